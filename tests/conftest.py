@@ -1,0 +1,57 @@
+import functools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+IN_CI = os.environ.get("CI", "").lower() in {"1", "true"}
+
+
+def _docker_answers():
+    import docker
+
+    try:
+        return docker.from_env(timeout=10).ping()
+    except (docker.errors.DockerException, OSError):
+        return False
+
+
+def _bubblewrap_works():
+    probe = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "true"]
+    return bool(shutil.which("bwrap")) and subprocess.run(probe, capture_output=True).returncode == 0
+
+
+NEEDS = {
+    "docker": (functools.cache(_docker_answers), "no Docker engine answers"),
+    "bubblewrap": (functools.cache(_bubblewrap_works), "bubblewrap doesn't work here"),
+    "browser": (lambda: shutil.which("chromium"), "chromium is not on PATH"),
+}
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("real_model") and not os.environ.get("VIALSCOPE_TEST_REAL_MODELS"):
+        pytest.skip("real models are opt-in: set VIALSCOPE_TEST_REAL_MODELS=1")
+    for marker, (present, reason) in NEEDS.items():
+        if item.get_closest_marker(marker) and not present():
+            (pytest.fail if IN_CI else pytest.skip)(reason)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_real_providers():
+    """A developer's own keys and endpoints must never be spent by a test."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL", "_AUTH_TOKEN")):
+                patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Real images that live beside the checkout, since they are not ours to ship."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("no real images in ../shared/data")
+    return folder

@@ -1,0 +1,68 @@
+"""The `vialscope` command: its list of commands, and how errors become exit codes."""
+
+import importlib
+import importlib.util
+import os
+import sys
+
+import typer
+
+from vialscope.errors import InputError, VialscopeError
+
+COMMANDS = [
+    "demo",
+    "run",
+    "report",
+    "audit",
+    "show",
+    "view",
+    "shell",
+    "grade",
+    "classify",
+    "export",
+    "doctor",
+]
+GROUPS = {
+    "tasks": ("Check, generate and build task sets.", ["check", "generate", "build"]),
+    "image": ("Manage the sandbox image.", ["build"]),
+}
+
+
+def _group(description: str) -> typer.Typer:
+    return typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,  # its tracebacks can show local variables, keys among them
+    )
+
+
+def _add(group: typer.Typer, module: str, command: str) -> None:
+    if importlib.util.find_spec(f"vialscope.cli.{module}"):
+        group.command(command)(getattr(importlib.import_module(f"vialscope.cli.{module}"), command))
+
+
+def build_app() -> typer.Typer:
+    app = _group("Evaluate vision models on scientific images, directly and with tools.")
+    for command in COMMANDS:
+        _add(app, command, command)
+    for name, (description, commands) in GROUPS.items():
+        group = _group(description)
+        for command in commands:
+            _add(group, f"{name}_{command}", command)
+        app.add_typer(group, name=name)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        build_app()(arguments, prog_name="vialscope")
+    except BrokenPipeError:
+        # The reader has had enough, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (VialscopeError, OSError) as error:
+        from vialscope.terminal import say
+
+        say(f"Error: {error}", "red")
+        sys.exit(2 if isinstance(error, InputError | FileNotFoundError | PermissionError) else 1)

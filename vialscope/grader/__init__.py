@@ -1,0 +1,1 @@
+"""Extraction, the judge, the rule scorers and failure modes."""

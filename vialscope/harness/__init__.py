@@ -1,0 +1,1 @@
+"""The orchestrator: experiment, plan, schedule, resume."""

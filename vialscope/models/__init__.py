@@ -1,0 +1,1 @@
+"""Model calls, and the one meter that all of them pass."""

@@ -1,0 +1,1 @@
+"""Synthetic tasks whose answers are true by construction."""

@@ -1,0 +1,30 @@
+"""What a generator is: it samples a state, asks about it, and draws it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+from numpy.random import Generator
+from PIL.Image import Image
+
+Difficulty = Literal["easy", "medium", "hard"]
+State = TypeVar("State")
+
+
+@dataclass(frozen=True)
+class Problem(Generic[State]):
+    """A question with its answer, and the state that the answer was computed from."""
+
+    state: State
+    question: str
+    answer: str
+    bounds: tuple[float, float] | None = None  # inclusive, where the picture can't give an exact value
+
+
+@dataclass(frozen=True)
+class QuestionKind(Generic[State]):
+    """Sampling is apart from drawing, so that answers can be studied without the cost of pictures."""
+
+    name: str
+    sample: Callable[[Generator, Difficulty], Problem[State]]
+    draw: Callable[[State], Image]  # a pure function: any noise is seeded from the state

@@ -1,0 +1,1 @@
+"""The local web pages and the static HTML report."""
