@@ -1,0 +1,40 @@
+"""What an agent is given, and what it gives back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from pydantic import JsonValue
+
+from vialscope.agents.recorder import Recorder
+from vialscope.agents.workspace import Workspace
+from vialscope.models.account import Account
+from vialscope.models.meter import Meter
+from vialscope.models.protocol import Model
+from vialscope.models.spec import ModelSpec
+from vialscope.records import Limits, Question
+
+
+@dataclass(frozen=True)
+class Job:
+    """One attempt, as its agent sees it."""
+
+    question: Question
+    limits: Limits
+    model: Model
+    meter: Meter
+    account: Account  # its clock is running; the time limit cancels `solve`
+    recorder: Recorder
+
+
+class BoxAgent(Protocol):
+    """An agent that works in a box. Only the answer.txt that it leaves is graded."""
+
+    def setup(self, spec: ModelSpec) -> Mapping[str, JsonValue]:
+        """What the arm records of this agent. A change is refused on resume."""
+
+    async def solve(self, job: Job, workspace: Workspace, prompt: str) -> None:
+        """Work until done. `prompt` is the protocol's, and the images are in the box.
+
+        Raises what `Model.complete` does, and AttemptError for any fault that is not the model's.
+        """

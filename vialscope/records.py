@@ -1,0 +1,358 @@
+"""What a run is made of: frozen records with no I/O. They are stored as JSON, so a new field needs a default."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
+
+Kind = Literal["open", "choice", "count", "box"]
+Status = Literal["answered", "no_answer", "no_response", "limit", "error"]
+LimitName = Literal["turns", "context", "cost", "time"]
+Role = Literal["solver", "judge", "classifier", "preflight"]
+Outcome = Literal["in_flight", "ok", "empty", "refused", "malformed", "rate_limited", "failed", "cut_off"]
+Rectangle = tuple[int, int, int, int]  # x1, y1, x2, y2 in pixels
+
+RULES = "rules"  # the judge that needs no model
+USER = "user"  # the judge name of a user's own verdicts
+STAND_IN = "stand-in"  # the demo's model
+
+
+def _encodable(value: Any) -> Any:
+    # JSON can carry half a surrogate pair, which UTF-8, and so the store, cannot.
+    return value.encode("utf-8", "replace").decode() if isinstance(value, str) else value
+
+
+OutsideText = Annotated[str, BeforeValidator(_encodable)]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def but(self, **changes: Any) -> Self:
+        """A validated copy with some fields changed."""
+        return self.model_validate({**self.__dict__, **changes})
+
+
+class Picture(Record):
+    """An upright 8-bit PNG, JPEG or WebP in the blob store."""
+
+    blob: str
+    mime: str
+    width: int
+    height: int
+
+
+class TaskImage(Record):
+    name: OutsideText  # the user's name for it; never shown to a model, since it can hold the answer
+    original: str  # blob of the file as given
+    suffix: str  # of the original's true format, such as ".tif"
+    picture: Picture  # what a model sees, at full resolution
+    page: int | None = None  # from 1, where the original has several
+    notes: tuple[str, ...] = ()  # how the picture was made from the original
+
+
+class Question(Record):
+    """All that an agent is told of a task. It has no reference answer, so none can leak."""
+
+    text: OutsideText
+    images: tuple[TaskImage, ...]
+    kind: Kind = "open"
+    choices: tuple[OutsideText, ...] = ()
+
+
+class Task(Record):
+    id: OutsideText
+    question: OutsideText
+    answer: OutsideText  # for `choice` the right option's text; for `box`, "[x1, y1, x2, y2]"
+    images: tuple[TaskImage, ...]
+    kind: Kind = "open"
+    choices: tuple[OutsideText, ...] = ()
+    lower: float | None = None
+    upper: float | None = None
+    domain: OutsideText | None = None
+    category: OutsideText | None = None
+    source: OutsideText | None = None
+    tags: tuple[OutsideText, ...] = ()
+
+    def without_answer(self) -> Question:
+        return Question(text=self.question, images=self.images, kind=self.kind, choices=self.choices)
+
+
+class Demonstration(Record):
+    """Another task, shown with its answer before the question."""
+
+    task_id: OutsideText
+    question: Question
+    answer: OutsideText
+    similarity: float | None = None
+
+
+class Limits(Record):
+    """What one attempt may use. The defaults leave room for an agent that takes 1.6M tokens."""
+
+    max_turns: int = Field(200, gt=0)
+    timeout_s: float = Field(3600, gt=0)
+    command_timeout_s: float = Field(120, gt=0)
+    max_cost_usd: float | None = Field(20.0, gt=0)
+
+
+class Arm(Record):
+    name: str
+    model: str  # litellm's name
+    label: str  # the user's name for the model with its parameters; arms are compared within a label
+    agent: str
+    variant: str = "base"
+    parameters: dict[str, JsonValue] = {}  # as asked for; the ledger has them as sent
+    limits: Limits = Limits()
+    confidence: bool = False
+    prompts: dict[str, str] = {}  # template name -> blob of its text
+    setup: dict[
+        str, JsonValue
+    ] = {}  # the program's `version`, `departures` from stock, `translated`, and so on
+
+
+class Usage(Record):
+    input_tokens: int = Field(ge=0)  # the cached and cache-write parts included
+    output_tokens: int = Field(ge=0)  # the reasoning part included
+    cached_tokens: int = Field(0, ge=0)
+    cache_write_tokens: int = Field(0, ge=0)
+    cache_write_1h_tokens: int = Field(0, ge=0)  # the part of the cache writes that is kept for an hour
+    reasoning_tokens: int | None = None  # None where the provider doesn't say
+    partial: bool = False  # a stream broke off, so these are lower bounds
+
+
+class Price(Record):
+    """Dollars a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached_input: float = Field(ge=0)
+    cache_write: float = Field(ge=0)
+    cache_write_1h: float | None = Field(None, ge=0)
+
+    def parts(self, usage: Usage) -> dict[str, float]:
+        """Dollars for fresh input, cached input, cache writes and output."""
+        fresh = max(0, usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens)
+        hourly = usage.cache_write_1h_tokens
+        hourly_rate = self.cache_write if self.cache_write_1h is None else self.cache_write_1h
+        return {
+            "input": fresh * self.input / 1e6,
+            "cached_input": usage.cached_tokens * self.cached_input / 1e6,
+            "cache_write": ((usage.cache_write_tokens - hourly) * self.cache_write + hourly * hourly_rate)
+            / 1e6,
+            "output": usage.output_tokens * self.output / 1e6,
+        }
+
+    def cost(self, usage: Usage) -> float:
+        return sum(self.parts(usage).values())
+
+
+class InputParts(Record):
+    """Estimated tokens of one request, by origin. Only their proportions are used."""
+
+    fixed_prompt: float = 0
+    task: float = 0
+    images: float = 0
+    tool_output: float = 0
+    history: float = 0
+
+
+class Call(Record):
+    """A ledger row: written when the request is sent, completed when the reply ends."""
+
+    id: int = 0  # given by the store
+    role: Role
+    model: str
+    attempt_id: str | None = None
+    parameters: dict[str, JsonValue] = {}  # as sent, less messages, keys and addresses
+    retry: int = 0  # how many times this request had been sent before
+    started_at: float
+    latency_s: float | None = None
+    outcome: Outcome = "in_flight"
+    error: OutsideText | None = None
+    usage: Usage | None = None  # None is unknown
+    price: Price | None = None  # None is unpriced
+    cost_usd: float | None = None
+    budget_usd: float = 0  # what it counts against a budget: its cost, or a cautious estimate
+    input_parts: InputParts | None = None
+
+    @property
+    def usage_is_unknown(self) -> bool:
+        return self.usage is None or self.usage.partial
+
+    @property
+    def is_unpriced(self) -> bool:
+        """A request that the provider turned away used nothing, so it needs no price."""
+        used_nothing = self.usage is not None and not (self.usage.input_tokens or self.usage.output_tokens)
+        return self.price is None and not used_nothing
+
+
+class Spend(Record):
+    """Sums of what is known about some calls, beside counts of what is not."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float = 0
+    unknown_usage_calls: int = 0  # with no usage, or only part of it
+    unpriced_calls: int = 0  # that used tokens, or may have, at an unknown price
+
+    @property
+    def tokens_are_known(self) -> bool:
+        """False where the sums would be a zero that only means "unknown"."""
+        return bool(self.input_tokens or self.output_tokens or not self.unknown_usage_calls)
+
+    @property
+    def cost_is_known(self) -> bool:
+        return bool(self.cost_usd or not (self.unknown_usage_calls or self.unpriced_calls))
+
+
+class ToolCall(Record):
+    id: OutsideText
+    name: OutsideText
+    arguments: OutsideText  # as the model wrote them, which may not be JSON
+    command: OutsideText | None = None  # the shell command, where this call is one and can be replayed
+
+
+class Shown(Record):
+    """A picture exactly as a model got it."""
+
+    picture: Picture
+    resized_from: tuple[int, int] | None = None
+    path: OutsideText | None = None  # in the box
+    task_image: int | None = None  # index of the question's image that this is known to show
+    box: Rectangle | None = None  # the part of the file that was asked for
+
+
+class Step(Record):
+    """One event of a trajectory. An `answer` step is a change to answer.txt."""
+
+    kind: Literal["system", "user", "reply", "tool_result", "answer", "note", "refusal"]
+    at: float = 0  # given by the recorder
+    thread: str = "main"  # a subagent or a side call has its own
+    text: OutsideText = ""
+    images: tuple[Shown, ...] = ()
+    # Of a reply:
+    reasoning: OutsideText = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    call_id: int | None = None  # its ledger row
+    # Of a tool result:
+    tool_call_id: OutsideText | None = None
+    failed: bool = False
+    exit_code: int | None = None
+    seconds: float | None = None
+
+
+class Activity(Record):
+    """Counts over an attempt's steps."""
+
+    turns: int = 0
+    commands: int = 0
+    failed_commands: int = 0
+    images_seen: int = 0
+    resized_images: int = 0
+    refusals: int = 0  # requests that the gateway turned down
+
+
+class LeftFile(Record):
+    path: OutsideText
+    size: int
+    blob: str | None  # None where it was past the bounds on what is kept
+
+
+class SelfReport(Record):
+    """What an agent program says it used."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+
+
+class Attempt(Record):
+    """One rollout of one arm on one task. It is an `error` until it ends well, so a crash can't score it."""
+
+    id: str
+    task_id: str
+    arm: str
+    rollout: int  # from 1
+    status: Status = "error"
+    detail: OutsideText = "not started"  # why, for any status but `answered`
+    limit: LimitName | None = None
+    candidate: OutsideText | None = None
+    confidence: int | None = None
+    started_at: float | None = None
+    ended_at: float | None = None
+    abandoned: bool = False  # a later attempt took its place; only its spend still counts
+    activity: Activity = Activity()
+    files: tuple[LeftFile, ...] = ()
+    self_report: SelfReport | None = None
+    demonstration: Demonstration | None = None
+    images_from: str | None = None  # the task whose images were shown instead of its own
+
+
+class Verdict(Record):
+    """One judge's word on a candidate for a task. It serves every attempt with that candidate."""
+
+    task_id: str
+    candidate: OutsideText
+    judge: str  # a model, RULES or USER
+    basis: str = ""  # hash of the prompts and parameters, or the version of the rules
+    correct: bool
+    reasoning: OutsideText = ""
+    at: float
+    used_images: bool = False
+    valid: bool = True  # False where a choice, count or box could not be read
+    reading: OutsideText | None = None  # the option, count or box that the rules read
+    count_error: int | None = None  # read minus true
+    iou: float | None = None
+
+
+class Label(Record):
+    """A model's account of why an attempt went wrong."""
+
+    attempt_id: str
+    scheme: str
+    code: str
+    reason: OutsideText
+    classifier: str
+    at: float
+
+
+class Invocation(Record):
+    """One command that worked on the run."""
+
+    command: str
+    at: float
+    settings: dict[str, JsonValue] = {}
+    versions: dict[str, str] = {}
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """An attempt with its verdict and its solver calls' spend."""
+
+    attempt: Attempt
+    verdict: Verdict | None
+    spend: Spend
+
+    @property
+    def correct(self) -> bool | None:
+        """None is unscored: an error, or a candidate that still lacks a verdict."""
+        if self.attempt.status == "error":
+            return None
+        if self.attempt.candidate is None:
+            return False
+        return None if self.verdict is None else self.verdict.correct
+
+
+@dataclass(frozen=True)
+class RunData:
+    """All that analysis needs of a run, short of its steps and single calls."""
+
+    name: str
+    tasks: dict[str, Task]
+    arms: dict[str, Arm]
+    results: list[Result]  # one for each planned attempt; none is abandoned
+    judge: str  # whose verdicts score the open questions
+    labels: list[Label]
+    overhead: dict[str, Spend]  # "judge", "classifier", "preflight" and "abandoned", where there is any

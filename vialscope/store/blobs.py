@@ -1,0 +1,55 @@
+"""Files kept once each, under their hash."""
+
+import hashlib
+import re
+import uuid
+from pathlib import Path
+
+from vialscope.errors import FatalError, InputError
+
+_DIGEST = re.compile(r"[0-9a-f]{64}")
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+class Blobs:
+    """Safe to use from several threads."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def put(self, data: bytes) -> str:
+        digest = digest_of(data)
+        target = self._path(digest)
+        if target.exists() and target.stat().st_size == len(data):
+            return digest
+        # Renamed into place, so that a kill never leaves half a blob under its name.
+        unfinished = target.with_name(f"{uuid.uuid4().hex}.part")
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            unfinished.write_bytes(data)
+            unfinished.replace(target)
+        except OSError as error:
+            unfinished.unlink(missing_ok=True)
+            raise FatalError(f"can't write to {self.folder}: {error.strerror}") from error
+        return digest
+
+    def get(self, digest: str) -> bytes:
+        path = self._path(digest)
+        if not path.is_file():
+            raise InputError(f"{self.folder} lacks the file {digest}; copy the whole run folder")
+        data = path.read_bytes()
+        if digest_of(data) != digest:
+            raise InputError(f"{path} is damaged: it no longer matches its hash")
+        return data
+
+    def copy_from(self, other: "Blobs", digest: str) -> None:
+        if not self._path(digest).exists():
+            self.put(other.get(digest))
+
+    def _path(self, digest: str) -> Path:
+        if not _DIGEST.fullmatch(digest):
+            raise InputError(f"{digest!r} is not the name of a stored file")
+        return self.folder / digest[:2] / digest

@@ -1,0 +1,113 @@
+"""Opening a run folder: to read it, to add a user's verdicts, or as its one orchestrator."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock, Timeout
+
+from vialscope.errors import InputError
+from vialscope.store.blobs import Blobs
+from vialscope.store.migrations import format_of, migrate, newest_format
+from vialscope.store.store import Store
+
+# `annotate` writes beside a live run; `own` takes the lock; `create` also makes the folder.
+Mode = Literal["read", "annotate", "own", "create"]
+
+_DATABASE = "run.db"
+_LOCK = "run.lock"
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / _DATABASE).is_file()
+
+
+def is_live(folder: Path) -> bool:
+    """Whether an orchestrator is working on the run right now."""
+    if not (folder / _LOCK).exists():
+        return False
+    try:
+        with FileLock(folder / _LOCK, timeout=0):
+            return False
+    except Timeout:
+        return True
+    except OSError:
+        return False
+
+
+@contextmanager
+def open_run(folder: Path, mode: Mode = "read") -> Iterator[Store]:
+    """The store is for the thread that opens it."""
+    if mode == "create":
+        _make_folder(folder)
+    elif not is_run(folder):
+        raise InputError(f"{folder} is not a run folder: it has no {_DATABASE}")
+    with ExitStack() as stack:
+        if mode in ("own", "create"):
+            stack.enter_context(_lock(folder))
+        try:
+            database = stack.enter_context(closing(_connect(folder, mode)))
+            if format_of(database) > newest_format():
+                raise InputError(
+                    f"{folder} has format {format_of(database)}, and this vialscope reads up to format "
+                    f"{newest_format()}; upgrade vialscope to open it"
+                )
+            if mode == "read":
+                database = stack.enter_context(closing(_in_newest_format(database)))
+            else:
+                _prepare_for_writing(database)
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"can't open {folder / _DATABASE}: {error}") from error
+        yield Store(folder, database, Blobs(folder / "blobs"))
+
+
+def _make_folder(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; give -o a new or empty folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    visible = (path for path in folder.iterdir() if path.name != _LOCK and not path.name.startswith("."))
+    if not is_run(folder) and any(visible):
+        raise InputError(f"{folder} holds other files and is not a run; give -o a new or empty folder")
+
+
+@contextmanager
+def _lock(folder: Path) -> Iterator[None]:
+    try:
+        # The wait outlasts a viewer's glance at the lock.
+        held = FileLock(folder / _LOCK, timeout=0.5).acquire()
+    except Timeout:
+        raise InputError(
+            f"another vialscope is working on {folder}; wait for it to end, or stop it"
+        ) from None
+    with held:
+        yield
+
+
+def _connect(folder: Path, mode: Mode) -> sqlite3.Connection:
+    access = "mode=rwc" if mode == "create" else "mode=rw"
+    if mode == "read":
+        # WAL readers make files beside the database, which a read-only folder can't take.
+        frozen = not os.access(folder, os.W_OK) and not (folder / f"{_DATABASE}-wal").exists()
+        access = "immutable=1" if frozen else "mode=ro"
+    address = f"{(folder / _DATABASE).resolve().as_uri()}?{access}"
+    return sqlite3.connect(address, uri=True, isolation_level=None, timeout=30)
+
+
+def _in_newest_format(database: sqlite3.Connection) -> sqlite3.Connection:
+    """Reading never changes a folder, so an older format is migrated in a temporary copy."""
+    if format_of(database) == newest_format():
+        return database
+    copy = sqlite3.connect("", isolation_level=None)
+    database.backup(copy)
+    migrate(copy)
+    return copy
+
+
+def _prepare_for_writing(database: sqlite3.Connection) -> None:
+    database.execute("PRAGMA journal_mode = WAL")
+    database.execute("PRAGMA synchronous = NORMAL")
+    migrate(database)
+    database.execute("PRAGMA foreign_keys = ON")

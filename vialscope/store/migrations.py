@@ -1,0 +1,65 @@
+"""The run folder's format: one named migration for each version. Released ones never change."""
+
+import sqlite3
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Migration(NamedTuple):
+    name: str
+    script: str
+
+
+# `record` is the whole row as JSON (see records.py); the other columns repeat parts of it for queries.
+_FIRST_FORMAT = """
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE invocations (record TEXT NOT NULL);
+CREATE TABLE tasks (id TEXT PRIMARY KEY, record TEXT NOT NULL);
+CREATE TABLE arms (name TEXT PRIMARY KEY, record TEXT NOT NULL);
+CREATE TABLE attempts (
+    id TEXT PRIMARY KEY, arm TEXT NOT NULL REFERENCES arms, task_id TEXT NOT NULL REFERENCES tasks,
+    rollout INTEGER NOT NULL, status TEXT NOT NULL, abandoned INTEGER NOT NULL, record TEXT NOT NULL
+);
+CREATE UNIQUE INDEX one_attempt_a_rollout ON attempts (arm, task_id, rollout) WHERE NOT abandoned;
+CREATE TABLE steps (
+    id INTEGER PRIMARY KEY, attempt_id TEXT NOT NULL REFERENCES attempts, kind TEXT NOT NULL,
+    record TEXT NOT NULL
+);
+CREATE INDEX steps_by_attempt ON steps (attempt_id);
+CREATE TABLE calls (
+    id INTEGER PRIMARY KEY, attempt_id TEXT, role TEXT NOT NULL, model TEXT NOT NULL, outcome TEXT NOT NULL,
+    input_tokens INTEGER, output_tokens INTEGER, cost_usd REAL, budget_usd REAL NOT NULL,
+    unknown_usage INTEGER NOT NULL, unpriced INTEGER NOT NULL, record TEXT NOT NULL
+);
+CREATE INDEX calls_by_attempt ON calls (attempt_id);
+CREATE TABLE verdicts (
+    id INTEGER PRIMARY KEY, task_id TEXT NOT NULL REFERENCES tasks, candidate TEXT NOT NULL,
+    judge TEXT NOT NULL, basis TEXT NOT NULL, correct INTEGER NOT NULL, record TEXT NOT NULL
+);
+CREATE INDEX verdicts_by_candidate ON verdicts (task_id, candidate);
+CREATE TABLE labels (
+    id INTEGER PRIMARY KEY, attempt_id TEXT NOT NULL REFERENCES attempts, scheme TEXT NOT NULL,
+    code TEXT NOT NULL, record TEXT NOT NULL
+);
+"""
+
+MIGRATIONS: Sequence[Migration] = (Migration("first format", _FIRST_FORMAT),)
+
+
+def format_of(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
+def newest_format() -> int:
+    return len(MIGRATIONS)
+
+
+def migrate(database: sqlite3.Connection) -> None:
+    """Bring a database to the newest format. Each step happens whole or not at all."""
+    for version in range(format_of(database), newest_format()):
+        try:
+            database.executescript(
+                f"BEGIN IMMEDIATE; {MIGRATIONS[version].script}; PRAGMA user_version = {version + 1}; COMMIT"
+            )
+        finally:
+            database.rollback()

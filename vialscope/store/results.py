@@ -1,0 +1,101 @@
+"""A run's attempts, joined with their verdicts and their spend."""
+
+from collections.abc import Iterable
+
+from vialscope.errors import InputError
+from vialscope.records import RULES, USER, Attempt, Result, RunData, Spend, Task, Verdict
+from vialscope.store.store import Store
+
+_SUMS = (
+    "count(*), coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0), total(cost_usd), "
+    "coalesce(sum(unknown_usage), 0), coalesce(sum(unpriced), 0)"
+)
+_NOTHING = Spend()
+
+
+def set_judge(store: Store, name: str, basis: str) -> None:
+    """Choose whose verdicts score the run's open questions from now on."""
+    store.set_setting("judge", {"name": name, "basis": basis})
+
+
+def judge_of(store: Store) -> str | None:
+    chosen = store.setting("judge")
+    return str(chosen["name"]) if chosen else None
+
+
+def load_run(store: Store, verdicts: str | None = None) -> RunData:
+    """`verdicts` names another judge of the run. With USER, a user's verdicts override the run's judge."""
+    with store.transaction():
+        tasks = store.tasks()
+        scoring = _Scoring(store, store.verdicts(), verdicts)
+        spends = _spends(store, "attempt_id", "role = 'solver' GROUP BY attempt_id")
+        results = [
+            Result(
+                attempt, scoring.verdict(attempt, tasks[attempt.task_id]), spends.get(attempt.id, _NOTHING)
+            )
+            for attempt in store.attempts()
+        ]
+        abandoned = "role = 'solver' AND attempt_id IN (SELECT id FROM attempts WHERE abandoned) GROUP BY 1"
+        overhead = _spends(store, "role", "role != 'solver' GROUP BY role") | _spends(
+            store, "'abandoned'", abandoned
+        )
+        return RunData(
+            name=store.folder.resolve().name,
+            tasks=tasks,
+            arms=store.arms(),
+            results=results,
+            judge=scoring.judge,
+            labels=store.labels(),
+            overhead=overhead,
+        )
+
+
+def load_result(store: Store, attempt_id: str) -> Result:
+    """One attempt, abandoned or not, scored by the run's judge."""
+    attempt = store.attempt(attempt_id)
+    known = store.verdicts_on(attempt.task_id, attempt.candidate) if attempt.candidate is not None else []
+    verdict = _Scoring(store, known, None).verdict(attempt, store.task(attempt.task_id))
+    return Result(
+        attempt, verdict, _spends(store, "''", "role = 'solver' AND attempt_id = ?", attempt_id)[""]
+    )
+
+
+def total_spend(store: Store) -> Spend:
+    return _spends(store, "''", "1")[""]
+
+
+def _spends(store: Store, key: str, where: str, *values: str) -> dict[str, Spend]:
+    rows = store.query(f"SELECT {key}, {_SUMS} FROM calls WHERE {where}", *values)
+    return {row[0]: Spend(**dict(zip(Spend.model_fields, row[1:], strict=True))) for row in rows}
+
+
+class _Scoring:
+    """Picks the verdict that scores an attempt."""
+
+    def __init__(self, store: Store, verdicts: Iterable[Verdict], asked_for: str | None) -> None:
+        chosen = store.setting("judge") or {"name": RULES, "basis": None}
+        self._user_first = asked_for == USER
+        self.judge: str = chosen["name"] if asked_for in (None, USER) else asked_for
+        self._latest: dict[tuple[str, str, str], Verdict] = {}
+        for verdict in verdicts:
+            # A verdict given under other prompts is not this judge's, though the model is the same.
+            outdated = verdict.judge == chosen["name"] != RULES and verdict.basis != chosen["basis"]
+            if not outdated:
+                self._latest[verdict.judge, verdict.task_id, verdict.candidate] = verdict
+        judges = {judge for judge, _, _ in self._latest} | {chosen["name"]}
+        if asked_for is not None and asked_for not in judges:
+            raise InputError(
+                f"{store.folder} has no verdicts by {asked_for!r}; it has: {', '.join(sorted(judges))}"
+            )
+
+    def verdict(self, attempt: Attempt, task: Task) -> Verdict | None:
+        if attempt.candidate is None:
+            return None
+        verdict = self._latest.get((self.judge if task.kind == "open" else RULES, task.id, attempt.candidate))
+        own = self._latest.get((USER, task.id, attempt.candidate)) if self._user_first else None
+        if own and verdict:
+            # The measurements of a count or a box stand, whoever has the last word.
+            return verdict.but(
+                judge=USER, basis=own.basis, correct=own.correct, reasoning=own.reasoning, at=own.at
+            )
+        return own or verdict

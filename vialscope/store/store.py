@@ -1,0 +1,178 @@
+"""Records in and out of a run's database. Every write is committed as it happens."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import JsonValue, ValidationError
+
+from vialscope.errors import FatalError, InputError
+from vialscope.records import Arm, Attempt, Call, Invocation, Label, Record, Step, Task, Verdict
+from vialscope.store.blobs import Blobs
+
+R = TypeVar("R", bound=Record)
+
+
+class Store:
+    def __init__(self, folder: Path, database: sqlite3.Connection, blobs: Blobs) -> None:
+        self.folder = folder
+        self.blobs = blobs
+        self._database = database
+
+    def query(self, sql: str, *values: Any) -> sqlite3.Cursor:
+        try:
+            return self._database.execute(sql, values)
+        except sqlite3.DatabaseError as error:
+            raise FatalError(f"the run's database in {self.folder} failed: {error}") from error
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Several writes as one, or several reads of one moment. Don't await inside it."""
+        self.query("BEGIN")
+        try:
+            yield
+            self.query("COMMIT")
+        finally:
+            self._database.rollback()
+
+    def setting(self, name: str) -> Any:
+        row = self.query("SELECT value FROM settings WHERE name = ?", name).fetchone()
+        return json.loads(row[0]) if row else None
+
+    def set_setting(self, name: str, value: JsonValue) -> None:
+        self.query("REPLACE INTO settings VALUES (?, ?)", name, json.dumps(value))
+
+    def add_invocation(self, invocation: Invocation) -> None:
+        self._insert("invocations", invocation)
+
+    def invocations(self) -> list[Invocation]:
+        return list(self._select(Invocation, "invocations"))
+
+    def add_task(self, task: Task) -> None:
+        self._insert("tasks", task, id=task.id)
+
+    def update_task(self, task: Task) -> None:
+        self._update("tasks", task.id, task)
+
+    def task(self, task_id: str) -> Task:
+        return self._one(Task, "tasks", "id", task_id)
+
+    def tasks(self) -> dict[str, Task]:
+        return {task.id: task for task in self._select(Task, "tasks")}
+
+    def add_arm(self, arm: Arm) -> None:
+        self._insert("arms", arm, name=arm.name)
+
+    def arms(self) -> dict[str, Arm]:
+        return {arm.name: arm for arm in self._select(Arm, "arms")}
+
+    def add_attempt(self, arm: str, task_id: str, rollout: int) -> Attempt:
+        """Plan a rollout. An attempt that held its place is abandoned."""
+        if earlier := self.attempt_at(arm, task_id, rollout):
+            self.update_attempt(earlier.but(abandoned=True))
+        number = self.query("SELECT coalesce(max(rowid), 0) + 1 FROM attempts").fetchone()[0]
+        attempt = Attempt(id=f"a{number}", arm=arm, task_id=task_id, rollout=rollout)
+        columns = attempt.model_dump(include={"id", "arm", "task_id", "rollout", "status", "abandoned"})
+        self._insert("attempts", attempt, **columns)
+        return attempt
+
+    def update_attempt(self, attempt: Attempt) -> None:
+        self._update("attempts", attempt.id, attempt, status=attempt.status, abandoned=attempt.abandoned)
+
+    def attempt(self, attempt_id: str) -> Attempt:
+        return self._one(Attempt, "attempts", "id", attempt_id)
+
+    def attempt_at(self, arm: str, task_id: str, rollout: int) -> Attempt | None:
+        where = "arm = ? AND task_id = ? AND rollout = ? AND NOT abandoned"
+        return next(self._select(Attempt, "attempts", where, arm, task_id, rollout), None)
+
+    def attempts(self, *, abandoned: bool = False) -> Iterator[Attempt]:
+        return self._select(Attempt, "attempts", "abandoned = ?", abandoned)
+
+    def add_step(self, attempt_id: str, step: Step) -> None:
+        self._insert("steps", step, attempt_id=attempt_id, kind=step.kind)
+
+    def steps(self, attempt_id: str) -> list[Step]:
+        """In order. Users number them from 1."""
+        return list(self._select(Step, "steps", "attempt_id = ?", attempt_id))
+
+    def begin_call(self, call: Call) -> Call:
+        """Write the row before the request is sent, and return it with its id."""
+        number = self.query("SELECT coalesce(max(id), 0) + 1 FROM calls").fetchone()[0]
+        call = call.model_copy(update={"id": number})
+        identity = {"id": number, "attempt_id": call.attempt_id, "role": call.role, "model": call.model}
+        self._insert("calls", call, **identity, **_measures(call))
+        return call
+
+    def end_call(self, call: Call) -> None:
+        self._update("calls", call.id, call, **_measures(call))
+
+    def calls(self, attempt_id: str | None = None) -> Iterator[Call]:
+        if attempt_id is None:
+            return self._select(Call, "calls")
+        return self._select(Call, "calls", "attempt_id = ?", attempt_id)
+
+    def close_dangling_calls(self) -> None:
+        """Calls that a killed orchestrator left in flight stay in the ledger, as cut off."""
+        for call in list(self._select(Call, "calls", "outcome = 'in_flight'")):
+            self.end_call(call.but(outcome="cut_off"))
+
+    def budget_used(self) -> float:
+        return float(self.query("SELECT total(budget_usd) FROM calls").fetchone()[0])
+
+    def add_verdict(self, verdict: Verdict) -> None:
+        columns = verdict.model_dump(include={"task_id", "candidate", "judge", "basis", "correct"})
+        self._insert("verdicts", verdict, **columns)
+
+    def verdicts(self) -> Iterator[Verdict]:
+        """Oldest first. None is ever replaced; a later one by the same judge takes precedence."""
+        return self._select(Verdict, "verdicts")
+
+    def verdicts_on(self, task_id: str, candidate: str) -> list[Verdict]:
+        return list(self._select(Verdict, "verdicts", "task_id = ? AND candidate = ?", task_id, candidate))
+
+    def add_label(self, label: Label) -> None:
+        self._insert("labels", label, attempt_id=label.attempt_id, scheme=label.scheme, code=label.code)
+
+    def labels(self) -> list[Label]:
+        return list(self._select(Label, "labels"))
+
+    def _insert(self, table: str, record: Record, /, **columns: Any) -> None:
+        names, marks = ", ".join([*columns, "record"]), ", ".join("?" * (len(columns) + 1))
+        self.query(
+            f"INSERT INTO {table} ({names}) VALUES ({marks})", *columns.values(), record.model_dump_json()
+        )
+
+    def _update(self, table: str, key: str | int, record: Record, /, **columns: Any) -> None:
+        changes = ", ".join(f"{name} = ?" for name in [*columns, "record"])
+        self.query(
+            f"UPDATE {table} SET {changes} WHERE id = ?", *columns.values(), record.model_dump_json(), key
+        )
+
+    def _select(self, shape: type[R], table: str, where: str = "1", *values: Any) -> Iterator[R]:
+        try:
+            for (record,) in self.query(f"SELECT record FROM {table} WHERE {where} ORDER BY rowid", *values):
+                yield shape.model_validate_json(record)
+        except (ValidationError, sqlite3.DatabaseError) as error:
+            raise InputError(f"the {table} in {self.folder} are damaged: {error}") from error
+
+    def _one(self, shape: type[R], table: str, column: str, key: str) -> R:
+        found = next(self._select(shape, table, f"{column} = ?", key), None)
+        if found is None:
+            raise InputError(f"{self.folder} has no {shape.__name__.lower()} {key!r}")
+        return found
+
+
+def _measures(call: Call) -> dict[str, Any]:
+    return {
+        "outcome": call.outcome,
+        "input_tokens": call.usage.input_tokens if call.usage else None,
+        "output_tokens": call.usage.output_tokens if call.usage else None,
+        "cost_usd": call.cost_usd,
+        "budget_usd": call.budget_usd,
+        "unknown_usage": call.usage_is_unknown,
+        "unpriced": call.is_unpriced,
+    }
