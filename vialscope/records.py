@@ -1,4 +1,4 @@
-"""What a run is made of: frozen records with no I/O. They are stored as JSON, so a new field needs a default."""
+"""What a run is made of: frozen records with no I/O. Stored as JSON, so a new field needs a default."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
