@@ -1,0 +1,128 @@
+"""OpenAI's chat completions."""
+
+import time
+
+from tests.support.provider.script import Status
+from tests.support.provider.wire import RejectedError, Wire, arguments_of, as_object, event, halves, new_id
+
+
+class OpenAIWire(Wire):
+    context_too_long = Status(
+        400,
+        "This model's maximum context length is 272000 tokens. However, your messages resulted in 300000 tokens.",
+        code="context_length_exceeded",
+    )
+    quota_exhausted = Status(
+        429,
+        "You exceeded your current quota, please check your plan and billing details.",
+        code="insufficient_quota",
+    )
+
+    @staticmethod
+    def bad_key(key):
+        return Status(401, f"Incorrect API key provided: {key}.", code="invalid_api_key")
+
+    @staticmethod
+    def unknown_model(model):
+        message = f"The model `{model}` does not exist or you do not have access to it."
+        return Status(404, message, code="model_not_found")
+
+    @staticmethod
+    def error(fault):
+        kind = "server_error" if fault.status >= 500 else "invalid_request_error"
+        return {"error": {"message": fault.message, "type": kind, "param": None, "code": fault.code}}
+
+
+class Chat(OpenAIWire):
+    def read(self):
+        body = self.request.body
+        self.request.wants_json = (body.get("response_format") or {}).get("type", "text") != "text"
+        for tool in body.get("tools") or ():
+            self.add_tool(tool.get(tool["type"], {}).get("name", tool["type"]), tool)
+        for message in body["messages"]:
+            self._read_message(message)
+        self.require_results()
+
+    def _read_message(self, message):
+        role, content = message["role"], message.get("content")
+        result = self.add_result(message["tool_call_id"]) if role == "tool" else None
+        if result is None:
+            self.require_results()
+        if content is None and not message.get("tool_calls"):
+            raise RejectedError("Invalid value for 'content': expected a string, got null.")
+        for part in [{"type": "text", "text": content}] if isinstance(content, str) else content or ():
+            if part["type"] == "text":
+                self.add_text(part["text"], role, result)
+            elif part["type"] == "image_url" and role == "user":
+                self.add_image_url(part["image_url"]["url"])
+            else:
+                raise RejectedError(f"Content of type {part['type']} is not allowed in a {role} message")
+        if role == "assistant":
+            self.request.turn += 1
+            if message.get("reasoning_content"):
+                self.request.reasoning.append(message["reasoning_content"])
+        for call in message.get("tool_calls") or ():
+            # OpenAI takes any text here, but many servers that speak its format parse it.
+            if as_object(call["function"]["arguments"]) is None:
+                raise RejectedError("The arguments of a tool call must be a JSON object")
+            self.add_call(call["id"], call["function"]["arguments"])
+
+    def plain(self, say, tokens):
+        message = {"role": "assistant", "content": say.text or None, "refusal": say.refusal or None}
+        if say.reasoning:
+            message["reasoning_content"] = say.reasoning
+        if say.tool_calls:
+            message["tool_calls"] = [
+                {
+                    "id": new_id("call"),
+                    "type": "function",
+                    "function": {"name": call.name, "arguments": arguments_of(call)},
+                }
+                for call in say.tool_calls
+            ]
+        reason = "length" if say.truncated else "tool_calls" if say.tool_calls else "stop"
+        reply = self._head("chat.completion")
+        reply["choices"] = [{"index": 0, "message": message, "finish_reason": reason}]
+        if tokens:
+            reply["usage"] = {
+                "prompt_tokens": tokens.input,
+                "completion_tokens": tokens.output,
+                "total_tokens": tokens.input + tokens.output,
+                "prompt_tokens_details": {"cached_tokens": tokens.cached},
+                "completion_tokens_details": {"reasoning_tokens": tokens.reasoning},
+            }
+            if tokens.cache_write:
+                reply["usage"]["prompt_tokens_details"]["cache_write_tokens"] = tokens.cache_write
+        return reply
+
+    @property
+    def streams_usage(self):
+        return bool((self.request.body.get("stream_options") or {}).get("include_usage"))
+
+    def events(self, say, tokens):
+        whole, head = self.plain(say, tokens), self._head("chat.completion.chunk")
+        message, reason = whole["choices"][0]["message"], whole["choices"][0]["finish_reason"]
+        deltas = [{"role": "assistant", "content": ""}]
+        for key in ("reasoning_content", "content", "refusal"):
+            deltas += [{key: half} for half in halves(message.get(key) or "")]
+        for index, call in enumerate(message.get("tool_calls", ())):
+            pieces = [call | {"function": call["function"] | {"arguments": ""}}]
+            pieces += [{"function": {"arguments": half}} for half in halves(call["function"]["arguments"])]
+            deltas += [{"tool_calls": [{"index": index, **piece}]} for piece in pieces]
+
+        def chunk(delta, finish_reason=None):
+            choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+            return event(head | {"choices": [choice]}, named=False)
+
+        ending = [chunk({}, reason)]
+        if tokens and self.streams_usage:
+            ending.append(event(head | {"choices": [], "usage": whole["usage"]}, named=False))
+        return [chunk(delta) for delta in deltas], [*ending, "data: [DONE]\n\n"]
+
+    def _head(self, kind):
+        return {
+            "id": new_id("chatcmpl"),
+            "object": kind,
+            "created": int(time.time()),
+            "model": self.request.model,
+        }
