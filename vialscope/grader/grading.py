@@ -1,0 +1,89 @@
+"""One stored verdict for each task and candidate: by the judge for an open question, else by rule."""
+
+import asyncio
+from weakref import WeakValueDictionary
+
+from pydantic import JsonValue
+
+from vialscope.errors import FatalError
+from vialscope.grader.asking import UnansweredError
+from vialscope.grader.judge import JUDGE_PROMPTS, Judge
+from vialscope.grader.rules import scoring
+from vialscope.models.account import Account
+from vialscope.models.protocol import Model
+from vialscope.prompts import Prompts
+from vialscope.records import RULES, Task, Verdict
+from vialscope.store.store import Store
+
+_TRIAL = Task(id="preflight", question="How many bands are in lane 2?", answer="3", images=())
+_TRIAL_TIMEOUT_S = 120
+
+
+class Grader:
+    """`judge` is None for `--judge rules`."""
+
+    def __init__(self, store: Store, judge: Model | None, prompts: Prompts) -> None:
+        self._store = store
+        self._prompts = prompts
+        self._judge = Judge(judge, prompts) if judge else None
+        self._turns: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+        self.name = judge.spec.model if judge else RULES
+        self.basis = self._judge.basis if self._judge else scoring.VERSION
+        self.last_failure: str | None = None  # why a candidate was last left ungraded
+
+    def settings(self) -> dict[str, JsonValue]:
+        """What an Invocation records of the judge. This puts its prompts among the run's blobs."""
+        if self._judge is None:
+            return {"name": self.name, "basis": self.basis}
+        return {
+            "name": self.name,
+            "basis": self.basis,
+            "parameters": self._judge.model.spec.parameters,
+            "prompts": {
+                name: self._store.blobs.put(self._prompts.text(name).encode()) for name in JUDGE_PROMPTS
+            },
+        }
+
+    async def preflight(self) -> None:
+        """Find out that the judge can't give a verdict before money goes on attempts."""
+        if self._judge is None:
+            return
+        mend = "Choose another with --judge MODEL, or use --judge rules."
+        try:
+            # This gives up at once, where a verdict would wait out an outage.
+            await self._judge.model.preflight()
+            async with asyncio.timeout(_TRIAL_TIMEOUT_S):
+                await self._judge.verdict(_TRIAL, "3", Account("preflight"))
+        except TimeoutError:
+            raise FatalError(
+                f"the judge {self.name} gave no verdict in {_TRIAL_TIMEOUT_S} s. {mend}"
+            ) from None
+        except (FatalError, UnansweredError) as error:
+            raise FatalError(
+                f"the judge {self.name} can't grade: {str(error).rstrip('.')}. {mend}"
+            ) from error
+
+    async def grade(
+        self, task: Task, candidate: str, attempt_id: str, *, fresh: bool = False
+    ) -> Verdict | None:
+        """None is ungraded: a judge's failure says nothing about the model. `fresh` ignores what is stored."""
+        # Identical candidates wait their turn, and then find the first one's verdict.
+        async with self._turns.setdefault((task.id, candidate), asyncio.Lock()):
+            if not fresh and (stored := self.stored(task, candidate)):
+                return stored
+            if self._judge is None or task.kind != "open":
+                verdict = scoring.score(task, candidate)
+            else:
+                try:
+                    account = Account("judge", attempt_id, question=task.question)
+                    verdict = await self._judge.verdict(task, candidate, account)
+                except UnansweredError as error:
+                    self.last_failure = str(error)
+                    return None
+            self._store.add_verdict(verdict)
+            return verdict
+
+    def stored(self, task: Task, candidate: str) -> Verdict | None:
+        author = (self.name, self.basis) if task.kind == "open" else (RULES, scoring.VERSION)
+        verdicts = reversed(self._store.verdicts_on(task.id, candidate))
+        return next((verdict for verdict in verdicts if (verdict.judge, verdict.basis) == author), None)

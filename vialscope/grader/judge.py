@@ -1,0 +1,75 @@
+"""The VIALS judge: a model compares a candidate with the reference. Its rules are in prompts/judge_system.md."""
+
+import json
+import time
+
+from pydantic import BaseModel
+
+from vialscope.grader.asking import as_data, ask, schema_of
+from vialscope.grader.rules.scoring import LONGEST_CANDIDATE, TOO_LONG
+from vialscope.models.account import Account
+from vialscope.models.protocol import Message, Model
+from vialscope.prompts import Prompts
+from vialscope.records import OutsideText, Task, Verdict
+from vialscope.store.blobs import digest_of
+
+JUDGE_PROMPTS = ("judge_system", "judge")
+_SCHEMA = schema_of(reasoning={"type": "string"}, equivalent={"type": "boolean"})
+
+
+class _Ruling(BaseModel):
+    reasoning: OutsideText = ""
+    equivalent: bool
+
+    @property
+    def needs_images(self) -> bool:
+        return self.reasoning.lstrip(" \n*").upper().startswith("UNVERIFIABLE")
+
+
+class Judge:
+    def __init__(self, model: Model, prompts: Prompts) -> None:
+        self.model = model
+        self._prompts = prompts
+        terms = [[prompts.text(name) for name in JUDGE_PROMPTS], model.spec.parameters]
+        self.basis = digest_of(json.dumps(terms, sort_keys=True).encode())[:16]
+
+    async def verdict(self, task: Task, candidate: str, account: Account) -> Verdict:
+        """Raises UnansweredError where the judge gives none."""
+        if len(candidate) > LONGEST_CANDIDATE:
+            ruling = _Ruling(reasoning=TOO_LONG, equivalent=False)
+        else:
+            ruling = await self._ruling(task, candidate, account, with_images=False)
+        if used_images := ruling.needs_images and bool(task.images):
+            ruling = await self._ruling(task, candidate, account, with_images=True)
+        return Verdict(
+            task_id=task.id,
+            candidate=candidate,
+            judge=self.model.spec.model,
+            basis=self.basis,
+            correct=ruling.equivalent,
+            reasoning=ruling.reasoning,
+            at=time.time(),
+            used_images=used_images,
+        )
+
+    async def _ruling(self, task: Task, candidate: str, account: Account, *, with_images: bool) -> _Ruling:
+        case = self._prompts.render(
+            "judge",
+            question=as_data(task.question),
+            reference=as_data(task.answer),
+            accepted_range=accepted_range(task),
+            candidate=as_data(candidate),
+        )
+        pictures = await self.model.fit([image.picture for image in task.images]) if with_images else []
+        messages = [
+            Message("system", (self._prompts.render("judge_system", with_images=with_images),)),
+            Message("user", (*pictures, case)),
+        ]
+        return await ask(self.model, messages, account, _SCHEMA, _Ruling, "equivalent")
+
+
+def accepted_range(task: Task) -> str:
+    lower, upper = (None if end is None else repr(end).removesuffix(".0") for end in (task.lower, task.upper))
+    if lower and upper:
+        return f"{lower} to {upper}, both ends included"
+    return f"{lower} or more" if lower else f"{upper} or less" if upper else ""

@@ -1,0 +1,1 @@
+"""Scoring that needs no model: `--judge rules`, and the kinds choice, count and box."""

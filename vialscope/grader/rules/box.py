@@ -1,0 +1,65 @@
+"""Which box a reply gives, in pixels of the original image, and how it overlaps the true one."""
+
+import re
+from typing import NamedTuple
+
+from vialscope.grader.rules.conclusion import UNCOMMITTED, conclusion
+from vialscope.grader.rules.typography import tidy
+
+CORRECT_FROM_IOU = 0.5
+
+_NUMBER = r"-?\d{1,9}(?:\.\d{1,20})?"
+_BETWEEN = r"(?:px)?(?:[\s,;()\[\]]|to\b){1,8}+"
+_NUMBERS_IN_A_ROW = re.compile(rf"(?<![\w.]){_NUMBER}(?:{_BETWEEN}{_NUMBER})*+(?!\d)")
+_NAMED = re.compile(rf"\b([xy])_?(1|2|min|max)[\"']? ?[:=] ?({_NUMBER})(?![\d,]{{2}})", re.I)
+_OTHER_FORMAT = re.compile(r"\bx, ?y, ?w|\by_?(?:min|1), ?x_?(?:min|1), ?y|normali[sz]ed|\d ?%", re.I)
+
+
+class Box(NamedTuple):
+    x1: float
+    y1: float
+    x2: float
+    y2: float
+
+    def __str__(self) -> str:
+        return f"[{', '.join(f'{edge:f}'.rstrip('0').rstrip('.') for edge in self)}]"
+
+    @property
+    def area(self) -> float:
+        return max(0, self.x2 - self.x1) * max(0, self.y2 - self.y1)
+
+    def iou(self, other: "Box") -> float:
+        shared = Box(
+            max(self.x1, other.x1), max(self.y1, other.y1), min(self.x2, other.x2), min(self.y2, other.y2)
+        ).area
+        return shared / (self.area + other.area - shared)
+
+
+def read_box(candidate: str) -> Box | None:
+    """None for several boxes, a box with no area, or one that is not in pixels."""
+    text = tidy(candidate)
+    if _OTHER_FORMAT.search(text):
+        return None
+    return conclusion(
+        text, _only_box, lambda passage: bool(_NUMBERS_IN_A_ROW.fullmatch(passage.strip("()[]")))
+    )
+
+
+def _only_box(passage: str) -> Box | None:
+    rows = [re.findall(_NUMBER, row) for row in _NUMBERS_IN_A_ROW.findall(passage)]
+    if UNCOMMITTED.search(passage) or any(len(row) > len(Box._fields) for row in rows):
+        return None
+    boxes = {Box(*map(float, row)) for row in rows if len(row) == len(Box._fields)}
+    named = {
+        (axis.lower() + {"min": "1", "max": "2"}.get(end.lower(), end), float(value))
+        for axis, end, value in _NAMED.findall(passage)
+    }
+    if len(named) > len(dict(named)):
+        return None
+    if len(named) == len(Box._fields):
+        boxes.add(Box(**dict(named)))
+    if len(boxes) != 1:
+        return None
+    box = boxes.pop()
+    in_fractions_of_the_image = max(box) <= 1 and not all(edge.is_integer() for edge in box)
+    return box if box.area > 0 and not in_fractions_of_the_image else None

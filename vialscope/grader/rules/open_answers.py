@@ -1,0 +1,190 @@
+"""`--judge rules` on an open answer. What the rules can't show to be the same is wrong."""
+
+import re
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from vialscope.grader.rules.numbers import Quantity, read_quantity, unit_named
+from vialscope.grader.rules.typography import tidy
+from vialscope.records import Task
+
+_MOST_MEMBERS = 200
+_SEPARATOR = r"; ?(?:and )?|\n| and | ?& ?"
+_BETWEEN_MEMBERS = re.compile(rf"(?:(?<!\d),|,(?!\d{{3}}(?!\d))) ?(?:and )?|{_SEPARATOR}", re.I)
+_AT_EVERY_COMMA = re.compile(rf", ?(?:and )?|{_SEPARATOR}", re.I)
+_ASKS_FOR_ORDER = re.compile(
+    r"\b(?:(?<!any )order(?:ed)?(?! does)|rank(?:ed|ing)?|sort(?:ed)?|arrange|respectively|ascending|descending"
+    r"|clockwise|coordinates|for each|and (?:how|what|which)|(?:\w{2,9}est|left|right|top|bottom|most|least) to)\b",
+    re.I,
+)
+_ASCENDING = re.compile(r"\b(?:ascending|increasing|(?:lowest|smallest|weakest|least|shortest) to)\b", re.I)
+_LABELLED = re.compile(
+    r"(lane|sample|well|band|clone|panel|gate|quadrant|strip|plate|dis[ck]|patient|individual|tube|peak|atom"
+    r"|residue|node|compound|construct|condition|group|chain|strain|isolate|cassette|structure|position)s? #?(.+)",
+    re.I,
+)
+# Genotypes (Aa, AaBb), cobalt and carbon monoxide, the rings of a SMILES string, and mM beside mm.
+_CASE_HAS_MEANING = re.compile(
+    r"\b(?!ii\b)(?:([a-z])\1){1,4}\b|\bco\b|[cnos]1[cnos(=][^ ]{1,60}1|\d ?[pnuμm]m\b", re.I
+)
+_NOT_A_UNIT = {"or", "not", "no", "to", "and", "more", "less", "fewer", "least", "most", "than", "if", "each"}
+
+
+class Finding(NamedTuple):
+    correct: bool
+    reasoning: str
+
+
+def compare(task: Task, candidate: str) -> Finding:
+    reference, candidate = tidy(task.answer), tidy(candidate)
+    if candidate and _same_text(reference, candidate):
+        return Finding(True, "The same text, apart from how it is typed.")
+    if _in_range(task, reference, candidate):
+        return Finding(True, "A number within the task's range.")
+    if expected := _ranking(reference):
+        same = _same_ranking(expected, candidate, task.question)
+        return Finding(same, "The same members in the same order." if same else "Not the reference's order.")
+    members = _members(reference, _BETWEEN_MEMBERS)
+    if len(members) > 1:
+        return _compare_lists(members, reference, candidate, task.question)
+    if _same_member(reference, candidate, task.question):
+        return Finding(True, "The same value, apart from its notation, unit or label.")
+    return Finding(False, "The rules find neither the reference's text nor its value.")
+
+
+def within_range(task: Task, value: Fraction) -> bool:
+    """Ends included. The bounds go through their decimal text, since 0.1 as a float is not a tenth."""
+    if task.lower is None and task.upper is None:
+        return False
+    above = task.lower is None or value >= Fraction(repr(task.lower))
+    return above and (task.upper is None or value <= Fraction(repr(task.upper)))
+
+
+def _same_text(reference: str, candidate: str) -> bool:
+    if _squeezed(reference).casefold() != _squeezed(candidate).casefold():
+        return False
+    expected, given = (
+        [found[0].replace(" ", "") for found in _CASE_HAS_MEANING.finditer(text)]
+        for text in (reference, candidate)
+    )
+    return expected == given or not (expected and given)
+
+
+def _squeezed(text: str) -> str:
+    text = re.sub(r"^the ", "", text.replace("\n", ", "), flags=re.I)
+    text = re.sub(r"(?<=\d) to (?=\d)", "-", text)
+    if "+" not in text:  # beside a plus, a dash is a minus: CD4-CD8+
+        text = re.sub(r"(?<=[^\W\d])[-_](?=\w)|(?<=\d)-(?=[^\W\d]{3})", "", text)
+    # `1 2` is not `12`, and `1, 200` is not `1,200`.
+    return re.sub(r"(?<!\d)(?<!\d,) | (?!\d)", "", text)
+
+
+def _in_range(task: Task, reference: str, candidate: str) -> bool:
+    given = read_quantity(candidate)
+    if given is None:
+        return False
+    value = _in_unit_of(read_quantity(reference) or Quantity(Fraction(0), ""), given, task.question)
+    return value is not None and within_range(task, value)
+
+
+def _in_unit_of(expected: Quantity, given: Quantity, question: str) -> Fraction | None:
+    """The given value in the reference's unit, or None where what follows it is no such unit."""
+    if given.is_fraction and expected.unit == "%" and not given.unit:
+        return given.value * 100
+    if expected.is_fraction and given.unit == "%":
+        return given.value / 100
+    wanted, used = unit_named(expected.unit), unit_named(given.unit)
+    if not given.unit:
+        return given.value if not expected.unit or wanted or _is_named_in(question, expected.unit) else None
+    if used and not expected.unit:
+        asked = {unit_named(word) for word in re.findall(r"[^\W\d]{2,}|%", question)}
+        alike = {unit for unit in asked if unit and unit.measures == used.measures}
+        wanted = alike.pop() if len(alike) == 1 else used
+    if wanted and used:
+        return given.value * used.size / wanted.size if wanted.measures == used.measures else None
+    if expected.unit:
+        same = _same_text(*(unit.replace("μ", "u").removesuffix("s") for unit in (expected.unit, given.unit)))
+        return given.value if same else None
+    return given.value if _is_named_in(question, given.unit) else None
+
+
+def _is_named_in(question: str, unit: str) -> bool:
+    """Whether the words after a number are the question's own, as in `4 platelets` or `2e6 cells/mL`."""
+    words = re.split(r"[ /-]", unit.casefold())
+    asked = {_singular(word) for word in re.findall(r"\w+", tidy(question).casefold())} | {"per", "total"}
+    return all(
+        word.isalpha() and len(word) > 1 and word not in _NOT_A_UNIT and _singular(word) in asked
+        for word in words
+    )
+
+
+def _singular(word: str) -> str:
+    return re.sub(r"ies$", "y", word).removesuffix("s")
+
+
+def _same_member(reference: str, candidate: str, question: str) -> bool:
+    if _same_text(reference, candidate):
+        return bool(candidate)
+    ours, theirs = (_LABELLED.fullmatch(text) for text in (reference, candidate))
+    if ours and theirs and ours[1].lower() != theirs[1].lower():
+        return False
+    reference, candidate = ours[2] if ours else reference, theirs[2] if theirs else candidate
+    expected, given = read_quantity(reference), read_quantity(candidate)
+    if expected and given and _in_unit_of(expected, given, question) == expected.value:
+        return True
+    return _same_text(reference, candidate)
+
+
+def _members(text: str, separator: re.Pattern[str]) -> list[str]:
+    if text[:1] + text[-1:] in {"()", "[]", "{}"} and text.count(text[0]) == 1:
+        text = text[1:-1]
+    members = (member.strip().removeprefix("- ") for member in separator.split(text, _MOST_MEMBERS))
+    return [member for member in members if member]
+
+
+def _compare_lists(expected: list[str], reference: str, candidate: str, question: str) -> Finding:
+    # `100,200` may be one number or two, so a list gets both readings.
+    readings = [_members(candidate, separator) for separator in (_BETWEEN_MEMBERS, _AT_EVERY_COMMA)]
+    if _ASKS_FOR_ORDER.search(question) or reference.startswith("("):
+        ranking = _Ranking("<" if _ASCENDING.search(question) else ">", [[member] for member in expected])
+        same = _same_ranking(ranking, candidate, question)
+        return Finding(same, "The same members in the same order." if same else "Not the reference's order.")
+    # A reference that repeats a member is no set: two fragments of 500 bp are not one.
+    counted = len(set(expected)) < len(expected)
+    same = any(_same_set(expected, given, question, counted=counted) for given in readings)
+    return Finding(same, "A set with the same members." if same else "Not the reference's set of members.")
+
+
+def _same_set(expected: Sequence[str], given: Sequence[str], question: str, *, counted: bool = False) -> bool:
+    matches = [[_same_member(ours, theirs, question) for theirs in given] for ours in expected]
+    if counted and any(sum(row) != expected.count(ours) for ours, row in zip(expected, matches, strict=True)):
+        return False
+    return all(map(any, matches)) and all(map(any, zip(*matches, strict=True)))
+
+
+class _Ranking(NamedTuple):
+    sign: str
+    places: list[list[str]]  # several members share a place in `A > B = C`
+
+
+def _ranking(text: str) -> _Ranking | None:
+    signs = set(re.findall(r"->|[<>]", text))
+    if len(signs) != 1 or "," in re.sub(r"\d,\d", "", text):
+        return None
+    sign = signs.pop()
+    places = [[member.strip() for member in place.split("=", 9)] for place in text.split(sign, _MOST_MEMBERS)]
+    return _Ranking(sign, places) if all(map(all, places)) else None
+
+
+def _same_ranking(expected: _Ranking, candidate: str, question: str) -> bool:
+    if given := _ranking(candidate):
+        readings = [given.places[::-1] if {given.sign, expected.sign} == {"<", ">"} else given.places]
+    else:
+        lists = (_members(candidate, separator) for separator in (_BETWEEN_MEMBERS, _AT_EVERY_COMMA))
+        readings = [[[member] for member in members] for members in lists]
+    return any(
+        len(places) == len(expected.places)
+        and all(_same_set(*pair, question) for pair in zip(expected.places, places, strict=True))
+        for places in readings
+    )

@@ -1,0 +1,51 @@
+"""Undoing the differences between texts that are only in how they were typed."""
+
+import re
+import unicodedata
+
+_SUPERSCRIPT_DIGITS = re.compile("[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
+_VULGAR_FRACTION = re.compile("(?<=\\d)(?=[¼-¾⅐-⅞])")
+_SAME_SIGNS = str.maketrans(
+    {
+        **dict.fromkeys("‐‑‒–—―−", "-"),
+        **dict.fromkeys("‘’′", "'"),
+        **dict.fromkeys("“”", '"'),
+        **dict.fromkeys("\u200b\u200c\u200d\ufeff`$", ""),
+        **dict.fromkeys("≈∼", "~"),
+        "×": "x",
+        "⁄": "/",
+        "→": "->",
+    }
+)
+_LATEX_WRAPPER = re.compile(r"\\(?:boxed|text|textbf|mathrm|mathbf)\{((?:[^{}]|\{[^{}]{0,40}\}){0,400}+)\}")
+_LATEX_FRACTION = re.compile(r"\\d?frac\{(\d{1,9})\}\{(\d{1,9})\}")
+_LATEX_SIGNS = {
+    r"\times": "x",
+    r"\approx": "~",
+    r"\sim": "~",
+    r"\rightarrow": "->",
+    r"\mu ": "μ",
+    r"\mu": "μ",
+    r"\%": "%",
+    "{,}": ",",
+    r"\,": " ",
+    "\\ ": " ",
+    **dict.fromkeys((r"\(", r"\)", r"\[", r"\]", "**"), ""),
+}
+
+
+def tidy(text: str) -> str:
+    """One form for each sign, no bold or LaTeX, single spaces, and no full stop at the end."""
+    # Left to NFKC, 10³ would become 103, and 1½ would become 11/2.
+    text = _VULGAR_FRACTION.sub(" ", _SUPERSCRIPT_DIGITS.sub(r"^\g<0>", text))
+    text = unicodedata.normalize("NFKC", text).translate(_SAME_SIGNS)
+    text = _LATEX_FRACTION.sub(r"\1/\2", text)
+    text = _LATEX_WRAPPER.sub(r"\1", _LATEX_WRAPPER.sub(r"\1", text))
+    for written, meant in _LATEX_SIGNS.items():
+        text = text.replace(written, meant)
+    lines = (" ".join(line.split()) for line in text.splitlines())
+    text = "\n".join(line for line in lines if line).removesuffix(".").strip()
+    for mark in "\"*_'":
+        if len(text) > 2 and text[0] == text[-1] == mark and text.count(mark) == 2:
+            text = text[1:-1].strip()
+    return text.removesuffix(".")
