@@ -66,6 +66,12 @@ class Box(Protocol):
     async def relay(self, connect: Callable[[], Awaitable[Connection]]) -> int:
         """Listen on a loopback port in the box, and pipe each connection to one that `connect` makes."""
 
+    async def interactive(self) -> int:
+        """Give the user a shell in the box; it reads commands from a stdin that is no terminal. Its exit code."""
+
+    async def responds(self) -> bool:
+        """Whether the box is still there."""
+
     async def close(self) -> None:
         """End the box and everything in it."""
 

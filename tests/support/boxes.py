@@ -1,0 +1,56 @@
+"""Real boxes for tests.
+
+`ensure_image("codex")` makes sure that the engine holds a sandbox image with those agents. It builds on
+VIALSCOPE_TEST_BASE and VIALSCOPE_TEST_NETWORK where they are set, as `.ci/docker-engine start` does.
+"""
+
+import asyncio
+import functools
+import os
+import time
+from contextlib import asynccontextmanager, closing
+
+from vialscope.sandbox.backends import make_backend
+from vialscope.sandbox.docker import engine, images
+from vialscope.sandbox.docker.orphans import OWNER_LABEL
+from vialscope.sandbox.programs import parse_programs
+
+
+@functools.cache
+def ensure_image(*agents):
+    """The image's tag. Builds take a lock, so parallel workers make it once."""
+    base, network = os.environ.get("VIALSCOPE_TEST_BASE"), os.environ.get("VIALSCOPE_TEST_NETWORK")
+    with closing(engine.connect()) as api:
+        return images.ensure(api, parse_programs(agents), print, base=base, network=network).tag
+
+
+async def prepared_backend(name, **settings):
+    if name in ("docker", "ray") and "image" not in settings:
+        ensure_image(*settings.get("programs", ()))
+    backend = make_backend(name, **settings)
+    await backend.prepare(print)
+    return backend
+
+
+@asynccontextmanager
+async def open_box(name, **settings):
+    box = await (await prepared_backend(name, **settings)).start()
+    try:
+        yield box
+    finally:
+        await box.close()
+
+
+def containers_of(pid):
+    """The containers, in any state, that a process has made. Other tests share the engine."""
+    with closing(engine.connect()) as api:
+        boxes = api.containers(all=True, filters={"label": OWNER_LABEL})
+    return [box for box in boxes if f"/{pid}/" in box["Labels"][OWNER_LABEL]]
+
+
+async def eventually(condition, within_s=30):
+    give_up = time.monotonic() + within_s
+    while not (met := condition()):
+        assert time.monotonic() < give_up, f"still not so after {within_s} s"
+        await asyncio.sleep(0.05)
+    return met

@@ -1,0 +1,40 @@
+from typing import Annotated
+
+import typer
+
+
+def build(
+    agent: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Add codex, claude-code or opencode; NAME@VERSION for another version. Repeats.",
+        ),
+    ] = None,
+    base: Annotated[
+        str | None,
+        typer.Option(
+            metavar="IMAGE",
+            help="A Debian 12 image to start from. [default: the last used, or debian:bookworm-slim]",
+        ),
+    ] = None,
+    network: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The Docker network of the build, such as host.")
+    ] = None,
+) -> None:
+    """Build the sandbox image, or add agents to it, and print its tag."""
+    from vialscope.errors import FatalError
+    from vialscope.sandbox.docker import engine, images
+    from vialscope.sandbox.programs import parse_programs
+    from vialscope.terminal import say
+
+    programs = parse_programs(agent or [])
+    api = engine.connect()
+    try:
+        image = images.ensure(api, programs, say, base=base, network=network)
+        images.prefer(api, image)
+    except engine.ENGINE_ERRORS as error:
+        raise FatalError(f"The Docker engine failed: {engine.explain(error)}") from error
+    held = "".join(f", {name} {version}" for name, version in image.programs.items())
+    say(f"The sandbox image is ready. It holds the protocol's packages, tesseract{held}.")
+    print(image.tag)

@@ -1,0 +1,67 @@
+"""This environment's Python, which bubblewrap and local boxes borrow."""
+
+import compileall
+import importlib.metadata
+import importlib.util
+import os
+import platform
+import re
+import shutil
+import site
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+_TESTS = re.compile("/tests/")
+_PACKAGES = {
+    "numpy": "numpy",
+    "scipy": "scipy",
+    "sympy": "sympy",
+    "pillow": "PIL",
+    "imageio": "imageio",
+    "opencv-python-headless": "cv2",
+    "scikit-image": "skimage",
+    "matplotlib": "matplotlib",
+    "pandas": "pandas",
+    "networkx": "networkx",
+    "pytesseract": "pytesseract",
+}
+
+
+def loader_environment() -> dict[str, str]:
+    """Some builds of Python, on clusters above all, find their own library only through this variable."""
+    own = str(Path(sys.base_prefix, "lib"))
+    return {"LD_LIBRARY_PATH": own} if own in os.environ.get("LD_LIBRARY_PATH", "").split(":") else {}
+
+
+def user_site_environment() -> dict[str, str]:
+    """Python looks under HOME for what `pip install --user` put there, and a box has another HOME."""
+    return {"PYTHONUSERBASE": site.getuserbase()} if site.ENABLE_USER_SITE else {}
+
+
+def inventory(progress: Callable[[str], None], path: str) -> dict[str, str]:
+    """The versions that a box will see, with a warning for whatever the prompt promises in vain."""
+    versions = {"python": platform.python_version()}
+    missing = [] if shutil.which("tesseract", path=path) else ["tesseract"]
+    for package in _PACKAGES:
+        try:
+            versions[package] = importlib.metadata.version(package)
+        except importlib.metadata.PackageNotFoundError:
+            missing.append(package)
+    if missing:
+        progress(
+            f"Agents are promised {', '.join(missing)}, which this machine lacks. Docker's image has all."
+        )
+    return versions
+
+
+def cache_bytecode(progress: Callable[[str], None]) -> None:
+    """Some installers compile nothing, and a box that can't write would then compile at every import."""
+    for module in _PACKAGES.values():
+        spec = importlib.util.find_spec(module)
+        if not spec or not spec.origin or not os.access(folder := Path(spec.origin).parent, os.W_OK):
+            continue
+        if not Path(importlib.util.cache_from_source(spec.origin)).exists():
+            progress(f"Compiling {module} for the sandbox, once.")
+            compileall.compile_dir(folder, quiet=2, rx=_TESTS)

@@ -1,0 +1,126 @@
+"""Boxes started ahead of need and torn down behind it, so that an attempt waits for neither."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Self
+
+from vialscope.sandbox.protocol import Backend, Box, BoxError
+
+
+class BoxPool:
+    """Lends each box once. `size` bounds those in use; `expected` is how many more will be asked for."""
+
+    def __init__(self, backend: Backend, size: int, expected: int) -> None:
+        self._backend = backend
+        self._capacity = backend.capacity()
+        self.size = max(1, min(size, self._capacity))
+        self._expected = expected
+        self._room = asyncio.Semaphore(self.size)
+        self._starting: set[asyncio.Task[Box]] = set()
+        self._warm: deque[Box] = deque()
+        self._in_use: set[Box] = set()
+        self._closing: set[asyncio.Task[None]] = set()
+        self._waiting: deque[asyncio.Future[Box]] = deque()
+        self._open = False
+
+    async def __aenter__(self) -> Self:
+        self._open = True
+        self._top_up()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._open = False
+        for task in self._starting:
+            task.cancel()
+        while self._waiting:
+            self._fail_one(BoxError("The pool of sandboxes was closed."))
+        for box in [*self._warm, *self._in_use]:
+            self._discard(box)
+        self._warm.clear()
+        while self._starting or self._closing:
+            await asyncio.wait([*self._starting, *self._closing])
+
+    def expect(self, more: int) -> None:
+        """Adjust how many more boxes will be asked for; `more` may be negative."""
+        self._expected = max(0, self._expected + more)
+        while len(self._warm) > self._expected:
+            self._discard(self._warm.pop())
+        self._top_up()
+
+    @asynccontextmanager
+    async def box(self) -> AsyncIterator[Box]:
+        async with self._room:
+            self._expected = max(0, self._expected - 1)
+            box = await self._take()
+            try:
+                yield box
+            finally:
+                self._discard(box)
+                self._top_up()
+
+    async def _take(self) -> Box:
+        if not self._open:
+            raise BoxError("The pool of sandboxes is closed.")
+        while self._warm:
+            box = self._warm.popleft()
+            self._in_use.add(box)
+            alive = False
+            try:
+                alive = await box.responds()
+            finally:
+                if not alive:
+                    self._discard(box)
+            if alive:
+                self._top_up()
+                return box
+        return await self._wait_for_a_start()
+
+    async def _wait_for_a_start(self) -> Box:
+        """Take whichever box is ready first: on a cluster, one start may be held up for long."""
+        turn: asyncio.Future[Box] = asyncio.get_running_loop().create_future()
+        self._waiting.append(turn)
+        self._top_up()
+        try:
+            return await turn
+        except asyncio.CancelledError:
+            with suppress(ValueError):
+                self._waiting.remove(turn)
+            if turn.done() and not turn.cancelled() and turn.exception() is None:
+                self._discard(turn.result())
+            raise
+
+    def _top_up(self) -> None:
+        wanted = min(len(self._waiting) + min(self._expected, self.size), self._capacity - len(self._in_use))
+        while self._open and len(self._starting) + len(self._warm) < wanted:
+            task = asyncio.create_task(self._backend.start())
+            self._starting.add(task)
+            task.add_done_callback(self._started)
+
+    def _started(self, task: asyncio.Task[Box]) -> None:
+        self._starting.remove(task)
+        self._waiting = deque(turn for turn in self._waiting if not turn.done())
+        if task.cancelled():
+            return
+        if error := task.exception():
+            # Nothing is started in its place until someone asks, or a broken back end would be hammered.
+            if len(self._waiting) > len(self._starting):
+                self._fail_one(error)
+        elif self._waiting:
+            self._in_use.add(task.result())
+            self._waiting.popleft().set_result(task.result())
+        elif self._open and len(self._warm) < self._expected:
+            self._warm.append(task.result())
+        else:
+            self._discard(task.result())
+
+    def _fail_one(self, error: BaseException) -> None:
+        if not (turn := self._waiting.popleft()).done():
+            turn.set_exception(error)
+
+    def _discard(self, box: Box) -> None:
+        self._in_use.discard(box)
+        task = asyncio.create_task(box.close())
+        self._closing.add(task)
+        task.add_done_callback(self._closing.discard)

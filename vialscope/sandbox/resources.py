@@ -1,0 +1,52 @@
+"""What one box may use."""
+
+from typing import Self
+
+import psutil
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+MB = 1024 * 1024
+TASK_DIR = "/task"
+HOME = "/home/agent"
+USER_ID = 1000
+_DISK_SHARES = {TASK_DIR: 1 / 2, "/tmp": 1 / 4, HOME: 1 / 8, "/dev/shm": 1 / 8}
+_KEPT_FOR_HOST_MB = 1024
+
+
+class Resources(BaseModel):
+    """The `[resources]` table of experiment.toml."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    memory_mb: int = Field(default=2048, ge=128)
+    cpus: float = Field(default=1.0, ge=0.01)
+    processes: int = Field(default=256, ge=16)
+    disk_mb: int = Field(default_factory=lambda given: given.get("memory_mb", 2048) // 2, ge=16)
+
+    @model_validator(mode="after")
+    def _disk_fits_in_memory(self) -> Self:
+        if self.disk_mb > self.memory_mb // 2:
+            raise ValueError(
+                "disk_mb may be at most half of memory_mb, since a box keeps its files in memory"
+            )
+        return self
+
+    def with_room_for_a_program(self) -> "Resources":
+        """A vendor agent lives in the box, and must not eat what its commands are allowed."""
+        return Resources(
+            memory_mb=self.memory_mb + 1024,
+            cpus=self.cpus,
+            processes=self.processes + 256,
+            disk_mb=self.disk_mb + 256,
+        )
+
+    def writable_folders(self) -> dict[str, int]:
+        """Each folder that a box can write to, with its size in bytes."""
+        return {folder: int(self.disk_mb * MB * share) for folder, share in _DISK_SHARES.items()}
+
+    def boxes_in(self, memory_bytes: int) -> int:
+        """Every box counts at its limit, so that one attempt's greed can't get another's command killed."""
+        return max(1, (memory_bytes // MB - _KEPT_FOR_HOST_MB) // self.memory_mb)
+
+    def boxes_on_this_machine(self) -> int:
+        return self.boxes_in(psutil.virtual_memory().available)

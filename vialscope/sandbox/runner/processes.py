@@ -1,0 +1,149 @@
+"""Starting, finding and ending the box's processes."""
+
+from __future__ import annotations
+
+import ctypes
+import fcntl
+import os
+import resource
+import signal
+import sys
+import termios
+import time
+from contextlib import suppress
+
+_SET_DUMPABLE, _SET_CHILD_SUBREAPER = 4, 36
+_LINUX = sys.platform == "linux"
+_libc = ctypes.CDLL(None)
+
+
+def _prctl(option: int, value: int) -> None:
+    if _LINUX:
+        _libc.prctl(option, *(ctypes.c_ulong(word) for word in (value, 0, 0, 0)))
+
+
+def protect_runner() -> None:
+    # PID 1 gets no signal that it has no handler for, and Python installs one for SIGINT.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    _prctl(_SET_DUMPABLE, 0)  # or a command could write into the frames through /proc/1/fd
+    _prctl(_SET_CHILD_SUBREAPER, 1)
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
+def _counter(name: bytes, *files: str) -> int:
+    words = b" ".join(_read(f"/sys/fs/cgroup/{file}") for file in files).split()
+    return int(words[words.index(name) + 1]) if name in words else 0
+
+
+def _has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
+class Processes:
+    """Each command leads a session. What it starts is its own, even after setsid, as orphans come to us."""
+
+    def __init__(self, task_dir: str, env: dict[str, str], rlimits: dict[str, int]) -> None:
+        self.task_dir = task_dir
+        self.alone = os.getpid() == 1  # then every other process is the agent's
+        self._env = {**os.environ, **env}
+        self._rlimits = rlimits
+        self._leaders: set[int] = set()
+        folders = os.get_exec_path(self._env)
+        self.shell = "bash" if any(os.access(f"{folder}/bash", os.X_OK) for folder in folders) else "sh"
+
+    def memory_kills(self) -> int:
+        return _counter(b"oom_kill", "memory.events", "memory/memory.oom_control") if self.alone else 0
+
+    def refused_forks(self) -> int:
+        return _counter(b"max", "pids.events", "pids/pids.events") if self.alone else 0
+
+    def spawn(self, arguments: list[bytes], env: dict[str, str], stdin: int, stdout: int) -> int:
+        pid = os.fork()
+        if pid:
+            self._leaders.add(pid)
+            return pid
+        try:
+            self._set_up_child(stdin, stdout)
+            os.execvpe(self.shell, [self.shell.encode(), *arguments], {**self._env, **env})
+        except BaseException as error:
+            os.write(2, f"{self.shell}: {error}\n".encode(errors="replace"))
+        finally:
+            os._exit(127)
+
+    def _set_up_child(self, stdin: int, stdout: int) -> None:
+        signal.set_wakeup_fd(-1)
+        os.setsid()
+        for target, source in enumerate((stdin, stdout, stdout)):
+            os.dup2(source, target)
+        if os.isatty(0):
+            fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT, signal.SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
+        # When memory runs out the kernel then picks a command, and not the runner.
+        _prctl(_SET_DUMPABLE, 1)
+        with suppress(OSError), open("/proc/self/oom_score_adj", "wb") as score:
+            score.write(b"1000")
+        for name, value in self._rlimits.items():
+            with suppress(ValueError):  # a tighter limit is in force already
+                resource.setrlimit(getattr(resource, name), (value, value))
+        if not os.access(self.task_dir, os.X_OK):  # an earlier command removed or locked it
+            os.makedirs(self.task_dir, exist_ok=True)
+            os.chmod(self.task_dir, 0o755)
+        os.chdir(self.task_dir)
+
+    def living(self) -> dict[int, int]:
+        """Each live descendant, with the session of its topmost ancestor below the runner."""
+        if not _LINUX:
+            return self._living_groups()
+        self._leaders.clear()
+        if not _has_children():
+            return {}
+        children: dict[int, list[tuple[int, int]]] = {}
+        for name in filter(str.isdigit, os.listdir("/proc")):
+            fields = _read(f"/proc/{name}/stat").rpartition(b")")[2].split()
+            if fields and fields[0] != b"Z":
+                children.setdefault(int(fields[1]), []).append((int(name), int(fields[3])))
+        # A child that has not reached setsid yet is about to lead its own session.
+        ours = os.getsid(0)
+        queue = [(pid, pid if session == ours else session) for pid, session in children.pop(os.getpid(), [])]
+        for pid, session in queue:
+            queue += [(child, session) for child, _ in children.pop(pid, [])]
+        return dict(queue)
+
+    def _living_groups(self) -> dict[int, int]:
+        """With no /proc, a command's process group stands for its processes; kill(2) takes it negated."""
+        for leader in list(self._leaders):
+            try:
+                os.killpg(leader, 0)
+            except OSError:
+                self._leaders.remove(leader)
+        return {-leader: leader for leader in self._leaders}
+
+    def outside(self, sessions: set[int]) -> list[int]:
+        return [pid for pid, session in self.living().items() if session not in sessions]
+
+    def kill(self, spared_sessions: set[int]) -> None:
+        for _ in range(30):
+            if self.alone and not spared_sessions:
+                break
+            victims = self.outside(spared_sessions)
+            if not victims:
+                return
+            for pid in victims:
+                with suppress(OSError):
+                    os.kill(pid, signal.SIGKILL)
+            time.sleep(0.01)
+        if self.alone:  # in one stroke, which nothing can outbreed
+            with suppress(OSError):
+                os.kill(-1, signal.SIGKILL)

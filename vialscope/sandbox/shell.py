@@ -1,0 +1,67 @@
+"""Joins this process's stdin and stdout to a shell in a box."""
+
+import asyncio
+import os
+import select
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from vialscope.sandbox import wire
+from vialscope.sandbox.link import Channel, Link
+from vialscope.sandbox.protocol import BoxError
+from vialscope.sandbox.relay import cancel_all
+
+_POLL_S = 0.1
+
+
+async def attach(link: Link) -> int:
+    stdin = sys.stdin.fileno()
+    terminal = os.isatty(stdin)
+    size = _size(stdin) if terminal else None
+    env = {"TERM": os.environ.get("TERM", "xterm"), "PS1": r"box:\w\$ "} if terminal else {}
+    sys.stdout.flush()
+    async with link.request("shell", wire.WINDOW, size=size, env=env) as channel:
+        with _raw(stdin) if terminal else nullcontext():
+            typing = asyncio.create_task(_forward_input(channel, stdin, size))
+            try:
+                while data := await channel.read():
+                    sys.stdout.buffer.write(data)
+                    sys.stdout.buffer.flush()
+                outcome = await channel.finished()
+            finally:
+                await cancel_all({typing})
+    if outcome.error is not None:
+        raise BoxError(f"The shell did not start: {outcome.error}.")
+    return outcome.exit_code
+
+
+def _size(terminal: int) -> tuple[int, int]:
+    columns, rows = os.get_terminal_size(terminal)
+    return rows or 24, columns or 80
+
+
+@contextmanager
+def _raw(terminal: int) -> Iterator[None]:
+    import termios  # absent on Windows
+    import tty
+
+    before = termios.tcgetattr(terminal)
+    tty.setraw(terminal, termios.TCSADRAIN)
+    try:
+        yield
+    finally:
+        termios.tcsetattr(terminal, termios.TCSADRAIN, before)
+
+
+async def _forward_input(channel: Channel, stdin: int, size: tuple[int, int] | None) -> None:
+    while True:
+        if size and size != _size(stdin):
+            size = _size(stdin)
+            await channel.send(wire.RESIZE, wire.SIZE.pack(*size))
+        # The event loop can't watch a regular file, and a thread stuck in read() would outlive the shell.
+        if (await asyncio.to_thread(select.select, [stdin], [], [], _POLL_S))[0]:
+            if not (data := os.read(stdin, wire.CHUNK)):
+                break
+            await channel.write(data)
+    await channel.send(wire.END)
