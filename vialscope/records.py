@@ -1,6 +1,6 @@
 """What a run is made of: frozen records with no I/O. Stored as JSON, so a new field needs a default."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
@@ -356,3 +356,7 @@ class RunData:
     judge: str  # whose verdicts score the open questions
     labels: list[Label]
     overhead: dict[str, Spend]  # "judge", "classifier", "preflight" and "abandoned", where there is any
+    user_overrides: bool = False  # a user's verdicts came before the judge's
+    verdicts: dict[str, dict[tuple[str, str], Verdict]] = field(default_factory=dict)  # by judge
+    sent: dict[str, list[dict[str, JsonValue]]] = field(default_factory=dict)  # distinct sets, by arm
+    redone: dict[str, int] = field(default_factory=dict)  # by arm: abandoned attempts that were no `error`

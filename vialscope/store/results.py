@@ -1,6 +1,9 @@
 """A run's attempts, joined with their verdicts and their spend."""
 
+import json
 from collections.abc import Iterable
+
+from pydantic import JsonValue
 
 from vialscope.errors import InputError
 from vialscope.records import RULES, USER, Attempt, Result, RunData, Spend, Task, Verdict
@@ -47,6 +50,14 @@ def load_run(store: Store, verdicts: str | None = None) -> RunData:
             judge=scoring.judge,
             labels=store.labels(),
             overhead=overhead,
+            user_overrides=verdicts == USER,
+            verdicts=scoring.by_judge,
+            sent=_parameters_sent(store),
+            redone=dict(
+                store.query(
+                    "SELECT arm, count(*) FROM attempts WHERE abandoned AND status != 'error' GROUP BY 1"
+                )
+            ),
         )
 
 
@@ -69,6 +80,21 @@ def _spends(store: Store, key: str, where: str, *values: str) -> dict[str, Spend
     return {row[0]: Spend(**dict(zip(Spend.model_fields, row[1:], strict=True))) for row in rows}
 
 
+def _parameters_sent(store: Store) -> dict[str, list[dict[str, JsonValue]]]:
+    """Each arm's distinct parameter sets, in requests that a provider accepted, the most used first."""
+    # Vendor agents send a new cache key and session id in each attempt, which would make every set distinct.
+    settings = "json_remove(json_extract(calls.record, '$.parameters'), '$.prompt_cache_key', '$.metadata')"
+    rows = store.query(
+        f"SELECT arm, {settings} FROM calls JOIN attempts ON attempts.id = attempt_id "
+        "WHERE role = 'solver' AND NOT abandoned AND outcome NOT IN ('failed', 'rate_limited') "
+        "GROUP BY 1, 2 ORDER BY count(*) DESC"
+    )
+    sent: dict[str, list[dict[str, JsonValue]]] = {}
+    for arm, parameters in rows:
+        sent.setdefault(arm, []).append(json.loads(parameters))
+    return sent
+
+
 class _Scoring:
     """Picks the verdict that scores an attempt."""
 
@@ -76,13 +102,13 @@ class _Scoring:
         chosen = store.setting("judge") or {"name": RULES, "basis": None}
         self._user_first = asked_for == USER
         self.judge: str = chosen["name"] if asked_for in (None, USER) else asked_for
-        self._latest: dict[tuple[str, str, str], Verdict] = {}
+        self.by_judge: dict[str, dict[tuple[str, str], Verdict]] = {}
         for verdict in verdicts:
             # A verdict given under other prompts is not this judge's, though the model is the same.
             outdated = verdict.judge == chosen["name"] != RULES and verdict.basis != chosen["basis"]
             if not outdated:
-                self._latest[verdict.judge, verdict.task_id, verdict.candidate] = verdict
-        judges = {judge for judge, _, _ in self._latest} | {chosen["name"]}
+                self.by_judge.setdefault(verdict.judge, {})[verdict.task_id, verdict.candidate] = verdict
+        judges = {*self.by_judge, chosen["name"]}
         if asked_for is not None and asked_for not in judges:
             raise InputError(
                 f"{store.folder} has no verdicts by {asked_for!r}; it has: {', '.join(sorted(judges))}"
@@ -91,8 +117,9 @@ class _Scoring:
     def verdict(self, attempt: Attempt, task: Task) -> Verdict | None:
         if attempt.candidate is None:
             return None
-        verdict = self._latest.get((self.judge if task.kind == "open" else RULES, task.id, attempt.candidate))
-        own = self._latest.get((USER, task.id, attempt.candidate)) if self._user_first else None
+        answer = (task.id, attempt.candidate)
+        verdict = self.by_judge.get(self.judge if task.kind == "open" else RULES, {}).get(answer)
+        own = self.by_judge.get(USER, {}).get(answer) if self._user_first else None
         if own and verdict:
             # The measurements of a count or a box stand, whoever has the last word.
             return verdict.but(

@@ -1,0 +1,241 @@
+"""What a report holds. These records are its JSON: rates are fractions, and what is unknown is null."""
+
+from typing import Literal
+
+from vialscope.analysis.money import Bound, Total
+from vialscope.analysis.statistics import Interval
+from vialscope.analysis.study import ClusterBy
+from vialscope.records import Record
+
+Policy = Literal["disagree", "low_confidence", "either"]
+
+
+class PassRate(Record):
+    k: int
+    tasks: int  # those with at least k scored rollouts
+    pass_any: float | None
+    pass_all: float | None
+
+
+class Counts(Record):
+    """Attempts, by what qualifies the arm's figures."""
+
+    no_response: int
+    no_answer: int
+    invalid: int
+    limit: int
+    error: int
+    ungraded: int
+
+
+class ChoiceScores(Record):
+    tasks: int
+    micro: float
+    macro_category: float
+    macro_class: float
+    by_category: dict[str, float]
+
+
+class ChoiceBaselines(Record):
+    chance: ChoiceScores
+    most_frequent: ChoiceScores
+
+
+class CountScores(Record):
+    attempts: int
+    failures: int  # gave no readable count, so they are wrong, and outside MAE and RMSE
+    accuracy: float
+    mae: float | None
+    rmse: float | None
+
+
+class BoxScores(Record):
+    attempts: int
+    failures: int  # gave no readable box, so their IoU is 0
+    mean_iou: float
+    map50: float
+
+
+class RuleScores(Record):
+    """Of the questions that rules score. `by_category` has the same, for one category each."""
+
+    choice: ChoiceScores | None
+    choice_baselines: ChoiceBaselines | None
+    count: CountScores | None
+    count_most_frequent: CountScores | None
+    count_by_category: dict[str, CountScores]
+    box: BoxScores | None
+    box_by_category: dict[str, BoxScores]
+
+
+class ConfidenceLevel(Record):
+    confidence: int
+    attempts: int
+    accuracy: float | None
+
+
+class Confidence(Record):
+    stated: int
+    unstated: int
+    low_attempts: int
+    low_accuracy: float | None  # of those at 3 or less
+    high_attempts: int
+    high_accuracy: float | None
+    high_share: float | None
+    too_few: bool
+    levels: list[ConfidenceLevel]
+
+
+class FailureModes(Record):
+    """Model-labelled."""
+
+    scheme: str
+    classifiers: list[str]
+    labelled: int
+    wrong_tasks: int  # with a wrong attempt, labelled or not
+    counts: dict[str, int]
+
+
+class CostCap(Record):
+    cap_usd: float
+    accuracy: float
+    cost_per_attempt: float
+    stopped: int
+
+
+class ArmReport(Record):
+    arm: str
+    run: str
+    label: str
+    model: str
+    agent: str
+    variant: str
+    tasks: int
+    scored_tasks: int
+    clusters: int
+    rollouts: int
+    attempts: int
+    scored: int
+    right: int
+    complete: bool
+    accuracy: float | None
+    accuracy_all_wrong: float | None
+    accuracy_all_right: float | None
+    ci95: Interval | None
+    ci95_rerun: Interval | None
+    pass_any: float | None
+    pass_all: float | None
+    pass_at: list[PassRate]
+    tokens_per_attempt: float | None
+    output_tokens_per_attempt: float | None
+    tokens_bound: Bound | None
+    cost_per_attempt: float | None
+    cost_bound: Bound | None
+    on_frontier: bool | None = None
+    by_domain: dict[str, float | None]
+    by_category: dict[str, float | None]
+    counts: Counts
+    sent: dict[str, list[str]]
+    mae: float | None
+    rmse: float | None
+    mean_iou: float | None
+    map50: float | None
+    rules: RuleScores
+    confidence: Confidence | None
+    failure_modes: list[FailureModes]
+    cost_caps: list[CostCap]
+
+
+class Outcomes(Record):
+    """Task ids, by the majority of their rollouts in each arm."""
+
+    right_both: list[str]
+    rescued: list[str]
+    broken: list[str]
+    wrong_both: list[str]
+
+
+class Routing(Record):
+    policy: Policy
+    accuracy: float
+    escalated: float
+    cost_per_task: float | None
+    cost_bound: Bound | None
+
+
+class Comparison(Record):
+    """Every figure is over the tasks that both arms have scored."""
+
+    arm: str
+    baseline: str
+    kind: Literal["tools", "variant", "other"]
+    tasks: int
+    clusters: int
+    accuracy: float | None = None
+    baseline_accuracy: float | None = None
+    delta: float | None = None
+    ci95: Interval | None = None
+    p_value: float | None = None
+    detectable_delta: float | None = None
+    tokens_per_attempt: float | None = None
+    tokens_bound: Bound | None = None
+    baseline_tokens_per_attempt: float | None = None
+    baseline_tokens_bound: Bound | None = None
+    token_ratio: float | None = None
+    token_ratio_bound: Bound | None = None
+    cost_per_attempt: float | None = None
+    cost_bound: Bound | None = None
+    baseline_cost_per_attempt: float | None = None
+    baseline_cost_bound: Bound | None = None
+    cost_ratio: float | None = None
+    cost_ratio_bound: Bound | None = None
+    sent_differently: list[str] = []
+    outcomes: Outcomes
+    routing: list[Routing] = []
+
+
+class Disagreement(Record):
+    task_id: str
+    reference: str
+    candidate: str
+    attempts: list[str]
+    correct: bool  # by the report's judge; the other said the opposite
+    reasoning: str
+    other_reasoning: str
+
+
+class Agreement(Record):
+    run: str
+    judge: str
+    other: str
+    answers: int  # distinct pairs of task and candidate that both judged
+    agreement: float
+    kappa: float | None
+    disagreements: list[Disagreement]
+
+
+class RunReport(Record):
+    run: str
+    judge: str | None  # None where rules score every task
+    user_verdicts: int  # attempts that a user's verdict scored
+    total: Total
+    spend: dict[str, Total]  # "scored", "unscored", "abandoned", "judge", "classifier", "preflight"
+
+
+class Note(Record):
+    """Something that qualifies the figures."""
+
+    kind: str
+    text: str
+    arm: str | None = None
+    baseline: str | None = None
+
+
+class Report(Record):
+    arms: list[ArmReport]
+    comparisons: list[Comparison]
+    notes: list[Note]
+    agreement: list[Agreement]
+    runs: list[RunReport]
+    cluster: ClusterBy
+    seed: int

@@ -1,0 +1,66 @@
+"""Sums of tokens and dollars that remember what they lack."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from vialscope.records import Record, Spend
+
+# How the true figure stands to the one given, where some calls' usage or price is unknown.
+Bound = Literal["at_least", "at_most", "uncertain"]
+
+
+def add_up(spends: Iterable[Spend]) -> Spend:
+    listed = list(spends)
+    return Spend(**{name: sum(getattr(spend, name) for spend in listed) for name in Spend.model_fields})
+
+
+def tokens_of(spend: Spend) -> int | None:
+    return spend.input_tokens + spend.output_tokens if spend.tokens_are_known else None
+
+
+def cost_of(spend: Spend) -> float | None:
+    return spend.cost_usd if spend.cost_is_known else None
+
+
+def tokens_bound(spend: Spend) -> Bound | None:
+    return "at_least" if spend.unknown_usage_calls else None
+
+
+def cost_bound(spend: Spend) -> Bound | None:
+    return "at_least" if spend.unknown_usage_calls or spend.unpriced_calls else None
+
+
+def ratio(top: float | None, bottom: float | None) -> float | None:
+    return top / bottom if top is not None and bottom else None
+
+
+def ratio_bound(top: Bound | None, bottom: Bound | None) -> Bound | None:
+    if bottom:
+        return "uncertain" if top else "at_most"
+    return top
+
+
+class Total(Record):
+    """A `Spend` for publication: a sum of which nothing is known is null."""
+
+    calls: int
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    unknown_usage_calls: int
+    unpriced_calls: int
+
+    @property
+    def spend(self) -> Spend:
+        return Spend(**{name: getattr(self, name) or 0 for name in Spend.model_fields})
+
+
+def total_of(spend: Spend) -> Total:
+    return Total(
+        calls=spend.calls,
+        input_tokens=spend.input_tokens if spend.tokens_are_known else None,
+        output_tokens=spend.output_tokens if spend.tokens_are_known else None,
+        cost_usd=cost_of(spend),
+        unknown_usage_calls=spend.unknown_usage_calls,
+        unpriced_calls=spend.unpriced_calls,
+    )

@@ -1,0 +1,114 @@
+"""Tables of the kinds that rules score."""
+
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
+
+from vialscope.analysis import cells
+from vialscope.analysis.cells import Names
+from vialscope.analysis.findings import ChoiceScores, CountScores, Report
+from vialscope.analysis.tables import Cell, Column, Row, Selection, Subject, Table
+
+Scores = TypeVar("Scores")
+
+
+def rule_tables(report: Report, names: Names) -> list[Table]:
+    return [_choices(report, names), _counts(report, names), _boxes(report, names)]
+
+
+def _baselines(title: str, by_arm: Mapping[str, Scores], names: Names) -> Iterator[tuple[Subject, Scores]]:
+    """One row where the arms have scored the same tasks, and otherwise one for each that differs."""
+    distinct: dict[str, Scores] = {}
+    for arm, scores in by_arm.items():
+        if scores not in distinct.values():
+            distinct[arm] = scores
+    for arm, scores in distinct.items():
+        name = title if len(distinct) == 1 else f"{title}, on the tasks of {names.full(arm)}"
+        yield Subject(name, name, arm=arm if len(distinct) > 1 else "", item=title), scores
+
+
+def _choices(report: Report, names: Names) -> Table:
+    scores = {arm.arm: arm.rules.choice for arm in report.arms if arm.rules.choice}
+    baselines = {arm.arm: arm.rules.choice_baselines for arm in report.arms if arm.rules.choice_baselines}
+    categories = sorted({name for each in scores.values() for name in each.by_category})
+    categories = categories if len(categories) > 1 else []
+
+    def figures(each: ChoiceScores, arm: str | None = None) -> list[Cell]:
+        def behind(value: str) -> Selection | None:
+            return Selection("kind", value, arm) if arm else None
+
+        overall = (each.micro, each.macro_category, each.macro_class)
+        return [
+            *(cells.rate(value, behind("choice")) for value in overall),
+            *(cells.rate(each.by_category.get(name), behind(f"choice/{name}")) for name in categories),
+        ]
+
+    rows = [Row(names.of_arm(arm), figures(each, arm)) for arm, each in scores.items()]
+    for title, by_arm in (
+        ("chance", {arm: each.chance for arm, each in baselines.items()}),
+        ("most frequent label", {arm: each.most_frequent for arm, each in baselines.items()}),
+    ):
+        rows += [Row(subject, figures(each)) for subject, each in _baselines(title, by_arm, names)]
+    columns = [
+        Column("micro", "Micro", style="headline"),
+        Column("macro_category", "Macro by category"),
+        Column("macro_class", "Macro by class"),
+        *(Column("accuracy", name, name, "shaded") for name in categories),
+    ]
+    caption = (
+        "Micro weighs every question the same, macro by category every category, and macro by class every "
+        "right answer within its category. An invalid reply is wrong."
+    )
+    return Table("choice", "Multiple choice", "Arm", columns, rows, caption)
+
+
+def _with_categories(overall: Scores | None, by_category: Mapping[str, Scores]) -> list[tuple[str, Scores]]:
+    if overall is None:
+        return []
+    return [("", overall), *(by_category.items() if len(by_category) > 1 else [])]
+
+
+def _counts(report: Report, names: Names) -> Table:
+    def figures(each: CountScores, behind: Selection | None, failures: Cell) -> list[Cell]:
+        errors = [cells.number(each.mae, behind), cells.number(each.rmse, behind)]
+        return [*errors, cells.rate(each.accuracy, behind), failures]
+
+    rows = []
+    for arm in report.arms:
+        for category, each in _with_categories(arm.rules.count, arm.rules.count_by_category):
+            value = f"count/{category}" if category else "count"
+            failures = cells.count(each.failures, Selection("unreadable", value, arm.arm))
+            behind = Selection("kind", value, arm.arm)
+            rows.append(Row(names.of_arm(arm.arm, category), figures(each, behind, failures)))
+    guesses = {arm.arm: arm.rules.count_most_frequent for arm in report.arms if arm.rules.count_most_frequent}
+    for subject, each in _baselines("most frequent count", guesses, names):
+        rows.append(Row(subject, figures(each, None, cells.BLANK)))
+    columns = [
+        Column("mae", "MAE", style="headline"),
+        Column("rmse", "RMSE"),
+        Column("accuracy", "Accuracy"),
+        Column("failures", "No count"),
+    ]
+    caption = "An attempt with no readable count is wrong for accuracy, and is left out of MAE and RMSE."
+    return Table("count", "Counting", "Arm", columns, rows, caption)
+
+
+def _boxes(report: Report, names: Names) -> Table:
+    rows = []
+    for arm in report.arms:
+        for category, each in _with_categories(arm.rules.box, arm.rules.box_by_category):
+            value = f"box/{category}" if category else "box"
+            behind = Selection("kind", value, arm.arm)
+            figures = [
+                cells.number(each.mean_iou, behind, places=3),
+                cells.rate(each.map50, behind),
+                cells.count(each.failures, Selection("unreadable", value, arm.arm)),
+            ]
+            rows.append(Row(names.of_arm(arm.arm, category), figures))
+    columns = [
+        Column("mean_iou", "Mean IoU", style="headline"),
+        Column("map50", "mAP@0.5"),
+        Column("failures", "No box"),
+    ]
+    return Table(
+        "box", "Localization", "Arm", columns, rows, "An attempt with no readable box has an IoU of 0."
+    )

@@ -1,0 +1,196 @@
+"""One or several runs, arranged by arm and task."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from vialscope.analysis.money import add_up
+from vialscope.analysis.statistics import mean
+from vialscope.errors import InputError
+from vialscope.records import STAND_IN, Arm, Result, RunData, Spend, Task
+
+ClusterBy = Literal["image", "source"]
+
+DIRECT = "direct"
+BASE = "base"
+NO_DOMAIN = "(no domain)"
+NO_CATEGORY = "(no category)"
+
+
+@dataclass(frozen=True, slots=True)
+class Rollouts:
+    """One arm's attempts on one task."""
+
+    task: Task
+    cluster: int
+    results: list[Result]
+    scored: list[Result]
+    right: int
+
+    @property
+    def rate(self) -> float:
+        return self.right / len(self.scored)
+
+    @property
+    def mostly_right(self) -> bool:
+        return 2 * self.right > len(self.scored)
+
+    @property
+    def domain(self) -> str:
+        return self.task.domain or NO_DOMAIN
+
+    @property
+    def category(self) -> str:
+        return self.task.category or NO_CATEGORY
+
+    @property
+    def mean_cost(self) -> float:
+        return sum(result.spend.cost_usd for result in self.scored) / len(self.scored)
+
+    @property
+    def mean_tokens(self) -> float:
+        spends = [result.spend for result in self.scored]
+        return sum(spend.input_tokens + spend.output_tokens for spend in spends) / len(spends)
+
+
+@dataclass(frozen=True, eq=False)
+class StudyArm:
+    name: str  # unique in the study
+    run_name: str
+    run: RunData
+    arm: Arm
+    tasks: dict[int, Rollouts]  # two runs' tasks share a key only where their ids and content are the same
+
+    @cached_property
+    def scored_tasks(self) -> dict[int, Rollouts]:
+        return {key: rollouts for key, rollouts in self.tasks.items() if rollouts.scored}
+
+    @cached_property
+    def results(self) -> list[Result]:
+        return [result for rollouts in self.tasks.values() for result in rollouts.results]
+
+    @cached_property
+    def scored(self) -> list[Result]:
+        return [result for rollouts in self.tasks.values() for result in rollouts.scored]
+
+    @cached_property
+    def spend(self) -> Spend:
+        """Of the scored attempts."""
+        return add_up(result.spend for result in self.scored)
+
+    def paired_with(self, other: "StudyArm") -> list[tuple[Rollouts, Rollouts]]:
+        theirs = other.scored_tasks
+        return [(ours, theirs[key]) for key, ours in self.scored_tasks.items() if key in theirs]
+
+    def is_tool_use_of(self, other: "StudyArm") -> bool:
+        same_prompt = self.arm.variant == other.arm.variant
+        return self._has_model_of(other) and same_prompt and self.arm.agent != other.arm.agent == DIRECT
+
+    def is_variant_of(self, other: "StudyArm") -> bool:
+        same_agent = self.arm.agent == other.arm.agent
+        return self._has_model_of(other) and same_agent and self.arm.variant != other.arm.variant == BASE
+
+    def _has_model_of(self, other: "StudyArm") -> bool:
+        return (self.arm.label, self.arm.model) == (other.arm.label, other.arm.model)
+
+
+@dataclass(frozen=True)
+class Study:
+    runs: dict[str, RunData]  # under names that are unique in the study
+    arms: dict[str, StudyArm]
+    cluster_by: ClusterBy
+
+    def arm(self, name: str) -> StudyArm:
+        if name not in self.arms:
+            raise InputError(f"there is no arm {name!r}; the arms are: {', '.join(self.arms)}")
+        return self.arms[name]
+
+    def usual_pairs(self) -> list[tuple[StudyArm, StudyArm]]:
+        """Each agent with direct and each variant with base: in its own run or, failing that, in others."""
+        pairs = []
+        for arm in self.arms.values():
+            for has_baseline in (arm.is_tool_use_of, arm.is_variant_of):
+                baselines = [other for other in self.arms.values() if has_baseline(other)]
+                own = [other for other in baselines if other.run is arm.run]
+                pairs += [(arm, baseline) for baseline in own or baselines]
+        return pairs
+
+
+def accuracy_of(tasks: Iterable[Rollouts]) -> float | None:
+    """Every task weighs the same, however many of its rollouts were scored."""
+    return mean(rollouts.rate for rollouts in tasks if rollouts.scored)
+
+
+def marked(name: str, model: str) -> str:
+    """A name for people to read, which never hides that the model is the stand-in."""
+    return f"{name} ({STAND_IN})" if model == STAND_IN and STAND_IN not in name else name
+
+
+def arrange(runs: Sequence[RunData], cluster_by: ClusterBy = "image") -> Study:
+    named = dict(zip(_unique(run.name for run in runs), runs, strict=True))
+    keys: dict[Hashable, int] = {}
+    task_keys = {
+        (name, task.id): keys.setdefault(_content(task), len(keys))
+        for name, run in named.items()
+        for task in run.tasks.values()
+    }
+    clusters = _clusters(
+        ((key, named[name].tasks[task_id]) for (name, task_id), key in task_keys.items()), cluster_by
+    )
+    uses = Counter(name for run in runs for name in run.arms)
+    names = iter(_unique(f"{r}/{a}" if uses[a] > 1 else a for r, run in named.items() for a in run.arms))
+    arms = {}
+    for run_name, run in named.items():
+        grouped: dict[str, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
+        for result in sorted(run.results, key=lambda result: result.attempt.rollout):
+            grouped[result.attempt.arm][result.attempt.task_id].append(result)
+        for arm in run.arms.values():
+            tasks = {}
+            for task_id, results in grouped[arm.name].items():
+                key = task_keys[run_name, task_id]
+                scored = [result for result in results if result.correct is not None]
+                right = sum(bool(result.correct) for result in scored)
+                tasks[key] = Rollouts(run.tasks[task_id], clusters[key], results, scored, right)
+            name = next(names)
+            arms[name] = StudyArm(name, run_name, run, arm, dict(sorted(tasks.items())))
+    return Study(named, arms, cluster_by)
+
+
+def _unique(names: Iterable[str]) -> list[str]:
+    taken: list[str] = []
+    for name in names:
+        free, number = name, 1
+        while free in taken:
+            number += 1
+            free = f"{name}#{number}"
+        taken.append(free)
+    return taken
+
+
+def _content(task: Task) -> Hashable:
+    images = tuple((image.original, image.page) for image in task.images)
+    return task.id, task.question, task.answer, images, task.kind, task.choices, task.lower, task.upper
+
+
+def _clusters(tasks: Iterable[tuple[int, Task]], cluster_by: ClusterBy) -> dict[int, int]:
+    """Tasks joined by any chain of shared images, or of images and sources, get one number."""
+    parents: dict[int, int] = {}
+    first_with: dict[tuple[str, str], int] = {}
+
+    def root(key: int) -> int:
+        while parents.setdefault(key, key) != key:
+            parents[key] = parents[parents[key]]
+            key = parents[key]
+        return key
+
+    for key, task in tasks:
+        root(key)
+        shared = [("image", image.picture.blob) for image in task.images]
+        if cluster_by == "source" and task.source:
+            shared.append(("source", task.source))
+        for thing in shared:
+            joined = root(first_with.setdefault(thing, key))
+            parents[root(key)] = joined
+    return {key: root(key) for key in parents}
