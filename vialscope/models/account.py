@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 
+from vialscope.errors import AttemptError
 from vialscope.records import LimitName, Role
 
 
@@ -71,3 +72,15 @@ class Account:
     question: str = ""  # tells the task from the fixed prompt in the estimate of where input went
     spent_usd: float = 0.0  # kept by the meter
     clock: Clock = field(default_factory=Clock)
+    lost_usd: float = 0.0  # the part of `spent_usd` that went on requests that the provider failed
+
+    def charge(self, amount_usd: float, *, lost: bool) -> None:
+        self.spent_usd += amount_usd
+        self.lost_usd += amount_usd if lost else 0
+
+    def require_funds(self) -> None:
+        if self.max_cost_usd is None or self.spent_usd < self.max_cost_usd:
+            return
+        if self.spent_usd - self.lost_usd < self.max_cost_usd:
+            raise AttemptError(f"failed requests used up the attempt's cost limit of ${self.max_cost_usd:g}")
+        raise LimitReachedError("cost", f"reached the cost limit of ${self.max_cost_usd:g}")

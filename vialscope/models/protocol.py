@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from pydantic import JsonValue
+
 from vialscope.models.account import Account
 from vialscope.models.spec import ModelSpec
-from vialscope.records import Picture, ToolCall
+from vialscope.records import Picture, ToolCall, Usage
 
 
 class NoResponseError(Exception):
@@ -29,6 +31,7 @@ class Reply:
     message: dict[str, Any]  # whole, to be sent back with its signatures and reasoning items
     truncated: bool = False  # it reached the output limit
     notes: tuple[str, ...] = ()  # earlier pictures that this request was the first to shrink or leave out
+    usage: Usage | None = None
 
 
 @dataclass(frozen=True)
@@ -63,10 +66,12 @@ class Model(Protocol):
         tools: Sequence[Tool] = (),
         schema: Mapping[str, Any] | None = None,
         allow_empty: bool = False,
+        defaults: Mapping[str, JsonValue] | None = None,
     ) -> Reply:
         """One reply, after any retries, each of them a ledger row. The caller adds it to the conversation.
 
         With `allow_empty`, a reply that says nothing, and is no refusal, is returned and not asked for again.
+        `defaults` are parameters that give way to the spec's, and are left out if the model can't take them.
         Raises NoResponseError, LimitReachedError (context, cost), AttemptError (an outage, a request that
         the provider rejects) or FatalError (a bad key, an unknown model, the run's budget).
         """

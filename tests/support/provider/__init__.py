@@ -12,10 +12,10 @@
 
     with ScriptedProvider(script) as provider:
         provider.patch(monkeypatch)                 # or give provider.environment() to a subprocess
-        ...                                         # call MODELS["chat"], "responses", "anthropic" or "gemini"
+        ...                                         # call a model; MODELS names one for each route
         provider.requests                           # every Request, in order of arrival
         provider.served                             # each with its status, error and tokens
-        provider.total()                            # Tokens reported in whole replies: the ledger must equal it
+        provider.total()                            # Tokens of whole replies: the ledger must equal it
         provider.unreported                         # requests whose usage never reached the client
 
 A script is a function, plain or async, from a `Request` to a `Say` or a fault (both in script.py). It runs on

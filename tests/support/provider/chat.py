@@ -9,7 +9,7 @@ from tests.support.provider.wire import RejectedError, Wire, arguments_of, as_ob
 class OpenAIWire(Wire):
     context_too_long = Status(
         400,
-        "This model's maximum context length is 272000 tokens. However, your messages resulted in 300000 tokens.",
+        "This model's maximum context length is 272000 tokens. Please shorten the messages.",
         code="context_length_exceeded",
     )
     quota_exhausted = Status(

@@ -1,0 +1,61 @@
+"""The run's cap on spend."""
+
+import asyncio
+from collections.abc import Callable
+
+from vialscope.errors import FatalError
+
+
+class BudgetError(FatalError):
+    """The run reached --max-cost."""
+
+
+class Budget:
+    """Calls in flight hold back what they are expected to cost, so fewer go at once as the cap nears."""
+
+    def __init__(self, cap_usd: float | None, *, used_usd: float, known_usd: float) -> None:
+        self.cap_usd = cap_usd
+        self.used_usd = used_usd  # calls of unknown usage count at their estimates
+        self.known_usd = known_usd
+        self._held_usd = 0.0
+        self._holders = 0
+        self._line = asyncio.Lock()
+        self._released = asyncio.Event()
+
+    async def hold(self, expected_usd: Callable[[], float]) -> float:
+        """Waits until the call fits, or is the only one. Returns what was held, for `release`."""
+        async with self._line:
+            while not self._fits(amount := expected_usd()):
+                self._released.clear()
+                await self._released.wait()
+            self._held_usd += amount
+            self._holders += 1
+            return amount
+
+    def release(self, held_usd: float) -> None:
+        self._held_usd -= held_usd
+        self._holders -= 1
+        self._released.set()
+
+    def charge(self, budget_usd: float, cost_usd: float | None) -> None:
+        self.used_usd += budget_usd
+        self.known_usd += cost_usd or 0
+
+    def _fits(self, amount: float) -> bool:
+        if self.cap_usd is None:
+            return True
+        if self.used_usd >= self.cap_usd:
+            raise BudgetError(self._reached(self.cap_usd))
+        return not self._holders or self.used_usd + self._held_usd + amount <= self.cap_usd
+
+    def _reached(self, cap_usd: float) -> str:
+        estimated = self.used_usd - self.known_usd
+        unknown = f", and about {dollars(estimated)} on calls of unknown usage" if estimated > 1e-9 else ""
+        return (
+            f"the run reached its budget of ${cap_usd:g} ({dollars(self.known_usd)} spent{unknown}). "
+            "To go on, run the same command with a higher --max-cost, or with --max-cost none"
+        )
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}"

@@ -1,0 +1,50 @@
+"""litellm's table of models, read from its file, since importing litellm takes seconds."""
+
+import functools
+import importlib.util
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+# Parts of a name that choose a provider's API, and are no part of the model's own name.
+_APIS = ("responses/", "converse/", "invoke/")
+
+
+class ModelName(NamedTuple):
+    provider: str | None  # None for a name with no prefix that the table lacks
+    bare: str  # as the provider knows it
+
+
+def split_name(model: str) -> ModelName:
+    provider, slash, bare = model.partition("/")
+    if not slash:
+        return ModelName(_row(model).get("litellm_provider"), model)
+    for api in _APIS:
+        bare = bare.removeprefix(api)
+    return ModelName("openai" if provider == "responses" else provider, bare)
+
+
+def facts(model: str) -> Mapping[str, Any]:
+    """The model's own row, or nothing. The row of a like name, or of another provider, never stands in."""
+    provider, bare = split_name(model)
+    if row := _row(f"{provider}/{bare}") if "/" in model else _row(model):
+        return row
+    row = _row(bare)
+    # The table divides some providers, as into bedrock_converse and vertex_ai-language-models.
+    owner = row.get("litellm_provider", "").partition("-")[0].removesuffix("_converse").removesuffix("_chat")
+    return row if owner == provider else {}
+
+
+def _row(name: str) -> Mapping[str, Any]:
+    row: Mapping[str, Any] = _table().get(name, {})
+    return _row(row["alias_of"]) if "alias_of" in row else row
+
+
+@functools.cache
+def _table() -> dict[str, dict[str, Any]]:
+    package = importlib.util.find_spec("litellm")
+    if package is None or package.origin is None:
+        raise ModuleNotFoundError("No module named 'litellm'")
+    path = Path(package.origin).with_name("model_prices_and_context_window_backup.json")
+    return dict(json.loads(path.read_bytes()))
