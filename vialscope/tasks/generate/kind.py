@@ -28,3 +28,4 @@ class QuestionKind(Generic[State]):
     name: str
     sample: Callable[[Generator, Difficulty], Problem[State]]
     draw: Callable[[State], Image]  # a pure function: any noise is seeded from the state
+    photograph: bool = False  # saved as JPEG, since camera noise makes a PNG ten times the size

@@ -1,0 +1,1 @@
+"""The demo's stand-in for a vision model: classical image analysis behind a chat interface."""

@@ -1,0 +1,1 @@
+"""Western blots and agarose gels."""

@@ -1,0 +1,1 @@
+"""Cell counting: fluorescence fields, colonies, plaques and confluence."""

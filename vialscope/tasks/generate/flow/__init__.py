@@ -1,0 +1,1 @@
+"""Flow cytometry: dot plots, contour plots and histograms."""

@@ -1,0 +1,1 @@
+"""Pedigrees, lateral flow strips and zones of inhibition."""
