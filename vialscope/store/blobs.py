@@ -22,7 +22,7 @@ class Blobs:
 
     def put(self, data: bytes) -> str:
         digest = digest_of(data)
-        target = self._path(digest)
+        target = self.path(digest)
         if target.exists() and target.stat().st_size == len(data):
             return digest
         # Renamed into place, so that a kill never leaves half a blob under its name.
@@ -37,7 +37,7 @@ class Blobs:
         return digest
 
     def get(self, digest: str) -> bytes:
-        path = self._path(digest)
+        path = self.path(digest)
         if not path.is_file():
             raise InputError(f"{self.folder} lacks the file {digest}; copy the whole run folder")
         data = path.read_bytes()
@@ -46,10 +46,10 @@ class Blobs:
         return data
 
     def copy_from(self, other: "Blobs", digest: str) -> None:
-        if not self._path(digest).exists():
+        if not self.path(digest).exists():
             self.put(other.get(digest))
 
-    def _path(self, digest: str) -> Path:
+    def path(self, digest: str) -> Path:
         if not _DIGEST.fullmatch(digest):
             raise InputError(f"{digest!r} is not the name of a stored file")
         return self.folder / digest[:2] / digest

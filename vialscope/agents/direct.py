@@ -1,0 +1,41 @@
+"""The `direct` agent: one call, with the images and then the question."""
+
+from vialscope.agents.protocol import Job
+from vialscope.agents.wording import Wording
+from vialscope.models.protocol import Conversation, Message, Reply
+from vialscope.records import Demonstration, Picture, Shown, Step
+
+
+async def ask_directly(job: Job, wording: Wording, example: Demonstration | None) -> Reply:
+    example_images = example.question.images if example else ()
+    originals = [image.picture for image in (*example_images, *job.question.images)]
+    fitted = await job.model.fit(originals)
+    first_own = len(example_images)
+    shown = [
+        Shown(
+            picture=picture,
+            resized_from=resized_from(original, picture),
+            task_image=position - first_own if position >= first_own else None,
+        )
+        for position, (original, picture) in enumerate(zip(originals, fitted, strict=True))
+    ]
+    sections = [(shown[first_own:], wording.direct(job.question))]
+    if example:
+        sections.insert(0, (shown[:first_own], wording.demonstration(example)))
+
+    system = wording.system()
+    job.recorder.add(Step(kind="system", text=system))
+    parts: list[str | Picture] = []
+    for images, text in sections:
+        job.recorder.add(Step(kind="user", text=text, images=tuple(images)))
+        parts += [*(image.picture for image in images), text]
+
+    conversation = Conversation([Message("system", (system,)), Message("user", tuple(parts))])
+    reply = await job.model.complete(conversation, job.account)
+    job.recorder.reply(reply)
+    return reply
+
+
+def resized_from(original: Picture, fitted: Picture) -> tuple[int, int] | None:
+    """Set for any change, since a picture that was only compressed further has lost detail too."""
+    return None if fitted == original else (original.width, original.height)

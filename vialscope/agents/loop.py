@@ -1,0 +1,38 @@
+"""The `loop` agent: a model, two tools, and nothing else. It is the lean baseline for the other agents."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from pydantic import JsonValue
+
+from vialscope.agents.protocol import Job
+from vialscope.agents.tools import TOOLS, use_tool, with_command
+from vialscope.agents.workspace import Workspace
+from vialscope.models.account import LimitReachedError
+from vialscope.models.protocol import Conversation, Message
+from vialscope.models.spec import ModelSpec
+from vialscope.records import Step
+
+
+class Loop:
+    def setup(self, spec: ModelSpec) -> Mapping[str, JsonValue]:
+        return {}
+
+    async def solve(self, job: Job, workspace: Workspace, prompt: str) -> None:
+        job.recorder.add(Step(kind="user", text=prompt))
+        conversation = Conversation([Message("user", (prompt,))])
+        for _ in range(job.limits.max_turns):
+            # Some models have nothing to add once the answer is written.
+            finished = workspace.answer is not None
+            reply = await job.model.complete(conversation, job.account, tools=TOOLS, allow_empty=finished)
+            job.recorder.reply(replace(reply, tool_calls=tuple(map(with_command, reply.tool_calls))))
+            if not reply.tool_calls:
+                return
+            conversation.turns.append(reply)
+            for call in reply.tool_calls:
+                result = await use_tool(call, job, workspace)
+                job.recorder.add(result)
+                parts = (result.text, *(shown.picture for shown in result.images))
+                conversation.turns.append(Message("tool", parts, tool_call_id=call.id, failed=result.failed))
+                await workspace.check_answer()
+        raise LimitReachedError("turns", f"reached the limit of {job.limits.max_turns} turns")

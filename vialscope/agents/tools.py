@@ -1,0 +1,139 @@
+"""The loop's tools. Whatever is wrong with a call goes back to the model as an error."""
+
+import asyncio
+import math
+import time
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from vialscope.agents.direct import resized_from
+from vialscope.agents.protocol import Job
+from vialscope.agents.workspace import Workspace
+from vialscope.models.protocol import Tool
+from vialscope.records import Rectangle, Shown, Step, ToolCall
+from vialscope.sandbox.protocol import BoxFileError, CommandResult
+from vialscope.tasks.pictures import PictureError, store_picture
+
+MAX_VIEWED_BYTES = 256_000_000
+
+TOOLS = (
+    Tool(
+        "bash",
+        "Run a command in a new bash shell in the task folder. Files persist between calls.",
+        {"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]},
+    ),
+    Tool(
+        "view_image",
+        "Look at an image file, or at one part of it.",
+        {
+            "type": "object",
+            "properties": {
+                "path": {"type": "string"},
+                "box": {
+                    "type": "array",
+                    "items": {"type": "integer"},
+                    "description": "The part to see: [x1, y1, x2, y2] in pixels. Leave out to see it all.",
+                },
+            },
+            "required": ["path"],
+        },
+    ),
+)
+
+
+class _BashArguments(BaseModel):
+    command: str
+
+
+class _ViewArguments(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    path: str
+    # Models that must fill in every argument send an empty list for "no box".
+    box: tuple[float, float, float, float] | tuple[()] | None = None
+
+    def rectangle(self) -> Rectangle | None:
+        if not self.box:
+            return None
+        left, top, right, bottom = self.box
+        return math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)
+
+
+def with_command(call: ToolCall) -> ToolCall:
+    """Mark a well-formed `bash` call with its command, which `vialscope shell` can replay."""
+    try:
+        command = _BashArguments.model_validate_json(call.arguments).command
+    except ValidationError:
+        return call
+    return call.but(command=command) if call.name == "bash" else call
+
+
+async def use_tool(call: ToolCall, job: Job, workspace: Workspace) -> Step:
+    started = time.monotonic()
+    try:
+        if call.name == "bash":
+            command = _BashArguments.model_validate_json(call.arguments).command
+            step = command_step(await workspace.box.run(command, deadline_s=job.limits.command_timeout_s))
+        elif call.name == "view_image":
+            step = await _view(_ViewArguments.model_validate_json(call.arguments), job, workspace)
+        else:
+            step = _error(f"there is no tool {call.name[:100]!r}; the tools are bash and view_image")
+    except ValidationError as error:
+        step = _error(f"bad arguments for {call.name}: {_first_problem(error)}")
+    except (BoxFileError, PictureError) as error:
+        step = _error(str(error))
+    return step.but(tool_call_id=call.id, seconds=time.monotonic() - started)
+
+
+def command_step(result: CommandResult) -> Step:
+    remarks = list(result.notes)
+    if result.exit_code:
+        remarks.append(f"exit code {result.exit_code}")
+    lines = [result.output.rstrip("\n"), *(f"[{remark}]" for remark in remarks)]
+    return Step(
+        kind="tool_result",
+        text="\n".join(filter(None, lines)) or "[no output]",
+        exit_code=result.exit_code,
+        failed=result.exit_code != 0,
+    )
+
+
+async def _view(arguments: _ViewArguments, job: Job, workspace: Workspace) -> Step:
+    data = await workspace.box.read_file(arguments.path, max_bytes=MAX_VIEWED_BYTES, follow_links=True)
+    index, box = workspace.task_image(data), arguments.rectangle()
+    notes: tuple[str, ...] = ()
+    if index is not None and box is None:
+        # The very bytes that `direct` sends, so that the two modes see the same thing.
+        picture = job.question.images[index].picture
+        width, height = picture.width, picture.height
+    else:
+        picture, (width, height), notes = await asyncio.to_thread(
+            store_picture, data, job.recorder.blobs, box=box
+        )
+    (fitted,) = await job.model.fit([picture])
+
+    remarks = [f"{arguments.path} is {width}x{height} pixels", *notes]
+    if box:
+        box = (max(box[0], 0), max(box[1], 0), min(box[2], width), min(box[3], height))
+        remarks.append(f"this is the part {list(box)}")
+    if (fitted.width, fitted.height) != (picture.width, picture.height):
+        remarks.append(f"shown reduced to {fitted.width}x{fitted.height}")
+    shown = Shown(
+        picture=fitted,
+        resized_from=resized_from(picture, fitted),
+        path=arguments.path,
+        task_image=index,
+        box=box,
+    )
+    return Step(kind="tool_result", text="; ".join(remarks) + ".", images=(shown,))
+
+
+def _error(message: str) -> Step:
+    return Step(kind="tool_result", text=f"Error: {message}", failed=True)
+
+
+def _first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    if problem["loc"][:1] == ("box",):
+        return "box must be four numbers, [x1, y1, x2, y2]"
+    return ": ".join([*map(str, problem["loc"][:1]), problem["msg"]])
