@@ -1,0 +1,86 @@
+"""Progress on stderr: a live table on a terminal, plain lines anywhere else."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Column, Table
+from rich.text import Text
+
+from vialscope.harness.progress import Progress, Tally
+from vialscope.terminal import console, plain
+
+_SECONDS_BETWEEN_LINES = 5.0
+
+
+@contextmanager
+def displayed(progress: Progress) -> Iterator[Callable[[], None]]:
+    """Yields a function that brings the display up to date."""
+    screen = console(stderr=True)
+    live = Live(
+        console=screen, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
+    )
+    lines = None if screen.is_terminal else _Lines(progress, screen)
+
+    def refresh() -> None:
+        while progress.messages:
+            screen.print(plain(*progress.messages.popleft()), soft_wrap=True)
+        if lines:
+            lines.print_if_due()
+        elif progress.tallies:
+            live.start()
+            live.update(_panel(progress), refresh=True)
+
+    try:
+        yield refresh
+    finally:
+        refresh()
+        live.stop()
+
+
+class _Lines:
+    def __init__(self, progress: Progress, screen: Console) -> None:
+        self._progress, self._screen = progress, screen
+        self._printed_at, self._printed = time.monotonic(), ""
+
+    def print_if_due(self) -> None:
+        progress = self._progress
+        if not progress.tallies or time.monotonic() - self._printed_at < _SECONDS_BETWEEN_LINES:
+            return
+        arms = "; ".join(f"{arm} {_accuracy(tally)}" for arm, tally in progress.tallies.items())
+        if (state := f"{progress.done} {arms}") != self._printed:
+            self._screen.print(plain(f"{_summary(progress)}; {arms}"), soft_wrap=True)
+            self._printed_at, self._printed = time.monotonic(), state
+
+
+def _panel(progress: Progress) -> RenderableType:
+    figures = (Column(justify="right", no_wrap=True) for _ in range(3))
+    table = Table.grid(Column(overflow="fold"), Column(max_width=30), *figures, padding=(0, 2))
+    for arm, tally in progress.tallies.items():
+        errors = Text(f"{tally.errors} failed" if tally.errors else "", style="red")
+        bar = ProgressBar(tally.planned, tally.done)
+        table.add_row(plain(arm), bar, f"{tally.done}/{tally.planned}", _accuracy(tally), errors)
+    return Group(table, Text(_summary(progress), style="bold"))
+
+
+def _accuracy(tally: Tally) -> str:
+    return (
+        f"{tally.correct / tally.scored:.1%} of {tally.scored} right" if tally.scored else "none scored yet"
+    )
+
+
+def _summary(progress: Progress) -> str:
+    spend = f"${progress.spent_usd:.2f}"
+    if progress.budget_usd is not None:
+        spend += f" of ${progress.budget_usd:.2f}"
+    spend += " spent"
+    if progress.spend_is_partial:
+        spend = f"{spend} on priced models" if progress.spent_usd else "spend unknown"
+    parts = [f"{progress.done}/{progress.planned} attempts", spend]
+    if (seconds := progress.seconds_left) is not None:
+        parts.append(f"about {timedelta(seconds=round(seconds))} left")
+    return ", ".join(parts)

@@ -1,0 +1,68 @@
+"""Prices, the judge and the meter of a run, as `run`, `grade` and `classify` all set them up."""
+
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import aclosing, asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from vialscope.errors import InputError
+from vialscope.harness.experiment import DEFAULT_JUDGE, Experiment
+from vialscope.models.meter import Meter
+from vialscope.models.prices import PriceBook, read_prices
+from vialscope.models.spec import ModelSpec
+from vialscope.records import RULES
+from vialscope.store.results import judge_of
+from vialscope.store.store import Store
+
+GivenPrices = Path | dict[str, Any] | None
+
+
+def price_book(given: GivenPrices, store: Store | None) -> PriceBook:
+    """Prices given now, over those that the run was given before, over litellm's table."""
+    earlier = (store.setting("prices") if store else None) or {}
+    return PriceBook(earlier | (read_prices(given) if isinstance(given, Path) else given or {}))
+
+
+def choose_judge(given: ModelSpec | None, store: Store | None) -> ModelSpec | None:
+    """None is the rules. An endpoint never comes from the run folder, which may be a stranger's."""
+    spec = given or ModelSpec(model=(judge_of(store) if store else None) or DEFAULT_JUDGE)
+    return None if spec.model.lower() == RULES else spec
+
+
+def check_prices(
+    experiment: Experiment,
+    prices: PriceBook,
+    solvers: Iterable[ModelSpec],
+    others: Iterable[ModelSpec],
+    warn: Callable[[str], None],
+) -> bool:
+    """Whether every model has a price. A cap that was asked for and can't be held is refused."""
+    solvers = list(solvers)
+    specs = [*solvers, *others]
+    for model in dict.fromkeys(spec.model for spec in specs):
+        if deprecation := prices.deprecation(model):
+            warn(deprecation)
+    unpriced = [spec for spec in specs if prices.price(spec.model, 0, spec.parameters) is None]
+    if not unpriced:
+        return True
+    lack = f"there is no price for {', '.join(dict.fromkeys(spec.model for spec in unpriced))}"
+    mend = "give one with --prices FILE (0 for a model that costs you nothing)"
+    if experiment.has_explicit("max_cost"):
+        raise InputError(f"{lack}, so --max-cost can't hold; {mend}, or use --max-cost none")
+    if experiment.has_explicit("max_attempt_cost") and any(spec in solvers for spec in unpriced):
+        raise InputError(f"{lack}, so --max-attempt-cost can't hold; {mend}")
+    if experiment.max_cost is not None:
+        warn(f"{lack}, so the default budget of ${experiment.max_cost:g} can't hold; {mend}")
+    return False
+
+
+@asynccontextmanager
+async def open_meter(
+    store: Store, prices: GivenPrices, max_cost_usd: float | None, concurrency: int
+) -> AsyncIterator[Meter]:
+    """For the run's one orchestrator."""
+    book = price_book(prices, store)
+    store.set_setting("prices", book.overrides)
+    store.close_dangling_calls()
+    async with aclosing(Meter(store, book, max_cost_usd, concurrency=concurrency)) as meter:
+        yield meter
