@@ -1,0 +1,51 @@
+"""Evaluate vision models on scientific images. `run`, `load` and the two names they use are the whole API."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vialscope.errors import VialscopeError
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+__all__ = ["Run", "VialscopeError", "load", "run"]
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A run folder as pandas frames. What is unknown is NA, never 0."""
+
+    path: Path
+    attempts: "DataFrame" = field(repr=False)
+    calls: "DataFrame" = field(repr=False)
+    tasks: "DataFrame" = field(repr=False)
+    verdicts: "DataFrame" = field(repr=False)
+    arms: "DataFrame" = field(repr=False)
+    comparisons: "DataFrame" = field(repr=False)
+
+
+def load(path: str | os.PathLike[str]) -> Run:
+    """Read a run folder, finished or not."""
+    from vialscope.analysis.frames import frames
+    from vialscope.store.folder import open_run
+
+    with open_run(Path(path)) as store:
+        return Run(Path(path), **frames(store))
+
+
+def run(tasks: str | os.PathLike[str], models: Any = None, **settings: Any) -> Run:
+    """Do what `vialscope run` does, and return the run. `settings` are the keys of experiment.toml.
+
+    Raises VialscopeError for bad input, or if the run has to stop. The same call then resumes it.
+    """
+    from vialscope.harness.experiment import make_experiment
+    from vialscope.harness.orchestrate import run_experiment
+
+    experiment = make_experiment(
+        os.fspath(tasks), settings if models is None else {"models": models, **settings}
+    )
+    if stopped_by := run_experiment(experiment):
+        raise stopped_by
+    return load(experiment.output)

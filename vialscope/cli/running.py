@@ -1,0 +1,73 @@
+"""What `run` and `demo` share: run, print the report, and say how to go on."""
+
+import shlex
+import signal
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from vialscope.analysis.report import build_report
+from vialscope.analysis.terminal_report import print_summary
+from vialscope.harness.experiment import Experiment
+from vialscope.harness.orchestrate import run_experiment
+from vialscope.records import RunData
+from vialscope.store.folder import open_run
+from vialscope.store.results import load_run
+from vialscope.terminal import console, say
+
+INTERRUPTED = 130
+_MOST_REASONS = 5
+
+
+def run_and_report(experiment: Experiment) -> int:
+    """Returns the exit code."""
+    try:
+        with _sigterm_interrupts():
+            stopped_by = run_experiment(experiment)
+    except KeyboardInterrupt:
+        say(
+            f"Interrupted. All that had ended is kept in {experiment.output}; the same command goes on.",
+            "yellow",
+        )
+        return INTERRUPTED
+    with open_run(experiment.output) as store:
+        run = load_run(store)
+    if any(result.correct is not None for result in run.results):
+        print_summary(build_report([run]), console())
+    return _explain(run, experiment.output, stopped_by)
+
+
+def _explain(run: RunData, folder: Path, stopped_by: Exception | None) -> int:
+    unscored = [result.attempt for result in run.results if result.correct is None]
+    if not unscored:
+        say(
+            f"\nThe run is in {folder}. To look at its attempts: vialscope view {shlex.quote(str(folder))}",
+            "dim",
+        )
+        return 0
+    say(f"\n{len(unscored)} of {len(run.results)} attempts are not scored:", "yellow")
+    reasons = Counter(
+        attempt.detail if attempt.status == "error" else "no verdict yet" for attempt in unscored
+    )
+    for reason, count in reasons.most_common(_MOST_REASONS):
+        say(f"  {count} × {'stopped with the run' if reason == str(stopped_by) else reason}")
+    if len(reasons) > _MOST_REASONS:
+        say(f"  and {len(reasons) - _MOST_REASONS} other reasons")
+    if stopped_by:
+        say(f"The run stopped: {stopped_by}", "red")
+    say("None of them counts against the model. The command that planned them goes on from here.")
+    return 1
+
+
+@contextmanager
+def _sigterm_interrupts() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

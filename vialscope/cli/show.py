@@ -1,0 +1,19 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+
+def show(
+    run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
+    attempt: Annotated[
+        str, Argument(metavar="ATTEMPT", help="An attempt's id, such as a7; export lists them.")
+    ],
+) -> None:
+    """Print one attempt, step by step."""
+    from vialscope.cli.trajectory_printing import print_trajectory
+    from vialscope.store.folder import open_run
+    from vialscope.terminal import console
+
+    with open_run(run) as store:
+        print_trajectory(store, attempt, console())

@@ -1,0 +1,119 @@
+"""One attempt on a terminal. All that a model or a task wrote passes through `plain`."""
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Column, Table
+from rich.text import Text
+
+from vialscope.records import STAND_IN, Call, Result, Shown, Spend, Step, Task
+from vialscope.store.results import load_result
+from vialscope.store.store import Store
+from vialscope.terminal import plain
+
+_TITLES = {
+    "system": ("system prompt", "dim"),
+    "user": ("prompt", "bold"),
+    "reply": ("model", "bold cyan"),
+    "tool_result": ("tool result", "bold magenta"),
+    "answer": ("answer.txt", "bold green"),
+    "note": ("note", "yellow"),
+    "refusal": ("refused by the gateway", "bold red"),
+}
+
+
+def print_trajectory(store: Store, attempt_id: str, out: Console) -> None:
+    result = load_result(store, attempt_id)
+    attempt, task = result.attempt, store.task(result.attempt.task_id)
+    stand_in = " (a stand-in, not a real model)" if store.arms()[attempt.arm].model == STAND_IN else ""
+    out.print(
+        plain(f"{attempt.id}: {attempt.arm}{stand_in}, task {task.id}, rollout {attempt.rollout}", "bold")
+    )
+    if attempt.abandoned:
+        out.print("This attempt was abandoned; a later one took its place.", style="yellow")
+
+    calls = {call.id: call for call in store.calls(attempt.id)}
+    for number, step in enumerate(store.steps(attempt.id), 1):
+        call = calls.get(step.call_id) if step.call_id else None
+        out.print()
+        out.print(_heading(number, step, call, step.at - (attempt.started_at or step.at)))
+        for text in _body(step, store):
+            out.print(Padding(text, (0, 0, 0, 3), expand=False))
+    out.print()
+    out.print(_ending(result, task, [call for call in calls.values() if call.outcome != "ok"]))
+
+
+def _heading(number: int, step: Step, call: Call | None, elapsed: float) -> Text:
+    title, style = _TITLES[step.kind]
+    facts = [f"at {elapsed:.1f} s"]
+    if step.thread != "main":
+        facts.append(step.thread)
+    if step.failed:
+        facts.append("failed")
+    if call:
+        usage = call.usage
+        facts.append(
+            f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out" if usage else "usage unknown"
+        )
+        facts.append("cost unknown" if call.cost_usd is None else f"${call.cost_usd:.4f}")
+    return Text.assemble((f"{number}. {title}", style), plain(f"  {' · '.join(facts)}", "dim"))
+
+
+def _body(step: Step, store: Store) -> list[Text]:
+    body = [plain(_image_line(shown, store), "blue") for shown in step.images]
+    if step.reasoning:
+        body.append(plain(f"Thinking: {step.reasoning.strip()}", "italic dim"))
+    if step.text:
+        body.append(plain(step.text.rstrip()))
+    for call in step.tool_calls:
+        body.append(
+            plain(f"{call.name} {call.arguments}" if call.command is None else f"$ {call.command}", "cyan")
+        )
+    return body
+
+
+def _image_line(shown: Shown, store: Store) -> str:
+    facts = [f"{shown.picture.width}×{shown.picture.height}"]
+    if shown.resized_from:
+        facts.append("reduced from {}×{}".format(*shown.resized_from))
+    if shown.box:
+        facts.append(f"part {list(shown.box)}")
+    return f"[image {', '.join(facts)}] {store.blobs.path(shown.picture.blob)}"
+
+
+def _ending(result: Result, task: Task, failed_calls: list[Call]) -> Table:
+    attempt, verdict = result.attempt, result.verdict
+    score = {True: "correct", False: "incorrect", None: "not scored"}[result.correct]
+    bounds = (
+        f" (from {task.lower} to {task.upper})" if task.lower is not None or task.upper is not None else ""
+    )
+    rows = {
+        "Status": f"{attempt.status}: {attempt.detail}" if attempt.detail else attempt.status,
+        "Candidate": attempt.candidate or "(none)",
+        "Confidence": str(attempt.confidence or ""),
+        "Reference": task.answer + bounds,
+        "Verdict": f"{score}, by {verdict.judge}: {verdict.reasoning}" if verdict else score,
+        "Spend": _spend(result.spend),
+        "Failed calls": "\n".join(
+            f"{call.outcome}: {call.error or ''}".rstrip(": ") for call in failed_calls
+        ),
+        "Files left": ", ".join(file.path for file in attempt.files),
+    }
+    table = Table.grid(Column(style="bold", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+    for name, value in rows.items():
+        if value:
+            table.add_row(name, plain(value))
+    return table
+
+
+def _spend(spend: Spend) -> str:
+    tokens = f"{spend.input_tokens:,} tokens in, {spend.output_tokens:,} out"
+    facts = [
+        f"{spend.calls} {'call' if spend.calls == 1 else 'calls'}",
+        tokens if spend.tokens_are_known else "tokens unknown",
+        f"${spend.cost_usd:.4f}" if spend.cost_is_known else "cost unknown",
+    ]
+    if spend.unknown_usage_calls:
+        facts.append(f"{spend.unknown_usage_calls} with unknown usage")
+    if spend.unpriced_calls:
+        facts.append(f"{spend.unpriced_calls} unpriced")
+    return "; ".join(facts)
