@@ -66,7 +66,7 @@ class Grader:
     async def grade(
         self, task: Task, candidate: str, attempt_id: str, *, fresh: bool = False
     ) -> Verdict | None:
-        """None is ungraded: a judge's failure says nothing about the model. `fresh` ignores what is stored."""
+        """None is ungraded: a judge's failure says nothing of the model. `fresh` ignores what is stored."""
         # Identical candidates wait their turn, and then find the first one's verdict.
         async with self._turns.setdefault((task.id, candidate), asyncio.Lock()):
             if not fresh and (stored := self.stored(task, candidate)):

@@ -1,4 +1,4 @@
-"""The VIALS judge: a model compares a candidate with the reference. Its rules are in prompts/judge_system.md."""
+"""The VIALS judge: a model compares a candidate with the reference, by prompts/judge_system.md."""
 
 import json
 import time

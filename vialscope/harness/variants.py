@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from vialscope.errors import InputError
 from vialscope.records import Demonstration, Question, Record, Task
 from vialscope.store.blobs import Blobs
@@ -93,16 +95,16 @@ class _Partners:
                 groups[alike(task)][side].append(task)
         found = {}
         for queries, pool in filter(all, groups.values()):
+            sources = np.array([task.source for task in pool], dtype=object)
+            everyone = np.ones(len(pool), bool)
             for query, scores in zip(queries, rank(queries, pool), strict=True):
-                allowed = (index for index in best_first(scores) if self._allows(query, pool[index]))
-                if (best := next(allowed, None)) is not None:
-                    found[query.id] = (pool[best], float(scores[best]))
+                for index in best_first(
+                    scores, sources != query.source if self.other_source_only else everyone
+                ):
+                    if not self._duplicates.share_an_image(query, pool[index]):
+                        found[query.id] = (pool[index], float(scores[index]))
+                        break
         return found
-
-    def _allows(self, query: Task, other: Task) -> bool:
-        if self.other_source_only and query.source == other.source:
-            return False
-        return not self._duplicates.share_an_image(query, other)
 
 
 def _with_demonstrations(

@@ -11,7 +11,7 @@ CORRECT_FROM_IOU = 0.5
 _NUMBER = r"-?\d{1,9}(?:\.\d{1,20})?"
 _BETWEEN = r"(?:px)?(?:[\s,;()\[\]]|to\b){1,8}+"
 _NUMBERS_IN_A_ROW = re.compile(rf"(?<![\w.]){_NUMBER}(?:{_BETWEEN}{_NUMBER})*+(?!\d)")
-_NAMED = re.compile(rf"\b([xy])_?(1|2|min|max)[\"']? ?[:=] ?({_NUMBER})(?![\d,]{{2}})", re.I)
+_NAMED = re.compile(rf"\b([xy])_?(1|2|min|max)[\"']? ?[:=] ?({_NUMBER})(?!\d)", re.I)
 _OTHER_FORMAT = re.compile(r"\bx, ?y, ?w|\by_?(?:min|1), ?x_?(?:min|1), ?y|normali[sz]ed|\d ?%", re.I)
 
 
@@ -38,28 +38,35 @@ class Box(NamedTuple):
 def read_box(candidate: str) -> Box | None:
     """None for several boxes, a box with no area, or one that is not in pixels."""
     text = tidy(candidate)
-    if _OTHER_FORMAT.search(text):
-        return None
-    return conclusion(
-        text, _only_box, lambda passage: bool(_NUMBERS_IN_A_ROW.fullmatch(passage.strip("()[]")))
-    )
+    return None if _OTHER_FORMAT.search(text) else conclusion(text, _Boxes())
 
 
-def _only_box(passage: str) -> Box | None:
-    rows = [re.findall(_NUMBER, row) for row in _NUMBERS_IN_A_ROW.findall(passage)]
-    if UNCOMMITTED.search(passage) or any(len(row) > len(Box._fields) for row in rows):
-        return None
-    boxes = {Box(*map(float, row)) for row in rows if len(row) == len(Box._fields)}
-    named = {
-        (axis.lower() + {"min": "1", "max": "2"}.get(end.lower(), end), float(value))
-        for axis, end, value in _NAMED.findall(passage)
-    }
-    if len(named) > len(dict(named)):
-        return None
-    if len(named) == len(Box._fields):
-        boxes.add(Box(**dict(named)))
-    if len(boxes) != 1:
-        return None
-    box = boxes.pop()
-    in_fractions_of_the_image = max(box) <= 1 and not all(edge.is_integer() for edge in box)
-    return box if box.area > 0 and not in_fractions_of_the_image else None
+class _Boxes:
+    def read(self, passage: str) -> Box | None:
+        rows = _rows(passage)
+        if UNCOMMITTED.search(passage) or any(len(row) > len(Box._fields) for row in rows):
+            return None
+        named = {
+            (axis.lower() + {"min": "1", "max": "2"}.get(end.lower(), end), float(value))
+            for axis, end, value in _NAMED.findall(passage)
+        }
+        boxes = {Box(*map(float, row)) for row in rows}
+        if len(dict(named)) == len(Box._fields):
+            boxes.add(Box(**dict(named)))
+        if len(boxes) != 1 or len(named) > len(dict(named)):
+            return None
+        box = boxes.pop()
+        in_fractions_of_the_image = max(box) <= 1 and not all(edge.is_integer() for edge in box)
+        return box if box.area > 0 and not in_fractions_of_the_image else None
+
+    def mentions(self, sentence: str) -> bool:
+        return bool(_rows(sentence) or _NAMED.search(sentence))
+
+    def is_bare(self, sentence: str) -> bool:
+        return bool(_NUMBERS_IN_A_ROW.fullmatch(sentence.strip("()[].")))
+
+
+def _rows(passage: str) -> list[list[str]]:
+    """Each run of four numbers or more."""
+    rows = (re.findall(_NUMBER, row) for row in _NUMBERS_IN_A_ROW.findall(passage))
+    return [row for row in rows if len(row) >= len(Box._fields)]

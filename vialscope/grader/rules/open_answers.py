@@ -14,14 +14,16 @@ _SEPARATOR = r"; ?(?:and )?|\n| and | ?& ?"
 _BETWEEN_MEMBERS = re.compile(rf"(?:(?<!\d),|,(?!\d{{3}}(?!\d))) ?(?:and )?|{_SEPARATOR}", re.I)
 _AT_EVERY_COMMA = re.compile(rf", ?(?:and )?|{_SEPARATOR}", re.I)
 _ASKS_FOR_ORDER = re.compile(
-    r"\b(?:(?<!any )order(?:ed)?(?! does)|rank(?:ed|ing)?|sort(?:ed)?|arrange|respectively|ascending|descending"
-    r"|clockwise|coordinates|for each|and (?:how|what|which)|(?:\w{2,9}est|left|right|top|bottom|most|least) to)\b",
+    r"\b(?:(?<!any )(?<!alphabetical )(?<!numerical )order(?:ed)?(?! does)|rank(?:ed|ing)?|arrange"
+    r"|respectively|ascending|descending|clockwise|coordinates|for each|and (?:how|what|which)"
+    r"|(?:\w{2,9}est|left|right|top|bottom|most|least) to)\b",
     re.I,
 )
 _ASCENDING = re.compile(r"\b(?:ascending|increasing|(?:lowest|smallest|weakest|least|shortest) to)\b", re.I)
 _LABELLED = re.compile(
-    r"(lane|sample|well|band|clone|panel|gate|quadrant|strip|plate|dis[ck]|patient|individual|tube|peak|atom"
-    r"|residue|node|compound|construct|condition|group|chain|strain|isolate|cassette|structure|position)s? #?(.+)",
+    r"(lane|sample|well|band|clone|panel|gate|quadrant|strip|plate|dis[ck]|patient|individual|tube|peak"
+    r"|atom|residue|node|compound|construct|condition|group|chain|strain|isolate|cassette|structure"
+    r"|position)s? #?(.+)",
     re.I,
 )
 # Genotypes (Aa, AaBb), cobalt and carbon monoxide, the rings of a SMILES string, and mM beside mm.
@@ -37,8 +39,9 @@ class Finding(NamedTuple):
 
 
 def compare(task: Task, candidate: str) -> Finding:
+    typed_the_same = candidate.strip() == task.answer.strip()
     reference, candidate = tidy(task.answer), tidy(candidate)
-    if candidate and _same_text(reference, candidate):
+    if typed_the_same or (candidate and _same_text(reference, candidate)):
         return Finding(True, "The same text, apart from how it is typed.")
     if _in_range(task, reference, candidate):
         return Finding(True, "A number within the task's range.")

@@ -5,7 +5,6 @@ found by where their details lie, on small grey versions with the shading of the
 """
 
 import functools
-import io
 from collections.abc import Iterator
 from itertools import product
 
@@ -14,13 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from vialscope.records import Task
+from vialscope.records import Picture, Task
 from vialscope.store.blobs import Blobs
+from vialscope.tasks.pictures import open_picture
 
 Grey = NDArray[np.float32]
 
 _SIDE = 64
-_TRIMMED_SIDES = range(52, _SIDE, 2)  # a copy may have lost up to a fifth of its width and height
+_TRIMMED_SIDES = range(52, _SIDE, 2)  # a copy may have lost up to a fifth of its width, its height, or both
 _COPY_FROM = 0.9  # correlation
 _BLANK_BELOW = 0.02  # grey levels of detail
 _SAME_SHADE = 4  # grey levels
@@ -37,18 +37,12 @@ class Duplicates:
         pairs = list(product(one.images, other.images))
         if any(a.original == b.original or a.picture.blob == b.picture.blob for a, b in pairs):
             return True
-        return any(
-            is_copy(self._thumbnail(a.picture.blob), self._thumbnail(b.picture.blob)) for a, b in pairs
-        )
+        return any(is_copy(self._thumbnail(a.picture), self._thumbnail(b.picture)) for a, b in pairs)
 
-    def _read_thumbnail(self, blob: str) -> Grey:
-        with Image.open(io.BytesIO(self._blobs.get(blob))) as image:
-            return thumbnail(image)
-
-
-def thumbnail(image: Image.Image) -> Grey:
-    image.draft("L", (4 * _SIDE, 4 * _SIDE))
-    return _resized(np.asarray(image.convert("L"), dtype=np.float32), _SIDE)
+    def _read_thumbnail(self, picture: Picture) -> Grey:
+        grey = open_picture(picture, self._blobs).convert("L")
+        grey.thumbnail((16 * _SIDE, 16 * _SIDE), Image.Resampling.BOX)
+        return _resized(np.asarray(grey, np.float32), (_SIDE, _SIDE))
 
 
 def is_copy(one: Grey, other: Grey) -> bool:
@@ -64,8 +58,9 @@ def correlations(one: Grey, other: Grey) -> Iterator[float]:
     for mirrored, turns in product((details, details[:, ::-1]), range(4)):
         yield _best_match(other_details, np.ascontiguousarray(np.rot90(mirrored, turns)))
     for side in _TRIMMED_SIDES:
-        yield _best_match(other_details, _details(_resized(one, side)))
-        yield _best_match(details, _details(_resized(other, side)))
+        for size in ((side, side), (side, _SIDE), (_SIDE, side)):
+            yield _best_match(other_details, _details(_resized(one, size)))
+            yield _best_match(details, _details(_resized(other, size)))
 
 
 def _best_match(whole: Grey, part: Grey) -> float:
@@ -78,5 +73,5 @@ def _details(grey: Grey) -> Grey:
     return np.asarray(cv2.GaussianBlur(grey, (0, 0), 1) - cv2.GaussianBlur(grey, (0, 0), 3), np.float32)
 
 
-def _resized(grey: Grey, side: int) -> Grey:
-    return np.asarray(cv2.resize(grey, (side, side), interpolation=cv2.INTER_AREA), np.float32)
+def _resized(grey: Grey, size: tuple[int, int]) -> Grey:
+    return np.asarray(cv2.resize(grey, size, interpolation=cv2.INTER_AREA), np.float32)

@@ -13,6 +13,7 @@ from vialscope.tasks.retrieval.embeddings import Vectors
 Scores = NDArray[np.floating[Any]]  # one for each task of the pool; higher is preferred
 
 _BLOCK = 128
+_BEFORE_SORTING = 8
 
 
 def by_similarity(
@@ -38,14 +39,15 @@ def in_order(queries: Sequence[Task], pool: Sequence[Task]) -> Iterator[Scores]:
     return (-np.arange(len(pool), dtype=np.float64) for _ in queries)
 
 
-def best_first(scores: Scores) -> Iterator[int]:
-    """Ties go to the earlier task. The first or second nearly always serves, so the sort waits."""
-    left = scores.copy()
-    for _ in range(min(4, len(left))):
+def best_first(scores: Scores, eligible: NDArray[np.bool_]) -> Iterator[int]:
+    """Ties go to the earlier task. One of the first few nearly always serves, so the sort waits."""
+    left = np.where(eligible, scores, -np.inf)
+    count = int(eligible.sum())
+    for _ in range(min(count, _BEFORE_SORTING)):
         best = int(left.argmax())
         left[best] = -np.inf
         yield best
-    yield from np.argsort(-scores, kind="stable")[4:].tolist()
+    yield from np.argsort(-left, kind="stable")[: max(0, count - _BEFORE_SORTING)].tolist()
 
 
 def _matrix(tasks: Sequence[Task], vectors: Mapping[str, Vectors]) -> Vectors:

@@ -1,0 +1,239 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.grading import a_task, seeded
+from vialscope.grader.rules.scoring import score
+
+CROPS = ("Rice", "Wheat", "Maize", "Barley")
+
+
+def picked(reply, choices=CROPS):
+    verdict = score(a_task(choices[1], kind="choice", choices=choices), reply)
+    assert verdict.valid is (verdict.reading is not None)
+    assert verdict.correct is (verdict.reading == choices[1])
+    return verdict.reading
+
+
+def counted(reply, answer="11", **fields):
+    return score(a_task(answer, kind="count", **fields), reply)
+
+
+def located(reply, answer="[10, 20, 110, 120]"):
+    return score(a_task(answer, kind="box"), reply)
+
+
+def test_a_choice_is_read_as_models_write_it():
+    replies = [
+        *("B", "b", "(B)", "B.", "B)", "[B]", "**B**", "Option B", r"\boxed{B}", "wheat", "Wheat."),
+        *("B. Wheat", "(b) wheat", "B: Wheat", "B - Wheat", "Wheat (B)", "**B.** Wheat", "B\nWheat"),
+        "The correct answer is (B).",
+        "The answer is B",
+        "The answer is:\nB. Wheat",
+        "I choose B.",
+        "A leaf of wheat is shown.",
+        "B, not C",
+        "B. Wheat, because rice has no such stomata.",
+        "B. Wheat\n\nRice and maize have other stomata.",
+        "Rice (A) is unlikely, and so is maize.\n\nB",
+        "A. Rice: no.\nC. Maize: no.\nSo the answer is B. Option D is wrong too.",
+        "B. The stomata are dumbbell-shaped.",
+    ]
+    assert [reply for reply in replies if picked(reply) != "Wheat"] == []
+    assert picked("A") == picked("A.") == picked("a") == "Rice"
+
+
+def test_an_unclear_choice_is_invalid():
+    replies = [
+        *("E", "(E)", "", "Oats", "2", "B or C", "B, C", "B/C", "BC", "B and C", "Wheat or oats", "B?"),
+        *("A. Wheat", "(B) Rice", "Not B", "It is not wheat.", "Buckwheat", "Wheat, rice", "E. Wheat"),
+        "A. Rice\nB. Wheat\nC. Maize\nD. Barley",
+        "The answer is B or C.",
+        "The answer is B. The answer is C.",
+        "The answer is B. Or maybe C.",
+        "Wheat. Actually, it looks like rice.",
+        "I cannot tell whether it is wheat.",
+        "There is no wheat here.",
+        "Anything but wheat",
+        "A plant is shown.",
+        "Vitamin B is lacking.",
+        "A. thaliana",
+    ]
+    assert [reply for reply in replies if picked(reply) is not None] == []
+
+
+@pytest.mark.parametrize(
+    ("choices", "reply", "option"),
+    [
+        (("E. coli", "B. cereus", "A. niger"), "A. niger", "A. niger"),
+        (("E. coli", "B. cereus", "A. niger"), "A. E. coli", "E. coli"),
+        (("E. coli", "B. cereus", "A. niger"), "It is A. niger.", "A. niger"),
+        (("Leaf", "Leaf rust", "Root"), "It shows leaf rust.", "Leaf rust"),
+        (("Leaf", "Leaf rust", "Root"), "leaf", "Leaf"),
+        (("AA", "Aa", "aa"), "aa", "aa"),
+        (("CD4+", "CD4-", "CD4"), "They are CD4-", "CD4-"),
+        (("Yes", "No", "Not sure"), "Not sure", "Not sure"),
+        (("Yes", "No"), "No.", "No"),
+        (("Leaf or stem", "Root"), "It is a leaf or stem.", "Leaf or stem"),
+        (("1", "11", "12", "2"), "There are 11 spores.", "11"),
+        (("1", "11", "12", "2"), "2", "2"),
+        (("1", "11", "12", "2"), "B. 11", "11"),
+        (("1", "11", "12", "2"), "A. 11", None),
+        (("1", "11", "12", "2"), "A. 7", None),
+        (("1", "11", "12", "2"), "1.2", None),
+        (("1", "11", "12", "2"), "11-13", None),
+        (("1", "11", "12", "2"), "There are 7 spores in 1 field.", None),
+        (("[1, 2, 30, 40]", "[5, 6, 70, 80]"), "(5,6,70,80)", "[5, 6, 70, 80]"),
+        (("[1, 2, 30, 40]", "[5, 6, 70, 80]"), "B. [5, 6, 70, 80]", "[5, 6, 70, 80]"),
+        (("C", "A", "B"), "B", "A"),
+        (("C", "A", "B"), "B. A", "A"),
+    ],
+)
+def test_options_that_resemble_letters_or_each_other(choices, reply, option):
+    assert picked(reply, choices) == option
+
+
+def test_a_count_is_read_as_models_write_it():
+    replies = [
+        *("11", "11.", "11.0", "**11**", "11 spores", "eleven", "Eleven spores.", "about 11", "~11", "n=11"),
+        "There are 11 spores in the image.",
+        "11 CD4 cells at 40x",
+        "There are 4 on the left and 7 on the right, for a total of 11.",
+        "4 + 7 = 11",
+        "Top: 4\nBottom: 7\nTotal: 11",
+        "I see 4 in one place and 7 in another.\n11",
+        "11 spores. Of these, 2 are broken.",
+        '{"count": 11}',
+        "There are 11 spores. They do not overlap, and each one is round.",
+    ]
+    assert [reply for reply in replies if not counted(reply).correct] == []
+    assert counted("1,200").reading == "1200"
+    assert counted("twenty-one").reading == "21"
+    assert counted("one hundred").reading == "100"
+    assert {counted(reply).reading for reply in ("0", "None", "zero", "There are no spores.")} == {"0"}
+
+
+def test_an_unclear_count_is_invalid():
+    replies = [
+        *("10-12", "10 to 12", "10 or 11", "11.5", "-11", "11+", ">11", "at least 11", "more than 11", "11%"),
+        *(
+            "many",
+            "",
+            "No idea",
+            "No",
+            "not 11",
+            "11?",
+            "3, 8",
+            "1 200",
+            "11 ± 2",
+            "9" * 5000,
+            "1e999",
+            "a few hundred",
+        ),
+        "4 on the left and 7 on the right",
+        "one hundred and eleven",
+        "The total is 11 or 12.",
+        "I can't count them in 1 image.",
+        "No one can tell.",
+        "Each one is a spore.",
+    ]
+    assert [reply for reply in replies if counted(reply).valid] == []
+    assert counted("many").count_error is None
+
+
+def test_a_counts_error_is_read_minus_true_even_within_a_range():
+    assert (counted("8").correct, counted("8").count_error) == (False, -3)
+    inside = counted("12", lower=10, upper=12)
+    assert (inside.correct, inside.count_error) == (True, 1)
+
+
+def test_a_box_is_read_as_models_write_it():
+    replies = [
+        *("[10, 20, 110, 120]", "(10,20,110,120)", "10 20 110 120", "[[10.0, 20.0, 110.0, 120.0]]"),
+        "(10, 20), (110, 120)",
+        "from (10, 20) to (110, 120)",
+        "(x1, y1, x2, y2) = (10, 20, 110, 120).",
+        "x1=10, y1=20, x2=110, y2=120",
+        "x1=10,y1=20,x2=110,y2=120",
+        '{"ymin": 20, "xmin": 10, "ymax": 120, "xmax": 110}',
+        '```json\n[{"bbox_2d": [10, 20, 110, 120], "label": "cell 1"}]\n```',
+        "In the 640 x 480 image the cell is at [10, 20, 110, 120].",
+        "First I tried [0, 0, 5, 5]. The answer is [10, 20, 110, 120].",
+    ]
+    assert [reply for reply in replies if located(reply).reading != "[10, 20, 110, 120]"] == []
+
+
+def test_an_unclear_box_is_invalid():
+    replies = [
+        *(
+            "[10, 20, 110]",
+            "[10, 20, 110, 120, 5]",
+            "[110, 120, 10, 20]",
+            "[10, 20, 10, 120]",
+            "top left",
+            "",
+        ),
+        "[0.1, 0.2, 0.5, 0.6]",
+        "[10, 20, 110, 120], [0, 0, 5, 5]",
+        "[10, 20, 110, 120] or [0, 0, 5, 5]",
+        "x=10, y=20, width=100, height=100",
+        "[x, y, w, h] = [10, 20, 100, 100]",
+        "[ymin, xmin, ymax, xmax] = [20, 10, 120, 110]",
+    ]
+    assert [reply for reply in replies if located(reply).valid] == []
+    assert located("top left").iou is None
+
+
+@pytest.mark.parametrize(
+    ("reply", "iou", "correct"),
+    [
+        ("[10, 20, 110, 120]", 1, True),
+        ("[10, 20, 60, 120]", 0.5, True),
+        ("[10, 20, 59, 120]", 0.49, False),
+        ("[60, 70, 160, 170]", 2500 / 17500, False),
+        ("[110, 20, 210, 120]", 0, False),
+        ("[200, 200, 300, 300]", 0, False),
+    ],
+)
+def test_a_box_is_right_from_half_overlap(reply, iou, correct):
+    verdict = located(reply)
+    assert (verdict.iou, verdict.correct) == (pytest.approx(iou), correct)
+
+
+@seeded
+@given(
+    st.permutations(CROPS),
+    st.integers(0, 3),
+    st.integers(0, 3),
+    st.sampled_from(["{0}. {1}", "({0}) {1}", "The answer is {0}: {1}.", "{1} (option {0})"]),
+)
+def test_a_letter_and_a_text_must_name_the_same_option(choices, letter, text, form):
+    reply = form.format("ABCD"[letter], choices[text])
+    assert picked(reply, tuple(choices)) == (choices[text] if letter == text else None)
+
+
+@seeded
+@given(st.integers(0, 10**7), st.integers(0, 10**7), st.sampled_from(["{}", "{:,} cells", "I count {}."]))
+def test_any_count_gives_its_own_error(given, true, form):
+    verdict = counted(form.format(given), str(true))
+    assert (verdict.count_error, verdict.correct) == (given - true, given == true)
+
+
+spans = st.lists(st.integers(0, 12), min_size=2, max_size=2, unique=True).map(sorted)
+boxes = st.builds(lambda x, y: [x[0], y[0], x[1], y[1]], spans, spans)
+
+
+@seeded
+@given(boxes, boxes)
+def test_iou_is_the_share_of_pixels_in_common(one, other):
+    a, b = ({(x, y) for x in range(x1, x2) for y in range(y1, y2)} for x1, y1, x2, y2 in (one, other))
+    assert located(str(one), str(other)).iou == pytest.approx(len(a & b) / len(a | b))
+
+
+@seeded
+@given(st.text() | st.text("ABE(). ,-/^e019²٣\nor"))
+def test_any_text_is_read_or_is_invalid_and_wrong(reply):
+    picked(reply)
+    for verdict in (counted(reply), located(reply)):
+        assert verdict.valid is (verdict.reading is not None)
+        assert verdict.valid or not verdict.correct
