@@ -47,6 +47,7 @@ class OpenCall:
     outcome: Outcome = "cut_off"
     usage: Usage | None = None  # a stream keeps what it knows so far here, marked partial
     error: str | None = None
+    is_as_sent: bool = False  # `parameters` were read from the request itself
 
     def settle(self, outcome: Outcome, usage: Usage | None, error: str | None = None) -> None:
         self.outcome, self.usage, self.error = outcome, usage, error
@@ -147,7 +148,10 @@ class Channel:
             self._forecast.learn(usage, budget, is_typical=account.role != "preflight")
         elif usage and not usage.partial:
             cost = budget = 0.0
-        answered = call.outcome in ("ok", "empty", "refused")
+        # A malformed tool call is the model's answer; a malformed body, which has an error, is not.
+        answered = call.outcome in ("ok", "empty", "refused") or (
+            call.outcome == "malformed" and not call.error
+        )
         if answered:
             self._traffic.gate.widen()
             self._traffic.outage.end()
@@ -176,6 +180,8 @@ class Channel:
                 return LimitReachedError("context", f"outgrew the model's context ({said})")
             case "rejected":
                 return AttemptError(f"{model} rejected the request ({said})")
+            case "unsendable":
+                return AttemptError(f"litellm can't make this request to {model} ({said})")
             case "key":
                 variable = self.endpoint.key_variable or "the provider's key variable"
                 return FatalError(f"the key for {model} was not accepted; check {variable} ({said})")

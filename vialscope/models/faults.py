@@ -20,6 +20,7 @@ Fault = Literal[
     "refused",  # the provider's content policy
     "context",  # the request is longer than the model takes
     "rejected",  # this request will never be taken
+    "unsendable",  # litellm could not build the request
     "key",  # no request will be taken, for this and the next two
     "model",
     "quota",
@@ -84,11 +85,9 @@ class ProviderError(Exception):
 def http_error(status: int, body: str, headers: Mapping[str, str]) -> ProviderError:
     """For a reply that is not a success. `headers` must ignore case, as HTTP clients' do."""
     fault = _STATUSES.get(status, "outage" if status >= 500 else "rejected")
-    if status < 500:
-        possible = _WORDS[:2] if status == 429 else _WORDS
-        fault = next(
-            (named for named, words in possible if re.search(words, body[:5000], re.I | re.S)), fault
-        )
+    named = named_fault(body) if status < 500 else None
+    if named and (status != 429 or named in ("quota", "rejected")):
+        fault = named
     # After a gateway's timeout the model may have done the work, and billed it.
     turned_away = status < 500 or status in (500, 501, 502, 503, 529)
     return ProviderError(
@@ -97,6 +96,10 @@ def http_error(status: int, body: str, headers: Mapping[str, str]) -> ProviderEr
         usage=NOTHING_USED if turned_away else None,
         retry_after_s=retry_after(headers, body),
     )
+
+
+def named_fault(error_text: str) -> Fault | None:
+    return next((fault for fault, words in _WORDS if re.search(words, error_text[:5000], re.I | re.S)), None)
 
 
 def connection_error(cause: BaseException, *, connected: bool) -> ProviderError:

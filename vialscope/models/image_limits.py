@@ -18,6 +18,9 @@ class ImageLimits:
     many_images: int = 20  # a request with more than this is held to `many_images_side`
     many_images_side: int = 8000
 
+    def side_for(self, images: int) -> int:
+        return min(self.max_side, self.many_images_side) if images > self.many_images else self.max_side
+
 
 LIMIT_NAMES = tuple(field.name for field in fields(ImageLimits))
 

@@ -76,5 +76,8 @@ class Model(Protocol):
         the provider rejects) or FatalError (a bad key, an unknown model, the run's budget).
         """
 
-    async def preflight(self) -> None:
-        """One small call. Raises FatalError within seconds, naming the cause, if the model can't be used."""
+    async def preflight(self, *, sees: bool = True) -> None:
+        """One small call, with an image if the model must see.
+
+        Raises FatalError within seconds, naming the cause, if the model can't be used.
+        """

@@ -24,7 +24,7 @@ class RejectedError(Exception):
 
 
 def new_id(prefix):
-    return f"{prefix}_{next(_numbers):08d}"
+    return f"{prefix}_Sp{next(_numbers):08d}"
 
 
 def tokens_in(text):

@@ -1,0 +1,139 @@
+"""Which parameters a request carries. Ours give way where a model can't take them; the user's never do."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from pydantic import JsonValue
+
+from vialscope.models.catalog import facts, split_name
+from vialscope.models.endpoint import wires_of
+from vialscope.models.estimates import OUTPUT_LIMITS
+from vialscope.models.faults import ProviderError
+from vialscope.models.spec import ModelSpec
+
+Parameters = dict[str, JsonValue]
+
+TEMPERATURE = 1.0
+OUTPUT_TOKENS = 32_768
+
+# How providers speak of a parameter that they won't take, where that is not by its name.
+_OUTPUT_LIMIT_WORDS = r"max_?(completion_?|output_?|new_)?tokens|in the (completion|output)|output tokens"
+_WORDS = {
+    "max_tokens": _OUTPUT_LIMIT_WORDS,
+    "max_completion_tokens": _OUTPUT_LIMIT_WORDS,
+    "response_format": r"response_?(format|schema)|json[_ ](schema|mode)|output_(format|config)|text\.format",
+    "include": r"\binclude\b|encrypted content is not supported",
+}
+# What litellm may turn a parameter into, with underscores and case dropped.
+_RENAMED = {
+    "max_tokens": r"max\w*tokens|numpredict",
+    "max_completion_tokens": r"max\w*tokens|numpredict",
+    "reasoning_effort": r"reasoning|think|effort",
+    "thinking": r"reasoning|think",
+    "response_format": r"format|schema|mimetype",
+}
+# These steer litellm or name an account, and never appear among a request's settings.
+_NOT_IN_BODY = re.compile(
+    r"(aws|vertex|azure|watsonx)_\w+|api_version|organization|user|metadata|prompt_cache_key|tool_choice"
+    r"|parallel_tool_calls|allowed_openai_params|cache_control_injection_points"
+)
+
+
+class Chooser:
+    def __init__(self, spec: ModelSpec) -> None:
+        self._spec = spec
+        self._asked = {name: value for name, value in spec.parameters.items() if value is not None}
+        self._chosen: dict[str, Parameters] = {}
+        self._turned_down: set[str] = set()
+
+    def choose(
+        self,
+        defaults: Mapping[str, JsonValue],
+        schema: Mapping[str, Any] | None,
+        has_tools: bool,
+        accepts: Callable[[Parameters], bool],
+    ) -> Parameters:
+        key = json.dumps([defaults, schema, has_tools], default=dict)
+        if key not in self._chosen:
+            basis = self._asked if accepts(self._asked) else {}
+            chosen: Parameters = {}
+            for name, value in self._ours(defaults, schema, has_tools).items():
+                if accepts(basis | chosen | {name: value}):
+                    chosen[name] = value
+            self._chosen[key] = chosen | self._asked
+        return self._chosen[key]
+
+    def yielding(self, parameters: Parameters, error: ProviderError, *, for_good: bool) -> Parameters | None:
+        """The parameters less a default that the provider's error names, if it names one."""
+        if error.fault not in ("rejected", "context"):
+            return None
+        for name in parameters:
+            words = _WORDS.get(name, name.replace("_", "[_ .]?"))
+            if name not in self._asked and re.search(words, str(error), re.I):
+                if for_good or error.fault == "rejected":
+                    self._turned_down.add(name)
+                    self._chosen.clear()
+                others = {other: value for other, value in parameters.items() if other != name}
+                if name == "max_tokens" and "max_completion_tokens' instead" in str(error):
+                    self._turned_down.add("old name")
+                    others["max_completion_tokens"] = parameters[name]
+                return others
+        return None
+
+    def missing_from(self, sent: Parameters) -> list[str]:
+        """What the user asked for, and is not in the request under any name."""
+        found = list(_entries(sent))
+        missing = []
+        for name, value in self._asked.items():
+            names = re.compile(_RENAMED.get(name, re.escape(_squeezed(name))))
+            is_there = any(names.search(_squeezed(other)) for other, _ in found)
+            # An extra_body is merged into the request, and "none" may be said by saying nothing.
+            if not (is_there or _NOT_IN_BODY.fullmatch(name) or name == "extra_body" or value == "none"):
+                missing.append(name)
+        return missing
+
+    def _ours(
+        self, defaults: Mapping[str, JsonValue], schema: Mapping[str, Any] | None, has_tools: bool
+    ) -> Parameters:
+        model = self._spec.model
+        ours: Parameters = {"temperature": TEMPERATURE}
+        ours |= {name: value for name, value in defaults.items() if name not in OUTPUT_LIMITS}
+        if not any(name in self._spec.parameters for name in OUTPUT_LIMITS):
+            limit = next(
+                (n for name in OUTPUT_LIMITS if isinstance(n := defaults.get(name), int)), OUTPUT_TOKENS
+            )
+            name = "max_completion_tokens" if "old name" in self._turned_down else "max_tokens"
+            ours[name] = min(limit, facts(model).get("max_output_tokens") or limit)
+        if schema is not None:
+            strict = schema.get("additionalProperties") is False
+            form: Parameters = {"name": "reply", "schema": dict(schema), "strict": strict}
+            ours["response_format"] = {"type": "json_schema", "json_schema": form}
+        if has_tools:
+            ours |= self._for_many_turns()
+        # A null in the spec means "send none".
+        left_out = self._turned_down | self._spec.parameters.keys()
+        return {name: value for name, value in ours.items() if name not in left_out and value is not None}
+
+    def _for_many_turns(self) -> Parameters:
+        """A single call gets none of these: writing to Anthropic's cache costs extra, and it would not be read."""
+        name = split_name(self._spec.model)
+        if name.provider == "anthropic":
+            return {"cache_control": {"type": "ephemeral"}}
+        if "claude" in name.bare and name.provider != "openai":
+            return {"cache_control_injection_points": [{"location": "message", "index": -1}]}
+        if wires_of(self._spec) == ("responses",):
+            return {"include": ["reasoning.encrypted_content"]}
+        return {}
+
+
+def _squeezed(name: str) -> str:
+    return name.replace("_", "").lower()
+
+
+def _entries(parameters: Parameters) -> Iterator[tuple[str, JsonValue]]:
+    for name, value in parameters.items():
+        yield name, value
+        if isinstance(value, dict):
+            yield from _entries(value)

@@ -1,0 +1,117 @@
+"""Pictures on their way to a model: fitted to its provider's limits, and encoded."""
+
+import asyncio
+import base64
+import functools
+import io
+import math
+from collections import OrderedDict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from PIL import Image
+
+from vialscope.errors import AttemptError
+from vialscope.models.image_limits import ImageLimits
+from vialscope.records import Picture
+from vialscope.store.blobs import Blobs
+
+_CACHE_BYTES = 32_000_000
+_PATCH = 32
+_ROOM_FOR_PICTURES = 0.9  # of a request; the rest is for text
+# Few threads, since each holds a whole decoded picture.
+_RESIZERS = ThreadPoolExecutor(2, thread_name_prefix="resize")
+
+
+class Gallery:
+    """A run's pictures as data URLs, with the recently used kept in memory. Its work is off the event loop."""
+
+    def __init__(self, blobs: Blobs) -> None:
+        self._blobs = blobs
+        self._urls: OrderedDict[str, str] = OrderedDict()
+        self._bytes = 0
+        self._size = functools.lru_cache(maxsize=4096)(lambda blob: len(blobs.get(blob)))
+        self._shrunk = functools.lru_cache(maxsize=1024)(self._shrink)
+
+    async def url(self, picture: Picture) -> str:
+        url = self._urls.get(picture.blob) or await asyncio.to_thread(self._encode, picture)
+        if picture.blob not in self._urls:
+            self._urls[picture.blob] = url
+            self._bytes += len(url)
+        self._urls.move_to_end(picture.blob)
+        while self._bytes > _CACHE_BYTES:
+            self._bytes -= len(self._urls.popitem(last=False)[1])
+        return url
+
+    def weight(self, picture: Picture) -> int:
+        """Bytes of base64."""
+        return _encoded_length(self._size(picture.blob))
+
+    async def fit(self, picture: Picture, side: int, pixels: int, weight: int) -> Picture:
+        size = _size_within(picture.width, picture.height, side, pixels)
+        if size == (picture.width, picture.height) and self.weight(picture) <= weight:
+            return picture
+        return await asyncio.get_running_loop().run_in_executor(
+            _RESIZERS, self._shrunk, picture, size, weight
+        )
+
+    async def fit_together(self, pictures: Sequence[Picture], limits: ImageLimits) -> list[Picture]:
+        """So that one request can hold them all."""
+        if len(pictures) > limits.max_images:
+            raise AttemptError(f"{len(pictures)} images can't go in a request that takes {limits.max_images}")
+        side = limits.side_for(len(pictures))
+        fitted = [await self.fit(each, side, limits.max_pixels, limits.max_image_bytes) for each in pictures]
+        if sum(map(self.weight, fitted)) <= room_in(limits):
+            return fitted
+        share = min(limits.max_image_bytes, _equal_share(list(map(self.weight, fitted)), room_in(limits)))
+        return [await self.fit(each, side, limits.max_pixels, share) for each in pictures]
+
+    def _encode(self, picture: Picture) -> str:
+        return f"data:{picture.mime};base64,{base64.b64encode(self._blobs.get(picture.blob)).decode()}"
+
+    def _shrink(self, picture: Picture, size: tuple[int, int], weight: int) -> Picture:
+        # Only a JPEG stays lossy: compression artefacts can pass for faint bands or small cells.
+        form = "JPEG" if picture.mime == "image/jpeg" else "PNG"
+        with Image.open(io.BytesIO(self._blobs.get(picture.blob))) as opened:
+            mode = "RGBA" if opened.has_transparency_data else "L" if opened.mode in ("1", "L") else "RGB"
+            image = opened.convert(mode)
+        if size == image.size:
+            size = _scaled(size, math.sqrt(weight / self.weight(picture)) * 0.97)
+        while True:
+            saved = io.BytesIO()
+            image.resize(size, Image.Resampling.LANCZOS).save(saved, form, quality=92, compress_level=3)
+            excess = _encoded_length(saved.tell()) / weight
+            if excess <= 1 or size == (1, 1):
+                blob = self._blobs.put(saved.getvalue())
+                return Picture(blob=blob, mime=f"image/{form.lower()}", width=size[0], height=size[1])
+            size = _scaled(size, 0.97 / math.sqrt(excess))
+
+
+def room_in(limits: ImageLimits) -> int:
+    return int(limits.max_request_bytes * _ROOM_FOR_PICTURES)
+
+
+def _equal_share(weights: list[int], room: int) -> int:
+    """The weight to cut the heavy pictures to, so that the light ones can stay as they are."""
+    weights = sorted(weights, reverse=True)
+    while len(weights) > 1 and weights[-1] * len(weights) <= room:
+        room -= weights.pop()
+    return max(1, room // len(weights))
+
+
+def _encoded_length(size: int) -> int:
+    return math.ceil(size / 3) * 4
+
+
+def _scaled(size: tuple[int, int], scale: float) -> tuple[int, int]:
+    return max(1, int(size[0] * scale + 1e-6)), max(1, int(size[1] * scale + 1e-6))
+
+
+def _size_within(width: int, height: int, side: int, pixels: int) -> tuple[int, int]:
+    scale = min(1, side / max(width, height), math.sqrt(pixels / (width * height)))
+    while True:
+        size = _scaled((width, height), scale)
+        patches = math.ceil(size[0] / _PATCH) * math.ceil(size[1] / _PATCH)
+        if patches == 1 or patches * _PATCH**2 <= pixels:
+            return size
+        scale *= 0.998
