@@ -1,0 +1,168 @@
+"""A user's own Python class, found by its entry point. docs/own-agents.md is its public contract."""
+
+import asyncio
+import base64
+import inspect
+import itertools
+import traceback
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+from pydantic import JsonValue
+
+from vialscope.agents.programs.trajectory import Trajectory
+from vialscope.agents.protocol import BoxAgent, Job
+from vialscope.agents.tools import MAX_VIEWED_BYTES, command_step
+from vialscope.agents.workspace import Workspace
+from vialscope.errors import AttemptError, FatalError, InputError
+from vialscope.models.account import LimitReachedError
+from vialscope.models.gateway.standing import Standing
+from vialscope.models.gateway.traffic import MISSHAPEN, RefusedError
+from vialscope.models.gateway.translation import Translator
+from vialscope.models.gateway.wires.chat import Chat
+from vialscope.models.protocol import NoResponseError
+from vialscope.models.redaction import redact
+from vialscope.models.spec import ModelSpec
+from vialscope.records import Step, ToolCall
+from vialscope.sandbox.protocol import BoxFileError, BoxFileMissingError
+from vialscope.tasks.pictures import PictureError, store_picture
+
+GROUP = "vialscope.agents"
+_CODE_THREAD = "agent code"
+
+
+@dataclass(frozen=True)
+class Command:
+    output: str
+    exit_code: int | None  # None where it was killed at its time limit
+
+
+class Session:
+    """One attempt, and all that a user's class is given."""
+
+    def __init__(self, job: Job, workspace: Workspace, prompt: str, standing: Standing) -> None:
+        self.prompt = prompt
+        self.images = list(workspace.images)
+        self._job = job
+        self._workspace = workspace
+        self._standing = standing
+        self._trajectory = Trajectory(job, workspace)
+        self._translator = Translator(job.model, job.account, job.recorder.blobs)
+        self._numbers = itertools.count(1)
+
+    async def run(self, command: str) -> Command:
+        """Run a bash command in the box."""
+        call = ToolCall(id=f"run_{next(self._numbers)}", name="run", arguments=command, command=command)
+        with self._final():
+            recorder = self._job.recorder
+            recorder.add(
+                Step(kind="note", thread=_CODE_THREAD, text="The agent ran a command.", tool_calls=(call,))
+            )
+            result = await self._workspace.box.run(command, deadline_s=self._job.limits.command_timeout_s)
+            step = command_step(result).but(thread=_CODE_THREAD, tool_call_id=call.id, seconds=result.seconds)
+            recorder.add(step)
+            await self._workspace.check_answer()
+        return Command("\n".join([result.output, *(f"[{note}]" for note in result.notes)]), result.exit_code)
+
+    async def read(self, path: str) -> bytes:
+        with self._final():
+            return await self._workspace.box.read_file(path, max_bytes=MAX_VIEWED_BYTES, follow_links=True)
+
+    async def write(self, path: str, data: str | bytes) -> None:
+        data = data.encode() if isinstance(data, str) else data
+        with self._final():
+            await self._workspace.box.write_file(path, data)
+            self._trajectory.note(_CODE_THREAD, f"The agent wrote {len(data):,} bytes to {path}.")
+            await self._workspace.check_answer()
+
+    async def image(self, path: str) -> dict[str, Any]:
+        """An image file of the box, as a part of a message."""
+        data, blobs = await self.read(path), self._job.recorder.blobs
+        with self._final():
+            picture, _, _ = await asyncio.to_thread(store_picture, data, blobs)
+        url = f"data:{picture.mime};base64,{base64.b64encode(blobs.get(picture.blob)).decode()}"
+        return {"type": "image_url", "image_url": {"url": url}}
+
+    async def ask(
+        self, messages: Sequence[Mapping[str, Any]], tools: Sequence[Mapping[str, Any]] = ()
+    ) -> dict[str, Any]:
+        """One metered call to the arm's model. Messages, tools and the reply are in OpenAI's chat format."""
+        wire = Chat()
+        try:
+            request = wire.read_request({"messages": messages, "tools": tools})
+        except (RefusedError, *MISSHAPEN) as error:
+            raise ValueError(f"these messages or tools can't be sent: {error}") from error
+        with self._final():
+            thread = await self._trajectory.request(request, "", self._translator.gallery.show)
+            with self._standing.turn(""):
+                reply = await self._translator.ask(request, thread, allow_empty=self._trajectory.has_answer)
+                self._standing.answered("")
+            for note in reply.notes:
+                self._trajectory.note(thread, note)
+            self._trajectory.reply(thread, reply.answer, reply.call_id)
+        message: dict[str, Any] = wire.write_answer(reply.answer, {}, "", reply.call_id)["choices"][0][
+            "message"
+        ]
+        return message
+
+    @contextmanager
+    def _final(self) -> Iterator[None]:
+        """A limit or a fault ends the attempt even if the user's code catches it."""
+        self._standing.require_going()
+        try:
+            yield
+        except BoxFileMissingError as error:
+            raise FileNotFoundError(str(error)) from None
+        except (BoxFileError, PictureError) as error:
+            raise OSError(str(error)) from None
+        except (AttemptError, FatalError, LimitReachedError, NoResponseError) as error:
+            self._standing.stop(error)
+            raise
+
+
+class _Plugin:
+    def __init__(self, entry: EntryPoint) -> None:
+        self._entry = entry
+        try:
+            self._class = entry.load()
+        except Exception as error:
+            raise InputError(
+                f"the agent {entry.name} ({entry.value}) can't be loaded: {_described(error)}"
+            ) from error
+        if not (
+            inspect.isclass(self._class) and inspect.iscoroutinefunction(getattr(self._class, "solve", None))
+        ):
+            raise InputError(
+                f"the agent {entry.name} ({entry.value}) is not a class with `async def solve(self, session)`"
+            )
+
+    def setup(self, spec: ModelSpec) -> Mapping[str, JsonValue]:
+        return {"class": self._entry.value, "version": self._entry.dist.version if self._entry.dist else None}
+
+    async def solve(self, job: Job, workspace: Workspace, prompt: str) -> None:
+        standing = Standing(job.limits.max_turns, job.account.clock)
+        try:
+            await self._class().solve(Session(job, workspace, prompt, standing))
+        except (Exception, SystemExit) as error:
+            standing.require_going()
+            job.recorder.note(redact("".join(traceback.format_exception(error))))
+            raise AttemptError(f"the agent {self._entry.name} raised {_described(error)}") from error
+        standing.require_going()
+
+
+def plugin_names() -> list[str]:
+    return sorted(entry_points(group=GROUP).names)
+
+
+def plugin_agent(name: str) -> BoxAgent | None:
+    found = {entry.value: entry for entry in entry_points(group=GROUP, name=name)}
+    if len(found) > 1:
+        raise InputError(f"more than one installed package has an agent {name}: {', '.join(sorted(found))}")
+    return _Plugin(*found.values()) if found else None
+
+
+def _described(error: BaseException) -> str:
+    return redact(f"{type(error).__name__}: {error}")[:1000]

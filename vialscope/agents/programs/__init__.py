@@ -1,0 +1,1 @@
+"""Agents that are programs in the box, and reach their model through the gateway."""

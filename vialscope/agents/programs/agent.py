@@ -1,0 +1,157 @@
+"""Running a program in a box, with the gateway as its only way out."""
+
+import asyncio
+import math
+import shlex
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from pydantic import JsonValue
+
+from vialscope.agents.programs.logs import Log, read_log
+from vialscope.agents.programs.program import Ending, Program, Setting
+from vialscope.agents.programs.trajectory import Trajectory
+from vialscope.agents.protocol import Job
+from vialscope.agents.workspace import Workspace
+from vialscope.errors import AttemptError
+from vialscope.models.gateway.route import Route
+from vialscope.models.gateway.standing import Standing
+from vialscope.models.gateway.traffic import MISSHAPEN, Item
+from vialscope.models.spec import ModelSpec
+from vialscope.sandbox.protocol import BoxError, BoxFileError, CommandResult
+
+LOG_FOLDER = "agent-logs"
+_NO_DEADLINE_S = 30 * 24 * 3600  # the attempt's clock ends it
+_GRACE_S = 5  # for a program that was told to stop to write its last lines
+_MESSAGE_CHARACTERS = 1000
+
+
+class ProgramAgent:
+    def __init__(self, program: Program) -> None:
+        self.version = program.version
+        self._program = program
+
+    def setup(self, spec: ModelSpec) -> Mapping[str, JsonValue]:
+        route = Route(spec)
+        setting = _setting(self._program, route)
+        route.parameters(setting.wire)  # refuses, before any money is spent, what can't be sent
+        head: dict[str, JsonValue] = {
+            "version": self.version,
+            "wire": setting.wire,
+            "translated": setting.translated,
+        }
+        return head | self._program.record(setting)
+
+    async def solve(self, job: Job, workspace: Workspace, prompt: str) -> None:
+        made = await workspace.box.run("mktemp -d", deadline_s=60)
+        if made.exit_code != 0:
+            raise BoxError(f"can't make a temporary folder in the box: {made.output.strip()}")
+        await _Run(self._program, job, workspace, made.output.strip()).solve(prompt)
+
+
+def _setting(program: Program, route: Route) -> Setting:
+    wire = program.choose_wire(route.native)
+    return Setting(route.model, wire, translated=wire not in route.native)
+
+
+class _Run:
+    def __init__(self, program: Program, job: Job, workspace: Workspace, folder: str) -> None:
+        self._program = program
+        self._job = job
+        self._workspace = workspace
+        self._box = workspace.box
+        self._prompt_file, self._stdout, self._stderr = (
+            f"{folder}/{name}" for name in ("prompt", "out", "err")
+        )
+        self._ending = Ending()
+        self._last_words = ""
+
+    async def solve(self, prompt: str) -> None:
+        from vialscope.models.gateway.gateway import Gateway  # with aiohttp, which other runs never need
+
+        job, program = self._job, self._program
+        try:
+            # Not an argument, which a model's `pkill -f python` would match.
+            await self._box.write_file(self._prompt_file, prompt.encode())
+        except BoxFileError as error:
+            raise BoxError(f"can't put the prompt in the box: {error}") from error
+        gateway = Gateway(
+            job.model,
+            job.meter,
+            job.account,
+            job.recorder.blobs,
+            Trajectory(job, self._workspace, program.read_call, self._exit_code),
+            max_turns=job.limits.max_turns,
+            thread_headers=program.thread_headers,
+        )
+        try:
+            async with gateway.serving() as connect:
+                result = await self._run(gateway.route, gateway.standing, await self._box.relay(connect))
+        finally:
+            with job.account.clock.paused(), suppress(BoxError):
+                await self._keep_logs()
+        self._judge(gateway.standing, result)
+
+    async def _run(self, route: Route, standing: Standing, port: int) -> CommandResult | None:
+        launch = self._program.launch(
+            replace(
+                _setting(self._program, route),
+                url=f"http://127.0.0.1:{port}",
+                task_dir=self._box.task_dir,
+                prompt_file=self._prompt_file,
+                command_timeout_ms=math.ceil(self._job.limits.command_timeout_s * 1000),
+                context_tokens=route.context_tokens,
+            )
+        )
+        files = map(shlex.quote, (self._prompt_file, self._stdout, self._stderr))
+        command = "exec <{} >{} 2>{}; exec ".format(*files) + launch.command
+        running = asyncio.create_task(self._box.run(command, deadline_s=_NO_DEADLINE_S, env=launch.variables))
+        stopped = asyncio.create_task(standing.stopped.wait())
+        try:
+            await asyncio.wait([running, stopped], return_when=asyncio.FIRST_COMPLETED)
+            with self._job.account.clock.paused():
+                await asyncio.wait([running], timeout=_GRACE_S)
+            return running.result() if running.done() else None
+        finally:
+            running.cancel()
+            stopped.cancel()
+            await asyncio.gather(running, stopped, return_exceptions=True)
+
+    async def _exit_code(self, result: Item) -> int | None:
+        query = self._program.exit_code_query(str(result.call_id), self._stdout)
+        if query is None:
+            return self._program.exit_code(result.text, result.failed)
+        printed = (await self._box.run(query, deadline_s=10, max_output=100)).output.strip()
+        return int(printed) if printed.isdecimal() else None
+
+    async def _keep_logs(self) -> None:
+        output, errors = await asyncio.gather(
+            read_log(self._box, self._stdout), read_log(self._box, self._stderr)
+        )
+        for stream, log in (("stdout", output), ("stderr", errors)):
+            if log.text:
+                self._job.recorder.keep_file(f"{LOG_FOLDER}/{stream}.txt", log.text.encode())
+        self._read_ending(output)
+        self._last_words = (errors.text.strip() or output.text.strip())[-_MESSAGE_CHARACTERS:]
+
+    def _read_ending(self, output: Log) -> None:
+        # The log was within the model's reach, and another version may write it another way.
+        with suppress(*MISSHAPEN):
+            self._ending = self._program.read_log(output.events(), output.whole)
+        self._job.recorder.self_report = self._ending.report
+
+    def _judge(self, standing: Standing, result: CommandResult | None) -> None:
+        """Return only if the work ended by the model's own doing."""
+        standing.raise_if_unfinished()
+        assert result is not None
+        name = "the agent's program" if self._program.name == "program" else self._program.name
+        said = (self._ending.failure or self._last_words)[:_MESSAGE_CHARACTERS]
+        details = " ".join(filter(None, [said or "It printed nothing.", *result.notes]))
+        if not standing.turns:
+            cause = f"its request was refused ({standing.last_refusal})" if standing.last_refusal else ""
+            cause = cause or {126: "it can't be run", 127: "it is missing"}.get(result.exit_code or 0, "")
+            cause = cause or f"it ended with the exit code {result.exit_code}"
+            raise AttemptError(f"{name} made no model call: {cause}. {details}")
+        if (result.exit_code != 0 or self._ending.failure) and not standing.ended_at_output_limit:
+            raise AttemptError(f"{name} failed with the exit code {result.exit_code}: {details}")

@@ -1,0 +1,106 @@
+"""OpenAI's Codex CLI."""
+
+import json
+import re
+import shlex
+from collections.abc import Sequence
+
+from vialscope.agents.programs import code_mode
+from vialscope.agents.programs.program import (
+    DUMMY_KEY,
+    PATIENCE_MS,
+    Ending,
+    Launch,
+    Program,
+    Setting,
+    Use,
+    command_in,
+    paths,
+)
+from vialscope.models.gateway.traffic import Json, WireName
+from vialscope.models.gateway.wires.checks import as_object
+from vialscope.records import SelfReport, ToolCall
+
+_FLAGS = "--strict-config --json --skip-git-repo-check --ephemeral --dangerously-bypass-approvals-and-sandbox"
+_NEED_A_NETWORK = (
+    "apps",
+    "plugins",
+    "image_generation",
+    "api_key_model_discovery",
+    "model_catalog_lookup",
+    "unbounded_connection_retries",
+)
+_EXIT_CODE = re.compile(r"^Process exited with code (-?\d{1,9})$", re.MULTILINE)
+_EXIT_CODE_IN_CODE_MODE = re.compile(r'(?<!\\)"exit_code":(-?\d{1,9})')
+
+
+class Codex(Program):
+    name = "codex"
+    thread_headers = ("thread-id",)
+
+    def __init__(self, version: str) -> None:
+        self.version = version
+
+    def choose_wire(self, native: Sequence[WireName]) -> WireName:
+        return "responses"
+
+    def launch(self, setting: Setting) -> Launch:
+        provider = {
+            "name": "vialscope",
+            "base_url": f"{setting.url}/v1",
+            "env_key": "VIALSCOPE_KEY",
+            "wire_api": "responses",
+            "supports_websockets": False,
+            "request_max_retries": 0,
+            "stream_idle_timeout_ms": PATIENCE_MS,
+        }
+        config: dict[str, object] = {
+            "web_search": "disabled",
+            "check_for_update_on_startup": False,
+            "analytics.enabled": False,
+            "feedback.enabled": False,
+            "otel.metrics_exporter": "none",
+            **{f"features.{feature}": False for feature in _NEED_A_NETWORK},
+            "model_provider": "vialscope",
+            **{f"model_providers.vialscope.{key}": value for key, value in provider.items()},
+        }
+        if setting.translated and setting.context_tokens:
+            config["model_context_window"] = setting.context_tokens
+        words = ["codex", "exec", *_FLAGS.split(), "-C", setting.task_dir, "-m", setting.model]
+        for key, value in config.items():
+            words += ["-c", f"{key}={json.dumps(value)}"]
+        return Launch(shlex.join([*words, "-"]), {"VIALSCOPE_KEY": DUMMY_KEY})
+
+    def read_call(self, call: ToolCall) -> Use:
+        if call.name == "exec":
+            return _read_script(call.arguments)
+        arguments = as_object(call.arguments)
+        if call.name == "exec_command":
+            return Use(command_in(arguments.get("workdir"), arguments.get("cmd")))
+        return Use(views=paths(arguments.get("path")) if call.name == "view_image" else ())
+
+    def exit_code(self, output: str, failed: bool) -> int | None:
+        if output.startswith("Script "):
+            # A script shows exit codes only if it prints them.
+            codes = [int(code) for code in _EXIT_CODE_IN_CODE_MODE.findall(output)]
+            return next(filter(None, codes), 0) if codes else None
+        found = _EXIT_CODE.search(output.partition("\nOutput:")[0])
+        return int(found[1]) if found else None
+
+    def read_log(self, events: Sequence[Json], whole: bool) -> Ending:
+        for event in reversed(events):
+            match event:
+                case {"type": "turn.completed", "usage": {"input_tokens": given, "output_tokens": made}}:
+                    return Ending(SelfReport(input_tokens=given, output_tokens=made))
+                case {"type": "turn.failed", "error": {"message": str(message)}}:
+                    return Ending(failure=message)
+        return Ending()
+
+
+def _read_script(script: str) -> Use:
+    runs = code_mode.calls_to("exec_command", script)
+    commands = [command_in(run.get("workdir"), run.get("cmd")) for run in runs]
+    views = paths(*(view.get("path") for view in code_mode.calls_to("view_image", script)))
+    if not commands or None in commands:
+        return Use(views=views)
+    return Use(commands[0] if len(commands) == 1 else "\n".join(f"(\n{each}\n)" for each in commands), views)

@@ -1,0 +1,40 @@
+"""A program's own output, which goes to files in the box so that a kill doesn't lose it."""
+
+import json
+import shlex
+from contextlib import suppress
+from dataclasses import dataclass
+
+from vialscope.models.gateway.traffic import Json
+from vialscope.sandbox.protocol import Box
+
+MAX_LOG_BYTES = 4_000_000
+
+# The pictures are in the trajectory already.
+_WITHOUT_PICTURES = """
+import re, sys
+for line in open(sys.argv[1], "rb"):
+    sys.stdout.buffer.write(re.sub(rb"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{1000,}=*", b"[base64 left out]", line))
+"""
+
+
+@dataclass(frozen=True)
+class Log:
+    text: str = ""
+    whole: bool = True
+
+    def events(self) -> list[Json]:
+        events = []
+        for line in self.text.split("\n"):
+            if line.startswith("{"):
+                with suppress(ValueError, RecursionError):
+                    events.append(json.loads(line))
+        return events
+
+
+async def read_log(box: Box, path: str) -> Log:
+    command = shlex.join(["python3", "-I", "-S", "-c", _WITHOUT_PICTURES, path])
+    result = await box.run(command, deadline_s=30, max_output=MAX_LOG_BYTES)
+    if result.exit_code != 0:
+        return Log("", whole=False)
+    return Log(result.output, whole=len(result.output.encode()) < MAX_LOG_BYTES)

@@ -1,0 +1,98 @@
+"""OpenCode."""
+
+import json
+import shlex
+from collections.abc import Sequence
+
+from vialscope.agents.programs.program import (
+    DUMMY_KEY,
+    Ending,
+    Launch,
+    Program,
+    Setting,
+    Use,
+    command_in,
+    paths,
+)
+from vialscope.models.gateway.traffic import Json, WireName
+from vialscope.models.gateway.wires.checks import as_object
+from vialscope.records import SelfReport, ToolCall
+
+_FLAGS = "--format json --auto --pure --title task"
+_DISABLED = ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "CLAUDE_CODE", "PROJECT_CONFIG")
+# With its built-in providers it knows the models, and picks its prompt and settings by them.
+_PROVIDERS: dict[WireName, str] = {"responses": "openai", "anthropic": "anthropic", "chat": "vialscope"}
+_STOCK_OUTPUT_TOKENS = 32_000
+
+
+class OpenCode(Program):
+    name = "opencode"
+    thread_headers = ("x-opencode-session-id",)
+
+    def __init__(self, version: str) -> None:
+        self.version = version
+
+    def choose_wire(self, native: Sequence[WireName]) -> WireName:
+        return next((wire for wire in _PROVIDERS if wire in native), "chat")
+
+    def launch(self, setting: Setting) -> Launch:
+        # Unless it is told that the model takes images it works blind, and says nothing of it.
+        model: Json = {"modalities": {"input": ["text", "image"], "output": ["text"]}}
+        waits = dict.fromkeys(("timeout", "headerTimeout", "chunkTimeout"), False)
+        provider: Json = {
+            "options": {"baseURL": f"{setting.url}/v1", "apiKey": DUMMY_KEY, **waits},
+            "models": {setting.model: model},
+        }
+        if setting.wire == "chat":
+            provider["npm"] = "@ai-sdk/openai-compatible"
+            if setting.context_tokens:
+                model["limit"] = {"context": setting.context_tokens, "output": _output_tokens(setting)}
+        full_name = f"{_PROVIDERS[setting.wire]}/{setting.model}"
+        config = {
+            "share": "disabled",
+            "snapshot": False,
+            "permission": {"webfetch": "deny", "websearch": "deny"},
+            "small_model": full_name,
+            "provider": {_PROVIDERS[setting.wire]: provider},
+        }
+        variables = {
+            **{f"OPENCODE_DISABLE_{feature}": "1" for feature in _DISABLED},
+            "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS": str(setting.command_timeout_ms),
+            "OPENCODE_CONFIG_CONTENT": json.dumps(config),
+        }
+        return Launch(shlex.join(["opencode", "run", *_FLAGS.split(), "-m", full_name]), variables)
+
+    def read_call(self, call: ToolCall) -> Use:
+        arguments = as_object(call.arguments)
+        if call.name == "bash":
+            return Use(command_in(arguments.get("workdir"), arguments.get("command")))
+        return Use(views=paths(arguments.get("filePath")) if call.name == "read" else ())
+
+    def exit_code_query(self, call_id: str, log: str) -> str:
+        mark = shlex.quote(f'"callID":{json.dumps(call_id)}')
+        last_code = """grep -oE '[{,]"exit":[0-9]+' | tail -1 | cut -d: -f2"""
+        return f"grep -F -e {mark} {shlex.quote(log)} | {last_code}"
+
+    def read_log(self, events: Sequence[Json], whole: bool) -> Ending:
+        steps = [event["part"] for event in events if event.get("type") == "step_finish"]
+        counts = [step["tokens"] for step in steps]
+        # Its `input` leaves out the cache, and its `output` the reasoning. It prices an unknown model at 0.
+        report = SelfReport(
+            input_tokens=sum(
+                each["input"] + each["cache"]["read"] + each["cache"]["write"] for each in counts
+            ),
+            output_tokens=sum(each["output"] + each["reasoning"] for each in counts),
+            cost_usd=sum(step["cost"] for step in steps) or None,
+        )
+        # It reports errors that it then recovers from, such as a full context.
+        last = next((event for event in reversed(events) if event.get("type") in ("error", "text")), {})
+        error = last.get("error")
+        failure = error and str(error.get("data", {}).get("message") or error)
+        return Ending(report if steps and whole else None, failure)
+
+
+def _output_tokens(setting: Setting) -> int | str:
+    """It compacts when this much room is no longer free, so a small window can't spare the stock amount."""
+    if isinstance(setting.context_tokens, int):
+        return min(_STOCK_OUTPUT_TOKENS, setting.context_tokens // 4)
+    return f"min({_STOCK_OUTPUT_TOKENS}, {setting.context_tokens} / 4)"

@@ -1,0 +1,95 @@
+"""What must be known of a program to run it, and to read its traffic and its log."""
+
+import shlex
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pydantic import JsonValue
+
+from vialscope.models.gateway.traffic import Json, WireName
+from vialscope.records import SelfReport, ToolCall
+
+DUMMY_KEY = "vialscope-dummy-key"
+# A program must outwait the gateway, which holds a request for as long as the provider is out.
+PATIENCE_MS = 24 * 3600 * 1000
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Where a program runs. The defaults stand for the values in an arm's record, which must not vary."""
+
+    model: str  # as its provider names it
+    wire: WireName
+    translated: bool
+    url: str = "GATEWAY"
+    task_dir: str = "TASK_FOLDER"
+    prompt_file: str = "PROMPT_FILE"
+    command_timeout_ms: int | str = "COMMAND_TIMEOUT"
+    context_tokens: int | str | None = "CONTEXT_WINDOW"  # None where it is not known
+
+
+@dataclass(frozen=True)
+class Launch:
+    """The prompt goes to the command's standard input."""
+
+    command: str
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Use:
+    """What a tool call does, as far as its arguments show."""
+
+    command: str | None = None
+    views: tuple[str, ...] = ()  # paths of the pictures that it may return
+
+
+@dataclass(frozen=True)
+class Ending:
+    report: SelfReport | None = None
+    failure: str | None = None  # the program's own words, where it says that it failed
+
+
+class Program(ABC):
+    name: str
+    version: str | None
+    # Together their values tell one of the program's conversations from another.
+    thread_headers: tuple[str, ...] = ()
+
+    @abstractmethod
+    def choose_wire(self, native: Sequence[WireName]) -> WireName:
+        """The protocol to speak, given those that the provider does."""
+
+    @abstractmethod
+    def launch(self, setting: Setting) -> Launch: ...
+
+    def record(self, setting: Setting) -> dict[str, JsonValue]:
+        """Made from the launch itself, so that no departure can go unrecorded."""
+        launch = self.launch(setting)
+        return {"departures": {"command": launch.command, "variables": dict(launch.variables)}}
+
+    def read_call(self, call: ToolCall) -> Use:
+        return Use()
+
+    def exit_code(self, output: str, failed: bool) -> int | None:
+        """Of a command, from the result that the model got."""
+        return None
+
+    def exit_code_query(self, call_id: str, log: str) -> str | None:
+        """A command that prints an exit code from the log, for a program that doesn't tell the model."""
+        return None
+
+    def read_log(self, events: Sequence[Json], whole: bool) -> Ending:
+        """`events` are the JSON lines of its output. Unless `whole`, some in the middle are missing."""
+        return Ending()
+
+
+def command_in(folder: object, command: object) -> str | None:
+    if not isinstance(command, str):
+        return None
+    return f"cd {shlex.quote(folder)} || exit\n{command}" if folder and isinstance(folder, str) else command
+
+
+def paths(*values: object) -> tuple[str, ...]:
+    return tuple(value for value in values if isinstance(value, str))

@@ -1,0 +1,163 @@
+"""An attempt's steps, built from the requests and replies that pass through the gateway."""
+
+import asyncio
+import io
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from PIL import Image
+
+from vialscope.agents.programs.program import Use
+from vialscope.agents.programs.threads import Change, Threads
+from vialscope.agents.protocol import Job
+from vialscope.agents.workspace import Workspace
+from vialscope.errors import AttemptError
+from vialscope.models.gateway.traffic import Answer, Item, Request, Show
+from vialscope.records import Shown, Step, ToolCall
+from vialscope.sandbox.protocol import BoxFileError
+
+MAX_STEP_CHARACTERS = 1_000_000
+MAX_TRAJECTORY_CHARACTERS = 100_000_000  # 25M tokens that were never sent before
+_STEP_OVERHEAD = 2000
+_MAX_VIEWED_BYTES = 64_000_000
+
+ExitCode = Callable[[Item], Awaitable[int | None]]
+
+
+@dataclass(frozen=True)
+class _Pending:
+    use: Use
+    since: float
+
+
+class Trajectory:
+    def __init__(
+        self,
+        job: Job,
+        workspace: Workspace,
+        read_call: Callable[[ToolCall], Use] = lambda call: Use(),
+        exit_code: ExitCode | None = None,
+    ) -> None:
+        self._recorder = job.recorder
+        self._workspace = workspace
+        self._read_call = read_call
+        self._exit_code = exit_code
+        self._room = MAX_TRAJECTORY_CHARACTERS
+        self._threads = Threads()
+        self._pending: dict[tuple[str, str | None], _Pending] = {}  # by thread and call
+        self._one_request_at_a_time = asyncio.Lock()
+
+    @property
+    def has_answer(self) -> bool:
+        return self._workspace.answer is not None
+
+    async def request(self, request: Request, caller: str, show: Show) -> str:
+        async with self._one_request_at_a_time:
+            change = self._threads.follow(request.items, caller, bool(request.offers))
+            await self._record(request.items, change, show)
+            await self._workspace.check_answer()
+        return change.thread.name
+
+    def reply(self, thread: str, answer: Answer, call_id: int) -> None:
+        calls = []
+        for call in answer.calls:
+            use = self._read_call(call)
+            self._pending[thread, call.id] = _Pending(use, time.monotonic())
+            calls.append(call.but(command=use.command))
+        self._add(
+            Step(
+                kind="reply",
+                thread=thread,
+                text=answer.text,
+                reasoning=answer.reasoning,
+                tool_calls=tuple(calls),
+                call_id=call_id,
+            )
+        )
+        if answer.truncated:
+            self.note(thread, "The reply was cut at the output limit.")
+
+    def note(self, thread: str, text: str) -> None:
+        self._add(Step(kind="note", thread=thread, text=_bounded(text)))
+
+    def refusal(self, text: str) -> None:
+        self._add(Step(kind="refusal", text=text))
+
+    def _add(self, step: Step) -> None:
+        self._room -= len(step.text) + _STEP_OVERHEAD
+        if self._room < 0:
+            raise AttemptError("the program sent more new text than a trajectory may hold")
+        self._recorder.add(step)
+
+    async def _record(self, items: Sequence[Item], change: Change, show: Show) -> None:
+        thread = change.thread.name
+        if change.forked_from:
+            self.note(thread, f"This conversation starts from the history of {change.forked_from}.")
+        if change.shortened:
+            self.note(thread, "The program compacted the conversation: earlier turns are no longer sent.")
+        last_reply = max(
+            (place for place, item in enumerate(items) if item.speaker == "assistant"), default=-1
+        )
+        rewritten = 0
+        viewed: tuple[str, ...] = ()
+        for place in change.new:
+            item = items[place]
+            if item.speaker == "assistant":
+                if change.is_first and item.text:
+                    self.note(thread, f"The program wrote this reply itself:\n{item.text}")
+            elif item.speaker != "tool":
+                # A chat result can't hold a picture, so programs send it in the next message.
+                images = await self._traced(await show(item), viewed)
+                self._add(Step(kind=item.speaker, thread=thread, text=_bounded(item.text), images=images))
+            elif place < last_reply and not change.is_first and (thread, item.call_id) not in self._pending:
+                rewritten += 1
+            else:
+                viewed += await self._record_result(thread, item, show)
+        if rewritten:
+            self.note(thread, f"The program shortened or rewrote earlier tool results ({rewritten}).")
+
+    async def _record_result(self, thread: str, item: Item, show: Show) -> tuple[str, ...]:
+        """Returns the paths that the call asked to see, if its result has no picture."""
+        pending = self._pending.pop((thread, item.call_id), None)
+        use = pending.use if pending else Use()
+        seconds = pending and time.monotonic() - pending.since
+        code = await self._exit_code(item) if self._exit_code and use.command is not None else None
+        step = Step(
+            kind="tool_result",
+            thread=thread,
+            text=_bounded(item.text),
+            images=await self._traced(await show(item), use.views),
+            tool_call_id=item.call_id,
+            failed=item.failed or bool(code),
+            exit_code=code,
+            seconds=seconds,
+        )
+        self._add(step)
+        return () if item.images or item.failed else use.views
+
+    async def _traced(self, shown: Sequence[Shown | None], paths: Sequence[str]) -> tuple[Shown, ...]:
+        known: Sequence[str | None] = paths if len(paths) == len(shown) else [None] * len(shown)
+        return tuple([await self._trace(each, path) for each, path in zip(shown, known, strict=True) if each])
+
+    async def _trace(self, shown: Shown, path: str | None) -> Shown:
+        """Say which file a picture came from, and whether it was shrunk on the way."""
+        data = await asyncio.to_thread(self._recorder.blobs.get, shown.picture.blob)
+        shown = shown.but(path=path, task_image=self._workspace.task_image(data))
+        if path is None or shown.task_image is not None:
+            return shown
+        try:
+            data = await self._workspace.box.read_file(path, max_bytes=_MAX_VIEWED_BYTES, follow_links=True)
+            width, height = Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "WEBP", "GIF"]).size
+        except (BoxFileError, OSError, ValueError, Image.DecompressionBombError):
+            return shown
+        scale = shown.picture.width / width
+        if scale > 1 or abs(shown.picture.height - scale * height) > 1 + height / width:
+            return shown  # the file has changed since
+        resized_from = (width, height) if scale < 1 else None
+        return shown.but(task_image=self._workspace.task_image(data), resized_from=resized_from)
+
+
+def _bounded(text: str) -> str:
+    extra = len(text) - MAX_STEP_CHARACTERS
+    return text if extra <= 0 else f"{text[:MAX_STEP_CHARACTERS]}\n[{extra:,} more characters were sent]"

@@ -1,0 +1,43 @@
+"""The pictures in an attempt's traffic. Each is decoded and stored once, however often it is sent."""
+
+import asyncio
+import base64
+from collections.abc import Awaitable, Callable, Sequence
+
+from vialscope.models.gateway.traffic import Image, Item
+from vialscope.records import Picture, Shown
+from vialscope.store.blobs import Blobs
+from vialscope.tasks.pictures import PictureError, store_picture
+
+Fit = Callable[[Sequence[Picture]], Awaitable[list[Picture]]]
+
+
+class Gallery:
+    def __init__(self, blobs: Blobs, fit: Fit | None = None) -> None:
+        self._blobs = blobs
+        self._fit = fit
+        self._shown: dict[int, list[Shown | None]] = {}  # by hash, so that no base64 is held
+
+    async def show(self, item: Item) -> Sequence[Shown | None]:
+        """The item's pictures as the model gets them."""
+        images = tuple(item.images)
+        if images and hash(images) not in self._shown:
+            self._shown[hash(images)] = await self._prepare(images)
+        return self._shown.get(hash(images), ())
+
+    async def _prepare(self, images: Sequence[Image]) -> list[Shown | None]:
+        pictures = [await asyncio.to_thread(self._store, image) for image in images]
+        readable = [picture for picture in pictures if picture]
+        fitted = iter(await self._fit(readable) if self._fit else readable)
+        return [_shown(picture, next(fitted)) if picture else None for picture in pictures]
+
+    def _store(self, image: Image) -> Picture | None:
+        try:
+            return store_picture(base64.b64decode(image.base64), self._blobs)[0]
+        except (PictureError, ValueError):
+            return None
+
+
+def _shown(given: Picture, fitted: Picture) -> Shown:
+    size = (given.width, given.height)
+    return Shown(picture=fitted, resized_from=None if size == (fitted.width, fitted.height) else size)

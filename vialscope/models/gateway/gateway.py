@@ -1,0 +1,207 @@
+"""One attempt's gateway. It serves that attempt's box and nothing else, so it always knows who is calling."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from vialscope.errors import AttemptError
+from vialscope.models.account import Account, LimitReachedError
+from vialscope.models.estimates import Piece, input_parts, total_tokens
+from vialscope.models.faults import ProviderError
+from vialscope.models.gateway.gallery import Gallery
+from vialscope.models.gateway.intake import COUNT_TOKENS, Inbound, take_in, wire_for
+from vialscope.models.gateway.passthrough import BrokenStreamError, Outbound, Passthrough, open_session
+from vialscope.models.gateway.route import Route, with_parameters
+from vialscope.models.gateway.server import CallerGoneError, Connect, Outlet, serving
+from vialscope.models.gateway.standing import Standing
+from vialscope.models.gateway.streams import as_stream
+from vialscope.models.gateway.traffic import MAIN, Answer, Json, RefusedError, Request, Witness
+from vialscope.models.gateway.translation import Translator, offers_by_name
+from vialscope.models.meter import Meter
+from vialscope.models.protocol import Model, NoResponseError
+from vialscope.records import InputParts
+from vialscope.store.blobs import Blobs
+
+MAX_REFUSALS = 1000
+_REQUESTS_AT_ONCE = 12  # each is held in memory
+_REFUSED = 400  # programs take a 401 or a 403 for a bad key, and try again
+_STOPPED = 402  # every program gives up at once
+_JSON = {"content-type": "application/json"}
+
+
+class Gateway:
+    def __init__(
+        self,
+        model: Model,
+        meter: Meter,
+        account: Account,
+        blobs: Blobs,
+        witness: Witness,
+        *,
+        max_turns: int,
+        thread_headers: Sequence[str] = (),
+    ) -> None:
+        self.route = Route(model.spec)
+        self.standing = Standing(max_turns, account.clock)
+        self._account = account
+        self._witness = witness
+        self._thread_headers = thread_headers
+        self._channel = meter.channel(model.spec)
+        self._translator = Translator(model, account, blobs)
+        self._gallery = Gallery(blobs)
+        self._room = asyncio.Semaphore(_REQUESTS_AT_ONCE)
+        self._refusals = 0
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[Connect]:
+        """Yields what `Box.relay` takes."""
+        async with open_session() as session:
+            self._passthrough = Passthrough(self._channel, self._account, session)
+            async with serving(self._handle) as connect:
+                yield connect
+
+    async def _handle(self, http: web.BaseRequest, outlet: Outlet) -> None:
+        try:
+            self.standing.require_going()
+            try:
+                async with self._room:
+                    await self._serve(http, outlet)
+            except RefusedError as error:
+                self._refuse(f"{http.method[:20]} {http.path[:100]}: {error}")
+                await _fail(http, outlet, _REFUSED, f"vialscope refused this request: {error}")
+        except CallerGoneError:
+            raise
+        except Exception as error:  # whatever it is, the attempt ends with it
+            self.standing.stop(error)
+            # The reason stays on the host: the model has no need of it, and it may name the endpoint.
+            limit = f": it {error}" if isinstance(error, LimitReachedError) else ""
+            await _fail(http, outlet, _STOPPED, f"vialscope has stopped this attempt{limit}")
+
+    def _refuse(self, text: str) -> None:
+        self._witness.refusal(text)
+        self.standing.last_refusal = text
+        self._refusals += 1
+        if self._refusals >= MAX_REFUSALS:
+            raise AttemptError(f"the gateway refused {MAX_REFUSALS:,} requests; the last was {text}")
+
+    async def _serve(self, http: web.BaseRequest, outlet: Outlet) -> None:
+        inbound = await take_in(http, self.route.model)
+        if http.path == COUNT_TOKENS:
+            # Answered here, since other providers have no such call, and it uses no model.
+            count = total_tokens(await self._estimate(inbound.request, with_pictures=False))
+            return await outlet.write(_encoded({"input_tokens": count}), _JSON)
+        native = inbound.wire.name in self.route.native
+        if not native:
+            offers_by_name(inbound.request)  # may refuse it, which must come before it is recorded
+        caller = "/".join(filter(None, (http.headers.get(name) for name in self._thread_headers)))
+        gallery = self._gallery if native else self._translator.gallery
+        thread = await self._witness.request(inbound.request, caller, gallery.show)
+        if thread == MAIN:
+            self.standing.main_caller = caller
+        try:
+            with self.standing.turn(caller):
+                await (self._forward if native else self._translate)(http, inbound, outlet, thread, caller)
+        except (AttemptError, LimitReachedError, NoResponseError) as error:
+            if not _is_for_the_program(error, thread):
+                raise
+            self._witness.note(thread, f"The request failed: {error}")
+            self.standing.failed(caller, error)
+            self.standing.require_going()
+            said = self._channel.redact(str(error.__cause__ or error))
+            await _fail(http, outlet, _REFUSED, said, too_long=isinstance(error, LimitReachedError))
+
+    async def _forward(
+        self, http: web.BaseRequest, inbound: Inbound, outlet: Outlet, thread: str, caller: str
+    ) -> None:
+        body = with_parameters(inbound.body, self.route.parameters(inbound.wire.name))
+        options = body.get("stream_options")
+        hide_usage = inbound.wire.name == "chat" and bool(body.get("stream"))
+        hide_usage &= not (isinstance(options, dict) and options.get("include_usage") is True)
+        if hide_usage:
+            body["stream_options"] = {"include_usage": True}
+        outbound = Outbound(
+            wire=inbound.wire,
+            body=body,
+            data=inbound.data if body == inbound.body else _encoded(body),
+            headers=http.headers,
+            query="?beta=true" if http.query.get("beta") == "true" else "",
+            input_parts=await self._estimate(inbound.request),
+            allow_empty=self._allows_empty(thread),
+            hide_usage=hide_usage,
+        )
+        await self._passthrough.forward(
+            outbound, outlet, lambda *reply: self._answered(thread, caller, *reply)
+        )
+
+    async def _translate(
+        self, http: web.BaseRequest, inbound: Inbound, outlet: Outlet, thread: str, caller: str
+    ) -> None:
+        reply = await self._translator.ask(inbound.request, thread, allow_empty=self._allows_empty(thread))
+        for note in reply.notes:
+            self._witness.note(thread, note)
+        self._answered(thread, caller, reply.answer, reply.call_id)
+        wire = inbound.wire
+        body = wire.write_answer(
+            reply.answer, offers_by_name(inbound.request), self.route.model, reply.call_id
+        )
+        if inbound.body.get("stream"):
+            await outlet.write(b"".join(as_stream(wire, body)), {"content-type": "text/event-stream"})
+        else:
+            await outlet.write(_encoded(body), _JSON)
+
+    def _allows_empty(self, thread: str) -> bool:
+        return thread != MAIN or self._witness.has_answer
+
+    def _answered(self, thread: str, caller: str, answer: Answer, call_id: int) -> None:
+        self._witness.reply(thread, answer, call_id)
+        self.standing.answered(caller)
+        if thread == MAIN:
+            self.standing.ended_at_output_limit = answer.truncated
+        if answer.refused:
+            self.standing.failed(caller, NoResponseError("refused in the middle of a reply"))
+
+    async def _estimate(self, request: Request, *, with_pictures: bool = True) -> InputParts:
+        tools = (offer.tool for offer in request.offers)
+        pieces = [
+            Piece("system", f"{tool.name}{tool.description}{json.dumps(tool.parameters)}") for tool in tools
+        ]
+        for item in request.items:
+            pieces.append(
+                Piece(item.speaker, item.text + "".join(call.name + call.arguments for call in item.calls))
+            )
+            if with_pictures:
+                pictures = (shown.picture for shown in await self._gallery.show(item) if shown)
+                pieces += [Piece(item.speaker, (picture.width, picture.height)) for picture in pictures]
+            else:
+                pieces += [Piece(item.speaker, (1024, 1024)) for _ in item.images]
+        return input_parts(pieces, self._account.question)
+
+
+def _is_for_the_program(error: Exception, thread: str) -> bool:
+    """Stock programs recover from these: they retry, compact their history, or leave out a feature."""
+    if isinstance(error, LimitReachedError):
+        return error.limit == "context"
+    if isinstance(error, NoResponseError):
+        return thread != MAIN
+    cause = error.__cause__
+    return isinstance(error, BrokenStreamError) or (
+        isinstance(cause, ProviderError) and cause.fault == "rejected"
+    )
+
+
+async def _fail(
+    http: web.BaseRequest, outlet: Outlet, status: int, message: str, *, too_long: bool = False
+) -> None:
+    if outlet.has_begun:
+        outlet.break_off()
+    else:
+        await outlet.write(
+            _encoded(wire_for(http.path).write_error(message, too_long=too_long)), _JSON, status
+        )
+
+
+def _encoded(body: Json) -> bytes:
+    return json.dumps(body, separators=(",", ":")).encode()

@@ -1,0 +1,138 @@
+"""A request for a provider that speaks another protocol. It goes through litellm as the `loop` agent's do."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from vialscope.models.account import Account
+from vialscope.models.gateway.gallery import Gallery
+from vialscope.models.gateway.traffic import Answer, Item, Offer, RefusedError, Request
+from vialscope.models.gateway.wires.checks import as_object
+from vialscope.models.protocol import Conversation, Message, Model, Reply
+from vialscope.records import Picture, ToolCall
+from vialscope.store.blobs import Blobs
+
+_UNREADABLE = "[a picture that can't be read]"
+
+
+@dataclass(frozen=True)
+class Translated:
+    answer: Answer
+    call_id: int
+    notes: tuple[str, ...]
+
+
+def offers_by_name(request: Request) -> dict[str, Offer]:
+    """By the names that the model is given, since other protocols have no namespaces."""
+    named: dict[str, Offer] = {}
+    for offer in request.offers:
+        name = offer.tool.name
+        if offer.built_in:
+            raise RefusedError(
+                f"the tool {name[:100]!r} has no schema, so another provider can't be offered it"
+            )
+        taken = name in named and named[name].namespace != offer.namespace
+        named[f"{offer.namespace}__{name}" if taken else name] = offer
+    return named
+
+
+class Translator:
+    def __init__(self, model: Model, account: Account, blobs: Blobs) -> None:
+        self.gallery = Gallery(blobs, model.fit)
+        self._model = model
+        self._account = account
+        # A reply's signatures and reasoning items don't survive a trip through another protocol. So each is
+        # kept here, and takes the place of the copy that the program sends back.
+        self._replies: dict[tuple[str, ...], Reply] = {}
+        self._conversations: dict[str, Conversation] = {}
+
+    async def ask(self, request: Request, thread: str, *, allow_empty: bool) -> Translated:
+        offers = offers_by_name(request)
+        conversation = Conversation(await self._turns(request.items, offers))
+        earlier = self._conversations.get(thread)
+        if earlier and _pictures(conversation)[: len(_pictures(earlier))] == _pictures(earlier):
+            conversation.refitted = earlier.refitted
+        self._conversations[thread] = conversation
+
+        defaults = request.sampling.model_dump(exclude_none=True)
+        if not offers or defaults.get("tool_choice") == "auto":
+            defaults.pop("tool_choice", None)
+        reply = await self._model.complete(
+            conversation,
+            self._account,
+            tools=[replace(offer.tool, name=name) for name, offer in offers.items()],
+            allow_empty=allow_empty,
+            defaults=defaults,
+        )
+        # Ids of our own: a provider's may repeat from turn to turn, or hold characters that a program drops.
+        calls = tuple(
+            call.but(id=f"call_{reply.call_id}_{number}", arguments=_as_offered(call, offers.get(call.name)))
+            for number, call in enumerate(reply.tool_calls)
+        )
+        self._replies[_key(reply.text, calls)] = reply
+        answer = Answer(reply.text, reply.reasoning, calls, reply.usage, truncated=reply.truncated)
+        return Translated(answer, reply.call_id, reply.notes)
+
+    async def _turns(self, items: Sequence[Item], offers: Mapping[str, Offer]) -> list[Message | Reply]:
+        # Many models take one system message, and only at the start.
+        lead = next((place for place, item in enumerate(items) if item.speaker != "system"), len(items))
+        system = "\n\n".join(item.text for item in items[:lead]).strip()
+        turns: list[Message | Reply] = [Message("system", (system,))] if system else []
+        unanswered: dict[str | None, str] = {}  # the program's id of a call -> the provider's
+        waiting: list[Message] = []  # nothing may come between calls and their results
+        for item in items[lead:]:
+            if item.speaker == "assistant":
+                turns += waiting
+                waiting = []
+                if item.calls or item.text.strip():
+                    reply = self._replies.get(_key(item.text, item.calls)) or _rebuilt(item, offers)
+                    unanswered = {
+                        ours.id: theirs.id for ours, theirs in zip(item.calls, reply.tool_calls, strict=True)
+                    }
+                    turns.append(reply)
+            elif item.call_id in unanswered:
+                parts = await self._parts(item) or ("[no output]",)
+                turns.append(Message("tool", parts, unanswered.pop(item.call_id), item.failed))
+            elif parts := await self._parts(item):
+                waiting.append(Message("user", parts))
+        return turns + waiting
+
+    async def _parts(self, item: Item) -> tuple[str | Picture, ...]:
+        shown = iter(await self.gallery.show(item))
+        parts: list[str | Picture] = []
+        for part in item.parts:
+            if not isinstance(part, str):
+                picture = next(shown)
+                parts.append(picture.picture if picture else _UNREADABLE)
+            elif part.strip():
+                parts.append(part.encode(errors="replace").decode())
+        return tuple(parts)
+
+
+def _key(text: str, calls: Sequence[ToolCall]) -> tuple[str, ...]:
+    return ("calls", *(call.id for call in calls)) if calls else ("text", text.strip())
+
+
+def _pictures(conversation: Conversation) -> list[Picture]:
+    messages = (turn for turn in conversation.turns if isinstance(turn, Message))
+    return [part for message in messages for part in message.parts if isinstance(part, Picture)]
+
+
+def _as_offered(call: ToolCall, offer: Offer | None) -> str:
+    text = as_object(call.arguments).get("input") if offer and offer.freeform else None
+    return text if isinstance(text, str) else call.arguments
+
+
+def _rebuilt(item: Item, offers: Mapping[str, Offer]) -> Reply:
+    """A reply that the program wrote or changed itself."""
+    message: dict[str, object] = {"role": "assistant", "content": item.text or None}
+    calls = []
+    for call in item.calls:
+        freeform = call.name in offers and offers[call.name].freeform
+        arguments = json.dumps({"input": call.arguments} if freeform else as_object(call.arguments))
+        calls.append(
+            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+        )
+    if calls:
+        message["tool_calls"] = calls
+    return Reply(text=item.text, reasoning="", tool_calls=item.calls, call_id=0, message=message)

@@ -1,0 +1,73 @@
+"""What the readers of the three protocols share."""
+
+import json
+from collections.abc import Collection
+from typing import Any
+
+from vialscope.models.gateway.traffic import Image, Json, RefusedError
+
+ATTACHMENT = "[an attachment that is not a picture]"
+NO_ARGUMENTS: Json = {"type": "object", "properties": {}}
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def only(mapping: Json, allowed: Collection[str], where: str) -> None:
+    if others := sorted(key for key, value in mapping.items() if key not in allowed and value is not None):
+        raise RefusedError(f"{where} may not have {_short(', '.join(others))}")
+
+
+def one_of(body: Json, key: str, allowed: Collection[Any]) -> None:
+    if body.get(key) is not None and body[key] not in allowed:
+        raise RefusedError(f"{key} may not be {_short(body[key])}")
+
+
+def unknown(what: str, value: Any) -> RefusedError:
+    kind = value.get("type") if isinstance(value, dict) else type(value).__name__
+    return RefusedError(f"{what} of the type {_short(kind)} is not allowed in this form")
+
+
+def provider_tool(tool: Any) -> RefusedError:
+    return RefusedError(
+        f"the tool {_short(tool.get('type'))} is not allowed: only tools that run in the box may be offered"
+    )
+
+
+def fetched() -> RefusedError:
+    return RefusedError("images and files must be in the request, as base64: the provider may fetch nothing")
+
+
+def inline_image(url: Any) -> Image:
+    if not isinstance(url, str) or not url.startswith("data:image/") or ";base64," not in url[:100]:
+        raise fetched()
+    return Image(url.partition(";base64,")[2])
+
+
+def inline_file(file: Json) -> str:
+    if file.get("file_id") or file.get("file_url") or not str(file.get("file_data")).startswith("data:"):
+        raise fetched()
+    return ATTACHMENT
+
+
+def as_object(arguments: str) -> Json:
+    """A program answers empty arguments with an error of its own, which the model can act on."""
+    try:
+        parsed = json.loads(arguments)
+    except (ValueError, RecursionError):
+        return {}
+    return parsed if isinstance(parsed, dict) else {}
+
+
+def named_tool(name: str) -> Json:
+    return {"type": "function", "function": {"name": name}}
+
+
+def openai_error(message: str, too_long: bool) -> Json:
+    code = "context_length_exceeded" if too_long else None
+    return {"error": {"message": message, "type": "invalid_request_error", "param": None, "code": code}}
+
+
+def _short(value: Any) -> str:
+    return repr(str(value)[:100])
