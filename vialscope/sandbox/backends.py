@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 
 from vialscope.errors import InputError
+from vialscope.sandbox.machine import BoxSpec
 from vialscope.sandbox.programs import check_programs
 from vialscope.sandbox.protocol import Backend
 from vialscope.sandbox.resources import Resources
 
 BACKEND_NAMES = ("docker", "bubblewrap", "ray", "ray:bubblewrap", "local")
+_ON_RAY = {"ray": "docker", "ray:bubblewrap": "bubblewrap"}
 _WITH_IMAGES = ("docker", "ray")
 _DEFAULT_RESOURCES = Resources()
 
@@ -33,17 +35,12 @@ def make_backend(
         raise InputError(f"The {name} sandbox has no image, so it can't run {wanted}. Use --sandbox docker.")
     if programs:
         resources = resources.with_room_for_a_program()
-    if name == "docker":
-        from vialscope.sandbox.docker.backend import DockerBackend
+    spec = BoxSpec(_ON_RAY.get(name, name), resources, dict(programs), image, base)
+    if name in _ON_RAY:
+        from vialscope.sandbox.ray.backend import RayBackend
 
-        return DockerBackend(resources, image, programs, base)
-    if name == "bubblewrap":
-        from vialscope.sandbox.bubblewrap import BubblewrapBackend
-
-        return BubblewrapBackend(resources)
-    from vialscope.sandbox.local import LocalBackend
-
-    return LocalBackend(resources)
+        return RayBackend(name, spec)
+    return spec.backend()
 
 
 def diagnose(name: str) -> str | None:
@@ -61,7 +58,9 @@ def diagnose(name: str) -> str | None:
         from vialscope.sandbox import local
 
         return local.diagnose()
-    return "Ray is not available."
+    from vialscope.sandbox.ray import cluster
+
+    return cluster.diagnose()
 
 
 def has_image() -> bool:

@@ -18,6 +18,7 @@ from vialscope.sandbox.box import RunnerBox
 from vialscope.sandbox.launch import PYTHON_ARGUMENTS, Pipe, ProcessPipe, RunnerSettings, command_environment
 from vialscope.sandbox.protocol import Box
 from vialscope.sandbox.resources import HOME, MB, TASK_DIR, USER_ID, Resources
+from vialscope.sandbox.threads import interruptibly
 
 # Not all of /usr or /etc: projects live in /usr/src, and secrets in /etc.
 _SYSTEM = [
@@ -63,10 +64,7 @@ class BubblewrapBackend:
     async def prepare(self, progress: Callable[[str], None]) -> dict[str, str]:
         if problem := await asyncio.to_thread(diagnose):
             raise FatalError(f"The bubblewrap sandbox can't be used. {problem}")
-        loop = asyncio.get_running_loop()
-        await asyncio.to_thread(
-            host_python.cache_bytecode, lambda line: loop.call_soon_threadsafe(progress, line)
-        )
+        await interruptibly(host_python.cache_bytecode, progress)
         version = ".".join(map(str, _version()))
         return {"bubblewrap": version, **host_python.inventory(progress, host_python.SYSTEM_PATH)}
 

@@ -139,9 +139,10 @@ class Link:
     async def _transmit(self) -> None:
         with suppress(OSError):  # the receiver finds out too, and learns why
             while True:
-                data = await self._outbox.get()
+                frames = [await self._outbox.get()]
+                frames += [self._outbox.get_nowait() for _ in range(self._outbox.qsize())]
                 self._flushed.set()
-                await self._pipe.send(data)
+                await self._pipe.send(b"".join(frames))
 
     async def _receive(self) -> None:
         decoder = wire.Decoder(wire.CHUNK)

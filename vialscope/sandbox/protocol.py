@@ -67,7 +67,7 @@ class Box(Protocol):
         """Listen on a loopback port in the box, and pipe each connection to one that `connect` makes."""
 
     async def interactive(self) -> int:
-        """Give the user a shell in the box; it reads commands from a stdin that is no terminal. Its exit code."""
+        """Join this process's stdin and stdout to a shell in the box, and return the shell's exit code."""
 
     async def responds(self) -> bool:
         """Whether the box is still there."""
@@ -86,10 +86,10 @@ class Backend(Protocol):
     def isolated(self) -> bool: ...
 
     async def prepare(self, progress: Callable[[str], None]) -> dict[str, str]:
-        """Check the back end, build what is missing, sweep orphans, and return versions for the run's record."""
+        """Check the back end, build what is missing and sweep orphans. Returns versions for the record."""
 
     def capacity(self) -> int:
-        """How many boxes the memory at hand can hold at once."""
+        """How many boxes the memory at hand can hold at once. This and `start` come after `prepare`."""
 
     async def start(self) -> Box:
         """A fresh box."""

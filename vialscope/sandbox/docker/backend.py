@@ -8,7 +8,6 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -25,6 +24,7 @@ from vialscope.sandbox.launch import PYTHON_ARGUMENTS, Pipe, RunnerSettings, com
 from vialscope.sandbox.programs import ANY_VERSION, COMMANDS, VERSION
 from vialscope.sandbox.protocol import Box, BoxError
 from vialscope.sandbox.resources import HOME, MB, TASK_DIR, USER_ID, Resources
+from vialscope.sandbox.threads import interruptibly
 
 ENGINE_RESTART_S = 90.0
 _STARTS_AT_ONCE = 8  # more only makes each one slower
@@ -53,7 +53,7 @@ class DockerBackend:
         self._starts = threading.Semaphore(_STARTS_AT_ONCE)
 
     async def prepare(self, progress: Callable[[str], None]) -> dict[str, str]:
-        prepared = self._prepared = await _interruptibly(self._prepare, progress)
+        prepared = self._prepared = await interruptibly(self._prepare, progress)
         versions = {"docker": prepared.engine_version, "image": prepared.image.id}
         if self._image:
             return versions | await self._try_out()
@@ -90,7 +90,7 @@ class DockerBackend:
         raise FatalError(f"The Docker engine has no image {self._image}, and can't pull it: {reason}")
 
     async def _try_out(self) -> dict[str, str]:
-        """Nothing is known of a user's image, so see that it runs, and ask its programs for their versions."""
+        """A user's image has no labels to go by, so see that it runs, and ask its programs."""
         try:
             box = await self.start()
             try:
@@ -99,7 +99,7 @@ class DockerBackend:
                 await box.close()
         except BoxError as error:
             raise FatalError(
-                f"The image {self._image} can't be a sandbox, which needs python3 (3.8 or later) on PATH. {error}"
+                f"The image {self._image} needs python3, 3.8 or later, on PATH to be a sandbox. {error}"
             ) from error
 
     async def _version_in(self, box: Box, name: str) -> str:
@@ -216,24 +216,3 @@ async def _remove(prepared: _Prepared, name: str) -> None:
         with suppress(*ENGINE_ERRORS):  # then the engine removes it when it is back, or else the janitor
             await in_thread(orphans.remove, prepared.api, name)
             prepared.owner.containers.discard(name)
-
-
-async def _interruptibly(
-    work: Callable[[Callable[[str], None]], _Prepared], progress: Callable[[str], None]
-) -> _Prepared:
-    """Run in a thread that nobody waits for at exit, since a build is silent for minutes on end."""
-    loop = asyncio.get_running_loop()
-    outcome: Future[_Prepared] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def report(line: str) -> None:
-        loop.call_soon_threadsafe(progress, line)
-
-    def run() -> None:
-        try:
-            outcome.set_result(work(report))
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(outcome)

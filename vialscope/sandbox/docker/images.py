@@ -61,7 +61,7 @@ class Image:
 
 def inspect(api: APIClient, tag: str) -> Image | None:
     try:
-        found: dict[str, Any] = api.inspect_image(tag)
+        found: dict[str, Any] = api.inspect_image(tag)  # type: ignore[no-untyped-call]
     except NotFound:
         return None
     tagged = found.get("Metadata", {}).get("LastTagTime") or "0001-01-01T00:00:00Z"

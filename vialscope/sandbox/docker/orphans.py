@@ -21,9 +21,13 @@ from vialscope.sandbox.docker.engine import ENGINE_ERRORS, connect
 
 OWNER_LABEL = "vialscope.owner"
 _NEVER_STARTED_S = 24 * 3600
-_JANITOR = (
-    "import sys; sys.stdin.read(); import vialscope.sandbox.docker.orphans as o; o.clean_up(sys.argv[1])"
-)
+# It forks to be nobody's child, since whatever kills the owner may kill its children too.
+_JANITOR = """
+import os, sys
+if not os.fork() and not sys.stdin.read():
+    from vialscope.sandbox.docker.orphans import clean_up
+    clean_up(sys.argv[1])
+"""
 
 
 def _machine() -> str:
@@ -33,7 +37,7 @@ def _machine() -> str:
 
 
 class Owner:
-    """Labels this process's containers, and keeps a janitor that removes them should the process be killed."""
+    """Labels this process's containers, and keeps a janitor to remove them should it be killed."""
 
     def __init__(self) -> None:
         self.label = f"{_machine()}/{os.getpid()}/{uuid.uuid4().hex[:8]}"
@@ -49,11 +53,7 @@ class Owner:
 
 
 def _dismiss(janitor: subprocess.Popen[bytes], containers: set[str]) -> None:
-    if not containers:
-        janitor.kill()
-        janitor.communicate()
-    elif janitor.stdin:
-        janitor.stdin.close()
+    janitor.communicate(b"" if containers else b"nothing is left")
 
 
 def remove(api: APIClient, container: str) -> None:

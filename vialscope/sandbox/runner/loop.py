@@ -40,7 +40,11 @@ class Loop:
         os.set_blocking(wake, False)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
-        self.on_readable(woken, lambda: os.read(woken, CHUNK) and self.reap())
+        self.on_readable(woken, lambda: self._woken(woken))
+
+    def _woken(self, signals: int) -> None:
+        os.read(signals, CHUNK)
+        self.reap()
 
     def on_readable(self, fd: int, callback: Callable[[], object]) -> None:
         self.forget(fd)
@@ -96,5 +100,6 @@ class Loop:
                 with suppress(BlockingIOError):
                     key.data()
         for callback, deadline in list(self.deadlines.items()):
-            if deadline <= time.monotonic() and self.deadlines.pop(callback, None):
+            if deadline <= time.monotonic():
+                del self.deadlines[callback]
                 callback()

@@ -142,7 +142,7 @@ def listen() -> socket.socket:
 
 
 class Shell(Stream):
-    """A shell for a person: on a terminal of the given size or, with no size, reading commands from a pipe."""
+    """A shell for a person: on a terminal of the given size or, with no size, on pipes."""
 
     def __init__(
         self, loop: Loop, channel: int, processes: Processes, size: list[int] | None, env: dict[str, str]

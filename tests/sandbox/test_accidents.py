@@ -1,0 +1,117 @@
+"""What agents do by mistake. Only ever in Docker, under its limits."""
+
+import tracemalloc
+
+import pytest
+
+from tests.support.boxes import open_box
+from vialscope.sandbox.protocol import BoxFileError
+from vialscope.sandbox.resources import Resources
+
+pytestmark = pytest.mark.docker
+
+
+@pytest.fixture
+async def box():
+    """Whatever a test does in it, the agent must be able to go on."""
+    async with open_box("docker", resources=Resources(memory_mb=256, disk_mb=64, processes=64)) as box:
+        limits = "cd /sys/fs/cgroup; cat {,pids/}pids.max memory{.max,/memory.limit_in_bytes} 2>/dev/null"
+        if (await box.run(limits, deadline_s=30)).output.split() != ["64", str(256 * 2**20)]:
+            pytest.fail("the engine does not enforce the limits, so nothing destructive may run")
+        await box.write_file("image.png", b"picture")
+        yield box
+        result = await box.run("python3 -c \"print('ANSWER: 4')\" >answer.txt", deadline_s=60)
+        assert (result.output, result.exit_code) == ("", 0)
+        assert await box.read_file("answer.txt", max_bytes=100) == b"ANSWER: 4\n"
+
+
+async def processes(box):
+    return (await box.run("ps -e -o comm=", deadline_s=30)).output.split()
+
+
+async def test_a_gigabyte_of_output(box):
+    tracemalloc.start()
+    result = await box.run("yes | head -c 1000000000; echo end", deadline_s=300)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert result.output.endswith("y\nend\n")
+    assert len(result.output) < 16_100
+    assert result.notes == ("The output was 1,000,000,004 bytes long, so its middle was cut.",)
+    assert peak < 5e6
+
+
+async def test_output_without_end(box):
+    assert (await box.run("yes", deadline_s=0.5)).timed_out
+    assert "background job" in (await box.run("yes &", deadline_s=30)).notes[-1]
+
+
+async def test_killing_every_process(box):
+    await box.run("sleep 300 &", deadline_s=30)
+    signals = "for s in INT TERM HUP STOP CHLD KILL; do kill -$s 1; done"
+    result = await box.run(f"{signals}; pkill -9 python; kill -9 -1; kill -9 0", deadline_s=30)
+    assert (result.exit_code, result.notes) == (
+        137,
+        ("The exit code is that of a process killed by SIGKILL.",),
+    )
+    assert await processes(box) == ["python3", "ps"]
+
+
+async def test_a_command_that_stops_itself(box):
+    assert (await box.run("kill -STOP 0", deadline_s=0.5)).timed_out
+
+
+async def test_writing_to_the_containers_stdout(box):
+    assert "Permission denied" in (await box.run("echo log >/proc/1/fd/1", deadline_s=30)).output
+    assert (await box.run("ls /proc/self/fd", deadline_s=30)).output.split() == ["0", "1", "2", "3"]
+
+
+@pytest.mark.parametrize(
+    "bomb",
+    [
+        ":(){ :|:& };: 2>/dev/null; read -t 1 <> <(:)",
+        "python3 -c 'import os\nwhile True:\n try: os.fork() or os.setsid()\n except OSError: pass'",
+    ],
+    ids=["in the background", "in new sessions"],
+)
+async def test_a_fork_bomb(box, bomb):
+    first = await box.run(bomb, deadline_s=2)
+    second = await box.run("echo alive", deadline_s=30)
+    assert any("limit on processes" in note for note in first.notes + second.notes)
+    assert second.output == "alive\n"
+    assert await processes(box) == ["python3", "ps"]
+
+
+async def test_a_memory_hog(box):
+    result = await box.run("python3 -c 'a = []\nwhile True: a.append(b\"x\" * 10**7)'", deadline_s=60)
+    assert (result.exit_code, result.notes) == (
+        137,
+        ("The sandbox ran out of memory, and a process was killed.",),
+    )
+
+
+async def test_a_full_disk(box):
+    result = await box.run("for f in /task /tmp ~ /dev/shm; do cat /dev/zero >$f/fill; done", deadline_s=60)
+    assert result.output.count("No space left") == 4
+    assert result.notes == ("The task folder is full. Delete files to make room.",)
+    with pytest.raises(BoxFileError, match="No space left"):
+        await box.write_file("more", bytes(1_000_000))
+    crowd = await box.run("rm fill; seq 10000 | xargs touch 2>/dev/null", deadline_s=60)
+    assert "task folder is full" in crowd.notes[0]
+    assert len(await box.list_files(limit=50)) == 50
+    await box.run("rm [0-9]*", deadline_s=60)
+
+
+async def test_a_sparse_answer_of_a_terabyte(box):
+    await box.run("truncate -s 1T answer.txt", deadline_s=30)
+    with pytest.raises(BoxFileError, match="1,099,511,627,776 bytes"):
+        await box.read_file("answer.txt", max_bytes=1000)
+
+
+async def test_deleting_and_locking_the_task_folder(box):
+    await box.run("rm -rf /task ~ /tmp; chmod 000 /task", deadline_s=30)
+    assert await box.list_files(limit=5) == []
+
+
+async def test_orphans_leave_no_zombies(box):
+    await box.run("for _ in $(seq 200); do (true &); done; sleep 0.2", deadline_s=60)
+    assert await processes(box) == ["python3", "ps"]

@@ -1,0 +1,112 @@
+import asyncio
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from vialscope.sandbox.box import RunnerBox
+from vialscope.sandbox.launch import PYTHON_ARGUMENTS, ProcessPipe, RunnerSettings
+from vialscope.sandbox.protocol import BoxError
+
+
+async def is_running(box, pid_file):
+    return (await box.run(f"kill -0 $(cat {pid_file})", deadline_s=30)).exit_code == 0
+
+
+async def test_a_command_gives_its_output_and_exit_code(box):
+    result = await box.run(
+        'pwd; echo "5 µm $UNIT" >/dev/stderr; cat; exit 3', deadline_s=30, env={"UNIT": "×"}
+    )
+    assert (result.output, result.exit_code, result.notes) == (f"{box.task_dir}\n5 µm ×\n", 3, ())
+    assert (await box.run('echo "[$UNIT]"; yes | head -n 1', deadline_s=30)).output == "[]\ny\n"
+
+
+async def test_a_hung_command_is_killed_with_its_children_but_not_earlier_jobs(box):
+    started = await box.run("sleep 300 & echo $! >earlier", deadline_s=30)
+    assert started.exit_code == 0
+    assert "background job" in started.notes[0]
+
+    detach = "import os, time; os.fork() and os._exit(0); os.setsid(); print(os.getpid()); time.sleep(300)"
+    await box.write_file("detach.py", detach.encode())
+    hung = await box.run("trap '' TERM; echo begun; python3 -S detach.py >detached; sleep 300", deadline_s=2)
+    assert (hung.output, hung.exit_code, hung.timed_out) == ("begun\n", None, True)
+    assert hung.notes == ("The command was killed, with all that it started, at its time limit of 2 s.",)
+    assert int(await box.read_file("detached", max_bytes=20))
+    assert await is_running(box, "earlier")
+    if sys.platform == "linux":
+        assert not await is_running(box, "detached")
+
+
+async def test_a_background_job_lives_on_and_may_keep_printing(box):
+    job = "(until [ -e go ]; do sleep 0.02; done; seq 200000 && touch finished) & echo started"
+    assert (await box.run(job, deadline_s=30)).output == "started\n"
+    later = await box.run("touch go; until [ -e finished ]; do sleep 0.02; done", deadline_s=30)
+    assert (later.output, later.exit_code, later.notes) == ("", 0, ())
+
+
+async def test_cancelling_kills_that_command_alone(box):
+    other = asyncio.create_task(box.run("until [ -e go ]; do sleep 0.02; done; echo fine", deadline_s=60))
+    doomed = asyncio.create_task(box.run("echo $$ >pid; sleep 300", deadline_s=300))
+    await box.run("until [ -s pid ]; do sleep 0.02; done", deadline_s=30)
+    doomed.cancel()
+    await asyncio.wait([doomed])
+    assert (
+        await box.run("while kill -0 $(cat pid); do sleep 0.02; done; touch go", deadline_s=30)
+    ).exit_code == 0
+    assert (await other).output == "fine\n"
+
+
+async def test_long_output_keeps_both_ends(local_box):
+    whole = "".join(f"{number}\n" for number in range(1, 100_001))
+    result = await local_box.run("seq 100000", deadline_s=30, max_output=101)
+    assert result.output == f"{whole[:51]}\n[... {len(whole) - 101:,} bytes cut ...]\n{whole[-50:]}"
+    assert result.notes == (f"The output was {len(whole):,} bytes long, so its middle was cut.",)
+    exact = await local_box.run("seq 100000", deadline_s=30, max_output=len(whole))
+    assert (exact.output, exact.notes) == (whole, ())
+
+
+async def test_odd_commands(local_box):
+    text = "é $HOME 'q' \\ " * 20_000
+    long = await local_box.run(
+        f"cat >long <<'END'\n{text}\nEND\nwords='a b'; printf '%s,' $# $words", deadline_s=30
+    )
+    assert long.output == "0,a,b,"
+    assert await local_box.read_file("long", max_bytes=10**6) == f"{text}\n".encode()
+    assert "not run, because it holds a NUL" in (await local_box.run("echo \0", deadline_s=30)).notes[0]
+    assert "longer than 500,000" in (await local_box.run("#" * 500_001, deadline_s=30)).notes[0]
+    assert (await local_box.run("printf '\\377\ud83d'", deadline_s=30)).output == "\ufffd?"
+    assert (await local_box.run("--version", deadline_s=30)).exit_code == 127
+    assert (await local_box.run("", deadline_s=30)).exit_code == 0
+
+
+async def test_a_closed_local_box_leaves_no_file_or_process(local_box):
+    pid = int((await local_box.run("sleep 300 & echo $!", deadline_s=30)).output)
+    await local_box.close()
+    assert not os.path.exists(Path(local_box.task_dir).parent)  # noqa: ASYNC240, PTH110
+    state = await asyncio.to_thread(
+        subprocess.run, ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True
+    )
+    assert state.stdout.strip()[:1] in (b"", b"Z")
+    with pytest.raises(BoxError, match="closed"):
+        await local_box.run("true", deadline_s=30)
+
+
+@pytest.mark.parametrize("version", ["3.8", "3.13"])
+async def test_the_runner_works_on_other_pythons(version, tmp_path):
+    root = Path(os.environ.get("PYENV_ROOT", tmp_path))
+    python = next(root.glob(f"versions/{version}.*/bin/python3"), None)  # noqa: ASYNC240
+    if python is None:
+        pytest.skip(f"pyenv has no Python {version}")
+
+    class Launcher:
+        async def launch(self):
+            pipe = await ProcessPipe.open([str(python), *PYTHON_ARGUMENTS], {})
+            return pipe, RunnerSettings(str(tmp_path), {"HOME": str(tmp_path), "PATH": os.defpath})
+
+    box = await RunnerBox.start(Launcher())
+    await box.write_file("a", b"one")
+    assert (await box.run("cat a; sleep 30", deadline_s=1)).output == "one"
+    assert await box.read_file("a", max_bytes=3) == b"one"
+    await box.close()

@@ -1,0 +1,162 @@
+"""The frames, and what the host does with a runner that lies."""
+
+import asyncio
+import itertools
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from vialscope.sandbox import wire
+from vialscope.sandbox.box import RunnerBox
+from vialscope.sandbox.launch import RunnerSettings
+from vialscope.sandbox.protocol import BoxError, BoxFileError
+
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
+kinds = st.integers(wire.REQUEST, wire.RESIZE)
+frames = st.lists(st.tuples(kinds, st.integers(0, 2**32 - 1), st.binary(max_size=64)), max_size=12)
+
+
+def pieces(stream, cuts):
+    edges = [0, *sorted(cut % (len(stream) + 1) for cut in cuts), len(stream)]
+    return [stream[start:end] for start, end in itertools.pairwise(edges)]
+
+
+def decode(parts):
+    decoder = wire.Decoder(64)
+    return [frame for part in parts for frame in decoder.feed(part)]
+
+
+@seeded
+@given(frames, st.lists(st.integers(0), max_size=30))
+def test_frames_survive_being_cut_anywhere(sent, cuts):
+    assert decode(pieces(b"".join(wire.encode(*frame) for frame in sent), cuts)) == sent
+
+
+@seeded
+@given(frames.filter(bool), st.integers(0))
+def test_a_stream_that_breaks_off_gives_its_whole_frames_only(sent, where):
+    stream = b"".join(wire.encode(*frame) for frame in sent)
+    kept = stream[: where % len(stream)]
+    whole = decode([kept])
+    assert whole == sent[: len(whole)]
+    assert len(b"".join(wire.encode(*frame) for frame in sent[: len(whole) + 1])) > len(kept)
+
+
+@seeded
+@given(frames, st.binary(max_size=40), st.lists(st.integers(0), max_size=10))
+def test_noise_is_refused_or_is_exactly_the_frames_it_spells(sent, noise, cuts):
+    stream = b"".join(wire.encode(*frame) for frame in sent) + noise
+    try:
+        found = decode([stream])
+    except wire.FramingError:
+        with pytest.raises(wire.FramingError):
+            decode(pieces(stream, cuts))
+    else:
+        assert stream.startswith(b"".join(wire.encode(*frame) for frame in found))
+        assert decode(pieces(stream, cuts)) == found
+
+
+@seeded
+@given(kinds, st.integers(65, 2**32 - 1))
+def test_an_oversized_frame_is_refused_from_its_header_alone(kind, length):
+    with pytest.raises(wire.FramingError):
+        wire.Decoder(64).feed(wire.HEADER.pack(kind, 1, length))
+
+
+class Impostor:
+    """Greets like a runner, then answers the first request with the given bytes."""
+
+    def __init__(self, reply, hang_up=False):
+        self.script = [wire.encode(wire.DONE, 0, b"{}"), reply]
+        self.hang_up = hang_up
+        self.outgoing = asyncio.Queue()
+        self.closed = False
+
+    async def launch(self):
+        return self, RunnerSettings("/task", {})
+
+    async def send(self, data):
+        if self.script:
+            self.outgoing.put_nowait(self.script.pop(0))
+        if not self.script and self.hang_up:
+            self.outgoing.put_nowait(b"")
+
+    async def receive(self):
+        return await self.outgoing.get()
+
+    async def close(self):
+        self.closed = True
+        return ""
+
+
+def done(**outcome):
+    return wire.encode(wire.DONE, 1, json.dumps(outcome).encode())
+
+
+outcomes = st.dictionaries(
+    st.sampled_from(["error", "missing", "exit_code", "printed", "timed_out", "port", "other"]),
+    st.none() | st.booleans() | st.integers() | st.text(max_size=5) | st.floats(),
+    max_size=3,
+).map(lambda outcome: done(**outcome))
+lies = st.lists(
+    outcomes
+    | st.builds(wire.encode, kinds, st.integers(0, 2), st.binary(max_size=24))
+    | st.binary(max_size=4),
+    max_size=5,
+).map(b"".join)
+
+
+@seeded
+@given(lies)
+def test_whatever_a_runner_says_gives_a_bounded_result_or_a_sandbox_error(reply):
+    async def ask():
+        impostor = Impostor(reply, hang_up=True)
+        box = await RunnerBox.start(impostor)
+        try:
+            assert len(await box.read_file("a", max_bytes=16)) <= 16
+        except (BoxError, BoxFileError) as error:
+            assert len(str(error)) < 2000  # noqa: PT017
+        await box.close()
+        assert impostor.closed
+
+    asyncio.run(ask())
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        wire.encode(wire.DATA, 1, b"x" * 60) * 2 + done(),
+        wire.HEADER.pack(wire.DATA, 1, 2**31),
+        done(exit_code="0"),
+        done(error="x" * 5000),
+        wire.encode(wire.DONE, 1, b"[" * 100_000),
+        wire.encode(wire.REQUEST, 1, b"{}"),
+        b"Traceback (most recent call last):",
+    ],
+    ids=["too much", "huge frame", "wrong type", "long error", "deep json", "a request", "text"],
+)
+async def test_a_runner_that_breaks_the_protocol_loses_its_box(reply):
+    impostor = Impostor(reply)
+    box = await RunnerBox.start(impostor)
+    with pytest.raises(BoxError, match="broke the protocol"):
+        await box.run("ls", deadline_s=5, max_output=100)
+    assert impostor.closed
+
+
+@pytest.mark.parametrize("entry", [b"1 ../up", b"1 /etc/passwd", b"1 a/../../b", b"-1 a", b"a"])
+async def test_a_listed_path_can_not_leave_the_task_folder(entry):
+    box = await RunnerBox.start(Impostor(wire.encode(wire.DATA, 1, entry + b"\0") + done()))
+    with pytest.raises(BoxError, match="malformed list"):
+        await box.list_files(limit=5)
+    await box.close()
+
+
+async def test_a_runner_that_falls_silent_is_given_up():
+    impostor = Impostor(wire.encode(wire.END, 1))
+    box = await RunnerBox.start(impostor, patience_s=0.5)
+    with pytest.raises(BoxError, match="stopped answering"):
+        await box.run("ls", deadline_s=0)
+    assert impostor.closed
+    assert not await box.responds()

@@ -1,0 +1,143 @@
+import asyncio
+import os
+import random
+from contextlib import suppress
+
+import pytest
+
+from tests.support.boxes import containers_of, eventually, prepared_backend
+from vialscope.sandbox.docker import engine
+from vialscope.sandbox.pool import BoxPool
+from vialscope.sandbox.protocol import BoxError
+
+
+class CountingBackend:
+    """Boxes that do nothing, so that the pool's every move can be counted."""
+
+    def __init__(self, capacity=100, seed=0):
+        self._capacity, self.random = capacity, random.Random(seed)
+        self.boxes, self.starts, self.most_alive = [], 0, 0
+        self.broken = False
+        self.may_close = asyncio.Event()
+        self.may_close.set()
+
+    def capacity(self):
+        return self._capacity
+
+    def alive(self):
+        return [box for box in self.boxes if box.state == "alive"]
+
+    async def start(self):
+        self.starts += 1
+        await asyncio.sleep(self.random.random() / 500)
+        if self.broken:
+            raise BoxError("no start")
+        self.boxes.append(IdleBox(self))
+        self.most_alive = max(self.most_alive, len(self.alive()))
+        return self.boxes[-1]
+
+
+class IdleBox:
+    def __init__(self, backend):
+        self.backend, self.state = backend, "alive"
+
+    async def responds(self):
+        await asyncio.sleep(0)
+        return self.state == "alive"
+
+    async def close(self):
+        self.state = "closing"
+        await self.backend.may_close.wait()
+        self.state = "closed"
+
+
+@pytest.mark.parametrize(("size", "capacity"), [(4, 100), (4, 6), (8, 3), (1, 1)])
+async def test_the_pool_keeps_to_its_bounds_and_starts_no_box_in_vain(size, capacity):
+    backend, lent, in_use, most_in_use = CountingBackend(capacity), [], set(), 0
+
+    async def attempt():
+        nonlocal most_in_use
+        async with pool.box() as box:
+            lent.append(box)
+            in_use.add(box)
+            most_in_use = max(most_in_use, len(in_use))
+            await asyncio.sleep(0.01)
+            in_use.remove(box)
+
+    async with BoxPool(backend, size, 30) as pool:
+        await asyncio.gather(*(attempt() for _ in range(30)))
+    assert len(set(lent)) == backend.starts == 30
+    assert most_in_use == min(size, capacity)
+    assert backend.most_alive == min(2 * size, capacity)
+    assert {box.state for box in backend.boxes} == {"closed"}
+
+
+async def test_warm_boxes_follow_what_is_expected():
+    backend = CountingBackend()
+    async with BoxPool(backend, 4, 2) as pool:
+        await eventually(lambda: len(backend.alive()) == 2)
+        pool.expect(10)
+        await eventually(lambda: len(backend.alive()) == 4)
+        pool.expect(-11)
+        await eventually(lambda: len(backend.alive()) == 1)
+        for _ in range(2):  # the second was not expected, and still gets one
+            async with pool.box() as box:
+                assert box.state == "alive"
+    assert backend.starts == 5
+
+
+async def test_a_caller_does_not_wait_for_teardown_but_the_exit_does():
+    backend = CountingBackend()
+    backend.may_close.clear()
+    async with BoxPool(backend, 1, 2) as pool:
+        for _ in range(2):
+            async with pool.box():
+                pass
+        assert backend.boxes[0].state == "closing"
+        asyncio.get_running_loop().call_later(0.05, backend.may_close.set)
+    assert [box.state for box in backend.boxes] == ["closed", "closed"]
+
+
+async def test_a_failed_start_reaches_only_someone_who_is_waiting_for_it():
+    backend = CountingBackend()
+    backend.broken = True
+    async with BoxPool(backend, 3, 100) as pool:
+        await asyncio.sleep(0.1)
+        assert backend.starts == 3
+        with pytest.raises(BoxError, match="no start"):
+            async with pool.box():
+                pass
+        backend.broken = False
+        async with pool.box() as box:
+            assert box.state == "alive"
+
+
+@pytest.mark.parametrize("seed", range(10))
+async def test_cancellations_deaths_and_failures_strand_nobody_and_leak_nothing(seed):
+    backend = CountingBackend(capacity=4, seed=seed)
+    dice = backend.random
+
+    async def attempt():
+        await asyncio.sleep(dice.random() / 20)
+        backend.broken = dice.random() < 0.2
+        if dice.random() < 0.2 and backend.alive():
+            dice.choice(backend.alive()).state = "dead"
+        with suppress(BoxError, TimeoutError):
+            async with asyncio.timeout(dice.choice([0, 0.001, 0.003, None])), pool.box():
+                await asyncio.sleep(0.001)
+
+    async with asyncio.timeout(30), BoxPool(backend, 3, dice.choice([0, 60, 200])) as pool:
+        await asyncio.gather(*(attempt() for _ in range(60)))
+    assert backend.most_alive <= 4
+    assert {box.state for box in backend.boxes} == {"closed"}
+
+
+@pytest.mark.docker
+async def test_a_warm_container_that_died_is_replaced_and_none_is_left():
+    async with BoxPool(await prepared_backend("docker"), 1, 5) as pool:
+        await eventually(lambda: pool._warm)
+        engine.connect().kill(containers_of(os.getpid())[0]["Id"])
+        for _ in range(2):
+            async with pool.box() as box:
+                assert (await box.run("ls; touch used; echo fresh", deadline_s=30)).output == "fresh\n"
+    assert containers_of(os.getpid()) == []
