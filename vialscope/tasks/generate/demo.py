@@ -9,9 +9,9 @@ from vialscope.tasks.generate.write import TASKS_FILE, image_path, task_line, wr
 
 _SEED = 1
 _MENU: tuple[tuple[str, str, tuple[Difficulty, ...]], ...] = (
-    ("cell counting", "nuclei-in-frame", ("easy", "easy", "medium", "hard", "hard")),
-    ("cell counting", "colony-titre", ("easy", "easy", "easy")),
-    ("other", "zone-diameter", ("easy", "medium", "hard", "hard")),
+    ("cell counting", "nuclei_in_frame", ("easy", "easy", "medium", "hard", "hard")),
+    ("cell counting", "colony_titre", ("easy", "easy", "easy")),
+    ("other", "zone_diameter", ("easy", "medium", "hard", "hard")),
 )
 
 
@@ -19,7 +19,7 @@ def write_demo_tasks(folder: Path) -> Path:
     """Return the tasks.jsonl. Tasks that an earlier demo left in the folder are used again."""
     chosen = [(domain, kind, level) for domain, kind, levels in _MENU for level in levels]
     recipes = [
-        Recipe(f"{kind}-{number}", find_domain(domain), kind, level, _SEED, number)
+        Recipe(f"{kind.split('_')[0]}-{number}", find_domain(domain), kind, level, _SEED, number)
         for number, (domain, kind, level) in enumerate(chosen, 1)
     ]
     tasks_file = folder / TASKS_FILE

@@ -3,11 +3,16 @@
 from typing import Any
 
 from vialscope.tasks.generate.kind import QuestionKind
-from vialscope.tasks.generate.other import zones
+from vialscope.tasks.generate.other import inheritance, strips, zones
+from vialscope.tasks.generate.other.family import draw_pedigree
 
 KINDS: tuple[QuestionKind[Any], ...] = (
-    QuestionKind("zone-diameter", zones.sample_zone_diameter, zones.draw_plate, photograph=True),
+    QuestionKind("pedigree_risk", inheritance.sample_risk, draw_pedigree),
+    QuestionKind("zone_diameter", zones.sample_zone_diameter, zones.draw_plate, photograph=True),
+    QuestionKind("pedigree_carriers", inheritance.sample_carriers, draw_pedigree),
+    QuestionKind("lateral_flow_positives", strips.sample_positives, strips.draw_cassettes, photograph=True),
+    QuestionKind("pedigree_modes", inheritance.sample_modes, draw_pedigree),
     QuestionKind(
-        "zone-susceptibility", zones.sample_susceptibility, zones.draw_plate_with_breakpoints, photograph=True
+        "zone_susceptibility", zones.sample_susceptibility, zones.draw_plate_with_breakpoints, photograph=True
     ),
 )
