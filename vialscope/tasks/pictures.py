@@ -4,13 +4,14 @@ import contextlib
 import io
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 
 from PIL import Image, ImageChops
 
 from vialscope.errors import InputError, VialscopeError
 from vialscope.records import Picture, Rectangle, TaskImage
 from vialscope.store.blobs import Blobs
-from vialscope.tasks.decoding.pages import ImageFile, Page, RefusedError, open_file
+from vialscope.tasks.decoding.pages import ImageFile, Page, RefusedError, check_file_size, open_file
 
 _SENDABLE = {".png": "image/png", ".jpg": "image/jpeg", ".webp": "image/webp"}
 _TURNS = {
@@ -41,11 +42,16 @@ def store_picture(
     return picture, _upright_size(file.pages[0]), notes
 
 
-def store_pages(data: bytes, blobs: Blobs, name: str) -> tuple[TaskImage, ...]:
-    """The file as given, and a picture of each of its pages."""
+def store_pages(data: bytes, blobs: Blobs, name: str, *, pages: range | None = None) -> tuple[TaskImage, ...]:
+    """The file as given, and a picture of each of its pages, or of those in `pages`, which count from 1."""
     with _decoding():
         file = open_file(data)
-        made = [_store_page(data, file, index, blobs, None) for index in range(len(file.pages))]
+        count = len(file.pages)
+        if pages is None:
+            pages = range(1, count + 1)
+        elif not pages or pages[0] < 1 or pages[-1] > count:
+            raise PictureError(f"the file's pages are numbered 1 to {count}")
+        made = {number: _store_page(data, file, number - 1, blobs, None) for number in pages}
     original = blobs.put(data)
     return tuple(
         TaskImage(
@@ -53,11 +59,27 @@ def store_pages(data: bytes, blobs: Blobs, name: str) -> tuple[TaskImage, ...]:
             original=original,
             suffix=file.suffix,
             picture=picture,
-            page=number if len(made) > 1 else None,
+            page=number if count > 1 else None,
             notes=notes,
         )
-        for number, (picture, notes) in enumerate(made, 1)
+        for number, (picture, notes) in made.items()
     )
+
+
+def upright_size(data: bytes) -> tuple[int, int]:
+    """Of the first page, from the file's header."""
+    with _decoding():
+        return _upright_size(open_file(data).pages[0])
+
+
+def read_image_file(path: Path) -> bytes:
+    """Refuses a file past the limit before it is read."""
+    with _decoding():
+        try:
+            check_file_size(path.stat().st_size)
+            return path.read_bytes()
+        except OSError as error:
+            raise PictureError(f"the file can't be read ({error.strerror})") from error
 
 
 def open_picture(picture: Picture, blobs: Blobs) -> Image.Image:

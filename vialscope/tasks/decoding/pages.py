@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 MAX_FILE_BYTES = 2 * 10**9
 MAX_PAGE_PIXELS = 500 * 10**6
@@ -80,7 +80,7 @@ def open_file(data: bytes) -> ImageFile:
         raise RefusedError(
             f"is over the limit of {MAX_PAGE_PIXELS // 10**6} megapixels; crop it or scale it down"
         ) from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise RefusedError(_why_unknown(data)) from None
     count, notes = getattr(image, "n_frames", 1), []
     if image.format == "MPO":
@@ -103,7 +103,7 @@ def _why_unknown(data: bytes) -> str:
 
 def _orientation(image: Image.Image) -> int:
     found = image.getexif().get(ExifTags.Base.Orientation)
-    return found if found in range(1, 9) else 1
+    return found if isinstance(found, int) and 1 <= found <= 8 else 1
 
 
 def _frame(image: Image.Image, index: int) -> Decoded:

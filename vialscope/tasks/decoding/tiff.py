@@ -4,6 +4,7 @@ import io
 import itertools
 import logging
 import math
+import struct
 from collections.abc import Callable
 from functools import partial
 
@@ -64,8 +65,7 @@ def open_tiff(data: bytes) -> ImageFile:
 def _check_complete(tiff: TiffFile, data: bytes) -> None:
     """tifffile ends the list of pages in silence where it points past the end of the file."""
     at, width = tiff.pages.next_page_offset, tiff.tiff.offsetsize
-    order = "little" if tiff.byteorder == "<" else "big"
-    if at is not None and int.from_bytes(data[at : at + width], order) >= len(data):
+    if at is not None and struct.unpack(tiff.tiff.offsetformat, data[at : at + width])[0] >= len(data):
         raise RefusedError("is damaged or cut short: some of its pages are missing")
 
 

@@ -1,0 +1,51 @@
+"""`vialscope tasks build`"""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def build(
+    annotations: Annotated[
+        list[str],
+        typer.Argument(
+            help="Tables of labels, counts or boxes; Pascal VOC or COCO files; or a folder of class folders."
+        ),
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A folder for tasks.jsonl, or a .jsonl file.")
+    ],
+    images: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where the images are, if not beside the annotations.")
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FIELD=NAME", help="Take a field from this column; twice for two reviewers. Repeats."
+        ),
+    ] = None,
+    question: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FIELD=TEXT", help="Your wording for a field, counting or localization. Repeats."
+        ),
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Decides the wrong options and their order.")] = 0,
+) -> None:
+    """Make recognition, counting and localization questions from annotated images."""
+    from vialscope.tasks.build.building import build_tasks
+    from vialscope.terminal import console, plain, say
+
+    outcome = build_tasks(
+        annotations, output, images=images, columns=column or [], questions=question or [], seed=seed
+    )
+    lines = [f"Wrote {outcome.categories.total():,} tasks to {outcome.path}"]
+    lines += [f"{count:>8,}  {category}" for category, count in sorted(outcome.categories.items())]
+    if outcome.left_out:
+        lines += ["Left out:", *(f"  {reason}" for reason in outcome.left_out)]
+    console().print(plain("\n".join(lines)), soft_wrap=True)
+    for warning in outcome.warnings:
+        say(f"Warning: {warning}", "yellow")
+    say(f"Next: vialscope run {shlex.quote(str(outcome.path))} -m MODEL")

@@ -1,0 +1,136 @@
+"""`vialscope tasks check`"""
+
+import enum
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from vialscope.tasks.reading import TaskSet
+    from vialscope.tasks.summary import Group, Summary
+
+_MOST_ROWS = 30
+_MOST_EXAMPLES = 5
+
+
+class Format(enum.StrEnum):
+    TABLE = "table"
+    JSONL = "jsonl"
+
+
+def check(
+    tasks: Annotated[str, typer.Argument(help="A file, a folder, hf://OWNER/NAME, or vials.")],
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD=NAME", help="Take a field from this column. Repeats."),
+    ] = None,
+    output_format: Annotated[
+        Format, typer.Option("--format", help="A summary, or the tasks as read.")
+    ] = Format.TABLE,
+) -> None:
+    """Read a set of tasks as a run would, list every fault, and sum it up."""
+    from vialscope.store.blobs import Blobs
+    from vialscope.tasks.reading import parse_columns, read_tasks
+    from vialscope.tasks.summary import summarise
+    from vialscope.tasks.writing import task_line
+    from vialscope.terminal import say
+
+    with tempfile.TemporaryDirectory(prefix="vialscope-") as scratch:
+        read = read_tasks(tasks, Blobs(Path(scratch)), columns=parse_columns(column or []), progress=say)
+    warnings = read.warnings
+    if output_format is Format.JSONL:
+        sys.stdout.writelines(f"{task_line(task)}\n" for task in read.tasks)
+    else:
+        summary = summarise(read.tasks)
+        _print_summary(read, summary)
+        warnings = [*warnings, *summary.doubts]
+    for warning in warnings:
+        say(f"Warning: {warning}", "yellow")
+
+
+def _print_summary(read: "TaskSet", summary: "Summary") -> None:
+    from rich.table import Table
+
+    from vialscope.terminal import console, plain
+
+    out = console()
+    shape = f", read as {read.shape}" if read.shape else ""
+    out.print(plain(f"{read.origin}: {summary.tasks:,} task{'s' * (summary.tasks > 1)}{shape}", "bold"))
+    facts = Table.grid(padding=(0, 2))
+    facts.add_column(style="dim", no_wrap=True)
+    facts.add_column(overflow="fold")
+    for name, fact in _facts(summary).items():
+        if fact:
+            facts.add_row(name, plain(fact))
+    out.print(facts)
+    for title, groups in (("Domain", summary.domains), ("Category", summary.categories)):
+        if groups:
+            out.print()
+            out.print(_groups_table(title, groups))
+
+
+def _facts(summary: "Summary") -> dict[str, str]:
+    smallest, median, largest = (
+        "{:,} × {:,}".format(*summary.sizes[at]) for at in (0, len(summary.sizes) // 2, -1)
+    )
+    alike = len(set(summary.sizes)) == 1
+    images = f"{len(summary.sizes):,} (files: {_counts(summary.formats)})"
+    if summary.most_images > 1:
+        images += f"; up to {summary.most_images} in a task"
+    if summary.shared_images:
+        images += f"; {summary.shared_images:,} shown in more than one task"
+    return {
+        "Kinds": _counts(summary.kinds),
+        "With a range": f"{summary.with_range:,}" if summary.with_range else "",
+        "Images": images,
+        "Image sizes": f"all {largest}" if alike else f"{smallest} to {largest}, median {median}",
+        "Converted": _counts(summary.conversions),
+        "Duplicate tasks": _examples(summary.duplicates),
+        "Duplicate files": _examples(summary.same_file_names),
+        "Right option": ", ".join(f"{letter} {n:,}" for letter, n in sorted(summary.positions.items())),
+    }
+
+
+def _counts(counts: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
+
+
+def _examples(groups: list[list[str]]) -> str:
+    more = f"; and {len(groups) - _MOST_EXAMPLES:,} more" if len(groups) > _MOST_EXAMPLES else ""
+    return "; ".join(" = ".join(group) for group in groups[:_MOST_EXAMPLES]) + more or "none"
+
+
+def _groups_table(title: str, groups: "list[Group]") -> "Table":
+    from rich import box
+    from rich.table import Column, Table
+
+    from vialscope.terminal import plain
+
+    table = Table(
+        title,
+        Column("Tasks", justify="right"),
+        Column("Different answers", justify="right"),
+        Column("Commonest answer", max_width=40, no_wrap=True),
+        Column("Its share", justify="right"),
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+    )
+    for group in groups[:_MOST_ROWS]:
+        repeats = group.commonest_count > 1
+        table.add_row(
+            plain(group.name),
+            f"{group.tasks:,}",
+            f"{group.distinct_answers:,}",
+            plain(" ".join(group.commonest.split()) if repeats else "(none repeats)"),
+            f"{group.commonest_count / group.tasks:.0%}" if repeats else "",
+        )
+    if rest := groups[_MOST_ROWS:]:
+        table.add_row(f"{len(rest):,} more", f"{sum(group.tasks for group in rest):,}")
+    return table

@@ -1,0 +1,129 @@
+"""From a table's image cells to stored images: each decoded once, in threads, and none kept in memory."""
+
+import base64
+import binascii
+import os
+import re
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+from vialscope.records import TaskImage
+from vialscope.store.blobs import Blobs, digest_of
+from vialscope.tasks.image_files import ImageFinder
+from vialscope.tasks.pictures import PictureError, read_image_file, store_pages
+from vialscope.tasks.tables.cells import items, list_literal, text
+from vialscope.tasks.tables.grid import is_blank
+from vialscope.tasks.tables.rows import RowError, quoted
+
+_THREADS = min(8, os.cpu_count() or 1)
+_BASE64_STARTS = ("iVBOR", "/9j/", "R0lGOD", "UklGR", "Qk", "SUkq", "SUkr", "TU0A")
+_LONGEST_PATH = 4096
+
+
+@dataclass(frozen=True)
+class PendingImage:
+    name: str | None  # None for an embedded image that has none
+    decoded: Future[tuple[TaskImage, ...]]
+
+    def result(self, position: int) -> list[TaskImage]:
+        try:
+            pages = self.decoded.result()
+        except PictureError as error:
+            raise RowError(f"image {quoted(self.name) if self.name else position}: {error}") from error
+        name = self.name or f"{pages[0].original[:12]}{pages[0].suffix}"
+        return [page.but(name=name) for page in pages]
+
+
+class ImageLoader:
+    def __init__(self, blobs: Blobs) -> None:
+        self._blobs = blobs
+        self._pool = ThreadPoolExecutor(_THREADS, "images")
+        self._room = threading.Semaphore(2 * _THREADS)  # holds the reader back, which bounds memory
+        self._jobs: dict[tuple[object, range | None], Future[tuple[TaskImage, ...]]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def load(self, cell: Any, finder: ImageFinder, warn: Callable[[str], None]) -> Iterator[PendingImage]:
+        if isinstance(cell, list):
+            for item in cell:
+                yield from self.load(item, finder, warn)
+        elif isinstance(cell, dict) and cell.get("bytes"):
+            data = cell["bytes"] if isinstance(cell["bytes"], bytes) else _from_base64(str(cell["bytes"]))
+            name = re.split(r"[/\\]", str(cell.get("path") or ""))[-1]
+            yield self._embedded(data, name or None)
+        elif isinstance(cell, dict):
+            yield from self.load(cell.get("path"), finder, warn)
+        elif isinstance(cell, bytes):
+            yield self._embedded(cell, None)
+        elif not is_blank(cell):
+            yield from self._written(text(cell, "the image") or "", finder, warn)
+
+    def _written(
+        self, written: str, finder: ImageFinder, warn: Callable[[str], None]
+    ) -> Iterator[PendingImage]:
+        if written.startswith("data:"):
+            yield self._embedded(_from_base64(written.partition(",")[2]), None)
+        elif written.startswith(_BASE64_STARTS) and len(written) > 64 and "." not in written:
+            yield self._embedded(_from_base64(written), None)
+        elif re.match("https?://", written):
+            raise RowError("the image is a web address; download it and give its path")
+        elif found := self._file(written, finder, warn):
+            yield found
+        elif (parts := list_literal(written)) is not None or (
+            len(parts := items(written, "the image")) > 1 and any(self._file(p, finder, warn) for p in parts)
+        ):
+            yield from self.load(parts, finder, warn)
+        else:
+            raise RowError(_not_found(written))
+
+    def _file(self, written: str, finder: ImageFinder, warn: Callable[[str], None]) -> PendingImage | None:
+        if not written or len(written) > _LONGEST_PATH:
+            return None
+        name, pages, mark = finder.find(written, warn), None, ""
+        if name is None and (chosen := re.fullmatch(r"(.+)(#(\d{1,9})(?:-(\d{1,9}))?)", written)):
+            name, mark = finder.find(chosen[1], warn), chosen[2]
+            pages = range(int(chosen[3]), int(chosen[4] or chosen[3]) + 1)
+        if name is None:
+            return None
+        found = name
+        job = self._job((id(finder), found), lambda: read_image_file(finder.path(found)), pages)
+        # A run folder is shared with others, so it keeps no full path of this machine.
+        return PendingImage((Path(found).name if Path(found).is_absolute() else found) + mark, job)
+
+    def _embedded(self, data: bytes, name: str | None) -> PendingImage:
+        return PendingImage(name, self._job(digest_of(data), lambda: data, None))
+
+    def _job(
+        self, key: object, read: Callable[[], bytes], pages: range | None
+    ) -> Future[tuple[TaskImage, ...]]:
+        if (key, pages) not in self._jobs:
+            self._room.acquire()
+            job = self._jobs[key, pages] = self._pool.submit(self._store, read, pages)
+            job.add_done_callback(lambda _: self._room.release())
+        return self._jobs[key, pages]
+
+    def _store(self, read: Callable[[], bytes], pages: range | None) -> tuple[TaskImage, ...]:
+        return store_pages(read(), self._blobs, "", pages=pages)
+
+
+def _from_base64(encoded: str) -> bytes:
+    packed = "".join(encoded.split()).rstrip("=")
+    try:
+        return base64.b64decode(packed + "=" * (-len(packed) % 4), validate=True)
+    except (binascii.Error, ValueError):
+        raise RowError("the image's base64 text is damaged or cut short") from None
+
+
+def _not_found(written: str) -> str:
+    if re.search(r"[\x00-\x1f]", written.replace("\n", "")) or re.search(r"\w\n\w[^.\n]*\.\w+$", written):
+        return f"image {quoted(written)} was not found; in JSON write a backslash as \\\\, or use /"
+    return f"image {quoted(written)} was not found; paths start at the table's folder"

@@ -1,0 +1,117 @@
+"""Read a set of tasks from wherever it is, and check all of it before any money is spent."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from types import MappingProxyType
+
+from vialscope.errors import InputError
+from vialscope.records import Task
+from vialscope.store.blobs import Blobs
+from vialscope.tasks.assembly import Draft, assemble
+from vialscope.tasks.image_cells import ImageLoader
+from vialscope.tasks.image_files import ImageFinder
+from vialscope.tasks.shapes import OURS, Layout, field_named, find_layout, known_columns
+from vialscope.tasks.shapes import parse_columns as parse_columns
+from vialscope.tasks.sources import Source, open_source
+from vialscope.tasks.tables.grid import is_blank
+from vialscope.tasks.tables.opening import read_rows
+from vialscope.tasks.tables.rows import Findings, Row, RowError, fold
+
+_PROGRESS_EVERY_S = 2.0
+_LONGEST_SHARED_ID = 64  # VLMEvalKit's rule: an image cell this short is another row's index
+
+
+@dataclass(frozen=True)
+class TaskSet:
+    tasks: list[Task]
+    warnings: list[str]
+    origin: str  # the file's name, or the hub's id with its revision
+    shape: str | None = None  # the public set whose columns it has
+
+
+def read_tasks(
+    source: str,
+    blobs: Blobs,
+    *,
+    columns: Mapping[str, str] = MappingProxyType({}),
+    progress: Callable[[str], None] | None = None,
+) -> TaskSet:
+    """Images go into `blobs`. Every fault is listed, with its place, in one InputError."""
+    columns = {field_named(name): column for name, column in columns.items()}
+    opened = open_source(source, progress or (lambda _: None))
+    findings = Findings(several_files=len(opened.tables) > 1)
+    for warning in opened.warnings:
+        findings.warn(None, warning)
+    drafts: list[Draft] = []
+    reported = time.monotonic()
+    with ImageLoader(blobs) as loader:
+        for row, layout, finder in _rows(opened, columns, findings):
+            drafts.append(_draft(row, layout, loader, finder, findings))
+            if progress and time.monotonic() - reported > _PROGRESS_EVERY_S:
+                progress(f"Reading {opened.origin}: {len(drafts):,} tasks so far")
+                reported = time.monotonic()
+        tasks = assemble(drafts, findings)
+    findings.raise_faults(opened.origin)
+    if not tasks:
+        raise InputError("; ".join([f"{opened.origin} holds no tasks", *findings.warnings()]))
+    return TaskSet(tasks, findings.warnings(), opened.origin, drafts[0].shape.name or None)
+
+
+def _rows(
+    opened: Source, columns: Mapping[str, str], findings: Findings
+) -> Iterator[tuple[Row, Layout, ImageFinder]]:
+    chosen = {name: fold(column) for name, column in columns.items()}
+    layouts: dict[tuple[str, ...], Layout] = {}
+    headers: dict[str, str] = {}
+    unused: dict[str, None] = {}
+    for table, finder in opened.tables:
+        for row in read_rows(table, known_columns(columns), findings):
+            if (present := tuple(row.cells)) not in layouts:
+                layouts[present] = find_layout(present, chosen)
+                headers.update(row.headers)
+            layout = layouts[present]
+            if layout.shape is OURS:
+                unused.update({row.headers[n]: None for n in layout.unused if not is_blank(row.cells[n])})
+            if _has_needed_columns(row, layout, findings):
+                yield row, layout, finder
+    for name, column in columns.items():
+        if column and headers and fold(column) not in headers:
+            listed = ", ".join(headers.values())
+            raise InputError(f"--column {name}={column}: {opened.origin} has no such column; it has {listed}")
+    if unused:
+        findings.warn(
+            None, f"columns not used: {', '.join(unused)} (--column FIELD=NAME maps one to a field)"
+        )
+
+
+def _has_needed_columns(row: Row, layout: Layout, findings: Findings) -> bool:
+    found = {*layout.columns, *(["images"] if layout.image_columns else [])}
+    if "correct_index" in found:
+        found.add("answer")
+    missing = [name for name in ("question", "answer", "images") if name not in found]
+    if len(missing) == 1 and not layout.unused:
+        return True  # nothing to map: it is reported as a blank, beside the row's other faults
+    if missing:
+        flags = " ".join(f"--column {name}=NAME" for name in missing)
+        listed = ", ".join(header[:40] for header in list(row.headers.values())[:40]) or "none"
+        findings.fault(
+            row.place, f"has no {' or '.join(missing)} (its columns: {listed}); add that, or use {flags}"
+        )
+    return not missing
+
+
+def _draft(row: Row, layout: Layout, loader: ImageLoader, finder: ImageFinder, findings: Findings) -> Draft:
+    """Starts on the row's images and lets go of their bytes."""
+    fields = layout.fields(row)
+    draft = Draft(row.place, layout.shape, fields, row.semicolons, bool(layout.option_columns))
+    for cell in fields.pop("images"):
+        for part in cell if isinstance(cell, list) else [cell]:
+            try:
+                draft.images.extend(loader.load(part, finder, partial(findings.warn, row.place)))
+            except RowError as error:
+                draft.image_faults.append(str(error))
+                if layout.shape.shares_images_by_id and len(str(part)) <= _LONGEST_SHARED_ID:
+                    draft.images_of = str(part).strip()
+    return draft

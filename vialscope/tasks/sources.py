@@ -1,0 +1,95 @@
+"""What the TASKS argument names: a file, a folder, a data set on the hub, or the published benchmark."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from vialscope.errors import InputError
+from vialscope.tasks.image_files import ImageFinder, LocalImages
+from vialscope.tasks.splits import Selection, select, tables_among
+from vialscope.tasks.tables.opening import TableFile, local_table
+
+VIALS = "hf://handshake-ai-research/VIALS/tasks/test@9657bf84c6f6e470e1c31123afe3f9152c3655bd"
+
+
+@dataclass(frozen=True)
+class Source:
+    origin: str
+    tables: list[tuple[TableFile, ImageFinder]]
+    warnings: list[str] = field(default_factory=list)
+
+
+def open_source(source: str, progress: Callable[[str], None]) -> Source:
+    if source == "vials" or source.startswith("hf://"):
+        return _hub(VIALS if source == "vials" else source, progress)
+    if re.match("https?://", source):
+        raise InputError(f"{source} is a web address; download it, or name a hub data set as hf://OWNER/NAME")
+    if not source.strip():
+        raise InputError("no tasks were named; give a file, a folder, hf://OWNER/NAME or vials")
+    if Path(source).expanduser().is_dir():
+        return _folder(Path(source).expanduser())
+    table = local_table(source)
+    return Source(table.name, [(table, LocalImages(table.path.parent))])
+
+
+def _hub(address: str, progress: Callable[[str], None]) -> Source:
+    from vialscope.tasks.hub import open_repository
+
+    repository = open_repository(address)
+    if (named := "/".join(repository.path)) in repository.files:
+        part, files, warnings = named, [named], []
+    elif len(repository.path) > 2:
+        raise InputError(f"{repository.name} has no file {named}")
+    else:
+        chosen = select(repository.name, repository.files, repository.configs, repository.path, local=False)
+        part, files = f"{chosen.config}/{chosen.split}", chosen.files
+        warnings = [] if chosen.split in repository.path else _other_splits(chosen)
+    tables: list[tuple[TableFile, ImageFinder]] = []
+    for number, file in enumerate(files, 1):
+        progress(f"Fetching {file} from {repository.name} ({number} of {len(files)})")
+        tables.append((TableFile(repository.download(file), file), repository.images_beside(file)))
+    return Source(f"{repository.name}/{part}@{repository.commit}", tables, warnings)
+
+
+def _folder(folder: Path) -> Source:
+    name = folder.resolve().name
+    top = tables_among([entry.name for entry in folder.iterdir() if entry.is_file()])
+    warnings: list[str] = []
+    files = [file for file in top if Path(file).stem.lower() == "tasks"]
+    files = files or [file for file in top if Path(file).stem.lower() == "metadata"]
+    if len(files) > 1:
+        raise InputError(f"{name} has several tables ({', '.join(files)}); name the one that you mean")
+    if not files:
+        every = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+        if not tables_among(every):
+            raise InputError(
+                f"{name} holds no table of questions; add a metadata.csv with the columns file_name, "
+                "question and answer, or make questions from labels with `vialscope tasks build`"
+            )
+        chosen = select(name, every, _card_configs(folder / "README.md"), [], local=True)
+        files, warnings = chosen.files, _other_splits(chosen)
+    tables: list[tuple[TableFile, ImageFinder]] = [
+        (TableFile(folder / file, file), LocalImages((folder / file).parent)) for file in files
+    ]
+    return Source(f"{name}/{files[0]}" if len(files) == 1 else name, tables, warnings)
+
+
+def _other_splits(chosen: Selection) -> list[str]:
+    others = ", ".join(chosen.other_splits)
+    return [f"only the split {chosen.split} is read, not {others}"] if others else []
+
+
+def _card_configs(readme: Path) -> Any:
+    """A downloaded data set says in its README's header which files make up which split."""
+    if not readme.is_file():
+        return None
+    import yaml
+
+    header = re.match(r"---\n(.*?)\n---", readme.read_text("utf-8-sig", errors="replace"), re.DOTALL)
+    try:
+        card = yaml.safe_load(header[1]) if header else None
+    except yaml.YAMLError:
+        return None
+    return card.get("configs") if isinstance(card, dict) else None

@@ -1,0 +1,145 @@
+"""What every table format is read into, and the list of what was wrong with it."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from vialscope.errors import InputError
+
+
+class RowError(ValueError):
+    """One thing wrong with one row. The caller knows which row."""
+
+
+class Number(str):
+    """A number that the format itself marks as one, spelled as in the file: 1.50 stays 1.50."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Stands in a cell, and is a fault only if that cell is used."""
+
+    why: str
+
+
+@dataclass(frozen=True, order=True)
+class Place:
+    file: str
+    unit: str  # "line", "row", "item"
+    number: int  # 0 for the whole file
+
+    def __str__(self) -> str:
+        return f"{self.unit} {self.number}"
+
+
+@dataclass(frozen=True)
+class Row:
+    place: Place
+    cells: dict[str, Any]  # by folded column name
+    headers: Mapping[str, str]  # folded name -> as written
+    semicolons: bool = False  # such a file may use a point to group thousands
+
+
+def fold(header: str) -> str:
+    """`Image Path`, `image-path` and `imagePath` are one name."""
+    words = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z]|I[Dd]$)", "_", unicodedata.normalize("NFKC", header))
+    return re.sub(r"[\W_]+", "_", words.casefold()).strip("_")
+
+
+def make_row(place: Place, pairs: Iterable[tuple[str, Any]], *, semicolons: bool = False) -> Row:
+    cells: dict[str, Any] = {}
+    headers: dict[str, str] = {}
+    for header, value in pairs:
+        name = fold(header)
+        if name in cells and cells[name] != value:
+            cells[name] = Unreadable(f"stands twice, as {headers[name]!r} and {header!r}; rename one")
+        else:
+            cells[name], headers[name] = value, header.strip()
+    return Row(place, cells, headers, semicolons)
+
+
+def flattened(record: Mapping[str, Any], prefix: str = "") -> Iterable[tuple[str, Any]]:
+    """Nested fields become columns such as `metadata.stain`. An embedded image stays whole."""
+    for key, value in record.items():
+        if key == "metadata" and isinstance(value, str) and value.startswith("{"):
+            try:
+                value = load_json(value)
+            except ValueError:
+                value = Unreadable("is not valid JSON")
+        is_nested = isinstance(value, dict) and not value.keys() <= {"bytes", "path"}
+        if is_nested and fold(key) not in ("choices", "options") and not prefix.count(".") > 1:
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def load_json(text: str) -> Any:
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        record: dict[str, Any] = {}
+        for key, value in pairs:
+            repeated = key in record and record[key] != value
+            record[key] = Unreadable("stands twice with different values; remove one") if repeated else value
+        return record
+
+    try:
+        return json.loads(text, parse_float=Number, parse_int=Number, object_pairs_hook=unique)
+    except RecursionError:
+        raise json.JSONDecodeError("nested too deeply", text, 0) from None
+
+
+def quoted(value: object) -> str:
+    text = str(value)
+    return repr(text if len(text) <= 120 else f"{text[:80]}…{text[-30:]}")
+
+
+@dataclass
+class Findings:
+    """Faults and warnings. Rows with the same one share a line of the message."""
+
+    faults: dict[str, list[Place]] = field(default_factory=dict)
+    cautions: dict[str, list[Place]] = field(default_factory=dict)
+    several_files: bool = False
+
+    def fault(self, place: Place, message: str) -> None:
+        self.faults.setdefault(message, []).append(place)
+
+    def warn(self, place: Place | None, message: str) -> None:
+        self.cautions.setdefault(message, []).extend([place] if place else [])
+
+    def warnings(self, most: int | None = 8) -> list[str]:
+        return [self._line(message, places, most) for message, places in self.cautions.items()]
+
+    def raise_faults(self, origin: str) -> None:
+        if not self.faults:
+            return
+        count = sum(len(places) for places in self.faults.values())
+        ordered = sorted(self.faults.items(), key=lambda fault: min(fault[1]))
+        lines = [f"  {self._line(message, places)}" for message, places in ordered]
+        raise InputError("\n".join([f"{origin} has {count} fault{'s' * (count > 1)}:", *lines]))
+
+    def name(self, place: Place) -> str:
+        if not place.number:
+            return place.file
+        return f"{place.file}, {place}" if self.several_files else str(place)
+
+    def _line(self, message: str, places: list[Place], most: int | None = None) -> str:
+        spans: list[tuple[Place, int]] = []
+        for place in sorted(set(places)):
+            if spans and (spans[-1][0].file, spans[-1][1] + 1) == (place.file, place.number):
+                spans[-1] = (spans[-1][0], place.number)
+            else:
+                spans.append((place, place.number))
+        named = []
+        for first, last in spans[:most]:
+            if last - first.number > 1:
+                named.append(f"{self.name(first)} to {first.unit} {last}")
+            else:
+                named += [self.name(Place(first.file, first.unit, n)) for n in range(first.number, last + 1)]
+        if most and len(spans) > most:
+            named.append(f"and further ones, {len(set(places))} in all")
+        return f"{', '.join(named)}: {message}" if named else message
