@@ -51,7 +51,7 @@ def _on_study(study: Study, runs: Sequence[RunReport]) -> Remarks:
         listed = ", ".join(f"{name} by {judge}" for name, judge in judges.items())
         yield (
             "different_judges",
-            f"The runs were scored by different judges ({listed}), which may not be equally strict.",
+            f"The runs were scored by different judges ({listed}), which may differ in strictness.",
         )
     versions = {(task.task.id, key) for arm in study.arms.values() for key, task in arm.tasks.items()}
     if changed := sorted(name for name, count in Counter(name for name, _ in versions).items() if count > 1):
@@ -63,8 +63,8 @@ def _on_study(study: Study, runs: Sequence[RunReport]) -> Remarks:
     if len({frozenset(arm.tasks) for arm in study.arms.values() if arm.tasks}) > 1:
         yield (
             "different_tasks",
-            "The arms were not all asked the same tasks. Their own accuracies and the frontier mix task sets; "
-            "the comparisons don't.",
+            "The arms were not all asked the same tasks. Their own accuracies and the frontier mix task "
+            "sets; the comparisons don't.",
         )
 
 
@@ -199,7 +199,7 @@ def _few_clusters(members: Sequence[int], cluster_by: str) -> str | None:
         return None
     tasks = counted(len(members), "task")
     if count == 1:
-        return f"Few clusters: {tasks} with one {cluster_by} can't speak for others, so ci95 spans the whole scale."
+        return f"One cluster: {tasks} on one {cluster_by} can't speak for others, so ci95 spans the scale."
     grouping = f"{tasks} in {count:,} groups by {cluster_by}" if count < len(members) else f"only {tasks}"
     uneven = f", so uneven that they count as {effective:.0f}" if effective < 0.8 * count else ""
     return f"Few clusters: {grouping}{uneven}. The intervals are wide and rough."
@@ -212,8 +212,8 @@ def _on_comparison(study: Study, comparison: Comparison, reports: dict[str, ArmR
     elif comparison.tasks < max(ours.tasks, theirs.tasks):
         yield (
             "partly_paired",
-            f"Paired on the {counted(comparison.tasks, 'task')} that both have scored, so the difference need "
-            "not be that of the arms' own accuracies.",
+            f"Paired on the {counted(comparison.tasks, 'task')} that both have scored, so the difference "
+            "need not be that of the arms' own accuracies.",
         )
     if comparison.sent_differently:
         listed = "; ".join(

@@ -15,19 +15,18 @@ _NAMES = {
         "thinking.type",
         "thinking.budget_tokens",
         "reasoning.max_tokens",
-        "generationConfig.thinkingConfig.thinkingLevel",
-        "generationConfig.thinkingConfig.thinkingBudget",
+        "reasoning_config.budget_tokens",
         "thinkingConfig.thinkingLevel",
         "thinkingConfig.thinkingBudget",
     ),
-    "temperature": ("temperature", "generationConfig.temperature"),
+    "temperature": ("temperature",),
     "output limit": (
         "max_tokens",
         "max_completion_tokens",
         "max_output_tokens",
         "maxOutputTokens",
-        "generationConfig.maxOutputTokens",
-        "generationConfig.max_output_tokens",
+        "maxTokens",
+        "num_predict",
     ),
 }
 

@@ -10,6 +10,7 @@ from vialscope.analysis.statistics import Interval
 Subset = Literal[
     "all",
     "scored",
+    "right",
     "unscored",
     "status",  # value: the status
     "invalid",
@@ -22,11 +23,12 @@ Subset = Literal[
     "unreadable",  # value: as for "kind"
     "confidence",  # value: the levels' digits, such as "45"; "" for none stated
     "failure_mode",  # value: the scheme, or "scheme/code"
-    "over_cap",  # value: dollars
+    "under_cap",  # value: dollars
     "paired",
     "outcome",  # value: a field of `Outcomes`
     "escalated",  # value: the policy
-    "attempts",  # value: ids, joined by commas
+    "disputed",  # value: the other judge
+    "same_answer",  # value: an attempt's id
 ]
 
 
@@ -38,7 +40,7 @@ class Selection:
     value: str = ""
     arm: str | None = None
     baseline: str | None = None
-    run: str | None = None  # for "attempts", which may be of several arms
+    run: str | None = None  # in place of an arm, for "disputed" and "same_answer"
 
 
 @dataclass(frozen=True)

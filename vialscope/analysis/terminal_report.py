@@ -1,4 +1,4 @@
-"""Tables on a terminal of any width. Names move to their own lines and columns to new blocks; nothing is cut."""
+"""Tables on a terminal of any width. What doesn't fit moves to another line or block; nothing is cut."""
 
 from collections.abc import Iterable, Sequence
 
@@ -15,7 +15,7 @@ from vialscope.terminal import plain, printable
 
 _GAP = 2
 _INDENT = "  "
-_LONGEST_HEADING = 14  # longer ones wrap, unless the figures under them are as wide
+_LONGEST_HEADING = 18  # longer ones wrap, unless the figures under them are as wide
 _LONGEST_SHORT_NAME = 30
 _PROSE_WIDTH = 110
 
@@ -77,22 +77,23 @@ class _Layout:
     def __init__(self, table: Table, console: Console) -> None:
         self._table, self._console = table, console
         self._texts = [[_line(cell.text) for cell in row.cells] for row in table.rows]
-        self._measure(wrap_headings=False)
-        full = [_line(row.subject.name) for row in table.rows]
-        corner = cell_len(table.corner)
-        if max(corner, *map(cell_len, full)) + self._span(range(len(self._widths))) > console.width:
-            self._measure(wrap_headings=True)
-        room = console.width - self._span(range(len(self._widths)))
-        self._grouped = max(corner, *map(cell_len, full)) > room and any(
-            row.subject.group for row in table.rows
-        )
-        self._names = [
-            _INDENT + _line(row.subject.short) if self._grouped and row.subject.group else name
-            for row, name in zip(table.rows, full, strict=True)
-        ]
-        # A name that would push the figures off the line gets a line of its own.
-        longest = max(room, min(_LONGEST_SHORT_NAME, console.width // 3)) if room < 12 else room
-        self._name_width = max([corner, *(size for size in map(cell_len, self._names) if size <= longest)])
+        # The first of these that fits, or else the last.
+        for grouped, wrap_headings in ((False, False), (True, False), (True, True)):
+            self._grouped = grouped
+            self._measure(wrap_headings=wrap_headings)
+            self._names = [
+                _INDENT + _line(row.subject.short)
+                if self._grouped and row.subject.group
+                else _line(row.subject.name)
+                for row in table.rows
+            ]
+            sizes = [cell_len(table.corner), *map(cell_len, self._names)]
+            room = console.width - self._span(range(len(self._widths)))
+            if max(sizes) <= room:
+                break
+        # A name that is longer still gets a line of its own.
+        longest = max(room, min(_LONGEST_SHORT_NAME, console.width // 3), sizes[0])
+        self._name_width = max(size for size in sizes if size <= longest)
 
     def _measure(self, *, wrap_headings: bool) -> None:
         self._headings: list[list[str]] = []

@@ -10,7 +10,7 @@ from vialscope.analysis.money import add_up, cost_bound
 from vialscope.analysis.study import DIRECT, Rollouts, StudyArm
 from vialscope.records import Result
 
-_MOST_CAPS = 8
+_MOST_CAPS = 10
 
 
 def cap_ladder(arms: Iterable[StudyArm]) -> list[float]:
@@ -84,7 +84,7 @@ def routings(agent: StudyArm, direct: StudyArm) -> list[Routing]:
     return [_route(policy, pairs) for policy in policies]
 
 
-def escalations(policy: Policy, asked: Rollouts) -> list[tuple[Sequence[Result], bool]]:
+def escalations(policy: str, asked: Rollouts) -> list[tuple[Sequence[Result], bool]]:
     """The direct rollouts of each way the policy could go on a task, and whether they call the agent.
 
     It reads candidates and confidence only, never a verdict's `correct`.

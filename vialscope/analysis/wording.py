@@ -71,6 +71,13 @@ def dollars(amount: float | None, bound: Bound | None = None) -> str:
     return f"{SIGNS[bound]}{'−' if amount <= -1e-12 else ''}${size:,.{places}f}"
 
 
+def round_dollars(amount: float) -> str:
+    """For a cap or a tick, which is a round sum."""
+    return (
+        f"${amount:,.0f}" if amount >= 1 else f"${amount:.{max(2, -math.floor(math.log10(amount) + 1e-9))}f}"
+    )
+
+
 def times(ratio: float | None, bound: Bound | None = None) -> str:
     if ratio is None:
         return UNKNOWN if bound else NOT_APPLICABLE

@@ -29,36 +29,37 @@ def judge_of(store: Store) -> str | None:
 def load_run(store: Store, verdicts: str | None = None) -> RunData:
     """`verdicts` names another judge of the run. With USER, a user's verdicts override the run's judge."""
     with store.transaction():
-        tasks = store.tasks()
-        scoring = _Scoring(store, store.verdicts(), verdicts)
-        spends = _spends(store, "attempt_id", "role = 'solver' GROUP BY attempt_id")
-        results = [
-            Result(
-                attempt, scoring.verdict(attempt, tasks[attempt.task_id]), spends.get(attempt.id, _NOTHING)
-            )
-            for attempt in store.attempts()
-        ]
-        abandoned = "role = 'solver' AND attempt_id IN (SELECT id FROM attempts WHERE abandoned) GROUP BY 1"
-        overhead = _spends(store, "role", "role != 'solver' GROUP BY role") | _spends(
-            store, "'abandoned'", abandoned
-        )
-        return RunData(
-            name=store.folder.resolve().name,
-            tasks=tasks,
-            arms=store.arms(),
-            results=results,
-            judge=scoring.judge,
-            labels=store.labels(),
-            overhead=overhead,
-            user_overrides=verdicts == USER,
-            verdicts=scoring.by_judge,
-            sent=_parameters_sent(store),
-            redone=dict(
-                store.query(
-                    "SELECT arm, count(*) FROM attempts WHERE abandoned AND status != 'error' GROUP BY 1"
-                )
-            ),
-        )
+        return read_run(store, verdicts)
+
+
+def read_run(store: Store, verdicts: str | None = None) -> RunData:
+    """`load_run`, for a caller that is already in a transaction."""
+    tasks = store.tasks()
+    scoring = _Scoring(store, store.verdicts(), verdicts)
+    spends = _spends(store, "attempt_id", "role = 'solver' GROUP BY attempt_id")
+    results = [
+        Result(attempt, scoring.verdict(attempt, tasks[attempt.task_id]), spends.get(attempt.id, _NOTHING))
+        for attempt in store.attempts()
+    ]
+    abandoned = "role = 'solver' AND attempt_id IN (SELECT id FROM attempts WHERE abandoned) GROUP BY 1"
+    overhead = _spends(store, "role", "role != 'solver' GROUP BY role") | _spends(
+        store, "'abandoned'", abandoned
+    )
+    return RunData(
+        name=store.folder.resolve().name,
+        tasks=tasks,
+        arms=store.arms(),
+        results=results,
+        judge=scoring.judge,
+        labels=store.labels(),
+        overhead=overhead,
+        user_overrides=verdicts == USER,
+        verdicts=scoring.by_judge,
+        sent=_parameters_sent(store),
+        redone=dict(
+            store.query("SELECT arm, count(*) FROM attempts WHERE abandoned AND status != 'error' GROUP BY 1")
+        ),
+    )
 
 
 def load_result(store: Store, attempt_id: str) -> Result:
@@ -82,10 +83,9 @@ def _spends(store: Store, key: str, where: str, *values: str) -> dict[str, Spend
 
 def _parameters_sent(store: Store) -> dict[str, list[dict[str, JsonValue]]]:
     """Each arm's distinct parameter sets, in requests that a provider accepted, the most used first."""
-    # Vendor agents send a new cache key and session id in each attempt, which would make every set distinct.
-    settings = "json_remove(json_extract(calls.record, '$.parameters'), '$.prompt_cache_key', '$.metadata')"
     rows = store.query(
-        f"SELECT arm, {settings} FROM calls JOIN attempts ON attempts.id = attempt_id "
+        "SELECT arm, json_extract(calls.record, '$.parameters') "
+        "FROM calls JOIN attempts ON attempts.id = attempt_id "
         "WHERE role = 'solver' AND NOT abandoned AND outcome NOT IN ('failed', 'rate_limited') "
         "GROUP BY 1, 2 ORDER BY count(*) DESC"
     )

@@ -1,0 +1,257 @@
+"""The audit as tables."""
+
+from collections.abc import Iterator
+
+from vialscope.analysis import cells, wording
+from vialscope.analysis.audit import ArmAudit, Audit, Gap, Spread
+from vialscope.analysis.ledger import UNATTRIBUTED, Breakdown
+from vialscope.analysis.money import Bound, Total, cost_bound, tokens_bound, tokens_of
+from vialscope.analysis.study import marked
+from vialscope.analysis.summary_tables import PURPOSES
+from vialscope.analysis.tables import Block, Cell, Column, Remark, Remarks, Row, Selection, Subject, Table
+
+_ORIGINS = {
+    "fixed_prompt": "Fixed prompt",
+    "task": "Task",
+    "images": "Images",
+    "tool_output": "Tool output",
+    "history": "Re-sent history",
+    UNATTRIBUTED: "Not estimated",
+}
+_FIGURES = {"input_tokens": "input tokens", "output_tokens": "output tokens", "cost_usd": "cost"}
+_TOTAL_COLUMNS = (
+    Column("calls", "Calls"),
+    Column("input_tokens", "Input"),
+    Column("output_tokens", "Output"),
+    Column("cost_usd", "Cost", style="headline"),
+)
+
+
+def audit_blocks(audit: Audit) -> list[Block]:
+    makers = (_purposes, _tokens, _costs, _cache, _origins, _per_attempt, _dearest, _self_reports, _set_aside)
+    blocks: list[Block] = [table for make in makers if (table := make(audit)).rows]
+    remarks = [Remark(text) for text in _remarks(audit)]
+    return [*blocks, *([Remarks("notes", "What qualifies these figures", {"": remarks})] if remarks else [])]
+
+
+def _subject(arm: ArmAudit, item: str = "") -> Subject:
+    name = marked(arm.arm, arm.model)
+    if item:
+        return Subject(f"{name}, {item}", item, name, arm=arm.arm, item=item)
+    label, _, role = arm.arm.rpartition(":")
+    return Subject(name, role, marked(label, arm.model) if label else "", arm=arm.arm)
+
+
+def _scored(audit: Audit) -> list[ArmAudit]:
+    return [arm for arm in audit.arms if arm.scored]
+
+
+def _total_cells(total: Total) -> list[Cell]:
+    bound = tokens_bound(total.spend)
+    return [
+        cells.count(total.calls),
+        cells.count(total.input_tokens, bound=bound),
+        cells.count(total.output_tokens, bound=bound),
+        cells.dollars(total.cost_usd, cost_bound(total.spend)),
+    ]
+
+
+def _purposes(audit: Audit) -> Table:
+    parts = {name: audit.spend[purpose] for purpose, name in PURPOSES.items() if purpose in audit.spend}
+    rows = [
+        Row(Subject(name, item=name), [*_total_cells(part), cells.count(part.retries)])
+        for name, part in {**parts, "total": audit.total}.items()
+    ]
+    columns = [*_TOTAL_COLUMNS, Column("retries", "Retries")]
+    caption = "Every call in the ledger. The tables of arms that follow are of their scored attempts."
+    return Table("spend", "The run's spend", "Purpose", columns, rows, caption)
+
+
+def _reasoning_bound(part: Breakdown, otherwise: Bound | None) -> Bound | None:
+    return "at_least" if part.unknown_reasoning_calls else otherwise
+
+
+def _tokens(audit: Audit) -> Table:
+    columns = [
+        Column("input_tokens", "Input", style="headline"),
+        Column("cached_tokens", "of it cached"),
+        Column("cache_write_tokens", "cache writes"),
+        Column("output_tokens", "Output", style="headline"),
+        Column("reasoning_tokens", "of it reasoning"),
+    ]
+    rows = []
+    for arm in _scored(audit):
+        bound = tokens_bound(arm.spend)
+        figures = [cells.count(getattr(arm, column.key), bound=bound) for column in columns[:-1]]
+        reasoning = cells.count(arm.reasoning_tokens, bound=_reasoning_bound(arm, bound))
+        rows.append(Row(_subject(arm), [*figures, reasoning]))
+    return Table("tokens", "Tokens", "Arm", columns, rows)
+
+
+def _costs(audit: Audit) -> Table:
+    columns = [
+        Column("input", "Fresh input"),
+        Column("cached_input", "Cached input"),
+        Column("cache_write", "Cache writes"),
+        Column("output", "Output"),
+        Column("reasoning", "of it reasoning"),
+        Column("cost_usd", "Total", style="headline"),
+    ]
+    rows = []
+    for arm in _scored(audit):
+        bound = cost_bound(arm.spend)
+        figures = [
+            cells.dollars(
+                getattr(arm.costs, column.key, None),
+                _reasoning_bound(arm, bound) if column.key == "reasoning" else bound,
+            )
+            for column in columns[:-1]
+        ]
+        rows.append(Row(_subject(arm), [*figures, cells.dollars(arm.cost_usd, bound)]))
+    return Table("costs", "Cost", "Arm", columns, rows)
+
+
+def _cache(audit: Audit) -> Table:
+    columns = [
+        Column("calls", "Calls"),
+        Column("retries", "Retries"),
+        Column("cache_hit_rate", "Cache hit rate"),
+        Column("cache_saved_usd", "Saved by caching"),
+    ]
+    rows = [
+        Row(
+            _subject(arm),
+            [
+                cells.count(arm.calls),
+                cells.count(arm.retries),
+                cells.rate(arm.cache_hit_rate),
+                cells.dollars(arm.cache_saved_usd, "uncertain" if cost_bound(arm.spend) else None),
+            ],
+        )
+        for arm in _scored(audit)
+    ]
+    caption = (
+        "The hit rate is the share of input read from the cache. The saving is net of dearer cache writes."
+    )
+    return Table("cache", "Calls and caching", "Arm", columns, rows, caption)
+
+
+def _origins(audit: Audit) -> Table:
+    estimates = [
+        (arm, arm.estimated_input) for arm in _scored(audit) if arm.estimated_input and arm.input_tokens
+    ]
+    shown = [key for key in _ORIGINS if key != UNATTRIBUTED or any(tokens[key] for _, tokens in estimates)]
+    rows = [
+        Row(_subject(arm), [*(cells.count(tokens[key]) for key in shown), _total_cells(arm)[1]])
+        for arm, tokens in estimates
+    ]
+    columns = [
+        *(Column(key, _ORIGINS[key]) for key in shown),
+        Column("input_tokens", "Metered", style="headline"),
+    ]
+    caption = "Estimates from each request's contents, scaled to add up to its metered input."
+    return Table("estimated_input", "Where the input went (estimated tokens)", "Arm", columns, rows, caption)
+
+
+def _per_attempt(audit: Audit) -> Table:
+    def figures(spread: Spread | None) -> tuple[float | None, float | None]:
+        return (spread.median, spread.p95) if spread else (None, None)
+
+    columns = [
+        Column("tokens_median", "Tokens median"),
+        Column("tokens_p95", "Tokens p95"),
+        Column("cost_median", "Cost median"),
+        Column("cost_p95", "Cost p95"),
+        Column("cost_per_correct", "Cost a right answer", style="headline"),
+    ]
+    rows = []
+    for arm in _scored(audit):
+        behind, bound = Selection("scored", arm=arm.arm), cost_bound(arm.spend)
+        row = [
+            *(
+                cells.tokens(value, tokens_bound(arm.spend), behind)
+                for value in figures(arm.tokens_per_attempt)
+            ),
+            *(cells.dollars(value, bound, behind) for value in figures(arm.cost_per_attempt)),
+            cells.dollars(arm.cost_per_correct, bound, behind) if arm.right else Cell("none right"),
+        ]
+        rows.append(Row(_subject(arm), row))
+    return Table("per_attempt", "One attempt", "Arm", columns, rows)
+
+
+def _dearest(audit: Audit) -> Table:
+    columns = [
+        Column("task_id", "Task", style="words"),
+        Column("turns", "Turns"),
+        Column("tokens", "Tokens"),
+        Column("cost_usd", "Cost", style="headline"),
+        Column("correct", "Verdict"),
+    ]
+    rows = [
+        Row(
+            _subject(arm, each.id),
+            [
+                Cell(wording.shortened(each.task_id, 36), each.task_id),
+                cells.count(each.turns),
+                cells.tokens(tokens_of(each.spend), tokens_bound(each.spend)),
+                cells.dollars(each.cost_usd, cost_bound(each.spend)),
+                cells.words("right" if each.correct else "wrong"),
+            ],
+        )
+        for arm in audit.arms
+        for each in arm.dearest
+    ]
+    return Table("dearest", "The dearest attempts", "Attempt", columns, rows)
+
+
+def _gap_cells(figure: str, gap: Gap) -> list[Cell]:
+    written = wording.dollars if figure == "cost_usd" else wording.whole
+    partial = gap.metered_is_partial
+    share = gap.gap / gap.metered if gap.gap is not None and gap.metered else None
+    return [
+        cells.count(gap.attempts),
+        Cell(written(gap.reported, None), gap.reported),
+        Cell(written(gap.metered, "at_least" if partial else None), gap.metered),
+        Cell(written(gap.gap, "at_most" if partial else None), gap.gap),
+        cells.BLANK if share is None else Cell(f"{wording.points(share)}%", share),
+    ]
+
+
+def _self_reports(audit: Audit) -> Table:
+    columns = [
+        Column("attempts", "Attempts"),
+        Column("reported", "Reported"),
+        Column("metered", "Metered"),
+        Column("gap", "Gap"),
+        Column("gap_share", "Gap %", style="headline"),
+    ]
+    rows = [
+        Row(_subject(arm, _FIGURES[figure]), _gap_cells(figure, gap))
+        for arm in audit.arms
+        for figure, gap in arm.self_report.items()
+    ]
+    caption = "Over the attempts in which the program gave the figure. The gap is its figure less ours."
+    return Table("self_report", "What the programs reported", "Figure", columns, rows, caption)
+
+
+def _set_aside(audit: Audit) -> Table:
+    rows = [
+        Row(_subject(arm, name), _total_cells(part))
+        for arm in audit.arms
+        for name, part in (("unscored", arm.unscored), ("abandoned", arm.abandoned))
+        if part.calls
+    ]
+    return Table("set_aside", "Spent on attempts that gave no score", "Attempts", _TOTAL_COLUMNS, rows)
+
+
+def _remarks(audit: Audit) -> Iterator[str]:
+    total = audit.total
+    calls = wording.counted(total.calls, "call")
+    if total.unknown_usage_calls:
+        yield f"Unknown usage in {total.unknown_usage_calls:,} of {calls}; a sum marked ≥ lacks some of them."
+    if total.unpriced_calls:
+        yield f"Unpriced: {total.unpriced_calls:,} of {calls}. Give their models' prices with --prices FILE."
+    if any(arm.unknown_reasoning_calls for arm in audit.arms):
+        yield "Some replies didn't say how much of their output was reasoning; the output includes it."
+    if audit.repriced:
+        yield f"Priced anew: {', '.join(audit.repriced)}. The run folder keeps its own prices."

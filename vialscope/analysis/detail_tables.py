@@ -1,0 +1,220 @@
+"""The tables of a full report, beyond the summary's."""
+
+from collections.abc import Iterator
+
+from vialscope.analysis import cells, wording
+from vialscope.analysis.cells import Names
+from vialscope.analysis.findings import Report
+from vialscope.analysis.summary_tables import category_table, closing_remarks, headline_tables, paired
+from vialscope.analysis.tables import Block, Cell, Column, Row, Selection, Subject, Table
+from vialscope.analysis.trust_tables import trust_tables
+
+OUTCOMES = {
+    "right_both": "Right both ways",
+    "rescued": "Rescued by tools",
+    "broken": "Broken by tools",
+    "wrong_both": "Wrong both ways",
+}
+POLICIES = {"disagree": "if rollouts disagree", "low_confidence": "if unsure", "either": "if either"}
+
+
+def report_blocks(report: Report) -> list[Block]:
+    names = Names(report)
+    details = [
+        category_table(report, names),
+        _intervals(report, names),
+        *_pass_rates(report, names),
+        _modes(report, names),
+        _outcomes(report, names),
+        _frontier(report, names),
+        _cost_caps(report, names),
+        _routing(report, names),
+        *trust_tables(report, names),
+    ]
+    shown = [table for table in details if table.rows and table.columns]
+    return [*headline_tables(report), *closing_remarks(report), *shown]
+
+
+def _intervals(report: Report, names: Names) -> Table:
+    columns = [
+        Column("scored", "Scored"),
+        Column("right", "Right"),
+        Column("clusters", "Clusters"),
+        Column("ci95", "Other tasks"),
+        Column("ci95_rerun", "A re-run"),
+        Column("accuracy_all_wrong", "Unscored all wrong"),
+        Column("accuracy_all_right", "Unscored all right"),
+    ]
+    shown = 5 if all(arm.complete for arm in report.arms) else len(columns)
+    rows = []
+    for arm in report.arms:
+        scored, unscored = Selection("scored", arm=arm.arm), Selection("unscored", arm=arm.arm)
+        no_spread = arm.ci95_rerun and arm.ci95_rerun[0] == arm.ci95_rerun[1]
+        rerun = "no spread" if no_spread else wording.percent_range(arm.ci95_rerun)
+        figures = [
+            Cell(f"{arm.scored:,}/{arm.attempts:,}", arm.scored, behind=scored),
+            cells.count(arm.right, Selection("right", arm=arm.arm)),
+            cells.count(arm.clusters),
+            Cell(wording.percent_range(arm.ci95), interval=arm.ci95, behind=scored),
+            Cell(rerun, interval=arm.ci95_rerun, behind=scored),
+            cells.rate(arm.accuracy_all_wrong, unscored),
+            cells.rate(arm.accuracy_all_right, unscored),
+        ]
+        rows.append(Row(names.of_arm(arm.arm), figures[:shown]))
+    caption = (
+        f"95% intervals for accuracy on other tasks like these (ci95, clustered by {report.cluster}), and "
+        "on a re-run of these very tasks (ci95_rerun, the VIALS paper's)."
+    )
+    return Table("intervals", "The two intervals", "Arm", columns[:shown], rows, caption)
+
+
+def _pass_rates(report: Report, names: Names) -> Iterator[Table]:
+    most = max((arm.rollouts for arm in report.arms), default=0)
+    if most < 2:
+        return
+    ks = range(1, most + 1)
+    columns = [Column("pass_any", f"pass@{k}", str(k)) for k in ks]
+    columns += [Column("pass_all", f"pass^{k}", str(k)) for k in ks[1:]]
+    rows = []
+    for arm in report.arms:
+        missing = [cells.BLANK] * (most - arm.rollouts)
+        once = [
+            cells.rate(each.pass_any, Selection("pass_any", str(each.k), arm.arm)) for each in arm.pass_at
+        ]
+        always = [
+            cells.rate(each.pass_all, Selection("pass_all", str(each.k), arm.arm)) for each in arm.pass_at
+        ]
+        rows.append(Row(names.of_arm(arm.arm), [*once, *missing, *[*always, *missing][1:]]))
+    caption = "The chance that at least one of k rollouts is right (pass@k), and that all are (pass^k)."
+    yield Table("pass_at", "Right at least once, and every time", "Arm", columns, rows, caption)
+
+
+def _modes(report: Report, names: Names) -> Table:
+    columns = [
+        Column("tasks", "Tasks"),
+        Column("baseline_accuracy", "Baseline accuracy"),
+        Column("accuracy", "Accuracy"),
+        Column("baseline_tokens_per_attempt", "Baseline tokens"),
+        Column("tokens_per_attempt", "Tokens"),
+        Column("baseline_cost_per_attempt", "Baseline cost"),
+        Column("cost_per_attempt", "Cost"),
+        Column("detectable_delta", "Could detect"),
+    ]
+    rows = []
+    for each in report.comparisons:
+        behind, detectable = paired(each), each.detectable_delta
+        figures = [
+            cells.count(each.tasks, behind),
+            cells.rate(each.baseline_accuracy, behind),
+            cells.rate(each.accuracy, behind),
+            cells.tokens(each.baseline_tokens_per_attempt, each.baseline_tokens_bound, behind),
+            cells.tokens(each.tokens_per_attempt, each.tokens_bound, behind),
+            cells.dollars(each.baseline_cost_per_attempt, each.baseline_cost_bound, behind),
+            cells.dollars(each.cost_per_attempt, each.cost_bound, behind),
+            Cell("nothing" if detectable is None else f"±{detectable * 100:.1f}", detectable, behind=behind),
+        ]
+        rows.append(Row(names.of_comparison(each), figures))
+    caption = (
+        "The baseline is the second arm. Tokens and cost are for one attempt. The last column is the "
+        "smallest true difference, in points, that such a run finds four times in five."
+    )
+    return Table("paired", "Both sides of each comparison", "Comparison", columns, rows, caption)
+
+
+def _outcomes(report: Report, names: Names) -> Table:
+    rows = []
+    for each in report.comparisons:
+        if each.kind == "tools" and each.tasks:
+            counts = {name: len(tasks) for name, tasks in each.outcomes}
+            figures = [
+                Cell(f"{n:,} ({n / each.tasks:.0%})", n, behind=paired(each, "outcome", name) if n else None)
+                for name, n in counts.items()
+            ]
+            rows.append(Row(names.of_comparison(each), figures))
+    caption = (
+        "A task is right where more than half its rollouts are. Rescued tasks are the perception gap, "
+        "and those wrong both ways the interpretation gap."
+    )
+    columns = [Column(key, title) for key, title in OUTCOMES.items()]
+    return Table("outcomes", "What tools did to each task", "Comparison", columns, rows, caption)
+
+
+def _frontier(report: Report, names: Names) -> Table:
+    columns = [
+        Column("cost_per_attempt", "Cost"),
+        Column("output_tokens_per_attempt", "Output tokens"),
+        Column("accuracy", "Accuracy"),
+        Column("on_frontier", "On the frontier", style="headline"),
+    ]
+    rows = []
+    for arm in report.arms:
+        scored = Selection("scored", arm=arm.arm)
+        figures = [
+            cells.dollars(arm.cost_per_attempt, arm.cost_bound, scored),
+            cells.tokens(arm.output_tokens_per_attempt, arm.tokens_bound, scored),
+            cells.rate(arm.accuracy, scored),
+            cells.BLANK if arm.on_frontier is None else cells.words("yes" if arm.on_frontier else "no"),
+        ]
+        rows.append(Row(names.of_arm(arm.arm), figures))
+    caption = "For one attempt. An arm is on the frontier where no other is both as cheap and as accurate."
+    caption += cells.bounds_key(cell for row in rows for cell in row.cells)
+    return Table("frontier", "Accuracy against cost", "Arm", columns, rows, caption)
+
+
+def _cost_caps(report: Report, names: Names) -> Table:
+    arms = [arm for arm in report.arms if arm.cost_caps]
+    caps = [cap.cap_usd for cap in arms[0].cost_caps] if arms else []
+    columns = [Column("accuracy", wording.round_dollars(cap), str(cap), "shaded") for cap in caps]
+    rows = [
+        Row(
+            names.of_arm(arm.arm),
+            [
+                cells.rate(cap.accuracy, Selection("under_cap", str(cap.cap_usd), arm.arm))
+                for cap in arm.cost_caps
+            ],
+        )
+        for arm in arms
+    ]
+    caption = "An attempt that cost more than the cap counts as wrong, even if it had an answer by then."
+    if any(arm.cost_bound for arm in arms):
+        caption += " Calls of unknown usage add nothing here, so some attempts may have cost more."
+    return Table("cost_caps", "Accuracy under a cap on an attempt's cost", "Arm", columns, rows, caption)
+
+
+def _routing(report: Report, names: Names) -> Table:
+    columns = [
+        Column("escalated", "Agent called"),
+        Column("accuracy", "Accuracy", style="headline"),
+        Column("cost_per_task", "Cost"),
+    ]
+    rows = []
+    for each in report.comparisons:
+        if not each.routing:
+            continue
+        ways = [
+            ("never", 0.0, each.baseline_accuracy, each.baseline_cost_per_attempt, each.baseline_cost_bound)
+        ]
+        ways += [(r.policy, r.escalated, r.accuracy, r.cost_per_task, r.cost_bound) for r in each.routing]
+        ways += [("always", 1.0, each.accuracy, each.cost_per_attempt, each.cost_bound)]
+        for policy, escalated, accuracy, cost, bound in ways:
+            when, behind = POLICIES.get(policy, policy), paired(each)
+            agent = (
+                names.full(each.arm)
+                if names.are_kin(each.arm, each.baseline)
+                else names.pair(each.arm, each.baseline)
+            )
+            figures = [
+                cells.rate(escalated, paired(each, "escalated", policy) if policy in POLICIES else None),
+                cells.rate(accuracy, behind),
+                cells.dollars(cost, bound, behind),
+            ]
+            rows.append(
+                Row(Subject(f"{agent}, {when}", when, agent, each.arm, each.baseline, policy), figures)
+            )
+    caption = (
+        "For one task, from the stored attempts, with no look at the reference. Checking for disagreement "
+        "pays for all the direct rollouts. Unsure is one direct reply with a confidence under 4, or none."
+    )
+    return Table(
+        "routing", "Ask directly, and call the agent only in doubt", "Call the agent", columns, rows, caption
+    )

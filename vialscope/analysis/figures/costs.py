@@ -1,0 +1,138 @@
+"""Figures of accuracy against what it took."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from vialscope.analysis import wording
+from vialscope.analysis.cells import Names
+from vialscope.analysis.figures.rows import Drawn
+from vialscope.analysis.figures.style import (
+    MARKERS,
+    MUTED,
+    Entry,
+    as_percent,
+    colour,
+    legend,
+    logarithmic_x,
+    new_axes,
+)
+from vialscope.analysis.findings import ArmReport, Report
+
+_HEIGHT = 4.2
+
+
+class _Looks:
+    """A colour for each model, and a marker for each way of using one."""
+
+    def __init__(self, report: Report, names: Names) -> None:
+        self._subjects = {arm.arm: names.of_arm(arm.arm) for arm in report.arms}
+        self._groups = list(dict.fromkeys(subject.group for subject in self._subjects.values()))
+        self._roles = list(dict.fromkeys(subject.short for subject in self._subjects.values()))
+
+    def of(self, arm: ArmReport) -> dict[str, Any]:
+        subject = self._subjects[arm.arm]
+        return {"color": colour(self._groups.index(subject.group)), "marker": self._marker(subject.short)}
+
+    def explain(self, axes: Axes, arms: Sequence[ArmReport], more: Sequence[Entry] = ()) -> None:
+        """A legend with the colours in one column and the markers in another."""
+        shown = [self._subjects[arm.arm] for arm in arms]
+        colours: list[Entry] = [
+            (Line2D([], [], color=colour(self._groups.index(group)), linewidth=6), group)
+            for group in dict.fromkeys(subject.group for subject in shown)
+        ]
+        markers: list[Entry] = [
+            (
+                Line2D([], [], linestyle="", color=MUTED, marker=self._marker(role)),
+                role.replace(" *", " (incomplete)"),
+            )
+            for role in dict.fromkeys(subject.short for subject in shown)
+        ]
+        columns = itertools.zip_longest(
+            colours, [*markers, *more], fillvalue=(Line2D([], [], linestyle=""), "")
+        )
+        legend(axes, [entry for column in zip(*columns, strict=True) for entry in column], columns=2)
+
+    def _marker(self, role: str) -> str:
+        return MARKERS[self._roles.index(role) % len(MARKERS)]
+
+
+def against_cost(report: Report, names: Names) -> Drawn:
+    costs = {arm.arm: (arm.cost_per_attempt, bool(arm.cost_bound)) for arm in report.arms}
+    best = [
+        (arm.cost_per_attempt, arm.accuracy or 0)
+        for arm in report.arms
+        if arm.on_frontier and arm.cost_per_attempt
+    ]
+    if axes := _scatter("cost", report, names, costs, wording.round_dollars, sorted(best)):
+        yield "frontier", axes
+
+
+def against_output(report: Report, names: Names) -> Drawn:
+    amounts = {arm.arm: (arm.output_tokens_per_attempt, bool(arm.tokens_bound)) for arm in report.arms}
+    if axes := _scatter("output tokens", report, names, amounts, lambda value: f"{value:,.10g}"):
+        yield "output_tokens", axes
+
+
+def cost_caps(report: Report, names: Names) -> Drawn:
+    arms = [arm for arm in report.arms if arm.cost_caps]
+    if not arms:
+        return
+    axes, looks = new_axes("Accuracy under a cap on an attempt's cost", _HEIGHT), _Looks(report, names)
+    caps = [cap.cap_usd for cap in arms[0].cost_caps]
+    for arm in arms:
+        axes.plot(caps, [cap.accuracy for cap in arm.cost_caps], clip_on=False, **looks.of(arm))
+    logarithmic_x(axes, caps, wording.round_dollars)
+    _accuracy_scale(axes, "Cap")
+    looks.explain(axes, arms)
+    yield "cost_caps", axes
+
+
+def _scatter(
+    measure: str,
+    report: Report,
+    names: Names,
+    amounts: dict[str, tuple[float | None, bool]],  # and whether it is only a lower bound
+    written: Callable[[float], str],
+    frontier: Sequence[tuple[float, float]] = (),
+) -> Axes | None:
+    points = [
+        (arm, x, arm.accuracy)
+        for arm in report.arms
+        if (x := amounts[arm.arm][0]) and arm.accuracy is not None
+    ]
+    if not points:
+        return None
+    axes, looks = new_axes(f"Accuracy against {measure}, with 95% intervals", _HEIGHT), _Looks(report, names)
+    for arm, x, y in points:
+        look = looks.of(arm)
+        fill = "white" if amounts[arm.arm][1] else look["color"]
+        axes.plot([x, x], arm.ci95 or (y, y), color=look["color"], alpha=0.35, linewidth=1.4)
+        axes.plot([x], [y], markersize=8, markerfacecolor=fill, clip_on=False, zorder=3, **look)
+    logarithmic_x(axes, [x for _, x, _ in points], written)
+    label = f"{measure.capitalize()} of an attempt"
+    if left_out := len(report.arms) - len(points):
+        label += f" ({wording.counted(left_out, 'arm')} left out, at zero or unknown)"
+    _accuracy_scale(axes, label)
+    entries: list[Entry] = []
+    if len(frontier) > 1:
+        (line,) = axes.step(
+            *zip(*frontier, strict=True), where="post", color=MUTED, linestyle="--", linewidth=1
+        )
+        entries.append((line, "frontier"))
+    if any(amounts[arm.arm][1] for arm, _, _ in points):
+        entries.append(
+            (Line2D([], [], linestyle="", color=MUTED, marker="o", fillstyle="none"), "hollow: a lower bound")
+        )
+    looks.explain(axes, [arm for arm, _, _ in points], entries)
+    return axes
+
+
+def _accuracy_scale(axes: Axes, x_label: str) -> None:
+    axes.set_ylim(0, min(1.0, max(0.1, axes.get_ylim()[1])))
+    axes.yaxis.set_major_formatter(as_percent())
+    axes.set(xlabel=x_label, ylabel="Accuracy")
+    axes.grid()

@@ -1,0 +1,57 @@
+"""Every figure that a report has the data for, as image files' bytes."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from vialscope.analysis.cells import Names
+from vialscope.analysis.figures import costs, rows
+from vialscope.analysis.figures.style import house_style
+from vialscope.analysis.findings import Report
+
+ImageFormat = Literal["svg", "png"]
+
+_DRAWERS = (
+    rows.accuracy,
+    rows.differences,
+    rows.domains,
+    rows.pass_rates,
+    rows.outcomes,
+    costs.against_cost,
+    costs.against_output,
+    costs.cost_caps,
+    rows.confidence,
+    rows.failure_modes,
+)
+_FILE_NAMES = {"arms": "accuracy", "comparisons": "differences", "frontier": "cost"}
+_TABLES = {"output_tokens": "frontier"}
+
+
+@dataclass(frozen=True)
+class Drawing:
+    name: str  # of its files
+    table: str  # the key of the table that holds its numbers
+    title: str
+    files: dict[ImageFormat, bytes]
+
+
+def draw(report: Report, formats: Sequence[ImageFormat] = ("svg",)) -> list[Drawing]:
+    """It changes matplotlib's global settings while it runs, so only one thread may call it at a time."""
+    names = Names(report)
+    drawings = []
+    with house_style():
+        for key, axes in (drawn for drawer in _DRAWERS for drawn in drawer(report, names)):
+            figure = axes.get_figure(root=True)
+            assert figure is not None
+            files = {}
+            for image_format in formats:
+                data = io.BytesIO()
+                figure.savefig(
+                    data, format=image_format, metadata={"Date": None} if image_format == "svg" else None
+                )
+                files[image_format] = data.getvalue()
+            drawings.append(
+                Drawing(_FILE_NAMES.get(key, key), _TABLES.get(key, key), figure.get_suptitle(), files)
+            )
+    return drawings

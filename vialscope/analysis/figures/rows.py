@@ -1,0 +1,212 @@
+"""Figures with a row for each arm or comparison."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter
+
+from vialscope.analysis import wording
+from vialscope.analysis.cells import Names
+from vialscope.analysis.detail_tables import OUTCOMES
+from vialscope.analysis.figures.style import (
+    INK,
+    MUTED,
+    WIDTH,
+    as_percent,
+    colour,
+    legend,
+    named_rows,
+    wrapped,
+)
+from vialscope.analysis.findings import Report
+from vialscope.analysis.summary_tables import in_order
+from vialscope.analysis.tables import Subject
+from vialscope.analysis.trust_tables import failure_modes_by_scheme, mode_names
+
+Drawn = Iterator[tuple[str, Axes]]  # with the key of the table that the figure goes with
+
+_MOST_DOMAINS = 24
+_OUTCOME_COLOURS = ("#9aa5b1", "#009e73", "#d55e00", "#3e4c59")
+
+
+def accuracy(report: Report, names: Names) -> Drawn:
+    arms = [(arm, arm.accuracy, arm.ci95) for arm in report.arms if arm.accuracy is not None and arm.ci95]
+    if not arms:
+        return
+    axes = named_rows("Accuracy, with its 95% interval over tasks", [names.of_arm(a.arm) for a, _, _ in arms])
+    agents = list(dict.fromkeys(arm.agent for arm in report.arms))
+    rows, rates = range(len(arms)), [rate for _, rate, _ in arms]
+    axes.barh(rows, rates, 0.62, color=[colour(agents.index(arm.agent)) for arm, _, _ in arms])
+    axes.hlines(
+        rows, [low for _, _, (low, _) in arms], [high for _, _, (_, high) in arms], INK, linewidth=1.3
+    )
+    _margin(axes, [wording.percent(rate) for rate in rates])
+    _percent_scale(axes, "Mean over rollouts" + _incomplete(report))
+    yield "arms", axes
+
+
+def differences(report: Report, names: Names) -> Drawn:
+    found = [
+        (each, each.delta, each.ci95) for each in report.comparisons if each.delta is not None and each.ci95
+    ]
+    if not found:
+        return
+    title = "Difference in accuracy, with its paired 95% interval"
+    axes = named_rows(title, [names.of_comparison(each) for each, _, _ in found])
+    lows, highs = zip(*(interval for _, _, interval in found), strict=True)
+    tints = [colour(2) if low > 0 else colour(5) if high < 0 else MUTED for _, _, (low, high) in found]
+    axes.axvline(0, color=INK, linewidth=0.9)
+    axes.hlines(range(len(found)), lows, highs, tints, linewidth=2)
+    axes.scatter([delta for _, delta, _ in found], range(len(found)), 46, tints, zorder=3)
+    axes.set_xlim(min(0, *lows) - 0.03, max(0, *highs) + 0.03)
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: wording.points(value).removesuffix(".0")))
+    axes.grid(axis="x")
+    axes.set_xlabel("Percentage points" + _incomplete(report))
+    _margin(axes, [wording.points(delta) for _, delta, _ in found])
+    yield "comparisons", axes
+
+
+def domains(report: Report, names: Names) -> Drawn:
+    columns = in_order([arm.by_domain for arm in report.arms])
+    if not 1 < len(columns) <= _MOST_DOMAINS:
+        return
+    rates = np.array([[arm.by_domain.get(name) for name in columns] for arm in report.arms], dtype=float)
+    headings = [wrapped(name, 13) for name in columns]
+    axes = named_rows(
+        "Accuracy by domain",
+        [names.of_arm(arm.arm) for arm in report.arms],
+        extra_height=0.15 * max(heading.count("\n") for heading in headings),
+        width=max(WIDTH, 3.3 + 0.86 * len(columns)),
+    )
+    edges = [np.arange(size + 1) - 0.5 for size in reversed(rates.shape)]
+    axes.pcolormesh(*edges, rates, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=1.5)
+    for (row, column), rate in np.ndenumerate(rates):
+        text = wording.percent(None if np.isnan(rate) else rate)
+        axes.text(
+            column, row, text, ha="center", va="center", color="white" if rate > 0.6 else INK, in_layout=False
+        )
+    axes.set_xticks(range(len(columns)), headings, fontsize=8.5)
+    axes.tick_params(length=0)
+    axes.spines.bottom.set_visible(False)
+    yield "by_domain", axes
+
+
+def pass_rates(report: Report, names: Names) -> Drawn:
+    arms = [arm for arm in report.arms if arm.rollouts > 1 and arm.pass_any is not None]
+    if not arms:
+        return
+    k = str(arms[0].rollouts) if len({arm.rollouts for arm in arms}) == 1 else "k"
+    series = {
+        f"every time (pass^{k})": [arm.pass_all for arm in arms],
+        "on average (pass@1)": [arm.accuracy for arm in arms],
+        f"at least once (pass@{k})": [arm.pass_any for arm in arms],
+    }
+    axes = _dots("How often a task is right", [names.of_arm(arm.arm) for arm in arms], series)
+    _percent_scale(axes, "Share of tasks" + _incomplete(report))
+    yield "pass_at", axes
+
+
+def confidence(report: Report, names: Names) -> Drawn:
+    stated = {arm.arm: arm.confidence for arm in report.arms if arm.confidence and arm.confidence.stated}
+    if not stated:
+        return
+    labels = [names.of_arm(arm, "too few" * each.too_few) for arm, each in stated.items()]
+    series = {
+        "confidence of 3 or less": [each.low_accuracy for each in stated.values()],
+        "confidence of 4 or more": [each.high_accuracy for each in stated.values()],
+    }
+    axes = _dots("Accuracy by stated confidence", labels, series)
+    _percent_scale(axes, "Accuracy" + _incomplete(report))
+    yield "confidence", axes
+
+
+def outcomes(report: Report, names: Names) -> Drawn:
+    counts = {
+        names.of_comparison(each): [len(tasks) for _, tasks in each.outcomes]
+        for each in report.comparisons
+        if each.kind == "tools" and each.tasks
+    }
+    if counts:
+        axes = _stacked("What tools did to each task", counts, list(OUTCOMES.values()), _OUTCOME_COLOURS)
+        axes.set_xlabel("Tasks, by the majority of their rollouts" + _incomplete(report))
+        yield "outcomes", axes
+
+
+def failure_modes(report: Report, names: Names) -> Drawn:
+    for scheme, by_arm in failure_modes_by_scheme(report).items():
+        modes = mode_names(scheme, by_arm)
+        counts = {
+            names.of_arm(arm): [each.counts.get(code, 0) for code in modes] for arm, each in by_arm.items()
+        }
+        tints = [colour(index) for index in range(len(modes))]
+        axes = _stacked("Failure modes, model-labelled", counts, list(modes.values()), tints)
+        axes.set_xlabel("Labelled tasks with a wrong attempt" + _incomplete(report))
+        yield f"failure_modes_{scheme}", axes
+
+
+def _incomplete(report: Report) -> str:
+    return "" if all(arm.complete for arm in report.arms) else "  (* incomplete)"
+
+
+def _percent_scale(axes: Axes, label: str) -> None:
+    axes.set_xlim(0, 1)
+    axes.xaxis.set_major_formatter(as_percent())
+    axes.grid(axis="x")
+    axes.set_xlabel(label)
+
+
+def _margin(axes: Axes, texts: Sequence[str]) -> None:
+    """A figure for each row, to the right of the axes."""
+    for row, text in enumerate(texts):
+        beside: dict[str, Any] = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
+        axes.annotate(text, (1, row), (48, 0), ha="right", va="center", fontweight="bold", **beside)
+
+
+def _dots(title: str, names: Sequence[Subject], series: Mapping[str, Sequence[float | None]]) -> Axes:
+    axes = named_rows(title, names)
+    values = np.array(list(series.values()), dtype=float)
+    axes.hlines(range(len(names)), np.nanmin(values, 0), np.nanmax(values, 0), "#bcc4cd", linewidth=2)
+    # The shapes differ so that equal values don't hide each other.
+    ends = [(colour(5), "s", 8.0), (colour(0), "o", 7.0)]
+    looks = [ends[0], (INK, "|", 15.0), ends[1]] if len(series) > 2 else ends
+    entries = []
+    for label, row, (tint, marker, size) in zip(series, values, looks, strict=True):
+        look: dict[str, Any] = {"color": tint, "marker": marker, "markersize": size, "markeredgewidth": 1.5}
+        entries.append((axes.plot(row, range(len(names)), linestyle="", clip_on=False, **look)[0], label))
+    legend(axes, entries)
+    return axes
+
+
+def _stacked(
+    title: str, counts: Mapping[Subject, Sequence[int]], parts: Sequence[str], tints: Sequence[str]
+) -> Axes:
+    axes = named_rows(title, list(counts))
+    numbers = np.array(list(counts.values()))
+    shares = numbers / numbers.sum(1, keepdims=True)
+    starts = shares.cumsum(1) - shares
+    for part, tint in enumerate(tints):
+        axes.barh(
+            range(len(counts)), shares[:, part], 0.7, left=starts[:, part], color=tint, edgecolor="white"
+        )
+        ink = INK if np.dot(to_rgb(tint), (0.3, 0.59, 0.11)) > 0.55 else "white"
+        for row, number in enumerate(numbers[:, part]):
+            if shares[row, part] > 0.018 * len(str(number)) + 0.004:
+                centre = starts[row, part] + shares[row, part] / 2
+                axes.text(
+                    centre,
+                    row,
+                    str(number),
+                    ha="center",
+                    va="center",
+                    color=ink,
+                    fontsize=8.5,
+                    in_layout=False,
+                )
+    axes.set_xlim(0, 1)
+    axes.xaxis.set_major_formatter(as_percent())
+    legend(axes, [(Patch(color=tint), part) for tint, part in zip(tints, parts, strict=True)])
+    return axes
