@@ -9,7 +9,7 @@ from hypothesis import settings
 from PIL import Image
 
 from tests.support.provider.script import Say
-from vialscope.records import Arm, Task
+from vialscope.records import Activity, Arm, Task
 from vialscope.tasks.pictures import store_pages
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
@@ -38,9 +38,11 @@ def add_attempt(store, task, candidate, *, arm="m:direct", steps=(), **fields):
     if task.id not in store.tasks():
         store.add_task(task)
     if arm not in store.arms():
-        store.add_arm(Arm(name=arm, model="m", label="m", agent=arm.partition(":")[2]))
+        agent, _, variant = arm.partition(":")[2].partition("+")
+        store.add_arm(Arm(name=arm, model="m", label="m", agent=agent, variant=variant or "base"))
     rollout = 1 + sum((one.arm, one.task_id) == (arm, task.id) for one in store.attempts())
-    ending = {"status": "no_answer" if candidate is None else "answered", "detail": "", **fields}
+    status = "no_answer" if candidate is None else "answered"
+    ending = {"status": status, "detail": "", "activity": Activity(turns=1), **fields}
     attempt = store.add_attempt(arm, task.id, rollout).but(candidate=candidate, started_at=1, **ending)
     store.update_attempt(attempt)
     for step in steps:

@@ -10,6 +10,7 @@ from vialscope.grader.asking import UnansweredError
 from vialscope.grader.judge import JUDGE_PROMPTS, Judge
 from vialscope.grader.rules import scoring
 from vialscope.models.account import Account
+from vialscope.models.budget import BudgetError
 from vialscope.models.protocol import Model
 from vialscope.prompts import Prompts
 from vialscope.records import RULES, Task, Verdict
@@ -51,13 +52,15 @@ class Grader:
         mend = "Choose another with --judge MODEL, or use --judge rules."
         try:
             # This gives up at once, where a verdict would wait out an outage.
-            await self._judge.model.preflight()
+            await self._judge.model.preflight(sees=False)
             async with asyncio.timeout(_TRIAL_TIMEOUT_S):
                 await self._judge.verdict(_TRIAL, "3", Account("preflight"))
         except TimeoutError:
             raise FatalError(
                 f"the judge {self.name} gave no verdict in {_TRIAL_TIMEOUT_S} s. {mend}"
             ) from None
+        except BudgetError:
+            raise
         except (FatalError, UnansweredError) as error:
             raise FatalError(
                 f"the judge {self.name} can't grade: {str(error).rstrip('.')}. {mend}"

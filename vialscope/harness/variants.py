@@ -98,9 +98,8 @@ class _Partners:
             sources = np.array([task.source for task in pool], dtype=object)
             everyone = np.ones(len(pool), bool)
             for query, scores in zip(queries, rank(queries, pool), strict=True):
-                for index in best_first(
-                    scores, sources != query.source if self.other_source_only else everyone
-                ):
+                eligible = sources != query.source if self.other_source_only else everyone
+                for index in best_first(scores, eligible):
                     if not self._duplicates.share_an_image(query, pool[index]):
                         found[query.id] = (pool[index], float(scores[index]))
                         break

@@ -1,0 +1,140 @@
+import json
+from collections import Counter
+
+import pytest
+
+from tests.support.cli import vialscope
+from tests.support.grading import a_field, a_task, add_attempt, stored, tagged
+from tests.support.provider.script import Say, Status, in_order
+from tests.support.provider.server import MODELS
+from vialscope.grader.classifier import to_label
+from vialscope.grader.schemes import PLANTMICRO, VIALS
+from vialscope.grader.transcript import LONGEST, transcript
+from vialscope.records import Shown, Step, ToolCall
+from vialscope.store.folder import open_run
+from vialscope.store.results import load_run
+
+
+def diagnosis(code="ASSAY_COUNTING_ERROR"):
+    return Say(
+        json.dumps({"reason": "It took debris for platelets. Only granular ones count.", "code": code})
+    )
+
+
+@pytest.fixture
+def run(tmp_path):
+    with open_run(tmp_path / "run", "create") as store:
+        images = stored(store.blobs, a_field(1))
+        task = a_task("4", images=images)
+        add_attempt(store, task, "4")
+        add_attempt(store, task, None, status="no_response")
+        add_attempt(store, task, "5", steps=[Step(kind="reply", reasoning="Five dots.", text="ANSWER: 5")])
+        add_attempt(store, task, "6")
+        trajectory = [
+            Step(kind="system", text="Our prompt."),
+            Step(
+                kind="reply",
+                tool_calls=[ToolCall(id="1", name="bash", arguments="{}", command="python count.py")],
+            ),
+            Step(
+                kind="tool_result", text="9 blobs", images=[Shown(picture=images[0].picture, path="crop.png")]
+            ),
+            Step(kind="answer", text="ANSWER: 9"),
+        ]
+        add_attempt(store, task, "9", arm="m:loop", steps=trajectory)
+        add_attempt(store, task, "1", arm="m:direct+no-image")
+        add_attempt(store, a_task("2", id="t2"), "2")
+    vialscope("grade", tmp_path / "run", "--judge", "rules")
+    return tmp_path / "run"
+
+
+def labels(run):
+    with open_run(run) as store:
+        return sorted((label.attempt_id, label.code, label.classifier) for label in store.labels())
+
+
+def cases(provider):
+    return {tagged(one, "candidate"): one for one in provider.requests if not one.is_preflight}
+
+
+def test_each_arms_first_wrong_rollout_gets_a_label(run, provider):
+    provider.script = in_order(diagnosis())
+    out = vialscope("classify", run).out
+
+    assert "model-labelled by claude-sonnet-4-5" in out
+    assert "Visual quantification error" in out
+    assert labels(run) == [(attempt, "ASSAY_COUNTING_ERROR", "claude-sonnet-4-5") for attempt in ("a3", "a5")]
+    direct, agent = cases(provider)["5"], cases(provider)["9"]
+    assert tagged(direct, "reasoning") == "Thought: Five dots.\n\nSaid: ANSWER: 5"
+    assert tagged(agent, "reasoning") == (
+        "Called bash: python count.py\n\nGot: [looked at crop.png] 9 blobs\n\nWrote answer.txt: ANSWER: 9"
+    )
+    assert all(mode.code in agent.system for mode in VIALS.modes)
+    assert not any(request.images for request in provider.requests)
+    with open_run(run) as store:
+        assert Counter(call.role for call in store.calls()) == {"preflight": 1, "classifier": 2}
+
+
+@pytest.mark.parametrize("failure", [Say(refusal="No."), Status(400), Status(401), diagnosis("MADE_UP")])
+def test_the_fallback_steps_in(failure, run, provider):
+    provider.script = lambda request: failure if request.route == "anthropic" else diagnosis()
+    vialscope("classify", run)
+    assert [classifier for _, _, classifier in labels(run)] == ["gpt-4o", "gpt-4o"]
+
+
+def test_one_key_is_enough_and_none_is_an_error(run, provider, monkeypatch):
+    provider.script = in_order(diagnosis("PERCEPTION_ERROR"))
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.delenv("ANTHROPIC_API_BASE", raising=False)
+    provider.key, key = "another", provider.key
+    monkeypatch.setenv("ANTHROPIC_API_BASE", provider.url)
+    assert "no classifier can be used" in vialscope("classify", run, expect=1).err
+    provider.key = key
+    assert "which leaves gpt-4o" in vialscope("classify", run, "--scheme", "plantmicro").err
+    assert labels(run) == [(attempt, "PERCEPTION_ERROR", "gpt-4o") for attempt in ("a3", "a5")]
+
+
+def test_it_resumes_with_the_same_model_and_sends_to_no_other(run, provider):
+    provider.script = lambda request: Status(400) if tagged(request, "candidate") == "9" else diagnosis()
+    assert "No label came for 1 attempt" in vialscope("classify", run, "-m", MODELS["gemini"], expect=1).err
+    provider.script = in_order(diagnosis("fabricated_finding"))
+    vialscope("classify", run)
+    assert [code for _, code, _ in labels(run)] == ["ASSAY_COUNTING_ERROR", "FABRICATED_FINDING"]
+    assert {request.route for request in provider.requests} == {"gemini"}
+
+    calls = len(provider.requests)
+    assert "Fabricated finding" in vialscope("classify", run).out
+    assert len(provider.requests) == calls
+    assert f"by {MODELS['chat']}\n" in vialscope("classify", run, "-m", MODELS["chat"]).out
+
+
+def test_a_spent_budget_stops_it_without_turning_to_the_fallback(run, provider):
+    provider.script = in_order(diagnosis())
+    assert "--max-cost" in vialscope("classify", run, "--max-cost", "0.0000001", expect=1).err
+    assert (labels(run), len(provider.requests)) == ([], 1)
+
+
+def test_the_plantmicro_sample_is_25_of_each_category_and_holds_as_the_run_grows(tmp_path):
+    def add(store, category, numbers):
+        for number in numbers:
+            add_attempt(store, a_task(id=f"{category}{number}", category=category), None)
+
+    with open_run(tmp_path / "run", "create") as store:
+        add(store, "host", range(40))
+        add(store, "stain", range(3))
+        sample = {attempt.id: attempt.task_id for attempt in to_label(load_run(store), PLANTMICRO, ())}
+        assert Counter(task_id[0] for task_id in sample.values()) == {"h": 25, "s": 3}
+        assert {f"host{number}" for number in range(25)} - set(sample.values())
+        add(store, "host", range(40, 60))
+        assert {attempt.id for attempt in to_label(load_run(store), PLANTMICRO, sample)} == sample.keys()
+
+
+def test_a_transcript_is_bounded_and_keeps_what_matters():
+    flood = [Step(kind="tool_result", text="x" * 100_000), Step(kind="reply", text="The key thought. " * 100)]
+    assert transcript(flood * 3).count("The key thought.") == 300
+    long = transcript(
+        [Step(kind="reply", text="First."), *flood * 200, Step(kind="answer", text="ANSWER: 9")]
+    )
+    assert len(long) <= LONGEST
+    assert long.startswith("Said: First.")
+    assert long.endswith("ANSWER: 9")

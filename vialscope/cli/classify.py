@@ -1,0 +1,82 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from vialscope.grader.schemes import Scheme
+    from vialscope.records import Label
+
+
+def classify(
+    run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
+    scheme: Annotated[
+        str, Option(metavar="vials|plantmicro", help="Seven failure modes, or three on a sample.")
+    ] = "vials",
+    model: Annotated[
+        str | None,
+        Option("--model", "-m", metavar="MODEL", help="Default: the run's last, or else claude-sonnet-4-5."),
+    ] = None,
+    experiment: Annotated[
+        Path | None, Option(metavar="FILE", help="An experiment.toml with the classifier and its fallback.")
+    ] = None,
+    prices: Annotated[
+        Path | None, Option(metavar="FILE", help="Prices in TOML, over litellm's table.")
+    ] = None,
+    prompts: Annotated[Path | None, Option(metavar="DIR", help="Templates that replace ours.")] = None,
+    max_cost: Annotated[
+        str | None,
+        Option(metavar="USD|none", help="The whole run's budget. Default: 25 more than it has spent."),
+    ] = None,
+) -> None:
+    """Have a model say why the wrong attempts went wrong. The same command resumes."""
+    from vialscope.analysis.wording import counted
+    from vialscope.errors import InputError
+    from vialscope.grader.schemes import SCHEMES
+    from vialscope.harness.classify import classify_run
+    from vialscope.harness.side_jobs import settings_from
+    from vialscope.terminal import say
+
+    chosen = SCHEMES.get(scheme.lower())
+    if chosen is None:
+        raise InputError(f"there is no scheme {scheme!r}; the schemes are {' and '.join(SCHEMES)}")
+    settings = settings_from(experiment, {"prices": prices, "prompts": prompts, "max_cost": max_cost})
+    outcome = classify_run(run, settings, chosen, model)
+    if outcome.labels:
+        _print_labels(chosen, outcome.labels)
+        say(f"\n{counted(outcome.added, 'label')} added. vialscope view shows the reason for each.", "dim")
+    elif not outcome.unlabelled:
+        typer.echo("The run has no wrong attempt to label.")
+    if outcome.unscored:
+        say(f"Left out, since they are not scored: {counted(outcome.unscored, 'attempt')}.", "yellow")
+    if outcome.unlabelled:
+        say(f"No label came for {counted(outcome.unlabelled, 'attempt')}: {outcome.why_unlabelled}", "yellow")
+        say("The same command goes on from here.")
+        raise typer.Exit(1)
+
+
+def _print_labels(scheme: "Scheme", by_arm: "dict[str, list[Label]]") -> None:
+    from collections import Counter
+
+    from rich.table import Column, Table
+
+    from vialscope.analysis.wording import percent
+    from vialscope.terminal import console, plain
+
+    classifiers = sorted({label.classifier for labels in by_arm.values() for label in labels})
+    figures = (Column(header, justify="right") for header in ("Tasks", "Share"))
+    table = Table(
+        Column("Arm", overflow="fold"), "Failure mode", *figures, box=None, pad_edge=False, padding=(0, 2)
+    )
+    for arm, labels in by_arm.items():
+        for place, (code, count) in enumerate(Counter(label.code for label in labels).most_common()):
+            table.add_row(
+                plain("" if place else arm),
+                plain(scheme.name_of(code)),
+                str(count),
+                percent(count / len(labels)),
+            )
+    screen = console()
+    screen.print(plain(f"Failure modes, model-labelled by {' and '.join(classifiers)}\n", "bold"))
+    screen.print(table)

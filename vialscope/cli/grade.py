@@ -1,0 +1,107 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from vialscope.harness.regrade import Regrading
+    from vialscope.records import RunData
+
+
+def grade(
+    run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
+    judge: Annotated[
+        str | None, Option(metavar="MODEL|rules", help="Becomes the run's judge. Default: the one it has.")
+    ] = None,
+    fresh: Annotated[
+        bool, Option("--fresh", help="Also ask again where this judge has given a verdict.")
+    ] = False,
+    from_csv: Annotated[
+        str | None, Option(metavar="FILE", help="Store your own verdicts instead, beside the judge's.")
+    ] = None,
+    experiment: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="An experiment.toml with the judge's endpoint and parameters."),
+    ] = None,
+    prices: Annotated[
+        Path | None, Option(metavar="FILE", help="Prices in TOML, over litellm's table.")
+    ] = None,
+    prompts: Annotated[Path | None, Option(metavar="DIR", help="Templates that replace ours.")] = None,
+    max_cost: Annotated[
+        str | None,
+        Option(metavar="USD|none", help="The whole run's budget. Default: 25 more than it has spent."),
+    ] = None,
+) -> None:
+    """Grade a stored run, with no call to the models under test. Earlier verdicts are kept."""
+    from vialscope.errors import InputError
+
+    flags = {"judge": judge, "prices": prices, "prompts": prompts, "max_cost": max_cost}
+    if from_csv is not None:
+        if fresh or experiment or any(value is not None for value in flags.values()):
+            raise InputError("--from-csv asks no judge, so it goes with no other option")
+        _import_verdicts(run, from_csv)
+        return
+    from vialscope.harness.regrade import regrade
+    from vialscope.harness.side_jobs import settings_from
+
+    regrading = regrade(run, settings_from(experiment, flags), fresh=fresh)
+    _print_regrading(regrading)
+    raise typer.Exit(1 if regrading.ungraded else 0)
+
+
+def _import_verdicts(run: Path, source: str) -> None:
+    import shlex
+
+    from vialscope.analysis.wording import counted
+    from vialscope.harness.own_verdicts import import_own_verdicts
+    from vialscope.terminal import printable, say
+
+    imported = import_own_verdicts(run, source)
+    for warning in imported.warnings:
+        say(f"Warning: {warning}", "yellow")
+    typer.echo(
+        f"Read your verdicts on {counted(imported.answers, 'answer')} from the column "
+        f"{printable(imported.column)}; {imported.added:,} new or changed."
+    )
+    report = f"vialscope report {shlex.quote(str(run))}"
+    say(f"To compare them with the judge's: {report}\nTo score by them: {report} --verdicts user", "dim")
+
+
+def _print_regrading(regrading: "Regrading") -> None:
+    from rich.table import Column, Table
+
+    from vialscope.analysis.wording import counted
+    from vialscope.terminal import console, plain, say
+
+    before, after, turned, screen = regrading.before, regrading.after, regrading.turned, console()
+    ways = f": {sum(turned):,} to right, {len(turned) - sum(turned):,} to wrong" if turned else ""
+    graded = f"{regrading.graded:,} of {counted(regrading.answers, 'distinct answer')}"
+    screen.print(plain(f"Judge {regrading.judge}: {graded} graded now."))
+    screen.print(f"{counted(len(turned), 'verdict')} changed{ways}.\n")
+    figures = (
+        Column(plain(f"{when} ({run.judge})"), justify="right")
+        for when, run in (("Before", before), ("Now", after))
+    )
+    table = Table(Column("Arm", overflow="fold"), *figures, box=None, pad_edge=False, padding=(0, 2))
+    for arm in after.arms:
+        table.add_row(plain(arm), _accuracy(before, arm), _accuracy(after, arm))
+    screen.print(table)
+    if regrading.ungraded:
+        say(
+            f"\nNo verdict came for {counted(regrading.ungraded, 'answer')}: {regrading.why_ungraded}",
+            "yellow",
+        )
+        if after.judge != regrading.judge:
+            say(f"The run is still scored by {after.judge}.")
+        say("The verdicts that came are kept, and the same command goes on from here.")
+
+
+def _accuracy(run: "RunData", arm: str) -> str:
+    from vialscope.analysis.wording import percent
+
+    outcomes = [result.correct for result in run.results if result.attempt.arm == arm]
+    right, unscored = outcomes.count(True), outcomes.count(None)
+    scored = len(outcomes) - unscored
+    left = f", {unscored:,} unscored" if unscored else ""
+    return f"{percent(right / scored if scored else None)} ({right:,}/{scored:,}{left})"
