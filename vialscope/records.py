@@ -288,6 +288,12 @@ class Attempt(Record):
     self_report: SelfReport | None = None
     demonstration: Demonstration | None = None
     images_from: str | None = None  # the task whose images were shown instead of its own
+    other_images: tuple[TaskImage, ...] | None = None  # what a variant showed in place of the task's images
+
+    def question_of(self, task: Task) -> Question:
+        """The question as this attempt got it."""
+        question = task.without_answer()
+        return question if self.other_images is None else question.but(images=self.other_images)
 
 
 class Verdict(Record):

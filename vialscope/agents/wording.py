@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 
+from vialscope.agents.layout import Original
 from vialscope.prompts import Prompts
 from vialscope.records import Demonstration, Question
 
@@ -32,7 +33,7 @@ class Wording:
         task_dir: str,
         answer_file: str,
         images: Sequence[str],
-        originals: Sequence[str],
+        originals: Sequence[Original],
         demonstration: str,
     ) -> str:
         return self.prompts.render(

@@ -35,6 +35,7 @@ async def run_attempt(store: Store, meter: Meter, slot: Slot, attempt: Attempt, 
         detail=_INTERRUPTED,
         demonstration=staged.demonstration,
         images_from=staged.images_from,
+        other_images=None if staged.question.images == slot.task.images else staged.question.images,
     )
     store.update_attempt(attempt)
     recorder = Recorder(store, attempt.id)

@@ -1,0 +1,88 @@
+"""What `shell` does, and says as it goes."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Mapping
+
+from pydantic import JsonValue
+
+from vialscope.agents.layout import lay_out
+from vialscope.errors import InputError
+from vialscope.harness.replay import Replayed, replay
+from vialscope.records import Attempt
+from vialscope.sandbox.backends import make_backend
+from vialscope.sandbox.protocol import Backend
+from vialscope.sandbox.resources import Resources
+from vialscope.store.store import Store
+from vialscope.terminal import say
+
+_WORDS = {
+    "same": ("same output", "dim"),
+    "differs": ("output differs (- then, + now)", "yellow"),
+    "unchecked": ("replayed", "dim"),
+    "skipped": ("not replayed", "yellow"),
+}
+
+
+async def replay_then_attach(
+    store: Store, attempt_id: str, step: int | None, sandbox: str | None, image: str | None
+) -> int:
+    """Returns the shell's exit code."""
+    attempt = store.attempt(attempt_id)
+    steps = store.steps(attempt.id)
+    if step is not None and step > len(steps):
+        raise InputError(f"{attempt.id} has {len(steps)} steps, so there is no step {step}")
+    backend = await _prepared_backend(store, attempt, sandbox, image)
+    box = await backend.start()
+    try:
+        await lay_out(
+            box, store.blobs, attempt.question_of(store.task(attempt.task_id)), attempt.demonstration
+        )
+        outcomes: Counter[str] = Counter()
+        async for replayed in replay(
+            box, store.arms()[attempt.arm], steps, len(steps) if step is None else step
+        ):
+            outcomes[replayed.outcome] += 1
+            _tell(replayed)
+        say(
+            f"Commands replayed: {outcomes.total() - outcomes['skipped']}; with other output: "
+            f"{outcomes['differs']}; calls not replayed: {outcomes['skipped']}. "
+            f"This is a fresh {backend.name} box, gone when you exit.",
+            "bold",
+        )
+        return await box.interactive()
+    finally:
+        await box.close()
+
+
+async def _prepared_backend(
+    store: Store, attempt: Attempt, sandbox: str | None, image: str | None
+) -> Backend:
+    runs = [
+        one
+        for one in store.invocations()
+        if one.command == "run" and one.at <= (attempt.started_at or one.at)
+    ]
+    settings: Mapping[str, JsonValue] = runs[-1].settings if runs else {}
+    # A run folder may be a stranger's, so it can choose neither `local` nor an image to pull.
+    sandbox = sandbox or ("bubblewrap" if "bubblewrap" in str(settings.get("sandbox")) else "docker")
+    backend = make_backend(
+        sandbox, image=image, resources=Resources.model_validate(settings.get("resources", {}))
+    )
+    if not backend.isolated:
+        say("Warning: the local sandbox isolates nothing; the attempt's commands run as you.", "yellow")
+    versions = await backend.prepare(say)
+    if runs and runs[-1].versions.get("image") != versions.get("image"):
+        used = settings.get("image") or f"another {settings.get('sandbox')} environment"
+        say(f"The attempt ran in {used}, so packages and paths may differ.", "yellow")
+    return backend
+
+
+def _tell(replayed: Replayed) -> None:
+    words, style = _WORDS[replayed.outcome]
+    call = replayed.call
+    what = f"{call.name} {call.arguments}" if call.command is None else f"$ {call.command}"
+    first_line, _, rest = what.strip().partition("\n")
+    say(f"step {replayed.step}: {first_line[:80]}{' …' * bool(rest or first_line[80:])}: {words}", style)
+    if replayed.remark and replayed.outcome != "unchecked":
+        say(textwrap.indent(replayed.remark, "    "), style)
