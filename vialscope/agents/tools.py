@@ -12,7 +12,7 @@ from vialscope.agents.workspace import Workspace
 from vialscope.models.protocol import Tool
 from vialscope.records import Rectangle, Shown, Step, ToolCall
 from vialscope.sandbox.protocol import BoxFileError, CommandResult
-from vialscope.tasks.pictures import PictureError, store_picture
+from vialscope.tasks.pictures import PictureError, store_picture, upright_size
 
 MAX_VIEWED_BYTES = 256_000_000
 
@@ -52,11 +52,12 @@ class _ViewArguments(BaseModel):
     # Models that must fill in every argument send an empty list for "no box".
     box: tuple[float, float, float, float] | tuple[()] | None = None
 
-    def rectangle(self) -> Rectangle | None:
-        if not self.box:
-            return None
-        left, top, right, bottom = self.box
-        return math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)
+
+def _clipped(box: tuple[float, float, float, float], width: int, height: int) -> Rectangle:
+    """Models often overshoot an edge. A box with nothing inside is left as it is, to be refused."""
+    left, top, right, bottom = math.floor(box[0]), math.floor(box[1]), math.ceil(box[2]), math.ceil(box[3])
+    inside = max(left, 0), max(top, 0), min(right, width), min(bottom, height)
+    return inside if inside[0] < inside[2] and inside[1] < inside[3] else (left, top, right, bottom)
 
 
 def with_command(call: ToolCall) -> ToolCall:
@@ -100,7 +101,8 @@ def command_step(result: CommandResult) -> Step:
 
 async def _view(arguments: _ViewArguments, job: Job, workspace: Workspace) -> Step:
     data = await workspace.box.read_file(arguments.path, max_bytes=MAX_VIEWED_BYTES, follow_links=True)
-    index, box = workspace.task_image(data), arguments.rectangle()
+    index = workspace.task_image(data)
+    box = _clipped(arguments.box, *await asyncio.to_thread(upright_size, data)) if arguments.box else None
     notes: tuple[str, ...] = ()
     if index is not None and box is None:
         # The very bytes that `direct` sends, so that the two modes see the same thing.
@@ -114,7 +116,6 @@ async def _view(arguments: _ViewArguments, job: Job, workspace: Workspace) -> St
 
     remarks = [f"{arguments.path} is {width}x{height} pixels", *notes]
     if box:
-        box = (max(box[0], 0), max(box[1], 0), min(box[2], width), min(box[3], height))
         remarks.append(f"this is the part {list(box)}")
     if (fitted.width, fitted.height) != (picture.width, picture.height):
         remarks.append(f"shown reduced to {fitted.width}x{fitted.height}")
