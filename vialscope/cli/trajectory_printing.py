@@ -1,7 +1,6 @@
 """One attempt on a terminal. All that a model or a task wrote passes through `plain`."""
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -37,7 +36,7 @@ def print_trajectory(store: Store, attempt_id: str, out: Console) -> None:
         out.print()
         out.print(_heading(number, step, call, step.at - (attempt.started_at or step.at)))
         for text in _body(step, store):
-            out.print(Padding(text, (0, 0, 0, 3), expand=False))
+            out.print(text, soft_wrap=True)  # unwrapped, so that a command can be copied
     out.print()
     out.print(_ending(result, task, [call for call in calls.values() if call.outcome != "ok"]))
 
@@ -83,14 +82,13 @@ def _image_line(shown: Shown, store: Store) -> str:
 def _ending(result: Result, task: Task, failed_calls: list[Call]) -> Table:
     attempt, verdict = result.attempt, result.verdict
     score = {True: "correct", False: "incorrect", None: "not scored"}[result.correct]
-    bounds = (
-        f" (from {task.lower} to {task.upper})" if task.lower is not None or task.upper is not None else ""
-    )
+    ends = (("from", task.lower), ("up to", task.upper))
+    bounds = " ".join(f"{word} {end:.15g}" for word, end in ends if end is not None)
     rows = {
         "Status": f"{attempt.status}: {attempt.detail}" if attempt.detail else attempt.status,
         "Candidate": attempt.candidate or "(none)",
         "Confidence": str(attempt.confidence or ""),
-        "Reference": task.answer + bounds,
+        "Reference": f"{task.answer} ({bounds})" if bounds else task.answer,
         "Verdict": f"{score}, by {verdict.judge}: {verdict.reasoning}" if verdict else score,
         "Spend": _spend(result.spend),
         "Failed calls": "\n".join(

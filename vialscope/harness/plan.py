@@ -126,6 +126,8 @@ def _plan_arm(
     demonstrates = any(one.demonstration for one in staged.values())
     templates = wording.templates(direct=agent.in_box is None, demonstrates=demonstrates)
     setup = dict(agent.in_box.setup(model.spec)) if agent.in_box else {}
+    if model.image_limits:
+        setup["image_limits"] = dict(model.image_limits)
     if demonstrates or any(one.images_from for one in staged.values()):
         settings = experiment.variant_settings
         # The pool's path is this machine's business; each attempt records the example that it got.

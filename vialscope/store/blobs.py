@@ -37,13 +37,14 @@ class Blobs:
         return digest
 
     def get(self, digest: str) -> bytes:
-        path = self.path(digest)
-        if not path.is_file():
-            raise InputError(f"{self.folder} lacks the file {digest}; copy the whole run folder")
+        path = self._existing(digest)
         data = path.read_bytes()
         if digest_of(data) != digest:
             raise InputError(f"{path} is damaged: it no longer matches its hash")
         return data
+
+    def size(self, digest: str) -> int:
+        return self._existing(digest).stat().st_size
 
     def copy_from(self, other: "Blobs", digest: str) -> None:
         if not self.path(digest).exists():
@@ -53,3 +54,9 @@ class Blobs:
         if not _DIGEST.fullmatch(digest):
             raise InputError(f"{digest!r} is not the name of a stored file")
         return self.folder / digest[:2] / digest
+
+    def _existing(self, digest: str) -> Path:
+        path = self.path(digest)
+        if not path.is_file():
+            raise InputError(f"{self.folder} lacks the file {digest}; copy the whole run folder")
+        return path

@@ -1,0 +1,114 @@
+"""experiment.toml, and the flags that go over it."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.cli import vialscope
+from tests.support.provider.server import KEY, ScriptedProvider
+from tests.support.study import solver
+from vialscope.harness.experiment import make_experiment
+
+TWO_EFFORTS = """
+tasks = 'tasks\\tasks.jsonl'
+output = "run"
+agents = ["direct"]
+rollouts = 1
+judge = "rules"
+
+[[models]]
+name = "quick"
+model = "openai/gpt-5"
+endpoint = "{url}/v1"
+key_variable = "LAB_KEY"
+parameters = {{ reasoning_effort = "low" }}
+
+[[models]]
+name = "careful"
+model = "openai/gpt-5"
+endpoint = "{url}/v1"
+key_variable = "LAB_KEY"
+parameters = {{ reasoning_effort = "high" }}
+arm_names = {{ direct = "best try" }}
+"""
+
+
+def test_one_model_at_two_efforts_is_two_named_arms(study, monkeypatch):
+    monkeypatch.setenv("LAB_KEY", KEY)
+    file = study.root / "experiment.toml"
+    with ScriptedProvider(solver) as provider:
+        text = TWO_EFFORTS.format(url=provider.url)
+        file.write_bytes(("\ufeff" + text).replace("\n", "\r\n").encode())
+        vialscope("run", file)
+        vialscope("run", file, "-m", "careful", "-k", 2)
+        file.write_text(text.replace('"low"', '"medium"'))
+        refusal = vialscope("run", file, expect=2).err
+
+    assert {arm["arm"]: arm["scored"] for arm in study.report()["arms"]} == {"quick:direct": 2, "best try": 4}
+    efforts = [request.body["reasoning_effort"] for request in provider.requests if not request.is_preflight]
+    assert sorted(efforts) == ["high"] * 4 + ["low"] * 2
+    assert 'parameters.reasoning_effort was "low", and is now "medium"' in refusal
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("tasks = ", "not valid TOML"),
+        ("rolouts = 3", "rolouts: there is no such setting"),
+        ("rollouts = 0", "rollouts: Input should be greater than 0"),
+        ("max_cost = nan", "max_cost"),
+        ('[[models]]\nmodel = "m"\napi_key = "sk-secret"', "key_variable"),
+        ('[[models]]\nmodel = "m"\nrollouts = 3', "above the first table"),
+        ('models = ["m"]', "names no tasks"),
+        ('tasks = "t.jsonl"', "no model was given"),
+        ('tasks = "t.jsonl"\nmodels = ["m", "m"]', "its own name"),
+        ('tasks = "t.jsonl"\nmodels = ["m"]\nagents = ["direct,loop"]', "no agent"),
+        ('tasks = "t.jsonl"\nmodels = ["m"]\nvariants = ["two-shot"]', "no variant"),
+    ],
+)
+def test_a_faulty_file_gets_a_message_that_names_the_cause(tmp_path, text, message):
+    (tmp_path / "e.toml").write_text(text)
+    refusal = vialscope("run", tmp_path / "e.toml", "--dry-run", expect=2).err
+    assert message in refusal
+    assert "sk-secret" not in refusal
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--task", "t9"], "no task t9"),
+        (["--domain", "blots"], "even, odd"),
+        (["--task", "t1", "--domain", "EVEN"], "no task is left"),
+        (["--max-cost", "lots"], "max_cost"),
+        (["--retry", "answered"], "retry"),
+        (["--sandbox", "podman"], "podman"),
+        (["--prompts", "nowhere"], "nowhere"),
+    ],
+)
+def test_a_faulty_flag_gets_a_message_and_leaves_no_folder(study, flags, message):
+    assert message in study.run(*flags, expect=2).err
+    assert not study.folder.exists()
+
+
+@pytest.mark.parametrize(
+    ("source", "folder"),
+    [
+        ("data/smears/tasks.jsonl", "smears"),
+        ("gels.csv", "gels"),
+        ("vials", "vials"),
+        ("hf://lab/set", "set"),
+    ],
+)
+def test_the_default_folder_is_named_after_the_tasks(source, folder):
+    assert make_experiment(source, {}).output == Path("runs", folder)
+
+
+def test_the_papers_experiment_lays_out_its_models_and_agents(study):
+    file = Path(__file__).parents[2] / "docs" / "examples" / "vials.toml"
+    experiment = make_experiment(str(file), {})
+    assert (experiment.tasks, experiment.rollouts, len(experiment.models)) == ("vials", 3, 10)
+
+    local = study.root / "vials.toml"
+    local.write_text(file.read_text().replace('tasks = "vials"', 'tasks = "tasks/tasks.jsonl"'))
+    printed = vialscope("run", local, "--dry-run").out
+    assert all(f"gpt-5.6-sol:{agent}" in printed for agent in ("direct", "codex", "claude-code", "opencode"))
