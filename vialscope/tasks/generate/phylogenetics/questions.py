@@ -79,20 +79,22 @@ def _clade_size(rng: Generator, difficulty: Difficulty) -> Problem[Tree]:
 
 def _supported_clade(rng: Generator, difficulty: Difficulty) -> Problem[Tree]:
     threshold = pick(rng, (70, 80, 90, 95))
-    while True:
+    weak_nodes = 2 if difficulty == "hard" else 1  # to be passed on the way up
+    choices: list[tuple[str, tuple[str, ...]]] = []
+    while not choices:
         tree = _tree(rng, difficulty, circular=False, with_support=True)
-        tip = pick(rng, tree.root.tips)
-        ancestors = tree.root.lineage(tip)[-2:0:-1]
-        supported = [node for node in ancestors if (node.support or 0) >= threshold]
-        weak_nodes = 2 if difficulty == "hard" else 1
-        if supported and ancestors.index(supported[0]) >= weak_nodes and len(supported[0].tips) <= 8:
-            break
+        for tip in tree.root.tips:
+            ancestors = tree.root.lineage(tip)[-2:0:-1]
+            clade = next((node for node in ancestors if (node.support or 0) >= threshold), None)
+            if clade and clade not in ancestors[:weak_nodes] and len(clade.tips) <= 8:
+                choices.append((tip, clade.tips))
+    tip, members = pick(rng, choices)
     question = (
         f"{_rooting(tree)} The number to the right of a node is its bootstrap support. Which other tips are "
         f"in the smallest clade that contains {tip} and has a support of {threshold} or more? "
         f"List them, separated by commas. {_AS_PRINTED}"
     )
-    return Problem(tree, question, ", ".join(other for other in supported[0].tips if other != tip))
+    return Problem(tree, question, ", ".join(other for other in members if other != tip))
 
 
 def _patristic_distance(rng: Generator, difficulty: Difficulty) -> Problem[Tree]:

@@ -94,4 +94,4 @@ def _yule_shape(rng: Generator, names: list[str]) -> Node:
 
 def _support(rng: Generator, weight: float) -> int:
     """Longer branches are better supported, as in a real bootstrap."""
-    return max(31, 100 - int(rng.exponential(16 / (0.25 + weight))))
+    return 100 - int(rng.exponential(16 / (0.25 + weight))) % 70

@@ -52,7 +52,7 @@ def draw_map(plasmid: Plasmid) -> Image.Image:
     return image
 
 
-def _on_page(point: Point) -> Point:
+def _on_page(point: Point) -> tuple[int, int]:
     return round(point[0] + WIDTH / 2), round(point[1] + HEIGHT / 2)
 
 
@@ -95,17 +95,27 @@ def _leaders(vector: Vector, labels: list[Label]) -> LineCollection:
     return LineCollection(lines, colors=colours, linewidths=0.8)
 
 
-def _write_label(pen: ImageDraw.ImageDraw, label: Label) -> None:
-    subject = label.subject
-    text = f"{subject.enzyme} ({subject.position})" if isinstance(subject, Site) else subject.name
-    # A face with serifs, since a sans-serif capital I and small l look the same in BglII or SalI.
-    face = _serif_font() if isinstance(subject, Site) else font(14)
-    width = face.getlength(text) + 10
+def label_box(label: Label) -> tuple[int, int, int, int]:
+    text, face = _lettering(label)
+    width = round(face.getlength(text)) + 10
     x, y = _on_page(label.anchor)
-    left = x if label.anchor[0] > 0 else round(x - width)
-    if not isinstance(subject, Site):
-        pen.rounded_rectangle((left, y - 9, left + width, y + 9), 4, COLOURS[subject.role])
-    pen.text((left + 5, y + 5), text, "black", face, "ls")
+    left = x if label.anchor[0] > 0 else x - width
+    return left, y - 9, left + width, y + 9
+
+
+def _lettering(label: Label) -> tuple[str, ImageFont.FreeTypeFont]:
+    if isinstance(label.subject, Site):
+        # With serifs, or the capital I and small l in BglII and SalI would look the same.
+        return f"{label.subject.enzyme} ({label.subject.position})", _serif_font()
+    return label.subject.name, font(14)
+
+
+def _write_label(pen: ImageDraw.ImageDraw, label: Label) -> None:
+    left, _, _, bottom = box = label_box(label)
+    if not isinstance(label.subject, Site):
+        pen.rounded_rectangle(box, 4, COLOURS[label.subject.role])
+    text, face = _lettering(label)
+    pen.text((left + 5, bottom - 4), text, "black", face, "ls")
 
 
 def _write_ruler(pen: ImageDraw.ImageDraw, vector: Vector) -> None:

@@ -43,15 +43,22 @@ def _digest_fragments(rng: Generator, difficulty: Difficulty) -> Problem[Plasmid
 
 
 def _fragment_with_feature(rng: Generator, difficulty: Difficulty) -> Problem[Plasmid]:
+    wants_largest = rng.random() < 1 / max(_DIGEST_FRAGMENTS[difficulty])
     while True:
         plasmid, enzymes, setting = _digest(rng, difficulty)
         vector = plasmid.vector
-        # The fragment comes first, or the answer would nearly always be the largest.
-        fragment = pick(rng, plasmid.digest(enzymes))
-        held = [feature for feature in vector.features if vector.holds_whole(fragment, feature)]
-        if held:
+        fragments = sorted(plasmid.digest(enzymes), key=lambda fragment: fragment.length)
+        # The largest holds most features, so it is asked for no more often than its turn.
+        candidates = fragments[-1:] if wants_largest else fragments[:-1]
+        choices = [
+            (fragment, feature)
+            for fragment in candidates
+            for feature in vector.features
+            if vector.holds_whole(fragment, feature)
+        ]
+        if choices:
             break
-    feature = pick(rng, held)
+    fragment, feature = pick(rng, choices)
     name = feature.name + (" coding sequence" if feature.role == "coding sequence" else "")
     question = (
         f"{setting} How long, in bp, is the fragment that carries the {name}? Answer with a whole number."
@@ -63,7 +70,9 @@ def _insert_excision(rng: Generator, difficulty: Difficulty) -> Problem[Plasmid]
     while True:
         plasmid = sample_plasmid(rng, difficulty)
         pairs = [pair for pair in combinations(plasmid.enzymes, 2) if _frees_insert(plasmid, pair)]
-        if len(pairs) == 1:
+        # Other enzymes must cut only once too, or counting sites would be enough.
+        single_cutters = [enzyme for enzyme in plasmid.enzymes if len(plasmid.digest([enzyme])) == 1]
+        if len(pairs) == 1 and len(single_cutters) >= 4:
             break
     question = (
         f"{_ALL_SITES} Which two enzymes, used together, cut the plasmid into exactly two fragments, one of "
@@ -112,7 +121,7 @@ def _feature_direction(rng: Generator, difficulty: Difficulty) -> Problem[Plasmi
         matching = [gene.name for gene in genes if gene.clockwise == clockwise]
         if 0 < len(matching) < len(genes):
             break
-    direction = "clockwise" if clockwise else "counter-clockwise"
+    direction = f"toward {'higher' if clockwise else 'lower'} base numbers"
     if difficulty != "easy":
         reference = pick(rng, [feature for feature in directed if feature.role == "origin"])
         relation = (

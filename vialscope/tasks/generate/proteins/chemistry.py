@@ -33,12 +33,13 @@ class Anchor:
     atoms: tuple[int, ...]
 
 
+# Charged groups are left out of hydrogen bonds, where some partners would make them salt bridges.
 LIGAND_DONATES = Rule(
-    "hydrogen bond", "[#1][#7,#8]", ("ASP", "GLU", "ASN", "GLN", "SER", "THR", "TYR", "HIS"), 55
+    "hydrogen bond", "[#1][#7,#8;+0]", ("ASP", "GLU", "ASN", "GLN", "SER", "THR", "TYR", "HIS"), 55
 )
 LIGAND_ACCEPTS = Rule(
     "hydrogen bond",
-    "[$([OX1+0]=[C,S]),$([nX2]),$([NX1]),$([OX2]([CX4])[CX4,#1])]",
+    "[$([OX1+0]=[C,S;!$(C[O-])]),$([nX2]),$([NX1]),$([OX2]([CX4])[CX4,#1])]",
     ("SER", "THR", "TYR", "ASN", "GLN", "HIS", "LYS", "ARG", "TRP"),
     70,
 )

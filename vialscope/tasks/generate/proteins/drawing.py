@@ -32,9 +32,9 @@ LINE_STYLES: dict[ContactType, LineStyle] = {
     "hydrogen bond": LineStyle("#1558d6", 7, 6),
     "salt bridge": LineStyle("#e0189c", 400, 0),
     "π–π stacking": LineStyle("#12953a", 15, 6),
-    "cation–π": LineStyle("#f07c00", 3, 6),
+    "cation–π": LineStyle("#f07c00", 4, 9),
     "halogen bond": LineStyle("#00b4c8", 26, 6),
-    "hydrophobic contact": LineStyle("#6e6e6e", 1, 6),
+    "hydrophobic contact": LineStyle("#6e6e6e", 2, 5),
 }
 _RESIDUE_CLASSES = (
     ResidueClass("nonpolar", "#d9ecb0", ("ALA", "VAL", "LEU", "ILE", "MET", "PRO", "PHE", "TRP", "CYS")),
@@ -94,7 +94,7 @@ def _draw_panel(pose: Pose, width: int, height: int) -> Image.Image:
     for line in pose.lines:
         if line.contact.distance is not None:
             x, y = _pixel(centre + line.label_place)
-            pen.rectangle((x - 14, y - 8, x + 14, y + 8), "white")
+            pen.rectangle((x - 14, y - 10, x + 14, y + 9), "white")
             pen.text((x, y), f"{line.contact.distance:.1f}", "black", font(15), "mm")
     return image
 

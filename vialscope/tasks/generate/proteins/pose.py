@@ -130,7 +130,7 @@ class PoseBuilder:
     def _with_room(self, places: Places) -> Places:
         places = places[(abs(places.real) <= self._limit[0]) & (abs(places.imag) <= self._limit[1])]
         clear = abs(places[:, None] - self._obstacles) > self._clearances[:, 0]
-        return places.compress(clear.all(axis=1))
+        return np.compress(clear.all(axis=1), places)
 
     def _reachable(self, contact: Contact, start: complex, ends: Places) -> Places:
         clearances = self._clearances.copy()
