@@ -53,7 +53,8 @@ async def _classify(
             key for key, label in labels.items() if not experiment.classifier or label.classifier in names
         }
         to_do = [attempt for attempt in chosen if attempt.id not in kept]
-        failures, added, stop = [], 0, None
+        failures: list[str] = []
+        added, stop = 0, None
 
         async def label(attempt: Attempt) -> None:
             nonlocal added

@@ -148,7 +148,8 @@ class _Sheet:
                 )
                 continue
             raise RowError(
-                f"{attempt.id} has the {column} {quoted(stored)}, not {quoted(written)}; is this file from another run?"
+                f"{attempt.id} has the {column} {quoted(stored)}, not {quoted(written)}; "
+                "is this file from another run?"
             )
 
     def _by_candidate(self, row: Row) -> Answer | None:

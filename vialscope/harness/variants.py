@@ -112,9 +112,9 @@ def _with_demonstrations(
     found = partners.among(_question_type, tasks, rank)
     if lacking := [task for task in tasks if task.id not in found]:
         raise InputError(
-            f"the variant {variant} has no demonstration for {_named(lacking)}. A demonstration is a task of "
-            f"the same category and kind, {_difference(partners)}. Add such tasks, name a set of them as pool "
-            "in experiment.toml's [variant_settings], or leave these out with --task or --domain."
+            f"the variant {variant} has no demonstration for {_named(lacking)}. A demonstration is a task "
+            f"of the same category and kind, {_difference(partners)}. Add such tasks, name a set of them as "
+            "pool in experiment.toml's [variant_settings], or leave these out with --task or --domain."
         )
     staged = {}
     for task in tasks:
