@@ -31,8 +31,9 @@ def read_lines(crops, allowed=""):
     row = max(crop.height for crop in crops) + 14
     sheet = Image.new("L", (max(crop.width for crop in crops) + 20, row * len(crops) + 10), 255)
     for index, crop in enumerate(crops):
-        # The brightest channel, so that a coloured background drops out.
-        sheet.paste(Image.fromarray(np.asarray(crop).max(axis=2)), (10, 10 + row * index))
+        # The brightest channel, brightened, so that a pastel background turns white.
+        grey = Image.fromarray(np.asarray(crop).max(axis=2)).point(lambda level: min(255, level * 9 // 8))
+        sheet.paste(grey, (10, 10 + row * index))
     encoded = BytesIO()
     sheet.resize((sheet.width * 2, sheet.height * 2), Image.Resampling.LANCZOS).save(encoded, "bmp")
     text = subprocess.run(
