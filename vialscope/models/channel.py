@@ -19,15 +19,12 @@ from vialscope.models.gate import Gate
 from vialscope.models.prices import PriceBook
 from vialscope.models.protocol import NoResponseError
 from vialscope.models.redaction import redact
-from vialscope.models.retries import Outage, Patience
+from vialscope.models.retries import Outage, Patience, terms_for
 from vialscope.models.spec import ModelSpec
 from vialscope.records import Call, InputParts, Outcome, Usage
 from vialscope.store.store import Store
 
 T = TypeVar("T")
-
-_PREFLIGHT_PATIENCE_S = 4
-_PREFLIGHT_RATE_LIMIT_PATIENCE_S = 90
 
 
 @dataclass
@@ -118,23 +115,18 @@ class Channel:
         Any other ProviderError, or the last, becomes what it means for the attempt or the run, and is the
         `__cause__` of that: NoResponseError, LimitReachedError, AttemptError or FatalError.
         """
-        seconds = rate_limit_seconds = self.spec.patience_s
-        if account.role == "preflight":
-            seconds = min(seconds, _PREFLIGHT_PATIENCE_S)
-            rate_limit_seconds = min(rate_limit_seconds, _PREFLIGHT_RATE_LIMIT_PATIENCE_S)
-        patience = Patience(self._traffic.outage, account.clock, seconds, rate_limit_seconds)
-
-        async def next_try() -> T:
-            return await send(patience.tries)
+        terms = terms_for(account.role, self.spec.patience_s)
+        patience = Patience(terms, self._traffic.outage, account.clock)
 
         try:
-            return await patience.run(next_try)
+            return await patience.run(send)
         except ProviderError as error:
             raise self._meaning(error, patience) from error
 
     def _bear(self, error: ProviderError, account: Account, sent_at: float) -> None:
+        error.latency_s = time.monotonic() - sent_at
         if error.may_pass:
-            account.clock.refund(time.monotonic() - sent_at)
+            account.clock.refund(error.latency_s)
         if error.fault == "rate_limit":
             asked_s = error.retry_after_s or 0
             self._traffic.gate.narrow(sent_at, hold_s=asked_s if asked_s <= self.spec.patience_s else 0)

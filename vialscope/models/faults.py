@@ -35,8 +35,10 @@ _OUTCOMES: dict[Fault, Outcome] = {
 _WORDS: tuple[tuple[Fault, str], ...] = (
     (
         "quota",
-        r"insufficient[_ ](quota|balance|credits|funds)|credit balance|billing_hard_limit|exceeded_current_quota"
-        r"|(spending|usage) limit|quota exceeded.{0,200}per_?day",
+        r"insufficient[_ ](quota|balance|credits|funds)|credit balance|billing_hard_limit|"
+        r"exceeded_current_quota|(spending|usage) limit|requests_?per_?(model_)?(per_)?day"
+        # Gemini says this of a limit by the minute too.
+        r"|^(?!.*resource_exhausted).*exceeded your current quota",
     ),
     ("rejected", r"request too large for .{0,200}tokens per min"),
     ("key", r"api[_ -]?key (not valid|expired)|(invalid|incorrect)[_ ](x-)?api[_ -]?key|api_key_invalid"),
@@ -72,6 +74,7 @@ class ProviderError(Exception):
         self.fault: Fault = fault
         self.usage = usage  # None is unknown
         self.retry_after_s = retry_after_s
+        self.latency_s = 0.0  # set by the channel
 
     @property
     def may_pass(self) -> bool:

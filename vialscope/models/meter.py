@@ -31,7 +31,7 @@ class Meter:
         )
         self._traffic: defaultdict[tuple[ModelName, str | None], Traffic] = defaultdict(Traffic)
         self._channels: dict[str, Channel] = {}
-        self._models: dict[Channel, Model] = {}
+        self._models: dict[Channel, MeteredModel] = {}
 
     @property
     def spent_usd(self) -> float:
@@ -54,4 +54,6 @@ class Meter:
         return self._channels[key]
 
     async def aclose(self) -> None:
+        for model in self._models.values():
+            await model.aclose()
         await close_connections()

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,8 +28,8 @@ from vialscope.records import STAND_IN, InputParts, Outcome, Picture
 from vialscope.store.blobs import Blobs
 
 _ASKINGS = 4  # a refused or empty reply is asked for three more times
-_PREFLIGHT = "This is a connection check. Reply with the word OK."
-_PREFLIGHT_TIMEOUT_S = 30
+_PREFLIGHT = "This is a connection check."
+_PREFLIGHT_TIMEOUT_S = 20
 
 
 class MeteredModel:
@@ -77,7 +78,9 @@ class MeteredModel:
             return
         await self._sender.prepare()
         pictures = [await asyncio.to_thread(self._test_card)] if sees else []
-        conversation = Conversation([Message("user", (*pictures, _PREFLIGHT))])
+        conversation = Conversation(
+            [Message("system", (_PREFLIGHT,)), Message("user", (*pictures, "Reply with the word OK."))]
+        )
         exchange = await self._exchange(conversation, Account("preflight"), (), None, {})
         if self.spec.request_timeout_s == ModelSpec.model_fields["request_timeout_s"].default:
             exchange.request = replace(exchange.request, timeout_s=_PREFLIGHT_TIMEOUT_S)
@@ -89,9 +92,10 @@ class MeteredModel:
         except NoResponseError:
             return  # it is there, and took the request
         except (AttemptError, LimitReachedError) as error:
-            is_blind = sees and any(word in str(error).lower() for word in ("image", "vision", "multimodal"))
-            hint = "; it seems unable to see images" if is_blind else ""
-            raise FatalError(f"a first, small call failed: {error}{hint}") from error
+            raise FatalError(f"a first, small call failed: {error}{_hint(error.__cause__)}") from error
+
+    async def aclose(self) -> None:
+        await self._sender.aclose()
 
     async def _exchange(
         self,
@@ -118,6 +122,12 @@ class MeteredModel:
         card = Image.linear_gradient("L").resize((64, 64)).convert("RGB")
         card.save(saved := io.BytesIO(), "PNG")
         return Picture(blob=self._blobs.put(saved.getvalue()), mime="image/png", width=64, height=64)
+
+
+def _hint(cause: BaseException | None) -> str:
+    if isinstance(cause, ProviderError) and cause.fault == "timeout":
+        return "; if the model is only slow, set its request_timeout_s"
+    return "; it seems unable to see images" if re.search("image|vision|modal", str(cause), re.I) else ""
 
 
 @dataclass

@@ -19,7 +19,7 @@ TEMPERATURE = 1.0
 OUTPUT_TOKENS = 32_768
 
 # How providers speak of a parameter that they won't take, where that is not by its name.
-_OUTPUT_LIMIT_WORDS = r"max_?(completion_?|output_?|new_)?tokens|in the (completion|output)|output tokens"
+_OUTPUT_LIMIT_WORDS = r"max_?(completion_?|output_?|new_)?tokens|in the (completion|output)"
 _WORDS = {
     "max_tokens": _OUTPUT_LIMIT_WORDS,
     "max_completion_tokens": _OUTPUT_LIMIT_WORDS,
@@ -31,6 +31,8 @@ _RENAMED = {
     "max_tokens": r"max\w*tokens|numpredict",
     "max_completion_tokens": r"max\w*tokens|numpredict",
     "reasoning_effort": r"reasoning|think|effort",
+    "top_p": r"^(top)?p$",
+    "top_k": r"^(top)?k$",
     "thinking": r"reasoning|think",
     "response_format": r"format|schema|mimetype",
 }
@@ -47,6 +49,7 @@ class Chooser:
         self._asked = {name: value for name, value in spec.parameters.items() if value is not None}
         self._chosen: dict[str, Parameters] = {}
         self._turned_down: set[str] = set()
+        self._limit_name = "max_tokens"  # which more servers know
 
     def choose(
         self,
@@ -77,18 +80,18 @@ class Chooser:
                     self._chosen.clear()
                 others = {other: value for other, value in parameters.items() if other != name}
                 if name == "max_tokens" and "max_completion_tokens' instead" in str(error):
-                    self._turned_down.add("old name")
+                    self._limit_name = "max_completion_tokens"
                     others["max_completion_tokens"] = parameters[name]
                 return others
         return None
 
     def missing_from(self, sent: Parameters) -> list[str]:
         """What the user asked for, and is not in the request under any name."""
-        found = list(_entries(sent))
+        found = [_squeezed(name) for name in _names(sent)]
         missing = []
         for name, value in self._asked.items():
             names = re.compile(_RENAMED.get(name, re.escape(_squeezed(name))))
-            is_there = any(names.search(_squeezed(other)) for other, _ in found)
+            is_there = any(map(names.search, found))
             # An extra_body is merged into the request, and "none" may be said by saying nothing.
             if not (is_there or _NOT_IN_BODY.fullmatch(name) or name == "extra_body" or value == "none"):
                 missing.append(name)
@@ -104,8 +107,7 @@ class Chooser:
             limit = next(
                 (n for name in OUTPUT_LIMITS if isinstance(n := defaults.get(name), int)), OUTPUT_TOKENS
             )
-            name = "max_completion_tokens" if "old name" in self._turned_down else "max_tokens"
-            ours[name] = min(limit, facts(model).get("max_output_tokens") or limit)
+            ours[self._limit_name] = min(limit, facts(model).get("max_output_tokens") or limit)
         if schema is not None:
             strict = schema.get("additionalProperties") is False
             form: Parameters = {"name": "reply", "schema": dict(schema), "strict": strict}
@@ -117,7 +119,7 @@ class Chooser:
         return {name: value for name, value in ours.items() if name not in left_out and value is not None}
 
     def _for_many_turns(self) -> Parameters:
-        """A single call gets none of these: writing to Anthropic's cache costs extra, and it would not be read."""
+        """Not for a single call: writing to Anthropic's cache costs extra, and nothing would read it."""
         name = split_name(self._spec.model)
         if name.provider == "anthropic":
             return {"cache_control": {"type": "ephemeral"}}
@@ -132,8 +134,8 @@ def _squeezed(name: str) -> str:
     return name.replace("_", "").lower()
 
 
-def _entries(parameters: Parameters) -> Iterator[tuple[str, JsonValue]]:
+def _names(parameters: Parameters) -> Iterator[str]:
     for name, value in parameters.items():
-        yield name, value
+        yield name
         if isinstance(value, dict):
-            yield from _entries(value)
+            yield from _names(value)

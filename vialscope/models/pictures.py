@@ -24,13 +24,13 @@ _RESIZERS = ThreadPoolExecutor(2, thread_name_prefix="resize")
 
 
 class Gallery:
-    """A run's pictures as data URLs, with the recently used kept in memory. Its work is off the event loop."""
+    """A run's pictures as data URLs, the recently used kept in memory. It works off the event loop."""
 
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
         self._urls: OrderedDict[str, str] = OrderedDict()
         self._bytes = 0
-        self._size = functools.lru_cache(maxsize=4096)(lambda blob: len(blobs.get(blob)))
+        self._size = functools.lru_cache(maxsize=4096)(blobs.size)
         self._shrunk = functools.lru_cache(maxsize=1024)(self._shrink)
 
     async def url(self, picture: Picture) -> str:
@@ -70,6 +70,9 @@ class Gallery:
         return f"data:{picture.mime};base64,{base64.b64encode(self._blobs.get(picture.blob)).decode()}"
 
     def _shrink(self, picture: Picture, size: tuple[int, int], weight: int) -> Picture:
+        # Importing it lets Pillow open pictures as large as a task's may be.
+        import vialscope.tasks.decoding.pages  # noqa: F401
+
         # Only a JPEG stays lossy: compression artefacts can pass for faint bands or small cells.
         form = "JPEG" if picture.mime == "image/jpeg" else "PNG"
         with Image.open(io.BytesIO(self._blobs.get(picture.blob))) as opened:

@@ -11,14 +11,28 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 
 from vialscope.models.account import Clock
 from vialscope.models.faults import ProviderError
+from vialscope.records import Role
 
 T = TypeVar("T")
 
-_FEWEST_TRIES = 3
 _FIRST_WAIT_S = 0.5
 _LONGEST_WAIT_S = 60
 # More than one task's usual rollouts, so that a request that always fails doesn't pass for an outage.
 _WITNESSES = 4
+
+
+@dataclass(frozen=True)
+class Terms:
+    outage_s: float
+    rate_limit_s: float
+    fewest_tries: int
+
+
+def terms_for(role: Role, patience_s: float) -> Terms:
+    if role == "preflight":
+        # A dead model must be named at once, but a rate limit shows that it is alive.
+        return Terms(min(patience_s, 4), min(patience_s, 90), fewest_tries=2)
+    return Terms(patience_s, patience_s, fewest_tries=3)
 
 
 @dataclass
@@ -39,18 +53,17 @@ class Outage:
 class Patience:
     """The tries of one request."""
 
-    def __init__(self, outage: Outage, clock: Clock, seconds: float, rate_limit_seconds: float) -> None:
+    def __init__(self, terms: Terms, outage: Outage, clock: Clock) -> None:
         self.tries = 0
         self.provider_is_down = False
         self._outage = outage
         self._clock = clock
-        self._seconds = seconds
-        self._rate_limit_seconds = rate_limit_seconds
-        self._waited_s = 0.0
+        self._terms = terms
+        self._lost_s = 0.0
         self._witnessed: float | None = None  # the start of the outage that counts this request
         self._failures_in_outage = 0
 
-    async def run(self, send: Callable[[], Awaitable[T]]) -> T:
+    async def run(self, send: Callable[[int], Awaitable[T]]) -> T:
         """Raises the last ProviderError if it can't pass, or doesn't in time."""
         retrying = AsyncRetrying(
             retry=retry_if_exception(lambda error: isinstance(error, ProviderError) and error.may_pass),
@@ -60,10 +73,15 @@ class Patience:
             sleep=self._sleep,
             reraise=True,
         )
-        return await retrying(send)
+
+        async def next_try() -> T:
+            return await send(self.tries)
+
+        return await retrying(next_try)
 
     def _note_failure(self, state: RetryCallState) -> None:
         self.tries += 1
+        self._lost_s += _error_of(state).latency_s
         if self._outage.since is None:
             self._outage.since = time.monotonic()
         if self._witnessed != self._outage.since:
@@ -73,8 +91,8 @@ class Patience:
 
     def _left_s(self, error: ProviderError) -> float:
         # An outage that earlier requests have already sat through is not sat through again.
-        allowed = self._rate_limit_seconds if error.fault == "rate_limit" else self._seconds
-        return allowed - max(self._waited_s, self._outage.lasted_s)
+        allowed = self._terms.rate_limit_s if error.fault == "rate_limit" else self._terms.outage_s
+        return allowed - max(self._lost_s, self._outage.lasted_s)
 
     def _wait_s(self, state: RetryCallState) -> float:
         error = _error_of(state)
@@ -85,18 +103,16 @@ class Patience:
 
     def _is_over(self, state: RetryCallState) -> bool:
         error = _error_of(state)
-        if error.fault == "rate_limit" and (error.retry_after_s or 0) > self._rate_limit_seconds:
+        if (error.retry_after_s or 0) > self._terms.rate_limit_s:
             self.provider_is_down = True
             return True
-        if (error.retry_after_s or 0) > self._rate_limit_seconds:
-            return True
         self.provider_is_down = (
-            self._outage.requests >= _WITNESSES and self._failures_in_outage >= _FEWEST_TRIES
+            self._outage.requests >= _WITNESSES and self._failures_in_outage >= self._terms.fewest_tries
         )
-        return self.tries >= _FEWEST_TRIES and self._left_s(error) <= 0
+        return self.tries >= self._terms.fewest_tries and self._left_s(error) <= 0
 
     async def _sleep(self, seconds: float) -> None:
-        self._waited_s += seconds
+        self._lost_s += seconds
         with self._clock.paused():
             await asyncio.sleep(seconds)
 

@@ -3,8 +3,8 @@
 import asyncio
 import json
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from random import Random
 from typing import Any, Protocol
 
@@ -13,23 +13,14 @@ from vialscope.models.answers import Answer
 from vialscope.models.catalog import facts, split_name
 from vialscope.models.channel import Channel, OpenCall
 from vialscope.models.estimates import text_tokens
-from vialscope.models.faults import NOTHING_USED, ProviderError, connection_error, http_error, named_fault
+from vialscope.models.faults import ProviderError
 from vialscope.models.library import litellm_when_loaded
 from vialscope.models.parameters import Parameters
+from vialscope.models.results import answer_in, malformed_gemini_call, provider_error
 from vialscope.models.sent import sent_parameters
+from vialscope.models.shortcut import Shortcut
 from vialscope.models.tap import Tap, tapped
-from vialscope.models.usage import usage_in
 from vialscope.records import Usage
-
-# By name, since litellm and the SDKs beneath it use more than one HTTP library.
-_NEVER_CONNECTED = {
-    "ConnectError",
-    "ConnectTimeout",
-    "ClientConnectorError",
-    "UnsupportedProtocol",
-    "InvalidURL",
-}
-_CONNECTION_LOST = {"TransportError", "ClientError", "ConnectionError", "TimeoutError"}
 
 
 @dataclass(frozen=True)
@@ -51,6 +42,8 @@ class Sender(Protocol):
     async def send(self, request: Request, call: OpenCall) -> Answer:
         """One try. Raises ProviderError."""
 
+    async def aclose(self) -> None: ...
+
 
 class StandInSender:
     async def prepare(self) -> None:
@@ -66,6 +59,9 @@ class StandInSender:
         )
         usage = Usage(input_tokens=request.estimated_tokens, output_tokens=math.ceil(text_tokens(spoken)))
         return Answer(message, usage)
+
+    async def aclose(self) -> None:
+        pass
 
     @staticmethod
     def _reply(request: Request) -> dict[str, Any]:
@@ -116,95 +112,56 @@ class LitellmSender:
         return True
 
     async def send(self, request: Request, call: OpenCall) -> Answer:
-        # litellm edits what it is given, and the history must stay as it is for the next turn.
-        content = {"messages": request.messages, "tools": request.tools or None, **request.parameters}
+        body = None if request.tools else self._shortcut.body_for(request.messages, request.parameters)
         with tapped() as tap:
             try:
                 async with asyncio.timeout(request.timeout_s):
-                    response = await self._litellm.acompletion(**self._connection | _copied(content))
+                    return await (self._post(body, tap) if body else self._complete(request, tap))
             except TimeoutError as error:
                 raise ProviderError("timeout", f"no reply within {request.timeout_s:g} s") from error
-            except Exception as error:
-                if answer := _malformed_gemini_call(tap, request):
-                    return answer
-                raise _provider_error(error, tap) from error
             finally:
                 if tap.request:
                     call.parameters, call.is_as_sent = sent_parameters(tap.request), True
-        answer = _answer(response, tap)
+
+    async def aclose(self) -> None:
+        if self._litellm:
+            await self._shortcut.aclose()
+
+    @cached_property
+    def _shortcut(self) -> Shortcut:
+        return Shortcut(self._channel.endpoint)
+
+    async def _complete(self, request: Request, tap: Tap) -> Answer:
+        # litellm edits what it is given, and the history must stay as it is for the next turn.
+        content = _copied(
+            {"messages": request.messages, "tools": request.tools or None, **request.parameters}
+        )
+        try:
+            response = await self._litellm.acompletion(**self._connection | content)
+        except Exception as error:
+            if answer := malformed_gemini_call(tap, request.tools):
+                return answer
+            raise provider_error(error, tap) from error
+        answer = answer_in(response, tap)
         if request.must_carry and tap.request and request.must_carry not in str(tap.request):
             raise ProviderError("rejected", "litellm sends this model no images", usage=answer.usage)
+        if not request.tools:
+            self._shortcut.learn(request.messages, request.parameters, tap)
         return answer
+
+    async def _post(self, body: dict[str, Any], tap: Tap) -> Answer:
+        tap.request = body
+        tap.response = await self._shortcut.post(body)
+        try:
+            response = self._litellm.utils.convert_to_model_response_object(
+                response_object=json.loads(tap.response), model_response_object=self._litellm.ModelResponse()
+            )
+        except Exception as error:
+            raise provider_error(error, tap) from error
+        return answer_in(response, tap)
 
 
 def _copied(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: _copied(item) for name, item in value.items()}
     return [_copied(item) for item in value] if isinstance(value, list) else value
-
-
-def _answer(response: Any, tap: Tap) -> Answer:
-    # The provider's own figures come first: litellm fills gaps with zeros and with estimates.
-    reply, counted = tap.reply(), getattr(response, "usage", None)
-    usage = usage_in(reply)
-    if usage is None and counted and not reply.keys() & {"choices", "object", "candidates"}:
-        usage = usage_in({"usage": counted.model_dump()})
-    if not response.choices:
-        raise ProviderError("malformed", "the reply holds no message", usage=usage)
-    choice = response.choices[0]
-    native = (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason")
-    if native in ("error", "network_error", "insufficient_system_resource", "abort"):
-        raise ProviderError("outage", f"the reply ended with {native!r}", usage=usage)
-    message = choice.message.model_dump(exclude_none=True)
-    refusal = message.get("refusal") or _responses_refusal(reply)
-    if choice.finish_reason == "content_filter":
-        refusal = refusal or f"stopped by the provider's filter{f' ({native})' if native else ''}"
-    return Answer(message, usage, choice.finish_reason == "length", refusal)
-
-
-def _responses_refusal(reply: dict[str, Any]) -> str | None:
-    """litellm passes it on as an empty message."""
-    items = reply.get("output") or () if reply.get("object") == "response" else ()
-    parts = (part for item in items for part in item.get("content") or ())
-    return next((str(part.get("refusal")) for part in parts if part.get("type") == "refusal"), None)
-
-
-def _malformed_gemini_call(tap: Tap, request: Request) -> Answer | None:
-    """Gemini ends the reply with an error, where other providers pass the bad call on."""
-    reply = tap.reply()
-    candidate = (reply.get("candidates") or [{}])[0]
-    if candidate.get("finishReason") not in ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"):
-        return None
-    message: dict[str, Any] = {"role": "assistant"}
-    if names := [tool["function"]["name"] for tool in request.tools]:
-        written = candidate.get("finishMessage", "").removeprefix("Malformed function call: ")
-        name = next((name for name in names if name in written), names[0])
-        message["tool_calls"] = [{"type": "function", "function": {"name": name, "arguments": written}}]
-    return Answer(message, usage_in(reply))
-
-
-def _provider_error(error: Exception, tap: Tap) -> ProviderError:
-    """litellm invents a status for every failure, so this goes by what lies beneath its exception."""
-    causes = list(_causes(error))
-    kinds = {kind.__name__ for cause in causes for kind in type(cause).__mro__}
-    for cause in reversed(causes):
-        if type(cause).__name__.endswith("HTTPStatusError"):
-            response: Any = vars(cause)["response"]
-            return http_error(response.status_code, response.text, response.headers)
-    said = str(error).partition("\nTraceback")[0].strip()
-    if kinds & _NEVER_CONNECTED or kinds & _CONNECTION_LOST:
-        return connection_error(causes[-1], connected=not kinds & _NEVER_CONNECTED)
-    if tap.request is None:
-        fault = "key" if "AuthenticationError" in kinds else "unsendable"
-        return ProviderError(fault, said.partition("To drop")[0].strip(), usage=NOTHING_USED)
-    fault = named_fault(json.dumps(tap.reply().get("error") or "")) or "malformed"
-    return ProviderError(fault, f"the reply can't be read: {said}", usage=usage_in(tap.reply()))
-
-
-def _causes(error: BaseException) -> Iterator[BaseException]:
-    seen: list[BaseException] = []
-    cause: BaseException | None = error
-    while cause and cause not in seen:
-        seen.append(cause)
-        yield cause
-        cause = cause.__cause__ or cause.__context__

@@ -68,7 +68,7 @@ class ScriptedProvider:
         self.strays = []  # "METHOD path" of requests that no route takes
         self.in_flight = 0
         self.most_in_flight = 0
-        self._preflight = preflight or (lambda request: Say("OK"))
+        self.preflight = preflight or (lambda request: Say("OK"))
         self._models = models
         self._port = port
         self._keep_requests = keep_requests
@@ -186,7 +186,7 @@ class ScriptedProvider:
 
     async def _ask(self, request):
         try:
-            reply = (self._preflight if request.is_preflight else self.script)(request)
+            reply = (self.preflight if request.is_preflight else self.script)(request)
             return await reply if inspect.isawaitable(reply) else reply
         except Exception as error:
             self._script_errors.append(error)

@@ -1,0 +1,165 @@
+"""Budgets, and how many calls go at once."""
+
+import asyncio
+
+import pytest
+
+from tests.support.metering import ask, metered
+from tests.support.provider.script import Disconnect, NoUsage, Say, Status, Tokens, in_order
+from vialscope.errors import AttemptError
+from vialscope.models.account import Account, LimitReachedError
+from vialscope.models.budget import BudgetError
+from vialscope.models.gate import Gate
+from vialscope.records import STAND_IN
+
+A_DIME = Say("4", usage=Tokens(input=8, output=9999), delay=0.05)  # at gpt-5's rates
+
+
+async def test_concurrency_narrows_as_the_cap_nears_and_a_higher_one_resumes(tmp_path, monkeypatch):
+    async with metered(tmp_path, monkeypatch, max_cost_usd=2.05) as rig:
+        rig.provider.script = lambda request: A_DIME
+        ended = await asyncio.gather(*(ask(rig.model()) for _ in range(40)), return_exceptions=True)
+
+        stopped = [error for error in ended if isinstance(error, BudgetError)]
+        assert (len(stopped), rig.meter.spent_usd) == (19, pytest.approx(2.1))
+        assert "higher --max-cost" in str(stopped[0])
+        *earlier, last = rig.provider.served
+        assert last.started > max(served.ended for served in earlier)
+        assert rig.provider.most_in_flight > 1
+
+    async with metered(tmp_path, monkeypatch, max_cost_usd=2.05) as rig:
+        with pytest.raises(BudgetError):
+            await rig.model().preflight()
+    async with metered(tmp_path, monkeypatch, max_cost_usd=3) as rig:
+        rig.provider.script = lambda request: A_DIME
+        await ask(rig.model())
+        assert rig.meter.spent_usd == pytest.approx(2.2)
+
+
+async def test_unknown_usage_counts_against_the_cap(tmp_path, monkeypatch):
+    async with metered(tmp_path, monkeypatch, max_cost_usd=0.05) as rig:
+        rig.provider.script = lambda request: NoUsage(Say("4"))
+        await ask(rig.model())
+        await ask(rig.model())
+        with pytest.raises(BudgetError, match="unknown usage"):
+            await ask(rig.model())
+        assert rig.meter.spent_usd == 0
+
+
+async def test_an_attempt_stops_at_its_cost_limit(rig):
+    rig.provider.script = lambda request: A_DIME
+    account = Account("solver", max_cost_usd=0.15)
+    await ask(rig.model(), account)
+    await ask(rig.model(), account)
+    with pytest.raises(LimitReachedError) as raised:
+        await ask(rig.model(), account)
+    assert (raised.value.limit, len(rig.calls)) == ("cost", 2)
+
+
+async def test_lost_requests_never_make_a_limit_the_models_doing(rig):
+    rig.provider.script = in_order(Disconnect(), Say("4"))
+    with pytest.raises(AttemptError, match="failed requests"):
+        await ask(rig.model(patience_s=0), Account("solver", max_cost_usd=0.01))
+
+
+async def test_an_unpriced_model_has_tokens_and_no_cost(rig):
+    await ask(rig.model("anthropic/claude-of-our-own"))
+    [call] = rig.calls
+    assert (call.usage.output_tokens, call.price, call.cost_usd) == (3, None, None)
+
+
+async def test_a_long_request_is_billed_at_its_tier(rig):
+    rig.provider.script = lambda request: Say("4", usage=Tokens(input=300_000, output=1000))
+    await ask(rig.model("gemini"))
+    assert rig.meter.spent_usd == pytest.approx(0.3 * 4 + 0.001 * 18)
+
+
+async def test_the_stand_in_is_metered_at_a_true_zero(rig):
+    reply = await ask(rig.model(STAND_IN))
+    [call] = rig.calls
+    assert "stand-in" in reply.text
+    assert (call.usage.output_tokens > 0, call.cost_usd, call.is_unpriced, call.parameters) == (
+        True,
+        0,
+        False,
+        {},
+    )
+
+
+async def test_a_stalled_model_does_not_hold_up_another(rig):
+    released = asyncio.Event()  # used on the provider's loop only
+
+    async def script(request):
+        if request.route == "chat":
+            await released.wait()
+        elif "release" in request.text:
+            released.set()
+        return Say("4")
+
+    rig.provider.script = script
+    arms = [rig.model(concurrency=2), rig.model(parameters={"seed": 1})]
+    stalled = asyncio.gather(*(ask(arm) for arm in arms * 3))
+    for _ in range(3):
+        await ask(rig.model("anthropic"))
+    assert sum(call.outcome == "in_flight" for call in rig.calls) == 2
+    await ask(rig.model("anthropic"), text="release")
+    assert len(await stalled) == 6
+
+
+async def test_more_calls_go_at_once_than_litellm_allows_by_default(tmp_path, monkeypatch):
+    async with metered(tmp_path, monkeypatch, concurrency=501) as rig:
+        all_here = asyncio.Barrier(501)
+
+        async def script(request):
+            await asyncio.wait_for(all_here.wait(), 120)
+            return Say("4")
+
+        rig.provider.script = script
+        await asyncio.gather(*(ask(rig.model()) for _ in range(501)))
+        assert rig.provider.most_in_flight == 501
+
+
+async def test_rate_limits_narrow_the_gate_and_replies_widen_it(rig):
+    room = 2
+    rig.provider.script = lambda request: (
+        Status(429, retry_after=0) if rig.provider.in_flight > room else Say("4", delay=0.05)
+    )
+    await asyncio.gather(*(ask(rig.model()) for _ in range(30)))
+    assert 0 < sum(call.outcome == "rate_limited" for call in rig.calls) < 30
+
+
+async def test_a_gate_halves_once_for_a_burst_and_recovers():
+    gate = Gate()
+    gate.restrict(8, None)
+    places = [gate.place() for _ in range(8)]
+    for place in places:
+        await place.__aenter__()
+    for place in places:
+        gate.narrow(sent_at=0, hold_s=0)
+        await place.__aexit__(None, None, None)
+    assert gate.width == 4
+    for _ in range(30):
+        gate.widen()
+    assert gate.width == 8
+
+
+async def test_cancelled_calls_give_back_their_places():
+    gate = Gate()
+    gate.restrict(1, None)
+
+    async def enter():
+        async with gate.place():
+            return True
+
+    async with gate.place():
+        queued, chosen, last = (asyncio.create_task(enter()) for _ in range(3))
+        await asyncio.sleep(0)
+        queued.cancel()
+    chosen.cancel()
+    assert await asyncio.wait_for(last, 5)
+
+
+async def test_requests_per_minute_spaces_calls(rig):
+    await asyncio.gather(*(ask(rig.model(requests_per_minute=600)) for _ in range(5)))
+    starts = [call.started_at for call in rig.calls]
+    assert starts[-1] - starts[0] >= 0.3
