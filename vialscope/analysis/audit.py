@@ -87,6 +87,7 @@ def build_audit(
     by_purpose: dict[str, Tally] = defaultdict(Tally)
     by_arm: dict[tuple[str, str], Tally] = defaultdict(Tally)
     by_attempt: dict[str | None, Spend] = {}
+    nothing = Spend()
     for call in calls:
         total.add(call)
         if call.role != "solver":
@@ -95,11 +96,11 @@ def build_audit(
         arm, purpose = places.get(call.attempt_id, ("", "unscored"))
         by_purpose[purpose].add(call)
         by_arm[arm, purpose].add(call)
-        by_attempt[call.attempt_id] = _plus(by_attempt.get(call.attempt_id, Spend()), call)
+        by_attempt[call.attempt_id] = _plus(by_attempt.get(call.attempt_id, nothing), call)
     scored = defaultdict(list)
     for result in run.results:
         if result.correct is not None:
-            spend = by_attempt.get(result.attempt.id, Spend())
+            spend = by_attempt.get(result.attempt.id, nothing)
             scored[result.attempt.arm].append(Result(result.attempt, result.verdict, spend))
     return Audit(
         run=run.name,

@@ -127,7 +127,11 @@ def _outcomes(report: Report, names: Names) -> Table:
         if each.kind == "tools" and each.tasks:
             counts = {name: len(tasks) for name, tasks in each.outcomes}
             figures = [
-                Cell(f"{n:,} ({n / each.tasks:.0%})", n, behind=paired(each, "outcome", name) if n else None)
+                Cell(
+                    f"{n:,} ({wording.percent(n / each.tasks)})",
+                    n,
+                    behind=paired(each, "outcome", name) if n else None,
+                )
                 for name, n in counts.items()
             ]
             rows.append(Row(names.of_comparison(each), figures))

@@ -13,6 +13,7 @@ from vialscope.records import Call, Record, RunData, Task, Usage, Verdict
 from vialscope.store.results import read_run
 from vialscope.store.store import Store
 
+_INTERVAL: Any = Interval | None
 _DTYPES: dict[Any, str] = {bool: "boolean", int: "Int64", float: "Float64", str: "string"}
 
 
@@ -47,7 +48,7 @@ def _frame(
     columns = {}
     for name, field in shape.model_fields.items():
         values = [getattr(row, name, None) for row in rows]
-        if field.annotation == Interval | None:
+        if field.annotation == _INTERVAL:
             for end, suffix in enumerate(("low", "high")):
                 columns[f"{name}_{suffix}"] = pd.Series(
                     [each and each[end] for each in values], dtype="Float64"

@@ -12,7 +12,8 @@ Interval = tuple[float, float]
 
 _TAIL = 0.025
 _POWER = 0.8
-_RESAMPLES = 20_000
+_ROUNDING = 1e-20
+_RESAMPLES = 10_000
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(128)
 
 
@@ -52,6 +53,7 @@ class ClusteredMean:
     mean: float
     standard_error: float | None  # None for a single cluster
     clusters: float  # effective
+    independent_tasks: float  # what the tasks are worth: between `clusters` and their number
 
     @property
     def freedom(self) -> float:
@@ -59,7 +61,7 @@ class ClusteredMean:
 
     def allowing_for_unseen(self, interval: Interval, least: float, most: float) -> Interval:
         """Widened for a share of extreme tasks that a sample this small could well have missed."""
-        unseen = 1 - _TAIL ** (1 / self.clusters)
+        unseen = 1 - _TAIL ** (1 / self.independent_tasks)
         low = min(interval[0], self.mean - unseen * (self.mean - least))
         high = max(interval[1], self.mean + unseen * (most - self.mean))
         return max(least, low), min(most, high)
@@ -70,10 +72,16 @@ def clustered_mean(values: Sequence[float], clusters: Sequence[int]) -> Clustere
     centre = math.fsum(values) / len(values)
     _, members, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
     if len(sizes) == 1:
-        return ClusteredMean(centre, None, 1.0)
-    residuals = np.bincount(members, np.asarray(values) - centre)
+        return ClusteredMean(centre, None, 1.0, 1.0)
+    deviations = np.asarray(values) - centre
+    residuals = np.bincount(members, deviations)
     variance = float(np.sum(residuals**2 / (1 - sizes / len(values)))) / len(values) ** 2
-    return ClusteredMean(centre, math.sqrt(variance), effective_clusters(clusters))
+    effective = effective_clusters(clusters)
+    spread = float(np.sum(deviations**2)) / (len(values) - 1)
+    # Where every task is alike, nothing shows that a cluster is worth more than one of them.
+    worth = spread / max(variance, spread / len(values)) if spread > _ROUNDING else 0
+    # A few clusters often understate how alike their tasks are, so that estimate is trusted only halfway.
+    return ClusteredMean(centre, math.sqrt(variance), effective, math.sqrt(effective * max(effective, worth)))
 
 
 def accuracy_interval(rates: Sequence[float], clusters: Sequence[int], attempts: int) -> Interval:
@@ -129,9 +137,9 @@ def paired_test(differences: Sequence[float], clusters: Sequence[int]) -> Paired
     interval = estimate.allowing_for_unseen((delta - critical * error, delta + critical * error), -1.0, 1.0)
     by_t = 2 * t_tail(abs(delta) / error, freedom) if error else 0.0
     # The level at which the allowance for unseen tasks reaches zero; for a clean sweep, the sign test.
-    by_unseen = 2 * (1 + abs(delta)) ** -estimate.clusters
+    by_unseen = 2 * (1 + abs(delta)) ** -estimate.independent_tasks
     detectable = max(
-        (critical + t_critical(1 - _POWER, freedom)) * error, _TAIL ** (-1 / estimate.clusters) - 1
+        (critical + t_critical(1 - _POWER, freedom)) * error, _TAIL ** (-1 / estimate.independent_tasks) - 1
     )
     return PairedTest(
         delta, interval, min(1.0, max(by_t, by_unseen)), detectable if detectable <= 1 else None

@@ -11,7 +11,7 @@ from vialscope.terminal import printable
 # The colon, dot and at-sign are those from which GitHub would make a link.
 _MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>|&~$#]|:(?=//)|(?<=www)\.|(?<=\w)@(?=[\w-]+\.[A-Za-z])")
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\n]")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 _CSV_HEADER = ("table", "arm", "baseline", "item", "measure", "value", "low", "high", "bound")
 
 

@@ -6,12 +6,15 @@ from typing import Annotated
 
 import typer
 
+from vialscope.cli.collector import collector_paused
+
 
 class Format(Enum):
     TABLE = "table"
     JSON = "json"
 
 
+@collector_paused()
 def audit(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="The run folder.")],
     form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TABLE,

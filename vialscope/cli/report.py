@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
+from vialscope.cli.collector import collector_paused
+
 if TYPE_CHECKING:
     from vialscope.analysis.figures.draw import Drawing
     from vialscope.analysis.findings import Report
@@ -27,6 +29,7 @@ class Cluster(Enum):
 _BY_SUFFIX = {".json": Format.JSON, ".csv": Format.CSV, ".md": Format.MARKDOWN, ".html": Format.HTML}
 
 
+@collector_paused()
 def report(
     runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="One or more run folders.")],
     form: Annotated[

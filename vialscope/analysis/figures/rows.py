@@ -80,7 +80,7 @@ def domains(report: Report, names: Names) -> Drawn:
         "Accuracy by domain",
         [names.of_arm(arm.arm) for arm in report.arms],
         extra_height=0.15 * max(heading.count("\n") for heading in headings),
-        width=max(WIDTH, 3.3 + 0.86 * len(columns)),
+        width=max(WIDTH, 3.3 + 0.95 * len(columns)),
     )
     edges = [np.arange(size + 1) - 0.5 for size in reversed(rates.shape)]
     axes.pcolormesh(*edges, rates, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=1.5)

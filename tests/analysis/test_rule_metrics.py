@@ -1,0 +1,92 @@
+"""The worked examples of docs/statistics.md."""
+
+import math
+
+import pytest
+
+from tests.support.cli import vialscope
+from tests.support.runs import building, loaded
+from vialscope.analysis.report import build_report
+
+INVALID = {"right": False, "candidate": "dunno", "verdict": {"valid": False}}
+
+
+def test_micro_both_macros_and_the_baselines(tmp_path):
+    hosts, stains = ["wheat", "rice", "oat", "rye"], ["DAPI", "GFP"]
+    questions = [
+        ("host", hosts, "wheat", {}),
+        ("host", hosts, "wheat", {}),
+        ("host", hosts, "wheat", {}),
+        ("host", hosts, "rice", INVALID),
+        ("stain", stains, "DAPI", {}),
+        ("stain", stains, "GFP", {"right": False}),
+    ]
+    with building(tmp_path) as run:
+        arm = run.arm()
+        for number, (category, choices, answer, reply) in enumerate(questions):
+            task = run.task(f"t{number}", kind="choice", category=category, choices=choices, answer=answer)
+            run.attempt(arm, task, **reply)
+    (found,) = build_report([loaded(tmp_path)]).arms
+
+    def figures(scores):
+        return scores.micro, scores.macro_category, scores.macro_class
+
+    assert figures(found.rules.choice) == pytest.approx((4 / 6, (3 / 4 + 1 / 2) / 2, 1 / 2))
+    assert figures(found.rules.choice_baselines.chance) == pytest.approx((2 / 6, 3 / 8, 3 / 8))
+    assert figures(found.rules.choice_baselines.most_frequent) == pytest.approx((4 / 6, 5 / 8, 1 / 2))
+    assert found.by_category == {"host": 0.75, "stain": 0.5}
+    assert (found.counts.invalid, found.mae, found.map50) == (1, None, None)
+    lines = [" ".join(line.split()) for line in vialscope("report", tmp_path).out.splitlines()]
+    assert "chance 33.3% 37.5% 37.5% 25.0% 50.0%" in lines
+    assert "most frequent label 66.7% 62.5% 50.0% 75.0% 50.0%" in lines
+
+
+def test_count_errors_leave_out_unreadable_replies_and_count_them(tmp_path):
+    with building(tmp_path) as run:
+        arm = run.arm()
+        for number, (truth, error) in enumerate([(10, 0), (10, 3), (20, -4), (5, None)]):
+            task = run.task(
+                f"t{number}", kind="count", answer=str(truth), category="spores" if number else "cells"
+            )
+            run.attempt(
+                arm,
+                task,
+                **(INVALID if error is None else {"right": not error, "verdict": {"count_error": error}}),
+            )
+    (found,) = build_report([loaded(tmp_path)]).arms
+    assert (found.mae, found.rmse, found.accuracy) == pytest.approx((7 / 3, math.sqrt(25 / 3), 1 / 4))
+    assert found.rules.count.failures == 1
+    assert {name: each.mae for name, each in found.rules.count_by_category.items()} == {
+        "cells": 0,
+        "spores": 3.5,
+    }
+    assert found.rules.count_most_frequent.mae == (0 + 0 + 10 + 5) / 4
+
+
+def test_count_errors_weigh_tasks_alike_and_survive_absurd_replies(tmp_path):
+    with building(tmp_path) as run:
+        even, absurd, mute = (run.arm(label=label) for label in ("even", "absurd", "mute"))
+        run.rollouts(even, run.task("a", kind="count"), "111", verdict={"count_error": 0})
+        run.rollouts(even, run.task("b", kind="count"), "0--", verdict={"count_error": -4})
+        run.attempt(absurd, "a", False, candidate="9" * 400, verdict={"count_error": 10**400})
+        run.attempt(mute, "a", status="no_answer")
+    even, absurd, mute = build_report([loaded(tmp_path)]).arms
+    assert (even.mae, absurd.rmse, mute.mae) == (2, pytest.approx(1e150), None)
+
+
+def test_an_unreadable_or_missing_box_has_no_overlap(tmp_path):
+    replies = [
+        {"verdict": {"iou": 0.9}},
+        {"verdict": {"iou": 0.5}},
+        {"right": False, "verdict": {"iou": 0.1}},
+        INVALID,
+        {"status": "no_answer"},
+        {"status": "error"},
+    ]
+    with building(tmp_path) as run:
+        arm = run.arm()
+        for number, reply in enumerate(replies):
+            run.attempt(arm, run.task(f"t{number}", kind="box", answer="[0, 0, 9, 9]"), **reply)
+    (found,) = build_report([loaded(tmp_path)]).arms
+    assert (found.mean_iou, found.map50, found.rules.box.failures) == pytest.approx((0.3, 0.4, 2))
+    assert "0.300" in vialscope("report", tmp_path).out
