@@ -34,18 +34,15 @@ def test_a_wrong_agent_is_refused_before_any_build(agents, reason):
 
 def test_what_an_image_lacks():
     image = images.Image("id", "tag", {"vialscope.program.codex": "0.1.0"}, (), None)
-    assert image.lacks({"codex": ""}) == image.lacks({"codex": "0.1.0"}) == {}
-    assert image.lacks({"codex": "0.2.0", "opencode": ""}) == {
-        "codex": "0.2.0",
-        "opencode": PINNED_VERSIONS["opencode"],
-    }
+    assert image.lacks({"codex": "0.1.0", "opencode": "1.0.0"}) == {"opencode": "1.0.0"}
+    assert image.lacks({"codex": "0.2.0"}) == {"codex": "0.2.0"}
 
 
 @pytest.mark.docker
 async def test_a_run_takes_the_built_image_whatever_its_base_and_builds_nothing():
     tag = ensure_image(*PINNED_VERSIONS)
     said = []
-    versions = await make_backend("docker", programs=dict.fromkeys(PINNED_VERSIONS, "")).prepare(said.append)
+    versions = await make_backend("docker", programs=PINNED_VERSIONS).prepare(said.append)
     assert said == []
     assert has_image()
     assert versions["image"].startswith("sha256:")

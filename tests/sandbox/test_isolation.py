@@ -147,7 +147,7 @@ def test_settings_that_can_not_hold_are_refused():
     with pytest.raises(InputError, match="Choose from docker"):
         make_backend("podman")
     with pytest.raises(InputError, match=r"can't run codex\. Use --sandbox docker"):
-        make_backend("bubblewrap", programs={"codex": ""})
+        make_backend("bubblewrap", programs={"codex": "1.2.3"})
     with pytest.raises(InputError, match="can't run the image mine"):
         make_backend("local", image="mine")
     with pytest.raises(ValueError, match="at most half"):

@@ -26,7 +26,7 @@ def ensure_image(*agents):
 
 async def prepared_backend(name, **settings):
     if name in ("docker", "ray") and "image" not in settings:
-        ensure_image(*settings.get("programs", ()))
+        ensure_image(*(f"{agent}@{version}" for agent, version in settings.get("programs", {}).items()))
     backend = make_backend(name, **settings)
     await backend.prepare(print)
     return backend

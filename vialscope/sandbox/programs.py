@@ -7,7 +7,6 @@ from vialscope.errors import InputError
 
 PINNED_VERSIONS: dict[str, str] = {"codex": "0.177.3", "claude-code": "2.1.358", "opencode": "1.19.5"}
 COMMANDS: dict[str, str] = {"codex": "codex", "claude-code": "claude", "opencode": "opencode"}
-ANY_VERSION = ""  # whichever an image holds already, or else the pinned one
 VERSION = re.compile(r"\d+\.\d+\.\d+(?:-[0-9A-Za-z.]+)?", re.ASCII)
 
 
@@ -17,7 +16,7 @@ def check_programs(programs: Mapping[str, str]) -> None:
             raise InputError(
                 f"An image can't hold {name!r}. The agents to add are {', '.join(PINNED_VERSIONS)}."
             )
-        if version != ANY_VERSION and not VERSION.fullmatch(version):
+        if not VERSION.fullmatch(version):
             raise InputError(
                 f"{version!r} is not an exact version of {name}, such as {PINNED_VERSIONS[name]}."
             )
@@ -28,8 +27,8 @@ def parse_programs(agents: Iterable[str]) -> dict[str, str]:
     programs: dict[str, str] = {}
     for agent in agents:
         name, _, version = agent.strip().partition("@")
+        version = version or PINNED_VERSIONS.get(name, "")
         check_programs({name: version})
-        version = version or PINNED_VERSIONS[name]
         if programs.setdefault(name, version) != version:
             raise InputError(
                 f"An image holds one version of {name}, not both {programs[name]} and {version}."

@@ -21,7 +21,7 @@ from vialscope.sandbox.docker import images, orphans
 from vialscope.sandbox.docker.engine import ENGINE_ERRORS, connect, explain, in_thread
 from vialscope.sandbox.docker.pipe import ContainerPipe, plain_socket
 from vialscope.sandbox.launch import PYTHON_ARGUMENTS, Pipe, RunnerSettings, command_environment
-from vialscope.sandbox.programs import ANY_VERSION, COMMANDS, VERSION
+from vialscope.sandbox.programs import COMMANDS, VERSION
 from vialscope.sandbox.protocol import Box, BoxError
 from vialscope.sandbox.resources import HOME, MB, TASK_DIR, USER_ID, Resources
 from vialscope.sandbox.threads import interruptibly
@@ -108,10 +108,13 @@ class DockerBackend:
         if result.exit_code != 0 or not found:
             raise FatalError(
                 f"The image {self._image} can't run {name}: {result.output.strip()[:300]}\n"
-                f"Add it with `vialscope image build --base {self._image} --agent {name}`."
+                f"Build it FROM the image that `vialscope image build --agent {name}` makes."
             )
-        if self._programs[name] not in (ANY_VERSION, found[0]):
-            raise FatalError(f"The image {self._image} holds {name} {found[0]}, not {self._programs[name]}.")
+        if self._programs[name] != found[0]:
+            raise FatalError(
+                f"The image {self._image} holds {name} {found[0]}, not {self._programs[name]}. "
+                f"To run that version, give -a {name}@{found[0]}."
+            )
         return found[0]
 
     def capacity(self) -> int:

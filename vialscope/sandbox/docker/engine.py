@@ -25,12 +25,14 @@ def in_thread(call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asynci
 
 
 def explain(error: BaseException) -> str:
-    """The engine's own words, or the root of the SDK's nested errors."""
+    """The engine's own words, or the system's, from under the SDK's wrappings."""
     if isinstance(error, APIError) and error.explanation:
         return str(error.explanation)
+    root = error
     while cause := error.__cause__ or error.__context__:
         error = cause
-    return str(error)
+        root = cause if isinstance(cause, OSError) else root
+    return str(root)
 
 
 def connect(timeout_s: int = 120) -> docker.APIClient:

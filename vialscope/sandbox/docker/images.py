@@ -22,7 +22,7 @@ from filelock import FileLock, Timeout
 
 from vialscope.errors import FatalError
 from vialscope.sandbox.docker.engine import ENGINE_ERRORS, connect, explain
-from vialscope.sandbox.programs import ANY_VERSION, PINNED_VERSIONS
+from vialscope.sandbox.programs import PINNED_VERSIONS
 
 DEFAULT_BASE = "debian:bookworm-slim"
 REPOSITORY = "vialscope-sandbox"
@@ -51,12 +51,7 @@ class Image:
         }
 
     def lacks(self, programs: Mapping[str, str]) -> dict[str, str]:
-        held = self.programs
-        return {
-            name: version or PINNED_VERSIONS[name]
-            for name, version in programs.items()
-            if name not in held or version not in (ANY_VERSION, held[name])
-        }
+        return {name: version for name, version in programs.items() if self.programs.get(name) != version}
 
 
 def inspect(api: APIClient, tag: str) -> Image | None:
@@ -197,7 +192,7 @@ def _build(
             last_lines.extend(filter(str.strip, _COLOUR.sub("", event.get("stream", "")).splitlines()))
             if "error" in event:
                 raise FatalError(_failure([*last_lines, event["error"]]))
-            if step := re.match(r"(Step \d+/\d+) : ((?:FROM|RUN) .*)", event.get("stream", "")):
+            if step := re.match(r"(Step \d+/\d+) : (RUN .*)", event.get("stream", "")):
                 progress(f"  {step[1]}: {' '.join(step[2].split())[:90]}")
         image = inspect(api, tag)
     except ENGINE_ERRORS as error:

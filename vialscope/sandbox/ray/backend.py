@@ -1,7 +1,6 @@
 """The driver's side: an actor for each box, which reserves the box's CPU and memory."""
 
 import asyncio
-import dataclasses
 import functools
 from collections.abc import Callable
 from contextlib import suppress
@@ -97,19 +96,8 @@ class RayBackend:
         progress(f"Preparing the sandbox on {len(nodes)} Ray nodes; one that lacks the image takes minutes.")
         reports = await asyncio.gather(*(self._prepare_node(node, progress) for node in nodes))
         self._capacity = sum(map(self._room_on, nodes))
-        seen = {
-            key: sorted({each.versions.get(key, "none") for each in reports}) for key in reports[0].versions
-        }
-        for name in self._spec.programs:
-            if len(seen[name]) > 1:
-                raise FatalError(
-                    f"The nodes hold {name} {' and '.join(seen[name])}. Choose with -a {name}@VERSION."
-                )
-        # So that a node which joins later gets the same programs.
-        self._spec = dataclasses.replace(
-            self._spec, programs={name: seen[name][0] for name in self._spec.programs}
-        )
-        return {"ray": ray.__version__} | {key: ", ".join(versions) for key, versions in seen.items()}
+        seen = {key: {report.versions.get(key, "none") for report in reports} for key in reports[0].versions}
+        return {"ray": ray.__version__} | {key: ", ".join(sorted(versions)) for key, versions in seen.items()}
 
     async def _prepare_node(self, node: cluster.Node, progress: Callable[[str], None]) -> NodeReport:
         import ray

@@ -1,0 +1,157 @@
+"""Run by test_ray.py, in this order, on one real cluster: two nodes, each with room for two boxes."""
+
+import asyncio
+import subprocess
+import sys
+import threading
+from contextlib import closing, suppress
+
+import psutil
+import pytest
+
+from tests.support.boxes import eventually, prepared_backend
+from tests.support.cli import vialscope
+from tests.support.ray_cluster import two_nodes
+from tests.support.study import MODEL, serving, solver, write_tasks
+from vialscope.errors import FatalError
+from vialscope.sandbox.backends import diagnose, make_backend
+from vialscope.sandbox.docker import engine
+from vialscope.sandbox.docker.orphans import OWNER_LABEL
+from vialscope.sandbox.protocol import BoxError
+from vialscope.sandbox.resources import Resources
+
+DRIVER = """
+import asyncio
+from vialscope.sandbox.backends import make_backend
+async def main():
+    backend = make_backend("ray")
+    await backend.prepare(lambda line: None)
+    boxes = await asyncio.gather(backend.start(), backend.start())
+    print("started", flush=True)
+    await boxes[0].run("sleep 300", deadline_s=300)
+asyncio.run(main())
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    import ray
+
+    with two_nodes(cpus=2, memory_gb=8) as cluster, pytest.MonkeyPatch.context() as patch:
+        for name, value in (cluster.environment | {"OPENAI_API_KEY": "sk-planted"}).items():
+            patch.setenv(name, value)
+        yield cluster
+        ray.shutdown()
+
+
+def container_owners():
+    with closing(engine.connect()) as api:
+        boxes = api.containers(all=True, filters={"label": OWNER_LABEL})
+    return {box["Id"]: int(box["Labels"][OWNER_LABEL].split("/")[1]) for box in boxes}
+
+
+def containers_on(node):
+    workers = {process.pid for process in node.family()}
+    return {container for container, owner in container_owners().items() if owner in workers}
+
+
+def of_each_process(node, detail):
+    found = []
+    for process in node.family():
+        with suppress(psutil.Error):
+            found.append(detail(process))
+    return found
+
+
+def test_an_address_where_nothing_listens_is_refused_at_once(monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", "127.0.0.1:6379")  # in our own namespace, and before the cluster starts
+    assert "No Ray cluster answers" in diagnose("ray")
+
+
+async def test_killing_the_driver_leaves_no_box(cluster):
+    driver = await asyncio.create_subprocess_exec(sys.executable, "-c", DRIVER, stdout=subprocess.PIPE)
+    assert await driver.stdout.readline() == b"started\n"
+    boxes = set().union(*map(containers_on, cluster.nodes))
+    assert len(boxes) == 2
+    driver.kill()
+    await driver.wait()
+    await eventually(lambda: not boxes & set(container_owners()), within_s=10)
+
+
+async def test_memory_limits_the_boxes_on_a_node_as_cpus_do(cluster):
+    with pytest.raises(FatalError, match="No node of the Ray cluster has"):
+        await make_backend("ray", resources=Resources(memory_mb=9000)).prepare(print)
+    backend = await prepared_backend("ray:bubblewrap", resources=Resources(cpus=0.1, memory_mb=5000))
+    assert backend.capacity() == 2
+    boxes = await asyncio.gather(backend.start(), backend.start())
+    for node in cluster.nodes:
+        assert "bwrap" in of_each_process(node, psutil.Process.name)
+    third = asyncio.create_task(backend.start())
+
+    async def shout(reader, writer):
+        writer.write((await reader.readline()).upper())
+        writer.close()
+
+    async with await asyncio.start_server(shout, "127.0.0.1", 0) as server:
+        port = await boxes[0].relay(lambda: asyncio.open_connection(*server.sockets[0].getsockname()))
+        relayed = await boxes[0].run(
+            f"exec 3<>/dev/tcp/127.0.0.1/{port}; echo hi >&3; cat <&3", deadline_s=60
+        )
+    assert relayed.output == "HI\n"
+    await boxes[1].write_file("image", bytes(range(256)) * 20_000)
+    assert await boxes[1].read_file("image", max_bytes=10**7) == bytes(range(256)) * 20_000
+
+    environments = [each for node in cluster.nodes for each in of_each_process(node, psutil.Process.environ)]
+    assert any("RAY_JOB_ID" in environment for environment in environments)
+    assert "sk-planted" not in str(environments)
+
+    assert not (await asyncio.wait([third], timeout=2))[0]
+    await boxes[0].close()
+    await asyncio.gather((await third).close(), boxes[1].close())
+
+
+async def test_both_nodes_get_boxes_and_one_goes_on_when_the_other_dies(cluster):
+    backend = await prepared_backend("ray")
+    assert backend.capacity() == 4
+    boxes = await asyncio.gather(*(backend.start() for _ in range(4)))
+    kept, lost = map(containers_on, cluster.nodes)
+    assert len(kept) == len(lost) == 2
+
+    commands = [asyncio.create_task(box.run("sleep 2; echo fine", deadline_s=60)) for box in boxes]
+    await asyncio.sleep(0)
+    cluster.nodes[1].kill()
+    results = await asyncio.gather(*commands, return_exceptions=True)
+    assert sum(isinstance(result, BoxError) for result in results) == 2
+    assert [result.output for result in results if not isinstance(result, BoxError)] == ["fine\n"] * 2
+    await asyncio.gather(*(box.close() for box in boxes))
+
+    box = await backend.start()
+    assert len(containers_on(cluster.nodes[0])) == 1
+    await box.close()
+    await eventually(lambda: not (kept | lost) & set(container_owners()))
+
+
+def test_a_run_loses_no_attempt_with_a_node(cluster, tmp_path, monkeypatch):
+    doomed = cluster.add_node()
+    under_way, killed = [], threading.Event()
+
+    async def script(request):
+        # Hold four attempts in mid-course, which fills both nodes, and then cut one node off.
+        if request.turn == 1 and not killed.is_set():
+            under_way.append(request)
+            if len(under_way) == 4:
+                await asyncio.to_thread(doomed.kill)
+                killed.set()
+            await eventually(killed.is_set, within_s=120)
+        return solver(request)
+
+    tasks, run = write_tasks(tmp_path / "tasks", count=4), tmp_path / "run"
+    with serving(script, monkeypatch) as provider:
+        flags = ["-m", MODEL, "-a", "loop", "-k", 1, "--judge", "rules", "--sandbox", "ray", "-o", run]
+        finished = vialscope("run", tasks, *flags)
+    assert finished.err.count("lost its box") == 2
+    (arm,) = vialscope("report", run, "--format", "json").json()["arms"]
+    assert (arm["attempts"], arm["scored"], arm["accuracy"]) == (4, 4, 1.0)
+    total = vialscope("audit", run, "--format", "json").json()["total"]
+    assert (total["calls"], total["input_tokens"]) == (len(provider.requests), provider.total().input)
+    assert not containers_on(cluster.nodes[0])
