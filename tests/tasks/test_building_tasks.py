@@ -96,7 +96,7 @@ def test_boxes_give_counts_for_all_and_a_location_only_where_one_box_is_right(bu
         }
     assert Counter(task.kind for task in done.tasks) == {"choice": 8, "count": 6, "box": 2}
     assert {task.source for task in done.tasks} == {"lab"}
-    assert "localization of hypha in 1 image with more than one" in done.out
+    assert "1 image from localization of hypha: more than one" in done.out
 
 
 @pytest.mark.parametrize(
@@ -207,6 +207,32 @@ def test_inputs_are_joined_and_a_count_that_contradicts_the_boxes_is_left_out(bu
     ]
     assert spores == [("north", "1"), ("lab", "0")]
     assert "m.csv, line 3: 1.png has different counts of spore: 1 and 5" in done.out
+
+
+@pytest.mark.parametrize(
+    "slip", ["rust spore.", "Rust_spore", "rust-spore", "ｒｕｓｔ\xa0spore", "rust spore\u200b"]
+)
+def test_one_class_in_two_spellings_is_counted_once(build, slip):
+    rows = [f"0.png,{label},{x},1,{x + 9},9" for x, label in enumerate(["rust spore", slip, "rust spore"])]
+    tasks = build({"b.csv": "\n".join(["image,label,x1,y1,x2,y2", *rows])}).tasks
+    assert answers(tasks, "counting (direct)") == {("0.png", "rust spore"): "3"}
+
+
+def test_classes_that_look_alike_stay_apart_with_a_warning(build):
+    labels = ["platelet", "platelets", "CD4+ cell", "CD4- cell", "stage 1", "stage 2"]
+    done = build({"c.csv": "image,label,count\n" + "".join(f"0.png,{label},1\n" for label in labels)})
+    assert {task.tags[0] for task in done.tasks} == set(labels)
+    assert ("'platelet' and 'platelets'" in done.err, done.err.count("Warning")) == (True, 1)
+
+
+def test_one_set_of_boxes_says_nothing_of_the_classes_of_another(build):
+    header = "image,label,x1,y1,x2,y2\n"
+    files = {"a.csv": header + "0.png,a,1,1,9,9", "b.csv": header + "0.png,b,1,1,9,9\n1.png,b,1,1,9,9"}
+    assert answers(build(files).tasks, "counting (direct)").keys() == {
+        ("0.png", "a"),
+        ("0.png", "b"),
+        ("1.png", "b"),
+    }
 
 
 def test_boxes_that_leave_the_count_in_doubt(build):

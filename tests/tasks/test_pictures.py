@@ -6,7 +6,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image, PngImagePlugin
+from PIL import Image, ImageOps, PngImagePlugin
 
 from vialscope.tasks.pictures import PictureError, as_png, open_picture, store_pages, store_picture
 
@@ -138,8 +138,6 @@ def test_a_transparent_palette_entry_is_white(seen):
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_images_are_turned_as_pillow_would_turn_them(blobs, kind, orientation):
-    from PIL import ImageOps
-
     exif = Image.Exif()
     exif[274] = orientation
     pixels = np.random.default_rng(0).integers(0, 255, (8, 16, 3), np.uint8)
@@ -184,6 +182,12 @@ def test_a_fourth_stain_is_not_taken_for_transparency(blobs):
     pages = store_pages(tiff(four, photometric="rgb"), blobs, "four")
     assert pages[3].notes[:2] == ("page 4 of 4", "channel 4 of 4")
     np.testing.assert_array_equal(open_picture(pages[3].picture, blobs), RAMP[:, ::-1])
+
+
+def test_sparse_line_art_in_a_tiff_keeps_its_transparency(seen):
+    image = Image.new("RGBA", (40, 40))
+    image.putpixel((0, 0), (200, 0, 0, 255))
+    assert seen(saved(image, "TIFF"))[0, :2].tolist() == [[200, 0, 0], [255, 255, 255]]
 
 
 def test_a_thumbnail_is_not_a_page_and_is_mentioned(blobs):
@@ -247,6 +251,7 @@ def tiff_claiming(side):
     return buffer.getvalue()
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize(
     ("data", "cause"),
     [

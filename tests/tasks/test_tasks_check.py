@@ -20,8 +20,8 @@ def test_the_summary(folder):
         for n in range(12)
     ]
     rows += [
-        {"id": "one", "image": "a.png", "question": "R", "answer": "1", "domain": "Gels"},
-        {"id": "two", "image": "copy.png", "question": "R", "answer": "1", "domain": "Gels"},
+        {"id": "one", "image": "a.png", "question": "R", "answer": "1", "domain": "(gels)"},
+        {"id": "two", "image": "copy.png", "question": "R", "answer": "1", "domain": "(gels)"},
         {"image": "deep.tif", "question": "S", "answer": "3", "kind": "count", "lower": 2, "upper": 4},
     ]
     done = vialscope("tasks", "check", save(folder, rows))
@@ -38,7 +38,7 @@ def test_the_summary(folder):
         "gels 12 1 yes 100%",
     ):
         assert fact in printed
-    for doubt in ("'yes' scores 100% on gels", "is A in 100%", "'gels' and 'Gels'"):
+    for doubt in ("'yes' scores 100% on gels", "is A in 100%", "'gels' and '(gels)'"):
         assert doubt in done.err
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,7 +12,7 @@ from vialscope.records import Task, TaskImage
 from vialscope.tasks.answers import Reference, read_box, read_reference, shuffled
 from vialscope.tasks.image_cells import PendingImage
 from vialscope.tasks.shapes import Fields, Shape, image_names
-from vialscope.tasks.tables.cells import decimal_mark, items, number, text
+from vialscope.tasks.tables.cells import commonest_first, decimal_mark, items, number, same, text
 from vialscope.tasks.tables.rows import Findings, Place, RowError, quoted
 
 _MANY_IMAGES = 100  # the most that Anthropic takes in one request
@@ -44,7 +44,8 @@ def assemble(drafts: list[Draft], findings: Findings) -> list[Task]:
             made.append((draft, *read))
     _check_letters(made, findings)
     _check_ids(drafts, findings)
-    return _with_ids([(draft.place, task) for draft, task, _ in made], findings)
+    tasks = _with_ids([(draft.place, task) for draft, task, _ in made], findings)
+    return _one_spelling(_one_spelling(tasks, "domain", findings), "category", findings)
 
 
 def fingerprint(task: Task) -> str:
@@ -169,6 +170,21 @@ def _check_letters(made: list[tuple[Draft, Task, Reference]], findings: Findings
                 f"answer {quoted(reference.answer)} is the text of one choice and the letter of another "
                 f"({quoted(reference.as_letter)}); add a column correct_index, which counts from 0",
             )
+
+
+def _one_spelling(tasks: list[Task], name: str, findings: Findings) -> list[Task]:
+    """Or `Blotting` and `blotting` would be two rows of a report."""
+    counts = Counter(value for task in tasks if (value := getattr(task, name)))
+    commonest: dict[str, str] = {}
+    respelled = {}
+    for value in commonest_first(counts):
+        if (usual := commonest.setdefault(same(value), value)) != value:
+            respelled[value] = usual
+            findings.warn(None, f"{name} {quoted(value)} is taken as {quoted(usual)}")
+    return [
+        task.but(**{name: respelled[value]}) if (value := getattr(task, name)) in respelled else task
+        for task in tasks
+    ]
 
 
 def _check_ids(drafts: list[Draft], findings: Findings) -> None:

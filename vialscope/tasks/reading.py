@@ -11,7 +11,7 @@ from vialscope.records import Task
 from vialscope.store.blobs import Blobs
 from vialscope.tasks.assembly import Draft, assemble
 from vialscope.tasks.image_cells import ImageLoader
-from vialscope.tasks.image_files import ImageFinder
+from vialscope.tasks.image_files import IMAGE_SUFFIXES, ImageFinder
 from vialscope.tasks.shapes import OURS, Layout, field_named, find_layout, known_columns
 from vialscope.tasks.shapes import parse_columns as parse_columns
 from vialscope.tasks.sources import Source, open_source
@@ -74,7 +74,9 @@ def _rows(
             layout = layouts[present]
             if layout.shape is OURS:
                 unused.update({row.headers[n]: None for n in layout.unused if not is_blank(row.cells[n])})
-            if _has_needed_columns(row, layout, findings):
+            if _is_remark(row, layout):
+                findings.warn(row.place, "left out, since it has no question, answer or image")
+            elif _has_needed_columns(row, layout, findings):
                 yield row, layout, finder
     for name, column in columns.items():
         if column and headers and fold(column) not in headers:
@@ -84,6 +86,17 @@ def _rows(
         findings.warn(
             None, f"columns not used: {', '.join(unused)} (--column FIELD=NAME maps one to a field)"
         )
+
+
+def _is_remark(row: Row, layout: Layout) -> bool:
+    """A footnote, or a row that was numbered and never filled in; not a task whose cells ran together."""
+    if not {"question", "answer", "images"} <= layout.columns.keys():
+        return False
+    needed = [layout.columns[name] for name in ("question", "answer", "images")]
+    if not all(is_blank(row.cells.get(column)) for column in needed):
+        return False
+    filled = [str(cell).lower() for cell in row.cells.values() if not is_blank(cell)]
+    return not any(suffix in cell for cell in filled for suffix in IMAGE_SUFFIXES)
 
 
 def _has_needed_columns(row: Row, layout: Layout, findings: Findings) -> bool:

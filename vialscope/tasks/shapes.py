@@ -41,10 +41,14 @@ class Shape:
     name: str
     needs: str  # the columns by which it is known
     columns: Mapping[str, str] = field(default_factory=dict)  # field -> column, where not as in FIELDS
+    lacks: str = ""  # columns which show that a file only resembles it
     adapt: Callable[[Fields], None] | None = None
     lettered: bool = False  # a choice's answer is its letter
     has_text_only_rows: bool = False
     shares_images_by_id: bool = False
+
+    def fits(self, columns: set[str]) -> bool:
+        return columns.issuperset(self.needs.split()) and columns.isdisjoint(self.lacks.split())
 
 
 def _unescape(fields: Fields) -> None:
@@ -98,6 +102,7 @@ SHAPES = (
         "VLMEvalKit",
         "index question answer",
         {"id": "index", "hint": "hint", "domain": "category"},
+        lacks="kind choices options",
         adapt=_hint_first,
         lettered=True,
         shares_images_by_id=True,
@@ -154,7 +159,7 @@ class Layout:
 def find_layout(present: Collection[str], chosen: Mapping[str, str]) -> Layout:
     """`present` and the values of `chosen` are folded column names."""
     free = [column for column in present if column not in chosen.values()]
-    shape = next((one for one in SHAPES if set(one.needs.split()) <= {*present, *chosen}), OURS)
+    shape = next((one for one in SHAPES if one.fits({*present, *chosen})), OURS)
     columns = {name: found[0] for name, names in FIELDS.items() if (found := [n for n in names if n in free])}
     for name, column in shape.columns.items():
         if column in free and columns.get(name) != name:

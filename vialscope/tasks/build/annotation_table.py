@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from vialscope.errors import InputError
 from vialscope.tasks.answers import read_box
-from vialscope.tasks.build.annotations import UNNAMED, Annotated, Annotations, mark_searched, same
+from vialscope.tasks.build.annotations import UNNAMED, Annotated, Annotations
 from vialscope.tasks.build.columns import CORNERS, ROLES, Chosen, Columns, sort_columns
 from vialscope.tasks.build.wording import RECOGNITION
-from vialscope.tasks.tables.cells import decimal_mark, number, text, whole_number
+from vialscope.tasks.tables.cells import decimal_mark, number, same, text, whole_number
 from vialscope.tasks.tables.grid import is_blank
 from vialscope.tasks.tables.opening import TableFile, read_rows
 from vialscope.tasks.tables.rows import Row, RowError, quoted
@@ -70,7 +70,9 @@ class _Reader:
 
     def _geometry(self) -> tuple[str, ...]:
         for names in (CORNERS, ("x1", "y1", "width", "height"), ("box",)):
-            if set(names) <= self.roles.keys():
+            if set(names) <= self.roles.keys() and not (
+                "width" in names and self.roles.keys() & {"x2", "y2"}
+            ):
                 if "width" in names:
                     self.into.findings.warn(
                         None, "x and y are taken as a box's top left corner, not its centre"
@@ -100,6 +102,8 @@ class _Reader:
         if not self.asked and not has_objects and not self.columns.counts:
             self.asked = {name: columns for name, columns in others.items() if self._holds_labels(columns[0])}
         idle = [column for name in others.keys() - self.asked.keys() for column in others[name]]
+        if has_objects and "label" not in self.roles:
+            self.into.findings.warn(None, "all objects are one class; --column label=NAME tells them apart")
         idle += [] if self.reviewers else self.columns.reviewers
         if idle:
             listed = ", ".join(header for name, header in self.headers.items() if name in idle)
@@ -147,7 +151,7 @@ class _Reader:
             image.source = source
 
     def finish(self) -> None:
-        mark_searched(self.boxed)
+        self.into.end_set(self.boxed)
         if self.geometry:  # without the disputed box, no count of that image is known
             for image in self.disputed:
                 image.in_doubt |= image.searched_for

@@ -1,5 +1,7 @@
 """What is known of each image, whichever format it came in."""
 
+import difflib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,16 +12,14 @@ from vialscope.records import Rectangle
 from vialscope.tasks.answers import pixel_box
 from vialscope.tasks.image_files import IMAGE_SUFFIXES, LocalImages
 from vialscope.tasks.pictures import PictureError, read_image_file, upright_size
+from vialscope.tasks.tables.cells import commonest_first, same, tidy_label
 from vialscope.tasks.tables.rows import Findings, Place, RowError, quoted
 
 UNNAMED = "object"  # the label of boxes and counts that have none
 _OVERHANG = 2  # pixels by which drawing tools let a box pass the edge
+_ALIKE = 0.87
+_MOST_COMPARED = 300  # values of one field, each with each
 _USUAL_FOLDERS = (".", "images", "JPEGImages", "../images", "../JPEGImages", "..")
-
-
-def same(value: str) -> str:
-    """`Wheat` and `wheat ` are one value, or one could be the other's distractor."""
-    return " ".join(value.split()).casefold()
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Annotated:
     size: tuple[int, int]
     default_source: str
     source: str | None = None
-    # Keys and values are folded by `same`.
+    # Values and labels are folded by `same`, or `Wheat` could be the distractor of `wheat`.
     values: dict[str, dict[str, Place]] = field(default_factory=lambda: defaultdict(dict))
     boxes: dict[str, list[Rectangle]] = field(default_factory=lambda: defaultdict(list))
     counts: dict[str, dict[int, Place]] = field(default_factory=lambda: defaultdict(dict))
@@ -44,6 +44,7 @@ class Annotations:
     left_out: Findings = field(default_factory=Findings)  # as its warnings
     images: dict[Path, Annotated] = field(default_factory=dict)
     _spellings: dict[tuple[str, str], Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    _labels_in_set: set[str] = field(default_factory=set)
     _finders: dict[Path, LocalImages] = field(default_factory=dict)
 
     def image(self, names: list[str], beside: Path, place: Place) -> Annotated:
@@ -60,19 +61,30 @@ class Annotations:
         return self.images[path]
 
     def key(self, group: str, written: str) -> str:
-        self._spellings[group, same(written)][" ".join(written.split())] += 1
+        self._spellings[group, same(written)][tidy_label(written)] += 1
         return same(written)
 
     def spelling(self, group: str, key: str) -> str:
-        """The commonest one."""
-        seen = self._spellings[group, key]
-        return min(seen, key=lambda written: (-seen[written], written))
+        return commonest_first(self._spellings[group, key])[0]
+
+    def warn_of_lookalikes(self) -> None:
+        """A slip splits one class in two, which makes both counts wrong or two options right."""
+        keys = defaultdict(list)
+        for group, key in sorted(self._spellings):
+            keys[group].append(key)
+        for group, ordered in keys.items():
+            for index, key in enumerate(ordered if len(ordered) <= _MOST_COMPARED else []):
+                for other in difflib.get_close_matches(key, ordered[index + 1 :], cutoff=_ALIKE):
+                    if re.findall(r"[\d+-]", key) == re.findall(r"[\d+-]", other):  # stage 1, stage 2
+                        pair = " and ".join(quoted(self.spelling(group, one)) for one in (key, other))
+                        self.findings.warn(None, f"{pair} are taken as different; if one is a slip, mend it")
 
     def add_box(self, image: Annotated, label: str, corners: Iterable[float], place: Place) -> None:
         key = self.key("", label)
+        self._labels_in_set.add(key)
         left, top, right, bottom = corners
         if max(right, bottom) > 1 and min(round(right) - round(left), round(bottom) - round(top)) == 0:
-            self.doubt(image, [key], place, f"has a box of {label} with no area")
+            self.doubt(image, key, place, f"has a box of {label} with no area")
             return
         x1, y1, x2, y2 = pixel_box(left, top, right, bottom)
         width, height = image.size
@@ -82,12 +94,18 @@ class Annotations:
                 f"the box {[x1, y1, x2, y2]} is not inside {image.name} ({width} × {height} pixels)"
             )
         if box in image.boxes[key]:
-            self.doubt(image, [key], place, f"has the same box of {label} twice")
+            self.doubt(image, key, place, f"has the same box of {label} twice")
         image.boxes[key].append(box)
 
-    def doubt(self, image: Annotated, labels: Iterable[str], place: Place, why: str) -> None:
-        image.in_doubt.update(labels)
+    def doubt(self, image: Annotated, label: str, place: Place, why: str) -> None:
+        image.in_doubt.add(label)
         self.left_out.warn(place, f"{image.name} {why}, so that class is not counted or located in it")
+
+    def end_set(self, images: Iterable[Annotated]) -> None:
+        """One set of boxes is taken as complete, in its own images, for every class that it names."""
+        for image in images:
+            image.searched_for |= self._labels_in_set
+        self._labels_in_set = set()
 
     def _find(self, names: list[str], beside: Path, place: Place) -> tuple[str, Path]:
         folders = [self.image_folder] if self.image_folder else [beside.parent / f for f in _USUAL_FOLDERS]
@@ -114,10 +132,3 @@ def check_declared_size(image: Annotated, width: float | None, height: float | N
             f"{image.name} is {image.size[0]} × {image.size[1]} pixels when upright, but its boxes were "
             f"drawn on {width:g} × {height:g}; use the image that was annotated"
         )
-
-
-def mark_searched(images: list[Annotated]) -> None:
-    """One set of boxes is taken as complete for every class that it names."""
-    labels = {label for image in images for label in (*image.boxes, *image.in_doubt)}
-    for image in images:
-        image.searched_for |= labels

@@ -95,6 +95,7 @@ def _read(sources: list[str], images: Path | None, chosen: Chosen, named: set[st
             raise InputError(f"--column {name}={missing[0]}: no table has that column")
     annotations.findings.several_files = annotations.left_out.several_files = len(sources) > 1 or bool(voc)
     annotations.findings.raise_faults(Path(sources[0]).name if len(sources) == 1 else "the input")
+    annotations.warn_of_lookalikes()
     return annotations
 
 

@@ -10,7 +10,6 @@ from vialscope.tasks.build.annotations import (
     Annotated,
     Annotations,
     check_declared_size,
-    mark_searched,
 )
 from vialscope.tasks.tables.cells import number, text
 from vialscope.tasks.tables.rows import Place, RowError, load_json
@@ -29,8 +28,9 @@ def read_voc(files: list[Path], into: Annotations) -> None:
             image = into.image(
                 [file.stem, *filter(None, [written, PureWindowsPath(written).name])], file, place
             )
-            if images.setdefault(image.path, image) is image and image.searched_for:
+            if image.path in images:
                 raise RowError(f"{image.name} already has boxes from another file")
+            images[image.path] = image
             check_declared_size(image, *(number(root.findtext(f"size/{s}"), s) for s in ("width", "height")))
         except (ElementTree.ParseError, LookupError, ValueError) as error:
             unreadable = not isinstance(error, RowError)
@@ -43,7 +43,7 @@ def read_voc(files: list[Path], into: Annotations) -> None:
                 into.add_box(image, text(item.findtext("name"), "name") or UNNAMED, corners, place)
             except RowError as error:
                 into.findings.fault(place, str(error))
-    mark_searched(list(images.values()))
+    into.end_set(images.values())
 
 
 def load_coco(file: Path) -> dict[str, Any] | None:
@@ -83,7 +83,7 @@ def read_coco(document: dict[str, Any], file: Path, into: Annotations) -> None:
             _add_coco_box(record, images, labels, place, into)
         except RowError as error:
             into.findings.fault(place, str(error))
-    mark_searched([image for image in images.values() if image])
+    into.end_set(filter(None, images.values()))
 
 
 def _add_coco_box(
@@ -96,19 +96,19 @@ def _add_coco_box(
     if (key := str(record.get("image_id"))) not in images:
         raise RowError(f"image_id {key} is not among the images")
     if not (label := text(labels.get(str(record.get("category_id"))), "its category's name")):
-        raise RowError(f"category_id {record.get('category_id')} is not among the categories")
+        raise RowError(f"category_id {record.get('category_id')} has no name among the categories")
     if not isinstance(box := record.get("bbox"), list) or len(box) != 4:
         raise RowError("bbox is not [x, y, width, height]")
     x, y, width, height = (_needed(value, "bbox") for value in box)
     if (image := images[key]) is None:  # its fault is already listed
         return
     if text(record.get("iscrowd"), "iscrowd") in ("1", "true"):
-        into.doubt(image, [into.key("", label)], place, f"has a crowd of {label} in one box")
+        into.doubt(image, into.key("", label), place, f"has a crowd of {label} in one box")
     else:
         into.add_box(image, label, (x, y, x + width, y + height), place)
 
 
 def _needed(cell: Any, name: str) -> float:
     if (value := number(cell, name)) is None:
-        raise RowError(f"has no {name}")
+        raise RowError(f"{name} lacks a number")
     return value

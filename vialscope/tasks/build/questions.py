@@ -1,5 +1,6 @@
 """PlantMicro's recognition, counting and localization questions, from annotated images."""
 
+import dataclasses
 import hashlib
 import random
 import re
@@ -37,18 +38,20 @@ class Builder:
     seed: int
     questions: Mapping[str, str]  # the user's wording, by field, `counting` or `localization`
     named: Collection[str]  # fields that the user asked for by name
+    _skipped: Counter[str] = dataclasses.field(
+        default_factory=Counter
+    )  # images, by what they get no question on
 
     def build(self) -> list[Built]:
         """The result depends on the seed and the annotations, not on the order of their rows."""
         images = sorted(self.annotations.images.values(), key=lambda image: (image.name, image.path))
         fields = sorted({name for image in images for name in image.values})
         built = [task for name in fields for task in self._recognition(name, images)]
-        self._skipped: Counter[str] = Counter()
         for image in images:
             for label in sorted((image.searched_for | image.counts.keys()) - image.in_doubt):
                 built += self._about_objects(image, label)
         for message, count in sorted(self._skipped.items()):
-            self.annotations.left_out.warn(None, message.replace("\0", f"{count} image{'s' * (count > 1)}"))
+            self.annotations.left_out.warn(None, f"{count} image{'s' * (count > 1)} {message}")
         return self._place_right_options(_with_ids(built))
 
     def _rng(self, *about: str) -> random.Random:
@@ -99,7 +102,7 @@ class Builder:
         if len(boxes) == 1:
             yield from self._localization(image, key, label)
         elif boxes:
-            self._skipped[f"localization of {label} in \0 with more than one, so no single right box"] += 1
+            self._skipped[f"from localization of {label}: more than one, so no single right box"] += 1
 
     def _localization(self, image: Annotated, key: str, label: str) -> Iterator[Built]:
         (box,) = image.boxes[key]
@@ -120,9 +123,7 @@ class Builder:
                 tags=() if apart else (CROWDED,),
             )
         else:
-            self._skipped[
-                f"the choice form of locating {label} in \0 with no room for three other boxes"
-            ] += 1
+            self._skipped[f"from localization (choice) of {label}: no room for three other boxes"] += 1
 
     def _place_right_options(self, built: list[Built]) -> list[Built]:
         """Deals the positions out in turn, so they are even in each category, and for each answer in it."""

@@ -87,7 +87,9 @@ def open_file(data: bytes) -> ImageFile:
         count, notes = 1, ["only the main picture; the camera's further embedded ones are not shown"]
     check_size(*image.size, count)
     orientation = _orientation(image)
-    if image.format == "PNG" and data[_PNG_BIT_DEPTH_AT] == 16 and count == 1:
+    if image.format == "PNG" and data[_PNG_BIT_DEPTH_AT] == 16:
+        if count > 1:
+            raise RefusedError("is an animated 16-bit PNG; save it as a TIFF stack")
         return ImageFile(".png", [Page(image.size, partial(_deep_png, data), orientation)])
     pages = [Page(image.size, partial(_frame, image, index), orientation) for index in range(count)]
     return ImageFile(_SUFFIXES[image.format or ""], pages, notes)
@@ -109,12 +111,6 @@ def _orientation(image: Image.Image) -> int:
 def _frame(image: Image.Image, index: int) -> Decoded:
     image.seek(index)
     image.load()
-    if image.mode.startswith("I"):
-        import numpy
-
-        from vialscope.tasks.decoding.depth import to_eight_bits
-
-        return to_eight_bits(numpy.asarray(image))
     return image, []
 
 

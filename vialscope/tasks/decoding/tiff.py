@@ -6,7 +6,7 @@ import logging
 import math
 import struct
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -19,6 +19,7 @@ from vialscope.tasks.decoding.pages import MAX_PAGES, Decoded, ImageFile, Page, 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 _MAX_DECODED_BYTES = 4 * 10**9
+_OPAQUE_SHARE = 0.1  # of the pixels that a real alpha channel lets show
 _JPEG = {COMPRESSION.JPEG, COMPRESSION.OJPEG}
 _COMPRESSIONS = _JPEG | {
     COMPRESSION.NONE,
@@ -53,6 +54,7 @@ def open_tiff(data: bytes) -> ImageFile:
     full = [page for page in stored if not page.is_reduced] or stored
     for page in full:
         _check(page, len(data))
+    check_size(math.ceil(sum(page.imagewidth * page.imagelength for page in full) / len(full)), 1, len(full))
     pages = [
         one for page in full for plane in _planes(tiff, page, len(stored)) for one in _split(page, plane)
     ]
@@ -92,8 +94,11 @@ def _planes(tiff: TiffFile, page: TiffPage, stored_pages: int) -> list[Callable[
         by_depth = np.moveaxis(pixels.reshape(page.shaped), 0, -1)
         return by_depth.reshape(page.imagedepth, page.imagelength, page.imagewidth, -1)
 
+    decode = partial(page.asarray, maxworkers=1)
+    whole = cache(decode) if page.imagedepth > 1 else decode
+
     def at_depth(depth: int) -> Pixels:
-        plane: Pixels = channels_last(page.asarray(maxworkers=1))[depth]
+        plane: Pixels = channels_last(whole())[depth]
         return plane
 
     def following(index: int) -> Pixels:
@@ -131,12 +136,12 @@ def _split(page: TiffPage, load: Callable[[], Pixels]) -> list[Page]:
 
 
 def _ends_in_alpha(page: TiffPage, load: Callable[[], Pixels]) -> bool:
-    """Writers call any fourth channel alpha, a fourth stain too. A real one is opaque somewhere."""
+    """Writers call any fourth channel alpha, a fourth stain too. A stain is rarely saturated."""
     last = load()[..., -1]
     if last.min() == last.max():
         return page.photometric == PHOTOMETRIC.RGB or bool(last.max() == full_scale(last))
     declared = bool(page.extrasamples) and page.extrasamples[0] != EXTRASAMPLE.UNSPECIFIED
-    return declared and float(np.mean(last == full_scale(last))) >= 0.01
+    return declared and np.count_nonzero(last == full_scale(last)) >= _OPAQUE_SHARE * np.count_nonzero(last)
 
 
 def _as_image(page: TiffPage, pixels: Pixels) -> Decoded:

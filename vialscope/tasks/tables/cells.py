@@ -3,9 +3,10 @@
 import ast
 import math
 import re
+import unicodedata
 import warnings
+from collections import Counter
 from collections.abc import Iterable
-from decimal import Decimal
 from typing import Any
 
 from vialscope.tasks.tables.grid import is_blank
@@ -34,6 +35,20 @@ def text(cell: Any, column: str) -> str | None:
         shape = {list: "a list", dict: "an object", bytes: "binary data"}[type(cell)]
         raise RowError(f"{column} is {shape}; write it as one piece of text")
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
+def same(value: str) -> str:
+    """Equal for `White cell`, `white_cell` and `white-cell.`, but not for `CD4+` and `CD4-`."""
+    spaced = re.sub(r"_|(?<=[^\W\d])-(?=[^\W\d])", " ", unicodedata.normalize("NFKC", tidy_label(value)))
+    return " ".join(spaced.split()).casefold().removesuffix(".")
+
+
+def tidy_label(value: str) -> str:
+    return "".join(filter(str.isprintable, " ".join(unicodedata.normalize("NFC", value).split())))
+
+
+def commonest_first(spellings: Counter[str]) -> list[str]:
+    return sorted(spellings, key=lambda written: (-spellings[written], len(written), written))
 
 
 def list_literal(cell: str) -> list[Any] | None:
@@ -97,9 +112,10 @@ def number(cell: Any, column: str, mark: str | None = "") -> float | None:
     if doubtful and (
         mark is None or (doubtful[1] == "," and mark != ",") or (doubtful[1] == "." and mark == ",")
     ):
-        thousands, decimal = re.sub("[.,]", "", tidy), Decimal(tidy.replace(",", "."))
+        thousands, point = re.sub("[.,]", "", tidy), tidy.replace(",", ".")
+        decimal = point.rstrip("0").rstrip(".") if point.endswith("0") else f"{point}0"
         raise RowError(
-            f"{column} {quoted(written)} could be {thousands} or {decimal}; write {thousands} or {tidy}0"
+            f"{column} {quoted(written)} could be {thousands} or {decimal}; write it as one of those"
         )
     if not doubtful:
         for group, point in (",.", ".,"):

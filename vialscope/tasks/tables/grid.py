@@ -32,22 +32,44 @@ def rows_under(
 ) -> Iterator[Row]:
     names = ["" if is_blank(cell) else str(cell) for cell in header]
     width = max((index + 1 for index, name in enumerate(names) if name), default=0)
+    lengths: dict[Place, int] = {}
     for place, cells in lines:
         if all(is_blank(cell) for cell in cells) or list(cells[:width]) == list(header[:width]):
             continue
-        beyond = [cell for cell in cells[width:] if not is_blank(cell)]
-        if beyond and delimiter:
-            findings.fault(
-                place,
-                f"has more cells than the header has names ({quoted(beyond[0])} is left over); put double "
-                f"quotes around a cell that holds {delimiter!r}, or name the column",
-            )
-            continue
-        if beyond:
+        if beyond := [cell for cell in cells[width:] if not is_blank(cell)]:
+            if delimiter:
+                findings.fault(place, _too_long(delimiter, f"{quoted(beyond[0])} is left over"))
+                continue
             findings.warn(place, "cells to the right of the last named column are not read")
+        lengths[place] = len(cells)
         padded = [*cells[:width], *[None] * (width - len(cells))]
         pairs = [(name, cell) for name, cell in zip(names, padded, strict=False) if name]
         yield make_row(place, pairs, semicolons=delimiter == ";")
+    if delimiter:
+        _check_lengths(lengths, width, len(header), delimiter, findings)
+
+
+def _check_lengths(
+    lengths: dict[Place, int], named: int, written: int, delimiter: str, findings: Findings
+) -> None:
+    """An unquoted separator shifts a row's cells, and what it pushes out may be only a blank."""
+    uniform = len(set(lengths.values())) == 1
+    for place, length in lengths.items():
+        if length < named:
+            findings.warn(place, "has fewer cells than the header, so the last columns are taken as blank")
+        elif length > written and uniform:
+            findings.warn(
+                place, f"ends in one {delimiter!r} more than the header does; check the last columns"
+            )
+        elif length > written:
+            findings.fault(place, _too_long(delimiter, "the last is blank"))
+
+
+def _too_long(delimiter: str, detail: str) -> str:
+    return (
+        f"has more cells than the header has names ({detail}); put double quotes around a cell that holds "
+        f"{delimiter!r}, or remove the extra cell"
+    )
 
 
 def note_lines_above(lines: Iterable[Line], header: Sequence[Any], findings: Findings) -> None:
