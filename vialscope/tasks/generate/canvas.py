@@ -74,7 +74,7 @@ def _corners(label: Text) -> np.ndarray:
     centre = Text.get_window_extent(label).get_points().mean(axis=0)
     degrees = label.get_rotation()
     label.set_rotation(0)
-    half = Text.get_window_extent(label).size / 2
+    half = np.array(Text.get_window_extent(label).size) / 2
     label.set_rotation(degrees)
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     square = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])

@@ -10,7 +10,7 @@ Item = TypeVar("Item")
 
 
 def pick(rng: Generator, items: Sequence[Item]) -> Item:
-    return items[rng.integers(len(items))]
+    return items[int(rng.integers(len(items)))]
 
 
 def pick_several(rng: Generator, items: Sequence[Item], count: int) -> list[Item]:

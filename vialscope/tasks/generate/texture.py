@@ -1,11 +1,13 @@
 """What makes a drawing look photographed: uneven light, grain and soft edges."""
 
+from typing import Any
+
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image
 
-Pixels = NDArray[np.float32]
+Pixels = NDArray[np.floating[Any]]
 Colour = tuple[float, float, float]
 
 

@@ -53,8 +53,9 @@ def sample_band_size(rng: Generator, difficulty: Difficulty) -> Problem[Gel]:
             bands.append(Band(target, strength * load * expressed))
         lanes.append(Lane(label, tuple(bands)))
     question = (
-        f"{setup} The antibody against the gene's product also binds other proteins. M is the ladder. What is "
-        "the apparent molecular weight of the gene's product? Answer with one number in kDa, to within 10%."
+        f"{setup} The antibody against the gene's product also binds other proteins. M is the ladder. "
+        "What is the apparent molecular weight of the gene's product? "
+        "Answer with one number in kDa, to within 10%."
     )
     blot = Gel(pick(rng, _LADDERS), tuple(lanes), difficulty, new_seed(rng))
     return Problem(blot, question, str(target), within_percent(target, 10))

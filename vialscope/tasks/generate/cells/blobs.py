@@ -72,7 +72,7 @@ def relief(rng: Generator, side: int, blobs: Sequence[Blob], irregular: float, e
         patch = heights[top : int(blob.y + reach) + 1, left : int(blob.x + reach) + 1]
         down = np.arange(top, top + patch.shape[0])[:, None] - blob.y
         across = np.arange(left, left + patch.shape[1]) - blob.x
-        outline = blob.radius
+        outline: float | Pixels = blob.radius
         if irregular:
             angle = np.arctan2(down, across) + rng.uniform(0, math.tau)
             lobes = rng.uniform(0.4, 1) * np.cos(2 * angle) + 0.25 * np.cos(3 * angle + rng.uniform(0, 6))

@@ -80,7 +80,7 @@ def draw_monolayer(layer: Monolayer) -> Image.Image:
         + gaussian(borders.astype(np.float32), 0.9) * (44 + 15 * mottle(rng, shape, 14))
     )
     halo = gaussian(covered, 2.5) * (1 - covered) * (115 + 35 * mottle(rng, shape, 22))
-    floaters = [Blob(*rng.uniform(0, _SIDE, 2), radius=rng.uniform(4, 7)) for _ in range(between(rng, 3, 12))]
+    floaters = [Blob(*rng.uniform((0, 0, 4), (_SIDE, _SIDE, 7))) for _ in range(between(rng, 3, 12))]
     round_cells = relief(rng, _SIDE, floaters, irregular=0.05, edge=0.9)
     contrast = 0.75 if layer.difficulty == "hard" else 1.0
     levels = 132 + 4 * mottle(rng, shape, 330) + contrast * (covered * inside + halo)

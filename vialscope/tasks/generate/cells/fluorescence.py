@@ -72,7 +72,7 @@ def _lies(place: str, blob: Blob) -> bool:
 
 def _stained_nuclei(rng: Generator, side: int, nuclei: list[Blob]) -> Pixels:
     chromatin = 1 + 0.07 * mottle(rng, (side, side), 3) + 0.05 * mottle(rng, (side, side), 8)
-    return 0.85 * relief(rng, side, nuclei, irregular=0.13, edge=0.3) * chromatin
+    return np.asarray(0.85 * relief(rng, side, nuclei, irregular=0.13, edge=0.3) * chromatin)
 
 
 def _channel(rng: Generator, signal: Pixels, cells: list[Blob], difficulty: Difficulty) -> Pixels:

@@ -34,7 +34,7 @@ class Scale:
     def place(self, values: ArrayLike) -> Values:
         raw = np.clip(np.array(values, float), -TOP_OF_SCALE, TOP_OF_SCALE)
         if self.linear_decades is None:
-            return raw / TOP_OF_SCALE
+            return np.asarray(raw / TOP_OF_SCALE)
         return np.asarray(logicle(raw, None, TOP_OF_SCALE, 4.5, self.linear_decades, self.negative_decades))
 
 
