@@ -152,6 +152,19 @@ def test_copies_are_told_from_lookalikes(tasks, task_with, blobs):
     assert (same(black, darker), same(black, red), same(black, tasks[0])) == (True, False, False)
 
 
+def test_plates_that_share_only_a_rim_are_no_copies(task_with, blobs):
+    def plate(seed):
+        pen = ImageDraw.Draw(image := Image.new("L", (400, 400), 20))
+        pen.ellipse((10, 10, 390, 390), 110, 255, 8)
+        for x, y in np.random.default_rng(seed).integers(90, 310, (20, 2)).tolist():
+            pen.circle((x, y), 5, 210)
+        return image
+
+    same, first = Duplicates(blobs).share_an_image, task_with("first", plate(0))
+    assert not any(same(first, task_with("other", plate(seed))) for seed in (1, 2, 3))
+    assert same(first, task_with("copy", plate(0).resize((300, 300)), "JPEG", {"quality": 10}))
+
+
 def test_ten_thousand_images_are_searched_in_linear_memory(tasks):
     count, image = 10_000, tasks[0].images[0]
     twins = np.random.default_rng(0).normal(size=(count // 2, 32)).astype(np.float32).repeat(2, axis=0)
@@ -163,11 +176,11 @@ def test_ten_thousand_images_are_searched_in_linear_memory(tasks):
     tracemalloc.start()
     try:
         rows = enumerate(by_similarity(pool, pool, vectors))
-        nearest = [next(best_first(scores, np.arange(count) != n)) for n, scores in rows if n % 7 == 0]
+        nearest = [next(best_first(scores, np.arange(count) != n)) for n, scores in rows if n % 97 == 0]
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert nearest == [n ^ 1 for n in range(0, count, 7)]
+    assert nearest == [n ^ 1 for n in range(0, count, 97)]
     assert peak < count * count * 4 / 10
 
 

@@ -5,9 +5,10 @@ import time
 
 from pydantic import BaseModel
 
-from vialscope.grader.asking import as_data, ask, schema_of
+from vialscope.errors import AttemptError
+from vialscope.grader.asking import UnansweredError, as_data, ask, schema_of
 from vialscope.grader.rules.scoring import LONGEST_CANDIDATE, TOO_LONG
-from vialscope.models.account import Account
+from vialscope.models.account import Account, LimitReachedError
 from vialscope.models.protocol import Message, Model
 from vialscope.prompts import Prompts
 from vialscope.records import OutsideText, Task, Verdict
@@ -60,7 +61,10 @@ class Judge:
             accepted_range=accepted_range(task),
             candidate=as_data(candidate),
         )
-        pictures = await self.model.fit([image.picture for image in task.images]) if with_images else []
+        try:
+            pictures = await self.model.fit([image.picture for image in task.images]) if with_images else []
+        except (AttemptError, LimitReachedError) as error:
+            raise UnansweredError(str(error)) from error
         messages = [
             Message("system", (self._prompts.render("judge_system", with_images=with_images),)),
             Message("user", (*pictures, case)),

@@ -1,5 +1,6 @@
 """What each variant puts before the model in place of the plain question. The agents word it."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from vialscope.tasks.retrieval.ranking import Scores, at_random, best_first, by_
 
 VARIANTS = ("base", "cot", "one-shot", "random-shot", "retrieval", "no-image", "shuffled-image")
 _IDS_SHOWN = 10
+_SECONDS_BETWEEN_LINES = 10
 
 Ranking = Callable[[Sequence[Task], Sequence[Task]], Iterator[Scores]]
 Embedder = Callable[[str, Sequence[str], Blobs, Progress], Mapping[str, Vectors]]
@@ -53,7 +55,7 @@ def stage(
         return {task.id: Staged(task.without_answer()) for task in tasks}
     if variant == "no-image":
         return {task.id: Staged(task.without_answer().but(images=())) for task in tasks}
-    partners = _Partners(tasks, pool, blobs, settings)
+    partners = _Partners(tasks, pool, blobs, settings, progress)
     rank: Ranking = partial(at_random, seed=f"{settings.seed} {variant}")
     if variant == "shuffled-image":
         return _with_other_images(tasks, partners, rank)
@@ -71,11 +73,16 @@ class _Partners:
     """Finds for each task the best-ranked one of the pool that gives nothing of it away."""
 
     def __init__(
-        self, tasks: Sequence[Task], pool: Sequence[Task], blobs: Blobs, settings: VariantSettings
+        self,
+        tasks: Sequence[Task],
+        pool: Sequence[Task],
+        blobs: Blobs,
+        settings: VariantSettings,
+        progress: Progress,
     ) -> None:
         from vialscope.tasks.retrieval.duplicates import Duplicates  # OpenCV is slow to import
 
-        self._pool = pool
+        self._pool, self._progress = pool, progress
         self._duplicates = Duplicates(blobs)
         self.other_source_only = settings.exclude_same_source
         unsourced = {task.id: task for task in (*tasks, *pool) if not task.source}
@@ -93,7 +100,8 @@ class _Partners:
         for side, members in enumerate((tasks, self._pool)):
             for task in members:
                 groups[alike(task)][side].append(task)
-        found = {}
+        found: dict[str, tuple[Task, float]] = {}
+        reported_at = time.monotonic()
         for queries, pool in filter(all, groups.values()):
             sources = np.array([task.source for task in pool], dtype=object)
             everyone = np.ones(len(pool), bool)
@@ -103,6 +111,11 @@ class _Partners:
                     if not self._duplicates.share_an_image(query, pool[index]):
                         found[query.id] = (pool[index], float(scores[index]))
                         break
+                if time.monotonic() - reported_at >= _SECONDS_BETWEEN_LINES:
+                    self._progress(
+                        f"Checking for near-duplicates: {len(found):,} of {len(tasks):,} tasks done"
+                    )
+                    reported_at = time.monotonic()
         return found
 
 

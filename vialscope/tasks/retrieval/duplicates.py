@@ -6,7 +6,9 @@ found by where their details lie, on small grey versions with the shading of the
 
 import functools
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import product
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -19,12 +21,16 @@ from vialscope.tasks.pictures import open_picture
 
 Grey = NDArray[np.float32]
 
-_SIDE = 64
-_TRIMMED_SIDES = range(52, _SIDE, 2)  # a copy may have lost up to a fifth of its width, its height, or both
-_COPY_FROM = 0.9  # correlation
+_COARSE, _FINE = 64, 128  # pixels a side
+_TRIMMED_SIDES = range(52, _COARSE, 2)  # a copy may have lost up to a fifth of its width, height, or both
+_SUSPECT_FROM = 0.7  # correlation
 _BLANK_BELOW = 0.02  # grey levels of detail
 _SAME_SHADE = 4  # grey levels
-_THUMBNAILS_KEPT = 2048
+_MARK_FROM = 7  # grey levels of detail; the worst JPEG noise is less
+_MARKS_TO_DIFFER = 12  # pixels
+_MARGIN = 12  # pixels; captions and scale bars stand there
+_MOST_SCALE_TO_CLEAR = 1.6  # shrinking by more can drop or move thin lines
+_THUMBNAILS_KEPT = 512
 
 
 class Duplicates:
@@ -37,36 +43,82 @@ class Duplicates:
         pairs = list(product(one.images, other.images))
         if any(a.original == b.original or a.picture.blob == b.picture.blob for a, b in pairs):
             return True
-        return any(is_copy(self._thumbnail(a.picture), self._thumbnail(b.picture)) for a, b in pairs)
+        return any(self._is_copy(a.picture, b.picture) for a, b in pairs)
+
+    def _is_copy(self, first: Picture, second: Picture) -> bool:
+        one, other = self._thumbnail(first), self._thumbnail(second)
+        blank = [_details(grey).std() < _BLANK_BELOW for grey in (one, other)]
+        if any(blank):
+            return all(blank) and abs(float(one.mean() - other.mean())) <= _SAME_SHADE
+        overlay = best_overlay(one, other)
+        if overlay.correlation < _SUSPECT_FROM:
+            return False
+        # Two plates or gels can correlate through their rim or their ladder alone.
+        sides = zip(sorted((first.width, first.height)), sorted((second.width, second.height)), strict=True)
+        of_like_scale = all(max(pair) <= _MOST_SCALE_TO_CLEAR * min(pair) for pair in sides)
+        return not (of_like_scale and marks_of_their_own(overlay) >= _MARKS_TO_DIFFER)
 
     def _read_thumbnail(self, picture: Picture) -> Grey:
         grey = open_picture(picture, self._blobs).convert("L")
-        grey.thumbnail((16 * _SIDE, 16 * _SIDE), Image.Resampling.BOX)
-        return _resized(np.asarray(grey, np.float32), (_SIDE, _SIDE))
+        grey = grey.resize((min(grey.width, 8 * _FINE), min(grey.height, 8 * _FINE)), Image.Resampling.BOX)
+        return _resized(np.asarray(grey, np.float32), (_FINE, _FINE))
 
 
-def is_copy(one: Grey, other: Grey) -> bool:
-    blank = [_details(grey).std() < _BLANK_BELOW for grey in (one, other)]
-    if any(blank):
-        return all(blank) and abs(float(one.mean() - other.mean())) <= _SAME_SHADE
-    return any(correlation >= _COPY_FROM for correlation in correlations(one, other))
+class Overlay(NamedTuple):
+    correlation: float
+    whole: Grey
+    part: Grey
+    corner: tuple[int, int]  # where the part lies in the whole, in coarse pixels
+    size: tuple[int, int]
 
 
-def correlations(one: Grey, other: Grey) -> Iterator[float]:
-    """For each way that one could have been made from the other, the likeliest first."""
-    details, other_details = _details(one), _details(other)
-    for mirrored, turns in product((details, details[:, ::-1]), range(4)):
-        yield _best_match(other_details, np.ascontiguousarray(np.rot90(mirrored, turns)))
-    for side in _TRIMMED_SIDES:
-        for size in ((side, side), (side, _SIDE), (_SIDE, side)):
-            yield _best_match(other_details, _details(_resized(one, size)))
-            yield _best_match(details, _details(_resized(other, size)))
+def best_overlay(one: Grey, other: Grey) -> Overlay:
+    """The likeliest way that one could have been made from the other."""
+    return max(_overlays(one, other), key=lambda overlay: overlay.correlation)
 
 
-def _best_match(whole: Grey, part: Grey) -> float:
-    if part.shape == whole.shape:
-        return float(np.vdot(whole, part) / (np.linalg.norm(whole) * np.linalg.norm(part)))
-    return float(cv2.matchTemplate(whole, part, cv2.TM_CCOEFF_NORMED).max())
+def _overlays(one: Grey, other: Grey) -> Iterator[Overlay]:
+    full = (_COARSE, _COARSE)
+    details, other_details = (_details(_resized(grey, full)) for grey in (one, other))
+    scale = float(np.linalg.norm(details) * np.linalg.norm(other_details)) or 1.0
+    for step, turns in product((1, -1), range(4)):
+        correlation = float((np.rot90(details[:, ::step], turns) * other_details).sum()) / scale
+        yield Overlay(correlation, other, np.rot90(one[:, ::step], turns), (0, 0), full)
+    for side, (whole, whole_details, part) in product(
+        _TRIMMED_SIDES, ((one, details, other), (other, other_details, one))
+    ):
+        for size in ((side, side), (side, _COARSE), (_COARSE, side)):
+            matches = cv2.matchTemplate(whole_details, _details(_resized(part, size)), cv2.TM_CCOEFF_NORMED)
+            _, correlation, _, (x, y) = cv2.minMaxLoc(matches)
+            yield Overlay(correlation, whole, part, (x, y), size)
+
+
+def marks_of_their_own(overlay: Overlay) -> int:
+    """The pixels of strong detail that each has and the other lacks; the smaller of the two counts.
+
+    A scale bar adds marks to a copy, and compression takes some away. Only another image does both.
+    """
+    zoom = _FINE // _COARSE
+    size = (zoom * overlay.size[0], zoom * overlay.size[1])
+    part, whole = _details(_resized(np.ascontiguousarray(overlay.part), size)), _details(overlay.whole)
+    warp = np.array([[1, 0, zoom * overlay.corner[0]], [0, 1, zoom * overlay.corner[1]]], np.float32)
+    with suppress(cv2.error):  # where it finds no better fit, the coarse one stands
+        steps = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 1e-3)
+        warp = np.asarray(cv2.findTransformECC(part, whole, warp.copy(), cv2.MOTION_AFFINE, steps)[1])
+    whole = np.asarray(cv2.warpAffine(whole, warp, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP))
+    # By the slope between them where both have detail, which a bold scale bar in one doesn't sway.
+    shared = np.minimum(abs(whole), abs(part))
+    gain = float(np.median((abs(whole) / (abs(part) + 1e-6))[shared >= np.quantile(shared, 0.9)]))
+    part, whole = part * max(1, gain), whole / min(1, max(gain, 1e-3))
+    return min(_marks_lacking_in(whole, part), _marks_lacking_in(part, whole))
+
+
+def _marks_lacking_in(other: Grey, one: Grey) -> int:
+    nearby = np.ones((3, 3), np.uint8)
+    marks = (
+        (sign * one > _MARK_FROM) & (sign * one > 3 * cv2.dilate(sign * other, nearby)) for sign in (1, -1)
+    )
+    return sum(int(found[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN].sum()) for found in marks)
 
 
 def _details(grey: Grey) -> Grey:
