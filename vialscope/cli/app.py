@@ -58,6 +58,8 @@ def build_app() -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     try:
         build_app()(arguments, prog_name="vialscope")
+    except KeyboardInterrupt:
+        sys.exit(130)
     except BrokenPipeError:
         # The reader has had enough, as `head` does. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

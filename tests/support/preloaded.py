@@ -1,0 +1,9 @@
+"""What the fork server of tests/support/processes.py imports, once."""
+
+import importlib
+
+from vialscope.models.library import load_litellm
+
+importlib.import_module("vialscope.cli.running")
+importlib.import_module("openai.resources")
+load_litellm()
