@@ -40,6 +40,10 @@ class Command:
     exit_code: int | None  # None where it was killed at its time limit
 
 
+class _Over(BaseException):
+    """Unwinds the user's code at a limit or a fault. Like a cancellation, it gets past `except Exception`."""
+
+
 class Session:
     """One attempt, and all that a user's class is given."""
 
@@ -111,8 +115,8 @@ class Session:
     @contextmanager
     def _final(self) -> Iterator[None]:
         """A limit or a fault ends the attempt even if the user's code catches it."""
-        self._standing.require_going()
         try:
+            self._standing.require_going()
             yield
         except BoxFileMissingError as error:
             raise FileNotFoundError(str(error)) from None
@@ -120,7 +124,7 @@ class Session:
             raise OSError(str(error)) from None
         except (AttemptError, FatalError, LimitReachedError, NoResponseError) as error:
             self._standing.stop(error)
-            raise
+            raise _Over from error
 
 
 class _Plugin:
@@ -146,7 +150,7 @@ class _Plugin:
         standing = Standing(job.limits.max_turns, job.account.clock)
         try:
             await self._class().solve(Session(job, workspace, prompt, standing))
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, _Over, BaseExceptionGroup) as error:
             standing.require_going()
             job.recorder.note(redact("".join(traceback.format_exception(error))))
             raise AttemptError(f"the agent {self._entry.name} raised {_described(error)}") from error

@@ -44,10 +44,11 @@ class ProgramAgent:
         return head | self._program.record(setting)
 
     async def solve(self, job: Job, workspace: Workspace, prompt: str) -> None:
-        made = await workspace.box.run("mktemp -d", deadline_s=60)
+        made = await workspace.box.run('mktemp -d && echo "$HOME"', deadline_s=60)
         if made.exit_code != 0:
             raise BoxError(f"can't make a temporary folder in the box: {made.output.strip()}")
-        await _Run(self._program, job, workspace, made.output.strip()).solve(prompt)
+        *_, folder, home = made.output.splitlines()
+        await _Run(self._program, job, workspace, folder, home).solve(prompt)
 
 
 def _setting(program: Program, route: Route) -> Setting:
@@ -56,7 +57,8 @@ def _setting(program: Program, route: Route) -> Setting:
 
 
 class _Run:
-    def __init__(self, program: Program, job: Job, workspace: Workspace, folder: str) -> None:
+    def __init__(self, program: Program, job: Job, workspace: Workspace, folder: str, home: str) -> None:
+        self._home = home
         self._program = program
         self._job = job
         self._workspace = workspace
@@ -71,11 +73,8 @@ class _Run:
         from vialscope.models.gateway.gateway import Gateway  # with aiohttp, which other runs never need
 
         job, program = self._job, self._program
-        try:
-            # Not an argument, which a model's `pkill -f python` would match.
-            await self._box.write_file(self._prompt_file, prompt.encode())
-        except BoxFileError as error:
-            raise BoxError(f"can't put the prompt in the box: {error}") from error
+        # Not an argument, which a model's `pkill -f python` would match.
+        await self._write(self._prompt_file, prompt)
         gateway = Gateway(
             job.model,
             job.meter,
@@ -104,6 +103,8 @@ class _Run:
                 context_tokens=route.context_tokens,
             )
         )
+        for path, text in launch.files.items():
+            await self._write(f"{self._home}/{path}", text)
         files = map(shlex.quote, (self._prompt_file, self._stdout, self._stderr))
         command = "exec <{} >{} 2>{}; exec ".format(*files) + launch.command
         running = asyncio.create_task(self._box.run(command, deadline_s=_NO_DEADLINE_S, env=launch.variables))
@@ -117,6 +118,12 @@ class _Run:
             running.cancel()
             stopped.cancel()
             await asyncio.gather(running, stopped, return_exceptions=True)
+
+    async def _write(self, path: str, text: str) -> None:
+        try:
+            await self._box.write_file(path, text.encode())
+        except BoxFileError as error:
+            raise BoxError(f"can't set up the program in the box: {error}") from error
 
     async def _exit_code(self, result: Item) -> int | None:
         query = self._program.exit_code_query(str(result.call_id), self._stdout)

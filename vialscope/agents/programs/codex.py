@@ -21,7 +21,8 @@ from vialscope.models.gateway.traffic import Json, WireName
 from vialscope.models.gateway.wires.checks import as_object
 from vialscope.records import SelfReport, ToolCall
 
-_FLAGS = "--strict-config --json --skip-git-repo-check --ephemeral --dangerously-bypass-approvals-and-sandbox"
+# Not --ephemeral: a subagent starts from the stored session.
+_FLAGS = "--strict-config --json --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox"
 _NEED_A_NETWORK = (
     "apps",
     "plugins",
@@ -67,9 +68,8 @@ class Codex(Program):
         if setting.translated and setting.context_tokens:
             config["model_context_window"] = setting.context_tokens
         words = ["codex", "exec", *_FLAGS.split(), "-C", setting.task_dir, "-m", setting.model]
-        for key, value in config.items():
-            words += ["-c", f"{key}={json.dumps(value)}"]
-        return Launch(shlex.join([*words, "-"]), {"VIALSCOPE_KEY": DUMMY_KEY})
+        toml = "".join(f"{key} = {json.dumps(value)}\n" for key, value in config.items())
+        return Launch(shlex.join([*words, "-"]), {"VIALSCOPE_KEY": DUMMY_KEY}, {".codex/config.toml": toml})
 
     def read_call(self, call: ToolCall) -> Use:
         if call.name == "exec":

@@ -35,6 +35,7 @@ class Launch:
 
     command: str
     variables: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, str] = field(default_factory=dict)  # by path in the home folder
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,13 @@ class Program(ABC):
     def record(self, setting: Setting) -> dict[str, JsonValue]:
         """Made from the launch itself, so that no departure can go unrecorded."""
         launch = self.launch(setting)
-        return {"departures": {"command": launch.command, "variables": dict(launch.variables)}}
+        return {
+            "departures": {
+                "command": launch.command,
+                "variables": dict(launch.variables),
+                "files": dict(launch.files),
+            }
+        }
 
     def read_call(self, call: ToolCall) -> Use:
         return Use()

@@ -46,6 +46,7 @@ class Trajectory:
         self._room = MAX_TRAJECTORY_CHARACTERS
         self._threads = Threads()
         self._pending: dict[tuple[str, str | None], _Pending] = {}  # by thread and call
+        self._broken: dict[str, int] = {}  # the call whose reply a thread last got only a part of
         self._one_request_at_a_time = asyncio.Lock()
 
     @property
@@ -78,6 +79,9 @@ class Trajectory:
         if answer.truncated:
             self.note(thread, "The reply was cut at the output limit.")
 
+    def broke_off(self, thread: str, call_id: int) -> None:
+        self._broken[thread] = call_id
+
     def note(self, thread: str, text: str) -> None:
         self._add(Step(kind="note", thread=thread, text=_bounded(text)))
 
@@ -99,12 +103,15 @@ class Trajectory:
         last_reply = max(
             (place for place, item in enumerate(items) if item.speaker == "assistant"), default=-1
         )
+        broken = self._broken.pop(thread, None)
         rewritten = 0
         viewed: tuple[str, ...] = ()
         for place in change.new:
             item = items[place]
             if item.speaker == "assistant":
-                if change.is_first and item.text:
+                if broken is not None and (item.text or item.calls):
+                    self.reply(thread, Answer(item.text, calls=item.calls), broken)
+                elif change.is_first and item.text:
                     self.note(thread, f"The program wrote this reply itself:\n{item.text}")
             elif item.speaker != "tool":
                 # A chat result can't hold a picture, so programs send it in the next message.

@@ -108,6 +108,8 @@ class Gateway:
             if not _is_for_the_program(error, thread):
                 raise
             self._witness.note(thread, f"The request failed: {error}")
+            if isinstance(error, BrokenStreamError):
+                self._witness.broke_off(thread, error.call_id)
             self.standing.failed(caller, error)
             self.standing.require_going()
             said = self._channel.redact(str(error.__cause__ or error))

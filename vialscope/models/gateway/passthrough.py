@@ -41,6 +41,10 @@ _SHORTEST_REAL_KEY = 16  # a local server's placeholder could be an ordinary wor
 class BrokenStreamError(AttemptError):
     """The program already has a part of the reply, so only the program can ask again."""
 
+    def __init__(self, message: str, call_id: int) -> None:
+        super().__init__(message)
+        self.call_id = call_id
+
 
 @dataclass(frozen=True)
 class Outbound:
@@ -77,14 +81,16 @@ class Passthrough:
         async def send(_: int) -> _Received:
             nonlocal tries
             tries += 1
+            parameters = sent_parameters(outbound.body)
             try:
-                return await self._send(outbound, outlet, tries - 1)
+                async with self._channel.call(
+                    self._account, parameters, outbound.input_parts, tries - 1
+                ) as call:
+                    return await self._send(outbound, outlet, call)
             except ProviderError as error:
                 if outlet.has_begun and error.may_pass:
-                    said = self._channel.redact(str(error))
-                    raise BrokenStreamError(
-                        f"a reply from {self._channel.spec.model} broke off ({said})"
-                    ) from error
+                    message = f"a reply from {self._channel.spec.model} broke off ({error})"
+                    raise BrokenStreamError(self._channel.redact(message), call.id) from error
                 raise
 
         for _ in range(TRIES_FOR_A_RESPONSE):
@@ -106,7 +112,7 @@ class Passthrough:
             )
         raise NoResponseError(f"{why}, {TRIES_FOR_A_RESPONSE} times")
 
-    async def _send(self, outbound: Outbound, outlet: Outlet, retry: int) -> _Received:
+    async def _send(self, outbound: Outbound, outlet: Outlet, call: OpenCall) -> _Received:
         endpoint, wire = self._channel.endpoint, outbound.wire.name
         url = endpoint.url(wire) + outbound.query
         headers = {"content-type": "application/json"}
@@ -119,23 +125,24 @@ class Passthrough:
         }
         headers |= endpoint.headers(wire)
         seconds = self._channel.spec.request_timeout_s
-        parameters = sent_parameters(outbound.body)
-        async with self._channel.call(self._account, parameters, outbound.input_parts, retry) as call:
-            try:
-                async with (
-                    asyncio.timeout(seconds),
-                    self._session.post(
-                        url, data=outbound.data, headers=headers, allow_redirects=False, proxy=_proxy_for(url)
-                    ) as response,
-                ):
-                    return await self._receive(outbound, response, call, outlet)
-            except aiohttp.ClientError as error:
-                unsent = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
-                raise connection_error(error, connected=not unsent) from error
-            except TimeoutError:
-                raise ProviderError("timeout", f"no whole reply in {seconds:g} s") from None
-            except (BadStreamError, *MISSHAPEN) as error:
-                raise ProviderError("malformed", f"the reply can't be read: {error}") from error
+        try:
+            async with (
+                asyncio.timeout(seconds),
+                self._session.post(
+                    url, data=outbound.data, headers=headers, allow_redirects=False, proxy=_proxy_for(url)
+                ) as response,
+            ):
+                return await self._receive(outbound, response, call, outlet)
+        except aiohttp.ClientError as error:
+            unsent = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
+            cut = isinstance(error, aiohttp.ClientPayloadError)  # its own words hold a status that never was
+            raise connection_error(
+                EOFError("in mid-reply") if cut else error, connected=not unsent
+            ) from error
+        except TimeoutError:
+            raise ProviderError("timeout", f"no whole reply in {seconds:g} s") from None
+        except (BadStreamError, *MISSHAPEN) as error:
+            raise ProviderError("malformed", f"the reply can't be read: {error}") from error
 
     async def _receive(
         self, outbound: Outbound, response: aiohttp.ClientResponse, call: OpenCall, outlet: Outlet

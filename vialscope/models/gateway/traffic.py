@@ -142,6 +142,9 @@ class Witness(Protocol):
 
     def reply(self, thread: str, answer: Answer, call_id: int) -> None: ...
 
+    def broke_off(self, thread: str, call_id: int) -> None:
+        """The program has a part of this call's reply, and may keep it."""
+
     def note(self, thread: str, text: str) -> None: ...
 
     def refusal(self, text: str) -> None: ...
