@@ -106,17 +106,19 @@ async def test_a_stalled_model_does_not_hold_up_another(rig):
     assert len(await stalled) == 6
 
 
-async def test_more_calls_go_at_once_than_litellm_allows_by_default(tmp_path, monkeypatch):
-    async with metered(tmp_path, monkeypatch, concurrency=501) as rig:
-        all_here = asyncio.Barrier(501)
+@pytest.mark.parametrize(("route", "calls"), [("chat", 501), ("anthropic", 101)])
+async def test_no_connection_pool_limits_the_calls_at_once(tmp_path, monkeypatch, route, calls):
+    async with metered(tmp_path, monkeypatch, concurrency=calls) as rig:
+        await ask(rig.model(route))
+        all_here = asyncio.Barrier(calls)
 
         async def script(request):
             await asyncio.wait_for(all_here.wait(), 120)
             return Say("4")
 
         rig.provider.script = script
-        await asyncio.gather(*(ask(rig.model()) for _ in range(501)))
-        assert rig.provider.most_in_flight == 501
+        await asyncio.gather(*(ask(rig.model(route)) for _ in range(calls)))
+        assert rig.provider.most_in_flight == calls
 
 
 async def test_rate_limits_narrow_the_gate_and_replies_widen_it(rig):

@@ -63,7 +63,7 @@ class Chooser:
             basis = self._asked if accepts(self._asked) else {}
             chosen: Parameters = {}
             for name, value in self._ours(defaults, schema, has_tools).items():
-                if accepts(basis | chosen | {name: value}):
+                if accepts({**basis, **chosen, name: value}):
                     chosen[name] = value
             self._chosen[key] = chosen | self._asked
         return self._chosen[key]
