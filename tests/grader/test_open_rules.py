@@ -131,6 +131,24 @@ def test_a_list_keeps_its_order_where_the_question_asks_for_one():
     assert not passes("4, 3", "3, 4", "How many are alive, and how many dead?")
     assert passes("A, B", "B, A", "List the positive samples, in any order.")
     assert passes("B, A", "A, B", "List the positive samples in alphabetical order.")
+    assert not passes("A, B", "B, A", "List the features clockwise from the origin.")
+    assert not passes("A, B", "B, A", "Name the bands, from top to bottom.")
+    assert not passes("A, B", "B, A", "In what order do they elute?")
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Which features are transcribed clockwise? List their names.",
+        "List the features that are transcribed clockwise.",
+        "Lanes are numbered left to right. Which are positive?",
+        "There is a ladder for each gel, in order to size the bands. Which lanes are cut?",
+        "Which taxa belong to the order Rosales?",
+        "List the positive lanes; order does not matter.",
+    ],
+)
+def test_a_direction_that_describes_the_figure_leaves_a_set_a_set(question):
+    assert passes("A, B", "B, A", question)
 
 
 @seeded

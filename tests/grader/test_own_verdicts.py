@@ -58,7 +58,7 @@ def test_an_edited_export_is_read(run, dropped):
     writer = csv.DictWriter(edited := io.StringIO(), columns, extrasaction="ignore")
     writer.writeheader()
     writer.writerows(rows)
-    grade_from(run, edited.getvalue())
+    assert "left as the judge had it" in grade_from(run, edited.getvalue()).err
     assert own(run) == [
         ("4", True, ""),
         ("3-4", False, ""),

@@ -95,6 +95,11 @@ class _Sheet:
                 f"task_id and candidate; its columns are {', '.join(row.headers.values())}"
             )
         self.column = row.headers[column]
+        if column == "correct" and "judge" in row.cells:
+            self._findings.warn(
+                None,
+                "every filled cell of correct counts as yours, even one left as the judge had it",
+            )
         if (word := _cell(row, column)) is None:
             return
         if word.casefold() not in _YES | _NO:

@@ -13,10 +13,13 @@ _MOST_MEMBERS = 200
 _SEPARATOR = r"; ?(?:and )?|\n| and | ?& ?"
 _BETWEEN_MEMBERS = re.compile(rf"(?:(?<!\d),|,(?!\d{{3}}(?!\d))) ?(?:and )?|{_SEPARATOR}", re.I)
 _AT_EVERY_COMMA = re.compile(rf", ?(?:and )?|{_SEPARATOR}", re.I)
+# A direction counts only in a sentence that says how to answer: lanes are often numbered left to right.
 _ASKS_FOR_ORDER = re.compile(
-    r"\b(?:(?<!any )(?<!alphabetical )(?<!numerical )order(?:ed)?(?! does)|rank(?:ed|ing)?|arrange"
-    r"|respectively|ascending|descending|clockwise|coordinates|for each|and (?:how|what|which)"
-    r"|(?:\w{2,9}est|left|right|top|bottom|most|least) to)\b",
+    r"(?:^|[.?:,] |\n)(?:rank|order|arrange|sort)\b|\brespectively\b|\band how many\b"
+    r"|\b(?:what|which) (?:is the )?(?:order|ranking)\b|\b(?:x, ?y|coordinates)\b"
+    r"|\b(?:list|name|give|write|state|report|answer|what are)\b[^.?\n]{0,200}?\b"
+    r"(?:(?<!any )(?<!alphabetical )(?<!numerical )(?<!particular )order(?:ed)?(?! does| to| is)|ranked"
+    r"|for each|clockwise from|(?:\w{2,9}est|left|right|top|bottom|most|least) (?:to|first))\b",
     re.I,
 )
 _ASCENDING = re.compile(r"\b(?:ascending|increasing|(?:lowest|smallest|weakest|least|shortest) to)\b", re.I)
@@ -149,14 +152,16 @@ def _members(text: str, separator: re.Pattern[str]) -> list[str]:
 def _compare_lists(expected: list[str], reference: str, candidate: str, question: str) -> Finding:
     # `100,200` may be one number or two, so a list gets both readings.
     readings = [_members(candidate, separator) for separator in (_BETWEEN_MEMBERS, _AT_EVERY_COMMA)]
-    if _ASKS_FOR_ORDER.search(question) or reference.startswith("("):
-        ranking = _Ranking("<" if _ASCENDING.search(question) else ">", [[member] for member in expected])
-        same = _same_ranking(ranking, candidate, question)
-        return Finding(same, "The same members in the same order." if same else "Not the reference's order.")
     # A reference that repeats a member is no set: two fragments of 500 bp are not one.
     counted = len(set(expected)) < len(expected)
     same = any(_same_set(expected, given, question, counted=counted) for given in readings)
-    return Finding(same, "A set with the same members." if same else "Not the reference's set of members.")
+    if _ASKS_FOR_ORDER.search(question) or reference.startswith("("):
+        ranking = _Ranking("<" if _ASCENDING.search(question) else ">", [[member] for member in expected])
+        if _same_ranking(ranking, candidate, question):
+            return Finding(True, "The same members in the same order.")
+        if same:
+            return Finding(False, "The same members in another order, where the task seems to ask for one.")
+    return Finding(same, "A set with the same members." if same else "Not the reference's members.")
 
 
 def _same_set(expected: Sequence[str], given: Sequence[str], question: str, *, counted: bool = False) -> bool:
