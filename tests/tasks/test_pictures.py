@@ -92,6 +92,13 @@ def test_a_hot_pixel_or_a_scale_bar_does_not_darken_the_specimen(seen, blemish, 
     assert seen(tiff(pixels))[[50, 150, 5], [50, 150, 5]].tolist() == [0, 128, 255]
 
 
+def test_a_mosaic_s_empty_corner_does_not_whiten_the_specimen(seen):
+    pixels = np.full((200, 200), 30000, np.uint16)
+    pixels[100:, 100:] = 31000
+    pixels[:50, :50] = 0
+    assert seen(tiff(pixels))[[10, 70, 150], [10, 70, 150]].tolist() == [0, 128, 255]
+
+
 def test_a_few_bright_spots_stand_out_from_noise(seen):
     pixels = np.random.default_rng(0).normal(100, 4, (300, 300)).astype(np.uint16)
     pixels[50:53, 50:53] = 900

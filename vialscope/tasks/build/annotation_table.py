@@ -69,23 +69,20 @@ class _Reader:
         self.reviewers = self.columns.reviewers if agree else []
 
     def _geometry(self) -> tuple[str, ...]:
-        for names in (CORNERS, ("x1", "y1", "width", "height"), ("box",)):
-            if set(names) <= self.roles.keys() and not (
-                "width" in names and self.roles.keys() & {"x2", "y2"}
-            ):
-                if "width" in names:
-                    self.into.findings.warn(
-                        None, "x and y are taken as a box's top left corner, not its centre"
-                    )
-                return names
+        missing = [name for name in CORNERS if name not in self.roles]
+        if not missing:
+            return CORNERS
+        if missing == ["x2", "y2"] and {"width", "height"} <= self.roles.keys():
+            self.into.findings.warn(None, "x and y are taken as a box's top left corner, not its centre")
+            return ("x1", "y1", "width", "height")
+        if "box" in self.roles:
+            return ("box",)
         if "bbox" in self.headers:
             raise InputError(
                 f"{self.table.name}: bbox could be two corners, or a corner and a size. "
                 "For [x1, y1, x2, y2] add --column box=bbox; otherwise split it into x, y, width and height"
             )
-        if len(missing := [name for name in CORNERS if name not in self.roles]) < 2 or (
-            "width" in self.roles and len(missing) < 3
-        ):
+        if len(missing) == 1 or (len(missing) == 2 and "width" in self.roles):
             flags = " ".join(f"--column {name}=NAME" for name in missing)
             raise InputError(f"{self.table.name} has only part of a box; name the rest with {flags}")
         return ()

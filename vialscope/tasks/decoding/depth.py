@@ -57,10 +57,11 @@ def _display_range(pixels: Pixels) -> tuple[float, float, str]:
     if least == most:
         return least, most, f"shown as mid-grey: every pixel is {least:g}"
 
-    # A hot pixel or a burnt-in scale bar must not push the specimen into the dark.
+    # A hot pixel, a burnt-in scale bar or a mosaic's empty corners must not wash the specimen out.
     step = math.ceil(math.sqrt(pixels.shape[0] * pixels.shape[1] / _SAMPLE_PIXELS))
     sample = pixels[::step, ::step]
-    sample = sample[np.isfinite(sample) if floating else sample < full_scale(pixels)]
+    limits = np.finfo(pixels.dtype) if floating else np.iinfo(pixels.dtype)
+    sample = sample[(limits.min < sample) & (sample < limits.max)]
     low, high = least, most
     if sample.size:
         ends = np.percentile(sample, [_TAIL_PERCENT, 100 - _TAIL_PERCENT], method="nearest")

@@ -141,7 +141,8 @@ def _ends_in_alpha(page: TiffPage, load: Callable[[], Pixels]) -> bool:
     if last.min() == last.max():
         return page.photometric == PHOTOMETRIC.RGB or bool(last.max() == full_scale(last))
     declared = bool(page.extrasamples) and page.extrasamples[0] != EXTRASAMPLE.UNSPECIFIED
-    return declared and np.count_nonzero(last == full_scale(last)) >= _OPAQUE_SHARE * np.count_nonzero(last)
+    opaque = np.count_nonzero(last == full_scale(last))
+    return declared and bool(opaque >= _OPAQUE_SHARE * np.count_nonzero(last))
 
 
 def _as_image(page: TiffPage, pixels: Pixels) -> Decoded:

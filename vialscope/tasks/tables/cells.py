@@ -48,7 +48,9 @@ def tidy_label(value: str) -> str:
 
 
 def commonest_first(spellings: Counter[str]) -> list[str]:
-    return sorted(spellings, key=lambda written: (-spellings[written], len(written), written))
+    return sorted(
+        spellings, key=lambda written: (-spellings[written], len(written.encode(errors="replace")), written)
+    )
 
 
 def list_literal(cell: str) -> list[Any] | None:
