@@ -18,6 +18,11 @@ REPORT_LIMIT_S = 5
 REPEATS = 3
 SHAPES = {
     "556 tasks, 6 arms, 3 rollouts": {"tasks": 556},
+    "84 tasks, 40 arms, 3 rollouts": {
+        "tasks": 84,
+        "models": [f"openai/model-{number}" for number in range(10)],
+        "agents": ("direct", "codex", "claude-code", "opencode"),
+    },
     "5,000 tasks, 2 arms, 1 rollout": {
         "tasks": 5000,
         "models": EXAMPLE_MODELS[:1],

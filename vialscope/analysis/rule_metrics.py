@@ -3,10 +3,12 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from fractions import Fraction
 from statistics import fmean
 
 from vialscope.analysis.findings import BoxScores, ChoiceBaselines, ChoiceScores, CountScores, RuleScores
 from vialscope.analysis.study import Rollouts
+from vialscope.grader.rules.open_answers import within_range
 from vialscope.records import Result
 
 _RIGHT_IOU = 0.5
@@ -90,19 +92,14 @@ def _count(tasks: Sequence[Rollouts]) -> CountScores:
     return _count_scores(errors, fmean(rollouts.rate for rollouts in tasks))
 
 
-def _most_frequent_count(tasks: Sequence[Rollouts]) -> CountScores | None:
-    guesses = _most_frequent_answers(tasks)
-    try:
-        guessed = [(int(guesses[rollouts.category]), rollouts.task) for rollouts in tasks]
-        errors = [float(min(abs(guess - int(task.answer)), _LARGEST_ERROR)) for guess, task in guessed]
-    except ValueError:
-        return None
-    in_range = [
-        task.lower is not None and task.upper is not None and task.lower <= guess <= task.upper
-        for guess, task in guessed
-    ]
-    right = fmean(allowed or not error for allowed, error in zip(in_range, errors, strict=True))
-    return _count_scores([[error] for error in errors], right)
+def _most_frequent_count(tasks: Sequence[Rollouts]) -> CountScores:
+    guesses = {category: Fraction(answer) for category, answer in _most_frequent_answers(tasks).items()}
+    errors, right = [], []
+    for rollouts in tasks:
+        guess = guesses[rollouts.category]
+        errors.append([float(min(abs(guess - Fraction(rollouts.task.answer)), _LARGEST_ERROR))])
+        right.append(errors[-1] == [0] or within_range(rollouts.task, guess))
+    return _count_scores(errors, fmean(right))
 
 
 def _count_scores(errors: Sequence[Sequence[float | None]], accuracy: float) -> CountScores:

@@ -1,5 +1,6 @@
 """`vialscope report`."""
 
+from contextlib import redirect_stdout
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TextIO
@@ -84,7 +85,7 @@ def _draw(built: "Report", folder: Path | None) -> "list[Drawing]":
     from vialscope.terminal import say
 
     if folder is None:
-        return draw(built)
+        return draw(built, heat_map=False)
     if folder.is_file():
         raise InputError(f"{folder} is a file; give --figures a folder")
     drawings = draw(built, ("svg", "png"))
@@ -105,9 +106,8 @@ def _write(built: "Report", drawings: "list[Drawing]", form: Format, out: TextIO
 
     match form:
         case Format.TABLE:
-            shown = console()
-            shown.file = out
-            print_blocks(report_blocks(built), shown)
+            with redirect_stdout(out):  # so that a file gets no colours
+                print_blocks(report_blocks(built), console())
         case Format.JSON:
             print(json.dumps(built.model_dump(mode="json"), indent=2), file=out)
         case Format.CSV:

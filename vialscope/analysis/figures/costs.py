@@ -22,7 +22,7 @@ from vialscope.analysis.figures.style import (
 )
 from vialscope.analysis.findings import ArmReport, Report
 
-_HEIGHT = 4.2
+_SIZE = (7.3, 3.4)  # inches
 
 
 class _Looks:
@@ -81,7 +81,7 @@ def cost_caps(report: Report, names: Names) -> Drawn:
     arms = [arm for arm in report.arms if arm.cost_caps]
     if not arms:
         return
-    axes, looks = new_axes("Accuracy under a cap on an attempt's cost", _HEIGHT), _Looks(report, names)
+    axes, looks = new_axes("Accuracy under a cap on an attempt's cost", *_SIZE), _Looks(report, names)
     caps = [cap.cap_usd for cap in arms[0].cost_caps]
     for arm in arms:
         axes.plot(caps, [cap.accuracy for cap in arm.cost_caps], clip_on=False, **looks.of(arm))
@@ -106,7 +106,7 @@ def _scatter(
     ]
     if not points:
         return None
-    axes, looks = new_axes(f"Accuracy against {measure}, with 95% intervals", _HEIGHT), _Looks(report, names)
+    axes, looks = new_axes(f"Accuracy against {measure}, with 95% intervals", *_SIZE), _Looks(report, names)
     for arm, x, y in points:
         look = looks.of(arm)
         fill = "white" if amounts[arm.arm][1] else look["color"]

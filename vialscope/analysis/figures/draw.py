@@ -36,12 +36,18 @@ class Drawing:
     files: dict[ImageFormat, bytes]
 
 
-def draw(report: Report, formats: Sequence[ImageFormat] = ("svg",)) -> list[Drawing]:
-    """It changes matplotlib's global settings while it runs, so only one thread may call it at a time."""
+def draw(
+    report: Report, formats: Sequence[ImageFormat] = ("svg",), *, heat_map: bool = True
+) -> list[Drawing]:
+    """It changes matplotlib's global settings while it runs, so only one thread may call it at a time.
+
+    A page that shades its table of domains has no need of `heat_map`.
+    """
     names = Names(report)
+    drawers = [drawer for drawer in _DRAWERS if heat_map or drawer is not rows.domains]
     drawings = []
     with house_style():
-        for key, axes in (drawn for drawer in _DRAWERS for drawn in drawer(report, names)):
+        for key, axes in (drawn for drawer in drawers for drawn in drawer(report, names)):
             figure = axes.get_figure(root=True)
             assert figure is not None
             files = {}

@@ -15,8 +15,9 @@ from vialscope.analysis.detail_tables import OUTCOMES
 from vialscope.analysis.figures.style import (
     INK,
     MUTED,
-    WIDTH,
     as_percent,
+    bars,
+    beside_rows,
     colour,
     legend,
     named_rows,
@@ -37,10 +38,12 @@ def accuracy(report: Report, names: Names) -> Drawn:
     arms = [(arm, arm.accuracy, arm.ci95) for arm in report.arms if arm.accuracy is not None and arm.ci95]
     if not arms:
         return
-    axes = named_rows("Accuracy, with its 95% interval over tasks", [names.of_arm(a.arm) for a, _, _ in arms])
+    axes = named_rows(
+        "Accuracy, with its 95% interval over tasks", [names.of_arm(a.arm) for a, _, _ in arms], right=0.85
+    )
     agents = list(dict.fromkeys(arm.agent for arm in report.arms))
     rows, rates = range(len(arms)), [rate for _, rate, _ in arms]
-    axes.barh(rows, rates, 0.62, color=[colour(agents.index(arm.agent)) for arm, _, _ in arms])
+    bars(axes, [0] * len(arms), rates, [colour(agents.index(arm.agent)) for arm, _, _ in arms])
     axes.hlines(
         rows, [low for _, _, (low, _) in arms], [high for _, _, (_, high) in arms], INK, linewidth=1.3
     )
@@ -56,7 +59,7 @@ def differences(report: Report, names: Names) -> Drawn:
     if not found:
         return
     title = "Difference in accuracy, with its paired 95% interval"
-    axes = named_rows(title, [names.of_comparison(each) for each, _, _ in found])
+    axes = named_rows(title, [names.of_comparison(each) for each, _, _ in found], right=0.85)
     lows, highs = zip(*(interval for _, _, interval in found), strict=True)
     tints = [colour(2) if low > 0 else colour(5) if high < 0 else MUTED for _, _, (low, high) in found]
     axes.axvline(0, color=INK, linewidth=0.9)
@@ -79,16 +82,14 @@ def domains(report: Report, names: Names) -> Drawn:
     axes = named_rows(
         "Accuracy by domain",
         [names.of_arm(arm.arm) for arm in report.arms],
-        extra_height=0.15 * max(heading.count("\n") for heading in headings),
-        width=max(WIDTH, 3.3 + 0.95 * len(columns)),
+        width=max(2.4, 0.95 * len(columns)),
+        bottom=0.35 + 0.14 * max(heading.count("\n") for heading in headings),
     )
     edges = [np.arange(size + 1) - 0.5 for size in reversed(rates.shape)]
     axes.pcolormesh(*edges, rates, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=1.5)
     for (row, column), rate in np.ndenumerate(rates):
         text = wording.percent(None if np.isnan(rate) else rate)
-        axes.text(
-            column, row, text, ha="center", va="center", color="white" if rate > 0.6 else INK, in_layout=False
-        )
+        axes.text(column, row, text, ha="center", va="center", color="white" if rate > 0.6 else INK)
     axes.set_xticks(range(len(columns)), headings, fontsize=8.5)
     axes.tick_params(length=0)
     axes.spines.bottom.set_visible(False)
@@ -160,10 +161,7 @@ def _percent_scale(axes: Axes, label: str) -> None:
 
 
 def _margin(axes: Axes, texts: Sequence[str]) -> None:
-    """A figure for each row, to the right of the axes."""
-    for row, text in enumerate(texts):
-        beside: dict[str, Any] = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
-        axes.annotate(text, (1, row), (48, 0), ha="right", va="center", fontweight="bold", **beside)
+    beside_rows(axes, texts, 1, 0.68, "bold")
 
 
 def _dots(title: str, names: Sequence[Subject], series: Mapping[str, Sequence[float | None]]) -> Axes:
@@ -189,9 +187,7 @@ def _stacked(
     shares = numbers / numbers.sum(1, keepdims=True)
     starts = shares.cumsum(1) - shares
     for part, tint in enumerate(tints):
-        axes.barh(
-            range(len(counts)), shares[:, part], 0.7, left=starts[:, part], color=tint, edgecolor="white"
-        )
+        bars(axes, starts[:, part], starts[:, part] + shares[:, part], [tint])
         ink = INK if np.dot(to_rgb(tint), (0.3, 0.59, 0.11)) > 0.55 else "white"
         for row, number in enumerate(numbers[:, part]):
             if shares[row, part] > 0.018 * len(str(number)) + 0.004:
@@ -204,7 +200,6 @@ def _stacked(
                     va="center",
                     color=ink,
                     fontsize=8.5,
-                    in_layout=False,
                 )
     axes.set_xlim(0, 1)
     axes.xaxis.set_major_formatter(as_percent())

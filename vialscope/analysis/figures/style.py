@@ -1,16 +1,22 @@
 """What the figures have in common."""
 
+import functools
 import textwrap
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.transforms import ScaledTranslation
+from rich.cells import cell_len
 
 from vialscope.analysis.tables import Subject
 from vialscope.terminal import printable
@@ -22,12 +28,11 @@ COLOURS = (
     *("#332288", "#882255", "#777777", "#8c564b", "#111111"),
 )
 MARKERS = "osD^vP<>Xph*"
-WIDTH = 8.4  # inches
 
 Entry = tuple[Artist, str]  # of a legend
 
-_NAME_WIDTH = 40
-_GROUP_WIDTH = 52
+_NAME_WIDTH = 52
+_TOP = 0.5  # inches
 _SETTINGS: dict[Any, Any] = {
     "text.parse_math": False,  # or a name with two dollar signs would be read as TeX
     "font.size": 9.5,
@@ -47,8 +52,6 @@ _SETTINGS: dict[Any, Any] = {
     "grid.color": FAINT,
     "legend.frameon": False,
     "legend.fontsize": 9,
-    "figure.constrained_layout.w_pad": 0.1,
-    "figure.constrained_layout.h_pad": 0.08,
     "savefig.dpi": 200,
 }
 
@@ -70,31 +73,59 @@ def wrapped(text: str, width: int) -> str:
     return textwrap.fill(printable(text), width)
 
 
-def new_axes(title: str, height: float, width: float = WIDTH) -> Axes:
-    figure = Figure(figsize=(width, height), layout="constrained")
-    figure.suptitle(wrapped(title, 90), x=0.012, ha="left", fontsize=11.5, fontweight="bold")
-    return figure.add_subplot()
+def new_axes(
+    title: str, width: float, height: float, *, left: float = 0.8, right: float = 0.3, bottom: float = 0.6
+) -> Axes:
+    """Sizes are in inches. We set the margins, since matplotlib's layout is slower than its drawing."""
+    across, down = left + width + right, bottom + height + _TOP
+    figure = Figure(figsize=(across, down))
+    from_corner = figure.transFigure + ScaledTranslation(0.12, -0.12, figure.dpi_scale_trans)
+    figure.suptitle(title, x=0, y=1, ha="left", transform=from_corner, fontsize=11.5, fontweight="bold")
+    return figure.add_axes((left / across, bottom / down, width / across, height / down))
 
 
 def _label(subject: Subject) -> str:
     if len(subject.name) <= _NAME_WIDTH or not subject.group:
-        return wrapped(subject.name, _GROUP_WIDTH)
-    return f"{wrapped(subject.group, _GROUP_WIDTH)}\n{wrapped(subject.short, _GROUP_WIDTH)}"
+        return wrapped(subject.name, _NAME_WIDTH)
+    return f"{wrapped(subject.group, _NAME_WIDTH)}\n{wrapped(subject.short, _NAME_WIDTH)}"
+
+
+@functools.lru_cache(maxsize=1024)
+def _inches(line: str) -> float:
+    points: float = text_to_path.get_text_width_height_descent(line, FontProperties(), ismath=False)[0]
+    # A browser draws the wide characters that our font lacks, and draws them wider.
+    return 1.03 * points / 72 + 0.06 * (cell_len(line) - len(line))
 
 
 def named_rows(
-    title: str, names: Sequence[Subject], *, extra_height: float = 0, width: float = WIDTH
+    title: str, names: Sequence[Subject], *, width: float = 5.6, right: float = 0.3, bottom: float = 0.6
 ) -> Axes:
     """Axes with a row for each name, from the top down, at y = 0, 1, 2..."""
     labels = [_label(subject) for subject in names]
-    lines = max(label.count("\n") + 1 for label in labels)
-    overhang = max(0, max(len(line) for label in labels for line in label.split("\n")) - _NAME_WIDTH) * 0.075
-    axes = new_axes(title, 1.2 + extra_height + len(names) * (0.17 + 0.15 * lines), width + overhang)
-    axes.set_yticks(range(len(labels)), labels)
-    axes.set_ylim(len(labels) - 0.4, -0.6)
-    axes.tick_params(axis="y", length=0)
+    lines = [label.split("\n") for label in labels]
+    left = 0.25 + max(_inches(line) for label in lines for line in label)
+    height = (len(labels) + 0.2) * (0.14 + 0.15 * max(map(len, lines)))
+    axes = new_axes(title, width, height, left=left, right=right, bottom=bottom)
+    axes.set(yticks=[], ylim=(len(labels) - 0.4, -0.6))
     axes.spines.left.set_visible(False)
+    beside_rows(axes, labels, 0, -0.08)
     return axes
+
+
+def beside_rows(axes: Axes, texts: Sequence[str], edge: int, offset: float, weight: str = "normal") -> None:
+    """A text for each row, ending `offset` inches from the axes' left (0) or right (1) edge."""
+    place = axes.get_yaxis_transform() + ScaledTranslation(offset, 0, axes.figure.dpi_scale_trans)
+    for row, text in enumerate(texts):
+        axes.text(edge, row, text, transform=place, ha="right", va="center", fontweight=weight)
+
+
+def bars(axes: Axes, starts: Iterable[float], ends: Iterable[float], tints: Sequence[str]) -> None:
+    """A bar for each row."""
+    corners = [
+        [(start, row - 0.34), (end, row - 0.34), (end, row + 0.34), (start, row + 0.34)]
+        for row, (start, end) in enumerate(zip(starts, ends, strict=True))
+    ]
+    axes.add_collection(PolyCollection(corners, facecolors=tints, edgecolors="white"), autolim=False)
 
 
 def as_percent() -> FuncFormatter:
@@ -114,9 +145,12 @@ def legend(axes: Axes, entries: Sequence[Entry], columns: int | None = None) -> 
     """Under the axes, by default in as many columns as fit. The figure grows to make room."""
     figure = axes.get_figure(root=True)
     assert figure is not None
-    labels = [wrapped(label, _GROUP_WIDTH) for _, label in entries]
+    labels = [wrapped(label, _NAME_WIDTH) for _, label in entries]
     longest = max(len(line) for label in labels for line in label.split("\n"))
     columns = columns or max(1, min(len(labels), int(figure.get_figwidth() * 14) // (longest + 8)))
-    lines = sum(label.count("\n") + 1 for label in labels)
-    figure.set_figheight(figure.get_figheight() + 0.12 + 0.2 * -(-lines // columns))
-    figure.legend([handle for handle, _ in entries], labels, loc="outside lower center", ncols=columns)
+    rows = -(-len(labels) // columns)
+    growth = 0.15 + 0.19 * rows + 0.15 * sum(label.count("\n") for label in labels)
+    box, before = axes.get_position(), figure.get_figheight()
+    figure.set_figheight(after := before + growth)
+    axes.set_position((box.x0, (box.y0 * before + growth) / after, box.width, box.height * before / after))
+    figure.legend([handle for handle, _ in entries], labels, loc="lower center", ncols=columns)
