@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from tests.support.metering import ask
 from tests.support.provider.script import Say, Status
-from vialscope.errors import FatalError
+from vialscope.errors import AttemptError, FatalError
 from vialscope.models.endpoint import endpoint_of, wires_of
 from vialscope.models.estimates import Piece, input_parts
 from vialscope.models.redaction import redact
@@ -116,6 +116,20 @@ def test_a_spec_takes_no_key_and_no_way_around_the_meter(settings):
     with pytest.raises(ValidationError) as raised:
         ModelSpec(model="gpt-5", **settings)
     assert "hush" not in str(raised.value)
+
+
+async def test_one_requests_trouble_changes_no_other_request(rig):
+    def script(request):
+        is_bad = request.body.get("temperature") == 99 or "odd" in request.text
+        return Status(400, "Invalid temperature") if is_bad else Say("4")
+
+    rig.provider.script = script
+    model = rig.model("openai/my-vlm")
+    await ask(model, defaults={"temperature": 99})
+    with pytest.raises(AttemptError):
+        await ask(model, text="odd")
+    await ask(model)
+    assert rig.calls[-1].parameters["temperature"] == 1.0
 
 
 def test_ordinary_parameters_are_not_taken_for_keys():

@@ -68,4 +68,6 @@ def _import() -> Any:
     if "LITELLM_LOG" not in os.environ:
         logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
+    # An interrupt can come between its making a request and its sending it.
+    warnings.filterwarnings("ignore", r"coroutine '.*(completion|[Hh]andler|responses).*' was never awaited")
     return litellm

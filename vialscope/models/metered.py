@@ -18,7 +18,7 @@ from vialscope.models.estimates import input_parts, total_tokens
 from vialscope.models.faults import ProviderError
 from vialscope.models.history import declarations_of, messages_of, pieces_of, refit
 from vialscope.models.image_limits import image_limits
-from vialscope.models.parameters import Chooser
+from vialscope.models.parameters import Chooser, Parameters
 from vialscope.models.pictures import Gallery
 from vialscope.models.protocol import Conversation, Message, NoResponseError, Reply, Tool
 from vialscope.models.senders import LitellmSender, Request, Sender, StandInSender
@@ -142,6 +142,7 @@ class _Exchange:
     parts: InputParts
     earlier_call_ids: set[str]
     sent: int = 0
+    refused: Parameters | None = None  # as they were before a default gave way
 
     async def ask(self) -> tuple[Reply, Outcome]:
         return await self.channel.patiently(self.account, lambda _: self._send_yielding())
@@ -149,13 +150,19 @@ class _Exchange:
     async def _send_yielding(self) -> tuple[Reply, Outcome]:
         while True:
             try:
-                return await self._send()
+                answered = await self._send()
             except ProviderError as error:
-                for_good = self.account.role == "preflight"
-                fewer = self.chooser.yielding(self.request.parameters, error, for_good=for_good)
+                fewer = self.chooser.yielding(self.request.parameters, error)
                 if fewer is None:
                     raise
+                # A long history is this request's own trouble, and says nothing of the model's others.
+                if error.fault == "rejected" or self.account.role == "preflight":
+                    self.refused = self.refused or self.request.parameters
                 self.request = replace(self.request, parameters=fewer)
+            else:
+                if self.refused:
+                    self.chooser.remember(self.refused, self.request.parameters)
+                return answered
 
     async def _send(self) -> tuple[Reply, Outcome]:
         retry, self.sent = self.sent, self.sent + 1

@@ -63,27 +63,31 @@ class Chooser:
             basis = self._asked if accepts(self._asked) else {}
             chosen: Parameters = {}
             for name, value in self._ours(defaults, schema, has_tools).items():
-                if accepts({**basis, **chosen, name: value}):
+                trial: Parameters = {**basis, **chosen, name: value}
+                if accepts(trial):
                     chosen[name] = value
             self._chosen[key] = chosen | self._asked
         return self._chosen[key]
 
-    def yielding(self, parameters: Parameters, error: ProviderError, *, for_good: bool) -> Parameters | None:
+    def yielding(self, parameters: Parameters, error: ProviderError) -> Parameters | None:
         """The parameters less a default that the provider's error names, if it names one."""
         if error.fault not in ("rejected", "context"):
             return None
         for name in parameters:
-            words = _WORDS.get(name, name.replace("_", "[_ .]?"))
+            words = _WORDS.get(name, re.escape(name).replace("_", "[_ .]?"))
             if name not in self._asked and re.search(words, str(error), re.I):
-                if for_good or error.fault == "rejected":
-                    self._turned_down.add(name)
-                    self._chosen.clear()
                 others = {other: value for other, value in parameters.items() if other != name}
                 if name == "max_tokens" and "max_completion_tokens' instead" in str(error):
-                    self._limit_name = "max_completion_tokens"
                     others["max_completion_tokens"] = parameters[name]
                 return others
         return None
+
+    def remember(self, refused: Parameters, taken: Parameters) -> None:
+        """Once a request has gone through without some defaults, those values are not sent again."""
+        self._turned_down |= {_setting(name, refused[name]) for name in refused.keys() - taken.keys()}
+        if "max_completion_tokens" in taken.keys() - refused.keys():
+            self._limit_name = "max_completion_tokens"
+        self._chosen.clear()
 
     def missing_from(self, sent: Parameters) -> list[str]:
         """What the user asked for, and is not in the request under any name."""
@@ -115,8 +119,13 @@ class Chooser:
         if has_tools:
             ours |= self._for_many_turns()
         # A null in the spec means "send none".
-        left_out = self._turned_down | self._spec.parameters.keys()
-        return {name: value for name, value in ours.items() if name not in left_out and value is not None}
+        return {
+            name: value
+            for name, value in ours.items()
+            if name not in self._spec.parameters
+            and value is not None
+            and _setting(name, value) not in self._turned_down
+        }
 
     def _for_many_turns(self) -> Parameters:
         """Not for a single call: writing to Anthropic's cache costs extra, and nothing would read it."""
@@ -128,6 +137,10 @@ class Chooser:
         if wires_of(self._spec) == ("responses",):
             return {"include": ["reasoning.encrypted_content"]}
         return {}
+
+
+def _setting(name: str, value: JsonValue) -> str:
+    return json.dumps([name, value])
 
 
 def _squeezed(name: str) -> str:
