@@ -46,7 +46,9 @@ _NOT_IN_BODY = re.compile(
 class Chooser:
     def __init__(self, spec: ModelSpec) -> None:
         self._spec = spec
-        self._asked = {name: value for name, value in spec.parameters.items() if value is not None}
+        self._asked: Parameters = {
+            name: value for name, value in spec.parameters.items() if value is not None
+        }
         self._chosen: dict[str, Parameters] = {}
         self._turned_down: set[str] = set()
         self._limit_name = "max_tokens"  # which more servers know
@@ -63,8 +65,7 @@ class Chooser:
             basis = self._asked if accepts(self._asked) else {}
             chosen: Parameters = {}
             for name, value in self._ours(defaults, schema, has_tools).items():
-                trial: Parameters = {**basis, **chosen, name: value}
-                if accepts(trial):
+                if accepts({**basis, **chosen, name: value}):
                     chosen[name] = value
             self._chosen[key] = chosen | self._asked
         return self._chosen[key]
