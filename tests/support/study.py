@@ -69,6 +69,7 @@ def turns(*replies, direct=None):
 
 
 solver = turns(view(), bash(READ_THE_PIXEL))
+guesser = turns(view(), bash("echo ANSWER: 1 > answer.txt"), direct=Say("ANSWER: 0"))  # suits any task
 
 
 @contextmanager
