@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.support.runs import EXAMPLE_MODELS, example_run
+from tests.support.example_runs import EXAMPLE_MODELS, example_run
 
 REPORT_LIMIT_S = 5
 REPEATS = 3

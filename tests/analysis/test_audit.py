@@ -1,7 +1,8 @@
 import pytest
 
 from tests.support.cli import vialscope
-from tests.support.runs import JUDGE, MODEL, building, example_run, used
+from tests.support.example_runs import example_run
+from tests.support.runs import JUDGE, MODEL, building, used
 from vialscope.records import InputParts, SelfReport, Spend
 
 

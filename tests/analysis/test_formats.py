@@ -13,7 +13,8 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from tests.support.cli import vialscope
-from tests.support.runs import building, example_run, loaded
+from tests.support.example_runs import example_run
+from tests.support.runs import building, loaded
 from vialscope.analysis import wording
 from vialscope.analysis.detail_tables import report_blocks
 from vialscope.analysis.report import build_report, report_on

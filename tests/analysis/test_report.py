@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from tests.support.cli import vialscope
-from tests.support.runs import MODEL, building, published_run, used
+from tests.support.example_runs import published_run
+from tests.support.runs import MODEL, building, used
 
 DIRECT, LOOP = f"{MODEL}:direct", f"{MODEL}:loop"
 

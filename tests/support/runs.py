@@ -4,7 +4,7 @@ with building(tmp_path / "run") as run:
     run.task("t1", domain="blotting")
     run.attempt(run.arm("direct"), "t1", right=True)
 
-`example_run` fills one with everything that a report can show, and `published_run` with the paper's row.
+example_runs.py has whole runs made with it.
 """
 
 import functools
@@ -25,7 +25,6 @@ from vialscope.records import (
     Label,
     Picture,
     Price,
-    SelfReport,
     Shown,
     Step,
     Task,
@@ -229,114 +228,3 @@ def building(folder, judge=JUDGE):
 def loaded(folder, verdicts=None):
     with open_run(folder) as store:
         return load_run(store, verdicts)
-
-
-# Domain: its tasks with 3, 2 and 1 right rollouts, and all its tasks. The paper gives only the sums.
-PUBLISHED_DIRECT = {
-    "blotting": (3, 4, 4, 23),
-    "cell counting": (2, 1, 3, 23),
-    "flow cytometry": (3, 4, 3, 23),
-    "molecular structure": (3, 4, 2, 20),
-    "phylogenetics": (5, 6, 3, 23),
-    "plasmid maps": (2, 2, 4, 21),
-    "protein structure": (2, 1, 2, 21),
-    "other": (0, 1, 1, 7),
-}
-
-
-def published_run(folder):
-    """GPT-5.6 Sol's counts: 128 of 483 right directly, and 237 with Codex."""
-    with building(folder) as run:
-        direct, codex = (run.arm(agent, model="gpt-5.6-sol") for agent in ("direct", "codex"))
-        gains = 237 - 128
-        for domain, (three, two, one, tasks) in PUBLISHED_DIRECT.items():
-            for number, right in enumerate(
-                [3] * three + [2] * two + [1] * one + [0] * (tasks - three - two - one)
-            ):
-                task = run.task(f"{domain}-{number}", domain=domain)
-                gained = min(gains, 3 - right) if number % 3 == 0 else 0
-                gains -= gained
-                run.rollouts(direct, task, ("1" * right).ljust(3, "0"), usages=[used(1600, 2500)])
-                run.rollouts(
-                    codex, task, ("1" * (right + gained)).ljust(3, "0"), usages=[used(160_000, 5000)]
-                )
-        assert not gains
-    return folder
-
-
-FAILURE_CODES = [
-    "ASSAY_COUNTING_ERROR",
-    "MISINTERPRETED_DIAGNOSTIC_VALUE",
-    "MISSED_LOAD_BEARING_EVIDENCE",
-    "DIAGRAM_CONVENTION_ERROR",
-    "DOMAIN_QUANTITATIVE_ERROR",
-    "MISAPPLIED_DOMAIN_RULE",
-    "FABRICATED_FINDING",
-]
-EXAMPLE_MODELS = ("openai/large-vlm", "hosted_vllm/example-lab/Small-VL-32B-Instruct-FP8")
-
-
-def example_run(
-    folder, *, tasks=40, models=EXAMPLE_MODELS, agents=("direct", "loop", "codex"), k=3, steps=True
-):
-    """Seeded, invented results, with confidence, failure labels, a second judge and some of each mishap."""
-    chance = random.Random(0)
-    with building(folder) as run:
-        run.call("preflight", usage=used(20, 2))
-        domains = list(PUBLISHED_DIRECT)
-        ease = {
-            run.task(
-                f"task-{n}", domain=domains[n % 8], source=f"paper-{n // 4}", answer=str(4 + n % 9)
-            ): chance.gauss()
-            for n in range(tasks)
-        }
-        for (rank, model), (effort, agent) in itertools.product(enumerate(models), enumerate(agents)):
-            price = Price(**{name: rate / (1 + 5 * rank) for name, rate in PRICE if rate})
-            arm = run.arm(
-                agent, model=model, confidence=True, setup={"translated": bool(rank and effort > 1)}
-            )
-            for task, easiness in ease.items():
-                skill = easiness - 0.4 - 0.5 * rank + 0.7 * effort**0.5 + chance.gauss(0, 0.5)
-                attempts = [
-                    _example_attempt(run, chance, arm, task, skill, effort, price, steps) for _ in range(k)
-                ]
-                for attempt in [each for each in attempts if each.candidate != run.tasks[task].answer][:1]:
-                    run.label(
-                        attempt, chance.choices(FAILURE_CODES, [8 - 2 * min(effort, 3), 6, 4, 3, 2, 2, 1])[0]
-                    )
-        for verdict in list(run.store.verdicts())[:120]:
-            run.call("judge", usage=used(500, 60), model=JUDGE)
-            run.verdict(
-                verdict.task_id,
-                verdict.candidate,
-                verdict.correct ^ (chance.random() < 0.03),
-                judge="openai/second-judge",
-            )
-    return folder
-
-
-def _example_attempt(run, chance, arm, task, skill, effort, price, steps):
-    turns = 1 + effort * (1 + int(chance.lognormvariate(0.8, 0.7)))
-    prompt = 1500 * (1 + effort**2)
-    usages = [
-        used(
-            prompt + 1200 * turn,
-            chance.randint(200, 900),
-            cached_tokens=turn and prompt + 1200 * (turn - 1),
-            reasoning_tokens=150,
-        )
-        for turn in range(turns)
-    ]
-    fields = {"usages": usages, "price": price, "steps": steps}
-    if effort > 1:
-        fields["self_report"] = SelfReport(
-            input_tokens=sum(usage.input_tokens for usage in usages[1:]),
-            output_tokens=sum(usage.output_tokens for usage in usages[1:]),
-        )
-    if chance.random() < 0.02:
-        ending = {"status": "limit", "limit": "turns"} if effort else {"status": "no_answer"}
-        return run.attempt(arm, task, **ending, **fields)
-    draw = skill + chance.gauss(0, 0.6)
-    candidate = str(int(run.tasks[task].answer) + (0 if draw > 0 else chance.choice([-1, 1, 1, 2])))
-    confidence = min(5, max(1, round(3.9 + 0.5 * draw + chance.gauss(0, 0.8))))
-    return run.attempt(arm, task, draw > 0, candidate=candidate, confidence=confidence, **fields)

@@ -97,8 +97,9 @@ def _most_frequent_count(tasks: Sequence[Rollouts]) -> CountScores:
     errors, right = [], []
     for rollouts in tasks:
         guess = guesses[rollouts.category]
-        errors.append([float(min(abs(guess - Fraction(rollouts.task.answer)), _LARGEST_ERROR))])
-        right.append(errors[-1] == [0] or within_range(rollouts.task, guess))
+        error = abs(int(guess - Fraction(rollouts.task.answer)))
+        errors.append([float(min(error, _LARGEST_ERROR))])
+        right.append(not error or within_range(rollouts.task, guess))
     return _count_scores(errors, fmean(right))
 
 
