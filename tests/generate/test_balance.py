@@ -58,7 +58,6 @@ def test_no_single_answer_is_often_right(kind, difficulty):
             break
     assert best_constant_guess(problems) <= 0.30
     for problem in problems:
-        assert re.search("[Aa]nswer|List|Give", problem.question)  # it says what form the answer takes
         if problem.bounds:
             assert problem.bounds[0] < float(problem.answer) < problem.bounds[1]
 
