@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def view(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="One or more run folders.")],
+    port: Annotated[
+        int, Option(metavar="N", min=0, max=65535, help="On 127.0.0.1; 0 takes any free one.")
+    ] = 8425,
+) -> None:
+    """Browse runs in a web page, from any number down to what the agent saw."""
+    import asyncio
+    import contextlib
+    import gc
+    import sys
+    import threading
+    import webbrowser
+
+    from vialscope.terminal import say
+    from vialscope.viewer.server import serving
+
+    # Pages are rendered beside threads that read whole runs. Neither those threads nor the cycle
+    # collector, walking their records, may keep a page waiting.
+    sys.setswitchinterval(0.0005)
+    gc.set_threshold(100_000, 50, 100)
+
+    async def serve() -> None:
+        async with serving([folder.expanduser() for folder in runs], port) as address:
+            print(address, flush=True)
+            say("Press Ctrl+C to stop the viewer.", "dim")
+            if sys.stdin.isatty() and sys.stdout.isatty():
+                threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+            await asyncio.Event().wait()
+
+    with contextlib.suppress(KeyboardInterrupt):
+        asyncio.run(serve())

@@ -1,0 +1,1 @@
+"""One module for each page: it picks what the page's template shows."""

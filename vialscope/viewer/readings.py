@@ -1,0 +1,63 @@
+"""How the pages word an attempt's state, spend and time."""
+
+from typing import Literal
+
+from vialscope.analysis import wording
+from vialscope.analysis.money import cost_bound, cost_of, tokens_bound, tokens_of
+from vialscope.records import Attempt, Result, Spend, Task
+
+State = Literal["right", "wrong", "unanswered", "ungraded", "running", "waiting", "error"]
+
+STATES: dict[State, tuple[str, str]] = {  # a sign and a name
+    "right": ("✓", "right"),
+    "wrong": ("✕", "wrong"),
+    "unanswered": ("–", "no answer, so wrong"),
+    "ungraded": ("?", "not graded yet"),
+    "running": ("•", "running"),
+    "waiting": ("·", "not started"),
+    "error": ("!", "error, not scored"),
+}
+
+
+def state_of(result: Result, live: bool) -> State:
+    attempt = result.attempt
+    if attempt.status == "error":
+        if attempt.started_at is None:
+            return "waiting" if attempt.detail == Attempt.model_fields["detail"].default else "error"
+        return "running" if live and attempt.ended_at is None and not attempt.abandoned else "error"
+    if attempt.candidate is None:
+        return "unanswered"
+    return "ungraded" if result.correct is None else "right" if result.correct else "wrong"
+
+
+def tokens(spend: Spend) -> str:
+    return wording.tokens(tokens_of(spend), tokens_bound(spend)) if spend.calls else wording.NOT_APPLICABLE
+
+
+def cost(spend: Spend) -> str:
+    return wording.dollars(cost_of(spend), cost_bound(spend)) if spend.calls else wording.NOT_APPLICABLE
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return wording.NOT_APPLICABLE
+    if seconds < 59.95:
+        return f"{seconds * 1000:.0f} ms" if 0 < seconds < 0.0995 else f"{max(0, seconds):.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def seconds_taken(attempt: Attempt) -> float | None:
+    if attempt.started_at is None or attempt.ended_at is None:
+        return None
+    return attempt.ended_at - attempt.started_at
+
+
+def turns(attempt: Attempt) -> str:
+    """They are counted when the attempt ends."""
+    return wording.NOT_APPLICABLE if attempt.ended_at is None else wording.whole(attempt.activity.turns)
+
+
+def accepted_range(task: Task) -> str:
+    ends = (("from", task.lower), ("up to", task.upper))
+    return " ".join(f"{word} {end:.15g}" for word, end in ends if end is not None)

@@ -1,0 +1,79 @@
+"""From a page's values to its HTML."""
+
+import functools
+from datetime import datetime
+
+import jinja2
+
+from vialscope.analysis import wording
+from vialscope.analysis.study import marked
+from vialscope.grader.schemes import SCHEMES
+from vialscope.records import RULES, STAND_IN, USER, Label
+from vialscope.viewer import addresses, readings
+from vialscope.viewer.pages.visit import Page, Visit
+from vialscope.viewer.templating import make_environment
+from vialscope.viewer.timeline import passage, spend_of
+
+
+def render(page: Page, visit: Visit, tag: str) -> str:
+    runs = visit.runs
+    problems = dict.fromkeys(
+        work.problem for work in (runs.snapshot, runs.audits, runs.figures) if work.problem
+    )
+    return (
+        _environment()
+        .get_template(page.template)
+        .render(
+            page.values,
+            page=page,
+            tag=tag,
+            live=visit.live,
+            run_names=list(runs.folders),
+            problems=list(problems),
+            has_stand_in=any(arm.arm.model == STAND_IN for arm in runs.snapshot.value.study.arms.values()),
+        )
+    )
+
+
+def compile_templates() -> None:
+    """So that no first visit pays for it."""
+    for name in _environment().list_templates(extensions=["html"]):
+        if name != "static_report.html":
+            _environment().get_template(name)
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = make_environment()
+    environment.auto_reload = False
+    environment.globals.update(
+        address=addresses.address,
+        attempt_address=addresses.attempt_address,
+        task_address=addresses.task_address,
+        file_address=addresses.file_address,
+        thumbnail_address=addresses.thumbnail_address,
+        Listing=addresses.Listing,
+        STATES=readings.STATES,
+        state_of=readings.state_of,
+        marked=marked,
+        passage=passage,
+    )
+    environment.filters.update(
+        tokens=readings.tokens,
+        cost=readings.cost,
+        duration=readings.duration,
+        seconds_taken=readings.seconds_taken,
+        turns=readings.turns,
+        accepted_range=readings.accepted_range,
+        percent=wording.percent,
+        dollars=wording.dollars,
+        spend=spend_of,
+        moment=lambda at: f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M}",
+        judge=lambda name: {USER: "you", RULES: "the offline rules"}.get(name, name),
+        failure_mode=_failure_mode,
+    )
+    return environment
+
+
+def _failure_mode(label: Label) -> str:
+    return SCHEMES[label.scheme].name_of(label.code) if label.scheme in SCHEMES else label.code

@@ -1,0 +1,174 @@
+"""The viewer's routes, served on loopback."""
+
+import asyncio
+import errno
+import io
+import os
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from vialscope.errors import InputError, VialscopeError
+from vialscope.harness.own_verdicts import record_own_verdict
+from vialscope.store.folder import open_run
+from vialscope.viewer import guards
+from vialscope.viewer.addresses import Listing, attempt_address
+from vialscope.viewer.pages.attempt import attempt
+from vialscope.viewer.pages.attempts import attempts
+from vialscope.viewer.pages.grid import grid
+from vialscope.viewer.pages.overview import audit, overview
+from vialscope.viewer.pages.task import task
+from vialscope.viewer.pages.visit import Page, Visit
+from vialscope.viewer.rendering import compile_templates, render
+from vialscope.viewer.runs import Runs
+from vialscope.viewer.stored_files import RunFiles, picture_type, thumbnail
+
+_HOST = "127.0.0.1"
+_RUNS = web.AppKey("runs", Runs)
+_DECODING = web.AppKey("decoding", asyncio.Semaphore)
+_PAGES = {
+    "/": overview,
+    "/audit": audit,
+    "/tasks": grid,
+    "/task": task,
+    "/attempts": attempts,
+    "/attempt": attempt,
+}
+_ASSETS = Path(__file__).parent / "assets"
+_ASSET_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_NEVER_CHANGES = {"Cache-Control": "private, max-age=31536000, immutable"}
+
+
+@asynccontextmanager
+async def serving(folders: Sequence[Path], port: int) -> AsyncIterator[str]:
+    """Gives the viewer's URL once the runs are read and every page is ready to open."""
+    with closing(_listen(port)) as listener, closing(Runs(folders)) as runs:
+        await runs.load()
+        compile_templates()
+        # An address holds a task's id or an arm's name, which may be long.
+        runner = web.AppRunner(
+            _application(runs), access_log=None, shutdown_timeout=1, max_line_size=2**17, max_field_size=2**17
+        )
+        await runner.setup()
+        try:
+            await web.SockSite(runner, listener).start()
+            yield f"http://{_HOST}:{listener.getsockname()[1]}/"
+        finally:
+            await runner.cleanup()
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((_HOST, port))
+    except OSError as error:
+        why = (
+            "is taken"
+            if error.errno == errno.EADDRINUSE
+            else f"can't be used ({os.strerror(error.errno or 0)})"
+        )
+        raise InputError(f"port {port} {why}; give --port another, or 0 for any free one") from None
+
+
+def _application(runs: Runs) -> web.Application:
+    application = web.Application(middlewares=[guards.own_origin_only, _explained])
+    application[_RUNS], application[_DECODING] = runs, asyncio.Semaphore(2)
+    application.on_response_prepare.append(guards.add_headers)
+    application.add_routes(
+        [
+            *(web.get(path, _shown(page)) for path, page in _PAGES.items()),
+            *(
+                web.get(f"/assets/{file.name}", _asset(file))
+                for file in _ASSETS.iterdir()
+                if file.suffix in _ASSET_TYPES
+            ),
+            web.get("/file", _file),
+            web.get("/thumbnail", _thumbnail),
+            web.get("/figure", _figure),
+            web.post("/verdict", _verdict),
+        ]
+    )
+    return application
+
+
+def _visit(request: web.Request) -> Visit:
+    runs = request.app[_RUNS]
+    return Visit(runs, request.query, runs.live())
+
+
+def _folder(request: web.Request) -> Path:
+    runs = request.app[_RUNS]
+    return runs.folders[runs.named(request.query.get("run"))]
+
+
+@web.middleware
+async def _explained(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except web.HTTPNotFound:
+        status, message = 404, "there is no such page"
+    except (VialscopeError, OSError) as error:
+        unfound = 400 if request.method == "POST" else 404
+        status, message = unfound if isinstance(error, InputError) else 500, str(error)
+    page = Page("problem.html", "That didn't work", {"message": message})
+    return web.Response(status=status, text=render(page, _visit(request), ""), content_type="text/html")
+
+
+def _shown(make: Callable[[Visit], Awaitable[Page]]) -> Handler:
+    """An open page asks again with its tag, and is sent nothing until something has changed."""
+
+    async def handle(request: web.Request) -> web.Response:
+        visit = _visit(request)
+        tag = f'"{visit.runs.tag(visit.live)}"'
+        if request.headers.get("If-None-Match") == tag:
+            return web.Response(status=304)
+        return web.Response(text=render(await make(visit), visit, tag), content_type="text/html")
+
+    return handle
+
+
+def _asset(file: Path) -> Handler:
+    body = file.read_bytes()
+
+    async def handle(request: web.Request) -> web.Response:
+        return web.Response(body=body, content_type=_ASSET_TYPES[file.suffix], charset="utf-8")
+
+    return handle
+
+
+async def _file(request: web.Request) -> web.Response:
+    data = await asyncio.to_thread(RunFiles(_folder(request)).get, request.query.get("blob", ""))
+    kind = picture_type(io.BytesIO(data))
+    headers = guards.INERT | _NEVER_CHANGES | ({} if kind else {"Content-Disposition": "attachment"})
+    return web.Response(body=data, content_type=kind or "application/octet-stream", headers=headers)
+
+
+async def _thumbnail(request: web.Request) -> web.Response:
+    async with request.app[_DECODING]:
+        data = await asyncio.to_thread(thumbnail, _folder(request), request.query.get("blob", ""))
+    return web.Response(body=data, content_type="image/jpeg", headers=guards.INERT | _NEVER_CHANGES)
+
+
+async def _figure(request: web.Request) -> web.Response:
+    for drawing in request.app[_RUNS].figures.value:
+        if drawing.name == request.query.get("name"):
+            return web.Response(body=drawing.files["svg"], content_type="image/svg+xml", headers=guards.INERT)
+    raise web.HTTPNotFound
+
+
+async def _verdict(request: web.Request) -> web.Response:
+    form, folder, attempt_id = await request.post(), _folder(request), request.query.get("id", "")
+    verdict, note = form.get("verdict"), form.get("note", "")
+    if verdict not in ("right", "wrong") or not isinstance(note, str):
+        raise InputError("a verdict is either right or wrong, and its note is text")
+
+    def record() -> None:
+        with open_run(folder, "annotate") as store:
+            record_own_verdict(store, attempt_id, verdict == "right", note.strip())
+
+    await asyncio.to_thread(record)
+    within = Listing.from_query(request.query) if "subset" in request.query else None
+    raise web.HTTPSeeOther(attempt_address(_visit(request).run, attempt_id, within) + "#outcome")

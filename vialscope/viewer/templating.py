@@ -1,0 +1,29 @@
+"""The Jinja environment of the viewer and the HTML report."""
+
+import jinja2
+from markupsafe import Markup
+
+from vialscope.analysis import wording
+from vialscope.analysis.tables import Remarks
+from vialscope.terminal import printable
+
+
+def make_environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader(
+            [jinja2.PackageLoader("vialscope.viewer", folder) for folder in ("templates", "assets")]
+        ),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_spelled_out,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.tests["remarks"] = lambda block: isinstance(block, Remarks)
+    environment.filters.update(counted=wording.counted, shortened=wording.shortened, whole=wording.whole)
+    return environment
+
+
+def _spelled_out(value: object) -> object:
+    """Control characters and bidirectional overrides could hide or reorder what a model wrote."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
