@@ -178,8 +178,12 @@ async def test_an_empty_account_is_not_waited_for(rig):
     ("wire", "words"), [("chat", "context_length_exceeded"), ("anthropic", "prompt is too long")]
 )
 async def test_a_full_context_is_a_limit_unless_the_program_compacts(rig, provider, wire, words):
-    rig.provider.script = in_order(ContextTooLong(), Say("Four."))
+    rig.provider.script = in_order(ContextTooLong(), Say("One."), ContextTooLong(), Say("Four."))
     async with open_door(rig, provider) as door:
+        await door.post(wire)
+        with pytest.raises(AttemptError, match="first request outgrew"):
+            door.gateway.standing.raise_if_unfinished()
+        await door.post(wire)
         status, text = await door.post(wire)
         assert (status, words in text) == (400, True)
         with pytest.raises(LimitReachedError, match="context"):

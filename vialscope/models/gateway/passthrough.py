@@ -31,7 +31,7 @@ TRIES_FOR_A_RESPONSE = 4  # the protocol's: a refused or empty reply is asked fo
 # No header that picks an account, a project or an address.
 _REQUEST_HEADERS = re.compile(
     r"anthropic-(version|beta)|openai-beta|user-agent|originator|x-app|(session|thread|x-client-request)-id"
-    r"|x-(codex|claude-code|openai-internal-codex|session)-[\w-]+|x-openai-subagent"
+    r"|x-(codex|claude-code|opencode|openai-internal-codex|session|parent-session)-[\w-]+|x-openai-subagent"
 )
 _REPLY_HEADERS = ("content-type", "request-id", "x-request-id", "x-codex-turn-state", "x-reasoning-included")
 _REQUEST_FAULTS = re.compile(r"invalid|context_length|policy|quota|billing|too_large")

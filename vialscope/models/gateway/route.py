@@ -10,6 +10,7 @@ from vialscope.models.estimates import OUTPUT_LIMITS
 from vialscope.models.gateway.traffic import Json, WireName
 from vialscope.models.gateway.wires import checks
 from vialscope.models.library import load_litellm
+from vialscope.models.parameters import Chooser
 from vialscope.models.spec import ModelSpec
 
 # Each holds several settings, so the user's go in beside the program's.
@@ -71,6 +72,11 @@ class Route:
             sent = {name: value for name, value in mapped(asked).items() if unasked.get(name) != value}
         except (litellm.BadRequestError, ValueError, TypeError) as error:
             raise InputError(f"{self._spec.model} can't be sent these parameters: {error}") from error
+        if missing := Chooser(self._spec).missing_from(sent):
+            raise InputError(
+                f"litellm doesn't send {', '.join(missing)} to {self._spec.model}; remove it, "
+                "or put it in extra_body under the provider's own name"
+            )
         if not asked.keys() & OUTPUT_LIMITS:
             # litellm makes one up to go with a thinking budget, far below the program's own.
             sent.pop("max_tokens", None)

@@ -66,6 +66,9 @@ class Standing:
 
     def failed(self, caller: str, error: Exception) -> None:
         """The program is told of it, and may get past it by retrying or by compacting its history."""
+        if isinstance(error, LimitReachedError) and not self.turns:
+            # The model has done nothing yet, so the fault is in the setup.
+            error = AttemptError(f"the program's first request {error}; a lower max_tokens may make room")
         earlier = self._troubles.get(caller)
         trouble = self._troubles[caller] = _Trouble(
             error, time.monotonic(), earlier.in_a_row + 1 if earlier else 1

@@ -54,6 +54,7 @@ class Offer:
     tool: Tool
     namespace: str | None = None
     freeform: bool = False  # it takes text, not JSON
+    finds_tools: bool = False  # Responses has a kind of call for this alone
     built_in: bool = False  # its schema is known only to its provider
 
 

@@ -165,19 +165,18 @@ def _part(part: Any) -> str | Image:
 def _offers(tools: Iterable[Any], namespace: str | None = None) -> Iterator[Offer]:
     for tool in tools:
         description = str(tool.get("description") or "")
+        schema = dict(tool.get("parameters") or checks.NO_ARGUMENTS)
         match tool:
             case {"type": "namespace", "name": str(name), "tools": members}:
                 yield from _offers(members, name)
             case {"type": "function", "name": str(name)}:
-                yield Offer(
-                    Tool(name, description, dict(tool.get("parameters") or checks.NO_ARGUMENTS)), namespace
-                )
+                yield Offer(Tool(name, description, schema), namespace)
             case {"type": "custom", "name": str(name)}:
                 if grammar := (tool.get("format") or {}).get("definition"):
                     description += f"\n\nPut the text in `input`. It must follow this grammar:\n{grammar}"
                 yield Offer(Tool(name, description, _TAKES_TEXT), namespace, freeform=True)
             case {"type": "tool_search", "execution": "client"}:
-                yield Offer(Tool("tool_search", description, {}), built_in=True)
+                yield Offer(Tool("tool_search", description, schema), finds_tools=True)
             case _:
                 raise checks.provider_tool(tool)
 
@@ -211,6 +210,13 @@ def _call(item: Json) -> ToolCall:
 
 def _written_call(call: ToolCall, offer: Offer | None) -> Json:
     item = {"id": f"fc_{call.id}", "call_id": call.id, "name": call.name, "status": "completed"}
+    if offer and offer.finds_tools:
+        del item["name"]
+        return item | {
+            "type": "tool_search_call",
+            "execution": "client",
+            "arguments": checks.as_object(call.arguments),
+        }
     if offer and offer.namespace:
         item |= {"name": offer.tool.name, "namespace": offer.namespace}
     if offer and offer.freeform:
@@ -220,6 +226,8 @@ def _written_call(call: ToolCall, offer: Offer | None) -> Json:
 
 def _filling(item: Json) -> list[tuple[str, Json]]:
     """The events between an item's `added` and its `done`."""
+    if item["type"] == "tool_search_call":
+        return []
     if item["type"] == "function_call":
         return [("function_call_arguments.delta", {"delta": item["arguments"]})]
     if item["type"] == "custom_tool_call":

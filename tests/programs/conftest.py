@@ -1,0 +1,17 @@
+import pytest
+
+from tests.support.boxes import ensure_image
+from tests.support.metering import metered
+from tests.support.programs import PROGRAMS
+
+
+@pytest.fixture
+def image():
+    """One image with all three, so that no run has to build its own."""
+    return ensure_image(*PROGRAMS)
+
+
+@pytest.fixture
+async def rig(tmp_path, monkeypatch):
+    async with metered(tmp_path / "run", monkeypatch) as rig:
+        yield rig

@@ -1,0 +1,132 @@
+"""Steps from traffic: each message and picture once, in its own conversation."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.gateway import data_url, open_door, png
+from tests.support.provider.script import Say, ToolUse
+from vialscope.agents.programs.claude_code import ClaudeCode
+from vialscope.agents.programs.codex import Codex
+from vialscope.agents.programs.opencode import OpenCode
+from vialscope.agents.programs.threads import Threads
+from vialscope.models.gateway.traffic import Item
+from vialscope.records import ToolCall
+
+TOOLS = [{"type": "function", "function": {"name": "bash"}}]
+
+
+def items(*words):
+    """`>` starts a reply, and `#` a system message."""
+    return [Item({">": "assistant", "#": "system"}.get(word[0], "user"), (word,)) for word in words]
+
+
+def follow(threads, words, caller="", has_tools=True):
+    change = threads.follow(items(*words.split()), caller, has_tools)
+    return change.thread.name, " ".join(words.split()[place] for place in change.new), change.shortened
+
+
+def test_only_what_is_new_counts_and_a_repeated_message_is_new_again():
+    threads = Threads()
+    assert follow(threads, "#s task") == ("main", "#s task", False)
+    assert follow(threads, "#s task >1 ok") == ("main", ">1 ok", False)
+    assert follow(threads, "#s task >1 ok") == ("main", "", False)
+    assert follow(threads, "#t task >1 ok >2 ok") == ("main", "#t >2 ok", False)
+
+
+def test_subagents_forks_side_calls_and_compaction_are_told_apart():
+    threads = Threads()
+    assert follow(threads, "title task", "a", has_tools=False)[0] == "side call 1"
+    assert follow(threads, "#s task", "a")[0] == "main"
+    assert follow(threads, "#s task >1 ok", "a")[0] == "main"
+    assert follow(threads, "#s task", "b") == ("subagent 1", "#s task", False)
+    assert follow(threads, "#s task >1 ok part", "c") == ("subagent 2", "part", False)
+    assert follow(threads, "#s task >1 ok summarise", "a", has_tools=False) == ("main", "summarise", False)
+    assert follow(threads, "#s summary", "a") == ("main", "summary", True)
+    assert follow(threads, "from-the-shell", has_tools=False)[0] == "side call 2"
+
+
+async def test_a_long_attempt_is_stored_in_proportion_to_its_length(rig):
+    rig.provider.script = lambda request: Say(tool_calls=[ToolUse("bash", {"command": "ls"})])
+    messages = [{"role": "user", "content": "How many?"}]
+    async with open_door(rig, "chat") as door:
+        for turn in range(30):
+            reply = await door.openai.chat.completions.create(
+                model=door.model, messages=messages, tools=TOOLS
+            )
+            said = reply.choices[0].message
+            picture = {"type": "image_url", "image_url": {"url": data_url(png((turn % 10, 0, 0)))}}
+            messages += [
+                said.model_dump(exclude_none=True),
+                {"role": "tool", "tool_call_id": said.tool_calls[0].id, "content": "the same output"},
+                {"role": "user", "content": [picture]},
+            ]
+        messages[2]["content"] = "[cleared]"
+        await door.post("chat", messages=messages, tools=TOOLS)
+    assert [len(door.steps(kind)) for kind in ("reply", "tool_result", "user")] == [31, 30, 31]
+    assert [step.text for step in door.steps("note")] == [
+        "The program shortened or rewrote earlier tool results (1)."
+    ]
+    assert len([path for path in rig.store.blobs.folder.rglob("*") if path.is_file()]) == 10
+
+
+async def test_a_picture_that_cannot_be_read_is_said_so_to_the_model(rig):
+    async with open_door(rig, "gemini") as door:
+        await door.post("chat", [{"type": "image_url", "image_url": {"url": data_url(b"not a picture")}}])
+    assert rig.provider.requests[0].texts == ["[a picture that can't be read]"]
+    assert door.job.recorder.activity.images_seen == 0
+
+
+@pytest.mark.parametrize(
+    ("script", "command"),
+    [
+        (
+            r'const r = await tools.exec_command({cmd: "echo \"é\u00b5\"\nls", login: false,}); text(r)',
+            'echo "éµ"\nls',
+        ),
+        (
+            "tools.exec_command({workdir: '/a b', \"cmd\": `echo $HOME \\\\n`})",
+            "cd '/a b' || exit\necho $HOME \\n",
+        ),
+        ("tools.exec_command({cmd: 'a'}); tools.exec_command({cmd: 'b'})", "(\na\n)\n(\nb\n)"),
+        ("tools.exec_command({cmd: 'a'}); tools.exec_command({cmd: `cat ${name}`})", None),
+        ("tools.exec_command({cmd: 'cat ' + name})", None),
+        ("tools.exec_command(settings)", None),
+        ("text(1)", None),
+    ],
+)
+def test_a_code_mode_command_is_read_only_where_it_is_written_out(script, command):
+    assert Codex("1").read_call(ToolCall(id="c", name="exec", arguments=script)).command == command
+
+
+@pytest.mark.parametrize(
+    ("program", "output", "failed", "code"),
+    [
+        (Codex, "Process exited with code 2\nOutput:\nProcess exited with code 0", False, 2),
+        (Codex, "Process running with session ID 4\nOutput:\nProcess exited with code 0", False, None),
+        (Codex, 'Script completed\n{"exit_code":0}\n{"exit_code":1}', False, 1),
+        (Codex, "Script completed\nimage.png", False, None),
+        (ClaudeCode, "Exit code 9", False, 0),
+        (ClaudeCode, "Command timed out", True, None),
+        (ClaudeCode, "Command running in background with ID: 1", False, None),
+    ],
+)
+def test_an_exit_code_is_never_guessed(program, output, failed, code):
+    assert program("1").exit_code(output, failed) == code
+
+
+def test_opencodes_report_is_unknown_when_its_log_was_cut():
+    tokens = {"input": 10, "output": 2, "reasoning": 3, "cache": {"read": 100, "write": 1000}}
+    events = [{"type": "step_finish", "part": {"tokens": tokens, "cost": 0}}] * 2
+    assert OpenCode("1").read_log(events, whole=True).report.model_dump() == {
+        "input_tokens": 2220,
+        "output_tokens": 10,
+        "cost_usd": None,
+    }
+    assert OpenCode("1").read_log(events, whole=False).report is None
+
+
+def test_choosing_an_agent_imports_neither_litellm_nor_the_http_server():
+    code = "import sys, vialscope.agents.registry; print({'litellm', 'aiohttp.web'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
