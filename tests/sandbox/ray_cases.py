@@ -11,8 +11,9 @@ import pytest
 
 from tests.support.boxes import eventually, prepared_backend
 from tests.support.cli import vialscope
+from tests.support.programs import by_turn, look_at, run_command, run_once
 from tests.support.ray_cluster import two_nodes
-from tests.support.study import MODEL, serving, solver, write_tasks
+from tests.support.study import MODEL, READ_THE_PIXEL, red_of, serving, solver, write_tasks
 from vialscope.errors import FatalError
 from vialscope.sandbox.backends import diagnose, make_backend
 from vialscope.sandbox.docker import engine
@@ -155,3 +156,12 @@ def test_a_run_loses_no_attempt_with_a_node(cluster, tmp_path, monkeypatch):
     total = vialscope("audit", run, "--format", "json").json()["total"]
     assert (total["calls"], total["input_tokens"]) == (len(provider.requests), provider.total().input)
     assert not containers_on(cluster.nodes[0])
+
+
+def test_a_vendor_agent_on_a_node_is_metered_on_the_driver(cluster, tmp_path, monkeypatch):
+    tasks = write_tasks(tmp_path / "tasks", count=1)
+    with serving(by_turn(look_at(), run_command(READ_THE_PIXEL)), monkeypatch) as provider:
+        run = run_once(tasks, tmp_path / "run", "-m", MODEL, "-a", "codex", "--sandbox", "ray")
+    assert (run.attempt.status, run.attempt.candidate) == ("answered", "101")
+    assert red_of(provider.requests[-1].images[0]) == 101
+    run.assert_ledger_equals(provider)

@@ -2,24 +2,20 @@
 
 import asyncio
 import os
-import shutil
 import ssl
 import subprocess
 import sys
-import tempfile
 import uuid
 from contextlib import closing
-from pathlib import Path
 
 import psutil
 import pytest
 
 from tests.support.boxes import containers_of, ensure_image, eventually, open_box, prepared_backend
-from vialscope.sandbox.backends import make_backend
+from tests.support.own_engine import BARE_IMAGE, own_engine  # noqa: F401
 from vialscope.sandbox.docker import engine, orphans
 from vialscope.sandbox.protocol import BoxError
 
-ROOT = Path(__file__).resolve().parents[2]
 OWNER = """
 import asyncio, sys
 from vialscope.sandbox.backends import make_backend
@@ -125,59 +121,17 @@ async def test_a_killed_container_is_a_sandbox_error_and_not_a_failed_command():
         assert not await box.responds()
 
 
-async def bare_python_root():
-    """A root with python3 and sh, and nothing else: not even bash."""
-    pack = """
-        modules=$(python3 -c 'import os; print(os.path.dirname(os.__file__))')
-        programs="/usr/bin/python3 /bin/sh"
-        libraries=$(ldd $programs $modules/lib-dynload/*.so | grep -oE '[[:space:]]/[^ ]+' | sort -u)
-        tar -chf root.tar --exclude='config-*' $programs $modules $libraries"""
-    async with open_box("docker") as box:
-        await box.run(pack, deadline_s=120)
-        return await box.read_file("root.tar", max_bytes=200_000_000)
-
-
-@pytest.fixture
-def own_engine():
-    """Controls an engine that no other test uses, in a network namespace so that it can disturb no other."""
-    if os.geteuid() or not shutil.which("dockerd"):
-        pytest.skip("starting an engine needs root and dockerd")
-    state = tempfile.mkdtemp(dir="/var/tmp", prefix="vs-")
-
-    async def control(*arguments):
-        command = ["unshare", "--net", ROOT / ".ci/docker-engine", *arguments]
-        env = os.environ | {"VIALSCOPE_CI_DIR": state}
-        await asyncio.to_thread(subprocess.run, command, env=env, check=True, stdout=subprocess.DEVNULL)
-
-    yield state, control
-    asyncio.run(control("stop"))
-    for mount in reversed(psutil.disk_partitions(all=True)):
-        if mount.mountpoint.startswith(state):
-            subprocess.run(["umount", "--lazy", mount.mountpoint])
-    shutil.rmtree(state)
-
-
 @pytest.mark.docker
-async def test_an_engine_that_restarts_costs_only_the_boxes_in_flight(own_engine, monkeypatch):
-    state, control = own_engine
-    root, _ = await asyncio.gather(bare_python_root(), control("start", "--bare"))
-    monkeypatch.setenv("DOCKER_HOST", f"unix://{state}/docker.sock")
-    with closing(engine.connect()) as api:
-        api.import_image_from_data(root, "bare")
-    backend = make_backend("docker", image="bare")
-    await backend.prepare(print)
+async def test_an_engine_that_restarts_costs_only_the_boxes_in_flight(own_engine):  # noqa: F811
+    backend = await prepared_backend("docker", image=BARE_IMAGE)
     box = await backend.start()
-
-    async def crash():
-        psutil.Process(int(Path(state, "docker.pid").read_text())).kill()  # noqa: ASYNC240
-
-    for outage in (lambda: control("stop"), crash):
+    for outage in (own_engine.stop, own_engine.crash):
         in_flight = asyncio.create_task(box.run("while :; do :; done", deadline_s=300))
-        await outage()
+        await asyncio.to_thread(outage)
         with pytest.raises(BoxError):
             await in_flight
         during_the_outage = asyncio.create_task(backend.start())
-        await control("start", "--bare")
+        await asyncio.to_thread(own_engine.start)
         box = await during_the_outage
         assert (await box.run("echo $0 is back", deadline_s=30)).output == "sh is back\n"
     await box.close()

@@ -29,7 +29,7 @@ def test_an_address_that_names_no_cluster_is_refused(monkeypatch, address, reaso
 @pytest.mark.bubblewrap
 def test_a_cluster_of_two_nodes():
     """The cases run in a pytest of their own, inside the cluster's network namespace."""
-    ensure_image()
+    ensure_image("codex")
     cases = Path(__file__).with_name("ray_cases.py")
     command = [
         *OFFLINE,

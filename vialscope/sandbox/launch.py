@@ -2,7 +2,9 @@
 
 import asyncio
 import functools
+import marshal
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -23,13 +25,13 @@ _MODULES = [
     "runner.streams",
     "runner.main",
 ]
+# Compiling is a fifth of the runner's start, so bytecode goes along for a Python that is like ours.
 _LOADER = """
-import os, sys
-for name, source in {sources!a}:
+import marshal, os, sys
+for name, source, bytecode in {modules!a}:
     module = sys.modules[name] = type(sys)(name)
-    exec(compile(source, name, "exec"), vars(module))
-module.main(**{settings!a})
-os._exit(0)
+    alike = sys.implementation.cache_tag == {cache_tag!a}
+    exec(marshal.loads(bytes.fromhex(bytecode)) if alike else compile(source, name, "exec"), vars(module))
 """
 
 
@@ -55,7 +57,7 @@ class RunnerSettings:
 
     def program(self) -> bytes:
         """The runner as one line, which is the first thing that its process reads."""
-        return f"exec({_LOADER.format(sources=_sources(), settings=asdict(self))!a})\n".encode()
+        return f"exec({_loader()}); module.main(**{asdict(self)!a}); os._exit(0)\n".encode()
 
 
 class Launcher(Protocol):
@@ -63,12 +65,13 @@ class Launcher(Protocol):
 
 
 @functools.cache
-def _sources() -> list[tuple[str, str]]:
-    package = files("vialscope.sandbox")
-    return [
-        (f"vialscope.sandbox.{name}", package.joinpath(name.replace(".", "/") + ".py").read_text("utf-8"))
-        for name in _MODULES
-    ]
+def _loader() -> str:
+    modules = []
+    for module in _MODULES:
+        name = f"vialscope.sandbox.{module}"
+        source = files("vialscope.sandbox").joinpath(module.replace(".", "/") + ".py").read_text("utf-8")
+        modules.append((name, source, marshal.dumps(compile(source, name, "exec")).hex()))
+    return ascii(_LOADER.format(modules=modules, cache_tag=sys.implementation.cache_tag))
 
 
 def command_environment(home: str, cpus: float) -> dict[str, str]:

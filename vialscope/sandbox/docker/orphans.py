@@ -10,6 +10,7 @@ import sys
 import time
 import uuid
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -70,12 +71,12 @@ def remove(api: APIClient, container: str) -> None:
 def clean_up(owner: str) -> None:
     """The janitor's work. It looks several times, since the engine may still be creating a container."""
     api = connect()
-    for pause_s in (0, 0.5, 1, 1.5, 5):
-        time.sleep(pause_s)
-        with suppress(*ENGINE_ERRORS):
-            for container in api.containers(all=True, filters={"label": f"{OWNER_LABEL}={owner}"}):
-                with suppress(APIError):
-                    api.remove_container(container["Id"], force=True, v=True)
+    with ThreadPoolExecutor(16) as threads:
+        for pause_s in (0, 0.5, 0.5, 1, 1, 2, 5):
+            time.sleep(pause_s)
+            with suppress(*ENGINE_ERRORS):
+                for container in api.containers(all=True, filters={"label": f"{OWNER_LABEL}={owner}"}):
+                    threads.submit(api.remove_container, container["Id"], force=True, v=True)
 
 
 def _is_gone(pid: int) -> bool:
