@@ -5,15 +5,17 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 
 import pytest
 
 from tests.support.boxes import containers_of, ensure_image, eventually
 from tests.support.cli import vialscope
+from tests.support.own_engine import BARE_IMAGE
 from tests.support.processes import exit_code, start_vialscope
 from tests.support.provider.script import Hang
-from tests.support.study import MODEL, serving, solver, write_tasks
+from tests.support.study import MODEL, bash, serving, solver, turns, write_tasks
 
 
 @pytest.fixture
@@ -110,3 +112,25 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(command, small_disk, monkey
     assert vialscope("audit", small_disk / "run", "--format", "json").json()["total"]["calls"] >= len(
         provider.served
     )
+
+
+@pytest.mark.docker
+def test_an_engine_that_restarts_costs_no_attempt(command, tmp_path, own_engine):
+    restarted = threading.Event()
+
+    async def script(request):
+        while request.turn == 1 and not restarted.is_set():  # noqa: ASYNC110 (the event is another thread's)
+            await asyncio.sleep(0.05)
+        return turns(bash("true"), bash("echo ANSWER: 101 > answer.txt"))(request)
+
+    flags = ["-o", tmp_path / "run", "-a", "loop", "--image", BARE_IMAGE, "--judge", "rules"]
+    with pytest.MonkeyPatch.context() as monkeypatch, serving(script, monkeypatch) as provider:
+        process = start_vialscope(*command, *flags, log=tmp_path / "log")
+        wait_until(lambda: hanging(provider) == 3)
+        own_engine.stop()
+        restarted.set()
+        own_engine.start()
+        assert exit_code(process) == 0
+
+    assert (tmp_path / "log").read_text().count("lost its box") == 3
+    assert [row["candidate"] for row in rows_in(tmp_path / "run")] == ["101"] * 3

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from tests.support.boxes import containers_of, ensure_image, eventually, open_box, prepared_backend
-from tests.support.own_engine import BARE_IMAGE, own_engine  # noqa: F401
+from tests.support.own_engine import BARE_IMAGE
 from vialscope.sandbox.docker import engine, orphans
 from vialscope.sandbox.protocol import BoxError
 
@@ -122,7 +122,7 @@ async def test_a_killed_container_is_a_sandbox_error_and_not_a_failed_command():
 
 
 @pytest.mark.docker
-async def test_an_engine_that_restarts_costs_only_the_boxes_in_flight(own_engine):  # noqa: F811
+async def test_an_engine_that_restarts_costs_only_the_boxes_in_flight(own_engine):
     backend = await prepared_backend("docker", image=BARE_IMAGE)
     box = await backend.start()
     for outage in (own_engine.stop, own_engine.crash):

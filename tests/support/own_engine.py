@@ -1,7 +1,5 @@
 """A Docker engine that a test may stop, crash and start again, since no other test uses it.
 
-    from tests.support.own_engine import own_engine  # noqa: F401
-
 The fixture points DOCKER_HOST at it. It holds one image, `BARE_IMAGE`, with python3 and sh alone.
 """
 
