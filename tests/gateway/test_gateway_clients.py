@@ -277,3 +277,28 @@ async def test_each_attempt_has_its_own_gateway_and_the_host_opens_no_port(rig):
         assert listening() == before
     assert sorted(call.attempt_id for call in rig.calls) == ["a1", "a2", "a2"]
     assert [[step.text for step in door.steps("user")] for door in (first, second)] == [["one"], ["two"]]
+
+
+async def test_a_tool_that_a_program_finds_later_is_offered_from_then_on(rig):
+    search = {"type": "tool_search", "execution": "client", "parameters": SCHEMA}
+    rig.provider.script = by_turn(Say(tool_calls=[ToolUse("tool_search", {"path": "look"})]))
+    items = [{"role": "user", "content": "Go."}]
+    async with open_door(rig, "gemini") as door:
+        (call,) = (await door.openai.responses.create(model=door.model, input=items, tools=[search])).output
+        assert (call.type, call.arguments) == ("tool_search_call", {"path": "look"})
+        found = {
+            "call_id": call.call_id,
+            "tools": [{"type": "function", "name": "look", "parameters": SCHEMA}],
+        }
+        items += [call.model_dump(exclude_none=True), {"type": "tool_search_output", **found}]
+        await door.openai.responses.create(model=door.model, input=items, tools=[search])
+
+        tools = [
+            {"name": "find", "input_schema": SCHEMA},
+            {"name": "look", "input_schema": SCHEMA, "defer_loading": True},
+        ]
+        rig.provider.script = by_turn()
+        await door.post("anthropic", tools=tools)
+        await door.post("anthropic", [{"type": "tool_reference", "tool_name": "look"}], tools=tools)
+    offered = [request.tools for request in rig.provider.requests]
+    assert offered == [["tool_search"], ["tool_search", "look"], ["find"], ["find", "look"]]

@@ -8,7 +8,8 @@ import anthropic
 import openai
 import pytest
 
-from tests.support.gateway import PATHS, open_door
+from tests.support.gateway import PATHS, data_url, open_door, png
+from vialscope.errors import AttemptError
 from vialscope.models.gateway import intake
 
 ADDRESS = "https://example.invalid/a.png"
@@ -163,3 +164,12 @@ async def test_bytes_that_are_not_http_cost_nothing(rig, caplog):
         writer.close()
         assert (await door.post("chat"))[0] == 200
     assert not [record for record in caplog.records if record.levelname == "ERROR"]
+
+
+async def test_a_flood_of_pictures_costs_only_its_own_attempt(rig):
+    picture = {"type": "image_url", "image_url": {"url": data_url(png())}}
+    async with open_door(rig, "chat") as door:
+        assert (await door.post("chat", [picture] * 20_001))[0] == 402
+    assert_nothing_was_sent(rig)
+    with pytest.raises(AttemptError, match="more new pictures"):
+        door.gateway.standing.raise_if_unfinished()

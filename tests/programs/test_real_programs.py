@@ -185,12 +185,28 @@ def test_translated(agent, model, route, smear, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("agent", PROGRAMS)
 def test_a_limit_stops_the_program_and_its_answer_is_graded(agent, smear, tmp_path, monkeypatch):
-    with serving(run_command("echo 'ANSWER: 5' > answer.txt"), monkeypatch) as provider:
+    # Codex has no command timeout.
+    script = by_turn(
+        run_command("echo 'ANSWER: 5' > answer.txt"),
+        run_command("true" if agent == "codex" else "tail -f /dev/null"),
+    )
+    with serving(script, monkeypatch) as provider:
         done = run_once(
-            smear, tmp_path / "run", "-m", "anthropic/claude-opus-5", "-a", agent, "--max-turns", 2
+            smear,
+            tmp_path / "run",
+            "-m",
+            "anthropic/claude-opus-5",
+            "-a",
+            agent,
+            "--max-turns",
+            2,
+            "--command-timeout",
+            5,
         )
     assert (done.attempt.status, done.attempt.limit, done.attempt.candidate) == ("limit", "turns", "5")
     assert (len(done.of("reply")), len(done.of("tool_result")), len(provider.served)) == (2, 2, 3)
+    assert agent == "codex" or re.search("5s timeout|timeout 5000 ms", done.of("tool_result")[1].text)
+    assert done.of("tool_result")[1].failed == (agent == "opencode")  # Claude Code lets it run on
     assert b"vialscope has stopped this attempt" in done.files["agent-logs/stdout.txt"]
 
 

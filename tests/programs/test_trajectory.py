@@ -71,6 +71,25 @@ async def test_a_long_attempt_is_stored_in_proportion_to_its_length(rig):
     assert len([path for path in rig.store.blobs.folder.rglob("*") if path.is_file()]) == 10
 
 
+async def test_a_result_that_is_dropped_and_sent_again_is_recorded_once(rig):
+    rig.provider.script = lambda request: Say(tool_calls=[ToolUse("bash", {"command": "ls"})])
+    messages = [{"role": "user", "content": "How many?"}]
+    async with open_door(rig, "chat") as door:
+        said = (
+            (await door.openai.chat.completions.create(model=door.model, messages=messages, tools=TOOLS))
+            .choices[0]
+            .message
+        )
+        whole = [
+            *messages,
+            said.model_dump(exclude_none=True),
+            {"role": "tool", "tool_call_id": said.tool_calls[0].id, "content": "a"},
+        ]
+        for sent in (whole, messages, whole):
+            await door.post("chat", messages=sent, tools=TOOLS)
+    assert len(door.steps("tool_result")) == 1
+
+
 async def test_a_picture_that_cannot_be_read_is_said_so_to_the_model(rig):
     async with open_door(rig, "gemini") as door:
         await door.post("chat", [{"type": "image_url", "image_url": {"url": data_url(b"not a picture")}}])

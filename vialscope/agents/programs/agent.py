@@ -53,7 +53,7 @@ class ProgramAgent:
 
 def _setting(program: Program, route: Route) -> Setting:
     wire = program.choose_wire(route.native)
-    return Setting(route.model, wire, translated=wire not in route.native)
+    return Setting(route.model, wire, translated=wire not in route.native, output_tokens=route.output_tokens)
 
 
 class _Run:
@@ -80,7 +80,7 @@ class _Run:
             job.meter,
             job.account,
             job.recorder.blobs,
-            Trajectory(job, self._workspace, program.read_call, self._exit_code),
+            Trajectory(job, self._workspace, program.read_call, self._read_end),
             max_turns=job.limits.max_turns,
             thread_headers=program.thread_headers,
         )
@@ -125,12 +125,12 @@ class _Run:
         except BoxFileError as error:
             raise BoxError(f"can't set up the program in the box: {error}") from error
 
-    async def _exit_code(self, result: Item) -> int | None:
-        query = self._program.exit_code_query(str(result.call_id), self._stdout)
-        if query is None:
-            return self._program.exit_code(result.text, result.failed)
-        printed = (await self._box.run(query, deadline_s=10, max_output=100)).output.strip()
-        return int(printed) if printed.isdecimal() else None
+    async def _read_end(self, result: Item) -> tuple[int | None, bool]:
+        code = self._program.exit_code(result.text, result.failed)
+        if query := self._program.exit_code_query(str(result.call_id), self._stdout):
+            printed = (await self._box.run(query, deadline_s=10, max_output=100)).output.strip()
+            code = int(printed) if printed.isdecimal() else None
+        return code, result.failed or bool(code) or self._program.timed_out(result.text)
 
     async def _keep_logs(self) -> None:
         output, errors = await asyncio.gather(

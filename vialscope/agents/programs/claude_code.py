@@ -56,6 +56,8 @@ class ClaudeCode(Program):
             "BASH_DEFAULT_TIMEOUT_MS": str(setting.command_timeout_ms),
             "BASH_MAX_TIMEOUT_MS": str(setting.command_timeout_ms),
         }
+        if setting.output_tokens:  # its thinking budget must stay below this
+            variables["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(setting.output_tokens)
         if setting.translated and setting.context_tokens:
             variables["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = str(setting.context_tokens)
         return Launch(shlex.join(["claude", "-p", "--model", setting.model, *_FLAGS.split()]), variables)

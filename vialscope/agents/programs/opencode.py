@@ -68,6 +68,9 @@ class OpenCode(Program):
             return Use(command_in(arguments.get("workdir"), arguments.get("command")))
         return Use(views=paths(arguments.get("filePath")) if call.name == "read" else ())
 
+    def timed_out(self, output: str) -> bool:
+        return "<shell_metadata>\nshell tool terminated command" in output
+
     def exit_code_query(self, call_id: str, log: str) -> str:
         mark = shlex.quote(f'"callID":{json.dumps(call_id)}')
         last_code = """grep -oE '[{,]"exit":[0-9]+' | tail -1 | cut -d: -f2"""

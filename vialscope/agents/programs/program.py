@@ -22,6 +22,7 @@ class Setting:
     model: str  # as its provider names it
     wire: WireName
     translated: bool
+    output_tokens: int | None  # where the user set a limit
     url: str = "GATEWAY"
     task_dir: str = "TASK_FOLDER"
     prompt_file: str = "PROMPT_FILE"
@@ -82,6 +83,9 @@ class Program(ABC):
     def exit_code(self, output: str, failed: bool) -> int | None:
         """Of a command, from the result that the model got."""
         return None
+
+    def timed_out(self, output: str) -> bool:
+        return False
 
     def exit_code_query(self, call_id: str, log: str) -> str | None:
         """A command that prints an exit code from the log, for a program that doesn't tell the model."""

@@ -22,7 +22,8 @@ MAX_TRAJECTORY_CHARACTERS = 100_000_000  # 25M tokens that were never sent befor
 _STEP_OVERHEAD = 2000
 _MAX_VIEWED_BYTES = 64_000_000
 
-ExitCode = Callable[[Item], Awaitable[int | None]]
+# A command's exit code, and whether it failed, from its result.
+ReadEnd = Callable[[Item], Awaitable[tuple[int | None, bool]]]
 
 
 @dataclass(frozen=True)
@@ -37,15 +38,16 @@ class Trajectory:
         job: Job,
         workspace: Workspace,
         read_call: Callable[[ToolCall], Use] = lambda call: Use(),
-        exit_code: ExitCode | None = None,
+        read_end: ReadEnd | None = None,
     ) -> None:
         self._recorder = job.recorder
         self._workspace = workspace
         self._read_call = read_call
-        self._exit_code = exit_code
+        self._read_end = read_end
         self._room = MAX_TRAJECTORY_CHARACTERS
         self._threads = Threads()
         self._pending: dict[tuple[str, str | None], _Pending] = {}  # by thread and call
+        self._results: set[int] = set()  # hashes of those on record
         self._broken: dict[str, int] = {}  # the call whose reply a thread last got only a part of
         self._one_request_at_a_time = asyncio.Lock()
 
@@ -117,7 +119,11 @@ class Trajectory:
                 # A chat result can't hold a picture, so programs send it in the next message.
                 images = await self._traced(await show(item), viewed)
                 self._add(Step(kind=item.speaker, thread=thread, text=_bounded(item.text), images=images))
-            elif place < last_reply and not change.is_first and (thread, item.call_id) not in self._pending:
+            elif (thread, item.call_id) in self._pending or change.is_first:
+                viewed += await self._record_result(thread, item, show)
+            elif hash(item) in self._results:
+                pass  # a program that is trying to compact drops results, and then sends them again
+            elif place < last_reply:
                 rewritten += 1
             else:
                 viewed += await self._record_result(thread, item, show)
@@ -127,16 +133,19 @@ class Trajectory:
     async def _record_result(self, thread: str, item: Item, show: Show) -> tuple[str, ...]:
         """Returns the paths that the call asked to see, if its result has no picture."""
         pending = self._pending.pop((thread, item.call_id), None)
+        self._results.add(hash(item))
         use = pending.use if pending else Use()
         seconds = pending and time.monotonic() - pending.since
-        code = await self._exit_code(item) if self._exit_code and use.command is not None else None
+        code, failed = None, item.failed
+        if self._read_end and use.command is not None:
+            code, failed = await self._read_end(item)
         step = Step(
             kind="tool_result",
             thread=thread,
             text=_bounded(item.text),
             images=await self._traced(await show(item), use.views),
             tool_call_id=item.call_id,
-            failed=item.failed or bool(code),
+            failed=failed,
             exit_code=code,
             seconds=seconds,
         )

@@ -4,10 +4,14 @@ import asyncio
 import base64
 from collections.abc import Awaitable, Callable, Sequence
 
+from vialscope.errors import AttemptError
 from vialscope.models.gateway.traffic import Image, Item
 from vialscope.records import Picture, Shown
 from vialscope.store.blobs import Blobs
 from vialscope.tasks.pictures import PictureError, store_picture
+
+MAX_PICTURE_BYTES = 2_000_000_000  # so that a box can't fill the host's disk
+_LIGHTEST = 100_000  # nor make files without end
 
 Fit = Callable[[Sequence[Picture]], Awaitable[list[Picture]]]
 
@@ -16,6 +20,7 @@ class Gallery:
     def __init__(self, blobs: Blobs, fit: Fit | None = None) -> None:
         self._blobs = blobs
         self._fit = fit
+        self._room = MAX_PICTURE_BYTES
         self._shown: dict[int, list[Shown | None]] = {}  # by hash, so that no base64 is held
 
     async def show(self, item: Item) -> Sequence[Shown | None]:
@@ -26,6 +31,9 @@ class Gallery:
         return self._shown.get(hash(images), ())
 
     async def _prepare(self, images: Sequence[Image]) -> list[Shown | None]:
+        self._room -= sum(max(_LIGHTEST, len(image.base64) * 3 // 4) for image in images)
+        if self._room < 0:
+            raise AttemptError("the program sent more new pictures than a trajectory may hold")
         pictures = [await asyncio.to_thread(self._store, image) for image in images]
         readable = [picture for picture in pictures if picture]
         fitted = iter(await self._fit(readable) if self._fit else readable)

@@ -27,6 +27,8 @@ class Route:
         self.native: tuple[WireName, ...] = tuple(
             wire for wire in get_args(WireName) if wire in wires_of(spec)
         )
+        limits = (spec.parameters.get(name) for name in OUTPUT_LIMITS)
+        self.output_tokens = next((limit for limit in limits if isinstance(limit, int)), None)  # the user's
         self.context_tokens: int | None = facts(spec.model).get("max_input_tokens")
 
     def parameters(self, wire: WireName) -> Json:
