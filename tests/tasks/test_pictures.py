@@ -289,3 +289,13 @@ def test_real_micrographs_are_neither_white_nor_black(seen, shared_data):
         background, specimen = np.percentile(seen(file.read_bytes()), [50, 99.9])
         assert background < 80
         assert specimen > background + 60
+
+
+@pytest.mark.parametrize(
+    ("kind", "offset", "fill"),
+    [("u2", 0, 65520), ("u2", 0, 16383), ("i4", 0, 65535), ("f4", 0, -9999), ("f4", 20000, 0)],
+)
+def test_a_scale_bar_or_an_empty_corner_of_any_value_leaves_the_specimen_visible(seen, kind, offset, fill):
+    pixels = DIM.astype(kind) + offset
+    pixels[0, :100] = fill
+    assert np.ptp(seen(tiff(pixels))[1:]) >= 85

@@ -60,14 +60,15 @@ def _display_range(pixels: Pixels) -> tuple[float, float, str]:
     # A hot pixel, a burnt-in scale bar or a mosaic's empty corners must not wash the specimen out.
     step = math.ceil(math.sqrt(pixels.shape[0] * pixels.shape[1] / _SAMPLE_PIXELS))
     sample = pixels[::step, ::step]
-    limits = np.finfo(pixels.dtype) if floating else np.iinfo(pixels.dtype)
-    sample = sample[(limits.min < sample) & (sample < limits.max)]
+    sample = sample[(least < sample) & (sample < most)]
     low, high = least, most
     if sample.size:
         ends = np.percentile(sample, [_TAIL_PERCENT, 100 - _TAIL_PERCENT], method="nearest")
         bottom, top = float(ends[0]), float(ends[1])
-        if spread := top - bottom:
-            low, high = max(least, bottom - spread), min(most, top + spread)
+        if bottom == top:  # a flat image, whose other level is the nearer extreme
+            bottom, top = (least, top) if top - least < most - top else (bottom, most)
+        spread = top - bottom
+        low, high = max(least, bottom - spread), min(most, top + spread)
     note = f"stretched from {depth}: {low:g} to {high:g}"
     if (low, high) != (least, most):
         note += f", with outliers clipped (values span {least:g} to {most:g})"
