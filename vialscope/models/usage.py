@@ -5,6 +5,8 @@ from typing import Any
 
 from vialscope.records import Usage
 
+_ANTHROPIC_CACHE = {"cache_read_input_tokens", "cache_creation_input_tokens"}
+
 
 def usage_in(reply: Mapping[str, Any]) -> Usage | None:
     """Of a whole reply in any of the four wire formats. None where it has no count that can be believed."""
@@ -14,7 +16,7 @@ def usage_in(reply: Mapping[str, Any]) -> Usage | None:
             usage = _gemini(counts)
         elif "prompt_tokens" in counts:
             usage = _openai(counts, "prompt_tokens", "completion_tokens")
-        elif reply.get("type") == "message":
+        elif reply.get("type") == "message" or counts.keys() & _ANTHROPIC_CACHE:
             usage = _anthropic(counts)
         else:
             usage = _openai(counts, "input_tokens", "output_tokens")
@@ -30,7 +32,11 @@ def _openai(counts: Mapping[str, Any], given: str, made: str) -> Usage:
         input_tokens=counts[given],
         # Some servers leave reasoning out of the output, though it is in the total and on the bill.
         output_tokens=max(counts[made], (counts.get("total_tokens") or 0) - counts[given]),
-        cached_tokens=cache.get("cached_tokens") or 0,
+        # Moonshot and DeepSeek have places of their own for it.
+        cached_tokens=cache.get("cached_tokens")
+        or counts.get("cached_tokens")
+        or counts.get("prompt_cache_hit_tokens")
+        or 0,
         cache_write_tokens=cache.get("cache_write_tokens") or cache.get("cache_creation_tokens") or 0,
         cache_write_1h_tokens=_kept_an_hour(cache.get("cache_creation_token_details")),
         reasoning_tokens=(counts.get(f"{made}_details") or {}).get("reasoning_tokens"),
