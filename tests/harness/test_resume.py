@@ -6,8 +6,9 @@ import shutil
 import pytest
 from PIL import Image
 
+import vialscope as api
 from tests.support.cli import vialscope
-from tests.support.provider.script import Say
+from tests.support.provider.script import Say, Status
 from tests.support.study import MODEL, judge, solver, turns, write_tasks
 from vialscope.store.folder import open_run
 
@@ -108,3 +109,26 @@ def test_every_fault_in_the_tasks_is_listed_before_any_call(study, provider):
     refusal = study.run(expect=2).err
     assert all(words in refusal for words in ("line 3", "gone.png", "line 4"))
     assert provider.served == []
+
+
+def test_an_arms_box_is_fixed_once_an_attempt_has_ended_in_it(study, provider):
+    def run(memory_mb, agents="loop"):
+        settings = {"judge": "rules", "sandbox": "local", "rollouts": 1, "limit": 1, "output": study.folder}
+        return api.run(study.tasks, MODEL, agents=agents, resources={"memory_mb": memory_mb}, **settings)
+
+    provider.script = lambda request: Status(400)
+    run(256)
+    provider.script = solver
+    run(512)
+    run(1024, "direct")
+    with pytest.raises(api.VialscopeError, match="memory_mb was 512, and is now 1024"):
+        run(1024)
+    refusal = study.run("--sandbox", "docker", "--image", "other", "--dry-run", expect=2).err
+    assert 'loop: image was none, and is now "other"' in refusal
+
+
+def test_sending_no_temperature_is_not_sending_the_default(study, provider):
+    study.run("-a", "direct")
+    model = {"model": MODEL, "parameters": {"temperature": None}}
+    with pytest.raises(api.VialscopeError, match="temperature was unset, and is now none"):
+        api.run(study.tasks, model, agents="direct", output=study.folder)

@@ -22,7 +22,7 @@ def refuse_changes(store: Store, plan: Plan) -> None:
     changes += [
         change for task in plan.tasks if task.id in tasks for change in _task_changes(tasks[task.id], task)
     ]
-    changes += _label_clashes(arms, plan)
+    changes += [*_label_clashes(arms, plan), *_box_changes(store, plan)]
     if changes:
         listed = [f"  {change}" for change in changes[:_MOST_CHANGES_LISTED]]
         if len(changes) > len(listed):
@@ -98,11 +98,26 @@ def _label_clashes(arms: dict[str, Arm], plan: Plan) -> list[str]:
     ]
 
 
+def _box_changes(store: Store, plan: Plan) -> Iterator[str]:
+    """These bind an arm only once it has an ended attempt, so that a box that won't start can be mended."""
+    commands = [one for one in store.invocations() if one.command == "run"]
+    ended = (
+        "SELECT max(json_extract(record, '$.started_at')) FROM attempts WHERE status != 'error' AND arm = ?"
+    )
+    for planned in (planned for planned in plan.arms if planned.agent.in_box):
+        (started_at,) = store.query(ended, planned.arm.name).fetchone()
+        if earlier := [one.settings for one in commands if one.at <= (started_at or 0)]:
+            names = {"resources"} if planned.agent.image else {"resources", "image"}
+            now = plan.experiment.model_dump(mode="json", include=names)
+            for name, before, after in _differences({name: earlier[-1].get(name) for name in names}, now):
+                yield f"arm {planned.arm.name}: {name} was {before}, and is now {after}"
+
+
 def _differences(
     old: dict[str, Any], new: dict[str, Any], prefix: str = ""
 ) -> Iterator[tuple[str, str, str]]:
     for key in old | new:
-        before, after = old.get(key), new.get(key)
+        before, after = old.get(key, ...), new.get(key, ...)  # a parameter of None is "send none"
         if isinstance(before, dict) and isinstance(after, dict):
             yield from _differences(before, after, f"{prefix}{key}.")
         elif before != after:
@@ -110,5 +125,5 @@ def _differences(
 
 
 def _brief(value: Any) -> str:
-    text = "unset" if value is None else json.dumps(value, ensure_ascii=False)
+    text = "unset" if value is ... else "none" if value is None else json.dumps(value, ensure_ascii=False)
     return text if len(text) <= 120 else f"{text[:117]}..."
