@@ -7,6 +7,7 @@ from typing import Any
 
 from vialscope.errors import InputError
 from vialscope.harness.experiment import DEFAULT_JUDGE, Experiment
+from vialscope.models.catalog import split_name
 from vialscope.models.meter import Meter
 from vialscope.models.prices import PriceBook, read_prices
 from vialscope.models.spec import ModelSpec
@@ -20,7 +21,15 @@ GivenPrices = Path | dict[str, Any] | None
 def price_book(given: GivenPrices, store: Store | None) -> PriceBook:
     """Prices given now, over those that the run was given before, over litellm's table."""
     earlier = (store.setting("prices") if store else None) or {}
-    return PriceBook(earlier | (read_prices(given) if isinstance(given, Path) else given or {}))
+    now = _tables(given)
+    replaced = set(map(split_name, now))  # under whichever of its names a model was priced before
+    return PriceBook(
+        {name: rates for name, rates in earlier.items() if split_name(name) not in replaced} | now
+    )
+
+
+def _tables(given: GivenPrices) -> dict[str, Any]:
+    return read_prices(given) if isinstance(given, Path) else given or {}
 
 
 def choose_judge(given: ModelSpec | None, store: Store | None) -> ModelSpec | None:
@@ -39,7 +48,11 @@ def check_prices(
     """Whether every model has a price. A cap that was asked for and can't be held is refused."""
     solvers = list(solvers)
     specs = [*solvers, *others]
-    for model in dict.fromkeys(spec.model for spec in specs):
+    models = dict.fromkeys(spec.model for spec in specs)
+    given = _tables(experiment.prices)
+    if given and set(map(split_name, given)).isdisjoint(map(split_name, models)):
+        warn(f"the prices given are not used: they name none of the models, which are {', '.join(models)}")
+    for model in models:
         if deprecation := prices.deprecation(model):
             warn(deprecation)
     unpriced = [spec for spec in specs if prices.price(spec.model, 0, spec.parameters) is None]
