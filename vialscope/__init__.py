@@ -31,8 +31,8 @@ def load(path: str | os.PathLike[str]) -> Run:
     from vialscope.analysis.frames import frames
     from vialscope.store.folder import open_run
 
-    with open_run(Path(path)) as store:
-        return Run(Path(path), **frames(store))
+    with open_run(Path(os.path.expanduser(path))) as store:  # noqa: PTH111
+        return Run(store.folder, **frames(store))
 
 
 def run(tasks: str | os.PathLike[str], models: Any = None, **settings: Any) -> Run:

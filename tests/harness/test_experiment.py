@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
+import vialscope as api
 from tests.support.cli import vialscope
 from tests.support.provider.server import KEY, ScriptedProvider
-from tests.support.study import solver
+from tests.support.study import MODEL, solver
 from vialscope.harness.experiment import make_experiment
 
 TWO_EFFORTS = """
@@ -55,6 +56,8 @@ def test_one_model_at_two_efforts_is_two_named_arms(study, monkeypatch):
     [
         ("tasks = ", "not valid TOML"),
         ("rolouts = 3", "rolouts: there is no such setting"),
+        ('"a[b" = 3', "a[b: there is no such setting"),
+        ('tasks = "~old.jsonl"\nmodels = ["m"]', "~old.jsonl"),
         ("rollouts = 0", "rollouts: Input should be greater than 0"),
         ("max_cost = nan", "max_cost"),
         ('[[models]]\nmodel = "m"\napi_key = "sk-secret"', "key_variable"),
@@ -112,3 +115,23 @@ def test_the_papers_experiment_lays_out_its_models_and_agents(study):
     local.write_text(file.read_text().replace('tasks = "vials"', 'tasks = "tasks/tasks.jsonl"'))
     printed = vialscope("run", local, "--dry-run").out
     assert all(f"gpt-5.6-sol:{agent}" in printed for agent in ("direct", "codex", "claude-code", "opencode"))
+
+
+def test_a_tilde_is_the_home_folder_in_python(study, provider, monkeypatch):
+    monkeypatch.setenv("HOME", str(study.root))
+    monkeypatch.chdir(study.tasks.parent)
+    api.run("~/tasks/tasks.jsonl", MODEL, agents="direct", rollouts=1, judge="rules", output="~/run")
+    assert api.load("~/run").path == study.folder
+
+
+def test_an_output_named_like_the_benchmark_is_still_beside_the_file(tmp_path):
+    (tmp_path / "e.toml").write_text('tasks = "vials"\noutput = "vials"')
+    experiment = make_experiment(str(tmp_path / "e.toml"), {})
+    assert (experiment.tasks, experiment.output) == ("vials", tmp_path / "vials")
+
+
+def test_an_output_that_cant_be_used_is_bad_input(study):
+    study.folder = study.tasks / "run"
+    assert "can't make the folder" in study.run(expect=2).err
+    study.folder = study.tasks.parent
+    assert "is not a run" in study.run("--dry-run", expect=2).err

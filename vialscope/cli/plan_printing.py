@@ -10,10 +10,12 @@ from vialscope.harness.metering import choose_judge, price_book
 from vialscope.harness.orchestrate import checked_plan, earlier_run
 from vialscope.harness.progress import Progress
 from vialscope.harness.resume import slots_to_do
+from vialscope.store.folder import refuse_other_files
 from vialscope.terminal import console, plain
 
 
 def print_plan(experiment: Experiment) -> None:
+    refuse_other_files(experiment.output)
     progress = Progress()
     with displayed(progress), checked_plan(experiment, progress) as plan, earlier_run(experiment) as store:
         prices, judge = price_book(experiment.prices, store), choose_judge(experiment.judge, store)

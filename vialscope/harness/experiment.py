@@ -1,11 +1,12 @@
 """An experiment's settings, from flags, Python keywords or experiment.toml. All three use the same names."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from vialscope.agents.programs.command import CommandAgentSpec
 from vialscope.errors import InputError
@@ -33,6 +34,12 @@ def _dollars(value: Any) -> Any:
     return None if value.strip().lower() == "none" else value.strip().removeprefix("$")
 
 
+def _expanded(path: str | Path) -> str:
+    """No shell expands the ~ in a file, a keyword or --flag=~/x. Path.expanduser fails on ~old."""
+    return os.path.expanduser(path)  # noqa: PTH111
+
+
+Place = Annotated[Path, AfterValidator(lambda path: Path(_expanded(path)))]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 NamedModel = Annotated[ModelSpec, BeforeValidator(_named)]
 Cap = Annotated[Annotated[float, Field(gt=0)] | None, BeforeValidator(_dollars)]
@@ -62,7 +69,7 @@ class Experiment(Record):
     agents: Names = ("direct", "loop")
     variants: Names = ()
     rollouts: int = Field(3, gt=0, le=1000)
-    output: Path = Path("runs/run")  # replaced by a name taken from the tasks
+    output: Place = Path("runs/run")  # replaced by a name taken from the tasks
     concurrency: int = Field(8, gt=0, le=10_000)
 
     limit: int | None = Field(None, gt=0)
@@ -73,8 +80,8 @@ class Experiment(Record):
     judge: NamedModel | None = None  # default: the run's present judge, or DEFAULT_JUDGE
     classifier: NamedModel | None = None
     classifier_fallback: NamedModel | None = None
-    prices: Path | dict[str, Any] | None = None  # a file, or its tables in place
-    prompts: Path | None = None
+    prices: Place | dict[str, Any] | None = None  # a file, or its tables in place
+    prompts: Place | None = None
     confidence: bool = False
 
     max_cost: Cap = DEFAULT_MAX_COST_USD
@@ -107,6 +114,7 @@ class Experiment(Record):
 
 def make_experiment(source: str, settings: Mapping[str, Any]) -> Experiment:
     """`source` is TASKS or an experiment file; `settings` take precedence over the file's."""
+    source = _expanded(source)
     if Path(source).suffix.lower() == ".toml":
         return load_experiment(Path(source), settings)
     return _validated({"tasks": source, "output": _default_output(source), **settings}, "")
@@ -132,8 +140,9 @@ def _anchor_paths(written: dict[str, Any], folder: Path) -> None:
     places = [(written, key) for key in ("tasks", "output", "prices", "prompts")]
     for table, key in [*places, (written.get("variant_settings"), "pool")]:
         value = table.get(key) if isinstance(table, dict) else None
-        if table and isinstance(value, str) and value != "vials" and not value.startswith("hf://"):
-            table[key] = str(folder / Path(value.replace("\\", "/")).expanduser())
+        on_hub = key in ("tasks", "pool") and (value == "vials" or str(value).startswith("hf://"))
+        if table and isinstance(value, str) and not on_hub:
+            table[key] = str(folder / _expanded(value.replace("\\", "/")))
 
 
 def _using_entries(filed: Experiment, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -172,10 +181,10 @@ def _validated(values: Mapping[str, Any], origin: str) -> Experiment:
 
 def _describe(location: tuple[int | str, ...], kind: str, message: str) -> str:
     names = [f"#{part + 1}" if isinstance(part, int) else part for part in location if "[" not in str(part)]
-    setting = " ".join(names)
+    setting = " ".join(names) or str(location[-1])
     if kind != "extra_forbidden":
         return f"{setting}: {message.removeprefix('Value error, ')}"
-    if "key" in names[-1].lower():
+    if "key" in str(location[-1]).lower():
         return f"{setting}: keys don't go in files; name the variable that holds it in key_variable"
     if len(names) > 1 and names[-1] in Experiment.model_fields:
         return f"{setting}: this setting goes at the top of the file, above the first table"

@@ -64,13 +64,20 @@ def open_run(folder: Path, mode: Mode = "read") -> Iterator[Store]:
         yield Store(folder, database, Blobs(folder / "blobs"))
 
 
-def _make_folder(folder: Path) -> None:
-    if folder.exists() and not folder.is_dir():
+def refuse_other_files(folder: Path) -> None:
+    """A run goes in a new folder, an empty one, or its own."""
+    if folder.is_file():
         raise InputError(f"{folder} is a file; give -o a new or empty folder")
-    folder.mkdir(parents=True, exist_ok=True)
-    visible = (path for path in folder.iterdir() if path.name != _LOCK and not path.name.startswith("."))
-    if not is_run(folder) and any(visible):
+    if not is_run(folder) and any(path.name != _LOCK for path in folder.glob("[!.]*")):
         raise InputError(f"{folder} holds other files and is not a run; give -o a new or empty folder")
+
+
+def _make_folder(folder: Path) -> None:
+    refuse_other_files(folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"can't make the folder {folder}: {error.strerror}") from error
 
 
 @contextmanager
