@@ -1,7 +1,7 @@
 """The `vialscope` command: its list of commands, and how errors become exit codes."""
 
 import importlib
-import importlib.util
+import io
 import os
 import sys
 
@@ -39,8 +39,7 @@ def _group(description: str) -> typer.Typer:
 
 
 def _add(group: typer.Typer, module: str, command: str) -> None:
-    if importlib.util.find_spec(f"vialscope.cli.{module}"):
-        group.command(command)(getattr(importlib.import_module(f"vialscope.cli.{module}"), command))
+    group.command(command)(getattr(importlib.import_module(f"vialscope.cli.{module}"), command))
 
 
 def build_app() -> typer.Typer:
@@ -56,6 +55,8 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does, for a terminal that isn't UTF-8
     try:
         build_app()(arguments, prog_name="vialscope")
     except KeyboardInterrupt:
