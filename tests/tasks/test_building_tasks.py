@@ -1,13 +1,14 @@
 import csv
 import itertools
 import json
+import math
 import random
 from collections import Counter
 
 import pytest
 
 from tests.support.cli import vialscope
-from vialscope.tasks.build.distractors import near_counts, shifted_boxes
+from vialscope.tasks.build.distractors import box_layouts, near_counts
 from vialscope.tasks.reading import read_tasks
 
 HOSTS = ["Wheat", "Rice", "Oat", "Maize", "Barley"]
@@ -292,13 +293,39 @@ def test_the_true_count_has_no_favourite_rank():
         assert all(other >= 0 and abs(other - count) <= max(3, 0.15 * count) for other in wrong)
 
 
-def test_wrong_boxes_are_the_same_size_inside_the_image_and_clear_of_each_other():
-    box = (250, 200, 350, 280)
-    for seed in range(50):
-        wrong = shifted_boxes(box, (640, 480), random.Random(seed), apart=True)
+@pytest.mark.parametrize(("box", "at_edge"), [((150, 100, 250, 180), False), ((1, 100, 101, 180), True)])
+def test_wrong_boxes_are_like_the_right_one_and_clear_of_each_other(box, at_edge):
+    layouts = [
+        wrong for seed in range(9) for wrong in box_layouts(box, (640, 480), random.Random(seed)).values()
+    ]
+    assert len(layouts) >= 18
+    for wrong in layouts:
         assert [(x2 - x1, y2 - y1) for x1, y1, x2, y2 in wrong] == [(100, 80)] * 3
-        assert all(x1 >= 0 and y1 >= 0 and x2 <= 640 and y2 <= 480 for x1, y1, x2, y2 in wrong)
+        gaps = [min(x1, y1, 640 - x2, 480 - y2) for x1, y1, x2, y2 in wrong]
+        assert gaps == [1, 1, 1] if at_edge else min(gaps) > 2
         assert not any(overlap(*pair) for pair in itertools.combinations([box, *wrong], 2))
+
+
+def central_ranks(tasks):
+    """Of the right box, among options sorted by their distance from the image's centre."""
+    ranks = Counter()
+    for task in (task for task in tasks if task.category == "localization (choice)"):
+        size = task.images[0].picture.width, task.images[0].picture.height
+        boxes = sorted(
+            map(json.loads, task.choices), key=lambda b: math.dist((b[0] + b[2], b[1] + b[3]), size)
+        )
+        assert not any(overlap(*pair) for pair in itertools.combinations(boxes, 2))
+        ranks[boxes.index(json.loads(task.answer))] += 1
+    return ranks
+
+
+def test_the_most_central_box_is_no_better_a_guess(build):
+    corners = [(140, 90)] * 8 + [(90, 50)] * 12
+    rows = "".join(f"{n}.png,cell,{x},{y},{x + 20},{y + 20}\n" for n, (x, y) in enumerate(corners))
+    done = build({"b.csv": "image,label,x1,y1,x2,y2\n" + rows})
+    assert central_ranks(done.tasks) == {0: 6, 1: 4, 2: 4, 3: 4}
+    assert "2 images from localization (choice) of cell: its place gives it away" in done.out
+    assert len(answers(done.tasks, "localization (direct)")) == 20
 
 
 def test_a_box_with_no_room_around_it_gets_the_direct_form_only(build):
@@ -317,5 +344,6 @@ def test_real_smears(shared_data, tmp_path, blobs):
     with (smears / "boxes.csv").open() as file:
         objects = Counter((row["image"], row["label"]) for row in csv.DictReader(file))
     assert answers(tasks, "localization (direct)").keys() == {key for key, n in objects.items() if n == 1}
-    for task in (task for task in tasks if task.category == "localization (choice)"):
-        assert sum(overlap(json.loads(task.answer), json.loads(choice)) for choice in task.choices) == 1
+    ranks = central_ranks(tasks)
+    assert ranks.total() >= 15
+    assert max(ranks.values()) <= ranks.total() / 3

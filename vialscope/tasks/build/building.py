@@ -12,7 +12,7 @@ from vialscope.tasks.build.annotation_table import read_annotation_table
 from vialscope.tasks.build.annotations import Annotations
 from vialscope.tasks.build.columns import ROLES, Chosen, parse_chosen
 from vialscope.tasks.build.detection_formats import load_coco, read_coco, read_voc
-from vialscope.tasks.build.questions import CROWDED, Builder, Built
+from vialscope.tasks.build.questions import Builder, Built
 from vialscope.tasks.image_files import IMAGE_SUFFIXES
 from vialscope.tasks.splits import tables_among
 from vialscope.tasks.tables.opening import local_table
@@ -50,11 +50,6 @@ def build_tasks(
     if not built:
         reasons = [*left_out, *warnings] or ["there are no labels, counts or boxes"]
         raise InputError("\n  ".join(["no question could be built:", *reasons]))
-    if crowded := sum(CROWDED in task.tags for task in built):
-        warnings.append(
-            f"for lack of room, the wrong boxes overlap one another in {crowded} localization choices, "
-            f"which hints at the right one; those are tagged {CROWDED!r}"
-        )
     path = output if output.suffix.lower() == ".jsonl" else output / "tasks.jsonl"
     _write(built, path)
     return Outcome(path, Counter(task.category for task in built), left_out, warnings)
@@ -138,7 +133,7 @@ def _write(built: list[Built], path: Path) -> None:
             "domain": task.domain,
             "category": task.category,
             "source": task.image.source or task.image.default_source,
-            "tags": [*filter(None, [task.label]), *task.tags],
+            "tags": task.label and [task.label],
         }
         lines.append(json.dumps({key: value for key, value in record.items() if value}, ensure_ascii=False))
     data = "".join(f"{line}\n" for line in lines).encode(errors="backslashreplace")

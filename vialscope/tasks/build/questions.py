@@ -10,12 +10,10 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from vialscope.records import Kind
-from vialscope.tasks.answers import box_text
+from vialscope.tasks.answers import box_text, read_box
 from vialscope.tasks.build import wording
 from vialscope.tasks.build.annotations import Annotated, Annotations
-from vialscope.tasks.build.distractors import OPTIONS, near_counts, shifted_boxes
-
-CROWDED = "overlapping distractors"
+from vialscope.tasks.build.distractors import OPTIONS, box_layouts, deal_layouts, near_counts
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,6 @@ class Built:
     kind: Kind = "choice"
     choices: tuple[str, ...] = ()  # the wrong ones, until the right one is placed
     label: str | None = None
-    tags: tuple[str, ...] = ()
     id: str = ""
 
 
@@ -38,9 +35,8 @@ class Builder:
     seed: int
     questions: Mapping[str, str]  # the user's wording, by field, `counting` or `localization`
     named: Collection[str]  # fields that the user asked for by name
-    _skipped: Counter[str] = dataclasses.field(
-        default_factory=Counter
-    )  # images, by what they get no question on
+    # Images, by what they get no question on.
+    _skipped: Counter[str] = dataclasses.field(default_factory=Counter)
 
     def build(self) -> list[Built]:
         """The result depends on the seed and the annotations, not on the order of their rows."""
@@ -50,6 +46,8 @@ class Builder:
         for image in images:
             for label in sorted((image.searched_for | image.counts.keys()) - image.in_doubt):
                 built += self._about_objects(image, label)
+        for label in sorted({task.label or "" for task in built if task.kind == "box"}):
+            built += self._box_choices(label, [t for t in built if t.kind == "box" and t.label == label])
         for message, count in sorted(self._skipped.items()):
             self.annotations.left_out.warn(None, f"{count} image{'s' * (count > 1)} {message}")
         return self._place_right_options(_with_ids(built))
@@ -100,30 +98,31 @@ class Builder:
         yield direct
         yield replace(direct, category="counting (choice)", kind="choice", choices=wrong)
         if len(boxes) == 1:
-            yield from self._localization(image, key, label)
+            yield self._localization(image, key, label)
         elif boxes:
             self._skipped[f"from localization of {label}: more than one, so no single right box"] += 1
 
-    def _localization(self, image: Annotated, key: str, label: str) -> Iterator[Built]:
+    def _localization(self, image: Annotated, key: str, label: str) -> Built:
         (box,) = image.boxes[key]
         asked = self.questions.get("localization", wording.LOCALIZATION).replace("{label}", label)
         question = f"{asked} {wording.BOX_CONVENTION.format(*image.size)}"
-        direct = Built(
+        return Built(
             image, "localization", "localization (direct)", question, box_text(box), "box", label=label
         )
-        yield direct
-        rng = self._rng(image.name, key, "localization")
-        apart = shifted_boxes(box, image.size, rng, apart=True)
-        if wrong := apart or shifted_boxes(box, image.size, rng, apart=False):
-            yield replace(
-                direct,
-                category="localization (choice)",
-                kind="choice",
-                choices=tuple(map(box_text, wrong)),
-                tags=() if apart else (CROWDED,),
-            )
-        else:
-            self._skipped[f"from localization (choice) of {label}: no room for three other boxes"] += 1
+
+    def _box_choices(self, label: str, direct: list[Built]) -> Iterator[Built]:
+        layouts = [
+            box_layouts(read_box(task.answer), task.image.size, self._rng(task.image.name, label, "boxes"))
+            for task in direct
+        ]
+        dealt = deal_layouts(layouts, self._rng(label, "layouts"))
+        for index, task in enumerate(direct):
+            if index in dealt:
+                wrong = tuple(map(box_text, dealt[index]))
+                yield replace(task, category="localization (choice)", kind="choice", choices=wrong)
+            else:
+                why = "its place gives it away" if layouts[index] else "no room for three other boxes"
+                self._skipped[f"from localization (choice) of {label}: {why}"] += 1
 
     def _place_right_options(self, built: list[Built]) -> list[Built]:
         """Deals the positions out in turn, so they are even in each category, and for each answer in it."""
