@@ -261,3 +261,26 @@ def test_jsonl_loads_no_heavy_library(folder):
     )
     ran = subprocess.run([sys.executable, "-c", script, folder / "t.jsonl"], capture_output=True, text=True)
     assert (ran.returncode, ran.stdout.splitlines()[-1]) == (0, "set()")
+
+
+@pytest.mark.parametrize(
+    ("written", "choices"),
+    [
+        ("1,000, 2,000, 3,000", ("1,000", "2,000", "3,000")),
+        ("1,2,3", ("1", "2", "3")),
+        ("Rice,Oat", ("Rice", "Oat")),
+        ("[Wheat, Rice, Oat]", ("Wheat", "Rice", "Oat")),
+        ("[1, 2, 3, 4], [5, 6, 7, 8]", ("[1, 2, 3, 4]", "[5, 6, 7, 8]")),
+        ("Root (young, wet), Leaf", ("Root (young, wet)", "Leaf")),
+    ],
+)
+def test_a_comma_inside_an_option_does_not_split_it(read, written, choices):
+    (task,) = read("t.jsonl", jsonl({"choices": written, "answer": "B"})).tasks
+    assert (task.choices, task.answer) == (choices, choices[1])
+
+
+@pytest.mark.parametrize(
+    "change", [{"choices": "1,5 2,5 3,5"}, {"choices": "100,200"}, {"distractors": "2,000"}]
+)
+def test_a_comma_that_may_be_a_number_s_own_is_refused(refusal, change):
+    assert "separate them with |" in refusal("t.jsonl", jsonl({"answer": "B"} | change))

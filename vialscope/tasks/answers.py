@@ -9,10 +9,11 @@ from typing import Any, get_args
 
 from vialscope.records import Kind, Rectangle
 from vialscope.tasks.shapes import Fields
-from vialscope.tasks.tables.cells import items, text, whole_number
+from vialscope.tasks.tables.cells import items, list_literal, text, whole_number
 from vialscope.tasks.tables.rows import RowError, fold, load_json, quoted
 
 _LETTERS = string.ascii_uppercase
+_SMALL_NUMBERS = r"\d\d?(?:, ?\d\d?){2,}"  # 1,2,3 is no one number
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Reference:
 
 def read_reference(fields: Fields, *, lettered: bool, warn: Callable[[str], None]) -> Reference:
     options = _options(fields.get("choices"))
-    distractors = [_option(item) for item in items(fields.get("distractors"), "distractors")]
+    distractors = [_option(item) for item in _listed(fields.get("distractors"), "distractors")]
     kind = _kind(fields.get("kind"), has_options=bool(options or distractors))
     if kind == "box":
         return Reference(kind, box_text(read_box(fields.get("answer"))))
@@ -104,6 +105,22 @@ def _option(item: Any) -> str | None:
     return text(item, "a choice")
 
 
+def _listed(cell: Any, column: str) -> list[Any]:
+    """As `items`, but a comma inside a number or brackets separates nothing."""
+    written = cell.strip() if isinstance(cell, str) else ""
+    if not written or re.search(r"[|\n;]", written) or list_literal(written) is not None:
+        return items(cell, column)
+    if re.fullmatch(r"\[[^\[\]]*\]", written):
+        written = written[1:-1]
+    separator = ", " if re.search(r"\d,\d", written) and not re.fullmatch(_SMALL_NUMBERS, written) else ","
+    parts = re.split(rf"{separator}(?![^()\[\]]*[)\]])", written)
+    if len(parts) == 1 and re.search(r"\d,\d", written) and not re.search(r"[(\[]", written):
+        raise RowError(
+            f"in {column} {quoted(written)} a comma could be part of a number; separate them with |"
+        )
+    return [part.strip() for part in parts]
+
+
 def _options(cell: Any) -> dict[str, str]:
     """By letter. A blank one is skipped, and the others keep their letters."""
     if isinstance(cell, str) and cell.lstrip().startswith('{"'):
@@ -116,7 +133,7 @@ def _options(cell: Any) -> dict[str, str]:
         if not given.keys() <= set(_LETTERS):
             raise RowError("choices is an object whose keys are not letters; make it a list")
     else:
-        listed = items(cell, "choices")
+        listed = _listed(cell, "choices")
         if len(listed) > len(_LETTERS):
             raise RowError(f"has {len(listed)} choices, and there are only {len(_LETTERS)} letters")
         given = dict(zip(_LETTERS, listed, strict=False))
