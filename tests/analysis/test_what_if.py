@@ -96,3 +96,29 @@ def test_the_choice_to_call_the_agent_ignores_the_verdicts(tmp_path):
     lenient, harsh = routed(tmp_path / "a", lambda _: True), routed(tmp_path / "b", lambda _: False)
     assert [each.escalated for each in lenient.values()] == [each.escalated for each in harsh.values()]
     assert lenient["disagree"].accuracy > harsh["disagree"].accuracy
+
+
+@pytest.mark.parametrize("lack", [{"price": None}, {"usages": [None]}])
+def test_an_arm_with_much_of_its_cost_unknown_does_not_pass_for_cheap(tmp_path, lack):
+    with building(tmp_path) as run:
+        run.task("t")
+        whole, nearly, patchy = (run.arm("loop", label=label) for label in ("whole", "nearly", "patchy"))
+        run.rollouts(whole, "t", "10", usages=costing(1))
+        run.rollouts(nearly, "t", "1" * 9, usages=costing(3))
+        run.rollouts(nearly, "t", "1", **lack)
+        run.rollouts(patchy, "t", "1", usages=costing(5))
+        run.rollouts(patchy, "t", "1" * 9, **lack)
+    arms = build_report([loaded(tmp_path)]).arms
+    assert [arm.on_frontier for arm in arms] == [True, True, None]
+    assert [bool(arm.cost_caps) for arm in arms] == [True, True, False]
+
+
+def test_a_rounding_error_puts_no_dearer_arm_on_the_frontier(tmp_path):
+    with building(tmp_path) as run:
+        cheap, dear = run.arm(label="cheap"), run.arm(label="dear")
+        for task, (ours, theirs) in {"a": ("00000", "10000"), "b": ("11100", "11000")}.items():
+            run.rollouts(cheap, run.task(task), ours, usages=costing(1))
+            run.rollouts(dear, task, theirs, usages=costing(2))
+    cheap, dear = build_report([loaded(tmp_path)]).arms
+    assert cheap.accuracy < dear.accuracy == pytest.approx(cheap.accuracy)
+    assert (cheap.on_frontier, dear.on_frontier) == (True, False)

@@ -162,6 +162,8 @@ def _frontier(report: Report, names: Names) -> Table:
         rows.append(Row(names.of_arm(arm.arm), figures))
     caption = "For one attempt. An arm is on the frontier where no other is both as cheap and as accurate."
     caption += cells.bounds_key(cell for row in rows for cell in row.cells)
+    if any(arm.on_frontier is None and arm.cost_bound for arm in report.arms):
+        caption += " An arm with much of its cost unknown is not ranked."
     return Table("frontier", "Accuracy against cost", "Arm", columns, rows, caption)
 
 
@@ -181,7 +183,7 @@ def _cost_caps(report: Report, names: Names) -> Table:
     ]
     caption = "An attempt that cost more than the cap counts as wrong, even if it had an answer by then."
     if any(arm.cost_bound for arm in arms):
-        caption += " Calls of unknown usage add nothing here, so some attempts may have cost more."
+        caption += " Calls of unknown usage or price add nothing here, so some attempts may have cost more."
     return Table("cost_caps", "Accuracy under a cap on an attempt's cost", "Arm", columns, rows, caption)
 
 

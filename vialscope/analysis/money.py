@@ -8,6 +8,8 @@ from vialscope.records import Record, Spend
 # How the true figure stands to the one given, where some calls' usage or price is unknown.
 Bound = Literal["at_least", "at_most", "uncertain"]
 
+_MOST_UNCOSTED = 0.1  # of an arm's calls
+
 
 def add_up(spends: Iterable[Spend]) -> Spend:
     listed = list(spends)
@@ -20,6 +22,11 @@ def tokens_of(spend: Spend) -> int | None:
 
 def cost_of(spend: Spend) -> float | None:
     return spend.cost_usd if spend.cost_is_known else None
+
+
+def cost_is_nearly_whole(spend: Spend) -> bool:
+    """Whether the cost can be held against others. A sum that lacks many calls would pass for cheap."""
+    return spend.unknown_usage_calls + spend.unpriced_calls <= _MOST_UNCOSTED * spend.calls
 
 
 def tokens_bound(spend: Spend) -> Bound | None:

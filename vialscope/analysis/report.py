@@ -6,7 +6,7 @@ from vialscope.analysis.agreement import agreements
 from vialscope.analysis.arms import summarise
 from vialscope.analysis.comparisons import compare
 from vialscope.analysis.findings import Report, RunReport
-from vialscope.analysis.money import add_up, total_of
+from vialscope.analysis.money import add_up, cost_is_nearly_whole, total_of
 from vialscope.analysis.notes import notes_on
 from vialscope.analysis.study import ClusterBy, Study, arrange
 from vialscope.analysis.what_if import cap_ladder, frontier
@@ -32,7 +32,7 @@ def report_on(study: Study, *, also_compare: Sequence[tuple[str, str]] = (), see
             raise InputError(f"can't compare {arm.name} with itself")
     caps = cap_ladder(study.arms.values())
     arms = [summarise(arm, seed, caps) for arm in study.arms.values()]
-    on_frontier = frontier(arms)
+    on_frontier = frontier([arm for arm in arms if cost_is_nearly_whole(study.arms[arm.arm].spend)])
     comparisons = [compare(arm, baseline) for arm, baseline in dict.fromkeys(pairs)]
     runs = [_run_report(name, run) for name, run in study.runs.items()]
     return Report(

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from vialscope.analysis.diagnosis import HIGH_CONFIDENCE
 from vialscope.analysis.findings import ArmReport, CostCap, Policy, Routing
-from vialscope.analysis.money import add_up, cost_bound
+from vialscope.analysis.money import add_up, cost_bound, cost_is_nearly_whole
 from vialscope.analysis.study import DIRECT, Rollouts, StudyArm
 from vialscope.records import Result
 
@@ -55,13 +55,14 @@ def under_caps(arm: StudyArm, caps: Sequence[float]) -> list[CostCap]:
 
 
 def _can_be_capped(arm: StudyArm) -> bool:
-    return arm.arm.agent != DIRECT and bool(arm.spend.cost_usd) and not arm.spend.unpriced_calls
+    return arm.arm.agent != DIRECT and bool(arm.spend.cost_usd) and cost_is_nearly_whole(arm.spend)
 
 
 def frontier(arms: Sequence[ArmReport]) -> dict[str, bool]:
     """For each arm of known cost: whether no other is as cheap and as accurate, and better in one."""
+    # Rounded, since equal scores that were summed in other ways differ in their last digits.
     points = {
-        arm.arm: (-arm.cost_per_attempt, arm.accuracy)
+        arm.arm: (-round(arm.cost_per_attempt, 12), round(arm.accuracy, 12))
         for arm in arms
         if arm.cost_per_attempt is not None and arm.accuracy is not None
     }
