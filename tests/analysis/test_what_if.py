@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.cli import vialscope
 from tests.support.runs import building, loaded, used
 from vialscope.analysis.report import build_report
 
@@ -122,3 +123,14 @@ def test_a_rounding_error_puts_no_dearer_arm_on_the_frontier(tmp_path):
     cheap, dear = build_report([loaded(tmp_path)]).arms
     assert cheap.accuracy < dear.accuracy == pytest.approx(cheap.accuracy)
     assert (cheap.on_frontier, dear.on_frontier) == (True, False)
+
+
+def test_missing_direct_rollouts_make_routing_no_cheaper(tmp_path):
+    with building(tmp_path) as run:
+        direct, loop = run.arm("direct"), run.arm("loop")
+        for task, marks in {"agreed": "11-", "alone": "0--"}.items():
+            run.rollouts(direct, run.task(task), marks, usages=costing(1))
+            run.attempt(loop, task, usages=costing(10))
+    (found,) = build_report([loaded(tmp_path)]).comparisons[0].routing
+    assert (found.escalated, found.accuracy, found.cost_per_task) == pytest.approx((0.5, 1, 3 + 10 / 2))
+    assert "vs direct *, if rollouts disagree" in vialscope("report", tmp_path).out

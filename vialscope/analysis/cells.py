@@ -72,12 +72,12 @@ class Names:
         group = self._group(self._arms[arm])
         return Subject(self.full(arm) + suffix, self.short(arm) + suffix, group, arm=arm, item=item)
 
-    def are_kin(self, arm: str, other: str) -> bool:
+    def _are_kin(self, arm: str, other: str) -> bool:
         """Of one model, in one run."""
         return self._group(self._arms[arm]) == self._group(self._arms[other])
 
     def pair(self, arm: str, baseline: str) -> str:
-        together = self.are_kin(arm, baseline)
+        together = self._are_kin(arm, baseline)
         return f"{self.full(arm)} vs {self.short(baseline) if together else self.full(baseline)}"
 
     def of_comparison(self, comparison: Comparison, item: str = "") -> Subject:
@@ -85,7 +85,7 @@ class Names:
         mark = "" if ours.complete and theirs.complete else " *"
         suffix = f"{mark}, {item}" if item else mark
         name = self.pair(ours.arm, theirs.arm) + suffix
-        together = self.are_kin(ours.arm, theirs.arm)
+        together = self._are_kin(ours.arm, theirs.arm)
         short = f"{self.short(ours.arm)} vs {self.short(theirs.arm)}{suffix}" if together else name
         return Subject(name, short, self._group(ours) if together else "", ours.arm, theirs.arm, item)
 

@@ -202,13 +202,9 @@ def _routing(report: Report, names: Names) -> Table:
         ]
         ways += [(r.policy, r.escalated, r.accuracy, r.cost_per_task, r.cost_bound) for r in each.routing]
         ways += [("always", 1.0, each.accuracy, each.cost_per_attempt, each.cost_bound)]
+        agent = names.of_comparison(each).name
         for policy, escalated, accuracy, cost, bound in ways:
             when, behind = POLICIES.get(policy, policy), paired(each)
-            agent = (
-                names.full(each.arm)
-                if names.are_kin(each.arm, each.baseline)
-                else names.pair(each.arm, each.baseline)
-            )
             figures = [
                 cells.rate(escalated, paired(each, "escalated", policy) if policy in POLICIES else None),
                 cells.rate(accuracy, behind),
@@ -221,6 +217,7 @@ def _routing(report: Report, names: Names) -> Table:
         "For one task, from the stored attempts, with no look at the reference. Checking for disagreement "
         "pays for all the direct rollouts. Unsure is one direct reply with a confidence under 4, or none."
     )
+    caption += cells.bounds_key(cell for row in rows for cell in row.cells)
     return Table(
         "routing", "Ask directly, and call the agent only in doubt", "Call the agent", columns, rows, caption
     )

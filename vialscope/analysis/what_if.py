@@ -93,7 +93,7 @@ def escalations(policy: str, asked: Rollouts) -> list[tuple[Sequence[Result], bo
     if policy == "low_confidence":
         return [([result], _is_unsure(result)) for result in asked.scored]
     answers = {_gist(result) for result in asked.scored}
-    disagree = len(answers) > 1 or None in answers
+    disagree = len(answers) > 1 or None in answers or len(asked.scored) < 2  # agreeing takes two
     return [(asked.scored, disagree or (policy == "either" and any(map(_is_unsure, asked.scored))))]
 
 
@@ -103,10 +103,13 @@ def _route(policy: Policy, pairs: Sequence[tuple[Rollouts, Rollouts]]) -> Routin
     for helped, asked in pairs:
         ways = escalations(policy, asked)
         weight = 1 / len(ways) / len(pairs)
+        # Checking for agreement pays for every rollout, those that are still unscored too.
+        asks = 1 if policy == "low_confidence" else len(asked.results)
         for results, escalates in ways:
             right = helped.rate if escalates else sum(bool(each.correct) for each in results) / len(results)
             accuracy += weight * right
-            cost += weight * (sum(each.spend.cost_usd for each in results) + escalates * helped.mean_cost)
+            one_ask = fmean([each.spend.cost_usd for each in results])
+            cost += weight * (asks * one_ask + escalates * helped.mean_cost)
             escalated += weight * escalates
             paid_for += [*results, *(helped.scored if escalates else [])]
     spend = add_up(result.spend for result in paid_for)
