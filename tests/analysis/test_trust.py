@@ -96,3 +96,14 @@ def test_the_report_uses_and_names_the_verdicts_asked_for(tmp_path):
     )
     assert scored("--verdicts", "second") == (2, 4, "the judge second.")
     assert "second" in vialscope("report", tmp_path, "--verdicts", "third", expect=2).err
+
+
+@pytest.mark.parametrize(("basis", "flagged"), [("strict", []), ("lenient", [None, "m:direct"])])
+def test_one_judge_under_other_prompts_is_another_judge(tmp_path, basis, flagged):
+    for agent, its_basis in (("direct", "strict"), ("loop", basis)):
+        with building(tmp_path / agent, basis=its_basis) as run:
+            run.attempt(run.arm(agent, label="m"), run.task("t"))
+    notes = build_report([loaded(tmp_path / "direct"), loaded(tmp_path / "loop")]).notes
+    found = [note for note in notes if note.kind == "different_judges"]
+    assert [note.baseline for note in found] == flagged
+    assert all("prompts or parameters" in note.text for note in found)

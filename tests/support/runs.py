@@ -56,8 +56,8 @@ def png(key, side=16):
 
 
 class RunBuilder:
-    def __init__(self, store, judge):
-        self.store, self.judge = store, judge
+    def __init__(self, store, judge, basis=""):
+        self.store, self.judge, self.basis = store, judge, basis
         self.tasks, self.arms = store.tasks(), store.arms()
         self._rollouts = Counter()
         self._judged = set()
@@ -106,6 +106,7 @@ class RunBuilder:
 
     def verdict(self, task, candidate, correct, *, judge=None, **fields):
         judge = judge or (self.judge if self.tasks[task].kind == "open" else RULES)
+        fields.setdefault("basis", self.basis)
         fields.setdefault("reasoning", "The same number." if correct else "Another number.")
         self.store.add_verdict(
             Verdict(task_id=task, candidate=candidate, judge=judge, correct=correct, at=self.now(), **fields)
@@ -219,10 +220,10 @@ class RunBuilder:
 
 
 @contextmanager
-def building(folder, judge=JUDGE):
+def building(folder, judge=JUDGE, basis=""):
     with open_run(folder, "create") as store, store.transaction():
-        set_judge(store, judge, "")
-        yield RunBuilder(store, judge)
+        set_judge(store, judge, basis)
+        yield RunBuilder(store, judge, basis)
 
 
 def loaded(folder, verdicts=None):

@@ -1,14 +1,14 @@
 """Everything that qualifies a report's figures, in words."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from vialscope.analysis.diagnosis import FEWEST_TO_COMPARE
 from vialscope.analysis.findings import ArmReport, Comparison, Note, RunReport
 from vialscope.analysis.statistics import effective_clusters
 from vialscope.analysis.study import DIRECT, Study, StudyArm
 from vialscope.analysis.wording import counted, percent, shortened
-from vialscope.records import STAND_IN
+from vialscope.records import RULES, STAND_IN, RunData
 
 FEW_CLUSTERS = 20
 _SHOWN_CAUSES = 3
@@ -46,13 +46,7 @@ def _on_study(study: Study, runs: Sequence[RunReport]) -> Remarks:
             "The stand-in is a small classical-vision program, not a language model. Its scores, tokens and "
             "costs show how vialscope works, and say nothing about any real model.",
         )
-    judges = {run.run: run.judge for run in runs if run.judge}
-    if len(set(judges.values())) > 1:
-        listed = ", ".join(f"{name} by {judge}" for name, judge in judges.items())
-        yield (
-            "different_judges",
-            f"The runs were scored by different judges ({listed}), which may differ in strictness.",
-        )
+    yield from _on_judges({run.run: study.runs[run.run] for run in runs if run.judge})
     versions = {(task.task.id, key) for arm in study.arms.values() for key, task in arm.tasks.items()}
     if changed := sorted(name for name, count in Counter(name for name, _ in versions).items() if count > 1):
         yield (
@@ -222,9 +216,23 @@ def _on_comparison(study: Study, comparison: Comparison, reports: dict[str, ArmR
         )
         yield "sent_differently", f"The arms were sent different settings: {shortened(listed, 400)}."
     one, other = study.arms[comparison.arm], study.arms[comparison.baseline]
-    has_open = any(task.task.kind == "open" for task, _ in one.paired_with(other))
-    if has_open and one.run.judge != other.run.judge:
+    if any(task.task.kind == "open" for task, _ in one.paired_with(other)):
+        yield from _on_judges({arm.run_name: arm.run for arm in (one, other)})
+
+
+def _on_judges(runs: Mapping[str, RunData]) -> Remarks:
+    if len({run.judge for run in runs.values()}) > 1:
+        listed = ", ".join(f"{name} by {run.judge}" for name, run in runs.items())
+        yield "different_judges", f"Scored by different judges ({listed}), which may differ in strictness."
+    elif len(runs) > 1 and len({basis for run in runs.values() for basis in _bases(run)}) > 1:
+        judge = next(iter(runs.values())).judge
+        terms = "versions" if judge == RULES else "prompts or parameters"
         yield (
             "different_judges",
-            f"The arms were scored by different judges: {one.run.judge} and {other.run.judge}.",
+            f"The runs' judge, {judge}, had different {terms}, which may differ in strictness.",
         )
+
+
+def _bases(run: RunData) -> set[str]:
+    verdicts = run.verdicts.get(run.judge, {}).values()
+    return {verdict.basis for verdict in verdicts if run.tasks[verdict.task_id].kind == "open"}
