@@ -107,3 +107,15 @@ def test_one_judge_under_other_prompts_is_another_judge(tmp_path, basis, flagged
     found = [note for note in notes if note.kind == "different_judges"]
     assert [note.baseline for note in found] == flagged
     assert all("prompts or parameters" in note.text for note in found)
+
+
+def test_a_second_judge_speaks_only_under_its_latest_prompts(tmp_path):
+    with building(tmp_path) as run:
+        arm = run.arm()
+        for task in ("a", "b"):
+            run.attempt(arm, run.task(task))
+            run.verdict(task, "4", False, judge="second", basis="old")
+        run.verdict("a", "4", True, judge="second", basis="new")
+    assert [result.correct for result in loaded(tmp_path, "second").results] == [True, None]
+    (agreement,) = build_report([loaded(tmp_path)]).agreement
+    assert (agreement.answers, agreement.agreement) == (1, 1)

@@ -1,7 +1,7 @@
 """A run's attempts, joined with their verdicts and their spend."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from pydantic import JsonValue
 
@@ -35,7 +35,7 @@ def load_run(store: Store, verdicts: str | None = None) -> RunData:
 def read_run(store: Store, verdicts: str | None = None) -> RunData:
     """`load_run`, for a caller that is already in a transaction."""
     tasks = store.tasks()
-    scoring = _Scoring(store, store.verdicts(), verdicts)
+    scoring = _Scoring(store, list(store.verdicts()), verdicts)
     spends = _spends(store, "attempt_id", "role = 'solver' GROUP BY attempt_id")
     results = [
         Result(attempt, scoring.verdict(attempt, tasks[attempt.task_id]), spends.get(attempt.id, _NOTHING))
@@ -98,15 +98,15 @@ def _parameters_sent(store: Store) -> dict[str, list[dict[str, JsonValue]]]:
 class _Scoring:
     """Picks the verdict that scores an attempt."""
 
-    def __init__(self, store: Store, verdicts: Iterable[Verdict], asked_for: str | None) -> None:
+    def __init__(self, store: Store, verdicts: Sequence[Verdict], asked_for: str | None) -> None:
         chosen = store.setting("judge") or {"name": RULES, "basis": None}
         self._user_first = asked_for == USER
         self.judge: str = chosen["name"] if asked_for in (None, USER) else asked_for
         self.by_judge: dict[str, dict[tuple[str, str], Verdict]] = {}
+        # A verdict given under other prompts is not this judge's, though the model is the same.
+        bases = {verdict.judge: verdict.basis for verdict in verdicts} | {chosen["name"]: chosen["basis"]}
         for verdict in verdicts:
-            # A verdict given under other prompts is not this judge's, though the model is the same.
-            outdated = verdict.judge == chosen["name"] != RULES and verdict.basis != chosen["basis"]
-            if not outdated:
+            if verdict.judge in (RULES, USER) or verdict.basis == bases[verdict.judge]:
                 self.by_judge.setdefault(verdict.judge, {})[verdict.task_id, verdict.candidate] = verdict
         judges = {*self.by_judge, chosen["name"]}
         if asked_for is not None and asked_for not in judges:
