@@ -125,6 +125,8 @@ def test_tasks_are_clustered_by_chains_of_shared_images_or_by_source(tmp_path):
     by_image, by_source = report(tmp_path), report(tmp_path, "--cluster", "source")
     assert (by_image["arms"][0]["clusters"], by_source["arms"][0]["clusters"]) == (4, 3)
     assert "6 tasks in 3 groups by source" in notes(by_source, "few_clusters")[0]["text"]
+    assert "for 4 of 6 tasks" in notes(by_source, "no_source")[0]["text"]
+    assert not notes(by_image, "no_source")
 
 
 def test_agents_pair_with_direct_and_variants_with_base_within_a_label(tmp_path):

@@ -47,8 +47,15 @@ def _on_study(study: Study, runs: Sequence[RunReport]) -> Remarks:
             "costs show how vialscope works, and say nothing about any real model.",
         )
     yield from _on_judges({run.run: study.runs[run.run] for run in runs if run.judge})
-    versions = {(task.task.id, key) for arm in study.arms.values() for key, task in arm.tasks.items()}
-    if changed := sorted(name for name, count in Counter(name for name, _ in versions).items() if count > 1):
+    tasks = {key: task.task for arm in study.arms.values() for key, task in arm.tasks.items()}
+    if study.cluster_by == "source" and (lacking := sum(not task.source for task in tasks.values())):
+        yield (
+            "no_source",
+            f"No source is given for {lacking:,} of {counted(len(tasks), 'task')}, so those are clustered by "
+            "image alone, and the intervals may be too narrow.",
+        )
+    ids = Counter(task.id for task in tasks.values())
+    if changed := sorted(name for name, versions in ids.items() if versions > 1):
         yield (
             "changed_tasks",
             f"The runs hold different content under {counted(len(changed), 'task id')}, such as "
