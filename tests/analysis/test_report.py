@@ -199,3 +199,30 @@ def test_the_summary_needs_no_heavy_library():
         "print(*{'scipy', 'pandas', 'matplotlib', 'litellm'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
+
+
+def test_captions_say_how_much_the_figures_rest_on(tmp_path):
+    with building(tmp_path) as run:
+        direct, loop = run.arm("direct"), run.arm("loop")
+        for task, domain, asked, helped in [
+            ("a", "gels", "11", "11"),
+            ("b", "gels", "1", "-"),
+            ("c", "maps", "1", "1"),
+        ]:
+            run.rollouts(direct, run.task(task, domain=domain), asked)
+            run.rollouts(loop, task, helped)
+    printed = vialscope("report", tmp_path).out
+    assert "3 tasks, at most 2 rollouts each." in printed
+    assert "Tasks scored: gels 1 to 2, maps 1." in printed
+
+
+def test_a_ratio_weighs_the_paired_tasks_alike(tmp_path):
+    """Otherwise an arm that had finished more of the cheap tasks would look cheaper for it."""
+    with building(tmp_path) as run:
+        direct, loop = run.arm("direct"), run.arm("loop")
+        for task, tokens, marks in [("short", 100, "111"), ("long", 900, "1--")]:
+            run.rollouts(direct, run.task(task), "111", usages=[used(tokens, 0)])
+            run.rollouts(loop, task, marks, usages=[used(2 * tokens, 0)])
+    found = report(tmp_path)
+    assert [arm["tokens_per_attempt"] for arm in found["arms"]] == [500, 600]
+    assert found["comparisons"][0]["token_ratio"] == 2

@@ -54,6 +54,7 @@ def summarise(arm: StudyArm, seed: int, caps: Sequence[float]) -> ArmReport:
         cost_per_attempt=ratio(cost_of(arm.spend), attempts),
         cost_bound=cost_bound(arm.spend),
         by_domain=_accuracy_by(planned, lambda task: task.task.domain, lambda task: task.domain),
+        domain_tasks=Counter(task.domain for task in scored),
         by_category=_accuracy_by(planned, lambda task: task.task.category, lambda task: task.category),
         counts=_counts(arm),
         sent=settings_sent(arm.run.sent.get(arm.arm.name, [])),

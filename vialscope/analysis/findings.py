@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from vialscope.analysis.money import Bound, Total
 from vialscope.analysis.statistics import Interval
 from vialscope.analysis.study import ClusterBy
@@ -133,6 +135,7 @@ class ArmReport(Record):
     cost_bound: Bound | None
     on_frontier: bool | None = None
     by_domain: dict[str, float | None]
+    domain_tasks: dict[str, int] = Field(exclude=True)
     by_category: dict[str, float | None]
     counts: Counts
     sent: dict[str, list[str]]

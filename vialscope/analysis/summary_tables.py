@@ -1,6 +1,7 @@
 """The tables that end every run, and open every report."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from vialscope.analysis import cells, wording
 from vialscope.analysis.cells import Names
@@ -37,6 +38,7 @@ def summary_blocks(report: Report) -> list[Block]:
 def headline_tables(report: Report) -> list[Table]:
     names = Names(report)
     by_domain = _accuracy_by("domain", {arm.arm: arm.by_domain for arm in report.arms}, names)
+    by_domain = replace(by_domain, caption=_domain_sizes(report))
     tables = [_arms(report, names), _comparisons(report, names), by_domain, *rule_tables(report, names)]
     return [table for table in tables if table.rows and table.columns]
 
@@ -88,6 +90,7 @@ def _arms(report: Report, names: Names) -> Table:
         rows.append(Row(names.of_arm(arm.arm), [row[index] for index in shown]))
     tasks = {arm.tasks for arm in report.arms}
     size = f"{wording.counted(max(tasks), 'task')}, " if len(tasks) == 1 else ""
+    size += "" if all(arm.attempts == arm.tasks * arm.rollouts for arm in report.arms) else "at most "
     size += wording.counted(int(k), "rollout") + " each. " if k != "k" else "k rollouts each. "
     caption = f"{size}The interval is for other tasks like these. Tokens and cost are for one attempt."
     caption += cells.bounds_key(cell for row in rows for cell in row.cells)
@@ -156,6 +159,15 @@ def _accuracy_by(subset: Subset, accuracies: Mapping[str, Mapping[str, float | N
     ]
     columns = [Column("accuracy", name, name, "shaded") for name in groups]
     return Table(f"by_{subset}", f"Accuracy by {subset}", "Arm", columns, rows)
+
+
+def _domain_sizes(report: Report) -> str:
+    def size(domain: str) -> str:
+        sizes = [arm.domain_tasks[domain] for arm in report.arms if domain in arm.domain_tasks]
+        return f"{max(sizes):,}" if min(sizes) == max(sizes) else f"{min(sizes):,} to {max(sizes):,}"
+
+    domains = in_order([arm.domain_tasks for arm in report.arms])
+    return f"Tasks scored: {', '.join(f'{domain} {size(domain)}' for domain in domains)}." if domains else ""
 
 
 def _spend(run: RunReport) -> str:
