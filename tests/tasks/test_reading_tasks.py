@@ -284,3 +284,18 @@ def test_a_comma_inside_an_option_does_not_split_it(read, written, choices):
 )
 def test_a_comma_that_may_be_a_number_s_own_is_refused(refusal, change):
     assert "separate them with |" in refusal("t.jsonl", jsonl({"answer": "B"} | change))
+
+
+@pytest.mark.parametrize(
+    "choices", ["A) Wheat|B) Rice", "A. Wheat, B. Rice", "(A) Wheat; (B) Rice", "Wheat|Rice"]
+)
+@pytest.mark.parametrize("answer", ["B", "Rice", "B. Rice", "(B) Rice"])
+def test_options_and_answers_with_their_own_letters(read, choices, answer):
+    (task,) = read("t.jsonl", jsonl({"choices": choices, "answer": answer})).tasks
+    assert (task.choices, task.answer) == (("Wheat", "Rice"), "Rice")
+
+
+def test_a_genus_is_not_a_letter_and_a_letter_must_agree_with_its_text(read, refusal):
+    (task,) = read("t.jsonl", jsonl({"choices": "A. thaliana|B. napus", "answer": "B. napus"})).tasks
+    assert (task.choices, task.answer) == (("A. thaliana", "B. napus"), "B. napus")
+    assert "neither" in refusal("t.jsonl", jsonl({"choices": "Wheat|Rice", "answer": "A. Rice"}))

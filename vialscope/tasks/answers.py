@@ -13,6 +13,7 @@ from vialscope.tasks.tables.cells import items, list_literal, text, whole_number
 from vialscope.tasks.tables.rows import RowError, fold, load_json, quoted
 
 _LETTERS = string.ascii_uppercase
+_LETTERED = re.compile(r"\(?([A-Z])(?:[):] ?|\. (?![a-z]))(.+)", re.S)  # `B) Rice`, but not `B. cereus`
 _SMALL_NUMBERS = r"\d\d?(?:, ?\d\d?){2,}"  # 1,2,3 is no one number
 
 
@@ -137,7 +138,12 @@ def _options(cell: Any) -> dict[str, str]:
         if len(listed) > len(_LETTERS):
             raise RowError(f"has {len(listed)} choices, and there are only {len(_LETTERS)} letters")
         given = dict(zip(_LETTERS, listed, strict=False))
-    return {letter: option for letter, item in sorted(given.items()) if (option := _option(item))}
+    options = {letter: option for letter, item in sorted(given.items()) if (option := _option(item))}
+    # The prompt letters them, so letters that the file gave them would stand twice.
+    lettered = [found for option in options.values() if (found := _LETTERED.fullmatch(option))]
+    if [found[1] for found in lettered] == list(options):
+        return {found[1]: found[2].strip() for found in lettered}
+    return options
 
 
 def _distinct(options: list[str], warn: Callable[[str], None]) -> tuple[str, ...]:
@@ -156,6 +162,9 @@ def _choice(
 ) -> Reference:
     choices = _distinct(list(options.values()), warn)
     answer = _option(fields.get("answer"))
+    both = re.fullmatch(r"\(?([A-Z])[.):] ?(.+)", answer or "", re.S)
+    if both and answer not in choices and options.get(both[1]) == both[2].strip():
+        answer = options[both[1]]
     letter = re.fullmatch(r"\(?([A-Za-z])[.)]?", answer or "")
     by_letter = options.get(letter[1].upper()) if letter else None
     alike = [choice for choice in choices if answer and choice.casefold() == answer.casefold()]
