@@ -26,7 +26,7 @@ class Prompts:
     def render(self, name: str, /, **values: Any) -> str:
         try:
             return self._templates[name].render(values).strip()
-        except (TemplateError, TypeError, ArithmeticError) as error:
+        except (TemplateError, TypeError, ValueError, LookupError, ArithmeticError) as error:
             raise InputError(f"the prompt {name}.md can't be filled in: {error}") from error
 
     def _checked(self, folder: Path) -> dict[str, str]:

@@ -1,4 +1,5 @@
 import pytest
+from PIL import Image
 
 from tests.support.cli import vialscope
 from tests.support.study import MODEL, serving, solver, write_tasks
@@ -16,6 +17,11 @@ class Study:
         defaults = {"-m": MODEL, "--sandbox": "local", "-k": 1}
         unset = [word for flag, value in defaults.items() if flag not in flags for word in (flag, value)]
         return vialscope("run", self.tasks, "-o", self.folder, *unset, *flags, expect=expect)
+
+    def with_unlike_pictures(self):
+        """Plain pictures pass for copies, so they can't be each other's demonstration."""
+        for picture in self.tasks.parent.glob("*.png"):
+            Image.effect_noise((64, 48), 60).save(picture)
 
     def attempts(self):
         return vialscope("export", self.folder, "--format", "jsonl").lines()

@@ -23,14 +23,16 @@ async def ask_directly(job: Job, wording: Wording, example: Demonstration | None
     if example:
         sections.insert(0, (shown[:first_own], wording.demonstration(example)))
 
-    system = wording.system()
-    job.recorder.add(Step(kind="system", text=system))
+    conversation = Conversation()
+    if system := wording.system():
+        job.recorder.add(Step(kind="system", text=system))
+        conversation.turns.append(Message("system", (system,)))
     parts: list[str | Picture] = []
     for images, text in sections:
         job.recorder.add(Step(kind="user", text=text, images=tuple(images)))
         parts += [*(image.picture for image in images), text]
 
-    conversation = Conversation([Message("system", (system,)), Message("user", tuple(parts))])
+    conversation.turns.append(Message("user", tuple(parts)))
     reply = await job.model.complete(conversation, job.account)
     job.recorder.reply(reply)
     return reply

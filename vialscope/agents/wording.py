@@ -1,10 +1,11 @@
 """What an arm says to its model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from string import ascii_uppercase
 
 from vialscope.agents.layout import Original
+from vialscope.errors import InputError
 from vialscope.prompts import Prompts
 from vialscope.records import Demonstration, Question
 
@@ -19,6 +20,36 @@ class Wording:
         """The templates that such an arm uses. A change to any other doesn't concern it."""
         names = ["direct_system", "direct"] if direct else ["tools"]
         return [*names, "reply_form", *["cot"] * self.step_by_step, *["demonstration"] * demonstrates]
+
+    def rehearse(self, question: Question, example: Demonstration | None, *, direct: bool) -> None:
+        """Refuses a replacement that can't be filled in, or that leaves out what sets the arm apart."""
+        said = self._all_said(question, example, direct)
+        lacking = {
+            "guidance": self.step_by_step
+            and said == replace(self, step_by_step=False)._all_said(question, example, direct),
+            "demonstration": example and said == self._all_said(question, None, direct),
+            "reply_form": self.confidence and "confidence" not in said.lower(),
+        }
+        for variable in filter(lacking.get, lacking):
+            purpose = "--confidence" if variable == "reply_form" else "the variant"
+            raise InputError(
+                f"{purpose} would change nothing: the prompt {'direct' if direct else 'tools'}.md leaves out "
+                f"{{{{ {variable} }}}}, or the prompt that fills it says nothing of it"
+            )
+
+    def _all_said(self, question: Question, example: Demonstration | None, direct: bool) -> str:
+        shown = self.demonstration(example, [] if direct else ["example"]) if example else ""
+        if direct:
+            return self.system() + shown + self.direct(question)
+        converted = (image for image in question.images if image.original != image.picture.blob)
+        return self.with_tools(
+            question,
+            task_dir="folder",
+            answer_file="file",
+            images=["image"] * len(question.images),
+            originals=[Original("original", "image", image.page) for image in converted],
+            demonstration=shown,
+        )
 
     def system(self) -> str:
         return self.prompts.render("direct_system")

@@ -123,6 +123,8 @@ def _plan_arm(
     blobs: Blobs,
 ) -> ArmPlan:
     wording = Wording(prompts, confidence=experiment.confidence, step_by_step=variant == "cot")
+    for one in {(one.question.kind, len(one.question.images)): one for one in staged.values()}.values():
+        wording.rehearse(one.question, one.demonstration, direct=agent.in_box is None)
     demonstrates = any(one.demonstration for one in staged.values())
     templates = wording.templates(direct=agent.in_box is None, demonstrates=demonstrates)
     setup = dict(agent.in_box.setup(model.spec)) if agent.in_box else {}
