@@ -132,3 +132,12 @@ def test_sending_no_temperature_is_not_sending_the_default(study, provider):
     model = {"model": MODEL, "parameters": {"temperature": None}}
     with pytest.raises(api.VialscopeError, match="temperature was unset, and is now none"):
         api.run(study.tasks, model, agents="direct", output=study.folder)
+
+
+def test_a_judge_does_not_lose_its_parameters_unasked(study, provider):
+    careful = {"model": "gpt-5-mini", "parameters": {"reasoning_effort": "high"}}
+    api.run(study.tasks, MODEL, agents="direct", rollouts=1, judge=careful, output=study.folder)
+    calls = len(provider.served)
+    assert "other prompts or parameters" in study.run("-a", "direct", expect=2).err
+    assert len(provider.served) == calls
+    study.run("-a", "direct", "--judge", "gpt-5-mini")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from vialscope.errors import InputError
+from vialscope.grader.grading import Grader
 from vialscope.harness.experiment import DEFAULT_JUDGE, Experiment
 from vialscope.models.catalog import split_name
 from vialscope.models.meter import Meter
@@ -36,6 +37,16 @@ def choose_judge(given: ModelSpec | None, store: Store | None) -> ModelSpec | No
     """None is the rules. An endpoint never comes from the run folder, which may be a stranger's."""
     spec = given or ModelSpec(model=(judge_of(store) if store else None) or DEFAULT_JUDGE)
     return None if spec.model.lower() == RULES else spec
+
+
+def refuse_another_basis(store: Store, grader: Grader) -> None:
+    """Filling in a few verdicts must not turn, unasked, into paying for them all again."""
+    present = store.setting("judge")
+    if present and present["name"] != RULES and present["basis"] != grader.basis:
+        raise InputError(
+            f"{grader.name} judged this run with other prompts or parameters than it would get now. Give the "
+            f"same experiment file or --prompts as before, or use --judge {grader.name} to grade it all again."
+        )
 
 
 def check_prices(

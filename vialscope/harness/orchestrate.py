@@ -15,7 +15,13 @@ from vialscope.harness.background import run_in_background
 from vialscope.harness.boxes import Boxes, backends_for
 from vialscope.harness.display import displayed
 from vialscope.harness.experiment import Experiment
-from vialscope.harness.metering import check_prices, choose_judge, open_meter, price_book
+from vialscope.harness.metering import (
+    check_prices,
+    choose_judge,
+    open_meter,
+    price_book,
+    refuse_another_basis,
+)
 from vialscope.harness.plan import Plan, Slot, make_plan
 from vialscope.harness.progress import Progress
 from vialscope.harness.resume import enrol, refuse_changes, slots_to_do
@@ -84,6 +90,8 @@ async def _orchestrate(experiment: Experiment, progress: Progress) -> FatalError
         )
         judge = choose_judge(experiment.judge, store)
         grader = Grader(store, meter.model(judge) if judge else None, plan.prompts)
+        if experiment.judge is None and experiment.prompts is None:
+            refuse_another_basis(store, grader)
 
         to_do = list(slots_to_do(store, plan))
         boxes = Boxes(plan, to_do)
