@@ -141,3 +141,8 @@ def test_a_judge_does_not_lose_its_parameters_unasked(study, provider):
     assert "other prompts or parameters" in study.run("-a", "direct", expect=2).err
     assert len(provider.served) == calls
     study.run("-a", "direct", "--judge", "gpt-5-mini")
+
+
+def test_a_command_says_when_the_report_covers_more_than_it_named(study, provider):
+    assert "other commands" not in study.run("-a", "direct", "--task", "t1").err
+    assert "also holds 1 attempts of other commands" in study.run("-a", "direct", "--task", "t2").err

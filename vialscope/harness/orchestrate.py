@@ -108,6 +108,10 @@ async def _orchestrate(experiment: Experiment, progress: Progress) -> FatalError
         set_judge(store, grader.name, grader.basis)
         store.add_invocation(_invocation(plan, grader, boxes.versions))
         run = load_run(store)
+        if others := len(run.results) - len(plan.tasks) * len(plan.arms) * experiment.rollouts:
+            progress.note(
+                f"{store.folder} also holds {others} attempts of other commands, and reports them too."
+            )
         progress.begin(run, [planned.arm.name for planned in plan.arms])
         progress.spent_usd = meter.spent_usd
         ungraded = ungraded_in(run)
