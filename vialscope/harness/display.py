@@ -12,6 +12,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from vialscope.harness.progress import Progress, Tally
+from vialscope.models.budget import dollars
 from vialscope.terminal import console, plain
 
 _SECONDS_BETWEEN_LINES = 5.0
@@ -24,7 +25,7 @@ def displayed(progress: Progress) -> Iterator[Callable[[], None]]:
     live = Live(
         console=screen, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
     )
-    lines = None if screen.is_terminal else _Lines(progress, screen)
+    lines = None if screen.is_interactive else _Lines(progress, screen)
 
     def refresh() -> None:
         while progress.messages:
@@ -52,7 +53,7 @@ class _Lines:
         if not progress.tallies or time.monotonic() - self._printed_at < _SECONDS_BETWEEN_LINES:
             return
         arms = "; ".join(f"{arm} {_accuracy(tally)}" for arm, tally in progress.tallies.items())
-        if (state := f"{progress.done} {arms}") != self._printed:
+        if (state := f"{progress.done} {_spend(progress)} {arms}") != self._printed:
             self._screen.print(plain(f"{_summary(progress)}; {arms}"), soft_wrap=True)
             self._printed_at, self._printed = time.monotonic(), state
 
@@ -73,14 +74,22 @@ def _accuracy(tally: Tally) -> str:
     )
 
 
-def _summary(progress: Progress) -> str:
-    spend = f"${progress.spent_usd:.2f}"
+def _spend(progress: Progress) -> str:
+    meter = progress.meter
+    spent, estimated = (meter.spent_usd, meter.estimated_usd) if meter else (0, 0)
+    spend = f"${spent:.2f}"
     if progress.budget_usd is not None:
         spend += f" of ${progress.budget_usd:.2f}"
     spend += " spent"
     if progress.spend_is_partial:
-        spend = f"{spend} on priced models" if progress.spent_usd else "spend unknown"
-    parts = [f"{progress.done}/{progress.planned} attempts", spend]
+        spend = f"{spend} on priced models" if spent else "spend unknown"
+    if estimated > 1e-9:
+        spend += f", and about {dollars(estimated)} on calls of unknown usage"
+    return spend
+
+
+def _summary(progress: Progress) -> str:
+    parts = [f"{progress.done}/{progress.planned} attempts", _spend(progress)]
     if (seconds := progress.seconds_left) is not None:
         parts.append(f"about {timedelta(seconds=round(seconds))} left")
     return ", ".join(parts)

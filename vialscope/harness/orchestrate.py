@@ -112,8 +112,8 @@ async def _orchestrate(experiment: Experiment, progress: Progress) -> FatalError
             progress.note(
                 f"{store.folder} also holds {others} attempts of other commands, and reports them too."
             )
+        progress.meter = meter
         progress.begin(run, [planned.arm.name for planned in plan.arms])
-        progress.spent_usd = meter.spent_usd
         ungraded = ungraded_in(run)
         del run
         try:

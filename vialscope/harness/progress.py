@@ -4,6 +4,7 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 
+from vialscope.models.meter import Meter
 from vialscope.records import RunData
 
 
@@ -24,7 +25,7 @@ class Tally:
 class Progress:
     tallies: dict[str, Tally] = field(default_factory=dict)  # by arm; empty until attempts begin
     messages: deque[tuple[str, str]] = field(default_factory=deque)  # text and style, not yet shown
-    spent_usd: float = 0.0
+    meter: Meter | None = None
     spend_is_partial: bool = False
     budget_usd: float | None = None
     _began: float = 0.0

@@ -84,7 +84,6 @@ class Scheduler:
                 tally.score(False)
             else:
                 await self._start_grading(slot.task, ended)
-            self._progress.spent_usd = self._meter.spent_usd
 
     async def _attempt(self, slot: Slot, attempt: Attempt) -> Attempt:
         for _ in range(_TRIES_WHEN_A_BOX_IS_LOST - 1):
@@ -129,7 +128,6 @@ class Scheduler:
             self._progress.warn(f"{attempt.id} is left ungraded: {self._grader.last_failure}")
         elif tally := self._progress.tallies.get(attempt.arm):
             tally.score(verdict.correct)
-        self._progress.spent_usd = self._meter.spent_usd
 
 
 def ungraded_in(run: RunData) -> list[tuple[Task, Attempt]]:

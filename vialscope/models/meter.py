@@ -38,6 +38,11 @@ class Meter:
         """The known cost of the whole run, earlier invocations included."""
         return self._budget.known_usd
 
+    @property
+    def estimated_usd(self) -> float:
+        """What calls of unknown usage count against the budget."""
+        return self._budget.used_usd - self._budget.known_usd
+
     def model(self, spec: ModelSpec) -> Model:
         channel = self.channel(spec)
         if channel not in self._models:
