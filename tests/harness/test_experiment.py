@@ -135,3 +135,11 @@ def test_an_output_that_cant_be_used_is_bad_input(study):
     assert "can't make the folder" in study.run(expect=2).err
     study.folder = study.tasks.parent
     assert "is not a run" in study.run("--dry-run", expect=2).err
+
+
+@pytest.mark.parametrize(
+    "address", ["127.0.0.1:8000/v1", "http://[", "http://[PORT]/v1", '"http://127.0.0.1"']
+)
+def test_a_faulty_address_in_a_variable_is_named(study, provider, monkeypatch, address):
+    monkeypatch.setenv("OPENAI_BASE_URL", address)
+    assert "OPENAI_BASE_URL must be an address" in study.run("-a", "direct", expect=1).err

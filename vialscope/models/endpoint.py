@@ -1,6 +1,7 @@
 """Where a model is served, in which wire protocols, and under which key."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -29,6 +30,7 @@ _USUAL = {
     "hosted_vllm": _Usual(None, ("HOSTED_VLLM_API_BASE",), ("HOSTED_VLLM_API_KEY",)),
 }
 _PATHS = {"chat": "/chat/completions", "responses": "/responses", "anthropic": "/v1/messages"}
+_ADDRESS = re.compile(r"https?://([^/\[\]]*@)?([^\s/:\[\]]+|\[[0-9a-f:]{2,}\])(:\d+)?(/|$)", re.I)
 _NO_KEY = "none"  # a local server needs no key, but clients insist on sending one
 
 
@@ -79,6 +81,9 @@ def endpoint_of(spec: ModelSpec) -> Endpoint:
     """Raises FatalError if a key is needed and there is none."""
     provider, bare = split_name(spec.model)
     usual, base_url = _usual(provider), base_url_of(spec)
+    if base_url and not spec.endpoint and not _ADDRESS.match(base_url):
+        named = next(filter(_variable, usual.url_variables))
+        raise FatalError(f"{named} must be an address such as http://localhost:8000/v1")
     variables = (spec.key_variable,) if spec.key_variable else usual.key_variables
     variable = next(filter(_variable, variables), variables[-1] if variables else None)
     key = _variable(variable) if variable else None
