@@ -168,3 +168,18 @@ def test_a_folder_is_never_guessed_at(read, refusal):
     for name in ("new.csv", "old.csv"):
         read(name, "image,question,answer\na.png,Q?,4\n")
     assert "new.csv, old.csv" in refusal(".")
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [
+        pyarrow.array([[0.1, 0.2]], pyarrow.list_(pyarrow.float32())),
+        pyarrow.array([[("A", "0.1"), ("B", "0.2")]], pyarrow.map_(pyarrow.string(), pyarrow.string())),
+    ],
+    ids=["floats", "map"],
+)
+def test_options_nested_in_parquet_are_read_as_written(read, folder, choices):
+    table = pyarrow.table({"image": ["a.png"], "question": ["Q?"], "answer": ["B"], "choices": choices})
+    pyarrow.parquet.write_table(table, folder / "t.parquet")
+    (task,) = read("t.parquet").tasks
+    assert (task.choices, task.answer) == (("0.1", "0.2"), "0.2")

@@ -35,7 +35,13 @@ def read_parquet(path: Path, name: str) -> Iterator[Row]:
 def _plain(value: Any, kind: Any) -> Any:
     if pyarrow.types.is_struct(kind):  # a null one still has its columns
         return {field.name: _plain((value or {}).get(field.name), field.type) for field in kind}
-    if pyarrow.types.is_float32(kind) and value is not None:  # or 0.1 would read as 0.10000000149
+    if value is None:
+        return None
+    if pyarrow.types.is_map(kind):
+        return {str(key): _plain(item, kind.item_type) for key, item in value}
+    if isinstance(value, list) and hasattr(kind, "value_type"):
+        return [_plain(item, kind.value_type) for item in value]
+    if pyarrow.types.is_float32(kind):  # or 0.1 would read as 0.10000000149
         return float(pyarrow.scalar(value, kind).cast("string").as_py())
     return value
 
