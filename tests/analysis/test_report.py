@@ -140,16 +140,17 @@ def test_agents_pair_with_direct_and_variants_with_base_within_a_label(tmp_path)
             ("high", "loop", "base"),
         ]:
             run.attempt(run.arm(agent, label=label, variant=variant), "t")
-    found = report(tmp_path, "--compare", "high:loop", "low:loop")
+    found = report(tmp_path, "--compare", "high:loop,low:loop", "--compare", "high:loop, low:direct")
     assert [(each["arm"], each["baseline"], each["kind"]) for each in found["comparisons"]] == [
         ("low:loop", "low:direct", "tools"),
         ("low:direct+cot", "low:direct", "variant"),
         ("low:loop+cot", "low:direct+cot", "tools"),
         ("low:loop+cot", "low:loop", "variant"),
         ("high:loop", "low:loop", "other"),
+        ("high:loop", "low:direct", "other"),
     ]
-    assert "low:direct+cot" in vialscope("report", tmp_path, "--compare", "nope", "low:loop", expect=2).err
-    assert "itself" in vialscope("report", tmp_path, "--compare", "low:loop", "low:loop", expect=2).err
+    assert "low:direct+cot" in vialscope("report", tmp_path, "--compare", "nope,low:loop", expect=2).err
+    assert "itself" in vialscope("report", tmp_path, "--compare", "low:loop,low:loop", expect=2).err
 
 
 def test_two_runs_keep_their_arms_apart_and_pair_only_the_same_tasks(tmp_path):
@@ -159,7 +160,7 @@ def test_two_runs_keep_their_arms_apart_and_pair_only_the_same_tasks(tmp_path):
             run.attempt(arm, run.task("same"), folder == "two")
             run.attempt(arm, run.task("changed", answer=second_answer), folder == "one")
     first, second = tmp_path / "one" / "run", tmp_path / "two" / "run"
-    found = report(first, second, first, "--compare", f"run#2/{DIRECT}", f"run/{DIRECT}")
+    found = report(first, second, first, "--compare", f"run#2/{DIRECT},run/{DIRECT}")
     assert [(arm["arm"], arm["attempts"]) for arm in found["arms"]] == [
         (f"run/{DIRECT}", 2),
         (f"run#2/{DIRECT}", 2),
@@ -226,3 +227,11 @@ def test_a_ratio_weighs_the_paired_tasks_alike(tmp_path):
     found = report(tmp_path)
     assert [arm["tokens_per_attempt"] for arm in found["arms"]] == [500, 600]
     assert found["comparisons"][0]["token_ratio"] == 2
+
+
+def test_arms_with_commas_in_their_names_can_be_compared(tmp_path):
+    with building(tmp_path) as run:
+        run.attempt(run.arm(label="a", name="big, hot"), run.task("t"))
+        run.attempt(run.arm(label="b", name="big, cold"), "t", False)
+    (comparison,) = report(tmp_path, "--compare", "big, hot,big, cold")["comparisons"]
+    assert (comparison["baseline"], comparison["delta"]) == ("big, cold", 1)

@@ -1,5 +1,6 @@
 """`vialscope report`."""
 
+from collections.abc import Collection
 from contextlib import redirect_stdout
 from enum import Enum
 from pathlib import Path
@@ -45,8 +46,8 @@ def report(
         Path | None, typer.Option(metavar="DIR", help="Also write each figure there, as PNG and SVG.")
     ] = None,
     compare: Annotated[
-        tuple[str, str] | None,
-        typer.Option(metavar="ARM BASELINE", help="Also compare these two arms."),
+        list[str] | None,
+        typer.Option(metavar="ARM,BASELINE", help="Also compare these two arms. Repeat it for more pairs."),
     ] = None,
     cluster: Annotated[
         Cluster, typer.Option(case_sensitive=False, help="Tasks that share this are not independent.")
@@ -60,7 +61,8 @@ def report(
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="For the re-run interval's bootstrap.")] = 0,
 ) -> None:
     """Show accuracy, paired comparisons and costs, for one run or several."""
-    from vialscope.analysis.report import build_report
+    from vialscope.analysis.report import report_on
+    from vialscope.analysis.study import arrange
     from vialscope.cli.output import text_output
     from vialscope.store.folder import open_run
     from vialscope.store.results import load_run
@@ -70,11 +72,22 @@ def report(
     for folder in {folder.expanduser().resolve(): folder.expanduser() for folder in runs}.values():
         with open_run(folder) as store:
             loaded.append(load_run(store, verdicts))
-    pairs = [compare] if compare else []
-    built = build_report(loaded, also_compare=pairs, cluster_by=cluster.value, seed=seed)
+    study = arrange(loaded, cluster.value)
+    built = report_on(study, also_compare=[_pair(text, study.arms) for text in compare or []], seed=seed)
     drawings = _draw(built, figures) if figures or form is Format.HTML else []
     with text_output(output) as out:
         _write(built, drawings, form, out)
+
+
+def _pair(text: str, arms: Collection[str]) -> tuple[str, str]:
+    """An arm's own name may hold a comma."""
+    from vialscope.errors import InputError
+
+    for at in (at for at, sign in enumerate(text) if sign == ","):
+        arm, baseline = text[:at].strip(), text[at + 1 :].strip()
+        if arm in arms and baseline in arms:
+            return arm, baseline
+    raise InputError(f"--compare takes ARM,BASELINE, and {text!r} is not two of the arms: {', '.join(arms)}")
 
 
 def _draw(built: "Report", folder: Path | None) -> "list[Drawing]":
