@@ -7,6 +7,8 @@ import json
 
 import openpyxl
 import pytest
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
 
 HEADER = ["id", "image", "question", "answer", "lower_bound", "upper_bound", "domain"]
 ROWS = [
@@ -185,3 +187,18 @@ def test_rows_that_may_have_slipped_are_warned_of(read):
     warnings = read("t.csv", "a.png,Sorted up,4,,\n" + SHORT + "a.png,Q,4\n").warnings
     assert warnings[0].startswith("line 1: stands above the header")
     assert warnings[1].startswith("line 3: has fewer cells")
+
+
+def test_formatting_that_changes_an_answer_is_not_dropped(read, refusal, folder):
+    def save(*runs):
+        book = openpyxl.Workbook()
+        book.active.append(["image", CellRichText("ques", TextBlock(InlineFont(b=True), "tion")), "answer"])
+        book.active.append(["a.png", "Q?", CellRichText(*runs)])
+        book.save(folder / "t.xlsx")
+        return "t.xlsx"
+
+    raised = TextBlock(InlineFont(vertAlign="superscript"), "-6")
+    assert read(save("2 x 10", raised)).tasks[0].answer == "2 x 10⁻⁶"
+    assert "row 2: answer is partly struck through" in refusal(
+        save(TextBlock(InlineFont(strike=True), "4"), "5")
+    )

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import openpyxl
+from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.worksheet.worksheet import Worksheet
 
 from vialscope.errors import InputError
@@ -24,6 +25,7 @@ from vialscope.tasks.tables.rows import Findings, Number, Place, Row, Unreadable
 
 _RETYPE = "format the column as Text and type it again"
 _EXCEL_DIGITS = 15
+_RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
 
 
 def read_workbook(
@@ -41,7 +43,7 @@ def read_workbook(
 def _load(path: Path, name: str, *, data_only: bool) -> openpyxl.Workbook:
     try:
         with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
-            return openpyxl.load_workbook(file, data_only=data_only, keep_links=False)
+            return openpyxl.load_workbook(file, data_only=data_only, keep_links=False, rich_text=data_only)
     except OSError:
         raise
     except Exception as error:  # zip, XML and openpyxl each have errors of their own
@@ -61,7 +63,8 @@ def _choose_sheet(
 
     def score(sheet: Worksheet) -> tuple[int, int]:
         top = sheet.iter_rows(max_row=min(sheet.max_row, HEADER_WITHIN), values_only=True)
-        return max((header_score(cells, known) for cells in top), default=(0, 0))
+        plain = ([str(cell) if isinstance(cell, CellRichText) else cell for cell in row] for row in top)
+        return max((header_score(cells, known) for cells in plain), default=(0, 0))
 
     visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"] or book.worksheets
     best = max(visible, key=score)
@@ -110,8 +113,18 @@ def _as_typed(cell: Any) -> Any:
         return Unreadable(f"is a date or time ({shown}), which Excel makes of text like 3-4; {_RETYPE}")
     if isinstance(value, int | float):
         return _number(value, cell.number_format)
+    if isinstance(value, CellRichText):
+        if any(isinstance(run, TextBlock) and run.font.strike for run in value):
+            return Unreadable("is partly struck through; delete that part")
+        value = "".join(map(_run_text, value))
     # Excel stores a carriage return as this escape, which openpyxl leaves in.
     return str(value).replace("_x000D_", "\r")
+
+
+def _run_text(run: TextBlock | str) -> str:
+    """As plain text, 10 with a raised 6 would be 106."""
+    raised = isinstance(run, TextBlock) and run.font.vertAlign == "superscript"
+    return str(run).translate(_RAISED) if raised else str(run)
 
 
 def _number(value: float, number_format: str) -> Number | Unreadable:
