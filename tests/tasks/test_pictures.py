@@ -299,3 +299,21 @@ def test_a_scale_bar_or_an_empty_corner_of_any_value_leaves_the_specimen_visible
     pixels = DIM.astype(kind) + offset
     pixels[0, :100] = fill
     assert np.ptp(seen(tiff(pixels))[1:]) >= 85
+
+
+@pytest.mark.parametrize(
+    ("pages", "widths", "note"),
+    [
+        ([(RAMP[:, ::4], 1), (RAMP, 0)], [256], "reduced copies left out: 1"),
+        ([(RAMP, 0), (RAMP[:, ::2], 1), (RAMP[:, ::4], 1)], [256], "reduced copies left out: 2"),
+        ([(RAMP, 0), (RAMP[:, ::-1], 0)], [256, 256], "page 1 of 2"),
+    ],
+    ids=["under its thumbnail", "pyramid", "second page"],
+)
+def test_pages_that_hang_under_another_are_not_dropped_in_silence(blobs, pages, widths, note):
+    buffer = io.BytesIO()
+    with tifffile.TiffWriter(buffer) as file:
+        for number, (pixels, reduced) in enumerate(pages):
+            file.write(pixels, subfiletype=reduced, subifds=None if number else len(pages) - 1)
+    stored = store_pages(buffer.getvalue(), blobs, "a.tif")
+    assert ([page.picture.width for page in stored], stored[0].notes) == (widths, (note,))

@@ -5,7 +5,7 @@ import itertools
 import logging
 import math
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 import numpy as np
@@ -19,6 +19,7 @@ from vialscope.tasks.decoding.pages import MAX_PAGES, Decoded, ImageFile, Page, 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 _MAX_DECODED_BYTES = 4 * 10**9
+_MOST_WITH_CHILDREN = 20 * MAX_PAGES  # each page may have a pyramid
 _OPAQUE_SHARE = 0.1  # of the pixels that a real alpha channel lets show
 _JPEG = {COMPRESSION.JPEG, COMPRESSION.OJPEG}
 _COMPRESSIONS = _JPEG | {
@@ -51,7 +52,10 @@ def open_tiff(data: bytes) -> ImageFile:
         raise RefusedError("is damaged or cut short: it has no pages")
     check_size(1, 1, math.ceil(len(stored) / 2))
     _check_complete(tiff, data)
-    full = [page for page in stored if not page.is_reduced] or stored
+    every = list(itertools.islice(_with_children(stored), _MOST_WITH_CHILDREN + 1))
+    if len(every) > _MOST_WITH_CHILDREN:
+        check_size(1, 1, len(every))
+    full = [page for page, reduced in every if not reduced] or stored
     for page in full:
         _check(page, len(data))
     check_size(math.ceil(sum(page.imagewidth * page.imagelength for page in full) / len(full)), 1, len(full))
@@ -60,8 +64,16 @@ def open_tiff(data: bytes) -> ImageFile:
     ]
     check_size(1, 1, len(pages))
     check_size(math.ceil(sum(page.size[0] * page.size[1] for page in pages) / len(pages)), 1, len(pages))
-    left_out = len(stored) - len(full)
+    left_out = len(every) - len(full)
     return ImageFile(".tif", pages, [f"reduced copies left out: {left_out}"] if left_out else [])
+
+
+def _with_children(stored: list[TiffPage]) -> Iterator[tuple[TiffPage, bool]]:
+    """Each page and those that hang under it, with whether it is a reduced copy of another."""
+    for page in stored:
+        yield page, page.is_reduced
+        for child in (one.aspage() for one in page.pages or ()):
+            yield child, child.is_reduced or child.imagewidth < page.imagewidth
 
 
 def _check_complete(tiff: TiffFile, data: bytes) -> None:
