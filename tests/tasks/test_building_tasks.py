@@ -347,3 +347,11 @@ def test_real_smears(shared_data, tmp_path, blobs):
     ranks = central_ranks(tasks)
     assert ranks.total() >= 15
     assert max(ranks.values()) <= ranks.total() / 3
+
+
+def test_a_table_of_boxes_drawn_on_an_image_of_another_size_is_refused(build):
+    table = "filename,width,height,class,xmin,ymin,xmax,ymax\n0.png,{},spore,10,20,40,60\n".format
+    assert "drawn on 150 × 100" in build({"b.csv": table("150,100")}, expect=2).err
+    for size in ("300,200", "30,40"):  # the image's, or the box's
+        located = answers(build({"b.csv": table(size)}).tasks, "localization (direct)")
+        assert located == {("0.png", "spore"): "[10, 20, 40, 60]"}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from vialscope.errors import InputError
 from vialscope.tasks.answers import read_box
-from vialscope.tasks.build.annotations import UNNAMED, Annotated, Annotations
+from vialscope.tasks.build.annotations import UNNAMED, Annotated, Annotations, check_declared_size
 from vialscope.tasks.build.columns import CORNERS, ROLES, Chosen, Columns, sort_columns
 from vialscope.tasks.build.wording import RECOGNITION
 from vialscope.tasks.tables.cells import decimal_mark, number, same, text, whole_number
@@ -116,6 +116,7 @@ class _Reader:
         image = self.into.image([name], self.table.path, row.place)
         if self.geometry:
             self.boxed.append(image)
+            self._check_size(image, row)
         try:
             self._agreed(row, self.reviewers)
             values = {name: self._agreed(row, columns) for name, columns in self.asked.items()}
@@ -140,6 +141,19 @@ class _Reader:
                 image.counts[self.into.key("", counted)].setdefault(amount, row.place)
         if corners:
             self.into.add_box(image, label or UNNAMED, corners, row.place)
+
+    def _check_size(self, image: Annotated, row: Row) -> None:
+        """Beside a box's corners, a width and height are the image's, unless they are that box's own."""
+        sides = [
+            next((name for name in (f"image_{side}", f"img_{side}", side) if name in row.cells), "")
+            for side in ("width", "height")
+        ]
+        if not all(sides) or ("width" in self.geometry and sides == ["width", "height"]):
+            return
+        width, height = (number(row.cells[name], self.headers[name], self.mark) for name in sides)
+        box = self._corners(row)
+        if width and height and box and max(abs(box[2] - box[0] - width), abs(box[3] - box[1] - height)) > 1:
+            check_declared_size(image, width, height)
 
     def _set_source(self, image: Annotated, row: Row) -> None:
         if source := self._text(row, "source"):
