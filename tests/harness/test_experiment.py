@@ -1,5 +1,6 @@
 """experiment.toml, and the flags that go over it."""
 
+import sys
 from pathlib import Path
 
 import pytest
@@ -143,3 +144,10 @@ def test_an_output_that_cant_be_used_is_bad_input(study):
 def test_a_faulty_address_in_a_variable_is_named(study, provider, monkeypatch, address):
     monkeypatch.setenv("OPENAI_BASE_URL", address)
     assert "OPENAI_BASE_URL must be an address" in study.run("-a", "direct", expect=1).err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_task_file_whose_name_is_not_utf8_runs(study, provider):
+    study.tasks = study.tasks.rename(study.tasks.with_name("caf\udce9.jsonl"))
+    study.run("-a", "direct")
+    assert study.outcomes() == [("answered", True)] * 2

@@ -146,3 +146,21 @@ def test_a_judge_does_not_lose_its_parameters_unasked(study, provider):
 def test_a_command_says_when_the_report_covers_more_than_it_named(study, provider):
     assert "other commands" not in study.run("-a", "direct", "--task", "t1").err
     assert "also holds 1 attempts of other commands" in study.run("-a", "direct", "--task", "t2").err
+
+
+def test_another_pool_of_demonstrations_is_refused(study, provider):
+    def run(pool):
+        settings = {
+            "judge": "rules",
+            "rollouts": 1,
+            "output": study.folder,
+            "variant_settings": {"pool": str(pool)},
+        }
+        api.run(study.tasks, MODEL, agents="direct", variants="one-shot", **settings)
+
+    study.with_unlike_pictures()
+    pool = write_tasks(study.root / "pool")
+    run(pool)
+    run(shutil.copytree(pool.parent, study.root / "moved") / pool.name)
+    with pytest.raises(api.VialscopeError, match=r"variant_settings\.pool was"):
+        run(write_tasks(study.root / "other", answer="7"))

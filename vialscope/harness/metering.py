@@ -45,7 +45,7 @@ def refuse_another_basis(store: Store, grader: Grader) -> None:
     if present and present["name"] != RULES and present["basis"] != grader.basis:
         raise InputError(
             f"{grader.name} judged this run with other prompts or parameters than it would get now. Give the "
-            f"same experiment file or --prompts as before, or use --judge {grader.name} to grade it all again."
+            f"same experiment file or --prompts as before, or use --judge {grader.name} to grade it anew."
         )
 
 

@@ -1,5 +1,6 @@
 """From an experiment to its tasks, its arms and the order of its attempts. Nothing here costs money."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from vialscope.prompts import Prompts
 from vialscope.records import STAND_IN, Arm, Task
 from vialscope.store.blobs import Blobs, digest_of
 from vialscope.tasks.reading import read_tasks
+from vialscope.terminal import printable
 
 
 @dataclass(frozen=True)
@@ -82,15 +84,18 @@ def make_plan(experiment: Experiment, blobs: Blobs, progress: Callable[[str], No
         pool = read_tasks(settings.pool, blobs, columns=experiment.columns, progress=progress).tasks
     staged = {variant: stage(variant, tasks, pool, blobs, settings, progress) for variant in variants}
 
+    # The run's own set may grow. A pool of its own is a condition of the arm, known by what it holds.
+    held = [(task.id, task.question, task.answer, [image.original for image in task.images]) for task in pool]
+    pool_digest = digest_of(json.dumps(held).encode())[:12] if settings.pool else None
     arms = [
-        _plan_arm(experiment, model, agent, variant, staged[variant], prompts, blobs)
+        _plan_arm(experiment, model, agent, variant, staged[variant], pool_digest, prompts, blobs)
         for model, agent in pairs
         for variant in variants
     ]
     for name, count in Counter(planned.arm.name for planned in arms).items():
         if count > 1:
             raise InputError(f"{count} arms would be named {name}; give each its own name")
-    return Plan(experiment, task_set.origin, tasks, arms, prompts, blobs, task_set.warnings)
+    return Plan(experiment, printable(task_set.origin), tasks, arms, prompts, blobs, task_set.warnings)
 
 
 def _pair_models_with_agents(experiment: Experiment) -> list[tuple[Contender, AgentChoice]]:
@@ -119,6 +124,7 @@ def _plan_arm(
     agent: AgentChoice,
     variant: str,
     staged: Mapping[str, Staged],
+    pool_digest: str | None,
     prompts: Prompts,
     blobs: Blobs,
 ) -> ArmPlan:
@@ -133,7 +139,7 @@ def _plan_arm(
     if demonstrates or any(one.images_from for one in staged.values()):
         settings = experiment.variant_settings
         # The pool's path is this machine's business; each attempt records the example that it got.
-        setup["variant_settings"] = settings.model_dump(mode="json") | {"pool": settings.pool is not None}
+        setup["variant_settings"] = settings.model_dump(mode="json") | {"pool": pool_digest}
     arm = Arm(
         name=model.arm_names.get(agent.name, f"{model.label}:{agent.name}")
         + ("" if variant == "base" else f"+{variant}"),
