@@ -299,3 +299,10 @@ def test_a_genus_is_not_a_letter_and_a_letter_must_agree_with_its_text(read, ref
     (task,) = read("t.jsonl", jsonl({"choices": "A. thaliana|B. napus", "answer": "B. napus"})).tasks
     assert (task.choices, task.answer) == (("A. thaliana", "B. napus"), "B. napus")
     assert "neither" in refusal("t.jsonl", jsonl({"choices": "Wheat|Rice", "answer": "A. Rice"}))
+
+
+@pytest.mark.parametrize("headers", ["Choice 0,Choice 1,Choice 2,X", "option1,option2,option3,X", "A,B,C,X"])
+def test_option_columns_are_one_unbroken_run(read, headers):
+    found = read("t.csv", f"image,question,correct_index,{headers}\na.png,Q?,1,Oat,Rye,Rice,120\n")
+    assert (found.tasks[0].choices, found.tasks[0].answer) == (("Oat", "Rye", "Rice"), "Rye")
+    assert "columns not used: X" in found.warnings[0]

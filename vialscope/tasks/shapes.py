@@ -1,6 +1,7 @@
 """Which column holds which field: our own names, the public sets' shapes, and the user's `--column`."""
 
 import html
+import itertools
 import re
 import string
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -178,12 +179,12 @@ def find_layout(present: Collection[str], chosen: Mapping[str, str]) -> Layout:
 
 
 def _option_columns(free: Collection[str]) -> dict[str, str]:
-    """Columns A, B, C, ..., or the likes of `Option A` and `choice_1`."""
+    """Columns A, B, C, ..., or the likes of `Option A` and `choice_1`, up to the first gap."""
     for prefix in ("", "option_", "choice_", "option", "choice"):
-        for marks in [string.ascii_lowercase] + [[str(n) for n in range(1, 27)]] * bool(prefix):
-            pairs = zip(string.ascii_uppercase, marks, strict=True)
-            found = {letter: prefix + mark for letter, mark in pairs if prefix + mark in free}
-            if {"A", "B"} <= found.keys():
+        numbers = itertools.count(0 if f"{prefix}0" in free else 1)
+        for marks in (string.ascii_lowercase, numbers if prefix else ()):
+            run = itertools.takewhile(lambda name: name in free, (f"{prefix}{mark}" for mark in marks))
+            if len(found := dict(zip(string.ascii_uppercase, run, strict=False))) > 1:
                 return found
     return {}
 
