@@ -117,7 +117,8 @@ def test_every_figure_is_written_twice_and_embedded_once(example, tmp_path):
 
 
 def test_a_report_never_replaces_the_run(example):
-    assert "database" in vialscope("report", example, "-o", example / "run.db", expect=2).err
+    refused = vialscope("report", example, "--format", "json", "-o", example / "run.db", expect=2)
+    assert "database" in refused.err
     assert "folder" in vialscope("report", example, "-o", example, expect=2).err
     assert "not a run folder" in vialscope("report", example / "blobs", expect=2).err
     assert len(loaded(example).results) == 288
@@ -227,3 +228,19 @@ def test_figures_are_written_as_people_read_them():
     assert [wording.percent(n) for n in (0, 1e-4, 0.9999, 1)] == ["0.0%", "<0.1%", ">99.9%", "100.0%"]
     assert [wording.times(n) for n in (0.031, 1, 9.96, 432.4)] == ["0.031×", "1.0×", "10×", "432×"]
     assert [wording.round_dollars(n) for n in (0.001, 0.002, 0.5, 20)] == ["$0.001", "$0.002", "$0.50", "$20"]
+
+
+@pytest.mark.parametrize(
+    ("command", "name"), [("report", "r.pdf"), ("export", "e.xlsx"), ("export", "e.json")]
+)
+def test_a_file_is_never_named_for_a_format_that_it_is_not(hostile, tmp_path, command, name):
+    assert "give --format" in vialscope(command, hostile, "-o", tmp_path / name, expect=2).err
+    assert not (tmp_path / name).exists()
+    vialscope(command, hostile, "-o", tmp_path / name, "--format", "csv")
+
+
+@pytest.mark.parametrize("option", [("report", "-o"), ("report", "--figures"), ("export", "-o")])
+def test_a_file_in_the_way_is_named(hostile, tmp_path, option):
+    (tmp_path / "file").touch()
+    refused = vialscope(option[0], hostile, option[1], tmp_path / "file" / "out", expect=2)
+    assert "a file is in its way" in refused.err

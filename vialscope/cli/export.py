@@ -14,7 +14,7 @@ class Format(Enum):
     ATIF = "atif"
 
 
-_BY_SUFFIX = {".csv": Format.CSV, ".parquet": Format.PARQUET}
+_BY_SUFFIX = {"": Format.JSONL, ".jsonl": Format.JSONL, ".csv": Format.CSV, ".parquet": Format.PARQUET}
 
 
 def export(
@@ -36,12 +36,12 @@ def export(
     """Write out every attempt: as a row, or as a whole trajectory in Harbor's ATIF."""
     from vialscope.analysis.atif import write_atif
     from vialscope.analysis.export import attempt_rows, write_attempts_csv, write_jsonl
-    from vialscope.cli.output import announce, text_output, writable
+    from vialscope.cli.output import announce, format_for, text_output, writable
     from vialscope.errors import InputError
     from vialscope.store.folder import open_run
     from vialscope.store.results import load_run
 
-    form = form or _BY_SUFFIX.get(output.suffix.lower() if output else "", Format.JSONL)
+    form = form or format_for(output, _BY_SUFFIX)
     with open_run(run.expanduser()) as store:
         if form in (Format.JSONL, Format.CSV):
             rows = attempt_rows(load_run(store))

@@ -2,12 +2,30 @@
 
 import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import TextIO, TypeVar
 
 from vialscope.errors import InputError
+
+Format = TypeVar("Format")
+
+
+def format_for(path: Path | None, by_suffix: Mapping[str, Format]) -> Format:
+    """What a file's name asks for. `by_suffix[""]` is the default."""
+    suffix = path.suffix.lower() if path else ""
+    if suffix not in by_suffix:
+        known = ", ".join(filter(None, by_suffix))
+        raise InputError(f"no format goes with {suffix}; give --format, or end -o with one of {known}")
+    return by_suffix[suffix]
+
+
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise InputError(f"can't make the folder {folder}: a file is in its way") from None
 
 
 def writable(path: Path) -> Path:
@@ -17,7 +35,7 @@ def writable(path: Path) -> Path:
         raise InputError(f"{path} is a folder; give -o the name of a file")
     if path.resolve().name in ("run.db", "run.db-wal", "run.db-shm"):
         raise InputError(f"{path} would take the place of a run's database; give -o another name")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    _make_folder(path.parent)
     return path
 
 

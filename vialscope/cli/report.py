@@ -28,7 +28,14 @@ class Cluster(Enum):
     SOURCE = "source"
 
 
-_BY_SUFFIX = {".json": Format.JSON, ".csv": Format.CSV, ".md": Format.MARKDOWN, ".html": Format.HTML}
+_BY_SUFFIX = {
+    "": Format.TABLE,
+    ".txt": Format.TABLE,
+    ".json": Format.JSON,
+    ".csv": Format.CSV,
+    ".md": Format.MARKDOWN,
+    ".html": Format.HTML,
+}
 
 
 @collector_paused()
@@ -63,11 +70,11 @@ def report(
     """Show accuracy, paired comparisons and costs, for one run or several."""
     from vialscope.analysis.report import report_on
     from vialscope.analysis.study import arrange
-    from vialscope.cli.output import text_output
+    from vialscope.cli.output import format_for, text_output
     from vialscope.store.folder import open_run
     from vialscope.store.results import load_run
 
-    form = form or _BY_SUFFIX.get(output.suffix.lower() if output else "", Format.TABLE)
+    form = form or format_for(output, _BY_SUFFIX)
     loaded = []
     for folder in {folder.expanduser().resolve(): folder.expanduser() for folder in runs}.values():
         with open_run(folder) as store:
@@ -94,13 +101,10 @@ def _draw(built: "Report", folder: Path | None) -> "list[Drawing]":
     from vialscope.analysis.figures.draw import draw
     from vialscope.analysis.wording import counted
     from vialscope.cli.output import writable
-    from vialscope.errors import InputError
     from vialscope.terminal import say
 
     if folder is None:
         return draw(built, heat_map=False)
-    if folder.is_file():
-        raise InputError(f"{folder} is a file; give --figures a folder")
     drawings = draw(built, ("svg", "png"))
     for drawing in drawings:
         for suffix, data in drawing.files.items():
