@@ -244,3 +244,15 @@ def test_a_file_in_the_way_is_named(hostile, tmp_path, option):
     (tmp_path / "file").touch()
     refused = vialscope(option[0], hostile, option[1], tmp_path / "file" / "out", expect=2)
     assert "a file is in its way" in refused.err
+
+
+def test_names_from_a_run_folder_stay_names(tmp_path):
+    with building(tmp_path / "run") as run:
+        run.label(run.attempt(run.arm(), run.task("t"), False), "CODE", scheme="/../../out")
+    try:
+        folder = (tmp_path / "run").rename(tmp_path / "caf\udce9")
+    except OSError:
+        pytest.skip("this file system takes only UTF-8 names")
+    found = vialscope("report", folder, "--format", "json", "--figures", tmp_path / "figures").json()
+    assert found["runs"][0]["run"] == "caf\ufffd"
+    assert {path.parent.name for path in tmp_path.rglob("*.svg")} == {"figures"}

@@ -1,6 +1,7 @@
 """A run's attempts, joined with their verdicts and their spend."""
 
 import json
+import os
 from collections.abc import Sequence
 
 from pydantic import JsonValue
@@ -46,7 +47,7 @@ def read_run(store: Store, verdicts: str | None = None) -> RunData:
         store, "'abandoned'", abandoned
     )
     return RunData(
-        name=store.folder.resolve().name,
+        name=os.fsencode(store.folder.resolve().name).decode(errors="replace"),
         tasks=tasks,
         arms=store.arms(),
         results=results,

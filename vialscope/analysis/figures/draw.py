@@ -1,6 +1,7 @@
 """Every figure that a report has the data for, as image files' bytes."""
 
 import io
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -57,7 +58,7 @@ def draw(
                     data, format=image_format, metadata={"Date": None} if image_format == "svg" else None
                 )
                 files[image_format] = data.getvalue()
-            drawings.append(
-                Drawing(_FILE_NAMES.get(key, key), _TABLES.get(key, key), figure.get_suptitle(), files)
-            )
+            # A scheme's name comes from the run folder, which may be someone else's.
+            name = re.sub(r"[^\w-]", "_", _FILE_NAMES.get(key, key))
+            drawings.append(Drawing(name, _TABLES.get(key, key), figure.get_suptitle(), files))
     return drawings
