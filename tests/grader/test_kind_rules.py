@@ -31,6 +31,8 @@ def test_a_choice_is_read_as_models_write_it():
         "The answer is B",
         "The answer is:\nB. Wheat",
         "I choose B.",
+        "I think it's B.",
+        'The answer is "B".',
         "A leaf of wheat is shown.",
         "B, not C",
         "B. Wheat, because rice has no such stomata.",
@@ -152,6 +154,12 @@ def test_a_box_is_read_as_models_write_it():
         *("[10, 20, 110, 120]", "(10,20,110,120)", "10 20 110 120", "[[10.0, 20.0, 110.0, 120.0]]"),
         "(10, 20), (110, 120)",
         "from (10, 20) to (110, 120)",
+        "top-left (10, 20), bottom-right (110, 120)",
+        "Box 1: [10, 20, 110, 120]",
+        "[10 px, 20 px, 110 px, 120 px]",
+        '["10", "20", "110", "120"]',
+        '{"left": 10, "top": 20, "right": 110, "bottom": 120}',
+        "[10, 20, 110, 120] (90% sure)",
         "(x1, y1, x2, y2) = (10, 20, 110, 120).",
         "x1=10, y1=20, x2=110, y2=120",
         "x1=10,y1=20,x2=110,y2=120",
@@ -178,6 +186,10 @@ def test_an_unclear_box_is_invalid():
         "[10, 20, 110, 120] or [0, 0, 5, 5]",
         "x=10, y=20, width=100, height=100",
         "[x, y, w, h] = [10, 20, 100, 100]",
+        "[cx, cy, w, h] = [60, 70, 100, 100]",
+        "xywh: [10, 20, 100, 100]",
+        "[10%, 20%, 50%, 60%]",
+        "x1=10%, y1=20%, x2=50.5%, y2=60%",
         "[ymin, xmin, ymax, xmax] = [20, 10, 120, 110]",
     ]
     assert [reply for reply in replies if located(reply).valid] == []
@@ -237,3 +249,19 @@ def test_any_text_is_read_or_is_invalid_and_wrong(reply):
     for verdict in (counted(reply), located(reply)):
         assert verdict.valid is (verdict.reading is not None)
         assert verdict.valid or not verdict.correct
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("<{}>", "<answer>{}</answer>", "<|begin_of_box|>{}<|end_of_box|>", "{}<|im_end|>"),
+        '{{"answer": "{}"}}',
+        "<think>Rice, or 10? Maybe [0, 0, 5, 5].</think>{}",
+        "{}\nREASONING: Rice has 4, or maybe 5.",
+        "{} (not counting the 2 at the edge)",
+    ],
+)
+def test_what_a_model_wraps_its_answer_in_is_passed_over(form):
+    assert picked(form.format("B")) == "Wheat"
+    assert counted(form.format("11")).reading == "11"
+    assert located(form.format("[10, 20, 110, 120]")).iou == 1

@@ -9,10 +9,17 @@ from vialscope.grader.rules.typography import tidy
 CORRECT_FROM_IOU = 0.5
 
 _NUMBER = r"-?\d{1,9}(?:\.\d{1,20})?"
-_BETWEEN = r"(?:px)?(?:[\s,;()\[\]]|to\b){1,8}+"
-_NUMBERS_IN_A_ROW = re.compile(rf"(?<![\w.]){_NUMBER}(?:{_BETWEEN}{_NUMBER})*+(?!\d)")
-_NAMED = re.compile(rf"\b([xy])_?(1|2|min|max)[\"']? ?[:=] ?({_NUMBER})(?!\d)", re.I)
-_OTHER_FORMAT = re.compile(r"\bx, ?y, ?w|\by_?(?:min|1), ?x_?(?:min|1), ?y|normali[sz]ed|\d ?%", re.I)
+_BETWEEN = r"(?: ?px)?(?:[\s,;\"()\[\]]|to\b|(?i:bottom[- ]right(?: corner)?:?)){1,10}+"
+_NUMBERS_IN_A_ROW = re.compile(rf"(?<![\w.]){_NUMBER}(?:{_BETWEEN}{_NUMBER}(?![\d.]*%))*+(?!\d)")
+_NAMED = re.compile(
+    rf"\b([xy]_?(?:1|2|min|max)|left|top|right|bottom)[\"']? ?[:=] ?({_NUMBER})(?!\.?\d| ?%)", re.I
+)
+_EDGES = {"xmin": "x1", "ymin": "y1", "xmax": "x2", "ymax": "y2"}
+_EDGES |= {"left": "x1", "top": "y1", "right": "x2", "bottom": "y2"}
+_OTHER_FORMAT = re.compile(
+    r"\bc?x, ?c?y, ?w|\bc?xc?ywh|\by_?(?:min|1), ?x_?(?:min|1), ?y|normali[sz]ed(?! the)|\bin (?:%|percent)",
+    re.I,
+)
 
 
 class Box(NamedTuple):
@@ -46,10 +53,8 @@ class _Boxes:
         rows = _rows(passage)
         if UNCOMMITTED.search(passage) or any(len(row) > len(Box._fields) for row in rows):
             return None
-        named = {
-            (axis.lower() + {"min": "1", "max": "2"}.get(end.lower(), end), float(value))
-            for axis, end, value in _NAMED.findall(passage)
-        }
+        written = ((name.lower().replace("_", ""), float(value)) for name, value in _NAMED.findall(passage))
+        named = {(_EDGES.get(name, name), value) for name, value in written}
         boxes = {Box(*map(float, row)) for row in rows}
         if len(dict(named)) == len(Box._fields):
             boxes.add(Box(**dict(named)))

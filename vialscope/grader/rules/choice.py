@@ -13,7 +13,7 @@ _LETTER_THEN_TEXT = re.compile(rf"{_LETTER}\b(?:[)\].:,]{{1,2}}| -)? ?(.+)", re.
 # `A. thaliana` and `Vitamin B` hold a capital, and pick nothing.
 _PICKED_LETTER = re.compile(
     r"[(\[]([A-Z])[)\]]|^([A-Z])(?:[):,]| -|\.(?! ?[a-z])| \(| is\b|$)"
-    r"|\b(?i:option|choice|letter) ([A-Z])\b|\b(?i:is|be|choose|select|pick|with):? ([A-Z])(?:[.,):]|$)",
+    r"|\b(?i:option|choice|letter) ([A-Z])\b|\b(?i:is|it's|be|choose|select|pick|with):? ([A-Z])(?:[.,):]|$)",
     re.M,
 )
 _ANY_LETTER = re.compile(r"(?<![\w'-])(?![AI] (?!and\b|is\b)[a-z§]|I')([A-Z])(?![\w-])")
@@ -24,13 +24,18 @@ _DENIAL = re.compile(rf"\b(?:no|non|without|none of)\b[^.\n{_MASK}]{{0,30}}{_MAS
 
 def read_choice(candidate: str, choices: Sequence[str]) -> int | None:
     """The option's index, or None where the reply picks none or several."""
-    return conclusion(tidy(candidate), _Options(choices))
+    return conclusion(_plain(candidate), _Options(choices))
+
+
+def _plain(text: str) -> str:
+    """`{"answer": "B"}` is `answer: B`."""
+    return re.sub(r'["{}]', "", tidy(text)).strip()
 
 
 class _Options:
     def __init__(self, choices: Sequence[str]) -> None:
         self._letters = {letter: index for index, letter in enumerate(ascii_uppercase[: len(choices)])}
-        self._texts = [tidy(choice) for choice in choices]
+        self._texts = [_plain(choice) for choice in choices]
         case_tells_apart = len({text.casefold() for text in self._texts}) < len(set(self._texts))
         self._patterns = [_pattern(text, re.NOFLAG if case_tells_apart else re.I) for text in self._texts]
         self._all_are_numbers = not any(re.search(r"[^\W\d]", text) for text in self._texts)

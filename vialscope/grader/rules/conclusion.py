@@ -25,6 +25,7 @@ _STATEMENT = re.compile(
 # A full stop after a lone letter seldom ends a sentence: `B. Wheat`, `E. coli`.
 _BREAK = re.compile(
     r"\n|(?<!\b[A-Z])[.!] |\. (?=(?:Options?|The|This|It) )|,? (?=because |since )|, (?=not |as |which )"
+    r"|,? \(?(?=including |excluding |not counting )"
 )
 _LONGEST_STATEMENT = 400
 _MOST_STATEMENTS = 50
@@ -43,6 +44,7 @@ class Reader(Protocol[T_co]):
 
 def conclusion(text: str, reader: Reader[T_co]) -> T_co | None:
     """The only value named; else the one called the answer; else one that stands alone, last or first."""
+    text = text.partition("\nREASONING:")[0] if reader.is_bare(text.partition("\n")[0]) else text
     if (whole := reader.read(text)) is not None:
         return whole
     sentences = [sentence.strip() for sentence in _BREAK.split(text) if sentence.strip()]

@@ -12,7 +12,7 @@ from vialscope.grader.rules.count import read_count
 from vialscope.grader.rules.open_answers import compare, within_range
 from vialscope.records import RULES, Kind, Task, Verdict
 
-VERSION = "1"  # raise it with any change that can turn a verdict
+VERSION = "2"  # raise it with any change that can turn a verdict
 LONGEST_CANDIDATE = 100_000  # characters
 TOO_LONG = f"No short answer: the candidate has more than {LONGEST_CANDIDATE:,} characters."
 _SHORT = 200

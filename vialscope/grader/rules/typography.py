@@ -17,6 +17,9 @@ _SAME_SIGNS = str.maketrans(
         "→": "->",
     }
 )
+# What open models wrap a reply in, where their server leaves it: <|im_end|>, <answer>, <box>.
+_MODEL_TAG = re.compile(r"<\|\w{1,30}\|>|</?(?:answer|box)>")
+_LOWERED_OR_ITALIC = re.compile(r"_\{(\w{1,20})\}|(?<![\w*])\*(\w[^*\n]{0,80}?)(?<! )\*(?![\w*])")
 _LATEX_WRAPPER = re.compile(r"\\(?:boxed|text|textbf|mathrm|mathbf)\{((?:[^{}]|\{[^{}]{0,40}\}){0,400}+)\}")
 _LATEX_FRACTION = re.compile(r"\\d?frac\{(\d{1,9})\}\{(\d{1,9})\}")
 _LATEX_SIGNS = {
@@ -35,7 +38,8 @@ _LATEX_SIGNS = {
 
 
 def tidy(text: str) -> str:
-    """One form for each sign, no bold or LaTeX, single spaces, and no full stop at the end."""
+    """One form for each sign, no tags, emphasis or LaTeX, single spaces, and no full stop at the end."""
+    text = _MODEL_TAG.sub("", text.rpartition("</think>")[2])
     # Left to NFKC, 10³ would become 103, and 1½ would become 11/2.
     text = _VULGAR_FRACTION.sub(" ", _SUPERSCRIPT_DIGITS.sub(r"^\g<0>", text))
     text = unicodedata.normalize("NFKC", text).translate(_SAME_SIGNS)
@@ -43,9 +47,11 @@ def tidy(text: str) -> str:
     text = _LATEX_WRAPPER.sub(r"\1", _LATEX_WRAPPER.sub(r"\1", text))
     for written, meant in _LATEX_SIGNS.items():
         text = text.replace(written, meant)
+    text = _LOWERED_OR_ITALIC.sub(r"\1\2", text)
     lines = (" ".join(line.split()) for line in text.splitlines())
     text = "\n".join(line for line in lines if line).removesuffix(".").strip()
     for mark in "\"*_'":
         if len(text) > 2 and text[0] == text[-1] == mark and text.count(mark) == 2:
             text = text[1:-1].strip()
-    return text.removesuffix(".")
+    # The prompt's form has `ANSWER: <the answer>`, and some models keep the brackets.
+    return re.sub(r"^<([^<>]+)>$", r"\1", text).removesuffix(".")
