@@ -124,7 +124,9 @@ def test_unknown_is_null_and_free_is_zero(tmp_path):
 def test_the_stand_in_is_labelled_under_any_name(tmp_path, command):
     with building(tmp_path) as run:
         run.attempt(run.arm(model=STAND_IN, label="mine"), run.task("t"))
-    named = [line for line in vialscope(command, tmp_path).out.splitlines() if "mine" in line]
+    printed = vialscope(command, tmp_path).out
+    assert "not a language model. It costs nothing, and its tokens are estimates" in printed
+    named = [line for line in printed.splitlines() if "mine" in line]
     assert named
     assert all("(stand-in)" in line for line in named)
     assert "not a language model" in kinds(tmp_path)["stand_in"]

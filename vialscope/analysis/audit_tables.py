@@ -6,9 +6,11 @@ from vialscope.analysis import cells, wording
 from vialscope.analysis.audit import ArmAudit, Audit, Gap, Spread
 from vialscope.analysis.ledger import UNATTRIBUTED, Breakdown
 from vialscope.analysis.money import Bound, Total, cost_bound, tokens_bound, tokens_of
+from vialscope.analysis.notes import ABOUT_THE_STAND_IN
 from vialscope.analysis.study import marked
 from vialscope.analysis.summary_tables import PURPOSES
 from vialscope.analysis.tables import Block, Cell, Column, Remark, Remarks, Row, Selection, Subject, Table
+from vialscope.records import STAND_IN
 
 _ORIGINS = {
     "fixed_prompt": "Fixed prompt",
@@ -247,6 +249,8 @@ def _set_aside(audit: Audit) -> Table:
 def _remarks(audit: Audit) -> Iterator[str]:
     total = audit.total
     calls = wording.counted(total.calls, "call")
+    if any(arm.model == STAND_IN for arm in audit.arms):
+        yield ABOUT_THE_STAND_IN
     if total.unknown_usage_calls:
         yield f"Unknown usage in {total.unknown_usage_calls:,} of {calls}; a sum marked ≥ lacks some of them."
     if total.unpriced_calls:

@@ -11,6 +11,10 @@ from vialscope.analysis.wording import counted, percent, shortened
 from vialscope.records import RULES, STAND_IN, RunData
 
 FEW_CLUSTERS = 20
+ABOUT_THE_STAND_IN = (
+    "The stand-in is a small classical-vision program, not a language model. It costs nothing, and its "
+    "tokens are estimates. Its figures show how vialscope works, and say nothing about any real model."
+)
 _SHOWN_CAUSES = 3
 
 Remarks = Iterator[tuple[str, str]]  # a note's kind and text
@@ -41,11 +45,7 @@ def notes_on(
 
 def _on_study(study: Study, runs: Sequence[RunReport]) -> Remarks:
     if any(arm.arm.model == STAND_IN for arm in study.arms.values()):
-        yield (
-            "stand_in",
-            "The stand-in is a small classical-vision program, not a language model. Its scores, tokens and "
-            "costs show how vialscope works, and say nothing about any real model.",
-        )
+        yield "stand_in", ABOUT_THE_STAND_IN
     yield from _on_judges({run.run: study.runs[run.run] for run in runs if run.judge})
     tasks = {key: task.task for arm in study.arms.values() for key, task in arm.tasks.items()}
     if study.cluster_by == "source" and (lacking := sum(not task.source for task in tasks.values())):
