@@ -57,6 +57,11 @@ def test_an_unclear_choice_is_invalid():
         "I cannot tell whether it is wheat.",
         "There is no wheat here.",
         "Anything but wheat",
+        "Wheat is excluded.",
+        "Unlike wheat, this has hairs.",
+        "Oats, instead of wheat.",
+        "Option B can be eliminated.",
+        "Panel (A) is blurred.",
         "A plant is shown.",
         "Vitamin B is lacking.",
         "A. thaliana",
@@ -79,6 +84,9 @@ def test_an_unclear_choice_is_invalid():
         (("Leaf or stem", "Root"), "It is a leaf or stem.", "Leaf or stem"),
         (("1", "11", "12", "2"), "There are 11 spores.", "11"),
         (("1", "11", "12", "2"), "2", "2"),
+        (("1", "11", "12", "2"), "There are two spores.", "2"),
+        (("1", "11", "12", "2"), "three", None),
+        (("1", "0", "3", "2"), "There are no spores.", "0"),
         (("1", "11", "12", "2"), "B. 11", "11"),
         (("1", "11", "12", "2"), "A. 11", None),
         (("1", "11", "12", "2"), "A. 7", None),
@@ -138,6 +146,16 @@ def test_an_unclear_count_is_invalid():
         "I can't count them in 1 image.",
         "No one can tell.",
         "Each one is a spore.",
+        "Image 1 shows many spores.",
+        "There are many cells, and one is purple.",
+        "The scale bar is 10 µm.",
+        "Too many to count at 40 x",
+        "11 minimum",
+        "<one whole number>",
+        "There is no image attached.",
+        "I see no image.",
+        "No analysis possible",
+        "No spores can be counted since it is blurred",
     ]
     assert [reply for reply in replies if counted(reply).valid] == []
     assert counted("many").count_error is None
@@ -265,3 +283,21 @@ def test_what_a_model_wraps_its_answer_in_is_passed_over(form):
     assert picked(form.format("B")) == "Wheat"
     assert counted(form.format("11")).reading == "11"
     assert located(form.format("[10, 20, 110, 120]")).iou == 1
+
+
+def test_no_objects_is_a_count_of_zero():
+    replies = [
+        'There are no objects of the class "Platelets" in this image.',
+        "There is no platelet in this image.",
+        "The image contains no platelets.",
+        "No WBC is visible.",
+        "No red blood cells.",
+        "No spores are present in the image.",
+        "None are visible.",
+    ]
+    assert [reply for reply in replies if counted(reply).reading != "0"] == []
+
+
+def test_a_label_or_a_size_beside_a_count_is_not_a_second_count():
+    assert counted("In this image 11 spores are visible.").reading == "11"
+    assert counted("Image 1 shows 11 spores of 10 µm.").reading == "11"

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 
 from vialscope.grader.rules.conclusion import UNCOMMITTED, conclusion
+from vialscope.grader.rules.count import read_count
 from vialscope.grader.rules.typography import tidy
 
 _LETTER = r"(?:(?:option|choice) )?[(\[]?([a-z])"
 _ONLY_A_LETTER = re.compile(rf"{_LETTER}[)\].:]{{0,2}}", re.I | re.A)
 _LETTER_THEN_TEXT = re.compile(rf"{_LETTER}\b(?:[)\].:,]{{1,2}}| -)? ?(.+)", re.I | re.A)
-# `A. thaliana` and `Vitamin B` hold a capital, and pick nothing.
+# `A. thaliana`, `Vitamin B` and `panel (A)` hold a capital, and pick nothing.
 _PICKED_LETTER = re.compile(
-    r"[(\[]([A-Z])[)\]]|^([A-Z])(?:[):,]| -|\.(?! ?[a-z])| \(| is\b|$)"
+    r"(?<!(?i:panel|igure|image) )[(\[]([A-Z])[)\]]|^([A-Z])(?:[):,]| -|\.(?! ?[a-z])| \(| is\b|$)"
     r"|\b(?i:option|choice|letter) ([A-Z])\b|\b(?i:is|it's|be|choose|select|pick|with):? ([A-Z])(?:[.,):]|$)",
     re.M,
 )
@@ -24,7 +25,17 @@ _DENIAL = re.compile(rf"\b(?:no|non|without|none of)\b[^.\n{_MASK}]{{0,30}}{_MAS
 
 def read_choice(candidate: str, choices: Sequence[str]) -> int | None:
     """The option's index, or None where the reply picks none or several."""
-    return conclusion(_plain(candidate), _Options(choices))
+    text = _plain(candidate)
+    index = conclusion(text, _Options(choices))
+    in_words = not re.search(r"\d", text) and not _ANY_LETTER.search(text)
+    if (
+        index is None
+        and in_words
+        and all(map(str.isdecimal, choices))
+        and (count := read_count(text)) is not None
+    ):
+        return choices.index(str(count)) if str(count) in choices else None
+    return index
 
 
 def _plain(text: str) -> str:

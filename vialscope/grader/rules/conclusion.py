@@ -9,6 +9,7 @@ _DECLINES = re.compile(r"\b(?:cannot|can't|unable|impossible|unclear|unsure|don'
 # Words that deny a value, bound it, or offer another beside it.
 UNCOMMITTED = re.compile(
     rf"{_DECLINES.pattern}|\b(?:or|either|neither|nor|not|except|anything but|incorrect|wrong|unlikely"
+    r"|false|unlike|instead of|excluded|eliminated"
     r"|(?:more|less|fewer|greater|other|rather) than|at (?:least|most)|up to|ruled? out)\b|n't\b|\?",
     re.I,
 )
