@@ -138,3 +138,13 @@ def test_new_prices_change_the_models_named_and_not_the_folder(eventful, tmp_pat
     assert (eventful / "run.db").read_bytes() == stored
     prices.write_text('["openai/misspelt"]\ninput = 1\noutput = 1\n')
     assert MODEL in vialscope("audit", eventful, "--prices", prices, expect=2).err
+
+
+def test_a_gap_to_a_partial_count_is_only_a_bound(tmp_path):
+    with building(tmp_path) as run:
+        claim = SelfReport(input_tokens=1100)
+        run.attempt(run.arm("codex"), run.task("t"), usages=[used(), None], self_report=claim)
+    printed = vialscope("audit", tmp_path).out
+    row = next(line for line in printed.splitlines() if ", input tokens" in line)
+    assert row.split()[-4:] == ["1,100", "≥1,000", "≤100", "≤+10.0%"]
+    assert "≤ at most" in " ".join(printed.split())

@@ -7,7 +7,17 @@ import numpy as np
 from pydantic import JsonValue
 
 from vialscope.analysis.ledger import Breakdown, Tally
-from vialscope.analysis.money import Total, add_up, cost_of, ratio, tokens_of, total_of
+from vialscope.analysis.money import (
+    Bound,
+    Total,
+    add_up,
+    cost_bound,
+    cost_of,
+    ratio,
+    tokens_bound,
+    tokens_of,
+    total_of,
+)
 from vialscope.analysis.repricing import new_prices, repriced
 from vialscope.records import Arm, Call, Record, Result, RunData, SelfReport, Spend
 from vialscope.store.results import read_run
@@ -37,7 +47,7 @@ class Gap(Record):
     reported: float
     metered: float | None
     gap: float | None  # reported minus metered
-    metered_is_partial: bool
+    metered_bound: Bound | None
 
 
 class ArmAudit(Breakdown):
@@ -184,5 +194,5 @@ def _gap(scored: Sequence[Result], figure: str) -> Gap | None:
         reported=reported,
         metered=metered,
         gap=None if metered is None else reported - metered,
-        metered_is_partial=bool(spend.unknown_usage_calls or (figure == "cost_usd" and spend.unpriced_calls)),
+        metered_bound=cost_bound(spend) if figure == "cost_usd" else tokens_bound(spend),
     )

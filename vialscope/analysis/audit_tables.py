@@ -135,6 +135,7 @@ def _cache(audit: Audit) -> Table:
     caption = (
         "The hit rate is the share of input read from the cache. The saving is net of dearer cache writes."
     )
+    caption += cells.bounds_key(cell for row in rows for cell in row.cells)
     return Table("cache", "Calls and caching", "Arm", columns, rows, caption)
 
 
@@ -208,14 +209,14 @@ def _dearest(audit: Audit) -> Table:
 
 def _gap_cells(figure: str, gap: Gap) -> list[Cell]:
     written = wording.dollars if figure == "cost_usd" else wording.whole
-    partial = gap.metered_is_partial
+    bound: Bound | None = "at_most" if gap.metered_bound else None
     share = gap.gap / gap.metered if gap.gap is not None and gap.metered else None
     return [
         cells.count(gap.attempts),
         Cell(written(gap.reported, None), gap.reported),
-        Cell(written(gap.metered, "at_least" if partial else None), gap.metered),
-        Cell(written(gap.gap, "at_most" if partial else None), gap.gap),
-        cells.BLANK if share is None else Cell(f"{wording.points(share)}%", share),
+        Cell(written(gap.metered, gap.metered_bound), gap.metered, bound=gap.metered_bound),
+        Cell(written(gap.gap, bound), gap.gap, bound=bound),
+        cells.BLANK if share is None else Cell(f"{wording.SIGNS[bound]}{wording.points(share)}%", share),
     ]
 
 
@@ -233,6 +234,7 @@ def _self_reports(audit: Audit) -> Table:
         for figure, gap in arm.self_report.items()
     ]
     caption = "Over the attempts in which the program gave the figure. The gap is its figure less ours."
+    caption += cells.bounds_key(cell for row in rows for cell in row.cells)
     return Table("self_report", "What the programs reported", "Figure", columns, rows, caption)
 
 

@@ -119,7 +119,8 @@ def _on_spend(arm: StudyArm) -> Remarks:
         effect = "a lower bound" if spend.cost_is_known else "unknown"
         yield (
             "unpriced",
-            f"Unpriced: {spend.unpriced_calls:,} of {calls}, so its cost is {effect}. See --prices.",
+            f"Unpriced: {spend.unpriced_calls:,} of {calls}, so its cost is {effect}. "
+            "`vialscope audit --prices FILE` prices them.",
         )
     if spend.unknown_usage_calls:
         effect = "lower bounds" if spend.tokens_are_known else "unknown"
