@@ -187,3 +187,11 @@ def test_a_ranking_is_judged_by_its_order(order):
 def test_any_reference_passes_as_its_own_candidate(reference, other):
     assert passes(reference, reference)
     assert score(a_task(reference), other).candidate == other
+
+
+@pytest.mark.parametrize(
+    "reference", ["48-52 kDa", "48 to 52 kDa", "50 ± 2 kDa", "50 kDa (approx.)", "50,5 kDa"]
+)
+def test_a_range_holds_however_its_reference_is_written(reference):
+    tried = ["47", "49", "49 kDa", "49 bp", "49-60", "53 kDa"]
+    assert [one for one in tried if passes(one, reference, lower=48, upper=52)] == ["49", "49 kDa"]

@@ -33,6 +33,8 @@ _LABELLED = re.compile(
 _CASE_HAS_MEANING = re.compile(
     r"\b(?!ii\b)(?:([a-z])\1){1,4}\b|\bco\b|[cnos]1[cnos(=][^ ]{1,60}1|\d ?[pnuμm]m\b", re.I
 )
+# A reference with a range may restate it, or have a decimal comma: 48-52 kDa, 50 ± 2, 50 (48 to 52), 1,5.
+_BESIDE_THE_NUMBER = re.compile(r"(?<=[\d%]) ?(?:-|±|\+/-|to ) ?[\d.,]+|(?<=\d),\d+| ?\([^()]*\)$")
 _NOT_A_UNIT = {"or", "not", "no", "to", "and", "more", "less", "fewer", "least", "most", "than", "if", "each"}
 
 
@@ -90,7 +92,8 @@ def _in_range(task: Task, reference: str, candidate: str) -> bool:
     given = read_quantity(candidate)
     if given is None:
         return False
-    value = _in_unit_of(read_quantity(reference) or Quantity(Fraction(0), ""), given, task.question)
+    expected = read_quantity(_BESIDE_THE_NUMBER.sub("", reference)) or Quantity(Fraction(0), "")
+    value = _in_unit_of(expected, given, task.question)
     return value is not None and within_range(task, value)
 
 
