@@ -161,3 +161,14 @@ def test_harbors_validator_accepts_the_atif(run, tmp_path):
     verdicts = json.loads(checked)
     assert "does not exist" in verdicts.pop("broken")[0]
     assert verdicts == dict.fromkeys(["a1", "a2", "a4", "a5", "a6"], True)
+
+
+def test_atif_keeps_no_picture_of_an_earlier_export_and_removes_none_of_the_users(run, tmp_path):
+    vialscope("export", run, "--format", "atif", "-o", tmp_path)
+    ours = set((tmp_path / "images").iterdir())
+    (tmp_path / "images" / f"{'0' * 64}.png").touch()
+    vialscope("export", run, "--format", "atif", "-o", tmp_path)
+    assert set((tmp_path / "images").iterdir()) == ours
+    (tmp_path / "images" / "gel.png").touch()
+    assert "other files" in vialscope("export", run, "--format", "atif", "-o", tmp_path, expect=2).err
+    assert (tmp_path / "images" / "gel.png").exists()

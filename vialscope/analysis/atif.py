@@ -12,8 +12,8 @@ from pydantic_core import from_json, to_json
 from vialscope.analysis.export import attempt_row
 from vialscope.analysis.ledger import Tally
 from vialscope.errors import InputError
-from vialscope.records import Arm, Call, Picture, Step, ToolCall
-from vialscope.store.results import load_run
+from vialscope.records import Arm, Call, Picture, RunData, Step, ToolCall
+from vialscope.store.results import read_run
 from vialscope.store.store import Store
 
 Json = dict[str, Any]
@@ -22,6 +22,7 @@ _SCHEMA = "ATIF-v1.8"
 _MAIN = "main"
 _IMAGES = "images"
 _TRAJECTORY_FILE = re.compile(r"a\d+\.json")
+_EXPORTED = re.compile(rf"{_TRAJECTORY_FILE.pattern}|{_IMAGES}/[0-9a-f]{{64}}\.\w+")
 _SUFFIXES = {"image/png": ".png", "image/jpeg": ".jpg", "image/webp": ".webp", "image/gif": ".gif"}
 _NOTES = (
     "The totals are vialscope's meter's, over every solver call, subagents included. A call that gave no "
@@ -30,8 +31,12 @@ _NOTES = (
 
 
 def write_atif(store: Store, folder: Path) -> None:
-    """A file for each attempt, and each picture once under images/."""
-    run = load_run(store)
+    """A file for each attempt, and each picture once under images/. A live run is read at one moment."""
+    with store.transaction():
+        _write(store, read_run(store), folder)
+
+
+def _write(store: Store, run: RunData, folder: Path) -> None:
     _make_room(folder)
     agents = {name: _agent(arm) for name, arm in run.arms.items()}
 
@@ -54,11 +59,15 @@ def write_atif(store: Store, folder: Path) -> None:
 
 
 def _make_room(folder: Path) -> None:
-    """An earlier export is replaced, since an attempt abandoned since then would be counted twice."""
+    """An earlier export is replaced, since an attempt abandoned since then would be counted twice.
+
+    Its pictures go too: they may be another run's, and exports get shared.
+    """
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, and ATIF is a folder; give -o a new or empty one")
-    entries = [path for path in folder.glob("*") if path.name != _IMAGES and not path.name.startswith(".")]
-    if not all(_TRAJECTORY_FILE.fullmatch(path.name) for path in entries):
+    entries = [*folder.glob("[!.]*"), *folder.glob(f"{_IMAGES}/[!.]*")]
+    entries = [path for path in entries if path != folder / _IMAGES]
+    if not all(_EXPORTED.fullmatch(path.relative_to(folder).as_posix()) for path in entries):
         raise InputError(f"{folder} holds other files; give -o a new or empty folder")
     for path in entries:
         path.unlink()
