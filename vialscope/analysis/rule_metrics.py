@@ -8,10 +8,10 @@ from statistics import fmean
 
 from vialscope.analysis.findings import BoxScores, ChoiceBaselines, ChoiceScores, CountScores, RuleScores
 from vialscope.analysis.study import Rollouts
+from vialscope.grader.rules.box import CORRECT_FROM_IOU
 from vialscope.grader.rules.open_answers import within_range
 from vialscope.records import Result
 
-_RIGHT_IOU = 0.5
 _LARGEST_ERROR = 10**150  # a model can write a count whose square no float holds
 
 
@@ -121,5 +121,5 @@ def _box(tasks: Sequence[Rollouts]) -> BoxScores:
         attempts=sum(map(len, overlaps)),
         failures=sum(task.count(None) for task in overlaps),
         mean_iou=fmean(fmean(overlap or 0 for overlap in task) for task in overlaps),
-        map50=fmean(fmean((overlap or 0) >= _RIGHT_IOU for overlap in task) for task in overlaps),
+        map50=fmean(fmean((overlap or 0) >= CORRECT_FROM_IOU for overlap in task) for task in overlaps),
     )
