@@ -24,6 +24,7 @@ _NEVER_CONNECTED = {
     "UnsupportedProtocol",
     "InvalidURL",
 }
+_UNFINISHED = ("failed", "cancelled", "queued", "in_progress")
 _CONNECTION_LOST = {"TransportError", "ClientError", "ConnectionError", "TimeoutError"}
 
 
@@ -39,6 +40,8 @@ def answer_in(response: Any, tap: Tap) -> Answer:
     native = (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason")
     if native in ("error", "network_error", "insufficient_system_resource", "abort"):
         raise ProviderError("outage", f"the reply ended with {native!r}", usage=usage)
+    if reply.get("object") == "response" and reply.get("status") in _UNFINISHED:
+        raise ProviderError("outage", f"the reply's status is {reply['status']!r}", usage=usage)
     message = choice.message.model_dump(exclude_none=True)
     refusal = message.get("refusal") or _responses_refusal(reply)
     if choice.finish_reason == "content_filter":
@@ -51,6 +54,18 @@ def _responses_refusal(reply: dict[str, Any]) -> str | None:
     items = reply.get("output") or () if reply.get("object") == "response" else ()
     parts = (part for item in items for part in item.get("content") or ())
     return next((str(part.get("refusal")) for part in parts if part.get("type") == "refusal"), None)
+
+
+def silent_response(tap: Tap) -> Answer | None:
+    """A Responses reply that ended well with no message, which litellm takes for an unreadable one."""
+    reply = tap.reply()
+    try:
+        if reply["status"] != "completed" or any(item["type"] != "reasoning" for item in reply["output"]):
+            return None
+        thoughts = "\n\n".join(part["text"] for item in reply["output"] for part in item.get("summary") or ())
+    except (KeyError, TypeError):
+        return None
+    return Answer({"role": "assistant", "reasoning_content": thoughts}, usage_in(reply))
 
 
 def malformed_gemini_call(tap: Tap, tools: list[dict[str, Any]]) -> Answer | None:
@@ -81,7 +96,9 @@ def provider_error(error: Exception, tap: Tap) -> ProviderError:
     if tap.request is None:
         fault: Fault = "key" if "AuthenticationError" in kinds else "unsendable"
         return ProviderError(fault, said.partition("To drop")[0].strip(), usage=NOTHING_USED)
-    fault = named_fault(json.dumps(tap.reply().get("error") or "")) or "malformed"
+    if stated := tap.reply().get("error"):
+        said = json.dumps(stated)
+    fault = (named_fault(said) if stated else None) or "malformed"
     return ProviderError(fault, f"the reply can't be read: {said}", usage=usage_in(tap.reply()))
 
 

@@ -16,7 +16,7 @@ from vialscope.models.estimates import text_tokens
 from vialscope.models.faults import ProviderError
 from vialscope.models.library import litellm_when_loaded
 from vialscope.models.parameters import Parameters
-from vialscope.models.results import answer_in, malformed_gemini_call, provider_error
+from vialscope.models.results import answer_in, malformed_gemini_call, provider_error, silent_response
 from vialscope.models.sent import sent_parameters
 from vialscope.models.shortcut import Shortcut
 from vialscope.models.tap import Tap, tapped
@@ -139,7 +139,7 @@ class LitellmSender:
         try:
             response = await self._litellm.acompletion(**self._connection | content)
         except Exception as error:
-            if answer := malformed_gemini_call(tap, request.tools):
+            if answer := malformed_gemini_call(tap, request.tools) or silent_response(tap):
                 return answer
             raise provider_error(error, tap) from error
         answer = answer_in(response, tap)
