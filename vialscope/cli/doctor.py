@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 import typer
 
-_KEYS = ("OPENAI", "ANTHROPIC", "GEMINI", "XAI", "MISTRAL", "MOONSHOT", "OPENROUTER", "AZURE")
+_KEYS = ("OPENAI", "ANTHROPIC", "GEMINI", "GOOGLE", "XAI", "MISTRAL", "MOONSHOT", "OPENROUTER", "AZURE")
 _EXTRAS = {
     "generate": ("Bio", "flowutils", "pycirclize", "rdkit"),
     "retrieval": ("torch", "transformers"),
