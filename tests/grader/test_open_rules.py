@@ -52,6 +52,15 @@ SAME = {
     "55 kDa": ["55kDa", "55 KDA", "55,000 Da", "55 kD"],
     "1.2 kb": ["1200 bp", "1.2"],
     "5 µm": ["5 um", "5 μm", "5 microns"],
+    "12.5 ng/µL": ["12.5", "12.5 ng/uL", "12.5 µg per mL"],
+    "2e6 CFU/mL": ["2,000,000", "2000 CFU/µL"],
+    "37 °C": ["37", "37°C"],
+    "24 h": ["24", "24 hours"],
+    "Ca2+": ["Ca²⁺", "<Ca2+>"],
+    "C6H12O6": ["C_{6}H_{12}O_{6}", "C₆H₁₂O₆"],
+    "alpha-tubulin": ["α-tubulin"],
+    "R": ["(R)"],
+    "E. coli, B. cereus": ["*B. cereus*, *E. coli*"],
     "Lane 3": ["3", "lane #3", "LANE3"],
     "IL-6": ["il6", "IL 6", "IL–6", '"IL-6"'],
     "II-3": ["II3", "ii-3", "Individual II-3"],
@@ -77,6 +86,8 @@ DIFFERENT = {
     "34": ["3-4"],
     "55 kDa": ["55 Da", "55 bp", "55 kDa or more"],
     "5 mM": ["5 mm", "5 µM", "5 M"],
+    "12.5 ng/µL": ["12.5 ng/mL", "12.5 ng"],
+    "1,2,4-trimethylbenzene": ["2,1,4-trimethylbenzene", "1,1,2,4-trimethylbenzene"],
     "3 higher": ["3 lower", "3"],
     "3' end": ["3", "5' end"],
     "2B": ["2", "2A"],
@@ -120,6 +131,9 @@ def test_the_question_says_which_unit_is_obvious():
     assert not passes("4 erythrocytes", "4", "How many platelets?")
     assert not passes("4 or more", "4", "How many platelets, or more exactly thrombocytes?")
     assert passes("2e6 cells/mL", "2,000,000", "How many cells per mL?")
+    assert not passes("2e6 cells/µL", "2,000,000", "How many cells per mL?")
+    assert passes("4 cells", "4", "How many platelets?")
+    assert not passes("5 mm", "5", "How wide is it, in µm?")
     assert passes("1.2 kb", "1200", "How long is the insert, in bp?")
     assert not passes("1200 kb", "1200", "How long is the insert, in bp?")
 

@@ -88,11 +88,14 @@ _UNITS = {
     **_named("base pair", "sequence length"),
     **_named("kb, kilobase", "sequence length", "1e3"),
     **_named("Mb", "sequence length", "1e6"),
-    **_named("sec, second", "time"),
+    **_named("s, sec, second", "time"),
     **_named("min, minute", "time", "60"),
-    **_named("hr, hour", "time", "3600"),
+    **_named("h, hr, hour", "time", "3600"),
     **_named("%, percent, per cent", "percentage"),
     **_named("fold, -fold, x, time", "ratio"),
+    **_named("°C", "temperature"),
+    **_named("cell", "cells"),
+    **_named("CFU", "colony-forming units"),
     **_named("°, deg, degree", "angle"),
 }
 
@@ -101,6 +104,11 @@ def unit_named(name: str) -> Unit | None:
     """Letter case counts only where it tells units apart, as in mM and mm."""
     if name in _UNITS:
         return _UNITS[name]
+    if len(parts := re.split(" ?/ ?| per ", name)) == 2:
+        above, below = map(unit_named, parts)
+        return (
+            Unit(f"{above.measures}/{below.measures}", above.size / below.size) if above and below else None
+        )
     spellings = {name.lower(), name.lower().removesuffix("s")} if len(name) > 1 else set()
     units = {unit for known, unit in _UNITS.items() if len(known) > 1 and known.lower() in spellings}
     return units.pop() if len(units) == 1 else None

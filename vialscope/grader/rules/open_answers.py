@@ -11,7 +11,8 @@ from vialscope.records import Task
 
 _MOST_MEMBERS = 200
 _SEPARATOR = r"; ?(?:and )?|\n| and | ?& ?"
-_BETWEEN_MEMBERS = re.compile(rf"(?:(?<!\d),|,(?!\d{{3}}(?!\d))) ?(?:and )?|{_SEPARATOR}", re.I)
+_IN_A_NAME = r"(?:\d\d?,){0,9}\d\d?-[a-z]{3}"  # 1,2-dichloroethane is not a list
+_BETWEEN_MEMBERS = re.compile(rf"(?:(?<!\d),|,(?!\d{{3}}(?!\d)|{_IN_A_NAME})) ?(?:and )?|{_SEPARATOR}", re.I)
 _AT_EVERY_COMMA = re.compile(rf", ?(?:and )?|{_SEPARATOR}", re.I)
 # A direction counts only in a sentence that says how to answer: lanes are often numbered left to right.
 _ASKS_FOR_ORDER = re.compile(
@@ -35,6 +36,8 @@ _CASE_HAS_MEANING = re.compile(
 )
 # A reference with a range may restate it, or have a decimal comma: 48-52 kDa, 50 ± 2, 50 (48 to 52), 1,5.
 _BESIDE_THE_NUMBER = re.compile(r"(?<=[\d%]) ?(?:-|±|\+/-|to ) ?[\d.,]+|(?<=\d),\d+| ?\([^()]*\)$")
+_UNIT_IN_A_QUESTION = re.compile(r"[^\W\d]{1,20}(?:/| per )[^\W\d]+|[^\W\d]{2,}|%")
+_GREEK = str.maketrans({"α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta", "κ": "kappa", "λ": "lambda"})
 _NOT_A_UNIT = {"or", "not", "no", "to", "and", "more", "less", "fewer", "least", "most", "than", "if", "each"}
 
 
@@ -81,6 +84,7 @@ def _same_text(reference: str, candidate: str) -> bool:
 
 def _squeezed(text: str) -> str:
     text = re.sub(r"^the ", "", text.replace("\n", ", "), flags=re.I)
+    text = re.sub(r"^\((\w+)\)$|(?<=[^\W\d])\^(?=\d)", r"\1", text).translate(_GREEK)
     text = re.sub(r"(?<=\d) to (?=\d)", "-", text)
     if "+" not in text:  # beside a plus, a dash is a minus: CD4-CD8+
         text = re.sub(r"(?<=[^\W\d])[-_](?=\w)|(?<=\d)-(?=[^\W\d]{3})", "", text)
@@ -107,7 +111,7 @@ def _in_unit_of(expected: Quantity, given: Quantity, question: str) -> Fraction 
     if not given.unit:
         return given.value if not expected.unit or wanted or _is_named_in(question, expected.unit) else None
     if used and not expected.unit:
-        asked = {unit_named(word) for word in re.findall(r"[^\W\d]{2,}|%", question)}
+        asked = {unit_named(word) for word in _UNIT_IN_A_QUESTION.findall(tidy(question))}
         alike = {unit for unit in asked if unit and unit.measures == used.measures}
         wanted = alike.pop() if len(alike) == 1 else used
     if wanted and used:
