@@ -76,7 +76,7 @@ def test_every_task_weighs_the_same_however_many_rollouts_are_scored(tmp_path):
     assert "not started (4)" in notes(found, "error")[0]["text"]
     assert notes(found, "pass_subset")
     assert notes(found, "partly_paired")
-    assert [found["runs"][0]["spend"][purpose]["calls"] for purpose in ("scored", "unscored")] == [31, 1]
+    assert "(scored attempts $0.0930, unscored attempts $0.0030)" in vialscope("report", tmp_path).out
 
 
 @pytest.mark.parametrize("form", ["table", "json", "csv", "markdown", "html"])
@@ -141,13 +141,13 @@ def test_agents_pair_with_direct_and_variants_with_base_within_a_label(tmp_path)
         ]:
             run.attempt(run.arm(agent, label=label, variant=variant), "t")
     found = report(tmp_path, "--compare", "high:loop,low:loop", "--compare", "high:loop, low:direct")
-    assert [(each["arm"], each["baseline"], each["kind"]) for each in found["comparisons"]] == [
-        ("low:loop", "low:direct", "tools"),
-        ("low:direct+cot", "low:direct", "variant"),
-        ("low:loop+cot", "low:direct+cot", "tools"),
-        ("low:loop+cot", "low:loop", "variant"),
-        ("high:loop", "low:loop", "other"),
-        ("high:loop", "low:direct", "other"),
+    assert [(each["arm"], each["baseline"]) for each in found["comparisons"]] == [
+        ("low:loop", "low:direct"),
+        ("low:direct+cot", "low:direct"),
+        ("low:loop+cot", "low:direct+cot"),
+        ("low:loop+cot", "low:loop"),
+        ("high:loop", "low:loop"),
+        ("high:loop", "low:direct"),
     ]
     assert "low:direct+cot" in vialscope("report", tmp_path, "--compare", "nope,low:loop", expect=2).err
     assert "itself" in vialscope("report", tmp_path, "--compare", "low:loop,low:loop", expect=2).err

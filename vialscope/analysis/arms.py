@@ -8,7 +8,6 @@ from vialscope.analysis.diagnosis import confidence_of, failure_modes_of
 from vialscope.analysis.findings import ArmReport, Counts, PassRate
 from vialscope.analysis.money import cost_bound, cost_of, ratio, tokens_bound, tokens_of, total_of
 from vialscope.analysis.rule_metrics import grouped, is_invalid, rule_scores
-from vialscope.analysis.sent import settings_sent
 from vialscope.analysis.statistics import mean
 from vialscope.analysis.study import Rollouts, StudyArm, accuracy_of
 from vialscope.analysis.what_if import under_caps
@@ -31,7 +30,6 @@ def summarise(arm: StudyArm, seed: int, caps: Sequence[float]) -> ArmReport:
         agent=arm.arm.agent,
         variant=arm.arm.variant,
         tasks=len(planned),
-        scored_tasks=len(scored),
         clusters=len(set(clusters)),
         rollouts=rollouts,
         attempts=len(arm.results),
@@ -57,7 +55,6 @@ def summarise(arm: StudyArm, seed: int, caps: Sequence[float]) -> ArmReport:
         domain_tasks=Counter(task.domain for task in scored),
         by_category=_accuracy_by(planned, lambda task: task.task.category, lambda task: task.category),
         counts=_counts(arm),
-        sent=settings_sent(arm.run.sent.get(arm.arm.name, [])),
         mae=rules.count.mae if rules.count else None,
         rmse=rules.count.rmse if rules.count else None,
         mean_iou=rules.box.mean_iou if rules.box else None,

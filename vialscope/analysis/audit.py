@@ -27,10 +27,8 @@ _DEAREST = 3
 
 
 class Spread(Record):
-    mean: float
     median: float
     p95: float
-    most: float
 
 
 class AttemptSpend(Total):
@@ -163,7 +161,7 @@ def _spread(values: Sequence[float]) -> Spread | None:
     if not values:
         return None
     median, p95 = np.quantile(values, [0.5, 0.95])
-    return Spread(mean=sum(values) / len(values), median=median, p95=p95, most=max(values))
+    return Spread(median=median, p95=p95)
 
 
 def _attempt_spend(result: Result) -> AttemptSpend:

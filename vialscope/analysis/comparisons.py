@@ -5,7 +5,7 @@ from statistics import fmean
 
 from vialscope.analysis.findings import Comparison, Outcomes
 from vialscope.analysis.money import add_up, cost_bound, ratio, ratio_bound, tokens_bound
-from vialscope.analysis.sent import differences, settings_sent
+from vialscope.analysis.sent import differences
 from vialscope.analysis.statistics import paired_test
 from vialscope.analysis.study import Rollouts, StudyArm, accuracy_of
 from vialscope.analysis.what_if import routings
@@ -26,7 +26,6 @@ def outcome_of(ours: Rollouts, baseline: Rollouts) -> str:
 def compare(arm: StudyArm, baseline: StudyArm) -> Comparison:
     pairs = arm.paired_with(baseline)
     ours, theirs = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-    clusters = [task.cluster for task in ours]
     outcomes: dict[str, list[str]] = {name: [] for name in _OUTCOMES.values()}
     for pair in pairs:
         outcomes[outcome_of(*pair)].append(pair[0].task.id)
@@ -36,15 +35,12 @@ def compare(arm: StudyArm, baseline: StudyArm) -> Comparison:
         baseline=baseline.name,
         kind="tools" if adds_tools else "variant" if arm.is_variant_of(baseline) else "other",
         tasks=len(pairs),
-        clusters=len(set(clusters)),
-        sent_differently=differences(
-            *(settings_sent(each.run.sent.get(each.arm.name, [])) for each in (arm, baseline))
-        ),
+        sent_differently=differences(arm.sent, baseline.sent),
         outcomes=Outcomes(**outcomes),
     )
     if not pairs:
         return unmeasured
-    test = paired_test([one.rate - other.rate for one, other in pairs], clusters)
+    test = paired_test([one.rate - other.rate for one, other in pairs], [task.cluster for task in ours])
     spend, tokens, cost = _use(ours)
     baseline_spend, baseline_tokens, baseline_cost = _use(theirs)
     return unmeasured.but(

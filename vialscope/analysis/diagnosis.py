@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from vialscope.analysis.findings import Confidence, ConfidenceLevel, FailureModes
+from vialscope.analysis.findings import Confidence, FailureModes
 from vialscope.analysis.statistics import mean
 from vialscope.analysis.study import StudyArm
 from vialscope.records import Label, Result
@@ -23,7 +23,6 @@ def confidence_of(arm: StudyArm) -> Confidence | None:
     low, high = at(*LOW_CONFIDENCE), at(*HIGH_CONFIDENCE)
     stated = len(low) + len(high)
     return Confidence(
-        stated=stated,
         unstated=len(arm.scored) - stated,
         low_attempts=len(low),
         low_accuracy=mean(low),
@@ -31,10 +30,6 @@ def confidence_of(arm: StudyArm) -> Confidence | None:
         high_accuracy=mean(high),
         high_share=len(high) / stated if stated else None,
         too_few=min(len(low), len(high)) < FEWEST_TO_COMPARE,
-        levels=[
-            ConfidenceLevel(confidence=level, attempts=len(at(level)), accuracy=mean(at(level)))
-            for level in (*LOW_CONFIDENCE, *HIGH_CONFIDENCE)
-        ],
     )
 
 
@@ -58,7 +53,6 @@ def _distribution(arm: StudyArm, scheme: str, labels: Sequence[Label]) -> Failur
     return FailureModes(
         scheme=scheme,
         classifiers=sorted({label.classifier for label in labels}),
-        labelled=len(labels),
         wrong_tasks=sum(rollouts.right < len(rollouts.scored) for rollouts in arm.tasks.values()),
         counts=dict(Counter(label.code for label in labels).most_common()),
     )

@@ -1,4 +1,4 @@
-"""What a report holds. These records are its JSON: rates are fractions, and what is unknown is null."""
+"""What a report holds. These records are its JSON (docs/json.md), less the fields that only tables use."""
 
 from typing import Literal
 
@@ -70,14 +70,7 @@ class RuleScores(Record):
     box_by_category: dict[str, BoxScores]
 
 
-class ConfidenceLevel(Record):
-    confidence: int
-    attempts: int
-    accuracy: float | None
-
-
 class Confidence(Record):
-    stated: int
     unstated: int
     low_attempts: int
     low_accuracy: float | None  # of those at 3 or less
@@ -85,7 +78,10 @@ class Confidence(Record):
     high_accuracy: float | None
     high_share: float | None
     too_few: bool
-    levels: list[ConfidenceLevel]
+
+    @property
+    def stated(self) -> int:
+        return self.low_attempts + self.high_attempts
 
 
 class FailureModes(Record):
@@ -93,9 +89,12 @@ class FailureModes(Record):
 
     scheme: str
     classifiers: list[str]
-    labelled: int
     wrong_tasks: int  # with a wrong attempt, labelled or not
     counts: dict[str, int]
+
+    @property
+    def labelled(self) -> int:
+        return sum(self.counts.values())
 
 
 class CostCap(Record):
@@ -113,7 +112,6 @@ class ArmReport(Record):
     agent: str
     variant: str
     tasks: int
-    scored_tasks: int
     clusters: int
     rollouts: int
     attempts: int
@@ -138,7 +136,6 @@ class ArmReport(Record):
     domain_tasks: dict[str, int] = Field(exclude=True)
     by_category: dict[str, float | None]
     counts: Counts
-    sent: dict[str, list[str]]
     mae: float | None
     rmse: float | None
     mean_iou: float | None
@@ -171,25 +168,24 @@ class Comparison(Record):
 
     arm: str
     baseline: str
-    kind: Literal["tools", "variant", "other"]
+    kind: Literal["tools", "variant", "other"] = Field(exclude=True)
     tasks: int
-    clusters: int
     accuracy: float | None = None
     baseline_accuracy: float | None = None
     delta: float | None = None
     ci95: Interval | None = None
     p_value: float | None = None
     detectable_delta: float | None = None
-    tokens_per_attempt: float | None = None
-    tokens_bound: Bound | None = None
-    baseline_tokens_per_attempt: float | None = None
-    baseline_tokens_bound: Bound | None = None
+    tokens_per_attempt: float | None = Field(default=None, exclude=True)
+    tokens_bound: Bound | None = Field(default=None, exclude=True)
+    baseline_tokens_per_attempt: float | None = Field(default=None, exclude=True)
+    baseline_tokens_bound: Bound | None = Field(default=None, exclude=True)
     token_ratio: float | None = None
     token_ratio_bound: Bound | None = None
-    cost_per_attempt: float | None = None
-    cost_bound: Bound | None = None
-    baseline_cost_per_attempt: float | None = None
-    baseline_cost_bound: Bound | None = None
+    cost_per_attempt: float | None = Field(default=None, exclude=True)
+    cost_bound: Bound | None = Field(default=None, exclude=True)
+    baseline_cost_per_attempt: float | None = Field(default=None, exclude=True)
+    baseline_cost_bound: Bound | None = Field(default=None, exclude=True)
     cost_ratio: float | None = None
     cost_ratio_bound: Bound | None = None
     sent_differently: list[str] = []
@@ -222,7 +218,7 @@ class RunReport(Record):
     judge: str | None  # None where rules score every task
     user_verdicts: int  # attempts that a user's verdict scored
     total: Total
-    spend: dict[str, Total]  # "scored", "unscored", "abandoned", "judge", "classifier", "preflight"
+    spend: dict[str, Total] = Field(exclude=True)  # by purpose
 
 
 class Note(Record):

@@ -48,6 +48,8 @@ def _frame(
     columns = {}
     for name, field in shape.model_fields.items():
         values = [getattr(row, name, None) for row in rows]
+        if field.exclude:
+            continue
         if field.annotation == _INTERVAL:
             for end, suffix in enumerate(("low", "high")):
                 columns[f"{name}_{suffix}"] = pd.Series(

@@ -34,11 +34,10 @@ def notes_on(
         ]
         notes += [Note(kind=kind, text=text, arm=report.arm) for kind, text in remarks]
     notes += _on_clusters(study, comparisons)
-    by_name = {report.arm: report for report in arms}
     for comparison in comparisons:
         notes += [
             Note(kind=kind, text=text, arm=comparison.arm, baseline=comparison.baseline)
-            for kind, text in _on_comparison(study, comparison, by_name)
+            for kind, text in _on_comparison(study, comparison)
         ]
     return notes
 
@@ -161,7 +160,7 @@ def _on_estimates(arm: StudyArm, report: ArmReport) -> Remarks:
             "Each task's rollouts scored alike, so the re-run interval has no width. "
             "A re-run may still differ.",
         )
-    if report.pass_at and 0 < (last := report.pass_at[-1]).tasks < report.scored_tasks:
+    if report.pass_at and 0 < (last := report.pass_at[-1]).tasks < len(arm.scored_tasks):
         yield (
             "pass_subset",
             f"pass@{last.k} and pass^{last.k} cover only the {last.tasks:,} of {report.tasks:,} tasks with "
@@ -207,11 +206,11 @@ def _few_clusters(members: Sequence[int], cluster_by: str) -> str | None:
     return f"Few clusters: {grouping}{uneven}. The intervals are wide and rough."
 
 
-def _on_comparison(study: Study, comparison: Comparison, reports: dict[str, ArmReport]) -> Remarks:
-    ours, theirs = reports[comparison.arm], reports[comparison.baseline]
+def _on_comparison(study: Study, comparison: Comparison) -> Remarks:
+    ours, theirs = study.arms[comparison.arm], study.arms[comparison.baseline]
     if not comparison.tasks:
         yield "unpaired", "No task is scored in both arms."
-    elif comparison.tasks < max(ours.tasks, theirs.tasks):
+    elif comparison.tasks < max(len(ours.tasks), len(theirs.tasks)):
         yield (
             "partly_paired",
             f"Paired on the {counted(comparison.tasks, 'task')} that both have scored, so the difference "
@@ -223,9 +222,8 @@ def _on_comparison(study: Study, comparison: Comparison, reports: dict[str, ArmR
             for setting in comparison.sent_differently
         )
         yield "sent_differently", f"The arms were sent different settings: {shortened(listed, 400)}."
-    one, other = study.arms[comparison.arm], study.arms[comparison.baseline]
-    if any(task.task.kind == "open" for task, _ in one.paired_with(other)):
-        yield from _on_judges({arm.run_name: arm.run for arm in (one, other)})
+    if any(task.task.kind == "open" for task, _ in ours.paired_with(theirs)):
+        yield from _on_judges({arm.run_name: arm.run for arm in (ours, theirs)})
 
 
 def _on_judges(runs: Mapping[str, RunData]) -> Remarks:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from vialscope.analysis.money import add_up
+from vialscope.analysis.sent import settings_sent
 from vialscope.analysis.statistics import mean
 from vialscope.errors import InputError
 from vialscope.records import STAND_IN, Arm, Result, RunData, Spend, Task
@@ -79,6 +80,10 @@ class StudyArm:
     def spend(self) -> Spend:
         """Of the scored attempts."""
         return add_up(result.spend for result in self.scored)
+
+    @cached_property
+    def sent(self) -> dict[str, list[str]]:
+        return settings_sent(self.run.sent.get(self.arm.name, []))
 
     def paired_with(self, other: "StudyArm") -> list[tuple[Rollouts, Rollouts]]:
         theirs = other.scored_tasks

@@ -54,7 +54,6 @@ def read_run(store: Store, verdicts: str | None = None) -> RunData:
         judge=scoring.judge,
         labels=store.labels(),
         overhead=overhead,
-        user_overrides=verdicts == USER,
         verdicts=scoring.by_judge,
         sent=_parameters_sent(store),
         redone=dict(
