@@ -3,6 +3,7 @@
 import datetime
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from decimal import Decimal
 from pathlib import Path
@@ -62,9 +63,11 @@ def _choose_sheet(
         raise InputError(f"{name} has no sheet {wanted!r}; it has {', '.join(map(repr, book.sheetnames))}")
 
     def score(sheet: Worksheet) -> tuple[int, int]:
-        top = sheet.iter_rows(max_row=min(sheet.max_row, HEADER_WITHIN), values_only=True)
-        plain = ([str(cell) if isinstance(cell, CellRichText) else cell for cell in row] for row in top)
-        return max((header_score(cells, known) for cells in plain), default=(0, 0))
+        top = defaultdict(list)
+        for (row, _), cell in sheet._cells.items():  # stored cells only, as in `_lines`
+            if row <= HEADER_WITHIN and cell.value is not None:
+                top[row].append(str(cell.value))
+        return max((header_score(cells, known) for cells in top.values()), default=(0, 0))
 
     visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"] or book.worksheets
     best = max(visible, key=score)
