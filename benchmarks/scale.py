@@ -1,0 +1,90 @@
+"""Start-up, many attempts at a time, and growth with the size of a run.
+
+    python -m benchmarks.scale [--only PART...]
+
+It exits 1 if a target is missed, and stops if any attempt fails. See docs/benchmarks.md.
+"""
+
+import argparse
+import functools
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.contenders import VIALSCOPE, Trial, ours
+from benchmarks.measuring import machine, measure, provider, verdict
+from benchmarks.workload import JUDGE, Workload, write_tasks
+from vialscope.records import RULES
+from vialscope.store.folder import open_run
+
+MOST_HELP_S = 0.3
+LATENCY_S, AT_ONCE, LEAST_BUSY = 2, 500, 0.9
+SIZES, MOST_TIME_GROWTH, MOST_MEMORY_GROWTH = (1_000, 10_000), 10, 1.25
+SMALL_IMAGE = (96, 72)
+
+
+def quick_help(folder):
+    seconds = statistics.median(measure([*VIALSCOPE, "--help"], folder).seconds for _ in range(9))
+    print(f"--help: {seconds:.2f} s; target under {MOST_HELP_S} s: {verdict(seconds < MOST_HELP_S)}")
+    return seconds < MOST_HELP_S
+
+
+def busy_provider(folder, judge=RULES, *, shortcut=True):
+    """The time that the provider spent on the model's calls, as a share of what its places allow."""
+    workload = Workload("direct", tasks=250, rollouts=20, at_once=AT_ONCE, judge=judge)
+    tasks = write_tasks(folder / "tasks", workload.tasks)
+    with provider("for_the_rules" if judge == RULES else "script", LATENCY_S) as served:
+        ours(Trial(workload, tasks, None, folder, served), shortcut=shortcut)
+    with open_run(folder / "run") as store:
+        calls = [call for call in store.calls() if call.role == "solver"]
+    span_s = max(call.started_at + call.latency_s for call in calls) - min(call.started_at for call in calls)
+    # Not the ledger's latencies, which would count our own delays as the provider's work.
+    busy = len(calls) * LATENCY_S / (AT_ONCE * span_s)
+    print(
+        f"{len(calls):,} attempts, {AT_ONCE} at a time, {LATENCY_S} s a call, judged by {judge}"
+        f"{'' if shortcut else ', no shortcut'}: {span_s:.1f} s, so the provider is {busy:.0%} busy; "
+        f"target {LEAST_BUSY:.0%} or more: {verdict(busy >= LEAST_BUSY)}"
+    )
+    return busy >= LEAST_BUSY
+
+
+def growth(folder):
+    """Every attempt has a task, an image and a verdict of its own, which is the worst case."""
+    runs = []
+    for size in SIZES:
+        tasks = write_tasks(folder / f"{size}" / "tasks", size, SMALL_IMAGE)
+        with provider() as served:
+            runs.append(ours(Trial(Workload("direct", size, 1, 32), tasks, None, folder / f"{size}", served)))
+        print(f"{size:,} tasks: {runs[-1].seconds:.1f} s, {runs[-1].peak_mb:.0f} MB at the peak", flush=True)
+    time, memory = runs[1].seconds / runs[0].seconds, runs[1].peak_mb / runs[0].peak_mb
+    print(f"time {time:.1f}×; target {MOST_TIME_GROWTH}× or less: {verdict(time <= MOST_TIME_GROWTH)}")
+    print(
+        f"memory {memory:.2f}×; target {MOST_MEMORY_GROWTH}× or less: {verdict(memory <= MOST_MEMORY_GROWTH)}"
+    )
+    return time <= MOST_TIME_GROWTH and memory <= MOST_MEMORY_GROWTH
+
+
+PARTS = {
+    "help": quick_help,
+    "busy": busy_provider,
+    "busy-judged": functools.partial(busy_provider, judge=JUDGE),
+    "busy-no-shortcut": functools.partial(busy_provider, shortcut=False),
+    "growth": growth,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    chosen = parser.parse_args().only
+    print(machine())
+    met = []
+    for name in chosen:
+        with tempfile.TemporaryDirectory() as folder:
+            met.append(PARTS[name](Path(folder)))
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
