@@ -22,6 +22,7 @@ from vialscope.harness.metering import (
     price_book,
     refuse_another_basis,
 )
+from vialscope.harness.open_files import allow_many_open_files
 from vialscope.harness.plan import Plan, Slot, make_plan
 from vialscope.harness.progress import Progress
 from vialscope.harness.resume import enrol, refuse_changes, slots_to_do
@@ -36,6 +37,7 @@ from vialscope.store.store import Store
 
 def run_experiment(experiment: Experiment) -> FatalError | None:
     """Returns what stopped the run midway, if anything did. A fault before the first attempt is raised."""
+    allow_many_open_files()
     progress = Progress(budget_usd=experiment.max_cost)
     with displayed(progress) as refresh:
         return run_in_background(lambda: _orchestrate(experiment, progress), refresh)
