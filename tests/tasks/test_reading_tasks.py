@@ -298,6 +298,7 @@ def test_options_and_answers_with_their_own_letters(read, choices, answer):
 def test_a_genus_is_not_a_letter_and_a_letter_must_agree_with_its_text(read, refusal):
     (task,) = read("t.jsonl", jsonl({"choices": "A. thaliana|B. napus", "answer": "B. napus"})).tasks
     assert (task.choices, task.answer) == (("A. thaliana", "B. napus"), "B. napus")
+    assert read("t.jsonl", jsonl({"choices": "A:B|B:A", "answer": "B:A"})).tasks[0].choices == ("A:B", "B:A")
     assert "neither" in refusal("t.jsonl", jsonl({"choices": "Wheat|Rice", "answer": "A. Rice"}))
 
 

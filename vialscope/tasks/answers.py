@@ -13,7 +13,7 @@ from vialscope.tasks.tables.cells import items, list_literal, text, whole_number
 from vialscope.tasks.tables.rows import RowError, fold, load_json, quoted
 
 _LETTERS = string.ascii_uppercase
-_LETTERED = re.compile(r"\(?([A-Z])(?:[):] ?|\. (?![a-z]))(.+)", re.S)  # `B) Rice`, but not `B. cereus`
+_LETTERED = re.compile(r"\(?([A-Z])(?:\) ?|: |\. (?![a-z]))(.+)", re.S)  # `B) Rice`, but not `B. cereus`
 _SMALL_NUMBERS = r"\d\d?(?:, ?\d\d?){2,}"  # 1,2,3 is no one number
 
 
