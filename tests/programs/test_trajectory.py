@@ -1,5 +1,7 @@
 """Steps from traffic: each message and picture once, in its own conversation."""
 
+import json
+import shlex
 import subprocess
 import sys
 
@@ -149,3 +151,16 @@ def test_opencodes_report_is_unknown_when_its_log_was_cut():
 def test_choosing_an_agent_imports_neither_litellm_nor_the_http_server():
     code = "import sys, vialscope.agents.registry; print({'litellm', 'aiohttp.web'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_opencodes_exit_code_is_read_from_a_log_that_lags_and_repeats_an_id(tmp_path):
+    def line(code):
+        state = {"output": '{"exit":9}', "metadata": {"output": "", "exit": code}}
+        return (
+            json.dumps({"part": {"tool": "bash", "callID": "it's", "state": state}}, separators=",:") + "\n"
+        )
+
+    (log := tmp_path / "log").write_text(line(0))
+    late = f"(sleep 0.1; printf %s {shlex.quote(line(3))} >> {log}) & "
+    query = OpenCode("1").exit_code_query("it's", 2, str(log))
+    assert subprocess.check_output(["bash", "-c", late + query], text=True) == "3\n"

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import shlex
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -17,7 +18,7 @@ from vialscope.agents.workspace import Workspace
 from vialscope.errors import AttemptError
 from vialscope.models.gateway.route import Route
 from vialscope.models.gateway.standing import Standing
-from vialscope.models.gateway.traffic import MISSHAPEN, Item
+from vialscope.models.gateway.traffic import MAIN, MISSHAPEN, Item
 from vialscope.models.spec import ModelSpec
 from vialscope.sandbox.protocol import BoxError, BoxFileError, CommandResult
 
@@ -66,6 +67,7 @@ class _Run:
         self._prompt_file, self._stdout, self._stderr = (
             f"{folder}/{name}" for name in ("prompt", "out", "err")
         )
+        self._commands: Counter[tuple[str, str]] = Counter()
         self._ending = Ending()
         self._last_words = ""
 
@@ -125,9 +127,12 @@ class _Run:
         except BoxFileError as error:
             raise BoxError(f"can't set up the program in the box: {error}") from error
 
-    async def _read_end(self, result: Item) -> tuple[int | None, bool]:
+    async def _read_end(self, thread: str, result: Item) -> tuple[int | None, bool]:
         code = self._program.exit_code(result.text, result.failed)
-        if query := self._program.exit_code_query(str(result.call_id), self._stdout):
+        call_id = str(result.call_id)
+        self._commands[thread, call_id] += 1
+        query = self._program.exit_code_query(call_id, self._commands[thread, call_id], self._stdout)
+        if query and thread == MAIN:
             printed = (await self._box.run(query, deadline_s=10, max_output=100)).output.strip()
             code = int(printed) if printed.isdecimal() else None
         return code, result.failed or bool(code) or self._program.timed_out(result.text)

@@ -71,10 +71,12 @@ class OpenCode(Program):
     def timed_out(self, output: str) -> bool:
         return "<shell_metadata>\nshell tool terminated command" in output
 
-    def exit_code_query(self, call_id: str, log: str) -> str:
-        mark = shlex.quote(f'"callID":{json.dumps(call_id)}')
-        last_code = """grep -oE '[{,]"exit":[0-9]+' | tail -1 | cut -d: -f2"""
-        return f"grep -F -e {mark} {shlex.quote(log)} | {last_code}"
+    def exit_code_query(self, call_id: str, nth: int, log: str) -> str:
+        mark = shlex.quote(f'"tool":"bash","callID":{json.dumps(call_id)}')
+        line = f"grep -F -e {mark} {shlex.quote(log)} | sed -n {nth}p"
+        # The log can lag behind the request.
+        wait = f'for _ in {{1..40}}; do line=$({line}); [[ $line == *"}}}}" ]] && break; sleep 0.05; done'
+        return wait + """; grep -oE '[{,]"exit":[0-9]+' <<< "$line" | tail -1 | cut -d: -f2"""
 
     def read_log(self, events: Sequence[Json], whole: bool) -> Ending:
         steps = [event["part"] for event in events if event.get("type") == "step_finish"]

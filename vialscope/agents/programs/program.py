@@ -87,8 +87,11 @@ class Program(ABC):
     def timed_out(self, output: str) -> bool:
         return False
 
-    def exit_code_query(self, call_id: str, log: str) -> str | None:
-        """A command that prints an exit code from the log, for a program that doesn't tell the model."""
+    def exit_code_query(self, call_id: str, nth: int, log: str) -> str | None:
+        """A command that prints an exit code from the log, for a program that doesn't tell the model.
+
+        Some providers use an id again, so `nth` counts the main thread's commands with this one.
+        """
         return None
 
     def read_log(self, events: Sequence[Json], whole: bool) -> Ending:

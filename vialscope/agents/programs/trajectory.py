@@ -22,8 +22,8 @@ MAX_TRAJECTORY_CHARACTERS = 100_000_000  # 25M tokens that were never sent befor
 _STEP_OVERHEAD = 2000
 _MAX_VIEWED_BYTES = 64_000_000
 
-# A command's exit code, and whether it failed, from its result.
-ReadEnd = Callable[[Item], Awaitable[tuple[int | None, bool]]]
+# A command's exit code, and whether it failed, from its thread and its result.
+ReadEnd = Callable[[str, Item], Awaitable[tuple[int | None, bool]]]
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ class Trajectory:
         seconds = pending and time.monotonic() - pending.since
         code, failed = None, item.failed
         if self._read_end and use.command is not None:
-            code, failed = await self._read_end(item)
+            code, failed = await self._read_end(thread, item)
         step = Step(
             kind="tool_result",
             thread=thread,
