@@ -182,10 +182,12 @@ def test_a_disputed_box_takes_its_image_out(build):
 
 
 def test_a_missing_or_doubled_value_gives_no_question(build):
-    values = [*HOSTS[:3], "None", "NA", "", "Oat; Rice"]
+    values = [*HOSTS[:3], "None", "NA", "", "Oat; Rice", "#N/A", "n.d.", '"Oat, Rice"', "Wheat/Oat"]
     done = build({"m.csv": "image,host\n" + "".join(f"{n}.png,{value}\n" for n, value in enumerate(values))})
     assert [task.answer for task in done.tasks] == values[:4]
+    assert {option for task in done.tasks for option in task.choices} == set(values[:4])
     assert "line 8: 6.png has more than one host (Oat, Rice)" in done.out
+    assert "line 11: 9.png has more than one host (Oat, Rice)" in done.out
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,17 @@ from vialscope.tasks.tables.opening import TableFile, read_rows
 from vialscope.tasks.tables.rows import Row, RowError, quoted
 
 _NOT_KNOWN = {"na", "n/a", "nan", "null", "unknown", "?", "-", "–", "—"}
+_NOT_KNOWN |= {
+    "#n/a",
+    "<na>",
+    "n.a",
+    "n.d",
+    "n/d",
+    "not applicable",
+    "not available",
+    "not determined",
+    "tbd",
+}
 
 
 class _DisagreementError(Exception):

@@ -56,7 +56,9 @@ class Builder:
         return random.Random("\0".join([str(self.seed), *about]))
 
     def _recognition(self, field: str, images: list[Annotated]) -> Iterator[Built]:
-        keys = sorted({key for image in images for key in image.values.get(field, ())})
+        written = {key for image in images for key in image.values.get(field, ())}
+        parts = {key: _parts(key, written) for key in written}
+        keys = sorted(key for key in written if parts[key] == [key])
         values = {key: self.annotations.spelling(field, key) for key in keys}
         name = field.replace("_", " ")
         if len(keys) < (2 if field in self.named else OPTIONS):
@@ -69,7 +71,7 @@ class Builder:
             "{label}", name
         )
         for image in images:
-            own = image.values.get(field, {})
+            own = {part: place for key, place in image.values.get(field, {}).items() for part in parts[key]}
             if len(own) > 1:
                 listed = ", ".join(values[key] for key in sorted(own))
                 for place in own.values():
@@ -143,6 +145,12 @@ class Builder:
                 placed[task.id] = replace(task, choices=tuple(options))
                 turn += 1
         return [placed.get(task.id, task) for task in built]
+
+
+def _parts(value: str, values: Collection[str]) -> list[str]:
+    """`Wheat, Rice` is two values where each also stands alone, or three options would be right."""
+    parts = re.split(r" ?[,/&+] ?| and ", value)
+    return parts if all(part in values for part in parts) else [value]
 
 
 def _with_ids(built: list[Built]) -> list[Built]:
