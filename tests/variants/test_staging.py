@@ -187,3 +187,12 @@ def test_ten_thousand_images_are_searched_in_linear_memory(tasks):
 def test_the_whole_ranking_is_in_order():
     scores = np.random.default_rng(0).permutation(30).astype(float)
     assert [scores[index] for index in best_first(scores, scores % 2 == 0)] == list(range(28, -1, -2))
+
+
+@pytest.mark.parametrize("squared", [ImageOps.pad, ImageOps.fit])
+def test_a_copy_made_square_is_still_a_copy(squared, task_with, blobs):
+    same = Duplicates(blobs).share_an_image
+    wide = [a_field(number).resize((480, 270)) for number in range(2)]
+    copy = task_with("copy", squared(wide[0], (224, 224)), "JPEG")
+    original, other = (task_with("wide", field) for field in wide)
+    assert (same(original, copy), same(copy, original), same(other, copy)) == (True, True, False)

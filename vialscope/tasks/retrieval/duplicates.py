@@ -30,6 +30,7 @@ _MARK_FROM = 7  # grey levels of detail; the worst JPEG noise is less
 _MARKS_TO_DIFFER = 12  # pixels
 _MARGIN = 12  # pixels; captions and scale bars stand there
 _MOST_SCALE_TO_CLEAR = 1.6  # shrinking by more can drop or move thin lines
+_SAME_SHAPE = 1.05  # ratio of two aspect ratios
 _THUMBNAILS_KEPT = 512
 
 
@@ -39,7 +40,7 @@ class Duplicates:
         self._thumbnail = functools.lru_cache(_THUMBNAILS_KEPT)(self._read_thumbnail)
 
     def share_an_image(self, one: Task, other: Task) -> bool:
-        """The same file, another page of it, or a resized, re-compressed, turned or trimmed copy."""
+        """The same file, another page of it, or a resized, re-compressed, turned, trimmed or padded copy."""
         pairs = list(product(one.images, other.images))
         if any(a.original == b.original or a.picture.blob == b.picture.blob for a, b in pairs):
             return True
@@ -47,21 +48,36 @@ class Duplicates:
 
     def _is_copy(self, first: Picture, second: Picture) -> bool:
         one, other = self._thumbnail(first), self._thumbnail(second)
-        blank = [_details(grey).std() < _BLANK_BELOW for grey in (one, other)]
-        if any(blank):
-            return all(blank) and abs(float(one.mean() - other.mean())) <= _SAME_SHADE
-        overlay = best_overlay(one, other)
-        if overlay.correlation < _SUSPECT_FROM:
-            return False
-        # Two plates or gels can correlate through their rim or their ladder alone.
         sides = zip(sorted((first.width, first.height)), sorted((second.width, second.height)), strict=True)
         of_like_scale = all(max(pair) <= _MOST_SCALE_TO_CLEAR * min(pair) for pair in sides)
-        return not (of_like_scale and marks_of_their_own(overlay) >= _MARKS_TO_DIFFER)
+        views = [(one, other)]
+        # Made square for a network, a copy has bars on two sides, or has lost those sides.
+        wider = (first.width / first.height) / (second.width / second.height)
+        if max(wider, 1 / wider) > _SAME_SHAPE:
+            views += [(_middle(one, 1 / wider), other), (one, _middle(other, wider))]
+        return any(_alike(*view, of_like_scale=of_like_scale) for view in views)
 
     def _read_thumbnail(self, picture: Picture) -> Grey:
         grey = open_picture(picture, self._blobs).convert("L")
         grey = grey.resize((min(grey.width, 8 * _FINE), min(grey.height, 8 * _FINE)), Image.Resampling.BOX)
         return _resized(np.asarray(grey, np.float32), (_FINE, _FINE))
+
+
+def _alike(one: Grey, other: Grey, *, of_like_scale: bool) -> bool:
+    blank = [_details(grey).std() < _BLANK_BELOW for grey in (one, other)]
+    if any(blank):
+        return all(blank) and abs(float(one.mean() - other.mean())) <= _SAME_SHADE
+    overlay = best_overlay(one, other)
+    if overlay.correlation < _SUSPECT_FROM:
+        return False
+    # Two plates or gels can correlate through their rim or their ladder alone.
+    return not (of_like_scale and marks_of_their_own(overlay) >= _MARKS_TO_DIFFER)
+
+
+def _middle(grey: Grey, wider: float) -> Grey:
+    """The largest central part whose shape is that many times as wide."""
+    across, down = (min(_FINE // 2 - 1, round(_FINE * (1 - min(1, kept)) / 2)) for kept in (wider, 1 / wider))
+    return _resized(grey[down : _FINE - down, across : _FINE - across], (_FINE, _FINE))
 
 
 class Overlay(NamedTuple):
