@@ -307,3 +307,11 @@ def test_option_columns_are_one_unbroken_run(read, headers):
     found = read("t.csv", f"image,question,correct_index,{headers}\na.png,Q?,1,Oat,Rye,Rice,120\n")
     assert (found.tasks[0].choices, found.tasks[0].answer) == (("Oat", "Rye", "Rice"), "Rye")
     assert "columns not used: X" in found.warnings[0]
+
+
+def test_an_option_that_names_letters_is_not_left_to_name_others(read, refusal):
+    assert "names letters" in refusal("t.jsonl", jsonl({"choices": "Oat||Rye|Both A and C", "answer": "D"}))
+    assert (
+        read("t.jsonl", jsonl({"choices": "Oat|Rye|Both A and B|", "answer": "C"})).tasks[0].answer
+        == "Both A and B"
+    )

@@ -14,6 +14,7 @@ from vialscope.tasks.tables.rows import RowError, fold, load_json, quoted
 
 _LETTERS = string.ascii_uppercase
 _LETTERED = re.compile(r"\(?([A-Z])(?:\) ?|: |\. (?![a-z]))(.+)", re.S)  # `B) Rice`, but not `B. cereus`
+_NAMES_LETTERS = re.compile(r"^(?i:both |neither )?[A-Z] (?:and|n?or|&) [A-Z]$")
 _SMALL_NUMBERS = r"\d\d?(?:, ?\d\d?){2,}"  # 1,2,3 is no one number
 
 
@@ -161,6 +162,12 @@ def _choice(
     fields: Fields, options: dict[str, str], *, lettered: bool, warn: Callable[[str], None]
 ) -> Reference:
     choices = _distinct(list(options.values()), warn)
+    moved = any(options.get(letter) != choice for letter, choice in zip(_LETTERS, choices, strict=False))
+    if moved and (naming := next(filter(_NAMES_LETTERS.search, choices), None)):
+        raise RowError(
+            f"the choice {quoted(naming)} names letters, which a blank or repeated choice would shift; "
+            "close the gap"
+        )
     answer = _option(fields.get("answer"))
     both = re.fullmatch(r"\(?([A-Z])[.):] ?(.+)", answer or "", re.S)
     if both and answer not in choices and options.get(both[1]) == both[2].strip():
