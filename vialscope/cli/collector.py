@@ -1,5 +1,6 @@
 """Python's cycle collector, kept out of the way of commands that read a whole run."""
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +11,12 @@ def collector_paused() -> Iterator[None]:
     """Records hold no cycles, yet walking them again and again takes a third of a large report's time."""
     was_running = gc.isenabled()
     gc.disable()
+    atexit.register(gc.freeze)  # or Python walks them all several times more as it shuts down
     try:
         yield
     finally:
+        # This ages what is left without a look at it, which spares the collection that has fallen due.
+        gc.freeze()
+        gc.unfreeze()
         if was_running:
             gc.enable()
