@@ -14,7 +14,7 @@ from rich.console import Console
 
 from tests.support.cli import vialscope
 from tests.support.example_runs import example_run
-from tests.support.runs import building, loaded
+from tests.support.runs import building, loaded, used
 from vialscope.analysis import wording
 from vialscope.analysis.detail_tables import report_blocks
 from vialscope.analysis.report import build_report, report_on
@@ -227,7 +227,9 @@ def test_figures_are_written_as_people_read_them():
     ]
     assert [wording.percent(n) for n in (0, 1e-4, 0.9999, 1)] == ["0.0%", "<0.1%", ">99.9%", "100.0%"]
     assert [wording.times(n) for n in (0.031, 1, 9.96, 432.4)] == ["0.031×", "1.0×", "10×", "432×"]
-    assert [wording.round_dollars(n) for n in (0.001, 0.002, 0.5, 20)] == ["$0.001", "$0.002", "$0.50", "$20"]
+    assert [wording.round_dollars(n) for n in (0.001, 0.015, 0.1 + 0.2, 1.5, 20)] == [
+        *("$0.001", "$0.015", "$0.30", "$1.50", "$20"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -256,3 +258,11 @@ def test_names_from_a_run_folder_stay_names(tmp_path):
     found = vialscope("report", folder, "--format", "json", "--figures", tmp_path / "figures").json()
     assert found["runs"][0]["run"] == "caf\ufffd"
     assert {path.parent.name for path in tmp_path.rglob("*.svg")} == {"figures"}
+
+
+def test_the_ticks_of_a_narrow_cost_axis_say_what_they_are(tmp_path):
+    with building(tmp_path / "run") as run:
+        run.attempt(run.arm(), run.task("t"), usages=[used(0, 2200)])
+    vialscope("report", tmp_path / "run", "--figures", tmp_path)
+    texts = ElementTree.parse(tmp_path / "cost.svg").getroot().itertext()
+    assert [text for text in texts if text.startswith("$")] == ["$0.015", "$0.02", "$0.03"]

@@ -72,10 +72,9 @@ def dollars(amount: float | None, bound: Bound | None = None) -> str:
 
 
 def round_dollars(amount: float) -> str:
-    """For a cap or a tick, which is a round sum."""
-    return (
-        f"${amount:,.0f}" if amount >= 1 else f"${amount:.{max(2, -math.floor(math.log10(amount) + 1e-9))}f}"
-    )
+    """For a cap or a tick: with all the digits that it has, since $0.015 is not $0.01."""
+    places = len(f"{amount:.12f}".rstrip("0").partition(".")[2])
+    return f"${amount:,.{places and max(2, places)}f}"
 
 
 def times(ratio: float | None, bound: Bound | None = None) -> str:
