@@ -266,3 +266,14 @@ def test_the_ticks_of_a_narrow_cost_axis_say_what_they_are(tmp_path):
     vialscope("report", tmp_path / "run", "--figures", tmp_path)
     texts = ElementTree.parse(tmp_path / "cost.svg").getroot().itertext()
     assert [text for text in texts if text.startswith("$")] == ["$0.015", "$0.02", "$0.03"]
+
+
+def test_a_pass_rate_of_some_tasks_says_so_wherever_it_stands(tmp_path):
+    """Here pass@2 is under the accuracy, which over the same tasks can't be."""
+    with building(tmp_path / "run") as run:
+        arm = run.arm()
+        run.rollouts(arm, run.task("a"), "00")
+        run.rollouts(arm, run.task("b"), "1-")
+    accuracy = vialscope("report", tmp_path / "run", "--figures", tmp_path).out.partition("What qualifies")[0]
+    assert "cover only the tasks with 2 scored rollouts" in " ".join(accuracy.split())
+    assert "k = 2 on 1 task" in "".join(ElementTree.parse(tmp_path / "pass_at.svg").getroot().itertext())

@@ -145,6 +145,13 @@ class ArmReport(Record):
     failure_modes: list[FailureModes]
     cost_caps: list[CostCap]
 
+    @property
+    def pass_subset(self) -> int | None:
+        """The tasks that `pass_any` and `pass_all` cover, where the accuracy covers more."""
+        if self.pass_at and 0 < self.pass_at[-1].tasks < self.pass_at[0].tasks:
+            return self.pass_at[-1].tasks
+        return None
+
 
 class Outcomes(Record):
     """Task ids, by the majority of their rollouts in each arm."""

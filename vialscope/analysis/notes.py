@@ -160,11 +160,12 @@ def _on_estimates(arm: StudyArm, report: ArmReport) -> Remarks:
             "Each task's rollouts scored alike, so the re-run interval has no width. "
             "A re-run may still differ.",
         )
-    if report.pass_at and 0 < (last := report.pass_at[-1]).tasks < len(arm.scored_tasks):
+    if report.pass_subset:
+        k = report.rollouts
         yield (
             "pass_subset",
-            f"pass@{last.k} and pass^{last.k} cover only the {last.tasks:,} of {report.tasks:,} tasks with "
-            f"{last.k} scored rollouts.",
+            f"pass@{k} and pass^{k} cover only the {report.pass_subset:,} of {report.tasks:,} tasks with "
+            f"{k} scored rollouts.",
         )
     if report.confidence and report.confidence.too_few and report.scored:
         yield (

@@ -88,11 +88,14 @@ def _arms(report: Report, names: Names) -> Table:
     for arm in report.arms:
         row = _arm_cells(arm)
         rows.append(Row(names.of_arm(arm.arm), [row[index] for index in shown]))
-    tasks = {arm.tasks for arm in report.arms}
+    tasks = {arm.tasks for arm in report.arms if arm.attempts}
     size = f"{wording.counted(max(tasks), 'task')}, " if len(tasks) == 1 else ""
-    size += "" if all(arm.attempts == arm.tasks * arm.rollouts for arm in report.arms) else "at most "
+    if any(arm.attempts < arm.tasks * arm.rollouts for arm in report.arms):
+        size += "at most " if size else "At most "
     size += wording.counted(int(k), "rollout") + " each. " if k != "k" else "k rollouts each. "
     caption = f"{size}The interval is for other tasks like these. Tokens and cost are for one attempt."
+    if any(arm.pass_subset for arm in report.arms):
+        caption += f" pass@{k} and pass^{k} cover only the tasks with {k} scored rollouts."
     caption += cells.bounds_key(cell for row in rows for cell in row.cells)
     caption += (
         "" if all(arm.complete for arm in report.arms) else " * Incomplete: some attempts are unscored."

@@ -106,7 +106,14 @@ def pass_rates(report: Report, names: Names) -> Drawn:
         "on average (pass@1)": [arm.accuracy for arm in arms],
         f"at least once (pass@{k})": [arm.pass_any for arm in arms],
     }
-    axes = _dots("How often a task is right", [names.of_arm(arm.arm) for arm in arms], series)
+    labels = [
+        names.of_arm(
+            arm.arm,
+            f"k = {arm.rollouts} on {wording.counted(arm.pass_subset, 'task')}" if arm.pass_subset else "",
+        )
+        for arm in arms
+    ]
+    axes = _dots("How often a task is right", labels, series)
     _percent_scale(axes, "Share of tasks" + _incomplete(report))
     yield "pass_at", axes
 
