@@ -90,3 +90,17 @@ def test_an_unreadable_or_missing_box_has_no_overlap(tmp_path):
     (found,) = build_report([loaded(tmp_path)]).arms
     assert (found.mean_iou, found.map50, found.rules.box.failures) == pytest.approx((0.3, 0.4, 2))
     assert "0.300" in vialscope("report", tmp_path).out
+
+
+def test_a_baseline_has_a_row_for_each_arm_only_where_it_differs(tmp_path):
+    with building(tmp_path) as run:
+        ahead, behind = run.arm(label="ahead"), run.arm(label="behind")
+        for answer in "xy":
+            run.attempt(ahead, run.task(answer, kind="choice", choices=["x", "y"], answer=answer))
+        run.attempt(behind, "x")
+    lines = [" ".join(line.split()) for line in vialscope("report", tmp_path).out.splitlines()]
+    assert [line for line in lines if line.startswith(("chance", "most frequent"))] == [
+        "chance 50.0% 50.0% 50.0%",
+        "most frequent label, on the tasks of ahead:direct 50.0% 50.0% 50.0%",
+        "most frequent label, on the tasks of behind:direct 100.0% 100.0% 100.0%",
+    ]

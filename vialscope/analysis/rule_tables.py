@@ -15,15 +15,14 @@ def rule_tables(report: Report, names: Names) -> list[Table]:
     return [_choices(report, names), _counts(report, names), _boxes(report, names)]
 
 
-def _baselines(title: str, by_arm: Mapping[str, Scores], names: Names) -> Iterator[tuple[Subject, Scores]]:
-    """One row where the arms have scored the same tasks, and otherwise one for each that differs."""
-    distinct: dict[str, Scores] = {}
-    for arm, scores in by_arm.items():
-        if scores not in distinct.values():
-            distinct[arm] = scores
-    for arm, scores in distinct.items():
+def _baselines(title: str, by_arm: Mapping[str, list[Cell]], names: Names) -> Iterator[Row]:
+    """One row where it reads the same on every arm's tasks, and otherwise one for each that differs."""
+    distinct: dict[tuple[str, ...], str] = {}
+    for arm, figures in by_arm.items():
+        distinct.setdefault(tuple(cell.text for cell in figures), arm)
+    for arm in distinct.values():
         name = title if len(distinct) == 1 else f"{title}, on the tasks of {names.full(arm)}"
-        yield Subject(name, name, arm=arm if len(distinct) > 1 else "", item=title), scores
+        yield Row(Subject(name, name, arm=arm if len(distinct) > 1 else "", item=title), by_arm[arm])
 
 
 def _choices(report: Report, names: Names) -> Table:
@@ -44,10 +43,10 @@ def _choices(report: Report, names: Names) -> Table:
 
     rows = [Row(names.of_arm(arm), figures(each, arm)) for arm, each in scores.items()]
     for title, by_arm in (
-        ("chance", {arm: each.chance for arm, each in baselines.items()}),
-        ("most frequent label", {arm: each.most_frequent for arm, each in baselines.items()}),
+        ("chance", {arm: figures(each.chance) for arm, each in baselines.items()}),
+        ("most frequent label", {arm: figures(each.most_frequent) for arm, each in baselines.items()}),
     ):
-        rows += [Row(subject, figures(each)) for subject, each in _baselines(title, by_arm, names)]
+        rows += _baselines(title, by_arm, names)
     columns = [
         Column("micro", "Micro", style="headline"),
         Column("macro_category", "Macro by category"),
@@ -79,9 +78,12 @@ def _counts(report: Report, names: Names) -> Table:
             failures = cells.count(each.failures, Selection("unreadable", value, arm.arm))
             behind = Selection("kind", value, arm.arm)
             rows.append(Row(names.of_arm(arm.arm, category), figures(each, behind, failures)))
-    guesses = {arm.arm: arm.rules.count_most_frequent for arm in report.arms if arm.rules.count_most_frequent}
-    for subject, each in _baselines("most frequent count", guesses, names):
-        rows.append(Row(subject, figures(each, None, cells.BLANK)))
+    guesses = {
+        arm.arm: figures(arm.rules.count_most_frequent, None, cells.BLANK)
+        for arm in report.arms
+        if arm.rules.count_most_frequent
+    }
+    rows += _baselines("most frequent count", guesses, names)
     columns = [
         Column("mae", "MAE", style="headline"),
         Column("rmse", "RMSE"),
