@@ -59,6 +59,7 @@ def test_one_model_at_two_efforts_is_two_named_arms(study, monkeypatch):
         ("rolouts = 3", "rolouts: there is no such setting"),
         ('"a[b" = 3', "a[b: there is no such setting"),
         ('tasks = "~old.jsonl"\nmodels = ["m"]', "~old.jsonl"),
+        ('output = "runs\\new"', "output: between double quotes a \\ starts an escape"),
         ("rollouts = 0", "rollouts: Input should be greater than 0"),
         ("max_cost = nan", "max_cost"),
         ('[[models]]\nmodel = "m"\napi_key = "sk-secret"', "key_variable"),

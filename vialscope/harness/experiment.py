@@ -142,6 +142,8 @@ def _anchor_paths(written: dict[str, Any], folder: Path) -> None:
         value = table.get(key) if isinstance(table, dict) else None
         on_hub = key in ("tasks", "pool") and (value == "vials" or str(value).startswith("hf://"))
         if table and isinstance(value, str) and not on_hub:
+            if any(character < " " for character in value):
+                raise InputError(f"{key}: between double quotes a \\ starts an escape; write the path with /")
             table[key] = str(folder / _expanded(value.replace("\\", "/")))
 
 
