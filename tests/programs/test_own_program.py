@@ -22,6 +22,7 @@ from vialscope.errors import AttemptError, InputError
 from vialscope.models.account import LimitReachedError
 from vialscope.models.spec import ModelSpec
 from vialscope.sandbox.docker import engine
+from vialscope.sandbox.programs import PINNED_VERSIONS
 
 EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "command_agent"
 ASK = "python3 -c " + shlex.quote(
@@ -164,5 +165,6 @@ def test_a_bad_declaration_is_refused(wrong):
 
 def test_a_vendors_version_can_be_overridden_with_an_exact_one():
     assert vendor_agent("codex", "0.150.0").setup(ModelSpec(model="openai/gpt-5"))["version"] == "0.150.0"
+    assert vendor_agent("codex").version == PINNED_VERSIONS["codex"]
     with pytest.raises(InputError, match="not an exact version"):
         vendor_agent("codex", "latest")

@@ -17,5 +17,6 @@ _PROGRAMS: dict[str, Callable[[str], Program]] = {
 
 
 def vendor_agent(name: str, version: str | None = None) -> ProgramAgent:
-    check_programs({name: version or ""})
-    return ProgramAgent(_PROGRAMS[name](version or PINNED_VERSIONS[name]))
+    version = version or PINNED_VERSIONS[name]
+    check_programs({name: version})
+    return ProgramAgent(_PROGRAMS[name](version))
