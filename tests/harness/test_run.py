@@ -258,3 +258,18 @@ async def test_the_python_api_works_inside_a_running_event_loop(study, provider)
     assert api.load(study.folder).arms["accuracy"].tolist() == [1.0]
     with pytest.raises(api.VialscopeError, match="rollout"):
         api.run(study.tasks, models=MODEL, rollout=2)
+
+
+@pytest.mark.parametrize(
+    ("reply", "outcome"),
+    [
+        (Say("REASONING: Option B, wheat, has long cells with", truncated=True), ("no_answer", False)),
+        (Say("ANSWER: B", truncated=True), ("answered", True)),
+        (Say("B"), ("answered", True)),
+    ],
+)
+def test_a_choice_is_not_guessed_from_a_reply_that_broke_off(study, provider, reply, outcome):
+    write_tasks(study.tasks.parent, count=1, kind="choice", choices=["rice", "wheat"], answer="wheat")
+    provider.script = turns(direct=reply)
+    study.run("-a", "direct")
+    assert study.outcomes() == [outcome]

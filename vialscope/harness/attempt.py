@@ -25,6 +25,7 @@ class _Ending:
     response: str | None  # the text to be graded
     why_no_answer: str = ""
     stop: LimitReachedError | NoResponseError | None = None
+    truncated: bool = False
 
 
 async def run_attempt(store: Store, meter: Meter, slot: Slot, attempt: Attempt, box: Box | None) -> Attempt:
@@ -74,7 +75,7 @@ async def _directly(job: Job, slot: Slot) -> _Ending:
     except (LimitReachedError, NoResponseError) as stop:
         return _Ending(None, stop=stop)
     why = "the reply was cut at the output limit" if reply.truncated else "the reply has no ANSWER: line"
-    return _Ending(reply.text if reply.text.strip() else reply.reasoning, why)
+    return _Ending(reply.text if reply.text.strip() else reply.reasoning, why, truncated=reply.truncated)
 
 
 async def _with_tools(job: Job, slot: Slot, agent: BoxAgent, box: Box) -> _Ending:
@@ -102,9 +103,9 @@ async def _with_tools(job: Job, slot: Slot, agent: BoxAgent, box: Box) -> _Endin
 
 def _with_status(attempt: Attempt, ending: _Ending, slot: Slot) -> Attempt:
     task = slot.task
-    found = extract(
-        ending.response or "", task.kind, confidence=slot.plan.arm.confidence, choices=task.choices
-    )
+    # An option or number in a reply that broke off is no answer, so it needs the marker, as an open one does.
+    kind = "open" if ending.truncated else task.kind
+    found = extract(ending.response or "", kind, confidence=slot.plan.arm.confidence, choices=task.choices)
     attempt = attempt.but(candidate=found.candidate, confidence=found.confidence)
     if isinstance(ending.stop, LimitReachedError):
         return attempt.but(status="limit", limit=ending.stop.limit, detail=str(ending.stop))
