@@ -21,7 +21,7 @@ from vialscope.store.folder import open_run
 MOST_HELP_S = 0.3
 LATENCY_S, AT_ONCE, LEAST_BUSY = 2, 500, 0.9
 SIZES, MOST_TIME_GROWTH, MOST_MEMORY_GROWTH = (1_000, 10_000), 10, 1.25
-SMALL_IMAGE = (96, 72)
+SMALL_IMAGE = (256, 192)  # 30 kB
 
 
 def quick_help(folder):

@@ -22,8 +22,8 @@ from vialscope.harness.metering import (
     price_book,
     refuse_another_basis,
 )
-from vialscope.harness.open_files import allow_many_open_files
 from vialscope.harness.plan import Plan, Slot, make_plan
+from vialscope.harness.process import allow_many_open_files, collecting_seldom
 from vialscope.harness.progress import Progress
 from vialscope.harness.resume import enrol, refuse_changes, slots_to_do
 from vialscope.harness.schedule import Scheduler, first_cause, ungraded_in
@@ -39,7 +39,7 @@ def run_experiment(experiment: Experiment) -> FatalError | None:
     """Returns what stopped the run midway, if anything did. A fault before the first attempt is raised."""
     allow_many_open_files()
     progress = Progress(budget_usd=experiment.max_cost)
-    with displayed(progress) as refresh:
+    with collecting_seldom(), displayed(progress) as refresh:
         return run_in_background(lambda: _orchestrate(experiment, progress), refresh)
 
 

@@ -51,6 +51,7 @@ class ImageLoader:
 
     def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
         self._pool.shutdown(cancel_futures=True)
+        self._jobs.clear()  # each refers back to the loader, and that cycle would outlast a run
 
     def load(self, cell: Any, finder: ImageFinder, warn: Callable[[str], None]) -> Iterator[PendingImage]:
         if isinstance(cell, list):
