@@ -362,7 +362,6 @@ class RunData:
     judge: str  # whose verdicts score the open questions
     labels: list[Label]
     overhead: dict[str, Spend]  # "judge", "classifier", "preflight" and "abandoned", where there is any
-    user_overrides: bool = False  # a user's verdicts came before the judge's
     verdicts: dict[str, dict[tuple[str, str], Verdict]] = field(default_factory=dict)  # by judge
     sent: dict[str, list[dict[str, JsonValue]]] = field(default_factory=dict)  # distinct sets, by arm
     redone: dict[str, int] = field(default_factory=dict)  # by arm: abandoned attempts that were no `error`
