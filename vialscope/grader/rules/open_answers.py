@@ -17,7 +17,7 @@ _AT_EVERY_COMMA = re.compile(rf", ?(?:and )?|{_SEPARATOR}", re.I)
 # A direction counts only in a sentence that says how to answer: lanes are often numbered left to right.
 _ASKS_FOR_ORDER = re.compile(
     r"(?:^|[.?:,] |\n)(?:rank|order|arrange|sort)\b|\brespectively\b|\band how many\b"
-    r"|\b(?:what|which) (?:is the )?(?:order|ranking)\b|\b(?:x, ?y|coordinates)\b"
+    r"|\b(?:what|which) (?:is the )?(?:order|ranking)\b|\b(?:x, ?y|coordinates)\b|\bhow many \w+ and \w+"
     r"|\b(?:list|name|give|write|state|report|answer|what are)\b[^.?\n]{0,200}?\b"
     r"(?:(?<!any )(?<!alphabetical )(?<!numerical )(?<!particular )order(?:ed)?(?! does| to| is)|ranked"
     r"|for each|clockwise from|(?:\w{2,9}est|left|right|top|bottom|most|least) (?:to|first))\b",
@@ -105,7 +105,9 @@ def _in_unit_of(expected: Quantity, given: Quantity, question: str) -> Fraction 
     """The given value in the reference's unit, or None where what follows it is no such unit."""
     if given.is_fraction and expected.unit == "%" and not given.unit:
         return given.value * 100
-    if expected.is_fraction and given.unit == "%":
+    if given.unit == "%" and (
+        expected.is_fraction or (not expected.unit and expected.value <= 1 and _asks_for_a_share(question))
+    ):
         return given.value / 100
     wanted, used = unit_named(expected.unit), unit_named(given.unit)
     if not given.unit:
@@ -120,6 +122,12 @@ def _in_unit_of(expected: Quantity, given: Quantity, question: str) -> Fraction 
         same = _same_text(*(unit.replace("μ", "u").removesuffix("s") for unit in (expected.unit, given.unit)))
         return given.value if same else None
     return given.value if _is_named_in(question, given.unit) else None
+
+
+def _asks_for_a_share(question: str) -> bool:
+    """Out of 1, so that `25%` is right for `0.25`, and `0.25%` is not."""
+    share = re.search(r"\b(?:what|which|the) (?:fraction|proportion|probability)\b", question, re.I)
+    return bool(share) and not re.search(r"%|per ?cent", question, re.I)
 
 
 def _is_named_in(question: str, unit: str) -> bool:
