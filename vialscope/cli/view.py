@@ -21,13 +21,12 @@ def view(
     from vialscope.terminal import say
     from vialscope.viewer.server import serving
 
-    # Pages are rendered beside threads that read whole runs. Neither those threads nor the cycle
-    # collector, walking their records, may keep a page waiting.
-    sys.setswitchinterval(0.0005)
-    gc.set_threshold(100_000, 50, 100)
-
     async def serve() -> None:
         async with serving([folder.expanduser() for folder in runs], port) as address:
+            # Pages are rendered beside threads that read whole runs. Neither those threads nor the
+            # cycle collector, walking their records, may keep a page waiting.
+            sys.setswitchinterval(0.0005)
+            gc.set_threshold(100_000, 50, 100)
             print(address, flush=True)
             say("Press Ctrl+C to stop the viewer.", "dim")
             if sys.stdin.isatty() and sys.stdout.isatty():

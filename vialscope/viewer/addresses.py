@@ -22,6 +22,7 @@ class Listing:
     arm: str | None = None
     baseline: str | None = None
     of_run: str | None = None
+    state: str = ""  # narrows the subset to one of readings.STATES
     sort: str = ""
 
     @classmethod

@@ -42,7 +42,7 @@ def duration(seconds: float | None) -> str:
     if seconds is None:
         return wording.NOT_APPLICABLE
     if seconds < 59.95:
-        return f"{seconds * 1000:.0f} ms" if 0 < seconds < 0.0995 else f"{max(0, seconds):.1f} s"
+        return f"{max(1, seconds * 1000):.0f} ms" if 0 < seconds < 0.0995 else f"{max(0, seconds):.1f} s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from vialscope.analysis.locating.guesses import SMALLEST_SIDE, Guess
-from vialscope.analysis.locating.originals import Area, Original, Pixels, Size, size_within
+from vialscope.analysis.locating.originals import Area, Original, Pixels, Size, evened, size_within
 
 _MARGIN = 0.2
 _UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-4)
@@ -22,6 +22,9 @@ def fitted(crop: Original, original: Original, area: Area, side: int) -> Guess |
     pad_x, pad_y = math.ceil(width * _MARGIN), math.ceil(height * _MARGIN)
     around = area.part(-pad_x / width, -pad_y / height, 1 + pad_x / width, 1 + pad_y / height)
     source = original.cut(around, (width + 2 * pad_x, height + 2 * pad_y))
+    source = _toned(source, source[pad_y:-pad_y, pad_x:-pad_x], target)
+    middle = float(np.median(target))
+    source, target = evened(source, middle), evened(target, middle)
     warp: Pixels = np.array([[1, 0, pad_x], [0, 1, pad_y]], np.float32)
     try:
         score, warp = cv2.findTransformECC(target, source, warp, cv2.MOTION_AFFINE, _UNTIL, None, 3)
@@ -46,7 +49,8 @@ def unlikeness(crop: Original, original: Original, area: Area) -> tuple[float, f
     """
     size = _working_size(crop, area, _FINEST_SIDE)
     target = crop.cut(crop.whole, size)
-    ours, theirs = _detail(target), _detail(_toned(original.cut(area, size), target))
+    source, middle = original.cut(area, size), float(np.median(target))
+    ours, theirs = (_detail(evened(each, middle)) for each in (target, _toned(source, source, target)))
     theirs *= math.sqrt(np.sum(ours**2) / (np.sum(theirs**2) + 1e-6))
     tiles = min(_TILES, size[0]), min(_TILES, size[1])
     differing, present = (
@@ -62,14 +66,14 @@ def _working_size(crop: Original, area: Area, side: int) -> Size:
     return size_within(shared, min(side, math.sqrt(shared.width * shared.height)))
 
 
-def _toned(source: Pixels, target: Pixels) -> Pixels:
-    """`source` under the rising tone curve that brings it closest to `target`."""
-    shares = np.linspace(0, 1, _TONES)
+def _toned(pixels: Pixels, source: Pixels, target: Pixels) -> Pixels:
+    """`pixels` under the rising tone curve that gives `source` the histogram of `target`."""
+    tones, wanted = np.sort(source, axis=None), np.sort(target, axis=None)
     # Knots by rank and by value: a dark field has most of its pixels in few of its tones.
-    ranks = np.concatenate([shares, [np.mean(source <= source.min() + s * np.ptp(source)) for s in shares]])
-    ranks.sort()
-    tones, wanted = np.quantile(source, ranks), np.quantile(target, ranks)
-    return np.asarray(np.interp(source, tones, wanted), np.float32)
+    by_rank = np.linspace(0, len(tones) - 1, _TONES).astype(int)
+    by_value = np.searchsorted(tones, np.linspace(tones[0], tones[-1], _TONES)[1:-1])
+    knots = np.union1d(by_rank, by_value.clip(max=len(tones) - 1))
+    return np.asarray(np.interp(pixels, tones[knots], wanted[knots]), np.float32)
 
 
 def _detail(pixels: Pixels) -> Pixels:

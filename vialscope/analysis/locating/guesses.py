@@ -1,14 +1,15 @@
 """Rough places for a crop: a thumbnail of it, slid over the original at many scales and shapes."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import cv2
 
-from vialscope.analysis.locating.originals import Area, Original, Pixels, size_within
+from vialscope.analysis.locating.originals import Area, Original, Pixels, evened, size_within
 
-SMALLEST_SIDE = 16  # of a crop in the original, as the root of its area
+SMALLEST_SIDE = 22  # of a crop in the original, as the root of its area
 
 _THUMBNAIL_SIDE = 20
 _SCALE_STEP = 1.09
@@ -47,32 +48,46 @@ def at_usual_zooms(crop: Original, original: Original, most_pixels: float = 8e6)
 
 def of_size(crop: Original, original: Original, part: Area, count: int) -> list[Guess]:
     side = math.sqrt(part.width * part.height)
-    thumbnail = crop.cut(crop.whole, size_within(part, _THUMBNAIL_SIDE))
+    thumbnail = _thumbnail(crop, part)
     return list(_peaks(original, original.reduced(side / _THUMBNAIL_SIDE), thumbnail, count))
 
 
 def swept(crop: Original, original: Original, sweep: Sweep) -> list[Guess]:
     shapes = [Area(0, 0, crop.width * stretch, crop.height) for stretch in sweep.stretches]
-    thumbnails = [crop.cut(crop.whole, size_within(shape, _THUMBNAIL_SIDE)) for shape in shapes]
+    thumbnails = [_thumbnail(crop, shape) for shape in shapes]
     guesses: list[Guess] = []
     side = math.sqrt(original.width * original.height)
     while side >= SMALLEST_SIDE and _pixels(original, side) <= sweep.most_pixels:
         reduced = original.reduced(side / _THUMBNAIL_SIDE)
         for thumbnail in thumbnails:
-            guesses += _peaks(original, reduced, thumbnail, 2)
+            guesses += _peaks(original, reduced, thumbnail, 3)
         side /= _SCALE_STEP
     return guesses
 
 
-def distinct(guesses: Iterable[Guess], count: int, overlap: float = 0.6) -> list[Guess]:
+def shortlist(guesses: Sequence[Guess], best: int, of_each_size: int) -> list[Guess]:
+    """Small parts have so many places to match by chance that they would crowd out the large ones."""
+    by_size = defaultdict(list)
+    for guess in guesses:
+        by_size[round(math.log(guess.area.width * guess.area.height, 4))].append(guess)
+    of_sizes = (guess for alike in by_size.values() for guess in _distinct(alike, of_each_size))
+    return list(dict.fromkeys((*_distinct(guesses, best), *of_sizes)))
+
+
+def _distinct(guesses: Iterable[Guess], count: int) -> list[Guess]:
     """The best, less those that mostly cover a better one."""
     kept: list[Guess] = []
     for guess in sorted(guesses, reverse=True):
-        if all(guess.area.overlap(other.area) < overlap for other in kept):
+        if len(kept) == count:
+            break
+        if all(guess.area.overlap(other.area) < 0.7 for other in kept):
             kept.append(guess)
-            if len(kept) == count:
-                break
     return kept
+
+
+def _thumbnail(crop: Original, shape: Area) -> Pixels:
+    small = crop.cut(crop.whole, size_within(shape, _THUMBNAIL_SIDE))
+    return evened(small, float(small.min()))
 
 
 def _pixels(original: Original, side: float) -> float:

@@ -1,6 +1,7 @@
 """A task's image in grey, from which any part can be had at any size without touching the rest."""
 
 import math
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import cv2
@@ -12,7 +13,7 @@ Pixels = NDArray[Any]
 Size = tuple[int, int]  # width, height
 
 _SMALLEST_LEVEL = 16
-_FAINT_NOISE = 0.03  # grey levels
+_FAINT_NOISE = 0.05
 
 
 class Area(NamedTuple):
@@ -44,13 +45,18 @@ class Original:
             # Floats from here on, or the faint detail of a dark field would be rounded away.
             self._levels.append(_halved(self._levels[-1]))
 
+    @cached_property
+    def _black(self) -> float:
+        return float(np.percentile(self._levels[min(2, len(self._levels) - 1)], 1))
+
     def reduced(self, factor: float) -> Pixels:
         """The whole image. Faint noise keeps correlation with a flat part from dividing by zero."""
         size = max(1, round(self.width / factor)), max(1, round(self.height / factor))
         level = self._levels[self._level_for(factor)]
         small = cv2.resize(level.astype(np.float32, copy=False), size, interpolation=cv2.INTER_AREA)
+        small = evened(small, self._black)
         noise = np.random.default_rng(0).random(small.shape, np.float32)
-        return np.asarray(small - small.mean() + (noise - 0.5) * (3.5 * _FAINT_NOISE), np.float32)
+        return np.asarray(small - small.mean() + (noise - 0.5) * _FAINT_NOISE, np.float32)
 
     def cut(self, area: Area, size: Size) -> Pixels:
         """Beyond the image, its edge is repeated."""
@@ -84,6 +90,12 @@ class Original:
 
     def _level_for(self, factor: float) -> int:
         return min(len(self._levels) - 1, int(math.log2(max(1, factor))))
+
+
+def evened(pixels: Pixels, middle: float) -> Pixels:
+    """Tones far from the middle are drawn in, so that a few bright spots don't outweigh all else."""
+    offset = pixels - np.float32(middle)
+    return np.asarray(offset / np.sqrt(np.abs(offset) + 2), np.float32)
 
 
 def size_within(area: Area, side: float) -> Size:

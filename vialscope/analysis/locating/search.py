@@ -13,8 +13,12 @@ from vialscope.analysis.locating.guesses import Guess
 from vialscope.analysis.locating.originals import Area, Original
 from vialscope.records import Rectangle
 
-_MOST_UNLIKE = 0.1
-_MOST_UNLIKE_TILE = 0.25
+_MOST_UNLIKE = 0.2
+_MOST_UNLIKE_TILE = 0.22
+_BEYOND_DOUBT = 0.03  # so alike that no wider sweep is made
+_AMPLE_SIDE = (
+    72  # a part with fewer pixels than this squared fits by chance more easily, so it must fit better
+)
 _SAME_PLACE = 0.8  # IoU
 _LEAST_RANGE = 3  # grey levels, below which a crop is blank
 _NARROWEST = 6  # pixels
@@ -31,9 +35,10 @@ class _Match(NamedTuple):
     image: int
     area: Area
 
-    @property
-    def fits(self) -> bool:
-        return self.unlikeness <= _MOST_UNLIKE and self.worst_tile <= _MOST_UNLIKE_TILE
+    def fits(self, crop: Original) -> bool:
+        pixels = min(self.area.width, crop.width) * min(self.area.height, crop.height)
+        share = min(1, pixels / _AMPLE_SIDE**2) ** 0.75
+        return self.unlikeness <= share * _MOST_UNLIKE and self.worst_tile <= share * _MOST_UNLIKE_TILE
 
     def is_rival_of(self, best: "_Match") -> bool:
         elsewhere = self.image != best.image or self.area.overlap(best.area) < _SAME_PLACE
@@ -50,9 +55,8 @@ def locate_view(
     picture: Image.Image, originals: Sequence[Original], box: Rectangle | None, files: Sequence[Image.Image]
 ) -> Placement | None:
     """For a picture that is the `box` of some file. The whole file, if in `files`, has more to go by."""
-    for file in files if box else ():
-        assert box
-        if _is_cut_from(picture, file, box) and (found := _search(file, originals)):
+    for file in files:
+        if box and _is_cut_from(picture, file, box) and (found := _search(file, originals)):
             edges = (edge / side for edge, side in zip(box, file.size * 2, strict=True))
             return _placement(found.image, found.area.part(*edges), originals)
     return locate(picture, originals)
@@ -82,17 +86,21 @@ def _search(picture: Image.Image, originals: Sequence[Original]) -> _Match | Non
     for way in ways:
         for image, original in enumerate(originals):
             matches += _matches(crop, original, image, way(crop, original))
-        if best := min((match for match in matches if match.fits), default=None):
-            others = (*matches, *_alternatives(crop, originals, best))
-            return None if any(other.is_rival_of(best) for other in others) else best
-    return None
+        best = min((match for match in matches if match.fits(crop)), default=None)
+        if best and best.unlikeness < _BEYOND_DOUBT:
+            break
+    if best is None or any(
+        each.is_rival_of(best) for each in (*matches, *_alternatives(crop, originals, best))
+    ):
+        return None
+    return best
 
 
 def _matches(crop: Original, original: Original, image: int, rough: Sequence[Guess]) -> Iterator[_Match]:
     """Ever fewer guesses are fitted, ever more finely."""
-    for count, side in ((24, 28), (6, 64), (4, 160)):
-        moved = (fitted(crop, original, guess.area, side) for guess in guesses.distinct(rough, count))
-        rough = [guess for guess in moved if guess]
+    for best, of_each_size, side in ((40, 6, 28), (8, 1, 64), (4, 0, 160)):
+        chosen = guesses.shortlist(rough, best, of_each_size)
+        rough = [moved for guess in chosen if (moved := fitted(crop, original, guess.area, side))]
     for guess in rough:
         if _is_inside(guess.area, original):
             yield _Match(*unlikeness(crop, original, guess.area), image, guess.area)

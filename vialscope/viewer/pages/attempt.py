@@ -82,7 +82,7 @@ def _listing(visit: Visit) -> Listing | None:
 
 def _neighbours(visit: Visit, attempt_id: str) -> Neighbours:
     snapshot, within = visit.runs.snapshot.value, _listing(visit)
-    found = listed(snapshot, within) if within else snapshot.attempts
+    found = listed(snapshot, within, visit.live) if within else snapshot.attempts
     order = [(arm.run_name, result.attempt.id) for arm, result in found]
     title, address = title_of(within or Listing()), (within or Listing()).address()
     if (visit.run, attempt_id) not in order:

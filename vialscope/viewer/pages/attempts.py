@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from typing import cast
 
 from vialscope.analysis import wording
@@ -14,7 +15,7 @@ from vialscope.grader.schemes import SCHEMES
 from vialscope.records import Result
 from vialscope.viewer.addresses import Listing
 from vialscope.viewer.pages.visit import Page, Visit, leaf_of
-from vialscope.viewer.readings import seconds_taken, state_of
+from vialscope.viewer.readings import STATES, seconds_taken, state_of
 from vialscope.viewer.snapshot import Snapshot
 
 _PAGE_SIZE = 200
@@ -56,22 +57,23 @@ _MEASURES: dict[str, Callable[[Result], float]] = {
 async def attempts(visit: Visit) -> Page:
     snapshot = await visit.runs.snapshot.get()
     listing = Listing.from_query(visit.query)
-    found = listed(snapshot, listing)
+    in_any_state = listed(snapshot, replace(listing, state=""), visit.live)
+    found = _in_state(in_any_state, listing.state, visit.live)
     named = (snapshot.study.arm(name) for name in (listing.arm, listing.baseline) if name)
     values = {
         "listing": listing,
         "whose": " and ".join(marked(arm.name, arm.arm.model) for arm in named) or listing.of_run,
         "leaf": leaf_of(found, visit.number("page"), _PAGE_SIZE),
         "tasks": len({snapshot.places.get((arm.run_name, result.attempt.task_id)) for arm, result in found}),
-        "states": Counter(state_of(result, arm.run_name in visit.live) for arm, result in found),
+        "states": Counter(state_of(result, arm.run_name in visit.live) for arm, result in in_any_state),
     }
     return Page("attempts.html", title_of(listing), values, visit.runs.snapshot.is_behind)
 
 
-def listed(snapshot: Snapshot, listing: Listing) -> list[Found]:
+def listed(snapshot: Snapshot, listing: Listing, live: set[str]) -> list[Found]:
     if listing.subset not in _TITLES:
         raise InputError(f"no attempts go by {listing.subset!r}")
-    found = _selected(snapshot, listing)
+    found = _in_state(_selected(snapshot, listing), listing.state, live)
     if measure := _MEASURES.get(listing.sort):
         return sorted(found, key=lambda each: -measure(each[1]))
     return sorted(found, key=lambda each: snapshot.places.get((each[0].run_name, each[1].attempt.task_id), 0))
@@ -89,7 +91,12 @@ def title_of(listing: Listing) -> str:
             value = ", ".join(value) or "not stated"
         case "failure_mode" if code and scheme in SCHEMES:
             value = SCHEMES[scheme].name_of(code)
-    return _TITLES.get(listing.subset, "Attempts").format(wording.shortened(value, 120))
+    only = "".join(f" ({name})" for state, (_, name) in STATES.items() if state == listing.state)
+    return _TITLES.get(listing.subset, "Attempts").format(wording.shortened(value, 120)) + only
+
+
+def _in_state(found: list[Found], state: str, live: set[str]) -> list[Found]:
+    return [each for each in found if not state or state == state_of(each[1], each[0].run_name in live)]
 
 
 def _selected(snapshot: Snapshot, listing: Listing) -> list[Found]:

@@ -9,6 +9,7 @@ from vialscope.analysis.comparisons import outcome_of
 from vialscope.analysis.detail_tables import OUTCOMES
 from vialscope.analysis.study import NO_CATEGORY, NO_DOMAIN, Rollouts, StudyArm, accuracy_of
 from vialscope.records import USER, Result
+from vialscope.terminal import printable
 from vialscope.viewer.pages.visit import Page, Visit, leaf_of
 from vialscope.viewer.snapshot import Snapshot, TaskRow
 
@@ -42,6 +43,10 @@ class Heading:
     group: str
     accuracy: float | None  # on the tasks that the filters leave
 
+    @property
+    def is_incomplete(self) -> bool:
+        return len(self.arm.scored) < len(self.arm.results)
+
 
 @dataclass(frozen=True)
 class Menu:
@@ -52,15 +57,19 @@ class Menu:
 
 async def grid(visit: Visit) -> Page:
     snapshot = await visit.runs.snapshot.get()
-    query = {name: visit.query.get(name, "") for name in ("q", "domain", "category", "model", "show", "sort")}
+    # A menu sends a name back as the page spelled it, so names are compared that way.
+    query = {
+        name: printable(visit.query.get(name, ""))
+        for name in ("q", "domain", "category", "model", "show", "sort")
+    }
     names = Names(snapshot.report)
     subjects = {arm: names.of_arm(arm.name) for arm in snapshot.study.arms.values()}
     groups = list(dict.fromkeys(subject.group for subject in subjects.values()))
-    arms = [arm for arm, subject in subjects.items() if query["model"] in ("", subject.group)]
+    arms = [arm for arm, subject in subjects.items() if query["model"] in ("", printable(subject.group))]
     arms.sort(key=lambda arm: groups.index(subjects[arm].group))
     rows = _filtered(snapshot, arms, query)
     headings = [
-        Heading(arm, names.short(arm.name), subjects[arm].group, accuracy_of(_of_arm(rows, arm)))
+        Heading(arm, subjects[arm].short, subjects[arm].group, accuracy_of(_of_arm(rows, arm)))
         for arm in arms
     ]
     marks = max(1, len(snapshot.attempts) // max(1, len(snapshot.rows)))
@@ -86,7 +95,8 @@ def is_disputed(arm: StudyArm, result: Result) -> bool:
 
 def _menus(snapshot: Snapshot, groups: Sequence[str]) -> list[Menu]:
     def of(names: set[str]) -> dict[str, str]:
-        return {name: name for name in sorted(names, key=str.casefold)} if len(names) > 1 else {}
+        spelled = sorted(map(printable, names), key=str.casefold)
+        return {name: name for name in spelled} if len(spelled) > 1 else {}
 
     shows = {key: title for key, (title, _) in _SHOWS.items()}
     shows |= OUTCOMES if _tool_pairs(snapshot) else {}
@@ -108,8 +118,8 @@ def _filtered(snapshot: Snapshot, arms: Sequence[StudyArm], query: dict[str, str
     rows = [
         row
         for row in snapshot.rows
-        if query["domain"] in ("", row.task.domain or NO_DOMAIN)
-        and query["category"] in ("", row.task.category or NO_CATEGORY)
+        if query["domain"] in ("", printable(row.task.domain or NO_DOMAIN))
+        and query["category"] in ("", printable(row.task.category or NO_CATEGORY))
         and tries(row)
         and (not words or _mentions(row, tries(row), words))
     ]

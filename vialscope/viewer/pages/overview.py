@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from vialscope.analysis.summary_tables import PURPOSES
 from vialscope.analysis.tables import Block, Cell, Remark, Row, Table
+from vialscope.analysis.wording import NOT_APPLICABLE
 from vialscope.viewer.addresses import Listing, address, attempt_address
 from vialscope.viewer.pages.visit import Page, Visit
 from vialscope.viewer.readings import state_of
@@ -63,8 +64,12 @@ def _within_bounds(block: Block) -> Block:
 
 
 def _report_link(key: str, row: Row | None, item: Cell | Remark) -> str | None:
+    if item.text == NOT_APPLICABLE:
+        return None
     if item.behind:
         return Listing.of(item.behind).address()
+    if key == "runs" and item.text.startswith("Total spend"):
+        return Listing(sort="cost").address()
     if row is None or not _is_figure(item):
         return None
     subject = row.subject
