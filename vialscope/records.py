@@ -25,8 +25,16 @@ def _encodable(value: Any) -> Any:
 OutsideText = Annotated[str, BeforeValidator(_encodable)]
 
 
+_FIELD_SETS: dict[frozenset[str], set[str]] = {}
+
+
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def model_post_init(self, context: Any, /) -> None:
+        # The set of the fields that were given is half of a record's memory. Frozen records can share it.
+        given = self.__pydantic_fields_set__
+        object.__setattr__(self, "__pydantic_fields_set__", _FIELD_SETS.setdefault(frozenset(given), given))
 
     def but(self, **changes: Any) -> Self:
         """A validated copy with some fields changed."""

@@ -61,4 +61,5 @@ class Meter:
     async def aclose(self) -> None:
         for model in self._models.values():
             await model.aclose()
+        self._gallery.forget()  # room for the report that follows
         await close_connections()

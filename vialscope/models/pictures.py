@@ -66,6 +66,10 @@ class Gallery:
         share = min(limits.max_image_bytes, _equal_share(list(map(self.weight, fitted)), room_in(limits)))
         return [await self.fit(each, side, limits.max_pixels, share) for each in pictures]
 
+    def forget(self) -> None:
+        self._urls.clear()
+        self._bytes = 0
+
     def _encode(self, picture: Picture) -> str:
         return f"data:{picture.mime};base64,{base64.b64encode(self._blobs.get(picture.blob)).decode()}"
 
