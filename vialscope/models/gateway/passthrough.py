@@ -17,7 +17,7 @@ import certifi
 from vialscope.errors import AttemptError
 from vialscope.models.account import Account
 from vialscope.models.channel import Channel, OpenCall
-from vialscope.models.faults import ProviderError, connection_error, http_error
+from vialscope.models.faults import NOTHING_USED, ProviderError, connection_error, http_error
 from vialscope.models.gateway.server import Outlet
 from vialscope.models.gateway.streams import MAX_REPLY_BYTES, BadStreamError, Event, StreamMeter
 from vialscope.models.gateway.traffic import MISSHAPEN, Answer, Json, Wire
@@ -34,7 +34,8 @@ _REQUEST_HEADERS = re.compile(
     r"|x-(codex|claude-code|opencode|openai-internal-codex|session|parent-session)-[\w-]+|x-openai-subagent"
 )
 _REPLY_HEADERS = ("content-type", "request-id", "x-request-id", "x-codex-turn-state", "x-reasoning-included")
-_REQUEST_FAULTS = re.compile(r"invalid|context_length|policy|quota|billing|too_large")
+_RATE_LIMITS = re.compile(r"rate_limit|too_many_requests")
+_REQUEST_FAULTS = re.compile(r"invalid|context_length|policy|quota|billing|too_large|image|mismatch")
 _SHORTEST_REAL_KEY = 16  # a local server's placeholder could be an ordinary word of a reply
 
 
@@ -159,7 +160,7 @@ class Passthrough:
             body = json.loads(unsent)
             call.usage = usage_in(body)
             if body.get("error"):
-                raise _reported(body["error"])
+                raise _reported(body["error"], at_once=call.usage is None)
             if outbound.body.get("stream"):
                 raise BadStreamError("a stream was asked for, and a plain body came")
             answer = outbound.wire.read_answer(body)
@@ -187,7 +188,7 @@ class Passthrough:
         finally:
             call.usage = meter.usage
         if meter.error:
-            raise _reported(meter.error)
+            raise _reported(meter.error, at_once=call.usage is None and not outlet.has_begun)
         if not meter.is_complete:
             raise ProviderError("outage", "the stream ended before the reply did")
         return meter.answer(), joined(meter.rest())
@@ -227,10 +228,19 @@ async def _whole(response: aiohttp.ClientResponse) -> bytes:
     return bytes(data)
 
 
-def _reported(error: object) -> ProviderError:
-    """An error inside a 200. The model may have been at work by then, so its usage is not taken for zero."""
+def _reported(error: object, *, at_once: bool) -> ProviderError:
+    """An error inside a 200. `at_once` is whether it came before any output and any count of tokens."""
     details = error if isinstance(error, dict) else {"message": error}
-    kind = f"{details.get('type')} {details.get('code')}"
-    status = 429 if "rate_limit" in kind else 400 if _REQUEST_FAULTS.search(kind) else 500
+    code = details.get("code")
+    kind = f"{details.get('type')} {code}"
+    status = 429 if _RATE_LIMITS.search(kind) else 400 if _REQUEST_FAULTS.search(kind) else 500
+    if isinstance(code, int) and code >= 400:  # as vLLM and OpenRouter give it
+        status = code
     like = http_error(status, json.dumps({"error": details}), {})
-    return ProviderError(like.fault, f"in the reply: {str(like).partition(': ')[2]}")
+    # OpenAI opens a stream before it checks the rate limit. After any other fault the model may have worked.
+    turned_away = at_once and (status == 429 or like.fault == "quota")
+    return ProviderError(
+        like.fault,
+        f"in the reply: {str(like).partition(': ')[2]}",
+        usage=NOTHING_USED if turned_away else None,
+    )
