@@ -27,6 +27,7 @@ _PARAMETERS = checks.words(
 )
 # Tools whose schemas Anthropic knows, but which the program runs.
 _RUN_BY_THE_PROGRAM = re.compile(r"(bash|text_editor|computer|memory)_\d+")
+_ATTRIBUTION = re.compile(r"x-anthropic-billing-header:.*")
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -40,8 +41,8 @@ class Anthropic:
             if not edit["type"].startswith("clear_"):
                 raise checks.unknown("a context edit", edit)
         reader = _Reader(body.get("tools") or [])
-        if body.get("system"):
-            reader.add_message("system", body["system"])
+        if system := [block for block in _blocks(body.get("system") or []) if not _is_attribution(block)]:
+            reader.add_message("system", system)
         for message in body["messages"]:
             checks.only(message, {"role", "content"}, "a message")
             checks.one_of(message, "role", ["system", "user", "assistant"])
@@ -163,6 +164,14 @@ class _Reader:
 
 def _blocks(content: Any) -> Any:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _is_attribution(block: Json) -> bool:
+    """Claude Code's first system block, which is for Anthropic's billing and no part of the prompt.
+
+    It differs from one conversation to the next, so at another provider it would spoil the cache.
+    """
+    return block["type"] == "text" and bool(_ATTRIBUTION.fullmatch(block["text"]))
 
 
 def _offer(tool: Json) -> Offer:
