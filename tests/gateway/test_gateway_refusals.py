@@ -173,3 +173,19 @@ async def test_a_flood_of_pictures_costs_only_its_own_attempt(rig):
     assert_nothing_was_sent(rig)
     with pytest.raises(AttemptError, match="more new pictures"):
         door.gateway.standing.raise_if_unfinished()
+
+
+async def test_work_that_ends_at_a_refusal_of_ours_is_not_scored(rig):
+    main = {"thread-id": "root"}
+    tools = [{"type": "function", "function": {"name": "bash"}}]
+    async with open_door(rig, "chat") as door:
+        standing = door.gateway.standing
+        await door.post("chat", tools=tools, headers=main)
+        await door.post("chat", "From the shell.", web_search_options={})
+        await door.http.get(f"{door.url}/v1/models", headers=main)
+        standing.raise_if_unfinished()
+        await door.post("chat", tools=tools, headers=main, new_setting=1)
+        with pytest.raises(AttemptError, match=r"last request.*new_setting"):
+            standing.raise_if_unfinished()
+        await door.post("chat", tools=tools, headers=main)
+        standing.raise_if_unfinished()

@@ -70,7 +70,7 @@ class Gateway:
                 async with self._room:
                     await self._serve(http, outlet)
             except RefusedError as error:
-                self._refuse(f"{http.method[:20]} {http.path[:100]}: {error}")
+                self._refuse(http, error)
                 await _fail(http, outlet, _REFUSED, f"vialscope refused this request: {error}")
         except CallerGoneError:
             raise
@@ -80,7 +80,13 @@ class Gateway:
             limit = f": it {error}" if isinstance(error, LimitReachedError) else ""
             await _fail(http, outlet, _STOPPED, f"vialscope has stopped this attempt{limit}")
 
-    def _refuse(self, text: str) -> None:
+    def _caller(self, http: web.BaseRequest) -> str:
+        return "/".join(filter(None, (http.headers.get(name) for name in self._thread_headers)))
+
+    def _refuse(self, http: web.BaseRequest, error: RefusedError) -> None:
+        text = f"{http.method[:20]} {http.path[:100]}: {error}"
+        if http.path == wire_for(http.path).path:  # programs do without what other paths would give
+            self.standing.refused(self._caller(http), text)
         self._witness.refusal(text)
         self.standing.last_refusal = text
         self._refusals += 1
@@ -96,7 +102,7 @@ class Gateway:
         native = inbound.wire.name in self.route.native
         if not native:
             offers_by_name(inbound.request)  # may refuse it, which must come before it is recorded
-        caller = "/".join(filter(None, (http.headers.get(name) for name in self._thread_headers)))
+        caller = self._caller(http)
         gallery = self._gallery if native else self._translator.gallery
         thread = await self._witness.request(inbound.request, caller, gallery.show)
         if thread == MAIN:

@@ -35,6 +35,7 @@ class Standing:
         self._failures = 0
         self._reason: Exception | None = None
         self._troubles: dict[str, _Trouble] = {}
+        self._refused: str | None = None  # why the main conversation's latest request was not sent
 
     def stop(self, reason: Exception) -> None:
         self._reason = self._reason or reason
@@ -48,6 +49,8 @@ class Standing:
     def turn(self, caller: str) -> Iterator[None]:
         """Around a model call. Subagents and side calls take turns too."""
         self.require_going()
+        if caller == self.main_caller:
+            self._refused = None
         if self.turns + self._in_flight >= self._max_turns:
             raise LimitReachedError("turns", f"reached the limit of {self._max_turns} turns")
         trouble = self._troubles.get(caller)
@@ -63,6 +66,10 @@ class Standing:
     def answered(self, caller: str) -> None:
         self.turns += 1
         self._troubles.pop(caller, None)
+
+    def refused(self, caller: str, why: str) -> None:
+        if caller == self.main_caller:
+            self._refused = why
 
     def failed(self, caller: str, error: Exception) -> None:
         """The program is told of it, and may get past it by retrying or by compacting its history."""
@@ -82,6 +89,8 @@ class Standing:
     def raise_if_unfinished(self) -> None:
         """Once the program has ended: a program may give up at a fault and still exit with 0."""
         self.require_going()
+        if self._refused:
+            raise AttemptError(f"the gateway refused the program's last request ({self._refused})")
         counted = [
             trouble.error for caller, trouble in self._troubles.items() if self._counts(caller, trouble.error)
         ]
