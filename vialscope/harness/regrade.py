@@ -6,14 +6,13 @@ from pathlib import Path
 from vialscope.errors import FatalError, InputError
 from vialscope.grader.grading import Grader
 from vialscope.harness.experiment import Experiment
-from vialscope.harness.metering import choose_judge
+from vialscope.harness.metering import choose_judge, refuse_another_basis
 from vialscope.harness.progress import Progress
 from vialscope.harness.side_jobs import metered, record_invocation, with_progress, work_through
 from vialscope.prompts import Prompts
-from vialscope.records import RULES, USER, RunData
+from vialscope.records import USER, RunData
 from vialscope.store.folder import open_run
 from vialscope.store.results import load_run, set_judge
-from vialscope.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ async def _regrade(folder: Path, experiment: Experiment, fresh: bool, progress: 
         async with metered(store, experiment, [judge] if judge and has_open else [], progress) as meter:
             grader = Grader(store, meter.model(judge) if judge else None, prompts)
             if has_open and experiment.judge is None and experiment.prompts is None:
-                _refuse_another_basis(store, grader)
+                refuse_another_basis(store, grader)
             to_do = [key for key in answers if fresh or not grader.stored(before.tasks[key[0]], key[1])]
             for_the_judge = {key for key in to_do if before.tasks[key[0]].kind == "open"}
             if for_the_judge:
@@ -89,13 +88,3 @@ def _answers(run: RunData) -> dict[tuple[str, str], str]:
         if attempt.candidate is not None and attempt.status != "error":
             answers.setdefault((attempt.task_id, attempt.candidate), attempt.id)
     return answers
-
-
-def _refuse_another_basis(store: Store, grader: Grader) -> None:
-    """Filling in a few verdicts must not turn, unasked, into paying for them all again."""
-    present = store.setting("judge")
-    if present and present["name"] != RULES and present["basis"] != grader.basis:
-        raise InputError(
-            f"{grader.name} judged this run with other prompts or parameters than it would get now. Give the "
-            f"same --experiment or --prompts as before, or use --judge {grader.name} to grade it all again."
-        )
