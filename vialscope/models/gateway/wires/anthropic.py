@@ -44,7 +44,8 @@ class Anthropic:
         if system := [block for block in _blocks(body.get("system") or []) if not _is_attribution(block)]:
             reader.add_message("system", system)
         for message in body["messages"]:
-            checks.only(message, {"role", "content"}, "a message")
+            checks.only(message, {"role", "content", "clear_at", "output_config"}, "a message")
+            checks.only(message.get("output_config") or {}, {"effort"}, "a message's output_config")
             checks.one_of(message, "role", ["system", "user", "assistant"])
             reader.add_message(message["role"], message["content"])
         return Request(tuple(reader.items), tuple(reader.offers.values()), _sampling(body))
