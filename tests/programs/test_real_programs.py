@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 from benchmarks.request_bytes import measure
 from tests.support.cli import vialscope
 from tests.support.programs import PROGRAMS, by_turn, look_at, run_command, run_once
-from tests.support.provider.script import BrokenStream, Say, Status, Tokens, ToolUse, in_order
+from tests.support.provider.script import BrokenStream, ContextTooLong, Say, Status, Tokens, ToolUse, in_order
 from tests.support.study import serving
 from vialscope.sandbox.programs import PINNED_VERSIONS
 
@@ -208,6 +208,15 @@ def test_a_limit_stops_the_program_and_its_answer_is_graded(agent, smear, tmp_pa
     assert agent == "codex" or re.search("5s timeout|timeout 5000 ms", done.of("tool_result")[1].text)
     assert done.of("tool_result")[1].failed == (agent == "opencode")  # Claude Code lets it run on
     assert b"vialscope has stopped this attempt" in done.files["agent-logs/stdout.txt"]
+
+
+def test_opencode_is_scored_when_it_compacts_its_way_past_a_full_context(smear, tmp_path, monkeypatch):
+    script = playing(run_command("ls"), ContextTooLong(), Say("So far."), run_command(COUNT_PLATELETS))
+    with serving(script, monkeypatch) as provider:
+        done = run_once(smear, tmp_path / "run", "-m", NATIVE["opencode"], "-a", "opencode")
+    assert (done.attempt.status, done.attempt.candidate) == ("answered", "5")
+    assert b"ContextOverflowError" in done.files["agent-logs/stdout.txt"]
+    done.assert_ledger_equals(provider)
 
 
 def test_the_loop_sends_at_most_a_fifth_of_the_leanest_programs_bytes(tmp_path):

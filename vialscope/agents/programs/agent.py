@@ -165,5 +165,6 @@ class _Run:
             cause = cause or {126: "it can't be run", 127: "it is missing"}.get(result.exit_code or 0, "")
             cause = cause or f"it ended with the exit code {result.exit_code}"
             raise AttemptError(f"{name} made no model call: {cause}. {details}")
-        if (result.exit_code != 0 or self._ending.failure) and not standing.ended_at_output_limit:
+        ended_well = result.exit_code in (0, self._ending.stale_exit_code or 0) and not self._ending.failure
+        if not ended_well and not standing.ended_at_output_limit:
             raise AttemptError(f"{name} failed with the exit code {result.exit_code}: {details}")

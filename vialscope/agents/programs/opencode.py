@@ -89,11 +89,15 @@ class OpenCode(Program):
             output_tokens=sum(each["output"] + each["reasoning"] for each in counts),
             cost_usd=sum(step["cost"] for step in steps) or None,
         )
-        # It reports errors that it then recovers from, such as a full context.
-        last = next((event for event in reversed(events) if event.get("type") in ("error", "text")), {})
-        error = last.get("error")
-        failure = error and str(error.get("data", {}).get("message") or error)
-        return Ending(report if steps and whole else None, failure)
+        told = report if steps and whole else None
+        errors = [event["error"] for event in events if event.get("type") == "error"]
+        if not errors:
+            return Ending(told)
+        # It reports errors that it then recovers from, such as a full context, and still exits with 1.
+        match events[-1]:
+            case {"type": "step_finish", "part": {"reason": "stop"}}:
+                return Ending(told, stale_exit_code=1)
+        return Ending(told, str(errors[-1].get("data", {}).get("message") or errors[-1]))
 
 
 def _output_tokens(setting: Setting) -> int | str:

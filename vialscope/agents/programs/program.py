@@ -51,6 +51,7 @@ class Use:
 class Ending:
     report: SelfReport | None = None
     failure: str | None = None  # the program's own words, where it says that it failed
+    stale_exit_code: int | None = None  # what it exits with for a fault that it then got past
 
 
 class Program(ABC):
