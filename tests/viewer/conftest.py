@@ -26,7 +26,7 @@ class Site:
 
     async def text(self, path, status=200):
         page = await (self.settled(path) if status == 200 else self.html(path, status))
-        return " ".join(html.unescape(re.sub("<[^>]*>", "", page)).split())
+        return " ".join(html.unescape(re.sub("<[^>]*>", "", page.replace("</dt>", " "))).split())
 
     async def attempts(self, path):
         """The ids that a page links to."""

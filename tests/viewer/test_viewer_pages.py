@@ -42,7 +42,7 @@ async def test_a_trajectory_shows_all_that_happened_and_what_it_cost(tmp_path, o
     ):
         assert expected in text
     unpriced = await site.text("/attempt?id=a4")
-    assert "Costunknown" in unpriced
+    assert "Cost unknown" in unpriced
     assert "$0" not in unpriced
     assert "Fabricated finding model-labelled, by openai/classifier" in unpriced
 

@@ -14,24 +14,32 @@ def view(
     import asyncio
     import contextlib
     import gc
+    import signal
     import sys
     import threading
     import webbrowser
 
+    from vialscope.cli.collector import collector_paused
     from vialscope.terminal import say
     from vialscope.viewer.server import serving
 
     async def serve() -> None:
-        async with serving([folder.expanduser() for folder in runs], port) as address:
-            # Pages are rendered beside threads that read whole runs. Neither those threads nor the
-            # cycle collector, walking their records, may keep a page waiting.
-            sys.setswitchinterval(0.0005)
-            gc.set_threshold(100_000, 50, 100)
+        async with contextlib.AsyncExitStack() as stack:
+            with collector_paused():
+                address = await stack.enter_async_context(serving([run.expanduser() for run in runs], port))
+                # Pages are rendered beside threads that read whole runs. Neither those threads nor the
+                # cycle collector, walking their records, may keep a page waiting.
+                sys.setswitchinterval(0.0005)
+                gc.freeze()
+                gc.set_threshold(100_000, 50, 100)
+            stopped, loop = asyncio.Event(), asyncio.get_running_loop()
+            for stop in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(stop, lambda *_: loop.call_soon_threadsafe(stopped.set))
+                stack.callback(signal.signal, stop, signal.SIG_DFL)  # a second one ends it at once
             print(address, flush=True)
             say("Press Ctrl+C to stop the viewer.", "dim")
             if sys.stdin.isatty() and sys.stdout.isatty():
                 threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-            await asyncio.Event().wait()
+            await stopped.wait()
 
-    with contextlib.suppress(KeyboardInterrupt):
-        asyncio.run(serve())
+    asyncio.run(serve())

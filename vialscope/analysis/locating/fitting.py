@@ -1,6 +1,7 @@
 """Moving a guess until it fits a crop, and judging whether the two then show the same thing."""
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from vialscope.analysis.locating.originals import Area, Original, Pixels, Size, 
 
 _MARGIN = 0.2
 _UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-4)
+_NO_MASK: Any = None  # OpenCV's type stubs don't know that it may be left out
 _FINEST_SIDE = 192
 _TONES = 12
 _TILES = 6
@@ -27,7 +29,7 @@ def fitted(crop: Original, original: Original, area: Area, side: int) -> Guess |
     source, target = evened(source, middle), evened(target, middle)
     warp: Pixels = np.array([[1, 0, pad_x], [0, 1, pad_y]], np.float32)
     try:
-        score, warp = cv2.findTransformECC(target, source, warp, cv2.MOTION_AFFINE, _UNTIL, None, 3)
+        score, warp = cv2.findTransformECC(target, source, warp, cv2.MOTION_AFFINE, _UNTIL, _NO_MASK, 3)
     except cv2.error:
         return None
     # Any shear is dropped, since a crop has none.

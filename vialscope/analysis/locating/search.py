@@ -37,7 +37,7 @@ class _Match(NamedTuple):
 
     def fits(self, crop: Original) -> bool:
         pixels = min(self.area.width, crop.width) * min(self.area.height, crop.height)
-        share = min(1, pixels / _AMPLE_SIDE**2) ** 0.75
+        share: float = min(1, pixels / _AMPLE_SIDE**2) ** 0.75
         return self.unlikeness <= share * _MOST_UNLIKE and self.worst_tile <= share * _MOST_UNLIKE_TILE
 
     def is_rival_of(self, best: "_Match") -> bool:
