@@ -146,10 +146,11 @@ async def test_the_runs_budget_stops_an_attempt_without_scoring_it(tmp_path, mon
         (Status(401, "KEY is not a key"), 402, FatalError, 1),
         (Status(500, "KEY broke it", retry_after=0), 402, AttemptError, 3),
         (Status(400, "KEY may not do that"), 400, AttemptError, 1),
+        (Status(413, "Request exceeds the maximum size"), 413, AttemptError, 1),
         (Say(refusal="No."), 402, NoResponseError, 4),
         (Say(), 402, NoResponseError, 4),
     ],
-    ids=["key", "outage", "rejected", "refused", "empty"],
+    ids=["key", "outage", "rejected", "too-large", "refused", "empty"],
 )
 async def test_each_fault_ends_the_attempt_as_it_does_the_loops(
     rig, provider, fault, status, error, requests

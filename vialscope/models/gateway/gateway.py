@@ -28,6 +28,7 @@ from vialscope.store.blobs import Blobs
 MAX_REFUSALS = 1000
 _REQUESTS_AT_ONCE = 12  # each is held in memory
 _REFUSED = 400  # programs take a 401 or a 403 for a bad key, and try again
+_TOO_LARGE = 413  # at this status programs drop pictures or compact, and go on
 _STOPPED = 402  # every program gives up at once
 _JSON = {"content-type": "application/json"}
 
@@ -119,7 +120,8 @@ class Gateway:
             self.standing.failed(caller, error)
             self.standing.require_going()
             said = self._channel.redact(str(error.__cause__ or error))
-            await _fail(http, outlet, _REFUSED, said, too_long=isinstance(error, LimitReachedError))
+            status = _TOO_LARGE if said.startswith(f"HTTP {_TOO_LARGE}:") else _REFUSED
+            await _fail(http, outlet, status, said, too_long=isinstance(error, LimitReachedError))
 
     async def _forward(
         self, http: web.BaseRequest, inbound: Inbound, outlet: Outlet, thread: str, caller: str
