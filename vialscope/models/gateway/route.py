@@ -92,9 +92,9 @@ def with_parameters(body: Json, parameters: Json) -> Json:
     for name in _GROUPS:
         if isinstance(body.get(name), dict) and isinstance(parameters.get(name), dict):
             merged[name] = body[name] | parameters[name]
-    match body.get("thinking"), parameters.get("thinking"):
-        case {"type": kind} as own, {"type": asked} as given if kind == asked:
-            merged["thinking"] = own | given
+    own, given = body.get("thinking"), parameters.get("thinking")
+    if isinstance(own, dict) and isinstance(given, dict) and own.get("type") == given.get("type"):
+        merged["thinking"] = own | given
     match body, parameters:
         case {"messages": messages}, {"output_config": {"effort": effort}}:
             # Claude Code repeats its effort in a system message, which would win over the request's.
