@@ -77,8 +77,8 @@ def bare_litellm(trial: Trial) -> Measured:
     return measured
 
 
-def bare_containers(trial: Trial) -> Measured:
-    measured = trial.measure(sys.executable, _PROGRAMS / "bare_containers.py")
+def with_no_model(trial: Trial, program: str) -> Measured:
+    measured = trial.measure(sys.executable, _PROGRAMS / program)
     trial.require(int(measured.output), 0)
     return measured
 

@@ -28,7 +28,8 @@ CONTENDERS = {
     "agent": {
         "vialscope": contenders.ours,
         "bubblewrap": functools.partial(contenders.ours, sandbox="bubblewrap"),
-        "containers": contenders.bare_containers,
+        "containers": functools.partial(contenders.with_no_model, program="bare_containers.py"),
+        "commands": functools.partial(contenders.with_no_model, program="bare_commands.py"),
         "litellm": contenders.bare_litellm,
         "inspect": contenders.inspect,
         "harbor": contenders.harbor,
@@ -64,7 +65,7 @@ def time_workload(work, options, folder):
     """Each contender's times. They take turns, so that a drift in the machine's speed falls on them all."""
     workload = replace(WORKLOADS[work], tasks=options.tasks or WORKLOADS[work].tasks)
     names = [name for name in CONTENDERS[work] if name in options.only]
-    in_docker = work == "agent" and set(names) - {"bubblewrap", "litellm"}
+    in_docker = work == "agent" and set(names) - {"bubblewrap", "commands", "litellm"}
     tasks = write_tasks(folder / "tasks", workload.tasks)
     brief = write_brief(
         folder, workload, tasks, images.ensure(connect(), {}, print).tag if in_docker else None
