@@ -160,7 +160,7 @@ def test_without_the_extra_it_is_named_and_three_domains_still_work(tmp_path):
     command = [sys.executable, "-c", script, "tasks", "generate", "-o", tmp_path / "out", "--count", "7"]
     refused = subprocess.run(command, capture_output=True, text=True)
     assert refused.returncode == 2
-    assert "pip install 'vialscope[generate]'" in refused.stderr
+    assert "pip install '.[generate]'" in refused.stderr
     assert not (tmp_path / "out").exists()
     subprocess.run([*command, "--domain=blotting", "--domain=cell-counting", "--domain=other"], check=True)
     assert len({task["domain"] for task in tasks_in(tmp_path / "out")}) == 3

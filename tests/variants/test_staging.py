@@ -126,7 +126,7 @@ def test_a_separate_pool_may_reuse_ids_and_must_match_the_kind(tasks, blobs):
 
 def test_the_missing_extra_is_named(tasks, blobs, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(InputError, match=r"vialscope\[retrieval\]"):
+    with pytest.raises(InputError, match=r"\.\[retrieval\]"):
         stage("retrieval", tasks, tasks, blobs, VariantSettings(), print)
 
 

@@ -47,7 +47,8 @@ def require_libraries(domains: list[Domain]) -> None:
     lacking = [domain.name for domain in domains if not _installed(domain)]
     if lacking:
         raise InputError(
-            f"Generating {', '.join(lacking)} needs the extra `generate`: pip install 'vialscope[generate]'. "
+            f"Generating {', '.join(lacking)} needs the extra `generate`: "
+            "in the checkout, pip install '.[generate]'. "
             f"Without it, --domain can be: {', '.join(d.name for d in DOMAINS if _installed(d))}."
         )
 

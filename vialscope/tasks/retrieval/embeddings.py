@@ -30,7 +30,7 @@ _TABLE = (
 def embed(model: str, pictures: Sequence[str], blobs: Blobs, progress: Progress) -> dict[str, Vectors]:
     """A unit vector for each picture's blob. `model` is a Hugging Face name or a folder."""
     if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
-        raise InputError("the variant retrieval needs an extra: pip install 'vialscope[retrieval]'")
+        raise InputError("the variant retrieval needs an extra: in the checkout, pip install '.[retrieval]'")
     path = user_cache_path("vialscope", ensure_exists=True) / "embeddings.db"
     try:
         with closing(sqlite3.connect(path, timeout=60)) as cache:
