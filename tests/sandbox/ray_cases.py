@@ -158,6 +158,11 @@ def test_a_run_loses_no_attempt_with_a_node(cluster, tmp_path, monkeypatch):
     assert not containers_on(cluster.nodes[0])
 
 
+async def test_a_node_that_has_only_just_died_is_left_out(cluster):
+    await asyncio.to_thread(cluster.add_node().kill)
+    assert (await prepared_backend("ray")).capacity() == 2
+
+
 def test_a_vendor_agent_on_a_node_is_metered_on_the_driver(cluster, tmp_path, monkeypatch):
     tasks = write_tasks(tmp_path / "tasks", count=1)
     with serving(by_turn(look_at(), run_command(READ_THE_PIXEL)), monkeypatch) as provider:

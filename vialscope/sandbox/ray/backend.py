@@ -20,6 +20,7 @@ _ACTOR_MB = 128  # the worker process beside each box
 _PLACEMENTS = 3
 _CHECK_EVERY_S = 5
 _CLOSE_S = 30
+_NOTICE_S = 30  # longer than Ray's health checks take to give a node up
 
 
 async def _result(reference: Any) -> Any:
@@ -34,6 +35,14 @@ async def _result(reference: Any) -> Any:
             raise cause from None
         lines = str(cause or error).strip().splitlines() or [type(error).__name__]
         raise ConnectionError(lines[-1].rstrip(".")) from error
+
+
+async def _turns_out_dead(node: cluster.Node) -> bool:
+    for _ in range(_NOTICE_S):
+        if node.id not in {each.id for each in await asyncio.to_thread(cluster.live_nodes)}:
+            return True
+        await asyncio.sleep(1)
+    return False
 
 
 class _ActorPipe:
@@ -94,12 +103,18 @@ class RayBackend:
 
         nodes = await self._fit_nodes()
         progress(f"Preparing the sandbox on {len(nodes)} Ray nodes; one that lacks the image takes minutes.")
-        reports = await asyncio.gather(*(self._prepare_node(node, progress) for node in nodes))
-        self._capacity = sum(map(self._room_on, nodes))
+        prepared = await asyncio.gather(*(self._prepare_node(node, progress) for node in nodes))
+        reports = [report for report in prepared if report]
+        if not reports:
+            raise FatalError("Every Ray node that could hold a box has died.")
+        self._capacity = sum(
+            self._room_on(node) for node, report in zip(nodes, prepared, strict=True) if report
+        )
         seen = {key: {report.versions.get(key, "none") for report in reports} for key in reports[0].versions}
         return {"ray": ray.__version__} | {key: ", ".join(sorted(versions)) for key, versions in seen.items()}
 
-    async def _prepare_node(self, node: cluster.Node, progress: Callable[[str], None]) -> NodeReport:
+    async def _prepare_node(self, node: cluster.Node, progress: Callable[[str], None]) -> NodeReport | None:
+        """None for a node that has died, which Ray takes some seconds to notice."""
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -110,6 +125,9 @@ class RayBackend:
         except VialscopeError as error:
             raise FatalError(f"On the Ray node {node.address}: {error}") from error
         except OSError as error:
+            if await _turns_out_dead(node):
+                progress(f"The Ray node {node.address} has died; going on without it.")
+                return None
             raise FatalError(
                 f"The Ray node {node.address} failed ({error}). Each node needs this version of vialscope."
             ) from error
