@@ -3,41 +3,59 @@
 import asyncio
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, wait
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
-_TICK_S = 0.2
 
 
-def run_in_background(work: Callable[[], Coroutine[Any, Any, T]], tick: Callable[[], None]) -> T:
-    """Calls `tick` while it waits. Ctrl-C cancels the work and lets it tidy up; a second won't wait."""
-    outcome: Future[T] = Future()
-    running: Future[asyncio.Task[T]] = Future()
+class _Worker(Generic[T]):
+    """It uses no Event or Future: a KeyboardInterrupt in one of those can leave its lock held for good."""
 
-    async def main() -> T:
-        task = asyncio.create_task(work())
-        running.set_result(task)
-        return await task
+    def __init__(self, work: Callable[[], Coroutine[Any, Any, T]]) -> None:
+        self.task: asyncio.Task[T] | None = None
+        self.ended = False
+        self.results: list[T] = []
+        self.error: BaseException | None = None
+        self._work = work
+        self._bell = threading.Lock()
+        self._bell.acquire()
 
-    def in_thread() -> None:
+    def run(self) -> None:
         try:
-            outcome.set_result(asyncio.run(main()))
+            self.results.append(asyncio.run(self._main()))
         except BaseException as error:
-            outcome.set_exception(error)
+            self.error = error
+        self.ended = True
+        self._bell.release()
 
-    def wait_for_outcome() -> None:
-        while not wait([outcome], timeout=_TICK_S).done:
-            tick()
+    async def _main(self) -> T:
+        self.task = asyncio.create_task(self._work())
+        return await self.task
 
-    threading.Thread(target=in_thread, name="vialscope", daemon=True).start()
+    def wait(self, seconds: float) -> None:
+        self._bell.acquire(timeout=seconds)
+
+
+def run_in_background(
+    work: Callable[[], Coroutine[Any, Any, T]], tick: Callable[[], None], tick_s: float = 0.2
+) -> T:
+    """Calls `tick` while it waits. Ctrl-C cancels the work and lets it tidy up; a second won't wait."""
+    worker = _Worker(work)
+    threading.Thread(target=worker.run, name="vialscope", daemon=True).start()
     try:
-        wait_for_outcome()
+        while not worker.ended:
+            worker.wait(tick_s)
+            tick()
     except BaseException:
-        task = running.result()
-        with suppress(RuntimeError):  # the loop has just closed
-            task.get_loop().call_soon_threadsafe(task.cancel)
-        wait([outcome])
+        while worker.task is None and not worker.ended:
+            worker.wait(tick_s)
+        if task := worker.task:
+            with suppress(RuntimeError):  # the loop has just closed
+                task.get_loop().call_soon_threadsafe(task.cancel)
+        while not worker.ended:
+            worker.wait(tick_s)
         raise
-    return outcome.result()
+    if worker.error:
+        raise worker.error
+    return worker.results[0]
