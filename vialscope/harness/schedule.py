@@ -19,6 +19,8 @@ from vialscope.store.store import Store
 # A box can be lost with its node or its engine. A model that keeps wrecking its box gets no endless tries.
 _TRIES_WHEN_A_BOX_IS_LOST = 3
 _UNGRADED_PER_WORKER = 4
+# Workers that start together stay in step: all prepare while the provider idles, and then all wait.
+_STAGGER_S = 0.002
 
 
 class Scheduler:
@@ -50,7 +52,10 @@ class Scheduler:
         waiting = self._not_started(arms)
         async with asyncio.TaskGroup() as lane:
             for _ in range(self._plan.concurrency(arms[0])):
-                lane.create_task(self._work(waiting))
+                worker = lane.create_task(self._work(waiting))
+                await asyncio.sleep(_STAGGER_S)
+                if worker.done():
+                    break  # nothing is left to start
         self._boxes.hand_over_share(label)
 
     def _not_started(self, arms: list[ArmPlan]) -> Iterator[tuple[Slot, Attempt]]:

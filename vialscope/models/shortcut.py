@@ -12,9 +12,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import aiohttp
+from pydantic_core import PydanticSerializationError, to_json
 
 from vialscope.models.endpoint import Endpoint
-from vialscope.models.faults import connection_error, http_error
+from vialscope.models.faults import NOTHING_USED, ProviderError, connection_error, http_error
 from vialscope.models.parameters import Parameters
 from vialscope.models.tap import Tap
 
@@ -76,7 +77,12 @@ class Shortcut:
     async def post(self, body: dict[str, Any]) -> str:
         """The body of a successful reply. Raises ProviderError."""
         try:
-            async with self._client().post(self._endpoint.url("chat"), json=body) as response:
+            # Several times as fast as the json module on an image's base64.
+            data = aiohttp.BytesPayload(to_json(body), content_type="application/json")
+        except PydanticSerializationError as error:
+            raise ProviderError("unsendable", str(error), usage=NOTHING_USED) from error
+        try:
+            async with self._client().post(self._endpoint.url("chat"), data=data) as response:
                 text = await response.text("utf-8", "replace")
         except aiohttp.ClientError as error:
             raise connection_error(
