@@ -30,9 +30,9 @@ def quick_help(folder):
     return seconds < MOST_HELP_S
 
 
-def busy_provider(folder, judge=RULES, *, shortcut=True):
+def busy_provider(folder, judge=RULES, *, shortcut=True, rollouts=40):
     """The time that the provider spent on the model's calls, as a share of what its places allow."""
-    workload = Workload("direct", tasks=250, rollouts=20, at_once=AT_ONCE, judge=judge)
+    workload = Workload("direct", tasks=250, rollouts=rollouts, at_once=AT_ONCE, judge=judge)
     tasks = write_tasks(folder / "tasks", workload.tasks)
     with provider("for_the_rules" if judge == RULES else "script", LATENCY_S) as served:
         ours(Trial(workload, tasks, None, folder, served), shortcut=shortcut)
@@ -68,8 +68,8 @@ def growth(folder):
 PARTS = {
     "help": quick_help,
     "busy": busy_provider,
-    "busy-judged": functools.partial(busy_provider, judge=JUDGE),
-    "busy-no-shortcut": functools.partial(busy_provider, shortcut=False),
+    "busy-judged": functools.partial(busy_provider, judge=JUDGE, rollouts=20),
+    "busy-no-shortcut": functools.partial(busy_provider, shortcut=False, rollouts=20),
     "growth": growth,
 }
 
