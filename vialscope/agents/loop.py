@@ -32,7 +32,9 @@ class Loop:
             for call in reply.tool_calls:
                 result = await use_tool(call, job, workspace)
                 job.recorder.add(result)
-                parts = (result.text, *(shown.picture for shown in result.images))
-                conversation.turns.append(Message("tool", parts, tool_call_id=call.id, failed=result.failed))
+                pictures = [shown.picture for shown in result.images]
+                conversation.turns.append(
+                    Message("tool", (result.text, *pictures), tool_call_id=call.id, failed=result.failed)
+                )
                 await workspace.check_answer()
         raise LimitReachedError("turns", f"reached the limit of {job.limits.max_turns} turns")
