@@ -17,6 +17,7 @@ from vialscope.records import Picture
 from vialscope.store.blobs import Blobs
 
 _CACHE_BYTES = 32_000_000
+_WORTH_A_THREAD = 1_000_000  # a lighter picture is encoded in less time than the hand-over takes
 _PATCH = 32
 _ROOM_FOR_PICTURES = 0.9  # of a request; the rest is for text
 # Few threads, since each holds a whole decoded picture.
@@ -24,7 +25,7 @@ _RESIZERS = ThreadPoolExecutor(2, thread_name_prefix="resize")
 
 
 class Gallery:
-    """A run's pictures as data URLs, the recently used kept in memory. It works off the event loop."""
+    """A run's pictures as data URLs, the recently used kept in memory. Heavy work is off the event loop."""
 
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
@@ -34,7 +35,10 @@ class Gallery:
         self._shrunk = functools.lru_cache(maxsize=1024)(self._shrink)
 
     async def url(self, picture: Picture) -> str:
-        url = self._urls.get(picture.blob) or await asyncio.to_thread(self._encode, picture)
+        url = self._urls.get(picture.blob)
+        if url is None:
+            light = self.weight(picture) < _WORTH_A_THREAD
+            url = self._encode(picture) if light else await asyncio.to_thread(self._encode, picture)
         if picture.blob not in self._urls:
             self._urls[picture.blob] = url
             self._bytes += len(url)

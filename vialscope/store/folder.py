@@ -116,5 +116,7 @@ def _in_newest_format(database: sqlite3.Connection) -> sqlite3.Connection:
 def _prepare_for_writing(database: sqlite3.Connection) -> None:
     database.execute("PRAGMA journal_mode = WAL")
     database.execute("PRAGMA synchronous = NORMAL")
+    # A checkpoint waits for the disk and holds up every attempt, so let the log reach 40 MB and not 4.
+    database.execute("PRAGMA wal_autocheckpoint = 10000")
     migrate(database)
     database.execute("PRAGMA foreign_keys = ON")
