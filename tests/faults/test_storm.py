@@ -42,7 +42,6 @@ EXPERIMENT = f"""
 tasks = "tasks/tasks.jsonl"
 concurrency = 4
 max_cost = "none"
-rollouts = {max(1, KILLS // 6)}
 models = [{{ model = "{MODEL}", request_timeout_s = 3 }}]
 judge = {{ model = "gpt-5-mini", request_timeout_s = 3 }}
 """
@@ -140,8 +139,10 @@ def test_kills_and_faults_lose_nothing_and_change_no_verdict(tmp_path, monkeypat
 
     chance, weather, finished, landed = random.Random(SEED), Weather(SEED), {}, Counter()
     with serving(weather, monkeypatch) as provider:
-        for _ in range(KILLS):
-            process = start_vialscope("run", experiment, "-o", stormy, log=log)
+        while landed.total() < KILLS:
+            # The run grows as it goes, so that there is always work to interrupt.
+            command = ["run", experiment, "-o", stormy, "-k", (len(finished) + 10) // len(calm) + 1]
+            process = start_vialscope(*command, log=log)
             wait_for_a_random_moment(process, provider, chance)
             if chance.random() < 0.3:
                 kill_a_box(process.pid)
@@ -156,12 +157,9 @@ def test_kills_and_faults_lose_nothing_and_change_no_verdict(tmp_path, monkeypat
             asyncio.run(eventually(lambda pid=process.pid: not containers_of(pid), within_s=15))
             before, finished = finished, finished_in(stormy)
             assert before.items() <= finished.items()
-        assert exit_code(start_vialscope("run", experiment, "-o", stormy, log=log), 30 * KILLS) == 0, (
-            log.read_text()
-        )
+        assert exit_code(start_vialscope(*command, log=log), 30 * KILLS) == 0, log.read_text()
 
     print(f"kills: {dict(landed)}; faults: {dict(weather.faults)}; requests: {len(provider.served)}")
-    assert landed.total() >= 0.9 * KILLS, "the run ended before the storm did"
     assert "Traceback" not in log.read_text()
     assert finished.items() <= finished_in(stormy).items()
     assert {key: verdict for key, verdict in verdicts_in(stormy).items() if verdict != calm[key[:2]]} == {}
