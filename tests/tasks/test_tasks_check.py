@@ -1,10 +1,14 @@
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import tifffile
 
 from tests.support.cli import vialscope
+from tests.support.study import write_tasks
 
 
 def save(folder, rows):
@@ -56,3 +60,10 @@ def test_faults_exit_with_2_and_print_no_tasks(folder):
     done = vialscope("tasks", "check", folder, "--format", "jsonl", expect=2)
     assert (done.out, "line 2: has no answer" in done.err) == ("", True)
     assert "does not exist" in vialscope("tasks", "check", folder / "gone.csv", expect=2).err
+
+
+def test_jsonl_is_utf8_whatever_the_terminal_takes(tmp_path):
+    tasks = write_tasks(tmp_path, count=1, question="Size in µm?")
+    command = [sys.executable, "-m", "vialscope", "tasks", "check", tasks, "--format", "jsonl"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert json.loads(printed)["question"] == "Size in µm?"

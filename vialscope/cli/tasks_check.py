@@ -1,7 +1,6 @@
 """`vialscope tasks check`"""
 
 import enum
-import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -35,6 +34,7 @@ def check(
     ] = Format.TABLE,
 ) -> None:
     """Read a set of tasks as a run would, list every fault, and sum it up."""
+    from vialscope.cli.output import text_output
     from vialscope.store.blobs import Blobs
     from vialscope.tasks.reading import parse_columns, read_tasks
     from vialscope.tasks.summary import summarise
@@ -45,7 +45,8 @@ def check(
         read = read_tasks(tasks, Blobs(Path(scratch)), columns=parse_columns(column or []), progress=say)
     warnings = read.warnings
     if output_format is Format.JSONL:
-        sys.stdout.writelines(f"{task_line(task)}\n" for task in read.tasks)
+        with text_output(None) as out:
+            out.writelines(f"{task_line(task)}\n" for task in read.tasks)
     else:
         summary = summarise(read.tasks)
         _print_summary(read, summary)
