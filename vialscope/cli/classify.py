@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from vialscope.cli.options import FurtherBudget, PricesFile, PromptsFolder
+
 if TYPE_CHECKING:
     from vialscope.grader.schemes import Scheme
     from vialscope.records import Label
@@ -21,14 +23,9 @@ def classify(
     experiment: Annotated[
         Path | None, Option(metavar="FILE", help="An experiment.toml with the classifier and its fallback.")
     ] = None,
-    prices: Annotated[
-        Path | None, Option(metavar="FILE", help="Prices in TOML, over litellm's table.")
-    ] = None,
-    prompts: Annotated[Path | None, Option(metavar="DIR", help="Templates that replace ours.")] = None,
-    max_cost: Annotated[
-        str | None,
-        Option(metavar="USD|none", help="The whole run's budget. Default: 25 more than it has spent."),
-    ] = None,
+    prices: PricesFile = None,
+    prompts: PromptsFolder = None,
+    max_cost: FurtherBudget = None,
 ) -> None:
     """Have a model say why the wrong attempts went wrong. The same command resumes."""
     from vialscope.analysis.wording import counted

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from vialscope.cli.options import FurtherBudget, PricesFile, PromptsFolder
+
 if TYPE_CHECKING:
     from vialscope.harness.regrade import Regrading
     from vialscope.records import RunData
@@ -24,14 +26,9 @@ def grade(
         Path | None,
         Option(metavar="FILE", help="An experiment.toml with the judge's endpoint and parameters."),
     ] = None,
-    prices: Annotated[
-        Path | None, Option(metavar="FILE", help="Prices in TOML, over litellm's table.")
-    ] = None,
-    prompts: Annotated[Path | None, Option(metavar="DIR", help="Templates that replace ours.")] = None,
-    max_cost: Annotated[
-        str | None,
-        Option(metavar="USD|none", help="The whole run's budget. Default: 25 more than it has spent."),
-    ] = None,
+    prices: PricesFile = None,
+    prompts: PromptsFolder = None,
+    max_cost: FurtherBudget = None,
 ) -> None:
     """Grade a stored run, with no call to the models under test. Earlier verdicts are kept."""
     from vialscope.errors import InputError

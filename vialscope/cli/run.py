@@ -4,6 +4,8 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from vialscope.cli.options import PricesFile, PromptsFolder
+
 Many = list[str] | None
 
 
@@ -53,10 +55,8 @@ def run(
     columns: Annotated[
         Many, Option("--column", metavar="FIELD=NAME", help="The column that holds a field. Repeats.")
     ] = None,
-    prices: Annotated[
-        Path | None, Option(metavar="FILE", help="Prices in TOML, over litellm's table.")
-    ] = None,
-    prompts: Annotated[Path | None, Option(metavar="DIR", help="Templates that replace ours.")] = None,
+    prices: PricesFile = None,
+    prompts: PromptsFolder = None,
     max_cost: Annotated[
         str | None, Option(metavar="USD|none", help="The whole run's budget. Default: 25.")
     ] = None,

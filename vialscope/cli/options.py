@@ -1,0 +1,12 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+PricesFile = Annotated[Path | None, Option(metavar="FILE", help="Prices in TOML, over litellm's table.")]
+PromptsFolder = Annotated[Path | None, Option(metavar="DIR", help="Templates that replace ours.")]
+FurtherBudget = Annotated[
+    str | None, Option(metavar="USD|none", help="The whole run's budget. Default: 25 more than it has spent.")
+]
