@@ -4,6 +4,7 @@ import math
 
 from vialscope.analysis.money import Bound
 from vialscope.analysis.statistics import Interval
+from vialscope.records import Task
 
 NOT_APPLICABLE = "–"
 UNKNOWN = "unknown"
@@ -87,3 +88,8 @@ def times(ratio: float | None, bound: Bound | None = None) -> str:
 def shortened(text: str, most: int) -> str:
     line = " ".join(text[: most * 4].split())
     return line if len(line) <= most and len(text) <= most * 4 else line[: most - 1] + "…"
+
+
+def accepted_range(task: Task) -> str:
+    ends = (("from", task.lower), ("up to", task.upper))
+    return " ".join(f"{word} {end:.15g}" for word, end in ends if end is not None)

@@ -4,6 +4,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from vialscope.analysis.wording import accepted_range
 from vialscope.records import STAND_IN, Call, Result, Shown, Spend, Step, Task
 from vialscope.store.results import load_result
 from vialscope.store.store import Store
@@ -82,8 +83,7 @@ def _image_line(shown: Shown, store: Store) -> str:
 def _ending(result: Result, task: Task, failed_calls: list[Call]) -> Table:
     attempt, verdict = result.attempt, result.verdict
     score = {True: "correct", False: "incorrect", None: "not scored"}[result.correct]
-    ends = (("from", task.lower), ("up to", task.upper))
-    bounds = " ".join(f"{word} {end:.15g}" for word, end in ends if end is not None)
+    bounds = accepted_range(task)
     rows = {
         "Status": f"{attempt.status}: {attempt.detail}" if attempt.detail else attempt.status,
         "Candidate": attempt.candidate or "(none)",

@@ -4,7 +4,7 @@ from typing import Literal
 
 from vialscope.analysis import wording
 from vialscope.analysis.money import cost_bound, cost_of, tokens_bound, tokens_of
-from vialscope.records import Attempt, Result, Spend, Task
+from vialscope.records import Attempt, Result, Spend
 
 State = Literal["right", "wrong", "unanswered", "ungraded", "running", "waiting", "error"]
 
@@ -56,8 +56,3 @@ def seconds_taken(attempt: Attempt) -> float | None:
 def turns(attempt: Attempt) -> str:
     """They are counted when the attempt ends."""
     return wording.NOT_APPLICABLE if attempt.ended_at is None else wording.whole(attempt.activity.turns)
-
-
-def accepted_range(task: Task) -> str:
-    ends = (("from", task.lower), ("up to", task.upper))
-    return " ".join(f"{word} {end:.15g}" for word, end in ends if end is not None)

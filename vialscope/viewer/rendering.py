@@ -64,7 +64,7 @@ def _environment() -> jinja2.Environment:
         duration=readings.duration,
         seconds_taken=readings.seconds_taken,
         turns=readings.turns,
-        accepted_range=readings.accepted_range,
+        accepted_range=wording.accepted_range,
         percent=wording.percent,
         dollars=wording.dollars,
         spend=spend_of,
