@@ -1,7 +1,6 @@
 """Pictures on their way to a model: fitted to its provider's limits, and encoded."""
 
 import asyncio
-import base64
 import functools
 import io
 import math
@@ -10,6 +9,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from PIL import Image
+from pybase64 import b64encode_as_string
 
 from vialscope.errors import AttemptError
 from vialscope.models.image_limits import ImageLimits
@@ -75,7 +75,7 @@ class Gallery:
         self._bytes = 0
 
     def _encode(self, picture: Picture) -> str:
-        return f"data:{picture.mime};base64,{base64.b64encode(self._blobs.get(picture.blob)).decode()}"
+        return f"data:{picture.mime};base64,{b64encode_as_string(self._blobs.get(picture.blob))}"
 
     def _shrink(self, picture: Picture, size: tuple[int, int], weight: int) -> Picture:
         # Importing it lets Pillow open pictures as large as a task's may be.
