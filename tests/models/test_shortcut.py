@@ -15,6 +15,8 @@ from tests.support.provider.script import (
 )
 from vialscope.models.account import Account
 from vialscope.models.protocol import Conversation, Message
+from vialscope.models.shortcut import plain_answer
+from vialscope.records import Usage
 
 FOUR = Say("ANSWER: 4 µm", "Hm.", usage=Tokens(100, 20, cached=30, reasoning=5))
 
@@ -40,6 +42,63 @@ async def test_the_request_and_the_reply_are_the_same(rig, name, parameters):
     assert (long_way.path, long_way.body) == (short_way.path, short_way.body)
     assert (first.message, first.usage) == (second.message, second.usage)
     assert rig.calls[0].parameters == rig.calls[1].parameters
+
+
+@pytest.mark.parametrize(
+    "say",
+    [
+        Say("ANSWER: 4 µm"),
+        Say("  \nANSWER: 4\n"),
+        Say("ANSWER: <4"),
+        Say("ANSWER: \ud83d"),
+        Say("ANSWER: 4", "Hm."),
+        Say("ANSWER: 4", truncated=True),
+        Say(""),
+        Say("<thinking>Hm.</thinking>"),
+    ],
+    ids=ascii,
+)
+async def test_a_reply_is_read_the_same_way(rig, say):
+    rig.provider.script = lambda request: say
+    replies = [await ask(rig.model(), allow_empty=True) for _ in range(2)]
+    first, second = ((each.text, each.reasoning, each.truncated, each.usage) for each in replies)
+
+    assert [took_shortcut(request) for request in rig.provider.requests] == [False, True]
+    assert first == second
+    assert rig.calls[0].outcome == rig.calls[1].outcome
+
+
+def chat_reply(message=None, choice=None, **beside):
+    """As OpenAI sends it."""
+    said = {"role": "assistant", "content": "4", "refusal": None, "annotations": []} | (message or {})
+    chosen = {"index": 0, "message": said, "logprobs": None, "finish_reason": "stop"} | (choice or {})
+    return {"choices": [chosen], "usage": {"prompt_tokens": 9, "completion_tokens": 2}} | beside
+
+
+def test_finished_text_is_read_without_litellm():
+    answer = plain_answer(chat_reply())
+    assert (answer.message["content"], answer.usage) == ("4", Usage(input_tokens=9, output_tokens=2))
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        chat_reply({"refusal": "No."}),
+        chat_reply({"reasoning": "Hm."}),
+        chat_reply({"content": None}),
+        chat_reply({"content": [{"type": "text", "text": "4"}]}),
+        chat_reply({"tool_calls": [{"id": "call_1"}]}),
+        chat_reply(choice={"finish_reason": "content_filter"}),
+        chat_reply(choice={"native_finish_reason": "error"}),
+        chat_reply(choice={"error": {"message": "Overloaded"}}),
+        chat_reply(error={"message": "Overloaded"}),
+        {"choices": chat_reply()["choices"] * 2},
+        {"choices": []},
+        {},
+    ],
+)
+def test_any_other_reply_is_left_to_litellm(reply):
+    assert plain_answer(reply) is None
 
 
 async def test_it_needs_a_precedent(rig):

@@ -18,7 +18,7 @@ from vialscope.models.library import litellm_when_loaded
 from vialscope.models.parameters import Parameters
 from vialscope.models.results import answer_in, malformed_gemini_call, provider_error, silent_response
 from vialscope.models.sent import sent_parameters
-from vialscope.models.shortcut import Shortcut
+from vialscope.models.shortcut import Shortcut, plain_answer
 from vialscope.models.tap import Tap, tapped
 from vialscope.records import Usage
 
@@ -152,6 +152,8 @@ class LitellmSender:
     async def _post(self, body: dict[str, Any], tap: Tap) -> Answer:
         tap.request = body
         tap.response = await self._shortcut.post(body)
+        if answer := plain_answer(tap.reply()):
+            return answer
         try:
             response = self._litellm.utils.convert_to_model_response_object(
                 response_object=json.loads(tap.response), model_response_object=self._litellm.ModelResponse()

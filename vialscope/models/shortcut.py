@@ -1,7 +1,7 @@
 """Posting plain OpenAI chat requests ourselves, which takes a fraction of litellm's CPU time.
 
 The shortcut decides nothing. It repeats a request that litellm has already made with the same parameters, and
-only with kinds of message that litellm then passed on unchanged.
+only with kinds of message that litellm then passed on unchanged. It reads only replies of plain text.
 """
 
 import json
@@ -12,12 +12,14 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import aiohttp
-from pydantic_core import PydanticSerializationError, to_json
+import orjson
 
+from vialscope.models.answers import Answer
 from vialscope.models.endpoint import Endpoint
 from vialscope.models.faults import NOTHING_USED, ProviderError, connection_error, http_error
 from vialscope.models.parameters import Parameters
 from vialscope.models.tap import Tap
+from vialscope.models.usage import usage_in
 
 Messages = list[dict[str, Any]]
 
@@ -77,9 +79,9 @@ class Shortcut:
     async def post(self, body: dict[str, Any]) -> str:
         """The body of a successful reply. Raises ProviderError."""
         try:
-            # Several times as fast as the json module on an image's base64.
-            data = aiohttp.BytesPayload(to_json(body), content_type="application/json")
-        except PydanticSerializationError as error:
+            # Forty times as fast as the json module on an image's base64.
+            data = aiohttp.BytesPayload(orjson.dumps(body), content_type="application/json")
+        except orjson.JSONEncodeError as error:
             raise ProviderError("unsendable", str(error), usage=NOTHING_USED) from error
         try:
             async with self._client().post(self._endpoint.url("chat"), data=data) as response:
@@ -105,10 +107,22 @@ class Shortcut:
             self._session = aiohttp.ClientSession(
                 # Idle connections go before a server's usual 5 s, when reusing one would lose a request.
                 connector=aiohttp.TCPConnector(limit=0, ssl=trust, keepalive_timeout=4),
+                cookie_jar=aiohttp.DummyCookieJar(),
                 headers=self._endpoint.headers("chat"),
                 timeout=aiohttp.ClientTimeout(total=None),
             )
         return self._session
+
+
+def plain_answer(reply: dict[str, Any]) -> Answer | None:
+    """A reply that is finished text and nothing else. Any other is for litellm to read."""
+    match reply:
+        case {"choices": [{"message": {"content": str(text), **beside}, "finish_reason": "stop", **rest}]}:
+            beside.pop("role", None)
+            more = (*beside.values(), *rest.values(), reply.get("error"))
+            if "<" not in text and not any(more):  # reasoning may stand in tags
+                return Answer({"content": text, "role": "assistant"}, usage_in(reply))
+    return None
 
 
 def _kinds(messages: Messages) -> set[tuple[str, type]]:
