@@ -19,6 +19,8 @@ class Prompts:
         if replacements is not None:
             self._texts |= self._checked(replacements)
         self._templates = {name: _ENVIRONMENT.from_string(text) for name, text in self._texts.items()}
+        for template in self._templates.values():
+            template.globals = dict(template.globals)  # each render copies them, slowly from a ChainMap
 
     def text(self, name: str) -> str:
         return self._texts[name]

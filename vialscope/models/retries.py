@@ -65,6 +65,14 @@ class Patience:
 
     async def run(self, send: Callable[[int], Awaitable[T]]) -> T:
         """Raises the last ProviderError if it can't pass, or doesn't in time."""
+        # Nearly every request passes at once, and setting tenacity up is a tenth of its CPU time.
+        try:
+            return await send(0)
+        except ProviderError as error:
+            first_failure = error  # a later fault is read by its causes, and this must not be among them
+        return await self._retry(send, first_failure)
+
+    async def _retry(self, send: Callable[[int], Awaitable[T]], first_failure: ProviderError) -> T:
         retrying = AsyncRetrying(
             retry=retry_if_exception(lambda error: isinstance(error, ProviderError) and error.may_pass),
             after=self._note_failure,
@@ -75,6 +83,8 @@ class Patience:
         )
 
         async def next_try() -> T:
+            if not self.tries:
+                raise first_failure
             return await send(self.tries)
 
         return await retrying(next_try)

@@ -77,7 +77,9 @@ class Store:
         return attempt
 
     def update_attempt(self, attempt: Attempt) -> None:
-        self._update("attempts", attempt.id, attempt, status=attempt.status, abandoned=attempt.abandoned)
+        # Naming that column rewrites an index, even where its value stays.
+        abandoned = {"abandoned": True} if attempt.abandoned else {}
+        self._update("attempts", attempt.id, attempt, status=attempt.status, **abandoned)
 
     def attempt(self, attempt_id: str) -> Attempt:
         return self._one(Attempt, "attempts", "id", attempt_id)
