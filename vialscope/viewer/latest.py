@@ -14,13 +14,18 @@ _REST = 2  # times as long as the work took, which leaves most of a core to the 
 
 
 class Latest(Generic[T]):
-    """`make` runs in a thread, and only when the value is asked for after `version` has changed."""
+    """`make` runs in a thread, and only when the value is asked for after `version` has changed.
 
-    def __init__(self, make: Callable[[], T], version: Callable[[], Hashable], value: T) -> None:
+    Values that share `turn` are made one at a time: each busy thread takes its share of a page's time.
+    """
+
+    def __init__(
+        self, make: Callable[[], T], version: Callable[[], Hashable], value: T, turn: asyncio.Lock
+    ) -> None:
         self.value = value
         self.renewals = 0
         self.problem = ""  # why the value could not be renewed
-        self._make, self._version = make, version
+        self._make, self._version, self._turn = make, version, turn
         self._made_at: Hashable = None
         self._took_s = self._rested_at = 0.0
         self._renewal: asyncio.Task[None] | None = None
@@ -56,7 +61,8 @@ class Latest(Generic[T]):
     async def _renew(self) -> None:
         try:
             await asyncio.sleep(self._rested_at - time.monotonic())
-            await self.fill()
+            async with self._turn:
+                await self.fill()
             self.problem = ""
         except (VialscopeError, OSError) as error:
             self.problem = str(error)

@@ -31,11 +31,12 @@ class Runs:
         distinct = list(dict.fromkeys(folder.resolve() for folder in folders))
         empty = [RunData(printable(folder.name), {}, {}, [], RULES, [], {}) for folder in distinct]
         self.folders = dict(zip(arrange(empty).runs, distinct, strict=True))
+        turn = asyncio.Lock()
         self.snapshot: Latest[Snapshot] = Latest(
-            lambda: take_snapshot(self.folders), self._version, take_snapshot({})
+            lambda: take_snapshot(self.folders), self._version, take_snapshot({}), turn
         )
-        self.audits: Latest[dict[str, list[Block]]] = Latest(self._audit, self._version, {})
-        self.figures: Latest[list[Drawing]] = Latest(self._draw, lambda: self.snapshot.renewals, [])
+        self.audits: Latest[dict[str, list[Block]]] = Latest(self._audit, self._version, {}, turn)
+        self.figures: Latest[list[Drawing]] = Latest(self._draw, lambda: self.snapshot.renewals, [], turn)
         self.locator = Locator()
         self._stores: dict[str, tuple[int, Store]] = {}
         self._open = ExitStack()
