@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = ["tests.support.own_engine"]
+pytest_plugins = ["tests.support.clocks", "tests.support.own_engine"]
 
 IN_CI = os.environ.get("CI", "").lower() in {"1", "true"}
 

@@ -48,7 +48,8 @@ def containers_of(pid):
     return [box for box in boxes if f"/{pid}/" in box["Labels"][OWNER_LABEL]]
 
 
-async def eventually(condition, within_s=30):
+async def eventually(condition, within_s=120):
+    """The limit only turns a hang into a failure, so keep it far above what a swamped machine needs."""
     give_up = time.monotonic() + within_s
     while not (met := condition()):
         assert time.monotonic() < give_up, f"still not so after {within_s} s"
