@@ -3,9 +3,10 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.properties import repeatable
 from tests.support.provider import anthropic, chat, responses
 from tests.support.provider.script import Request, Say, Tokens, ToolUse
 from vialscope.models.gateway.streams import BadStreamError, StreamMeter, as_stream
@@ -17,7 +18,7 @@ from vialscope.records import ToolCall
 
 WIRES = {"chat": Chat(), "responses": Responses(), "anthropic": Anthropic()}
 SPEAKERS = {"chat": chat.Chat, "responses": responses.Responses, "anthropic": anthropic.Anthropic}
-SEEDED = settings(max_examples=60, derandomize=True, database=None, deadline=None)
+SEEDED = repeatable(max_examples=60)
 EVERY_WIRE = pytest.mark.parametrize("wire", WIRES)
 
 texts = st.lists(

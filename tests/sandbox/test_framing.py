@@ -5,15 +5,16 @@ import itertools
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.properties import repeatable
 from vialscope.sandbox import wire
 from vialscope.sandbox.box import RunnerBox
 from vialscope.sandbox.launch import RunnerSettings
 from vialscope.sandbox.protocol import BoxError, BoxFileError
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
+seeded = repeatable(max_examples=100)
 kinds = st.integers(wire.REQUEST, wire.RESIZE)
 frames = st.lists(st.tuples(kinds, st.integers(0, 2**32 - 1), st.binary(max_size=64)), max_size=12)
 
@@ -153,9 +154,10 @@ async def test_a_listed_path_can_not_leave_the_task_folder(entry):
     await box.close()
 
 
-async def test_a_runner_that_falls_silent_is_given_up():
+async def test_a_runner_that_falls_silent_is_given_up(monkeypatch):
     impostor = Impostor(wire.encode(wire.END, 1))
-    box = await RunnerBox.start(impostor, patience_s=0.5)
+    box = await RunnerBox.start(impostor)
+    monkeypatch.setattr(box, "_patience_s", 0.05)  # only now, or the greeting would be hurried too
     with pytest.raises(BoxError, match="stopped answering"):
         await box.run("ls", deadline_s=0)
     assert impostor.closed

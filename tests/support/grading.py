@@ -5,14 +5,14 @@ import json
 import re
 
 import numpy as np
-from hypothesis import settings
 from PIL import Image
 
+from tests.support.properties import repeatable
 from tests.support.provider.script import Say
 from vialscope.records import Activity, Arm, Task
 from vialscope.tasks.pictures import store_pages
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
+seeded = repeatable(max_examples=60)
 
 
 def a_task(answer="4", question="How many platelets?", **fields):
