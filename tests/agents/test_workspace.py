@@ -6,6 +6,7 @@ import tifffile
 
 from tests.support.boxes import ensure_image
 from tests.support.cli import vialscope
+from tests.support.clocks import PASS_A_SECOND
 from tests.support.provider.script import Say
 from tests.support.study import MODEL, READ_THE_PIXEL, bash, serving, turns, view, write_tasks
 from vialscope.store.folder import open_run
@@ -76,11 +77,12 @@ def test_a_view_that_cant_be_shown_is_an_error_for_the_model(attempt):
 
 
 @pytest.mark.docker
+@pytest.mark.usefixtures("stopped_box_clock")
 def test_the_model_is_told_of_its_accidents_and_goes_on(attempt):
     ensure_image()
-    accidents = ["sleep 600", "head -c 1000000000 /dev/zero", "sleep 600 &", "kill -9 -1"]
+    accidents = [f"{PASS_A_SECOND}; sleep 600", "head -c 100000000 /dev/zero", "sleep 600 &", "kill -9 -1"]
     ended, _, request = attempt(
-        *map(bash, accidents), bash(READ_THE_PIXEL), sandbox="docker", flags=["--command-timeout", 8]
+        *map(bash, accidents), bash(READ_THE_PIXEL), sandbox="docker", flags=["--command-timeout", 1]
     )
     told = [result.text for result in request.tool_results]
     assert ["time limit" in told[0], "cut" in told[1], "background" in told[2]] == [True] * 3

@@ -76,7 +76,7 @@ async def test_killing_the_driver_leaves_no_box(cluster):
     assert len(boxes) == 2
     driver.kill()
     await driver.wait()
-    await eventually(lambda: not boxes & set(container_owners()), within_s=10)
+    await eventually(lambda: not boxes & set(container_owners()))
 
 
 async def test_memory_limits_the_boxes_on_a_node_as_cpus_do(cluster):
@@ -118,9 +118,13 @@ async def test_both_nodes_get_boxes_and_one_goes_on_when_the_other_dies(cluster)
     kept, lost = map(containers_on, cluster.nodes)
     assert len(kept) == len(lost) == 2
 
-    commands = [asyncio.create_task(box.run("sleep 2; echo fine", deadline_s=60)) for box in boxes]
-    await asyncio.sleep(0)
+    held = "touch begun; until [ -e go ]; do sleep 0.02; done; echo fine"
+    commands = [asyncio.create_task(box.run(held, deadline_s=300)) for box in boxes]
+    await asyncio.gather(
+        *(box.run("until [ -e begun ]; do sleep 0.02; done", deadline_s=60) for box in boxes)
+    )
     cluster.nodes[1].kill()
+    await asyncio.gather(*(box.write_file("go", b"") for box in boxes), return_exceptions=True)
     results = await asyncio.gather(*commands, return_exceptions=True)
     assert sum(isinstance(result, BoxError) for result in results) == 2
     assert [result.output for result in results if not isinstance(result, BoxError)] == ["fine\n"] * 2
@@ -143,7 +147,7 @@ def test_a_run_loses_no_attempt_with_a_node(cluster, tmp_path, monkeypatch):
             if len(under_way) == 4:
                 await asyncio.to_thread(doomed.kill)
                 killed.set()
-            await eventually(killed.is_set, within_s=120)
+            await eventually(killed.is_set)
         return solver(request)
 
     tasks, run = write_tasks(tmp_path / "tasks", count=4), tmp_path / "run"

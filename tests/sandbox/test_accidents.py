@@ -5,6 +5,7 @@ import tracemalloc
 import pytest
 
 from tests.support.boxes import open_box
+from tests.support.clocks import SECOND_FILE
 from vialscope.sandbox.protocol import BoxFileError
 from vialscope.sandbox.resources import Resources
 
@@ -25,8 +26,10 @@ async def box():
         assert await box.read_file("answer.txt", max_bytes=100) == b"ANSWER: 4\n"
 
 
-async def processes(box):
-    return (await box.run("ps -e -o comm=", deadline_s=30)).output.split()
+async def assert_only_the_runner_is_left(box):
+    """A process is listed until it has had its turn to end, and the runner has reaped it."""
+    wait = "until ps -e -o comm= >/tmp/ps; [ \"$(</tmp/ps)\" = $'python3\\nbash\\nps' ]; do sleep 0.02; done"
+    assert (await box.run(wait, deadline_s=60)).exit_code == 0, await box.read_file("/tmp/ps", max_bytes=9999)
 
 
 async def test_a_gigabyte_of_output(box):
@@ -42,7 +45,8 @@ async def test_a_gigabyte_of_output(box):
 
 async def test_output_without_end(box):
     assert (await box.run("yes", deadline_s=0.5)).timed_out
-    assert "background job" in (await box.run("yes &", deadline_s=30)).notes[-1]
+    # Whether there is also a note on cut output depends on how far `yes` got.
+    assert any("background job" in note for note in (await box.run("yes &", deadline_s=30)).notes)
 
 
 async def test_killing_every_process(box):
@@ -53,7 +57,7 @@ async def test_killing_every_process(box):
         137,
         ("The exit code is that of a process killed by SIGKILL.",),
     )
-    assert await processes(box) == ["python3", "ps"]
+    await assert_only_the_runner_is_left(box)
 
 
 async def test_a_command_that_stops_itself(box):
@@ -65,20 +69,31 @@ async def test_writing_to_the_containers_stdout(box):
     assert (await box.run("ls /proc/self/fd", deadline_s=30)).output.split() == ["0", "1", "2", "3"]
 
 
+# Each goes on until a fork is refused. Then the first one's shell exits, and the second one's time is up.
+BOMB_IN_THE_BACKGROUND = """
+exec 2>/dev/null
+:(){ :|:& }; : &
+cd /sys/fs/cgroup; cd pids
+until read _ refused <pids.events; ((refused)); do true; done"""
+BOMB_IN_NEW_SESSIONS = f"""python3 -c 'import os
+while True:
+    try: os.fork() or os.setsid()
+    except OSError: open("{SECOND_FILE}", "w").close()'"""
+
+
+@pytest.mark.usefixtures("stopped_box_clock")
 @pytest.mark.parametrize(
-    "bomb",
-    [
-        ":(){ :|:& };: 2>/dev/null; read -t 1 <> <(:)",
-        "python3 -c 'import os\nwhile True:\n try: os.fork() or os.setsid()\n except OSError: pass'",
-    ],
+    ("bomb", "timed_out"),
+    [(BOMB_IN_THE_BACKGROUND, False), (BOMB_IN_NEW_SESSIONS, True)],
     ids=["in the background", "in new sessions"],
 )
-async def test_a_fork_bomb(box, bomb):
-    first = await box.run(bomb, deadline_s=2)
+async def test_a_fork_bomb(box, bomb, timed_out):
+    first = await box.run(bomb, deadline_s=1)
+    assert first.timed_out == timed_out
     second = await box.run("echo alive", deadline_s=30)
     assert any("limit on processes" in note for note in first.notes + second.notes)
     assert second.output == "alive\n"
-    assert await processes(box) == ["python3", "ps"]
+    await assert_only_the_runner_is_left(box)
 
 
 async def test_a_memory_hog(box):
@@ -113,5 +128,5 @@ async def test_deleting_and_locking_the_task_folder(box):
 
 
 async def test_orphans_leave_no_zombies(box):
-    await box.run("for _ in $(seq 200); do (true &); done; sleep 0.2", deadline_s=60)
-    assert await processes(box) == ["python3", "ps"]
+    await box.run("for _ in $(seq 200); do (true &); done", deadline_s=60)
+    await assert_only_the_runner_is_left(box)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.clocks import PASS_A_SECOND
 from vialscope.sandbox.box import RunnerBox
 from vialscope.sandbox.launch import PYTHON_ARGUMENTS, ProcessPipe, RunnerSettings
 from vialscope.sandbox.protocol import BoxError
@@ -23,6 +24,7 @@ async def test_a_command_gives_its_output_and_exit_code(box):
     assert (await box.run('echo "[$UNIT]"; yes | head -n 1', deadline_s=30)).output == "[]\ny\n"
 
 
+@pytest.mark.usefixtures("stopped_box_clock")
 async def test_a_hung_command_is_killed_with_its_children_but_not_earlier_jobs(box):
     started = await box.run("sleep 300 & echo $! >earlier", deadline_s=30)
     assert started.exit_code == 0
@@ -30,13 +32,16 @@ async def test_a_hung_command_is_killed_with_its_children_but_not_earlier_jobs(b
 
     detach = "import os, time; os.fork() and os._exit(0); os.setsid(); print(os.getpid()); time.sleep(300)"
     await box.write_file("detach.py", detach.encode())
-    hung = await box.run("trap '' TERM; echo begun; python3 -S detach.py >detached; sleep 300", deadline_s=2)
+    begin = "trap '' TERM; echo begun; python3 -S detach.py >detached"
+    wait = "until [ -s detached ]; do sleep 0.02; done"
+    hung = await box.run(f"{begin}; {wait}; {PASS_A_SECOND}; sleep 300", deadline_s=0.2)
     assert (hung.output, hung.exit_code, hung.timed_out) == ("begun\n", None, True)
-    assert hung.notes == ("The command was killed, with all that it started, at its time limit of 2 s.",)
+    assert hung.notes == ("The command was killed, with all that it started, at its time limit of 0.2 s.",)
     assert int(await box.read_file("detached", max_bytes=20))
     assert await is_running(box, "earlier")
     if sys.platform == "linux":
-        assert not await is_running(box, "detached")
+        gone = await box.run("while kill -0 $(cat detached); do sleep 0.02; done", deadline_s=30)
+        assert gone.exit_code == 0
 
 
 async def test_a_background_job_lives_on_and_may_keep_printing(box):
@@ -93,6 +98,7 @@ async def test_a_closed_local_box_leaves_no_file_or_process(local_box):
         await local_box.run("true", deadline_s=30)
 
 
+@pytest.mark.usefixtures("stopped_box_clock")
 @pytest.mark.parametrize("version", ["3.8", "3.13"])
 async def test_the_runner_works_on_other_pythons(version, tmp_path):
     root = Path(os.environ.get("PYENV_ROOT", tmp_path))
@@ -107,6 +113,6 @@ async def test_the_runner_works_on_other_pythons(version, tmp_path):
 
     box = await RunnerBox.start(Launcher())
     await box.write_file("a", b"one")
-    assert (await box.run("cat a; sleep 30", deadline_s=1)).output == "one"
+    assert (await box.run(f"cat a; {PASS_A_SECOND}; sleep 300", deadline_s=0.2)).output == "one"
     assert await box.read_file("a", max_bytes=3) == b"one"
     await box.close()

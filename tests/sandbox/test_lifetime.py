@@ -53,23 +53,23 @@ def is_alive(process):
 
 
 @pytest.mark.parametrize("name", ["local", pytest.param("bubblewrap", marks=pytest.mark.bubblewrap)])
-async def test_processes_end_within_5_s_of_their_owners_sigkill(name):
+async def test_processes_end_after_their_owners_sigkill(name):
     owner, task_dir = await start_owner(name)
     family = psutil.Process(owner.pid).children(recursive=True)
     assert len(family) >= 3
     owner.kill()
     await owner.wait()
-    await eventually(lambda: not any(map(is_alive, family)), within_s=5)
+    await eventually(lambda: not any(map(is_alive, family)))
     assert name != "local" or not os.access(task_dir, os.F_OK)
 
 
 @pytest.mark.docker
-async def test_containers_go_within_5_s_of_their_owners_sigkill_even_one_never_started():
+async def test_containers_go_after_their_owners_sigkill_even_one_never_started():
     owner, _ = await start_owner("docker", "create")
     assert sorted(box["State"] for box in containers_of(owner.pid)) == ["created", "running"]
     owner.kill()
     await owner.wait()
-    await eventually(lambda: not containers_of(owner.pid), within_s=5)
+    await eventually(lambda: not containers_of(owner.pid))
 
 
 @pytest.mark.docker

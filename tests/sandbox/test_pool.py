@@ -11,6 +11,12 @@ from vialscope.sandbox.pool import BoxPool
 from vialscope.sandbox.protocol import BoxError
 
 
+async def pause(turns):
+    """Counted in turns of the event loop, so that a seed gives one order of events on any machine."""
+    for _ in range(turns):
+        await asyncio.sleep(0)
+
+
 class CountingBackend:
     """Boxes that do nothing, so that the pool's every move can be counted."""
 
@@ -29,7 +35,7 @@ class CountingBackend:
 
     async def start(self):
         self.starts += 1
-        await asyncio.sleep(self.random.random() / 500)
+        await pause(self.random.randint(1, 10))
         if self.broken:
             raise BoxError("no start")
         self.boxes.append(IdleBox(self))
@@ -61,7 +67,7 @@ async def test_the_pool_keeps_to_its_bounds_and_starts_no_box_in_vain(size, capa
             lent.append(box)
             in_use.add(box)
             most_in_use = max(most_in_use, len(in_use))
-            await asyncio.sleep(0.01)
+            await pause(50)
             in_use.remove(box)
 
     async with BoxPool(backend, size, 30) as pool:
@@ -102,7 +108,7 @@ async def test_a_failed_start_reaches_only_someone_who_is_waiting_for_it():
     backend = CountingBackend()
     backend.broken = True
     async with BoxPool(backend, 3, 100) as pool:
-        await asyncio.sleep(0.1)
+        await pause(500)
         assert backend.starts == 3
         with pytest.raises(BoxError, match="no start"):
             async with pool.box():
@@ -117,14 +123,22 @@ async def test_cancellations_deaths_and_failures_strand_nobody_and_leak_nothing(
     backend = CountingBackend(capacity=4, seed=seed)
     dice = backend.random
 
+    async def use_a_box():
+        with suppress(BoxError):
+            async with pool.box():
+                await pause(5)
+
     async def attempt():
-        await asyncio.sleep(dice.random() / 20)
+        await pause(dice.randrange(250))
         backend.broken = dice.random() < 0.2
         if dice.random() < 0.2 and backend.alive():
             dice.choice(backend.alive()).state = "dead"
-        with suppress(BoxError, TimeoutError):
-            async with asyncio.timeout(dice.choice([0, 0.001, 0.003, None])), pool.box():
-                await asyncio.sleep(0.001)
+        user = asyncio.create_task(use_a_box())
+        if patience := dice.choice([1, 5, 15, None]):
+            await pause(patience)
+            user.cancel()
+        await asyncio.wait([user])
+        assert user.cancelled() or user.exception() is None
 
     async with asyncio.timeout(30), BoxPool(backend, 3, dice.choice([0, 60, 200])) as pool:
         await asyncio.gather(*(attempt() for _ in range(60)))
