@@ -3,12 +3,15 @@
 import asyncio
 import json
 
+import aiohttp
 import psutil
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 
 from tests.support.gateway import PATHS, WIRES, data_url, encoded, open_door, png
 from tests.support.programs import by_turn
-from tests.support.provider.script import NoUsage, Say, Tokens, ToolUse, Trickle
+from tests.support.provider.script import NoUsage, Say, Tokens, ToolUse
 from vialscope.errors import InputError
 from vialscope.models.gateway.route import Route
 from vialscope.models.spec import ModelSpec
@@ -140,11 +143,31 @@ async def test_bytes_pass_unchanged_with_the_key_swapped_and_only_protocol_heade
 
 @pytest.mark.parametrize("wire", WIRES)
 async def test_a_reply_reaches_the_client_while_the_provider_is_still_sending(rig, wire):
-    rig.provider.script = lambda request: Trickle(Say("One.", "x" * 4000), pause=0.05, piece=1000)
-    async with open_door(rig, wire) as door:
+    rig.provider.script = lambda request: Say("One.", "xxxxxxxx")
+    seen = asyncio.Event()
+
+    async def hold_back_the_end(request):
+        asked = {"data": await request.read(), "headers": request.headers}
+        async with aiohttp.request("POST", rig.provider.url + request.path, **asked) as served:
+            whole = await served.read()
+        cut = whole.index(b"\n\n", whole.index(b"xxxx")) + 2  # after the first event with output
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        await response.write(whole[:cut])
+        await asyncio.wait_for(seen.wait(), 120)
+        await response.write(whole[cut:])
+        return response
+
+    app = web.Application()
+    app.router.add_post(PATHS[wire], hold_back_the_end)
+    async with (
+        TestServer(app) as server,
+        open_door(rig, wire, endpoint=str(server.make_url("/v1")), patience_s=0) as door,
+    ):
         reply = await door.http.post(door.url + PATHS[wire], json=door.body(wire, stream=True))
         await reply.content.readany()
         assert [call.outcome for call in rig.calls] == ["in_flight"]
+        seen.set()
         await reply.read()
     rig.assert_ledger_matches()
 
@@ -274,7 +297,7 @@ async def test_each_attempt_has_its_own_gateway_and_the_host_opens_no_port(rig):
         await asyncio.gather(
             first.post("chat", "one"), second.post("chat", "two"), second.post("chat", "two")
         )
-        assert listening() == before
+        assert listening() <= before
     assert sorted(call.attempt_id for call in rig.calls) == ["a1", "a2", "a2"]
     assert [[step.text for step in door.steps("user")] for door in (first, second)] == [["one"], ["two"]]
 

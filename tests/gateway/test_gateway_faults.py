@@ -6,6 +6,7 @@ import dataclasses
 import aiohttp
 import pytest
 
+from tests.support.boxes import eventually
 from tests.support.gateway import PATHS, WIRES, open_door
 from tests.support.metering import metered
 from tests.support.provider.script import (
@@ -31,7 +32,7 @@ BOTH_WAYS = pytest.mark.parametrize("provider", ["chat", "gemini"], ids=["passed
 
 
 @pytest.mark.parametrize("wire", WIRES)
-async def test_faults_before_any_output_are_retried_unseen(rig, wire):
+async def test_faults_before_any_output_are_retried_unseen(rig, wire, long_limit):
     faults = [
         Status(429, retry_after=0),
         Status(503, retry_after=0),
@@ -40,8 +41,15 @@ async def test_faults_before_any_output_are_retried_unseen(rig, wire):
         BrokenStream(Say()),
         Hang(),
     ]
-    rig.provider.script = in_order(*faults, Say(refusal="No."), Say(), Say("Four."))
-    async with open_door(rig, wire, request_timeout_s=3) as door:
+    next_reply = in_order(*faults, Say(refusal="No."), Say(), Say("Four."))
+
+    def script(request):
+        if isinstance(reply := next_reply(request), Hang):
+            long_limit.run_out()
+        return reply
+
+    rig.provider.script = script
+    async with open_door(rig, wire, request_timeout_s=long_limit.SECONDS) as door:
         # Patience goes by the clock, so these waits would be long; their length is not under test.
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("vialscope.models.retries._FIRST_WAIT_S", 0.001)
@@ -56,10 +64,11 @@ async def test_faults_before_any_output_are_retried_unseen(rig, wire):
     assert [step.text for step in door.steps()] == ["How many?", "Four."]
 
 
-async def test_back_off_does_not_use_the_attempts_time(rig):
-    rig.provider.script = in_order(Status(429, retry_after=3), Say("Four."))
-    async with open_door(rig, "chat") as door, door.job.account.clock.limit(2.5):
+async def test_back_off_does_not_use_the_attempts_time(rig, long_limit):
+    rig.provider.script = in_order(Status(429, retry_after=1), Say("Four."))
+    async with open_door(rig, "chat") as door, door.job.account.clock.limit(long_limit.SECONDS):
         assert (await door.post("chat"))[0] == 200
+    assert long_limit.postponed_s >= 1
 
 
 @pytest.mark.parametrize("wire", WIRES)
@@ -90,16 +99,13 @@ async def test_the_part_of_a_broken_reply_that_a_program_keeps_is_in_the_traject
 
 
 async def test_a_call_that_its_caller_or_the_attempt_abandons_stays_in_the_ledger(rig):
-    rig.provider.script = in_order(
-        Trickle(Say("x" * 400_000, "y", usage=Tokens(5000, 70)), piece=2000), Hang()
-    )
+    endless = Trickle(Say("x" * 4_000_000, "y", usage=Tokens(5000, 70)), piece=1000)  # over three minutes
+    rig.provider.script = in_order(endless, Hang())
     async with open_door(rig, "anthropic") as door:
         reply = await door.http.post(door.url + PATHS["anthropic"], json=door.body("anthropic", stream=True))
         reply.close()
         waiting = asyncio.create_task(door.post("anthropic"))
-        async with asyncio.timeout(30):
-            while len(rig.provider.served) < 2 or rig.calls[0].outcome == "in_flight":  # noqa: ASYNC110
-                await asyncio.sleep(0.01)
+        await eventually(lambda: len(rig.provider.served) >= 2 and rig.calls[0].outcome != "in_flight")
     await asyncio.gather(waiting, return_exceptions=True)
     assert [call.outcome for call in rig.calls] == ["cut_off", "cut_off"]
     assert (rig.calls[0].usage.input_tokens, rig.calls[0].usage.partial, rig.calls[1].usage) == (

@@ -79,13 +79,13 @@ async def test_a_reply_without_usage_is_not_free(rig, route):
 @pytest.mark.parametrize("fault", [Hang(), Trickle(FOUR, pause=0.1, piece=1)], ids=["hang", "trickle"])
 async def test_the_timeout_is_a_deadline(rig, fault):
     await ask(rig.model())  # litellm's first call is slow
-    rig.provider.script = in_order(fault, FOUR)
-    await ask(rig.model(request_timeout_s=1, patience_s=0))
-    assert (rig.calls[1].error, rig.calls[1].usage, rig.calls[-1].outcome) == (
-        "no reply within 1 s",
-        None,
-        "ok",
-    )
+    rig.provider.script = lambda request: fault
+    with pytest.raises(AttemptError, match="in 3 tries"):
+        await ask(rig.model(request_timeout_s=0.3, patience_s=0))
+    assert [(call.error, call.usage) for call in rig.calls[1:]] == [("no reply within 0.3 s", None)] * 3
+
+    rig.provider.script = lambda request: FOUR
+    assert (await ask(rig.model())).text == FOUR.text
 
 
 async def test_a_cancelled_call_stays_cut_off(rig):
@@ -132,19 +132,22 @@ async def test_a_rejected_request_is_not_repeated_or_scored(rig, route):
     assert len(rig.provider.served) == 1
 
 
-async def test_retry_after_is_honoured_and_not_charged_to_the_clock(rig):
+async def test_retry_after_is_honoured_and_not_charged_to_the_clock(rig, long_limit):
     await ask(rig.model())
     rig.provider.script = in_order(Status(429, retry_after=1.2), Status(500, retry_after=0, delay=0.4), FOUR)
     account = Account("solver")
-    async with account.clock.limit(1.1):
+    async with account.clock.limit(long_limit.SECONDS):
         await ask(rig.model(), account)
     limited, retried = rig.provider.served[1:3]
     assert retried.started - limited.ended >= 1.2
+    assert long_limit.postponed_s >= 1.2 + 0.4
 
 
 def test_retry_after_in_its_other_forms():
-    in_a_minute = email.utils.formatdate(time.time() + 60, usegmt=True)
-    assert retry_after({"retry-after": in_a_minute}) == pytest.approx(60, abs=5)
+    before = time.time()
+    due = int(before) + 3600
+    wait_s = retry_after({"retry-after": email.utils.formatdate(due, usegmt=True)})
+    assert due - time.time() <= wait_s <= due - before
     assert retry_after({"retry-after": "Wed, 21 Oct 2015 07:28:00 GMT"}) == 0
     assert retry_after({}, '{"retryDelay": "17s"}') == 17
     assert [retry_after({"retry-after": value}) for value in ("soon", "nan", "inf", "")] == [None] * 4
@@ -258,7 +261,6 @@ def test_the_words_of_an_error_decide_its_kind(status, body, fault):
 
 
 async def test_the_ledger_equals_the_providers_count_through_a_storm(rig):
-    chance = random.Random(7)
     faults = [
         Status(429, retry_after=0),
         Status(500),
@@ -271,6 +273,7 @@ async def test_the_ledger_equals_the_providers_count_through_a_storm(rig):
     failed = set()
 
     def script(request):
+        chance = random.Random(request.text)  # the same whatever the order of arrival
         is_first = request.text not in failed
         failed.add(request.text)
         return chance.choice(faults) if is_first else Say("ANSWER: " + "4" * chance.randrange(1, 99))

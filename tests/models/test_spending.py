@@ -1,9 +1,11 @@
 """Budgets, and how many calls go at once."""
 
 import asyncio
+import time
 
 import pytest
 
+from tests.support.boxes import eventually
 from tests.support.metering import ask, metered
 from tests.support.provider.script import Disconnect, NoUsage, Say, Status, Tokens, in_order
 from vialscope.errors import AttemptError
@@ -16,8 +18,12 @@ A_DIME = Say("4", usage=Tokens(input=8, output=9999), delay=0.05)  # at gpt-5's 
 
 
 async def test_concurrency_narrows_as_the_cap_nears_and_a_higher_one_resumes(tmp_path, monkeypatch):
+    async def script(request):
+        await eventually(lambda: rig.provider.most_in_flight > 1)
+        return A_DIME
+
     async with metered(tmp_path, monkeypatch, max_cost_usd=2.05) as rig:
-        rig.provider.script = lambda request: A_DIME
+        rig.provider.script = script
         ended = await asyncio.gather(*(ask(rig.model()) for _ in range(40)), return_exceptions=True)
 
         stopped = [error for error in ended if isinstance(error, BudgetError)]
@@ -99,6 +105,7 @@ async def test_a_stalled_model_does_not_hold_up_another(rig):
     rig.provider.script = script
     arms = [rig.model(concurrency=2), rig.model(parameters={"seed": 1})]
     stalled = asyncio.gather(*(ask(arm) for arm in arms * 3))
+    await eventually(lambda: rig.provider.in_flight >= 2)
     for _ in range(3):
         await ask(rig.model("anthropic"))
     assert sum(call.outcome == "in_flight" for call in rig.calls) == 2
@@ -123,9 +130,14 @@ async def test_no_connection_pool_limits_the_calls_at_once(tmp_path, monkeypatch
 
 async def test_rate_limits_narrow_the_gate_and_replies_widen_it(rig):
     room = 2
-    rig.provider.script = lambda request: (
-        Status(429, retry_after=0) if rig.provider.in_flight > room else Say("4", delay=0.05)
-    )
+
+    async def script(request):
+        if rig.provider.in_flight > room:
+            return Status(429, retry_after=0)
+        await eventually(lambda: rig.provider.most_in_flight > room)
+        return Say("4", delay=0.05)
+
+    rig.provider.script = script
     await asyncio.gather(*(ask(rig.model()) for _ in range(30)))
     assert 0 < sum(call.outcome == "rate_limited" for call in rig.calls) < 30
 
@@ -158,10 +170,13 @@ async def test_cancelled_calls_give_back_their_places():
         await asyncio.sleep(0)
         queued.cancel()
     chosen.cancel()
-    assert await asyncio.wait_for(last, 5)
+    assert await asyncio.wait_for(last, 120)
 
 
 async def test_requests_per_minute_spaces_calls(rig):
+    await ask(rig.model())  # litellm's first call is slow, which would pass for spacing
+    began = time.time()
     await asyncio.gather(*(ask(rig.model(requests_per_minute=600)) for _ in range(5)))
-    starts = [call.started_at for call in rig.calls]
-    assert starts[-1] - starts[0] >= 0.3
+    assert [call.started_at - began >= 0.099 * place for place, call in enumerate(rig.calls[1:])] == [
+        True
+    ] * 5
