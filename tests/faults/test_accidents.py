@@ -1,6 +1,7 @@
 """One accident at a time, to the command as a user starts it."""
 
 import asyncio
+import itertools
 import os
 import signal
 import subprocess
@@ -20,15 +21,18 @@ from tests.support.study import MODEL, bash, serving, solver, turns, write_tasks
 
 @pytest.fixture
 def command(tmp_path):
-    return ["run", write_tasks(tmp_path / "tasks", count=3), "-m", MODEL, "-k", 1, "-n", 3]
+    write_tasks(tmp_path / "tasks", count=3)
+    # A run starts only as many boxes as fit in the memory that is free, and these tests wait for three.
+    (tmp_path / "small.toml").write_text('tasks = "tasks/tasks.jsonl"\nresources = { memory_mb = 128 }')
+    return ["run", tmp_path / "small.toml", "-m", MODEL, "-k", 1, "-n", 3]
 
 
 def rows_in(folder):
     return vialscope("export", folder, "--format", "jsonl").lines()
 
 
-def wait_until(condition, within_s=120):
-    asyncio.run(eventually(condition, within_s))
+def wait_until(condition):
+    asyncio.run(eventually(condition))
 
 
 def hangs_before_the_answer(request):
@@ -52,7 +56,7 @@ def test_after_sigkill_no_container_is_left_and_the_same_command_finishes(comman
                 assert "another vialscope" in vialscope(*command, expect=2).err
             finally:
                 process.kill()
-        wait_until(lambda: not containers_of(process.pid), within_s=5)
+        wait_until(lambda: not containers_of(process.pid))
         before = [row for row in rows_in(tmp_path / "run") if row["correct"]]
 
         provider.script = solver
@@ -95,8 +99,10 @@ def small_disk(tmp_path):
 
 @pytest.mark.parametrize("requests_before", [1, 4, 9])
 def test_a_full_disk_stops_the_run_and_loses_nothing(command, small_disk, monkeypatch, requests_before):
+    asked = itertools.count(1)  # not `provider.served`: preflights come in any order, and skip the script
+
     def filling(request):
-        if len(provider.served) == 2 + requests_before:
+        if next(asked) == requests_before:
             with suppress(OSError):
                 (small_disk / "ballast").write_bytes(bytes(9_000_000))
         return solver(request)

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from PIL import Image
 
@@ -21,7 +23,7 @@ class Study:
     def with_unlike_pictures(self):
         """Plain pictures pass for copies, so they can't be each other's demonstration."""
         for picture in self.tasks.parent.glob("*.png"):
-            Image.effect_noise((64, 48), 60).save(picture)
+            Image.frombytes("L", (64, 48), random.Random(picture.name).randbytes(64 * 48)).save(picture)
 
     def attempts(self):
         return vialscope("export", self.folder, "--format", "jsonl").lines()

@@ -2,12 +2,15 @@
 
 import itertools
 import json
+import os
+import threading
 
 import pytest
 
 import vialscope as api
 from tests.support.boxes import ensure_image
 from tests.support.cli import vialscope
+from tests.support.clocks import PASS_A_SECOND
 from tests.support.provider.script import ContextTooLong, Hang, Say, Status, Tokens, ToolUse
 from tests.support.provider.server import KEY, MODELS
 from tests.support.study import MODEL, READ_THE_PIXEL, bash, judge, solver, turns, view, write_tasks
@@ -85,8 +88,7 @@ def test_the_ledger_equals_the_providers_count_through_retries_and_malformed_cal
         (turns(*[bash("true")] * 9), ["--max-turns", 2], ("limit", False)),
         (turns(bash(READ_THE_PIXEL)), ["--max-turns", 1], ("limit", True)),
         (turns(bash(READ_THE_PIXEL), ContextTooLong()), [], ("limit", True)),
-        (turns(bash("echo ANSWER: 101 > answer.txt; sleep 60")), ["--timeout", 3], ("limit", True)),
-        (turns(bash("sleep 60"), bash(READ_THE_PIXEL)), ["--command-timeout", 3], RIGHT),
+        (turns(bash("sleep 600")), ["--timeout", 0.5], ("limit", False)),
         (
             turns(bash("true", usage=Tokens(10**6, 10)), bash(READ_THE_PIXEL)),
             ["--max-attempt-cost", 1],
@@ -98,6 +100,27 @@ def test_how_a_loop_attempt_ends(study, provider, script, flags, outcome):
     provider.script = script
     study.run("-a", "loop", "--limit", 1, *flags)
     assert study.outcomes() == [outcome]
+
+
+def test_an_answer_counts_though_time_runs_out_in_the_command_that_wrote_it(study, provider, long_limit):
+    os.mkfifo(written := study.root / "written")
+
+    def run_out_once_it_is_written():
+        written.read_bytes()
+        long_limit.run_out()
+
+    threading.Thread(target=run_out_once_it_is_written, daemon=True).start()
+    provider.script = turns(bash(f"echo ANSWER: 101 > answer.txt; echo > '{written}'; sleep 600"))
+    study.run("-a", "loop", "--limit", 1, "--timeout", long_limit.SECONDS)
+    assert study.outcomes() == [("limit", True)]
+
+
+@pytest.mark.usefixtures("stopped_box_clock")
+def test_an_attempt_goes_on_after_a_command_is_killed_at_its_time_limit(study, provider):
+    provider.script = turns(bash(f"{PASS_A_SECOND}; sleep 600"), bash(READ_THE_PIXEL))
+    study.run("-a", "loop", "--limit", 1, "--command-timeout", 0.2, "--judge", "rules")
+    assert study.outcomes() == [RIGHT]
+    assert "time limit of 0.2 s" in provider.requests[-1].tool_results[0].text
 
 
 @pytest.mark.parametrize(
@@ -115,11 +138,12 @@ def test_how_a_direct_attempt_ends(study, provider, reply, outcome):
     assert study.outcomes() == [outcome]
 
 
-def test_back_off_does_not_count_as_time(study, provider):
-    waits = iter([Status(429, retry_after=4)])
+def test_back_off_does_not_count_as_time(study, provider, long_limit):
+    waits = iter([Status(429, retry_after=1)])
     provider.script = lambda request: next(waits, None) or solver(request)
-    study.run("-a", "direct", "--limit", 1, "--timeout", 3, "--judge", "rules")
+    study.run("-a", "direct", "--limit", 1, "--timeout", long_limit.SECONDS, "--judge", "rules")
     assert study.outcomes() == [RIGHT]
+    assert long_limit.postponed_s >= 1
 
 
 def test_a_rejected_request_is_unscored_and_a_resume_redoes_it(study, provider):

@@ -185,6 +185,8 @@ def test_translated(agent, model, route, smear, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("agent", PROGRAMS)
 def test_a_limit_stops_the_program_and_its_answer_is_graded(agent, smear, tmp_path, monkeypatch):
+    if agent != "claude-code":  # which waits for its background command, and so has to be killed
+        monkeypatch.setattr("vialscope.agents.programs.agent._GRACE_S", 120)  # time for its last words
     # Codex has no command timeout.
     script = by_turn(
         run_command("echo 'ANSWER: 5' > answer.txt"),

@@ -161,6 +161,6 @@ def test_opencodes_exit_code_is_read_from_a_log_that_lags_and_repeats_an_id(tmp_
         )
 
     (log := tmp_path / "log").write_text(line(0))
-    late = f"(sleep 0.1; printf %s {shlex.quote(line(3))} >> {log}) & "
+    late = f"sleep() {{ printf %s {shlex.quote(line(3))} >> {log}; }}; "  # it comes while the query waits
     query = OpenCode("1").exit_code_query("it's", 2, str(log))
     assert subprocess.check_output(["bash", "-c", late + query], text=True) == "3\n"
