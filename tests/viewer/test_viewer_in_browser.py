@@ -48,6 +48,12 @@ def page(browser):
     assert faults == []
 
 
+def settle(page):
+    """Until the styles and scripts are there, and no part of the page is on its way."""
+    page.wait_for_load_state()
+    expect(page.locator("#page:not([data-waiting])")).to_be_attached()
+
+
 def drawn_box(page, number):
     """In the pixels of the second image, from where the browser drew the outline."""
     script = "box => { const { x, y, width, height } = box.getBBox(); return [x, y, x + width, y + height]; }"
@@ -58,16 +64,19 @@ def drawn_box(page, number):
 
 def test_from_a_number_down_to_a_crop(site, page):
     page.goto(site[0])
+    settle(page)
     page.locator(".arms-part").get_by_role("link", name="100.0%").click()
     page.get_by_role("link", name="a2").click()
 
     expect(page.locator("#look-3 .place")).to_contain_text("of image 2, found by its pixels")
     expect(page.locator("#look-5 .place")).to_have_text("not located")
+    settle(page)
     assert drawn_box(page, 2) == pytest.approx(ASKED_BOX, abs=0.5)
     assert iou(drawn_box(page, 3), CROPPED_BOX) > 0.95
     assert iou(drawn_box(page, 4), PART_OF_CROP) > 0.8
     assert page.locator("#box-5, #map-1 .box").count() == 0
 
+    page.reload()  # so that no update is still due, which would put out a lit box
     page.locator("#box-3 .tab").click()
     expect(page.locator("#look-3")).to_be_in_viewport()
     page.locator("#look-3 img").hover()
@@ -88,7 +97,8 @@ def test_figures_arrive_and_keys_step_through_the_grid_a_task_and_its_attempts(s
     figure = page.locator(".arms-part figure img")
     expect(figure).not_to_have_js_property("naturalWidth", 0)
     page.get_by_role("link", name="Tasks", exact=True).click()
-    page.wait_for_load_state()
+    expect(page.locator("#count")).to_be_visible()
+    settle(page)
     page.keyboard.press("/")
     page.keyboard.type("many CELLS")
     expect(page.locator("#count")).to_have_text("1 of 2 tasks")
@@ -98,9 +108,11 @@ def test_figures_arrive_and_keys_step_through_the_grid_a_task_and_its_attempts(s
         page.keyboard.press(key)
 
     expect(page.locator(".column h3")).to_have_text([re.compile(r"direct\s+0 of 1"), re.compile("rescued")])
+    settle(page)
     direct, loop = (column.bounding_box() for column in page.locator(".column").all())
     assert direct["y"] == loop["y"]
     page.get_by_role("link", name="a1").click()
+    expect(page.locator("h1")).to_contain_text("a1")
     for key, heading in (("j", "a2"), ("k", "a1"), ("u", "cells")):
         page.wait_for_load_state()
         with page.expect_navigation():
