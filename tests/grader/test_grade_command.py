@@ -36,6 +36,17 @@ BY_RULES = ("rules", [True, True, True, False, False, True])
 BY_JUDGE = (JUDGE, [True, False, False, False, False, True])
 
 
+def test_with_uneven_rollouts_the_accuracy_is_the_reports(tmp_path):
+    with open_run(tmp_path / "run", "create") as store:
+        for task in (*[a_task("4")] * 3, a_task("5", id="t2")):
+            add_attempt(store, task, "4")
+    out = vialscope("grade", tmp_path / "run", "--judge", "rules").out
+
+    assert "50.0% (3/4)" in out
+    assert "every task weighs the same" in out
+    assert vialscope("report", tmp_path / "run", "--format", "json").json()["arms"][0]["accuracy"] == 0.5
+
+
 def test_another_judge_becomes_the_runs_and_the_earlier_verdicts_stay(run, provider):
     assert scoring(run) == BY_RULES
     out = vialscope("grade", run, "--judge", JUDGE).out

@@ -7,8 +7,8 @@ from typer import Argument, Option
 from vialscope.cli.options import FurtherBudget, PricesFile, PromptsFolder
 
 if TYPE_CHECKING:
+    from vialscope.analysis.study import StudyArm
     from vialscope.harness.regrade import Regrading
-    from vialscope.records import RunData
 
 
 def grade(
@@ -68,6 +68,7 @@ def _import_verdicts(run: Path, source: str) -> None:
 def _print_regrading(regrading: "Regrading") -> None:
     from rich.table import Column, Table
 
+    from vialscope.analysis.study import arrange
     from vialscope.analysis.wording import counted
     from vialscope.terminal import console, plain, say
 
@@ -81,9 +82,15 @@ def _print_regrading(regrading: "Regrading") -> None:
         for when, run in (("Before", before), ("Now", after))
     )
     table = Table(Column("Arm", overflow="fold"), *figures, box=None, pad_edge=False, padding=(0, 2))
-    for arm in after.arms:
-        table.add_row(plain(arm), _accuracy(before, arm), _accuracy(after, arm))
+    earlier, now = arrange([before]), arrange([after])
+    for arm in now.arms:
+        table.add_row(plain(arm), _accuracy(earlier.arm(arm)), _accuracy(now.arm(arm)))
     screen.print(table)
+    arms = (*earlier.arms.values(), *now.arms.values())
+    if any(len({len(task.scored) for task in arm.scored_tasks.values()}) > 1 for arm in arms):
+        screen.print(
+            "The counts are of attempts. In a percentage every task weighs the same, as in the report."
+        )
     if regrading.ungraded:
         say(
             f"\nNo verdict came for {counted(regrading.ungraded, 'answer')}: {regrading.why_ungraded}",
@@ -94,11 +101,10 @@ def _print_regrading(regrading: "Regrading") -> None:
         say("The verdicts that came are kept, and the same command goes on from here.")
 
 
-def _accuracy(run: "RunData", arm: str) -> str:
+def _accuracy(arm: "StudyArm") -> str:
+    from vialscope.analysis.study import accuracy_of
     from vialscope.analysis.wording import percent
 
-    outcomes = [result.correct for result in run.results if result.attempt.arm == arm]
-    right, unscored = outcomes.count(True), outcomes.count(None)
-    scored = len(outcomes) - unscored
-    left = f", {unscored:,} unscored" if unscored else ""
-    return f"{percent(right / scored if scored else None)} ({right:,}/{scored:,}{left})"
+    right, scored = sum(task.right for task in arm.tasks.values()), len(arm.scored)
+    left = f", {len(arm.results) - scored:,} unscored" if scored < len(arm.results) else ""
+    return f"{percent(accuracy_of(arm.tasks.values()))} ({right:,}/{scored:,}{left})"
