@@ -226,6 +226,15 @@ def test_the_loop_sends_at_most_a_fifth_of_the_leanest_programs_bytes(tmp_path):
     assert measure("loop", tmp_path).total * 5 <= leanest
 
 
+def test_the_room_for_a_program_goes_to_its_own_boxes_alone(smear, tmp_path, monkeypatch):
+    work = by_turn(run_command("echo ANSWER: $(df -m --output=size /task | tail -1) > answer.txt"))
+    with serving(work, monkeypatch):
+        flags = ["-m", "openai/my-vlm", "-a", "loop", "-a", "codex", "-k", 1, "--judge", "rules"]
+        vialscope("run", smear, *flags, "-o", tmp_path / "run")
+    lines = vialscope("export", tmp_path / "run", "--format", "jsonl").lines()
+    assert {line["agent"]: line["candidate"] for line in lines} == {"loop": "512", "codex": "640"}
+
+
 def test_all_five_agents_on_a_real_smear(shared_data, tmp_path, monkeypatch):
     work = by_turn(look_at(), run_command("echo 'ANSWER: 0' > answer.txt"))
     agents = [word for agent in ("direct", "loop", *PROGRAMS) for word in ("-a", agent)]

@@ -78,6 +78,15 @@ async def test_the_pool_keeps_to_its_bounds_and_starts_no_box_in_vain(size, capa
     assert {box.state for box in backend.boxes} == {"closed"}
 
 
+async def test_a_pool_that_may_keep_none_ahead_holds_only_the_boxes_in_use():
+    backend = CountingBackend()
+    async with BoxPool(backend, 4, 10, most_ahead=0) as pool:
+        async with pool.box():
+            await pause(100)
+        await pause(100)
+        assert (backend.starts, backend.alive()) == (1, [])
+
+
 async def test_warm_boxes_follow_what_is_expected():
     backend = CountingBackend()
     async with BoxPool(backend, 4, 2) as pool:

@@ -1,10 +1,11 @@
-"""A run's boxes: a pool for each image, and a fair share of them for each model."""
+"""A run's boxes: a pool for each kind, and a fair share of them for each model."""
 
 import asyncio
 import itertools
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import NamedTuple
 
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
@@ -17,19 +18,31 @@ from vialscope.sandbox.protocol import Backend, Box, BoxError
 _PATIENCE_S = 60  # long enough for an engine to restart
 
 
-def backends_for(plan: Plan) -> dict[str | None, Backend]:
-    """By the image that an agent brings, or None for the run's own. Making one starts nothing."""
+class BoxKind(NamedTuple):
+    """It goes by the arm's own agent, so an arm's boxes are the same whatever runs beside it."""
+
+    image: str | None = None  # where the agent brings its own
+    runs_a_program: bool = False
+
+
+def kind_for(planned: ArmPlan) -> BoxKind:
+    return BoxKind(planned.agent.image, bool(planned.agent.programs))
+
+
+def backends_for(plan: Plan) -> dict[BoxKind, Backend]:
+    """Making one starts nothing."""
     experiment = plan.experiment
-    agents = [planned.agent for planned in plan.arms if planned.agent.in_box]
-    programs = {name: version for agent in agents for name, version in agent.programs.items()}
+    arms = [planned for planned in plan.arms if planned.agent.in_box]
+    programs = {name: version for planned in arms for name, version in planned.agent.programs.items()}
+    resources = experiment.resources
     return {
-        image: make_backend(
+        kind: make_backend(
             experiment.sandbox,
-            image=image or experiment.image,
-            programs={} if image else programs,
-            resources=experiment.resources,
+            image=kind.image or experiment.image,
+            programs={} if kind.image else programs,
+            resources=resources.with_room_for_a_program() if kind.runs_a_program else resources,
         )
-        for image in {agent.image for agent in agents} or [None]
+        for kind in set(map(kind_for, arms)) or [BoxKind()]
     }
 
 
@@ -38,13 +51,13 @@ class Boxes:
         self.versions: dict[str, str] = {}
         self._plan = plan
         self._backends = backends_for(plan)
-        self._expected: Counter[str | None] = Counter()
+        self._expected: Counter[BoxKind] = Counter()
         self._wanted: dict[str, int] = {}  # boxes at once, by model
         for slot in to_do:
             if slot.plan.agent.in_box:
-                self._expected[slot.plan.agent.image] += 1
+                self._expected[kind_for(slot.plan)] += 1
                 self._wanted[slot.plan.arm.label] = plan.concurrency(slot.plan)
-        self._pools: dict[str | None, BoxPool] = {}
+        self._pools: dict[BoxKind, BoxPool] = {}
         self._shares: dict[str, asyncio.Semaphore] = {}
         self._share_sizes: Counter[str] = Counter()
 
@@ -52,16 +65,20 @@ class Boxes:
         """Check the back ends, build what is missing, and begin to start boxes. `stack` ends them."""
         if not self._expected:
             return
-        for image in self._expected:
-            versions = await self._backends[image].prepare(note)
-            self.versions |= {f"{image} {name}" if image else name: value for name, value in versions.items()}
+        for kind in self._expected:
+            versions = await self._backends[kind].prepare(note)
+            prefix = f"{kind.image} " if kind.image else ""
+            self.versions |= {prefix + name: value for name, value in versions.items()}
         wanted = sum(self._wanted.values())
-        size = max(1, min(wanted, *(self._backends[image].capacity() for image in self._expected)))
+        capacity = min(self._backends[kind].capacity() for kind in self._expected)
+        size = max(1, min(wanted, capacity))
         if size < min(wanted, self._expected.total()):
             note(f"There is memory for {size} boxes at a time.")
-        for image, expected in self._expected.items():
-            self._pools[image] = await stack.enter_async_context(
-                BoxPool(self._backends[image], size, expected)
+        # One pool's waiting boxes must not take the room that another's attempts need.
+        ahead = max(0, capacity - size) // len(self._expected) if len(self._expected) > 1 else None
+        for kind, expected in self._expected.items():
+            self._pools[kind] = await stack.enter_async_context(
+                BoxPool(self._backends[kind], size, expected, most_ahead=ahead)
             )
         for label, boxes in self._wanted.items():
             self._share_sizes[label] = max(1, boxes * size // wanted)
@@ -69,7 +86,7 @@ class Boxes:
 
     @asynccontextmanager
     async def box(self, planned: ArmPlan) -> AsyncIterator[Box]:
-        pool = self._pools[planned.agent.image]
+        pool = self._pools[kind_for(planned)]
         async with self._shares[planned.arm.label], AsyncExitStack() as stack:
             starting = AsyncRetrying(
                 retry=retry_if_exception_type(BoxError),
@@ -86,7 +103,7 @@ class Boxes:
             yield box
 
     def expect_another(self, planned: ArmPlan) -> None:
-        self._pools[planned.agent.image].expect(1)
+        self._pools[kind_for(planned)].expect(1)
 
     def hand_over_share(self, label: str) -> None:
         """A model that has finished leaves its boxes to the others."""

@@ -33,8 +33,6 @@ def make_backend(
     if name not in _WITH_IMAGES and (programs or image or base):
         wanted = " and ".join(programs) or f"the image {image or base}"
         raise InputError(f"The {name} sandbox has no image, so it can't run {wanted}. Use --sandbox docker.")
-    if programs:
-        resources = resources.with_room_for_a_program()
     spec = BoxSpec(_ON_RAY.get(name, name), resources, dict(programs), image, base)
     if name in _ON_RAY:
         from vialscope.sandbox.ray.backend import RayBackend

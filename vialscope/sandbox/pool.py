@@ -12,10 +12,11 @@ from vialscope.sandbox.protocol import Backend, Box, BoxError
 class BoxPool:
     """Lends each box once. `size` bounds those in use; `expected` is how many more will be asked for."""
 
-    def __init__(self, backend: Backend, size: int, expected: int) -> None:
+    def __init__(self, backend: Backend, size: int, expected: int, *, most_ahead: int | None = None) -> None:
         self._backend = backend
         self._capacity = backend.capacity()
         self.size = max(1, min(size, self._capacity))
+        self._most_ahead = self.size if most_ahead is None else min(most_ahead, self.size)
         self._expected = expected
         self._room = asyncio.Semaphore(self.size)
         self._starting: set[asyncio.Task[Box]] = set()
@@ -91,8 +92,11 @@ class BoxPool:
                 self._discard(turn.result())
             raise
 
+    def _ahead(self) -> int:
+        return min(self._expected, self._most_ahead)
+
     def _top_up(self) -> None:
-        wanted = min(len(self._waiting) + min(self._expected, self.size), self._capacity - len(self._in_use))
+        wanted = min(len(self._waiting) + self._ahead(), self._capacity - len(self._in_use))
         while self._open and len(self._starting) + len(self._warm) < wanted:
             task = asyncio.create_task(self._backend.start())
             self._starting.add(task)
@@ -110,7 +114,7 @@ class BoxPool:
         elif self._waiting:
             self._in_use.add(task.result())
             self._waiting.popleft().set_result(task.result())
-        elif self._open and len(self._warm) < self._expected:
+        elif self._open and len(self._warm) < self._ahead():
             self._warm.append(task.result())
         else:
             self._discard(task.result())
