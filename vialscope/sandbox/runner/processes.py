@@ -42,6 +42,11 @@ def _counter(name: bytes, *files: str) -> int:
     return int(words[words.index(name) + 1]) if name in words else 0
 
 
+def _kill(pid: int) -> None:
+    with suppress(OSError):
+        os.kill(pid, signal.SIGKILL)
+
+
 def _has_children() -> bool:
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
@@ -134,16 +139,20 @@ class Processes:
         return [pid for pid, session in self.living().items() if session not in sessions]
 
     def kill(self, spared_sessions: set[int]) -> None:
+        if self.alone and not spared_sessions:
+            _kill(-1)
+        elif not self._kill_one_by_one(spared_sessions) and self.alone:
+            _kill(-1)  # in one stroke, which nothing can outbreed
+
+    def _kill_one_by_one(self, spared_sessions: set[int]) -> bool:
+        """False where new ones keep coming. One that is only slow to die can start no more."""
+        earlier: set[int] = set()
         for _ in range(30):
-            if self.alone and not spared_sessions:
-                break
-            victims = self.outside(spared_sessions)
+            victims = set(self.outside(spared_sessions))
             if not victims:
-                return
+                return True
             for pid in victims:
-                with suppress(OSError):
-                    os.kill(pid, signal.SIGKILL)
+                _kill(pid)
+            are_all_dying, earlier = victims <= earlier, victims
             time.sleep(0.01)
-        if self.alone:  # in one stroke, which nothing can outbreed
-            with suppress(OSError):
-                os.kill(-1, signal.SIGKILL)
+        return are_all_dying
