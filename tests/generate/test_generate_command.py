@@ -1,3 +1,4 @@
+import contextlib
 import io
 import json
 import os
@@ -17,7 +18,7 @@ from vialscope.errors import InputError
 from vialscope.tasks.generate.canvas import blank_figure, text_faults, to_image
 from vialscope.tasks.generate.domains import DOMAINS, find_domain
 from vialscope.tasks.generate.plan import plan, quotas
-from vialscope.tasks.generate.write import encode, make_task, write_tasks
+from vialscope.tasks.generate.write import encode, make_task, useful_workers, write_tasks
 
 BLOTTING = [find_domain("blotting")]
 
@@ -181,6 +182,22 @@ def test_a_stopped_command_leaves_no_tasks_and_no_workers(tmp_path, stop):
     if stop == signal.SIGINT:
         assert (run.returncode, list(tmp_path.iterdir())) == (130, [])
         assert b"Traceback" not in errors
+
+
+@pytest.mark.skipif(useful_workers(5000) == 1, reason="one core gets no workers")
+def test_ctrl_c_is_kept_from_a_worker_that_is_still_starting(tmp_path):
+    command = [sys.executable, "-m", "vialscope", "tasks", "generate", "--domain=blotting", "--count=5000"]
+    with subprocess.Popen([*command, "-o", tmp_path], stderr=subprocess.PIPE, start_new_session=True) as run:
+        while not any(tmp_path.rglob("*.jpg")):
+            assert run.poll() is None, run.stderr.read()
+            for child in psutil.Process(run.pid).children():
+                with contextlib.suppress(psutil.Error):
+                    if "--multiprocessing-fork" in child.cmdline():
+                        child.send_signal(signal.SIGINT)
+            time.sleep(0.01)
+        os.killpg(run.pid, signal.SIGINT)
+        _, errors = run.communicate(timeout=60)
+    assert (run.returncode, b"Traceback" in errors) == (130, False)
 
 
 def test_a_figure_has_the_size_asked_for_and_leaves_the_users_settings_alone():
