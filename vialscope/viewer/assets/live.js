@@ -25,6 +25,7 @@ function patch(old, fresh) {
     old.nodeValue = fresh.nodeValue;
     return;
   }
+  if (old.classList.contains("lit")) fresh.classList.add("lit"); // the pointer is still on it
   for (const name of old.getAttributeNames()) {
     if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
   }
