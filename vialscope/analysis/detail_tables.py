@@ -215,8 +215,10 @@ def _routing(report: Report, names: Names) -> Table:
             )
     caption = (
         "For one task, from the stored attempts, with no look at the reference. Checking for disagreement "
-        "pays for all the direct rollouts. Unsure is one direct reply with a confidence under 4, or none."
+        "pays for all the direct rollouts."
     )
+    if any(route.policy != "disagree" for each in report.comparisons for route in each.routing):
+        caption += " Unsure is one direct reply with a confidence under 4, or none."
     caption += cells.bounds_key(cell for row in rows for cell in row.cells)
     return Table(
         "routing", "Ask directly, and call the agent only in doubt", "Call the agent", columns, rows, caption

@@ -37,11 +37,7 @@ def print_plan(experiment: Experiment) -> None:
     table.add_row("Total", "", _dollars(everything), style="bold")
 
     out = console()
-    attempts = len(plan.tasks) * len(plan.arms) * experiment.rollouts
-    heading = (
-        f"{len(plan.tasks)} tasks from {plan.origin} × {len(plan.arms)} arms × {experiment.rollouts} rollouts"
-    )
-    out.print(plain(f"{heading} = {attempts} attempts, into {experiment.output}"), soft_wrap=True)
+    out.print(plain(f"{plan.size_in_words}, from {plan.origin} into {experiment.output}"), soft_wrap=True)
     out.print(table)
     if any(planned.agent.in_box for planned in plan.arms):
         out.print(plain(f"Sandbox: {experiment.sandbox}."))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from vialscope.analysis.report import build_report
 from vialscope.analysis.terminal_report import print_summary
+from vialscope.analysis.wording import counted
 from vialscope.harness.experiment import Experiment
 from vialscope.harness.orchestrate import run_experiment
 from vialscope.records import RunData
@@ -47,7 +48,7 @@ def _explain(run: RunData, folder: Path, stopped_by: Exception | None) -> int:
             "dim",
         )
         return 0
-    say(f"\n{len(unscored)} of {len(run.results)} attempts are not scored:", "yellow")
+    say(f"\nNot scored, {len(unscored):,} of {counted(len(run.results), 'attempt')}:", "yellow")
     reasons = Counter(
         attempt.detail if attempt.status == "error" else "no verdict yet" for attempt in unscored
     )

@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
+from vialscope.analysis.wording import counted
 from vialscope.errors import FatalError
 from vialscope.grader.grading import Grader
 from vialscope.harness.background import run_in_background
@@ -110,9 +111,9 @@ async def _orchestrate(experiment: Experiment, progress: Progress) -> FatalError
         set_judge(store, grader.name, grader.basis)
         store.add_invocation(_invocation(plan, grader, boxes.versions))
         run = load_run(store)
-        if others := len(run.results) - len(plan.tasks) * len(plan.arms) * experiment.rollouts:
+        if others := len(run.results) - plan.attempts:
             progress.note(
-                f"{store.folder} also holds {others} attempts of other commands, and reports them too."
+                f"{store.folder} also holds and reports {counted(others, 'attempt')} of other commands."
             )
         progress.meter = meter
         progress.begin(run, [planned.arm.name for planned in plan.arms])
@@ -139,10 +140,8 @@ async def _preflight(store: Store, meter: Meter, grader: Grader, to_do: list[Slo
 
 
 def _opening_line(plan: Plan, to_do: int) -> str:
-    tasks, arms, rollouts = len(plan.tasks), len(plan.arms), plan.experiment.rollouts
-    planned = tasks * arms * rollouts
-    line = f"{tasks} tasks × {arms} arms × {rollouts} rollouts = {planned} attempts"
-    return line if to_do == planned else f"{line}; {planned - to_do} are done already"
+    done = plan.attempts - to_do
+    return f"{plan.size_in_words}; {done:,} done already" if done else plan.size_in_words
 
 
 def _invocation(plan: Plan, grader: Grader, sandbox_versions: dict[str, str]) -> Invocation:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from vialscope.agents.registry import AgentChoice, choose_agent
 from vialscope.agents.wording import Wording
+from vialscope.analysis.wording import counted
 from vialscope.errors import InputError
 from vialscope.harness.experiment import Contender, Experiment
 from vialscope.harness.selection import select_tasks
@@ -54,6 +55,16 @@ class Plan:
     @property
     def needs_judge(self) -> bool:
         return any(task.kind == "open" for task in self.tasks)
+
+    @property
+    def attempts(self) -> int:
+        return len(self.tasks) * len(self.arms) * self.experiment.rollouts
+
+    @property
+    def size_in_words(self) -> str:
+        factors = {"task": len(self.tasks), "arm": len(self.arms), "rollout": self.experiment.rollouts}
+        product = " × ".join(counted(number, noun) for noun, number in factors.items())
+        return f"{product} = {counted(self.attempts, 'attempt')}"
 
     def concurrency(self, planned: ArmPlan) -> int:
         """How many attempts this arm's model works on at once, over all its arms."""
