@@ -36,6 +36,13 @@ async def test_a_listener_on_the_host_is_out_of_reach(any_sandbox, box):
         assert not routes.output.replace("grep: /proc/net/if_inet6: No such file or directory\n", "")
 
 
+async def test_a_box_reaches_its_own_server_as_localhost(any_sandbox, box):
+    server = "s = socket.create_server(('127.0.0.1', 0))"
+    client = "socket.create_connection(('localhost', s.getsockname()[1]))"
+    result = await box.run(f'python3 -c "import socket; {server}; {client}"', deadline_s=60)
+    assert (result.output, result.exit_code) == ("", 0)
+
+
 async def test_no_key_is_in_the_environment(any_sandbox, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-planted")
     async with open_box(any_sandbox) as box:

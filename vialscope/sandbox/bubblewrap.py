@@ -10,6 +10,7 @@ import subprocess
 import sys
 import sysconfig
 from collections.abc import Callable
+from importlib.resources import files
 from pathlib import Path
 
 from vialscope.errors import FatalError
@@ -104,6 +105,7 @@ def _command(resources: Resources) -> list[str]:
     command = [shutil.which("bwrap") or "bwrap", *_ISOLATION]
     for folder, size in resources.writable_folders().items():
         command += [*(["--size", str(size)] if _version() >= (0, 7) else []), "--tmpfs", folder]
+    command += ["--ro-bind", str(files("vialscope").joinpath("images", "hosts")), "/etc/hosts"]
     command += [*_system_mounts(), *_python_mounts(), "--remount-ro", "/dev", "--remount-ro", "/"]
     return [*command, "--chdir", TASK_DIR, str(_interpreter())]
 
