@@ -28,7 +28,7 @@ class Run:
 
 def load(path: str | os.PathLike[str]) -> Run:
     """Read a run folder, finished or not."""
-    from vialscope.analysis.frames import frames
+    from vialscope.analysis.exports.frames import frames
     from vialscope.store.folder import open_run
 
     with open_run(Path(os.path.expanduser(path))) as store:  # noqa: PTH111

@@ -10,7 +10,7 @@ import pytest
 from tests.conftest import IN_CI
 from tests.support.cli import vialscope
 from tests.support.runs import MODEL, building, png, used
-from vialscope.analysis.frames import frames
+from vialscope.analysis.exports.frames import frames
 from vialscope.records import Shown, Step, ToolCall
 from vialscope.store.folder import open_run
 

@@ -16,12 +16,12 @@ from tests.support.cli import vialscope
 from tests.support.example_runs import example_run
 from tests.support.runs import building, loaded, used
 from vialscope.analysis import wording
-from vialscope.analysis.detail_tables import report_blocks
 from vialscope.analysis.report import build_report, report_on
 from vialscope.analysis.selection import behind
 from vialscope.analysis.study import arrange
-from vialscope.analysis.tables import Selection, Table
-from vialscope.analysis.terminal_report import print_blocks, print_summary
+from vialscope.analysis.tables.details import report_blocks
+from vialscope.analysis.tables.on_terminal import print_blocks, print_summary
+from vialscope.analysis.tables.shape import Selection, Table
 from vialscope.errors import InputError
 from vialscope.records import USER
 

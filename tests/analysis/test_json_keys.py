@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from vialscope.analysis.audit import Audit
+from vialscope.analysis.cost.audit import Audit
 from vialscope.analysis.findings import Report
 
 PAGE = (Path(__file__).parents[2] / "docs" / "json.md").read_text(encoding="utf-8")

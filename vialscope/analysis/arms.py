@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from vialscope.analysis import statistics
+from vialscope.analysis.cost.money import cost_bound, cost_of, ratio, tokens_bound, tokens_of, total_of
 from vialscope.analysis.diagnosis import confidence_of, failure_modes_of
 from vialscope.analysis.findings import ArmReport, Counts, PassRate
-from vialscope.analysis.money import cost_bound, cost_of, ratio, tokens_bound, tokens_of, total_of
 from vialscope.analysis.rule_metrics import grouped, is_invalid, rule_scores
 from vialscope.analysis.statistics import mean
 from vialscope.analysis.study import Rollouts, StudyArm, accuracy_of

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from statistics import fmean
 
+from vialscope.analysis.cost.money import add_up, cost_bound, ratio, ratio_bound, tokens_bound
 from vialscope.analysis.findings import Comparison, Outcomes
-from vialscope.analysis.money import add_up, cost_bound, ratio, ratio_bound, tokens_bound
-from vialscope.analysis.sent import differences
+from vialscope.analysis.settings_sent import differences
 from vialscope.analysis.statistics import paired_test
 from vialscope.analysis.study import Rollouts, StudyArm, accuracy_of
 from vialscope.analysis.what_if import routings

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from vialscope.analysis.money import Bound, Total
+from vialscope.analysis.cost.money import Bound, Total
 from vialscope.analysis.statistics import Interval
 from vialscope.analysis.study import ClusterBy
 from vialscope.records import Record

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from vialscope.analysis.agreement import agreements
 from vialscope.analysis.arms import summarise
 from vialscope.analysis.comparisons import compare
+from vialscope.analysis.cost.money import add_up, cost_is_nearly_whole, total_of
 from vialscope.analysis.findings import Report, RunReport
-from vialscope.analysis.money import add_up, cost_is_nearly_whole, total_of
 from vialscope.analysis.notes import notes_on
 from vialscope.analysis.study import ClusterBy, Study, arrange
 from vialscope.analysis.what_if import cap_ladder, frontier

@@ -7,7 +7,7 @@ from vialscope.analysis.comparisons import outcome_of
 from vialscope.analysis.diagnosis import standing_labels
 from vialscope.analysis.rule_metrics import count_error, iou, is_invalid
 from vialscope.analysis.study import Rollouts, Study, StudyArm
-from vialscope.analysis.tables import Selection
+from vialscope.analysis.tables.shape import Selection
 from vialscope.analysis.what_if import escalations
 from vialscope.errors import InputError
 from vialscope.records import Result

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from vialscope.analysis.money import add_up
-from vialscope.analysis.sent import settings_sent
+from vialscope.analysis.cost.money import add_up
+from vialscope.analysis.settings_sent import settings_sent
 from vialscope.analysis.statistics import mean
 from vialscope.errors import InputError
 from vialscope.records import STAND_IN, Arm, Result, RunData, Spend, Task

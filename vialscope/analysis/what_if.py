@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
+from vialscope.analysis.cost.money import add_up, cost_bound, cost_is_nearly_whole
 from vialscope.analysis.diagnosis import HIGH_CONFIDENCE
 from vialscope.analysis.findings import ArmReport, CostCap, Policy, Routing
-from vialscope.analysis.money import add_up, cost_bound, cost_is_nearly_whole
 from vialscope.analysis.study import DIRECT, Rollouts, StudyArm
 from vialscope.records import Result
 

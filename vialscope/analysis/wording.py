@@ -2,7 +2,7 @@
 
 import math
 
-from vialscope.analysis.money import Bound
+from vialscope.analysis.cost.money import Bound
 from vialscope.analysis.statistics import Interval
 from vialscope.records import Task
 

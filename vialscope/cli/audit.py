@@ -26,9 +26,9 @@ def audit(
     """Show where every token and dollar of a run went."""
     import json
 
-    from vialscope.analysis.audit import audit_of
-    from vialscope.analysis.audit_tables import audit_blocks
-    from vialscope.analysis.terminal_report import print_blocks
+    from vialscope.analysis.cost.audit import audit_of
+    from vialscope.analysis.tables.audit import audit_blocks
+    from vialscope.analysis.tables.on_terminal import print_blocks
     from vialscope.models.prices import read_prices
     from vialscope.store.folder import open_run
     from vialscope.terminal import console

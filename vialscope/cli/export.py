@@ -34,8 +34,8 @@ def export(
     ] = None,
 ) -> None:
     """Write out every attempt: as a row, or as a whole trajectory in Harbor's ATIF."""
-    from vialscope.analysis.atif import write_atif
-    from vialscope.analysis.export import attempt_rows, write_attempts_csv, write_jsonl
+    from vialscope.analysis.exports.atif import write_atif
+    from vialscope.analysis.exports.rows import attempt_rows, write_attempts_csv, write_jsonl
     from vialscope.cli.output import announce, format_for, text_output, writable
     from vialscope.errors import InputError
     from vialscope.store.folder import open_run
@@ -53,7 +53,7 @@ def export(
         if form is Format.ATIF:
             write_atif(store, output.expanduser())
         else:
-            from vialscope.analysis.frames import attempts_frame
+            from vialscope.analysis.exports.frames import attempts_frame
 
             attempts_frame(load_run(store)).to_parquet(writable(output), index=False)
     announce(output)

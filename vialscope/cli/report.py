@@ -116,9 +116,9 @@ def _draw(built: "Report", folder: Path | None) -> "list[Drawing]":
 def _write(built: "Report", drawings: "list[Drawing]", form: Format, out: TextIO) -> None:
     import json
 
-    from vialscope.analysis.detail_tables import report_blocks
-    from vialscope.analysis.terminal_report import print_blocks
-    from vialscope.analysis.text_formats import markdown, write_blocks_as_csv
+    from vialscope.analysis.tables.as_text import markdown, write_blocks_as_csv
+    from vialscope.analysis.tables.details import report_blocks
+    from vialscope.analysis.tables.on_terminal import print_blocks
     from vialscope.terminal import console
 
     match form:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from vialscope.analysis.report import build_report
-from vialscope.analysis.terminal_report import print_summary
+from vialscope.analysis.tables.on_terminal import print_summary
 from vialscope.analysis.wording import counted
 from vialscope.harness.experiment import Experiment
 from vialscope.harness.orchestrate import run_experiment

@@ -7,7 +7,7 @@ from vialscope.models.catalog import ModelName, split_name
 from vialscope.models.channel import Channel, Traffic
 from vialscope.models.endpoint import base_url_of
 from vialscope.models.library import close_connections
-from vialscope.models.metered import MeteredModel
+from vialscope.models.metered_model import MeteredModel
 from vialscope.models.pictures import Gallery
 from vialscope.models.prices import PriceBook
 from vialscope.models.protocol import Model

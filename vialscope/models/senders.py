@@ -17,7 +17,7 @@ from vialscope.models.faults import ProviderError
 from vialscope.models.library import litellm_when_loaded
 from vialscope.models.parameters import Parameters
 from vialscope.models.results import answer_in, malformed_gemini_call, provider_error, silent_response
-from vialscope.models.sent import sent_parameters
+from vialscope.models.sent_parameters import sent_parameters
 from vialscope.models.shortcut import Shortcut, plain_answer
 from vialscope.models.tap import Tap, tapped
 from vialscope.records import Usage

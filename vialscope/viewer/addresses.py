@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Self
 from urllib.parse import urlencode
 
-from vialscope.analysis.tables import Selection
+from vialscope.analysis.tables.shape import Selection
 
 
 def address(path: str, /, **query: str | int | None) -> str:

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from vialscope.analysis import wording
-from vialscope.analysis.money import cost_bound, cost_of, tokens_bound, tokens_of
+from vialscope.analysis.cost.money import cost_bound, cost_of, tokens_bound, tokens_of
 from vialscope.records import Attempt, Result, Spend
 
 State = Literal["right", "wrong", "unanswered", "ungraded", "running", "waiting", "error"]

@@ -7,10 +7,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vialscope.analysis.audit import audit_of
-from vialscope.analysis.audit_tables import audit_blocks
+from vialscope.analysis.cost.audit import audit_of
 from vialscope.analysis.study import arrange
-from vialscope.analysis.tables import Block
+from vialscope.analysis.tables.audit import audit_blocks
+from vialscope.analysis.tables.shape import Block
 from vialscope.errors import InputError
 from vialscope.records import RULES, RunData
 from vialscope.store.folder import is_live, open_run

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from vialscope.analysis.detail_tables import report_blocks
 from vialscope.analysis.findings import Report
 from vialscope.analysis.report import report_on
 from vialscope.analysis.selection import Found
 from vialscope.analysis.study import Rollouts, Study, StudyArm, arrange
-from vialscope.analysis.tables import Block
+from vialscope.analysis.tables.details import report_blocks
+from vialscope.analysis.tables.shape import Block
 from vialscope.records import Result, Task
 from vialscope.store.folder import open_run
 from vialscope.store.results import load_result, read_run

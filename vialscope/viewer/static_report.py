@@ -4,9 +4,9 @@ import base64
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from vialscope.analysis.detail_tables import report_blocks
 from vialscope.analysis.figures.draw import Drawing
 from vialscope.analysis.findings import Report
+from vialscope.analysis.tables.details import report_blocks
 from vialscope.viewer.templating import make_environment
 
 

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vialscope.analysis.money import add_up
+from vialscope.analysis.cost.money import add_up
 from vialscope.records import Attempt, Call, Spend, Step
 
 _PAGE_CHARACTERS = 3_000_000

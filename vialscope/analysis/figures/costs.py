@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from vialscope.analysis import wording
-from vialscope.analysis.cells import Names
 from vialscope.analysis.figures.rows import Drawn
 from vialscope.analysis.figures.style import (
     MARKERS,
@@ -21,6 +20,7 @@ from vialscope.analysis.figures.style import (
     new_axes,
 )
 from vialscope.analysis.findings import ArmReport, Report
+from vialscope.analysis.tables.cells import Names
 
 _SIZE = (7.3, 3.4)  # inches
 

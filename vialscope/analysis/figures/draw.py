@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from vialscope.analysis.cells import Names
 from vialscope.analysis.figures import costs, rows
 from vialscope.analysis.figures.style import house_style
 from vialscope.analysis.findings import Report
+from vialscope.analysis.tables.cells import Names
 
 ImageFormat = Literal["svg", "png"]
 

@@ -10,8 +10,6 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter
 
 from vialscope.analysis import wording
-from vialscope.analysis.cells import Names
-from vialscope.analysis.detail_tables import OUTCOMES
 from vialscope.analysis.figures.style import (
     INK,
     MUTED,
@@ -24,9 +22,11 @@ from vialscope.analysis.figures.style import (
     wrapped,
 )
 from vialscope.analysis.findings import Report
-from vialscope.analysis.summary_tables import in_order
-from vialscope.analysis.tables import Subject
-from vialscope.analysis.trust_tables import failure_modes_by_scheme, mode_names
+from vialscope.analysis.tables.cells import Names
+from vialscope.analysis.tables.details import OUTCOMES
+from vialscope.analysis.tables.shape import Subject
+from vialscope.analysis.tables.summary import in_order
+from vialscope.analysis.tables.trust import failure_modes_by_scheme, mode_names
 
 Drawn = Iterator[tuple[str, Axes]]  # with the key of the table that the figure goes with
 

@@ -22,7 +22,7 @@ from vialscope.models.gateway.server import Outlet
 from vialscope.models.gateway.streams import MAX_REPLY_BYTES, BadStreamError, Event, StreamMeter
 from vialscope.models.gateway.traffic import MISSHAPEN, Answer, Json, Wire
 from vialscope.models.protocol import NoResponseError
-from vialscope.models.sent import sent_parameters
+from vialscope.models.sent_parameters import sent_parameters
 from vialscope.models.usage import usage_in
 from vialscope.records import InputParts, Outcome
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import cast
 
 from vialscope.analysis import wording
-from vialscope.analysis.detail_tables import OUTCOMES, POLICIES
 from vialscope.analysis.selection import Found, behind
 from vialscope.analysis.study import StudyArm, marked
-from vialscope.analysis.tables import Selection, Subset
+from vialscope.analysis.tables.details import OUTCOMES, POLICIES
+from vialscope.analysis.tables.shape import Selection, Subset
 from vialscope.errors import InputError
 from vialscope.grader.schemes import SCHEMES
 from vialscope.records import Result

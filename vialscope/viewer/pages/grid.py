@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from vialscope.analysis.cells import Names
 from vialscope.analysis.comparisons import outcome_of
-from vialscope.analysis.detail_tables import OUTCOMES
 from vialscope.analysis.study import NO_CATEGORY, NO_DOMAIN, Rollouts, StudyArm, accuracy_of
+from vialscope.analysis.tables.cells import Names
+from vialscope.analysis.tables.details import OUTCOMES
 from vialscope.records import USER, Result
 from vialscope.terminal import printable
 from vialscope.viewer.pages.visit import Page, Visit, leaf_of

@@ -5,8 +5,8 @@ import hashlib
 from collections import Counter
 from dataclasses import replace
 
-from vialscope.analysis.summary_tables import PURPOSES
-from vialscope.analysis.tables import Block, Cell, Remark, Row, Table
+from vialscope.analysis.tables.shape import Block, Cell, Remark, Row, Table
+from vialscope.analysis.tables.summary import PURPOSES
 from vialscope.analysis.wording import NOT_APPLICABLE
 from vialscope.viewer.addresses import Listing, address, attempt_address
 from vialscope.viewer.pages.visit import Page, Visit

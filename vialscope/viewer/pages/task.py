@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from vialscope.analysis.cells import Names
 from vialscope.analysis.comparisons import outcome_of
-from vialscope.analysis.detail_tables import OUTCOMES
 from vialscope.analysis.study import DIRECT, Rollouts, StudyArm
+from vialscope.analysis.tables.cells import Names
+from vialscope.analysis.tables.details import OUTCOMES
 from vialscope.errors import InputError
 from vialscope.records import Label, Result, Shown, Step
 from vialscope.store.store import Store

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 
 from vialscope.analysis import wording
+from vialscope.analysis.cost.money import Bound
 from vialscope.analysis.findings import ArmReport, Comparison, Report
-from vialscope.analysis.money import Bound
 from vialscope.analysis.study import BASE, marked
-from vialscope.analysis.tables import Cell, Selection, Subject
+from vialscope.analysis.tables.shape import Cell, Selection, Subject
 
 BLANK = Cell(wording.NOT_APPLICABLE)
 

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 
-from vialscope.analysis.money import total_of
+from vialscope.analysis.cost.money import total_of
 from vialscope.analysis.rule_metrics import count_error
-from vialscope.analysis.text_formats import write_csv
+from vialscope.analysis.tables.as_text import write_csv
 from vialscope.records import Record, Result, RunData
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from vialscope.analysis import cells, wording
-from vialscope.analysis.cells import Names
+from vialscope.analysis import wording
 from vialscope.analysis.findings import Report
-from vialscope.analysis.summary_tables import category_table, closing_remarks, headline_tables, paired
-from vialscope.analysis.tables import Block, Cell, Column, Row, Selection, Subject, Table
-from vialscope.analysis.trust_tables import trust_tables
+from vialscope.analysis.tables import cells
+from vialscope.analysis.tables.cells import Names
+from vialscope.analysis.tables.shape import Block, Cell, Column, Row, Selection, Subject, Table
+from vialscope.analysis.tables.summary import category_table, closing_remarks, headline_tables, paired
+from vialscope.analysis.tables.trust import trust_tables
 
 OUTCOMES = {
     "right_both": "Right both ways",

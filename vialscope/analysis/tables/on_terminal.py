@@ -9,8 +9,8 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from vialscope.analysis.findings import Report
-from vialscope.analysis.summary_tables import summary_blocks
-from vialscope.analysis.tables import Block, Remarks, Table
+from vialscope.analysis.tables.shape import Block, Remarks, Table
+from vialscope.analysis.tables.summary import summary_blocks
 from vialscope.terminal import plain, printable
 
 _GAP = 2

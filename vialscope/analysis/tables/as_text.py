@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
-from vialscope.analysis.tables import Block, Remarks, Table
+from vialscope.analysis.tables.shape import Block, Remarks, Table
 from vialscope.terminal import printable
 
 # The colon, dot and at-sign are those from which GitHub would make a link.

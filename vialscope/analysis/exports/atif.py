@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from vialscope.analysis.export import attempt_row
-from vialscope.analysis.ledger import Tally
+from vialscope.analysis.cost.ledger import Tally
+from vialscope.analysis.exports.rows import attempt_row
 from vialscope.errors import InputError
 from vialscope.records import Arm, Call, Picture, RunData, Step, ToolCall
 from vialscope.store.results import read_run

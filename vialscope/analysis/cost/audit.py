@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from pydantic import JsonValue
 
-from vialscope.analysis.ledger import Breakdown, Tally
-from vialscope.analysis.money import (
+from vialscope.analysis.cost.ledger import Breakdown, Tally
+from vialscope.analysis.cost.money import (
     Bound,
     Total,
     add_up,
@@ -18,7 +18,7 @@ from vialscope.analysis.money import (
     tokens_of,
     total_of,
 )
-from vialscope.analysis.repricing import new_prices, repriced
+from vialscope.analysis.cost.repricing import new_prices, repriced
 from vialscope.records import Arm, Call, Record, Result, RunData, SelfReport, Spend
 from vialscope.store.results import read_run
 from vialscope.store.store import Store

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from vialscope.analysis.money import Bound
+from vialscope.analysis.cost.money import Bound
 from vialscope.analysis.statistics import Interval
 
 Subset = Literal[

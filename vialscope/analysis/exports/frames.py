@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args, get_origin
 
 import pandas as pd
 
-from vialscope.analysis.export import AttemptRow, attempt_rows
+from vialscope.analysis.exports.rows import AttemptRow, attempt_rows
 from vialscope.analysis.findings import ArmReport, Comparison, Counts
 from vialscope.analysis.report import build_report
 from vialscope.analysis.statistics import Interval

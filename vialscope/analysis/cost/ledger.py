@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from vialscope.analysis.money import Total, ratio, total_of
+from vialscope.analysis.cost.money import Total, ratio, total_of
 from vialscope.records import Call, InputParts, Record, Spend
 
 UNATTRIBUTED = "unattributed"

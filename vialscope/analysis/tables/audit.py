@@ -2,14 +2,25 @@
 
 from collections.abc import Iterator
 
-from vialscope.analysis import cells, wording
-from vialscope.analysis.audit import ArmAudit, Audit, Gap, Spread
-from vialscope.analysis.ledger import UNATTRIBUTED, Breakdown
-from vialscope.analysis.money import Bound, Total, cost_bound, tokens_bound, tokens_of
+from vialscope.analysis import wording
+from vialscope.analysis.cost.audit import ArmAudit, Audit, Gap, Spread
+from vialscope.analysis.cost.ledger import UNATTRIBUTED, Breakdown
+from vialscope.analysis.cost.money import Bound, Total, cost_bound, tokens_bound, tokens_of
 from vialscope.analysis.notes import ABOUT_THE_STAND_IN
 from vialscope.analysis.study import marked
-from vialscope.analysis.summary_tables import PURPOSES
-from vialscope.analysis.tables import Block, Cell, Column, Remark, Remarks, Row, Selection, Subject, Table
+from vialscope.analysis.tables import cells
+from vialscope.analysis.tables.shape import (
+    Block,
+    Cell,
+    Column,
+    Remark,
+    Remarks,
+    Row,
+    Selection,
+    Subject,
+    Table,
+)
+from vialscope.analysis.tables.summary import PURPOSES
 from vialscope.records import STAND_IN
 
 _ORIGINS = {

@@ -22,7 +22,7 @@ from vialscope.models.parameters import Chooser, Parameters
 from vialscope.models.pictures import Gallery
 from vialscope.models.protocol import Conversation, Message, NoResponseError, Reply, Tool
 from vialscope.models.senders import LitellmSender, Request, Sender, StandInSender
-from vialscope.models.sent import sent_parameters
+from vialscope.models.sent_parameters import sent_parameters
 from vialscope.models.spec import ModelSpec
 from vialscope.records import STAND_IN, InputParts, Outcome, Picture
 from vialscope.store.blobs import Blobs

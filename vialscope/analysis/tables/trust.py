@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from vialscope.analysis import cells, wording
-from vialscope.analysis.cells import Names
+from vialscope.analysis import wording
 from vialscope.analysis.findings import Agreement, FailureModes, Report
-from vialscope.analysis.tables import Cell, Column, Row, Selection, Subject, Table
+from vialscope.analysis.tables import cells
+from vialscope.analysis.tables.cells import Names
+from vialscope.analysis.tables.shape import Cell, Column, Row, Selection, Subject, Table
 from vialscope.grader.schemes import SCHEMES
 
 _LONGEST_QUOTE = 400

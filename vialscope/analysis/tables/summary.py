@@ -3,12 +3,23 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from vialscope.analysis import cells, wording
-from vialscope.analysis.cells import Names
+from vialscope.analysis import wording
+from vialscope.analysis.cost.money import cost_bound, tokens_bound, tokens_of
 from vialscope.analysis.findings import ArmReport, Comparison, Note, Report, RunReport
-from vialscope.analysis.money import cost_bound, tokens_bound, tokens_of
-from vialscope.analysis.rule_tables import rule_tables
-from vialscope.analysis.tables import Block, Cell, Column, Remark, Remarks, Row, Selection, Subset, Table
+from vialscope.analysis.tables import cells
+from vialscope.analysis.tables.cells import Names
+from vialscope.analysis.tables.rules import rule_tables
+from vialscope.analysis.tables.shape import (
+    Block,
+    Cell,
+    Column,
+    Remark,
+    Remarks,
+    Row,
+    Selection,
+    Subset,
+    Table,
+)
 from vialscope.records import RULES
 
 PURPOSES = {

@@ -1,0 +1,1 @@
+"""Where the tokens and dollars went."""
