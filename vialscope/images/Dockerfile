@@ -2,9 +2,10 @@
 ARG BASE=debian:bookworm-slim
 FROM ${BASE}
 
+# myhostname resolves localhost, since a box is started with no /etc/hosts.
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-        ca-certificates file procps python-is-python3 python3 python3-pip tesseract-ocr \
+        ca-certificates file libnss-myhostname procps python-is-python3 python3 python3-pip tesseract-ocr \
     && rm -rf /var/lib/apt/lists/*
 
 # Not in a venv: agents start login shells, which reset PATH.

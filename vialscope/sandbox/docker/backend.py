@@ -204,6 +204,9 @@ class DockerBackend:
             command=PYTHON_ARGUMENTS,
             user=f"{USER_ID}:{USER_ID}",
             hostname="box",
+            # Setting up even the network "none" is a third of a container's cost. It also writes
+            # /etc/hosts, which only our own image is known to do without.
+            network_disabled=not self._image,
             working_dir="/",
             stdin_open=True,
             stop_signal="SIGKILL",
