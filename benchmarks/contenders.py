@@ -44,7 +44,8 @@ def install(peer: str) -> None:
     if not (home / "ready").exists():
         if not shutil.which("uv"):
             sys.exit("The peers are installed with uv: pip install uv")
-        subprocess.run(["uv", "venv", "--quiet", "--clear", "--python", "3.12", home], check=True)
+        if subprocess.run(["uv", "venv", "--quiet", "--clear", "--python", "3.12", home]).returncode:
+            sys.exit("The peers need Python 3.12: put python3.12 on PATH")
         flags = ["--quiet", "--native-tls", "--compile-bytecode", "--python", home]
         subprocess.run(["uv", "pip", "install", *flags, *PEERS[peer]], check=True)
         (home / "ready").touch()
