@@ -27,19 +27,26 @@ def took_shortcut(request):
 
 @pytest.mark.parametrize(
     ("name", "parameters"),
-    [("chat", {"reasoning_effort": "low"}), ("openai/my-vlm", {"top_k": 5, "extra_body": {"min_p": 0.1}})],
+    [
+        ("chat", {"reasoning_effort": "low"}),
+        ("openai/my-vlm", {"top_k": 5, "extra_body": {"min_p": 0.1}}),
+        ("hosted_vllm/lab/my-vlm", {"top_k": 5, "extra_body": {"min_p": 0.1}}),
+    ],
 )
 async def test_the_request_and_the_reply_are_the_same(rig, name, parameters):
     rig.provider.script = lambda request: Say("<think>Hm.</think>ANSWER: 4 µm")
     question = Conversation(
         [Message("system", ("Be exact.",)), Message("user", (rig.picture(), "How wide?"))]
     )
-    model = rig.model(name, parameters=parameters)
+    model = rig.model(
+        name, parameters=parameters, endpoint=f"{rig.provider.url}/v1", key_variable="OPENAI_API_KEY"
+    )
     first, second = [await model.complete(question, Account("solver")) for _ in range(2)]
 
     long_way, short_way = rig.provider.requests
     assert (took_shortcut(long_way), took_shortcut(short_way)) == (False, True)
     assert (long_way.path, long_way.body) == (short_way.path, short_way.body)
+    assert long_way.headers["authorization"] == short_way.headers["authorization"]
     assert (first.message, first.usage) == (second.message, second.usage)
     assert rig.calls[0].parameters == rig.calls[1].parameters
 

@@ -48,9 +48,8 @@ class Shortcut:
         is_proxied = bool(urllib.request.getproxies().keys() - {"no"}) and not urllib.request.proxy_bypass(
             host
         )
-        self._may_apply = (
-            endpoint.provider == "openai" and not is_proxied and not any(map(os.getenv, _EXTRAS))
-        )
+        is_chat = endpoint.provider in ("openai", "hosted_vllm") and "chat" in endpoint.wires
+        self._may_apply = is_chat and not is_proxied and not any(map(os.getenv, _EXTRAS))
 
     def learn(self, messages: Messages, parameters: Parameters, tap: Tap) -> None:
         """From a request without tools that litellm made with success."""
