@@ -59,16 +59,20 @@ def provider(script="script", delay_s=0):
         yield Provider(**json.loads(process.stdout.readline()))
 
 
-def measure(command, folder: Path, variables=None) -> Measured:
+def start(command, folder: Path, variables=None) -> subprocess.Popen:
     """The process gets `folder` for its home, and none of the user's keys."""
     environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
     environment |= _OFFLINE | {"HOME": str(folder)} | (variables or {})
     with (folder / "stdout").open("w") as output, (folder / "stderr").open("w") as errors:
         streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": errors}
-        started = time.perf_counter()
-        with subprocess.Popen(list(map(str, command)), cwd=folder, env=environment, **streams) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds = time.perf_counter() - started
+        return subprocess.Popen(list(map(str, command)), cwd=folder, env=environment, **streams)
+
+
+def measure(command, folder: Path, variables=None) -> Measured:
+    started = time.perf_counter()
+    with start(command, folder, variables) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
     said, complaint = (folder / "stdout").read_text(), (folder / "stderr").read_text()
     if status:
         raise FailedError(f"it ended with {os.waitstatus_to_exitcode(status)}:\n{(said + complaint)[-3000:]}")

@@ -1,4 +1,4 @@
-"""Start-up, many attempts at a time, and growth with the size of a run.
+"""Start-up, many attempts at a time, growth with the size of a run, and the clean-up after a kill.
 
     python -m benchmarks.scale [--only PART...]
 
@@ -6,21 +6,25 @@ It exits 1 if a target is missed, and stops if any attempt fails. See docs/bench
 """
 
 import argparse
+import asyncio
 import functools
 import statistics
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from benchmarks.contenders import VIALSCOPE, Trial, ours
-from benchmarks.measuring import machine, measure, provider, verdict
-from benchmarks.workload import JUDGE, Workload, write_tasks
+from benchmarks.measuring import FailedError, machine, measure, provider, start, verdict
+from benchmarks.workload import JUDGE, MODEL, Workload, write_tasks
+from tests.support.boxes import containers_of, eventually
 from vialscope.records import RULES
 from vialscope.store.folder import open_run
 
 MOST_HELP_S = 0.3
 LATENCY_S, AT_ONCE, LEAST_BUSY = 2, 500, 0.9
 SIZES, MOST_TIME_GROWTH, MOST_MEMORY_GROWTH = (1_000, 10_000), 10, 1.25
+BOXES, MOST_CLEAN_UP_S = 8, 5
 SMALL_IMAGE = (256, 192)  # 30 kB
 
 
@@ -57,20 +61,40 @@ def growth(folder):
         with provider() as served:
             runs.append(ours(Trial(Workload("direct", size, 1, 32), tasks, None, folder / f"{size}", served)))
         print(f"{size:,} tasks: {runs[-1].seconds:.1f} s, {runs[-1].peak_mb:.0f} MB at the peak", flush=True)
-    time, memory = runs[1].seconds / runs[0].seconds, runs[1].peak_mb / runs[0].peak_mb
-    print(f"time {time:.1f}×; target {MOST_TIME_GROWTH}× or less: {verdict(time <= MOST_TIME_GROWTH)}")
+    longer, memory = runs[1].seconds / runs[0].seconds, runs[1].peak_mb / runs[0].peak_mb
+    print(f"time {longer:.1f}×; target {MOST_TIME_GROWTH}× or less: {verdict(longer <= MOST_TIME_GROWTH)}")
     print(
         f"memory {memory:.2f}×; target {MOST_MEMORY_GROWTH}× or less: {verdict(memory <= MOST_MEMORY_GROWTH)}"
     )
-    return time <= MOST_TIME_GROWTH and memory <= MOST_MEMORY_GROWTH
+    return longer <= MOST_TIME_GROWTH and memory <= MOST_MEMORY_GROWTH
+
+
+def boxes_after_a_kill(folder):
+    """Needs Docker. The provider is so slow that every box is in use, or waiting, at the kill."""
+    tasks = write_tasks(folder / "tasks", 16)
+    with provider(delay_s=600) as served:
+        flags = ["-m", MODEL, "--judge", RULES, "-a", "loop", "-n", BOXES, "-o", "run"]
+        with start([*VIALSCOPE, "run", tasks, *flags], folder, served.environment) as run:
+            while served.stats()["requests"] <= BOXES:
+                if run.poll() is not None:
+                    raise FailedError((folder / "stderr").read_text())
+                time.sleep(0.1)
+            boxes, killed_at = len(containers_of(run.pid)), time.perf_counter()
+            run.kill()
+        asyncio.run(eventually(lambda: not containers_of(run.pid)))
+        seconds = time.perf_counter() - killed_at
+    met = seconds < MOST_CLEAN_UP_S
+    print(f"{boxes} boxes gone {seconds:.1f} s after SIGKILL; target {MOST_CLEAN_UP_S} s: {verdict(met)}")
+    return met
 
 
 PARTS = {
     "help": quick_help,
     "busy": busy_provider,
-    "busy-judged": functools.partial(busy_provider, judge=JUDGE, rollouts=20),
+    "busy-judged": functools.partial(busy_provider, judge=JUDGE),
     "busy-no-shortcut": functools.partial(busy_provider, shortcut=False, rollouts=20),
     "growth": growth,
+    "kill": boxes_after_a_kill,
 }
 
 
