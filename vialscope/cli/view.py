@@ -27,9 +27,7 @@ def view(
         async with contextlib.AsyncExitStack() as stack:
             with collector_paused():
                 address = await stack.enter_async_context(serving([run.expanduser() for run in runs], port))
-                # Pages are rendered beside threads that read whole runs. Neither those threads nor the
-                # cycle collector, walking their records, may keep a page waiting.
-                sys.setswitchinterval(0.0005)
+                # The cycle collector, walking a whole run's records, must not keep a page waiting.
                 gc.freeze()
                 gc.set_threshold(100_000, 50, 100)
             stopped, loop = asyncio.Event(), asyncio.get_running_loop()
