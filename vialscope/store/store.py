@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -96,7 +96,7 @@ class Store:
 
     def steps(self, attempt_id: str) -> list[Step]:
         """In order. Users number them from 1."""
-        return list(self._select(Step, "steps", "attempt_id = ?", attempt_id))
+        return list(self._of_attempt(Step, "steps", attempt_id))
 
     def begin_call(self, call: Call) -> Call:
         """Write the row before the request is sent, and return it with its id."""
@@ -112,7 +112,7 @@ class Store:
     def calls(self, attempt_id: str | None = None) -> Iterator[Call]:
         if attempt_id is None:
             return self._select(Call, "calls")
-        return self._select(Call, "calls", "attempt_id = ?", attempt_id)
+        return self._of_attempt(Call, "calls", attempt_id)
 
     def close_dangling_calls(self) -> None:
         """Calls that a killed orchestrator left in flight stay in the ledger, as cut off."""
@@ -152,9 +152,18 @@ class Store:
         )
 
     def _select(self, shape: type[R], table: str, where: str = "1", *values: Any) -> Iterator[R]:
+        rows = self.query(f"SELECT record FROM {table} WHERE {where} ORDER BY rowid", *values)
+        return self._parsed(shape, table, (record for (record,) in rows))
+
+    def _of_attempt(self, shape: type[R], table: str, attempt_id: str) -> Iterator[R]:
+        """Fetched as one row, since at every row the viewer may have to wait for another thread."""
+        rows = f"SELECT record FROM {table} WHERE attempt_id = ? ORDER BY rowid"
+        (lines,) = self.query(f"SELECT group_concat(record, char(10)) FROM ({rows})", attempt_id).fetchone()
+        return self._parsed(shape, table, lines.split("\n") if lines else ())
+
+    def _parsed(self, shape: type[R], table: str, records: Iterable[str]) -> Iterator[R]:
         try:
-            for (record,) in self.query(f"SELECT record FROM {table} WHERE {where} ORDER BY rowid", *values):
-                yield shape.model_validate_json(record)
+            yield from map(shape.model_validate_json, records)
         except (ValidationError, sqlite3.DatabaseError) as error:
             raise InputError(f"the {table} in {self.folder} are damaged: {error}") from error
 

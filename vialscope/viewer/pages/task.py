@@ -1,6 +1,9 @@
 """One task, with each model's direct and agent attempts side by side."""
 
+import json
 from dataclasses import dataclass
+
+from pydantic import TypeAdapter
 
 from vialscope.analysis.comparisons import outcome_of
 from vialscope.analysis.study import DIRECT, Rollouts, StudyArm
@@ -15,6 +18,18 @@ from vialscope.viewer.pages.visit import Page, Visit
 from vialscope.viewer.snapshot import TaskRow
 
 _MOST_PICTURES = 5
+# Each attempt's last answer or reply, and its first steps with images. They come as one row, since
+# at every row a page may have to wait for the thread that is reading a live run.
+_STEPS_SHOWN = f"""
+SELECT json_group_object(wanted.value, json_array(
+    json((SELECT record FROM steps WHERE attempt_id = wanted.value AND kind IN ('answer', 'reply')
+          ORDER BY kind = 'answer' DESC, id DESC LIMIT 1)),
+    json((SELECT json_group_array(json(record)) FROM (
+          SELECT record FROM steps WHERE attempt_id = wanted.value AND json_array_length(record, '$.images')
+          ORDER BY id LIMIT {_MOST_PICTURES})))
+)) FROM json_each(?) AS wanted
+"""
+_STEPS_BY_ATTEMPT = TypeAdapter(dict[str, tuple[Step | None, list[Step]]])
 
 
 @dataclass(frozen=True)
@@ -44,10 +59,12 @@ async def task(visit: Visit) -> Page:
         raise InputError(f"{visit.run} has no task {task_id!r}")
     row, names = snapshot.rows[place], Names(snapshot.report)
     abandoned = [found for found in snapshot.abandoned if found[1].attempt.task_id == task_id]
+    run_names = {arm.run_name for arm in row.by_arm}
+    steps = {run: _steps_shown(visit.runs.store(run), row, run) for run in run_names}
     models: dict[str, list[Column]] = {}
     for arm in sorted(row.by_arm, key=lambda arm: arm.arm.agent != DIRECT):
-        rollouts, store = row.by_arm[arm], visit.runs.store(arm.run_name)
-        cards = [_card(store, arm, result) for result in rollouts.results]
+        rollouts = row.by_arm[arm]
+        cards = [_card(arm, result, *steps[arm.run_name][result.attempt.id]) for result in rollouts.results]
         set_aside = [result for whose, result in abandoned if whose is arm]
         column = Column(arm, names.short(arm.name), rollouts, _outcome(row, arm), cards, set_aside)
         models.setdefault(names.of_arm(arm.name).group, []).append(column)
@@ -77,18 +94,14 @@ def _outcome(row: TaskRow, arm: StudyArm) -> str:
     return OUTCOMES[outcome_of(row.by_arm[arm], row.by_arm[direct])]
 
 
-def _card(store: Store, arm: StudyArm, result: Result) -> Card:
-    """It reads only the few steps that it shows, since a task can have many long trajectories."""
+def _steps_shown(store: Store, row: TaskRow, run: str) -> dict[str, tuple[Step | None, list[Step]]]:
+    ids = [result.attempt.id for arm, result in row.attempts if arm.run_name == run]
+    (found,) = store.query(_STEPS_SHOWN, json.dumps(ids)).fetchone()
+    return _STEPS_BY_ATTEMPT.validate_json(found)
 
-    def steps(which: str) -> list[Step]:
-        rows = store.query(f"SELECT record FROM steps WHERE attempt_id = ? AND {which}", result.attempt.id)
-        return [Step.model_validate_json(record) for (record,) in rows]
 
-    last = steps("kind = 'answer' ORDER BY id DESC LIMIT 1") or steps(
-        "kind = 'reply' ORDER BY id DESC LIMIT 1"
-    )
-    viewing = steps(f"json_array_length(record, '$.images') ORDER BY id LIMIT {_MOST_PICTURES}")
+def _card(arm: StudyArm, result: Result, last: Step | None, viewing: list[Step]) -> Card:
     seen = [] if arm.arm.agent == DIRECT else [shown for step in viewing for shown in step.images]
     labels = {label.scheme: label for label in arm.run.labels if label.attempt_id == result.attempt.id}
-    words = (last[0].text or last[0].reasoning) if last else ""
+    words = (last.text or last.reasoning) if last else ""
     return Card(result, words, seen[:_MOST_PICTURES], list(labels.values()), is_disputed(arm, result))
