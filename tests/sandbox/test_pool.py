@@ -1,60 +1,14 @@
 import asyncio
 import os
-import random
 from contextlib import suppress
 
 import pytest
 
 from tests.support.boxes import containers_of, eventually, prepared_backend
+from tests.support.idle_boxes import CountingBackend, pause
 from vialscope.sandbox.docker import engine
 from vialscope.sandbox.pool import BoxPool
 from vialscope.sandbox.protocol import BoxError
-
-
-async def pause(turns):
-    """Counted in turns of the event loop, so that a seed gives one order of events on any machine."""
-    for _ in range(turns):
-        await asyncio.sleep(0)
-
-
-class CountingBackend:
-    """Boxes that do nothing, so that the pool's every move can be counted."""
-
-    def __init__(self, capacity=100, seed=0):
-        self._capacity, self.random = capacity, random.Random(seed)
-        self.boxes, self.starts, self.most_alive = [], 0, 0
-        self.broken = False
-        self.may_close = asyncio.Event()
-        self.may_close.set()
-
-    def capacity(self):
-        return self._capacity
-
-    def alive(self):
-        return [box for box in self.boxes if box.state == "alive"]
-
-    async def start(self):
-        self.starts += 1
-        await pause(self.random.randint(1, 10))
-        if self.broken:
-            raise BoxError("no start")
-        self.boxes.append(IdleBox(self))
-        self.most_alive = max(self.most_alive, len(self.alive()))
-        return self.boxes[-1]
-
-
-class IdleBox:
-    def __init__(self, backend):
-        self.backend, self.state = backend, "alive"
-
-    async def responds(self):
-        await asyncio.sleep(0)
-        return self.state == "alive"
-
-    async def close(self):
-        self.state = "closing"
-        await self.backend.may_close.wait()
-        self.state = "closed"
 
 
 @pytest.mark.parametrize(("size", "capacity"), [(4, 100), (4, 6), (8, 3), (1, 1)])

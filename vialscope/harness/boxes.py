@@ -58,6 +58,7 @@ class Boxes:
                 self._expected[kind_for(slot.plan)] += 1
                 self._wanted[slot.plan.arm.label] = plan.concurrency(slot.plan)
         self._pools: dict[BoxKind, BoxPool] = {}
+        self._room = asyncio.Semaphore(0)  # over all pools; shares can add up to more, as none is under one
         self._shares: dict[str, asyncio.Semaphore] = {}
         self._share_sizes: Counter[str] = Counter()
 
@@ -72,6 +73,7 @@ class Boxes:
         wanted = sum(self._wanted.values())
         capacity = min(self._backends[kind].capacity() for kind in self._expected)
         size = max(1, min(wanted, capacity))
+        self._room = asyncio.Semaphore(size)
         if size < min(wanted, self._expected.total()):
             note(f"There is memory for {size} boxes at a time.")
         # One pool's waiting boxes must not take the room that another's attempts need.
@@ -87,7 +89,7 @@ class Boxes:
     @asynccontextmanager
     async def box(self, planned: ArmPlan) -> AsyncIterator[Box]:
         pool = self._pools[kind_for(planned)]
-        async with self._shares[planned.arm.label], AsyncExitStack() as stack:
+        async with self._shares[planned.arm.label], self._room, AsyncExitStack() as stack:
             starting = AsyncRetrying(
                 retry=retry_if_exception_type(BoxError),
                 wait=wait_exponential(0.25, max=5),
