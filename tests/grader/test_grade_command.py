@@ -44,7 +44,9 @@ def test_with_uneven_rollouts_the_accuracy_is_the_reports(tmp_path):
 
     assert "50.0% (3/4)" in out
     assert "every task weighs the same" in out
-    assert vialscope("report", tmp_path / "run", "--format", "json").json()["arms"][0]["accuracy"] == 0.5
+    report = vialscope("report", tmp_path / "run", "--format", "json").json()
+    assert report["arms"][0]["accuracy"] == 0.5
+    assert "uneven_rollouts" in [note["kind"] for note in report["notes"]]
 
 
 def test_another_judge_becomes_the_runs_and_the_earlier_verdicts_stay(run, provider):

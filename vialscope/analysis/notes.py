@@ -167,6 +167,12 @@ def _on_estimates(arm: StudyArm, report: ArmReport) -> Remarks:
             f"pass@{k} and pass^{k} cover only the {report.pass_subset:,} of {report.tasks:,} tasks with "
             f"{k} scored rollouts.",
         )
+    if arm.is_uneven:
+        yield (
+            "uneven_rollouts",
+            "Its tasks have unequal numbers of scored rollouts. Its own tokens and cost are means over "
+            "attempts; in its accuracy, and in all of a comparison's figures, every task weighs the same.",
+        )
     if report.confidence and report.confidence.too_few and report.scored:
         yield (
             "confidence_too_few",

@@ -76,6 +76,11 @@ class StudyArm:
     def scored(self) -> list[Result]:
         return [result for rollouts in self.tasks.values() for result in rollouts.scored]
 
+    @property
+    def is_uneven(self) -> bool:
+        """Then a mean over attempts is not the mean over tasks."""
+        return len({len(task.scored) for task in self.scored_tasks.values()}) > 1
+
     @cached_property
     def spend(self) -> Spend:
         """Of the scored attempts."""

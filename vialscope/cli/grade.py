@@ -86,8 +86,7 @@ def _print_regrading(regrading: "Regrading") -> None:
     for arm in now.arms:
         table.add_row(plain(arm), _accuracy(earlier.arm(arm)), _accuracy(now.arm(arm)))
     screen.print(table)
-    arms = (*earlier.arms.values(), *now.arms.values())
-    if any(len({len(task.scored) for task in arm.scored_tasks.values()}) > 1 for arm in arms):
+    if any(arm.is_uneven for study in (earlier, now) for arm in study.arms.values()):
         screen.print(
             "The counts are of attempts. In a percentage every task weighs the same, as in the report."
         )

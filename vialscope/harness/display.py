@@ -69,9 +69,10 @@ def _panel(progress: Progress) -> RenderableType:
 
 
 def _accuracy(tally: Tally) -> str:
-    return (
-        f"{tally.correct / tally.scored:.1%} of {tally.scored} right" if tally.scored else "none scored yet"
-    )
+    """A share of attempts, and worded so: the report's accuracy weighs every task the same."""
+    if not tally.scored:
+        return "none scored yet"
+    return f"{tally.correct}/{tally.scored} right ({tally.correct / tally.scored:.0%})"
 
 
 def _spend(progress: Progress) -> str:
