@@ -157,13 +157,19 @@ class Store:
 
     def _of_attempt(self, shape: type[R], table: str, attempt_id: str) -> Iterator[R]:
         """Fetched as one row, since at every row the viewer may have to wait for another thread."""
-        rows = f"SELECT record FROM {table} WHERE attempt_id = ? ORDER BY rowid"
-        (lines,) = self.query(f"SELECT group_concat(record, char(10)) FROM ({rows})", attempt_id).fetchone()
-        return self._parsed(shape, table, lines.split("\n") if lines else ())
+        records = f"SELECT record FROM {table} WHERE attempt_id = ? ORDER BY rowid"
+        rows = self.query(f"SELECT group_concat(record, char(10)) FROM ({records})", attempt_id)
+        return self._parsed(shape, table, (line for (text,) in rows if text for line in text.split("\n")))
 
     def _parsed(self, shape: type[R], table: str, records: Iterable[str]) -> Iterator[R]:
-        try:
+        with self.reading(table):
             yield from map(shape.model_validate_json, records)
+
+    @contextmanager
+    def reading(self, table: str) -> Iterator[None]:
+        """Around the fetching and parsing of its rows."""
+        try:
+            yield
         except (ValidationError, sqlite3.DatabaseError) as error:
             raise InputError(f"the {table} in {self.folder} are damaged: {error}") from error
 

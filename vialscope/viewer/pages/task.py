@@ -96,8 +96,9 @@ def _outcome(row: TaskRow, arm: StudyArm) -> str:
 
 def _steps_shown(store: Store, row: TaskRow, run: str) -> dict[str, tuple[Step | None, list[Step]]]:
     ids = [result.attempt.id for arm, result in row.attempts if arm.run_name == run]
-    (found,) = store.query(_STEPS_SHOWN, json.dumps(ids)).fetchone()
-    return _STEPS_BY_ATTEMPT.validate_json(found)
+    with store.reading("steps"):
+        (found,) = store.query(_STEPS_SHOWN, json.dumps(ids)).fetchone()
+        return _STEPS_BY_ATTEMPT.validate_json(found)
 
 
 def _card(arm: StudyArm, result: Result, last: Step | None, viewing: list[Step]) -> Card:
