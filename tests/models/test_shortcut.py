@@ -108,6 +108,12 @@ def test_any_other_reply_is_left_to_litellm(reply):
     assert plain_answer(reply) is None
 
 
+async def test_a_parameter_that_only_litellm_can_write_keeps_to_litellm(rig):
+    for _ in range(2):
+        await ask(rig.model("openai/my-vlm", parameters={"seed": 10**23}))
+    assert [request.body["seed"] for request in rig.provider.requests] == [10**23] * 2
+
+
 async def test_it_needs_a_precedent(rig):
     await rig.model().preflight()
     await rig.model().complete(Conversation([Message("user", (rig.picture(), "How?"))]), Account("solver"))

@@ -60,7 +60,7 @@ class Shortcut:
             and "organization" not in parameters
         ):
             settings |= settings.pop("extra_body", None) or {}
-            if not settings.keys() & {"extra_headers", "extra_query"}:
+            if not settings.keys() & {"extra_headers", "extra_query"} and _is_encodable(settings):
                 self._precedents.setdefault(json.dumps(parameters), _Precedent(settings)).kinds |= _kinds(
                     messages
                 )
@@ -106,7 +106,6 @@ class Shortcut:
             self._session = aiohttp.ClientSession(
                 # Idle connections go before a server's usual 5 s, when reusing one would lose a request.
                 connector=aiohttp.TCPConnector(limit=0, ssl=trust, keepalive_timeout=4),
-                cookie_jar=aiohttp.DummyCookieJar(),
                 headers=self._endpoint.headers("chat"),
                 timeout=aiohttp.ClientTimeout(total=None),
             )
@@ -122,6 +121,14 @@ def plain_answer(reply: dict[str, Any]) -> Answer | None:
             if "<" not in text and not any(more):  # reasoning may stand in tags
                 return Answer({"content": text, "role": "assistant"}, usage_in(reply))
     return None
+
+
+def _is_encodable(settings: dict[str, Any]) -> bool:
+    try:
+        orjson.dumps(settings)
+    except orjson.JSONEncodeError:  # such as a seed of over 64 bits
+        return False
+    return True
 
 
 def _kinds(messages: Messages) -> set[tuple[str, type]]:
