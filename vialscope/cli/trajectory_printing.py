@@ -4,7 +4,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from vialscope.analysis.wording import accepted_range
+from vialscope.analysis.cost.money import cost_bound, tokens_bound
+from vialscope.analysis.wording import SIGNS, accepted_range
 from vialscope.records import STAND_IN, Call, Result, Shown, Spend, Step, Task
 from vialscope.store.results import load_result
 from vialscope.store.store import Store
@@ -104,11 +105,11 @@ def _ending(result: Result, task: Task, failed_calls: list[Call]) -> Table:
 
 
 def _spend(spend: Spend) -> str:
-    tokens = f"{spend.input_tokens:,} tokens in, {spend.output_tokens:,} out"
+    tokens = f"{SIGNS[tokens_bound(spend)]}{spend.input_tokens:,} tokens in, {spend.output_tokens:,} out"
     facts = [
         f"{spend.calls} {'call' if spend.calls == 1 else 'calls'}",
         tokens if spend.tokens_are_known else "tokens unknown",
-        f"${spend.cost_usd:.4f}" if spend.cost_is_known else "cost unknown",
+        f"{SIGNS[cost_bound(spend)]}${spend.cost_usd:.4f}" if spend.cost_is_known else "cost unknown",
     ]
     if spend.unknown_usage_calls:
         facts.append(f"{spend.unknown_usage_calls} with unknown usage")
