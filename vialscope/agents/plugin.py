@@ -1,7 +1,6 @@
 """A user's own Python class, found by its entry point. docs/own-agents.md is its public contract."""
 
 import asyncio
-import base64
 import inspect
 import itertools
 import traceback
@@ -23,6 +22,7 @@ from vialscope.models.gateway.standing import Standing
 from vialscope.models.gateway.traffic import MISSHAPEN, RefusedError
 from vialscope.models.gateway.translation import Translator
 from vialscope.models.gateway.wires.chat import Chat
+from vialscope.models.pictures import data_url
 from vialscope.models.protocol import NoResponseError
 from vialscope.models.redaction import redact
 from vialscope.models.spec import ModelSpec
@@ -87,8 +87,7 @@ class Session:
         data, blobs = await self.read(path), self._job.recorder.blobs
         with self._final():
             picture, _, _ = await asyncio.to_thread(store_picture, data, blobs)
-        url = f"data:{picture.mime};base64,{base64.b64encode(blobs.get(picture.blob)).decode()}"
-        return {"type": "image_url", "image_url": {"url": url}}
+        return {"type": "image_url", "image_url": {"url": data_url(picture, blobs)}}
 
     async def ask(
         self, messages: Sequence[Mapping[str, Any]], tools: Sequence[Mapping[str, Any]] = ()

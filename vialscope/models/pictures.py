@@ -37,8 +37,10 @@ class Gallery:
     async def url(self, picture: Picture) -> str:
         url = self._urls.get(picture.blob)
         if url is None:
-            light = self.weight(picture) < _WORTH_A_THREAD
-            url = self._encode(picture) if light else await asyncio.to_thread(self._encode, picture)
+            if self.weight(picture) < _WORTH_A_THREAD:
+                url = data_url(picture, self._blobs)
+            else:
+                url = await asyncio.to_thread(data_url, picture, self._blobs)
         if picture.blob not in self._urls:
             self._urls[picture.blob] = url
             self._bytes += len(url)
@@ -74,9 +76,6 @@ class Gallery:
         self._urls.clear()
         self._bytes = 0
 
-    def _encode(self, picture: Picture) -> str:
-        return f"data:{picture.mime};base64,{b64encode_as_string(self._blobs.get(picture.blob))}"
-
     def _shrink(self, picture: Picture, size: tuple[int, int], weight: int) -> Picture:
         # Importing it lets Pillow open pictures as large as a task's may be.
         import vialscope.tasks.decoding.pages  # noqa: F401
@@ -96,6 +95,10 @@ class Gallery:
                 blob = self._blobs.put(saved.getvalue())
                 return Picture(blob=blob, mime=f"image/{form.lower()}", width=size[0], height=size[1])
             size = _scaled(size, 0.97 / math.sqrt(excess))
+
+
+def data_url(picture: Picture, blobs: Blobs) -> str:
+    return f"data:{picture.mime};base64,{b64encode_as_string(blobs.get(picture.blob))}"
 
 
 def room_in(limits: ImageLimits) -> int:
