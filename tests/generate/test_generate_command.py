@@ -167,10 +167,14 @@ def test_without_the_extra_it_is_named_and_three_domains_still_work(tmp_path):
     assert len({task["domain"] for task in tasks_in(tmp_path / "out")}) == 3
 
 
+def a_long_command(folder):
+    command = [sys.executable, "-m", "vialscope", "tasks", "generate", "--domain=blotting", "--count=5000"]
+    return subprocess.Popen([*command, "-o", folder], stderr=subprocess.PIPE, start_new_session=True)
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_command_leaves_no_tasks_and_no_workers(tmp_path, stop):
-    command = [sys.executable, "-m", "vialscope", "tasks", "generate", "--domain=blotting", "--count=5000"]
-    with subprocess.Popen([*command, "-o", tmp_path], stderr=subprocess.PIPE, start_new_session=True) as run:
+    with a_long_command(tmp_path) as run:
         while not any(tmp_path.rglob("*.jpg")):
             assert run.poll() is None
             time.sleep(0.05)
@@ -186,8 +190,7 @@ def test_a_stopped_command_leaves_no_tasks_and_no_workers(tmp_path, stop):
 
 @pytest.mark.skipif(useful_workers(5000) == 1, reason="one core gets no workers")
 def test_ctrl_c_is_kept_from_a_worker_that_is_still_starting(tmp_path):
-    command = [sys.executable, "-m", "vialscope", "tasks", "generate", "--domain=blotting", "--count=5000"]
-    with subprocess.Popen([*command, "-o", tmp_path], stderr=subprocess.PIPE, start_new_session=True) as run:
+    with a_long_command(tmp_path) as run:
         while not any(tmp_path.rglob("*.jpg")):
             assert run.poll() is None, run.stderr.read()
             for child in psutil.Process(run.pid).children():

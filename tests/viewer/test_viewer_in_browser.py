@@ -76,7 +76,6 @@ def test_from_a_number_down_to_a_crop(site, page):
     assert iou(drawn_box(page, 4), PART_OF_CROP) > 0.8
     assert page.locator("#box-5, #map-1 .box").count() == 0
 
-    page.reload()  # so that no update is still due, which would put out a lit box
     page.locator("#box-3 .tab").click()
     expect(page.locator("#look-3")).to_be_in_viewport()
     page.locator("#look-3 img").hover()
