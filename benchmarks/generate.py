@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from vialscope.tasks.generate.write import useful_workers
+from vialscope.authoring.generate.write import useful_workers
 
 
 def main() -> None:

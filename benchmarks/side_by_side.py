@@ -17,8 +17,8 @@ from pathlib import Path
 from benchmarks import contenders
 from benchmarks.measuring import FailedError, machine, provider, verdict
 from benchmarks.workload import Workload, write_brief, write_tasks
-from vialscope.sandbox.docker import images
-from vialscope.sandbox.docker.engine import connect
+from vialscope.sandbox.backends.docker import images
+from vialscope.sandbox.backends.docker.engine import connect
 
 WORKLOADS = {
     "agent": Workload("loop", tasks=16, rollouts=3, at_once=8),

@@ -40,8 +40,8 @@ def run(tasks: str | os.PathLike[str], models: Any = None, **settings: Any) -> R
 
     Raises VialscopeError for bad input, or if the run has to stop. The same call then resumes it.
     """
-    from vialscope.harness.experiment import make_experiment
-    from vialscope.harness.orchestrate import run_experiment
+    from vialscope.harness.planning.experiment import make_experiment
+    from vialscope.harness.running.orchestrate import run_experiment
 
     experiment = make_experiment(
         os.fspath(tasks), settings if models is None else {"models": models, **settings}

@@ -36,12 +36,12 @@ class Record(BaseModel):
         given = self.__pydantic_fields_set__
         object.__setattr__(self, "__pydantic_fields_set__", _FIELD_SETS.setdefault(frozenset(given), given))
 
-    def but(self, **changes: Any) -> Self:
+    def replace(self, **changes: Any) -> Self:
         """A validated copy with some fields changed."""
         return self.model_validate({**self.__dict__, **changes})
 
 
-class Picture(Record):
+class StoredImage(Record):
     """An upright 8-bit PNG, JPEG or WebP in the blob store."""
 
     blob: str
@@ -54,7 +54,7 @@ class TaskImage(Record):
     name: OutsideText  # the user's name for it; never shown to a model, since it can hold the answer
     original: str  # blob of the file as given
     suffix: str  # of the original's true format, such as ".tif"
-    picture: Picture  # what a model sees, at full resolution
+    rendered: StoredImage  # what a model sees, at full resolution
     page: int | None = None  # from 1, where the original has several
     notes: tuple[str, ...] = ()  # how the picture was made from the original
 
@@ -222,10 +222,10 @@ class ToolCall(Record):
     command: OutsideText | None = None  # the shell command, where this call is one and can be replayed
 
 
-class Shown(Record):
+class ShownImage(Record):
     """A picture exactly as a model got it."""
 
-    picture: Picture
+    rendered: StoredImage
     resized_from: tuple[int, int] | None = None
     path: OutsideText | None = None  # in the box
     task_image: int | None = None  # index of the question's image that this is known to show
@@ -239,7 +239,7 @@ class Step(Record):
     at: float = 0  # given by the recorder
     thread: str = "main"  # a subagent or a side call has its own
     text: OutsideText = ""
-    images: tuple[Shown, ...] = ()
+    images: tuple[ShownImage, ...] = ()
     # Of a reply:
     reasoning: OutsideText = ""
     tool_calls: tuple[ToolCall, ...] = ()
@@ -301,7 +301,7 @@ class Attempt(Record):
     def question_of(self, task: Task) -> Question:
         """The question as this attempt got it."""
         question = task.without_answer()
-        return question if self.other_images is None else question.but(images=self.other_images)
+        return question if self.other_images is None else question.replace(images=self.other_images)
 
 
 class Verdict(Record):

@@ -50,8 +50,8 @@ def test_the_box_gets_full_resolution_while_the_model_gets_what_fits(attempt, tm
     ended, steps, request = attempt(view(), bash(size), model="anthropic/claude-opus-5", tasks=tasks)
     assert "(9000, 90)" in request.tool_results[1].text
     (shown,) = [shown for step in steps for shown in step.images]
-    assert (shown.picture.width, shown.task_image) == (request.images[0].width, 0)
-    assert shown.picture.width <= 8000
+    assert (shown.rendered.width, shown.task_image) == (request.images[0].width, 0)
+    assert shown.rendered.width <= 8000
     assert (shown.resized_from, ended.activity.resized_images) == ((9000, 90), 1)
 
 

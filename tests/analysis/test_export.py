@@ -11,7 +11,7 @@ from tests.conftest import IN_CI
 from tests.support.cli import vialscope
 from tests.support.runs import MODEL, building, png, used
 from vialscope.analysis.exports.frames import frames
-from vialscope.records import Shown, Step, ToolCall
+from vialscope.records import ShownImage, Step, ToolCall
 from vialscope.store.folder import open_run
 
 VALIDATE = """
@@ -39,7 +39,7 @@ def run(tmp_path_factory):
             for usage in (used(100, 1), used(200, 2), used(400, 4, cached_tokens=50), used(800, 8), None)
         )
         run.call("judge", attempt)
-        crop = Shown(picture=run.picture(png("crop")))
+        crop = ShownImage(rendered=run.picture(png("crop")))
         asks = [
             ToolCall(id="c", name="task", arguments="{broken"),
             ToolCall(id="d", name="read", arguments='{"x": 1}'),

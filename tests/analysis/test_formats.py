@@ -16,12 +16,12 @@ from tests.support.cli import vialscope
 from tests.support.example_runs import example_run
 from tests.support.runs import building, loaded, used
 from vialscope.analysis import wording
-from vialscope.analysis.report import build_report, report_on
+from vialscope.analysis.render.terminal import print_blocks, print_summary
+from vialscope.analysis.report.build import build_report, report_on
 from vialscope.analysis.selection import behind
 from vialscope.analysis.study import arrange
 from vialscope.analysis.tables.details import report_blocks
-from vialscope.analysis.tables.on_terminal import print_blocks, print_summary
-from vialscope.analysis.tables.shape import Selection, Table
+from vialscope.analysis.tables.table import Selection, Table
 from vialscope.errors import InputError
 from vialscope.records import USER
 

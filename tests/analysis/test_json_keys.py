@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from vialscope.analysis.cost.audit import Audit
-from vialscope.analysis.findings import Report
+from vialscope.analysis.report.schema import Report
 
 PAGE = (Path(__file__).parents[2] / "docs" / "json.md").read_text(encoding="utf-8")
 OF_REPORT, _, OF_AUDIT = PAGE.partition("## The report")[2].partition("## The audit")

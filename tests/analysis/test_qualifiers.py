@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.cli import vialscope
 from tests.support.runs import PRICE, building, loaded, used
-from vialscope.analysis.report import build_report
+from vialscope.analysis.report.build import build_report
 from vialscope.records import STAND_IN, Activity
 
 
@@ -111,7 +111,7 @@ def test_unknown_is_null_and_free_is_zero(tmp_path):
     with building(tmp_path) as run:
         run.attempt(run.arm(label="unpriced"), run.task("t"), price=None)
         run.attempt(run.arm(label="silent"), "t", usages=[None])
-        run.attempt(run.arm(label="free"), "t", price=PRICE.but(input=0, output=0))
+        run.attempt(run.arm(label="free"), "t", price=PRICE.replace(input=0, output=0))
         run.attempt(run.arm(label="cut"), "t", usages=[used(), None])
     arms = build_report([loaded(tmp_path)]).arms
     assert [arm.tokens_per_attempt for arm in arms] == [1100, None, 1100, 1100]

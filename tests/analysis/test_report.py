@@ -196,7 +196,7 @@ def test_tasks_are_sorted_by_the_majority_of_their_rollouts(tmp_path):
 
 def test_the_summary_needs_no_heavy_library():
     program = (
-        "import sys, vialscope.analysis.report, vialscope.analysis.tables.on_terminal\n"
+        "import sys, vialscope.analysis.report.build, vialscope.analysis.render.terminal\n"
         "print(*{'scipy', 'pandas', 'matplotlib', 'litellm'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.cli import vialscope
 from tests.support.runs import building, loaded
-from vialscope.analysis.report import build_report
+from vialscope.analysis.report.build import build_report
 
 INVALID = {"right": False, "candidate": "dunno", "verdict": {"valid": False}}
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.cli import vialscope
 from tests.support.runs import building, loaded, used
-from vialscope.analysis.report import build_report
+from vialscope.analysis.report.build import build_report
 
 
 def costing(dollars):

@@ -33,7 +33,7 @@ from tests.support.provider.script import (
     Trickle,
 )
 from tests.support.study import MODEL, READ_THE_PIXEL, bash, red_of, serving, turns, view, write_tasks
-from vialscope.sandbox.docker import engine
+from vialscope.sandbox.backends.docker import engine
 from vialscope.store.folder import is_live, is_run, open_run
 
 KILLS = int(os.environ.get("VIALSCOPE_STORM_KILLS", "12"))

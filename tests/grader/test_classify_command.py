@@ -10,7 +10,7 @@ from tests.support.provider.server import MODELS
 from vialscope.grader.classifier import to_label
 from vialscope.grader.schemes import PLANTMICRO, VIALS
 from vialscope.grader.transcript import LONGEST, transcript
-from vialscope.records import Shown, Step, ToolCall
+from vialscope.records import ShownImage, Step, ToolCall
 from vialscope.store.folder import open_run
 from vialscope.store.results import load_run
 
@@ -37,7 +37,9 @@ def run(tmp_path):
                 tool_calls=[ToolCall(id="1", name="bash", arguments="{}", command="python count.py")],
             ),
             Step(
-                kind="tool_result", text="9 blobs", images=[Shown(picture=images[0].picture, path="crop.png")]
+                kind="tool_result",
+                text="9 blobs",
+                images=[ShownImage(rendered=images[0].rendered, path="crop.png")],
             ),
             Step(kind="answer", text="ANSWER: 9"),
         ]

@@ -8,8 +8,8 @@ from tests.support.provider.script import ContextTooLong, Say, Status, in_order
 from tests.support.provider.server import MODELS
 from vialscope.errors import FatalError
 from vialscope.grader.grading import Grader
-from vialscope.models.meter import Meter
-from vialscope.models.prices import PriceBook
+from vialscope.models.metering.prices import PriceBook
+from vialscope.models.pool import ModelPool
 from vialscope.models.spec import ModelSpec
 from vialscope.prompts import Prompts
 from vialscope.store.folder import open_run
@@ -32,7 +32,7 @@ def task(store):
 
 @pytest.fixture
 async def grader_with(store, provider):
-    async with aclosing(Meter(store, PriceBook({}), None, concurrency=8)) as meter:
+    async with aclosing(ModelPool(store, PriceBook({}), None, concurrency=8)) as meter:
 
         def make(model=MODELS["chat"], prompts=None, **spec):
             return Grader(store, meter.model(ModelSpec(model=model, **spec)), Prompts(prompts))

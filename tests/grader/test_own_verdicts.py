@@ -6,7 +6,7 @@ import pytest
 from tests.support.cli import vialscope
 from tests.support.grading import a_task, add_attempt
 from vialscope.errors import InputError
-from vialscope.harness.own_verdicts import record_own_verdict
+from vialscope.harness.revising.user_verdicts import record_own_verdict
 from vialscope.store.folder import open_run
 from vialscope.store.results import load_run
 

@@ -9,7 +9,7 @@ import vialscope as api
 from tests.support.cli import vialscope
 from tests.support.provider.server import KEY, ScriptedProvider
 from tests.support.study import MODEL, solver
-from vialscope.harness.experiment import make_experiment
+from vialscope.harness.planning.experiment import make_experiment
 
 TWO_EFFORTS = """
 tasks = 'tasks\\tasks.jsonl'

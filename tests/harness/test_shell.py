@@ -8,7 +8,7 @@ import pytest
 from tests.support.boxes import ensure_image, open_box
 from tests.support.cli import vialscope
 from tests.support.study import bash, turns, view
-from vialscope.harness.replay import replay
+from vialscope.harness.debugging.replay import replay
 from vialscope.records import Arm, Step, ToolCall
 
 

@@ -8,7 +8,7 @@ import pytest
 from tests.support.provider.script import NoUsage, Say, Tokens
 from tests.support.study import bash, turns
 from vialscope.cli.app import main
-from vialscope.harness import display
+from vialscope.harness.running import display
 
 
 def test_text_that_the_terminal_cant_encode_is_spelt_out(study, provider):

@@ -24,9 +24,9 @@ from tests.support.provider.script import (
 )
 from tests.support.provider.server import MODELS
 from vialscope.errors import AttemptError, FatalError
-from vialscope.models.account import Account, LimitReachedError
-from vialscope.models.faults import NOTHING_USED, http_error, retry_after
-from vialscope.models.protocol import NoResponseError
+from vialscope.models.errors import NOTHING_USED, http_error, retry_after
+from vialscope.models.messages import NoResponseError
+from vialscope.models.metering.account import Account, LimitReachedError
 
 FOUR = Say("ANSWER: 4")
 

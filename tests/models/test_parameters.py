@@ -6,8 +6,8 @@ from pydantic import ValidationError
 from tests.support.metering import ask
 from tests.support.provider.script import Say, Status
 from vialscope.errors import AttemptError, FatalError
-from vialscope.models.endpoint import endpoint_of, wires_of
-from vialscope.models.estimates import Piece, input_parts
+from vialscope.models.metering.estimates import Piece, input_parts
+from vialscope.models.providers import endpoint_of, wires_of
 from vialscope.models.redaction import redact
 from vialscope.models.spec import ModelSpec
 

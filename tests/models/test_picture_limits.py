@@ -7,8 +7,8 @@ import pytest
 from tests.support.metering import BASH
 from tests.support.provider.script import Say, ToolUse
 from vialscope.errors import AttemptError
-from vialscope.models.account import Account
-from vialscope.models.protocol import Conversation, Message
+from vialscope.models.messages import Conversation, Message
+from vialscope.models.metering.account import Account
 
 
 async def look_at(rig, model, pictures):

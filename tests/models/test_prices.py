@@ -6,8 +6,8 @@ import pytest
 
 from vialscope.errors import InputError
 from vialscope.models.catalog import split_name
-from vialscope.models.library import load_litellm
-from vialscope.models.prices import PriceBook, read_prices
+from vialscope.models.metering.prices import PriceBook, read_prices
+from vialscope.models.transport.litellm_loader import load_litellm
 from vialscope.records import Price
 
 PRICED = [
@@ -109,7 +109,7 @@ def test_a_wrong_file_is_explained(tmp_path, text, complaint):
 
 def test_prices_and_the_meter_do_not_import_litellm():
     program = (
-        "import sys, vialscope.models.meter, vialscope.models.prices as prices;"
+        "import sys, vialscope.models.pool, vialscope.models.metering.prices as prices;"
         "print(prices.PriceBook().price('gpt-5').output, 'litellm' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "10.0 False\n"

@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.metering import BASH, ask
 from tests.support.provider.script import Say, Tokens, ToolUse, in_order
-from vialscope.models.account import Account
-from vialscope.models.protocol import Conversation, Message
+from vialscope.models.messages import Conversation, Message
+from vialscope.models.metering.account import Account
 
 LOOK = Say("Looking.", "First the image.", [ToolUse("bash", {"command": "ls"})])
 

@@ -13,8 +13,8 @@ from tests.support.provider.script import (
     Tokens,
     in_order,
 )
-from vialscope.models.account import Account
-from vialscope.models.protocol import Conversation, Message
+from vialscope.models.messages import Conversation, Message
+from vialscope.models.metering.account import Account
 from vialscope.models.shortcut import plain_answer
 from vialscope.records import Usage
 

@@ -9,9 +9,9 @@ from tests.support.boxes import eventually
 from tests.support.metering import ask, metered
 from tests.support.provider.script import Disconnect, NoUsage, Say, Status, Tokens, in_order
 from vialscope.errors import AttemptError
-from vialscope.models.account import Account, LimitReachedError
-from vialscope.models.budget import BudgetError
-from vialscope.models.gate import Gate
+from vialscope.models.metering.account import Account, LimitReachedError
+from vialscope.models.metering.budget import BudgetError
+from vialscope.models.metering.rate_limiter import Gate
 from vialscope.records import STAND_IN
 
 A_DIME = Say("4", usage=Tokens(input=8, output=9999), delay=0.05)  # at gpt-5's rates

@@ -15,15 +15,15 @@ from tests.support.programs import by_turn, look_at, run_command, run_once
 from tests.support.ray_cluster import two_nodes
 from tests.support.study import MODEL, READ_THE_PIXEL, red_of, serving, solver, write_tasks
 from vialscope.errors import FatalError
-from vialscope.sandbox.backends import diagnose, make_backend
-from vialscope.sandbox.docker import engine
-from vialscope.sandbox.docker.orphans import OWNER_LABEL
-from vialscope.sandbox.protocol import BoxError
+from vialscope.sandbox.backends.docker import engine
+from vialscope.sandbox.backends.docker.orphans import OWNER_LABEL
+from vialscope.sandbox.backends.registry import diagnose, make_backend
+from vialscope.sandbox.protocol import SandboxError
 from vialscope.sandbox.resources import Resources
 
 DRIVER = """
 import asyncio
-from vialscope.sandbox.backends import make_backend
+from vialscope.sandbox.backends.registry import make_backend
 async def main():
     backend = make_backend("ray")
     await backend.prepare(lambda line: None)
@@ -126,8 +126,8 @@ async def test_both_nodes_get_boxes_and_one_goes_on_when_the_other_dies(cluster)
     cluster.nodes[1].kill()
     await asyncio.gather(*(box.write_file("go", b"") for box in boxes), return_exceptions=True)
     results = await asyncio.gather(*commands, return_exceptions=True)
-    assert sum(isinstance(result, BoxError) for result in results) == 2
-    assert [result.output for result in results if not isinstance(result, BoxError)] == ["fine\n"] * 2
+    assert sum(isinstance(result, SandboxError) for result in results) == 2
+    assert [result.output for result in results if not isinstance(result, SandboxError)] == ["fine\n"] * 2
     await asyncio.gather(*(box.close() for box in boxes))
 
     box = await backend.start()

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.boxes import open_box
 from tests.support.clocks import SECOND_FILE
-from vialscope.sandbox.protocol import BoxFileError
+from vialscope.sandbox.protocol import SandboxFileError
 from vialscope.sandbox.resources import Resources
 
 pytestmark = pytest.mark.docker
@@ -108,7 +108,7 @@ async def test_a_full_disk(box):
     result = await box.run("for f in /task /tmp ~ /dev/shm; do cat /dev/zero >$f/fill; done", deadline_s=60)
     assert result.output.count("No space left") == 4
     assert result.notes == ("The task folder is full. Delete files to make room.",)
-    with pytest.raises(BoxFileError, match="No space left"):
+    with pytest.raises(SandboxFileError, match="No space left"):
         await box.write_file("more", bytes(1_000_000))
     crowd = await box.run("rm fill; seq 10000 | xargs touch 2>/dev/null", deadline_s=60)
     assert "task folder is full" in crowd.notes[0]
@@ -118,7 +118,7 @@ async def test_a_full_disk(box):
 
 async def test_a_sparse_answer_of_a_terabyte(box):
     await box.run("truncate -s 1T answer.txt", deadline_s=30)
-    with pytest.raises(BoxFileError, match="1,099,511,627,776 bytes"):
+    with pytest.raises(SandboxFileError, match="1,099,511,627,776 bytes"):
         await box.read_file("answer.txt", max_bytes=1000)
 
 

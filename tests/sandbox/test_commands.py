@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.clocks import PASS_A_SECOND
-from vialscope.sandbox.box import RunnerBox
 from vialscope.sandbox.launch import PYTHON_ARGUMENTS, ProcessPipe, RunnerSettings
-from vialscope.sandbox.protocol import BoxError
+from vialscope.sandbox.protocol import SandboxError
+from vialscope.sandbox.sandbox import RunnerSandbox
 
 
 async def is_running(box, pid_file):
@@ -94,7 +94,7 @@ async def test_a_closed_local_box_leaves_no_file_or_process(local_box):
         subprocess.run, ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True
     )
     assert state.stdout.strip()[:1] in (b"", b"Z")
-    with pytest.raises(BoxError, match="closed"):
+    with pytest.raises(SandboxError, match="closed"):
         await local_box.run("true", deadline_s=30)
 
 
@@ -111,7 +111,7 @@ async def test_the_runner_works_on_other_pythons(version, tmp_path):
             pipe = await ProcessPipe.open([str(python), *PYTHON_ARGUMENTS], {})
             return pipe, RunnerSettings(str(tmp_path), {"HOME": str(tmp_path), "PATH": os.defpath})
 
-    box = await RunnerBox.start(Launcher())
+    box = await RunnerSandbox.start(Launcher())
     await box.write_file("a", b"one")
     assert (await box.run(f"cat a; {PASS_A_SECOND}; sleep 300", deadline_s=0.2)).output == "one"
     assert await box.read_file("a", max_bytes=3) == b"one"

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from tests.support.properties import repeatable
 from vialscope.sandbox import wire
-from vialscope.sandbox.box import RunnerBox
 from vialscope.sandbox.launch import RunnerSettings
-from vialscope.sandbox.protocol import BoxError, BoxFileError
+from vialscope.sandbox.protocol import SandboxError, SandboxFileError
+from vialscope.sandbox.sandbox import RunnerSandbox
 
 seeded = repeatable(max_examples=100)
 kinds = st.integers(wire.REQUEST, wire.RESIZE)
@@ -114,10 +114,10 @@ lies = st.lists(
 def test_whatever_a_runner_says_gives_a_bounded_result_or_a_sandbox_error(reply):
     async def ask():
         impostor = Impostor(reply, hang_up=True)
-        box = await RunnerBox.start(impostor)
+        box = await RunnerSandbox.start(impostor)
         try:
             assert len(await box.read_file("a", max_bytes=16)) <= 16
-        except (BoxError, BoxFileError) as error:
+        except (SandboxError, SandboxFileError) as error:
             assert len(str(error)) < 2000  # noqa: PT017
         await box.close()
         assert impostor.closed
@@ -140,25 +140,25 @@ def test_whatever_a_runner_says_gives_a_bounded_result_or_a_sandbox_error(reply)
 )
 async def test_a_runner_that_breaks_the_protocol_loses_its_box(reply):
     impostor = Impostor(reply)
-    box = await RunnerBox.start(impostor)
-    with pytest.raises(BoxError, match="broke the protocol"):
+    box = await RunnerSandbox.start(impostor)
+    with pytest.raises(SandboxError, match="broke the protocol"):
         await box.run("ls", deadline_s=5, max_output=100)
     assert impostor.closed
 
 
 @pytest.mark.parametrize("entry", [b"1 ../up", b"1 /etc/passwd", b"1 a/../../b", b"-1 a", b"a"])
 async def test_a_listed_path_can_not_leave_the_task_folder(entry):
-    box = await RunnerBox.start(Impostor(wire.encode(wire.DATA, 1, entry + b"\0") + done()))
-    with pytest.raises(BoxError, match="malformed list"):
+    box = await RunnerSandbox.start(Impostor(wire.encode(wire.DATA, 1, entry + b"\0") + done()))
+    with pytest.raises(SandboxError, match="malformed list"):
         await box.list_files(limit=5)
     await box.close()
 
 
 async def test_a_runner_that_falls_silent_is_given_up(monkeypatch):
     impostor = Impostor(wire.encode(wire.END, 1))
-    box = await RunnerBox.start(impostor)
+    box = await RunnerSandbox.start(impostor)
     monkeypatch.setattr(box, "_patience_s", 0.05)  # only now, or the greeting would be hurried too
-    with pytest.raises(BoxError, match="stopped answering"):
+    with pytest.raises(SandboxError, match="stopped answering"):
         await box.run("ls", deadline_s=0)
     assert impostor.closed
     assert not await box.responds()

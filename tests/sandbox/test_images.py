@@ -6,8 +6,8 @@ import pytest
 from tests.support.boxes import ensure_image, open_box
 from tests.support.cli import vialscope
 from vialscope.errors import FatalError
-from vialscope.sandbox.backends import has_image, make_backend
-from vialscope.sandbox.docker import engine, images
+from vialscope.sandbox.backends.docker import engine, images
+from vialscope.sandbox.backends.registry import has_image, make_backend
 from vialscope.sandbox.programs import PINNED_VERSIONS, parse_programs
 
 

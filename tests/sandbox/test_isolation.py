@@ -13,8 +13,8 @@ import pytest
 import vialscope
 from tests.support.boxes import open_box
 from vialscope.errors import FatalError, InputError
-from vialscope.sandbox.backends import diagnose, has_image, make_backend
-from vialscope.sandbox.protocol import BoxFileError
+from vialscope.sandbox.backends.registry import diagnose, has_image, make_backend
+from vialscope.sandbox.protocol import SandboxFileError
 from vialscope.sandbox.resources import Resources
 
 
@@ -73,7 +73,7 @@ async def test_a_box_is_unprivileged_read_only_and_fresh(isolated_sandbox):
                 *("1000", "CapEff:\t0000000000000000", "NoNewPrivs:\t1", "1"),
                 *("writable /task", "writable /tmp", "writable /home/agent", "writable /dev/shm"),
             ]
-            with pytest.raises(BoxFileError):
+            with pytest.raises(SandboxFileError):
                 await box.write_file("/image.png", b"")
 
 
@@ -108,7 +108,7 @@ def test_bubblewrap_hides_a_project_that_is_its_own_venv_and_home(tmp_path):
     owner = f"""
 import asyncio, site
 site.addsitedir({sysconfig.get_path("purelib")!r})
-from vialscope.sandbox.backends import make_backend
+from vialscope.sandbox.backends.registry import make_backend
 async def main():
     box = await make_backend("bubblewrap").start()
     probe = "python -m installed; python -m answers; grep -rls planted {tmp_path}; ls /etc/passwd"

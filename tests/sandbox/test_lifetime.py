@@ -13,12 +13,12 @@ import pytest
 
 from tests.support.boxes import containers_of, ensure_image, eventually, open_box, prepared_backend
 from tests.support.own_engine import BARE_IMAGE
-from vialscope.sandbox.docker import engine, orphans
-from vialscope.sandbox.protocol import BoxError
+from vialscope.sandbox.backends.docker import engine, orphans
+from vialscope.sandbox.protocol import SandboxError
 
 OWNER = """
 import asyncio, sys
-from vialscope.sandbox.backends import make_backend
+from vialscope.sandbox.backends.registry import make_backend
 async def main(name, then):
     backend = make_backend(name)
     await backend.prepare(lambda line: None)
@@ -116,7 +116,7 @@ async def test_a_killed_container_is_a_sandbox_error_and_not_a_failed_command():
         assert await box.responds()
         with closing(engine.connect()) as api:
             api.kill(containers_of(os.getpid())[0]["Id"])
-        with pytest.raises(BoxError, match=r"died|lost"):
+        with pytest.raises(SandboxError, match=r"died|lost"):
             await running
         assert not await box.responds()
 
@@ -128,7 +128,7 @@ async def test_an_engine_that_restarts_costs_only_the_boxes_in_flight(own_engine
     for outage in (own_engine.stop, own_engine.crash):
         in_flight = asyncio.create_task(box.run("while :; do :; done", deadline_s=300))
         await asyncio.to_thread(outage)
-        with pytest.raises(BoxError):
+        with pytest.raises(SandboxError):
             await in_flight
         during_the_outage = asyncio.create_task(backend.start())
         await asyncio.to_thread(own_engine.start)

@@ -6,9 +6,9 @@ import pytest
 
 from tests.support.boxes import containers_of, eventually, prepared_backend
 from tests.support.idle_boxes import CountingBackend, pause
-from vialscope.sandbox.docker import engine
-from vialscope.sandbox.pool import BoxPool
-from vialscope.sandbox.protocol import BoxError
+from vialscope.sandbox.backends.docker import engine
+from vialscope.sandbox.pool import SandboxPool
+from vialscope.sandbox.protocol import SandboxError
 
 
 @pytest.mark.parametrize(("size", "capacity"), [(4, 100), (4, 6), (8, 3), (1, 1)])
@@ -24,7 +24,7 @@ async def test_the_pool_keeps_to_its_bounds_and_starts_no_box_in_vain(size, capa
             await pause(50)
             in_use.remove(box)
 
-    async with BoxPool(backend, size, 30) as pool:
+    async with SandboxPool(backend, size, 30) as pool:
         await asyncio.gather(*(attempt() for _ in range(30)))
     assert len(set(lent)) == backend.starts == 30
     assert most_in_use == min(size, capacity)
@@ -34,7 +34,7 @@ async def test_the_pool_keeps_to_its_bounds_and_starts_no_box_in_vain(size, capa
 
 async def test_a_pool_that_may_keep_none_ahead_holds_only_the_boxes_in_use():
     backend = CountingBackend()
-    async with BoxPool(backend, 4, 10, most_ahead=0) as pool:
+    async with SandboxPool(backend, 4, 10, most_ahead=0) as pool:
         async with pool.box():
             await pause(100)
         await pause(100)
@@ -43,7 +43,7 @@ async def test_a_pool_that_may_keep_none_ahead_holds_only_the_boxes_in_use():
 
 async def test_warm_boxes_follow_what_is_expected():
     backend = CountingBackend()
-    async with BoxPool(backend, 4, 2) as pool:
+    async with SandboxPool(backend, 4, 2) as pool:
         await eventually(lambda: len(backend.alive()) == 2)
         pool.expect(10)
         await eventually(lambda: len(backend.alive()) == 4)
@@ -58,7 +58,7 @@ async def test_warm_boxes_follow_what_is_expected():
 async def test_a_caller_does_not_wait_for_teardown_but_the_exit_does():
     backend = CountingBackend()
     backend.may_close.clear()
-    async with BoxPool(backend, 1, 2) as pool:
+    async with SandboxPool(backend, 1, 2) as pool:
         for _ in range(2):
             async with pool.box():
                 pass
@@ -70,10 +70,10 @@ async def test_a_caller_does_not_wait_for_teardown_but_the_exit_does():
 async def test_a_failed_start_reaches_only_someone_who_is_waiting_for_it():
     backend = CountingBackend()
     backend.broken = True
-    async with BoxPool(backend, 3, 100) as pool:
+    async with SandboxPool(backend, 3, 100) as pool:
         await pause(500)
         assert backend.starts == 3
-        with pytest.raises(BoxError, match="no start"):
+        with pytest.raises(SandboxError, match="no start"):
             async with pool.box():
                 pass
         backend.broken = False
@@ -87,7 +87,7 @@ async def test_cancellations_deaths_and_failures_strand_nobody_and_leak_nothing(
     dice = backend.random
 
     async def use_a_box():
-        with suppress(BoxError):
+        with suppress(SandboxError):
             async with pool.box():
                 await pause(5)
 
@@ -103,7 +103,7 @@ async def test_cancellations_deaths_and_failures_strand_nobody_and_leak_nothing(
         await asyncio.wait([user])
         assert user.cancelled() or user.exception() is None
 
-    async with asyncio.timeout(30), BoxPool(backend, 3, dice.choice([0, 60, 200])) as pool:
+    async with asyncio.timeout(30), SandboxPool(backend, 3, dice.choice([0, 60, 200])) as pool:
         await asyncio.gather(*(attempt() for _ in range(60)))
     assert backend.most_alive <= 4
     assert {box.state for box in backend.boxes} == {"closed"}
@@ -111,7 +111,7 @@ async def test_cancellations_deaths_and_failures_strand_nobody_and_leak_nothing(
 
 @pytest.mark.docker
 async def test_a_warm_container_that_died_is_replaced_and_none_is_left():
-    async with BoxPool(await prepared_backend("docker"), 1, 5) as pool:
+    async with SandboxPool(await prepared_backend("docker"), 1, 5) as pool:
         await eventually(lambda: pool._warm)
         engine.connect().kill(containers_of(os.getpid())[0]["Id"])
         for _ in range(2):

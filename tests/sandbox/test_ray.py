@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.boxes import ensure_image
 from tests.support.ray_cluster import OFFLINE
-from vialscope.sandbox.backends import diagnose
+from vialscope.sandbox.backends.registry import diagnose
 
 needs_ray = pytest.mark.skipif(not find_spec("ray"), reason="the extra `ray` is not installed")
 

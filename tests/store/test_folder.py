@@ -32,7 +32,7 @@ def everything_in(run):
     with open_run(run) as store:
         attempts = [*store.attempts(), *store.attempts(abandoned=True)]
         steps = [step for attempt in attempts for step in store.steps(attempt.id)]
-        pictures = [store.blobs.get(shown.picture.blob) for step in steps for shown in step.images]
+        pictures = [store.blobs.get(shown.rendered.blob) for step in steps for shown in step.images]
         return {
             "tasks": list(store.tasks().values()),
             "arms": list(store.arms().values()),

@@ -17,7 +17,7 @@ def test_no_way_of_changing_a_record_reaches_another():
         for deep in (False, True):
             changed = source.model_copy(update={"timeout_s": 5}, deep=deep)
             assert changed.model_fields_set == {"max_turns", "timeout_s"}
-    assert one.but(timeout_s=5).timeout_s == 5
+    assert one.replace(timeout_s=5).timeout_s == 5
     with pytest.raises(ValidationError):
         one.timeout_s = 5
 

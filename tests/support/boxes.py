@@ -10,9 +10,9 @@ import os
 import time
 from contextlib import asynccontextmanager, closing
 
-from vialscope.sandbox.backends import make_backend
-from vialscope.sandbox.docker import engine, images
-from vialscope.sandbox.docker.orphans import OWNER_LABEL
+from vialscope.sandbox.backends.docker import engine, images
+from vialscope.sandbox.backends.docker.orphans import OWNER_LABEL
+from vialscope.sandbox.backends.registry import make_backend
 from vialscope.sandbox.programs import parse_programs
 
 

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from PIL import Image, ImageEnhance, ImageOps
 
 from vialscope.grader.rules.box import Box
+from vialscope.imaging.decode import open_picture, store_picture
 from vialscope.store.blobs import Blobs
-from vialscope.tasks.pictures import open_picture, store_picture
 
 FILTERS = [
     Image.Resampling.LANCZOS,

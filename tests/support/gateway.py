@@ -16,12 +16,12 @@ from vialscope.agents.programs.trajectory import Trajectory
 from vialscope.agents.protocol import Job
 from vialscope.agents.recorder import Recorder
 from vialscope.agents.workspace import Workspace
-from vialscope.models.account import Account
 from vialscope.models.gateway.gateway import Gateway
+from vialscope.models.metering.account import Account
 from vialscope.records import Arm, Limits, Question, Task
-from vialscope.sandbox.box import RunnerBox
-from vialscope.sandbox.local import LocalBackend
+from vialscope.sandbox.backends.local import LocalBackend
 from vialscope.sandbox.resources import Resources
+from vialscope.sandbox.sandbox import RunnerSandbox
 
 WIRES = ("chat", "responses", "anthropic")
 PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "anthropic": "/v1/messages"}
@@ -58,7 +58,7 @@ def new_job(rig, model, *, max_turns=200, max_cost_usd=None, **settings):
 
 @asynccontextmanager
 async def local_workspace(job):
-    box = await RunnerBox.start(LocalBackend(Resources()))
+    box = await RunnerSandbox.start(LocalBackend(Resources()))
     try:
         yield Workspace(box, job.recorder)
     finally:

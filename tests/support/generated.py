@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageOps
 
-from vialscope.tasks.generate.domains import DOMAINS
-from vialscope.tasks.generate.plan import Recipe
-from vialscope.tasks.generate.write import make_task
+from vialscope.authoring.generate.domains import DOMAINS
+from vialscope.authoring.generate.plan import Recipe
+from vialscope.authoring.generate.write import make_task
 
 DIFFICULTIES = ("easy", "medium", "hard")
 # Raise this to check more pictures, and all 200 answers of each kind, after changing a generator.

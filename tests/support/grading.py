@@ -9,8 +9,8 @@ from PIL import Image
 
 from tests.support.properties import repeatable
 from tests.support.provider.script import Say
+from vialscope.imaging.decode import store_pages
 from vialscope.records import Activity, Arm, Task
-from vialscope.tasks.pictures import store_pages
 
 seeded = repeatable(max_examples=60)
 
@@ -43,7 +43,7 @@ def add_attempt(store, task, candidate, *, arm="m:direct", steps=(), **fields):
     rollout = 1 + sum((one.arm, one.task_id) == (arm, task.id) for one in store.attempts())
     status = "no_answer" if candidate is None else "answered"
     ending = {"status": status, "detail": "", "activity": Activity(turns=1), **fields}
-    attempt = store.add_attempt(arm, task.id, rollout).but(candidate=candidate, started_at=1, **ending)
+    attempt = store.add_attempt(arm, task.id, rollout).replace(candidate=candidate, started_at=1, **ending)
     store.update_attempt(attempt)
     for step in steps:
         store.add_step(attempt.id, step)

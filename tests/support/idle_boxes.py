@@ -3,7 +3,7 @@
 import asyncio
 import random
 
-from vialscope.sandbox.protocol import BoxError
+from vialscope.sandbox.protocol import SandboxError
 
 
 async def pause(turns):
@@ -35,13 +35,13 @@ class CountingBackend:
         self.starts += 1
         await pause(self.random.randint(1, 10))
         if self.broken:
-            raise BoxError("no start")
-        self.boxes.append(IdleBox(self))
+            raise SandboxError("no start")
+        self.boxes.append(IdleSandbox(self))
         self.most_alive = max(self.most_alive, len(self.alive()))
         return self.boxes[-1]
 
 
-class IdleBox:
+class IdleSandbox:
     def __init__(self, backend):
         self.backend, self.state = backend, "alive"
 

@@ -9,12 +9,12 @@ from PIL import Image
 
 from tests.support.provider.script import Say, Tokens
 from tests.support.provider.server import MODELS, ScriptedProvider
-from vialscope.models.account import Account
-from vialscope.models.meter import Meter
-from vialscope.models.prices import PriceBook
-from vialscope.models.protocol import Conversation, Message, Tool
+from vialscope.models.messages import Conversation, Message, Tool
+from vialscope.models.metering.account import Account
+from vialscope.models.metering.prices import PriceBook
+from vialscope.models.pool import ModelPool
 from vialscope.models.spec import ModelSpec
-from vialscope.records import Picture
+from vialscope.records import StoredImage
 from vialscope.store.folder import open_run
 from vialscope.store.store import Store
 
@@ -25,7 +25,7 @@ BASH = Tool("bash", "Run a command.", {"type": "object", "properties": {"command
 class Rig:
     store: Store
     provider: ScriptedProvider
-    meter: Meter
+    meter: ModelPool
 
     def model(self, name="chat", **settings):
         """`name` is a route or a model."""
@@ -37,7 +37,7 @@ class Rig:
         image = Image.fromarray(pixels).resize((width, height), Image.Resampling.NEAREST)
         image.save(saved := io.BytesIO(), form, compress_level=1)
         blob = self.store.blobs.put(saved.getvalue())
-        return Picture(blob=blob, mime=f"image/{form.lower()}", width=width, height=height)
+        return StoredImage(blob=blob, mime=f"image/{form.lower()}", width=width, height=height)
 
     @property
     def calls(self):
@@ -65,7 +65,7 @@ async def metered(folder, monkeypatch, *, max_cost_usd=None, concurrency=8, pric
         open_run(folder, "create") as store,
     ):
         provider.patch(monkeypatch)
-        meter = Meter(store, PriceBook(prices), max_cost_usd, concurrency=concurrency)
+        meter = ModelPool(store, PriceBook(prices), max_cost_usd, concurrency=concurrency)
         try:
             yield Rig(store, provider, meter)
         finally:

@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from tests.support.boxes import open_box
-from vialscope.sandbox.docker import engine
+from vialscope.sandbox.backends.docker import engine
 
 BARE_IMAGE = "bare"
 _SCRIPT = Path(__file__).resolve().parents[2] / ".ci" / "docker-engine"

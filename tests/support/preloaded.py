@@ -2,7 +2,7 @@
 
 import importlib
 
-from vialscope.models.library import load_litellm
+from vialscope.models.transport.litellm_loader import load_litellm
 
 importlib.import_module("vialscope.cli.running")
 importlib.import_module("openai.resources")

@@ -23,10 +23,10 @@ from vialscope.records import (
     Call,
     InputParts,
     Label,
-    Picture,
     Price,
-    Shown,
+    ShownImage,
     Step,
+    StoredImage,
     Task,
     TaskImage,
     ToolCall,
@@ -69,12 +69,12 @@ class RunBuilder:
     def picture(self, data):
         with Image.open(io.BytesIO(data)) as image:
             size = {"width": image.width, "height": image.height}
-            return Picture(blob=self.store.blobs.put(data), mime=Image.MIME[image.format], **size)
+            return StoredImage(blob=self.store.blobs.put(data), mime=Image.MIME[image.format], **size)
 
     def task(self, name, *, images=None, question="How many cells?", answer="4", **fields):
         """`images` holds files' bytes, or keys: tasks with the same key share a picture."""
         pictures = [self.picture(each if isinstance(each, bytes) else png(each)) for each in images or [name]]
-        shown = [TaskImage(name="image.png", original=p.blob, suffix=".png", picture=p) for p in pictures]
+        shown = [TaskImage(name="image.png", original=p.blob, suffix=".png", rendered=p) for p in pictures]
         self.tasks[name] = Task(id=name, question=question, answer=answer, images=shown, **fields)
         self.store.add_task(self.tasks[name])
         return name
@@ -163,7 +163,7 @@ class RunBuilder:
             "activity", Activity(turns=len(calls), commands=max(0, len(calls) - 2), images_seen=1)
         )
         fields.setdefault("detail", "" if status == "answered" else status.replace("_", " "))
-        attempt = attempt.but(
+        attempt = attempt.replace(
             started_at=calls[0].started_at if calls else None, ended_at=self.now(), **fields
         )
         self.store.update_attempt(attempt)
@@ -189,7 +189,7 @@ class RunBuilder:
 
     def steps(self, attempt, *steps):
         for step in steps:
-            self.store.add_step(attempt.id, step.but(at=self.now()))
+            self.store.add_step(attempt.id, step.replace(at=self.now()))
 
     def _input_parts(self, arm, turn):
         if self.arms[arm].agent == "direct":
@@ -199,7 +199,7 @@ class RunBuilder:
 
     def _trajectory(self, attempt, calls):
         task = self.tasks[attempt.task_id]
-        shown = Shown(picture=task.images[0].picture, task_image=0)
+        shown = ShownImage(rendered=task.images[0].rendered, task_image=0)
         direct = self.arms[attempt.arm].agent == "direct"
         yield Step(kind="system", text="You are a scientist.")
         yield Step(kind="user", text=task.question, images=[shown] if direct else [])
@@ -209,7 +209,7 @@ class RunBuilder:
                 result = {"text": "image.png", "exit_code": 0, "seconds": 0.01}
             else:
                 tool = ToolCall(id="c0", name="view_image", arguments='{"path": "/task/image.png"}')
-                result = {"images": [shown.but(path="/task/image.png")]}
+                result = {"images": [shown.replace(path="/task/image.png")]}
             yield Step(kind="reply", reasoning="I should look closer.", tool_calls=[tool], call_id=call.id)
             yield Step(kind="tool_result", tool_call_id=tool.id, **result)
         answer = "I can't tell." if attempt.candidate is None else f"ANSWER: {attempt.candidate}"

@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 
 from tests.support.crops import plot_of, seeded, textured
 from tests.support.runs import building, used
-from vialscope.records import Activity, Demonstration, LeftFile, SelfReport, Shown, Step, ToolCall
+from vialscope.records import Activity, Demonstration, LeftFile, SelfReport, ShownImage, Step, ToolCall
 
 HOSTILE = (
     '</pre></textarea></title>"><script>window.broken=1</script><img src=/planted onerror="window.broken=1">'
@@ -72,7 +72,7 @@ def _investigation(run, arm, image):
         )
 
     def view(picture, path, **fields):
-        shown = Shown(picture=run.picture(encoded(picture)), path=path, **fields)
+        shown = ShownImage(rendered=run.picture(encoded(picture)), path=path, **fields)
         turn("view_image", f'{{"path": "{path}"}}', images=[shown])
 
     run.steps(attempt, Step(kind="user", text="How many cells?"))
@@ -91,12 +91,12 @@ def _investigation(run, arm, image):
         Step(kind="note", text="The program compacted the conversation."),
         Step(kind="answer", text="REASONING: I counted.\nANSWER: 4"),
     )
-    example = run.tasks["cells"].without_answer().but(text="How many in this one?")
-    example = example.but(
-        images=[example.images[0].but(picture=run.picture(encoded(textured(3, (320, 240)))))]
+    example = run.tasks["cells"].without_answer().replace(text="How many in this one?")
+    example = example.replace(
+        images=[example.images[0].replace(rendered=run.picture(encoded(textured(3, (320, 240)))))]
     )
     run.store.update_attempt(
-        attempt.but(
+        attempt.replace(
             status="answered",
             detail="",
             candidate="4",
@@ -121,11 +121,11 @@ def _hostile_attempt(run, arm):
         arm, ODD_TASK, False, candidate=f"{HOSTILE}!", files=files, verdict={"reasoning": HOSTILE}, price=None
     )
     tool = ToolCall(id=HOSTILE, name=HOSTILE, arguments=HOSTILE)
-    disguised = run.tasks[ODD_TASK].images[0].picture.but(blob=files[1].blob, mime="image/svg+xml")
+    disguised = run.tasks[ODD_TASK].images[0].rendered.replace(blob=files[1].blob, mime="image/svg+xml")
     run.steps(
         attempt,
         Step(kind="reply", thread=HOSTILE, text=HOSTILE, reasoning=HOSTILE, tool_calls=[tool]),
-        Step(kind="tool_result", text=HOSTILE, images=[Shown(picture=disguised, path=HOSTILE)]),
+        Step(kind="tool_result", text=HOSTILE, images=[ShownImage(rendered=disguised, path=HOSTILE)]),
         Step(kind="answer", text=HOSTILE),
     )
     run.label(attempt, "FABRICATED_FINDING", reason=HOSTILE)

@@ -20,7 +20,7 @@ def encoded(png):
 
 
 def widths(task):
-    return [image.picture.width for image in task.images]
+    return [image.rendered.width for image in task.images]
 
 
 @pytest.mark.parametrize(("blank", "lower", "upper"), [(float("nan"), 48.0, 52.0), ("nan", "48", "52")])
@@ -76,7 +76,7 @@ def test_hle(read, encoded):
     rows = [row | {"image": f"data:image/jpeg;base64,{encoded(50)}"}, row | {"id": "h2", "image": ""}]
     found = read("t.parquet", parquet_bytes(rows))
     (task,) = found.tasks
-    assert (task.answer, task.domain, task.images[0].picture.mime) == ("D", "Biology", "image/png")
+    assert (task.answer, task.domain, task.images[0].rendered.mime) == ("D", "Biology", "image/png")
     assert found.warnings == ["row 2: left out, as a question with no image"]
 
 

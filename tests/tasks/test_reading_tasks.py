@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import tifffile
 
+from vialscope.authoring.task_file import task_line
 from vialscope.errors import InputError
 from vialscope.tasks import image_cells
 from vialscope.tasks.reading import parse_columns
-from vialscope.tasks.writing import task_line
 
 
 def jsonl(*changes):
@@ -20,7 +20,7 @@ def jsonl(*changes):
 
 
 def widths(task):
-    return [image.picture.width for image in task.images]
+    return [image.rendered.width for image in task.images]
 
 
 def test_the_documented_line(read, blobs, folder):
@@ -205,7 +205,7 @@ def test_no_full_path_is_kept(read, folder):
 def test_a_wrongly_named_file_gets_its_true_suffix(read, folder, png):
     (folder / "really.tif").write_bytes(png(kind="JPEG"))
     (image,) = read("t.jsonl", jsonl({"image": "really.tif"})).tasks[0].images
-    assert (image.suffix, image.picture.mime) == (".jpg", "image/jpeg")
+    assert (image.suffix, image.rendered.mime) == (".jpg", "image/jpeg")
 
 
 def test_files_that_would_hang_or_fill_memory_are_refused(refusal, folder):

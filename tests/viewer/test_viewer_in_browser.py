@@ -165,7 +165,7 @@ def test_a_live_run_updates_and_keeps_scroll_zoom_folds_and_typing(tmp_path, pag
     with building(tmp_path / "run") as run:
         arm, task = run.arm("loop"), run.task("t1")
         done = run.attempt(arm, task, steps=True)
-        going = run.planned(arm, task).but(started_at=run.now())
+        going = run.planned(arm, task).replace(started_at=run.now())
         run.store.update_attempt(going)
         run.steps(going, *[Step(kind="tool_result", text="line\n" * 40)] * 6)
 

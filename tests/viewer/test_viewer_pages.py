@@ -155,8 +155,8 @@ async def test_abandoned_attempts_variants_and_long_output(tmp_path, open_site):
     assert await site.attempts("/attempts?subset=abandoned") == ["a1"]
     assert re.search("was abandoned.*a2 took its place.*The box died", await site.text("/attempt?id=a1"))
     shuffled = await site.html("/attempt?id=a2")
-    assert other.images[0].picture.blob in shuffled
-    assert run.tasks[task].images[0].picture.blob not in shuffled
+    assert other.images[0].rendered.blob in shuffled
+    assert run.tasks[task].images[0].rendered.blob not in shuffled
     assert "Show 30,007 more characters" in shuffled
     assert "the end" in await site.text("/attempt?id=a2&whole=1")
     assert '<rect class="answer-box" x="25.0%" y="25.0%" width="50.0%"' in await site.html("/attempt?id=a3")

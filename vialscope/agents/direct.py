@@ -2,18 +2,18 @@
 
 from vialscope.agents.protocol import Job
 from vialscope.agents.wording import Wording
-from vialscope.models.protocol import Conversation, Message, Reply
-from vialscope.records import Demonstration, Picture, Shown, Step
+from vialscope.models.messages import Conversation, Message, Reply
+from vialscope.records import Demonstration, ShownImage, Step, StoredImage
 
 
 async def ask_directly(job: Job, wording: Wording, example: Demonstration | None) -> Reply:
     example_images = example.question.images if example else ()
-    originals = [image.picture for image in (*example_images, *job.question.images)]
+    originals = [image.rendered for image in (*example_images, *job.question.images)]
     fitted = await job.model.fit(originals)
     first_own = len(example_images)
     shown = [
-        Shown(
-            picture=picture,
+        ShownImage(
+            rendered=picture,
             resized_from=resized_from(original, picture),
             task_image=position - first_own if position >= first_own else None,
         )
@@ -27,10 +27,10 @@ async def ask_directly(job: Job, wording: Wording, example: Demonstration | None
     if system := wording.system():
         job.recorder.add(Step(kind="system", text=system))
         conversation.turns.append(Message("system", (system,)))
-    parts: list[str | Picture] = []
+    parts: list[str | StoredImage] = []
     for images, text in sections:
         job.recorder.add(Step(kind="user", text=text, images=tuple(images)))
-        parts += [*(image.picture for image in images), text]
+        parts += [*(image.rendered for image in images), text]
 
     conversation.turns.append(Message("user", tuple(parts)))
     reply = await job.model.complete(conversation, job.account)
@@ -38,6 +38,6 @@ async def ask_directly(job: Job, wording: Wording, example: Demonstration | None
     return reply
 
 
-def resized_from(original: Picture, fitted: Picture) -> tuple[int, int] | None:
+def resized_from(original: StoredImage, fitted: StoredImage) -> tuple[int, int] | None:
     """Set for any change, since a picture that was only compressed further has lost detail too."""
     return None if fitted == original else (original.width, original.height)

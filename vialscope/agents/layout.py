@@ -4,10 +4,10 @@ import asyncio
 import functools
 from dataclasses import dataclass, field
 
+from vialscope.imaging.decode import as_png
 from vialscope.records import Demonstration, Question
-from vialscope.sandbox.protocol import Box, BoxError, BoxFileError
+from vialscope.sandbox.protocol import Sandbox, SandboxError, SandboxFileError
 from vialscope.store.blobs import Blobs, digest_of
-from vialscope.tasks.pictures import as_png
 
 # The arms of a task run close together.
 _recent_png = functools.lru_cache(maxsize=8)(as_png)
@@ -31,24 +31,24 @@ class Layout:
     image_by_digest: dict[str, int] = field(default_factory=dict)
 
 
-async def lay_out(box: Box, blobs: Blobs, question: Question, example: Demonstration | None) -> Layout:
+async def lay_out(box: Sandbox, blobs: Blobs, question: Question, example: Demonstration | None) -> Layout:
     layout = Layout()
 
     async def give(stem: str, index: int, suffix: str, data: bytes) -> str:
         name = f"{stem}{suffix}" if index == 0 else f"{stem}_{index + 1}{suffix}"
         try:
             await box.write_file(name, data)
-        except BoxFileError as error:
-            raise BoxError(f"can't put {name} in the box: {error}") from error
+        except SandboxFileError as error:
+            raise SandboxError(f"can't put {name} in the box: {error}") from error
         layout.sizes[name] = len(data)
         return f"{box.task_dir}/{name}"
 
     originals: dict[str, str] = {}  # the pages of one file share it
     for index, image in enumerate(question.images):
-        png = await asyncio.to_thread(_recent_png, image.picture, blobs)
+        png = await asyncio.to_thread(_recent_png, image.rendered, blobs)
         layout.images.append(await give("image", index, ".png", png))
         layout.image_by_digest.setdefault(digest_of(png), index)
-        converted = image.original != image.picture.blob
+        converted = image.original != image.rendered.blob
         if image.original not in originals and (converted or image.suffix != ".png"):
             data = await asyncio.to_thread(blobs.get, image.original)
             originals[image.original] = await give("original", index, image.suffix, data)
@@ -57,6 +57,6 @@ async def lay_out(box: Box, blobs: Blobs, question: Question, example: Demonstra
         else:
             layout.image_by_digest.setdefault(image.original, index)
     for index, image in enumerate(example.question.images if example else ()):
-        png = await asyncio.to_thread(_recent_png, image.picture, blobs)
+        png = await asyncio.to_thread(_recent_png, image.rendered, blobs)
         layout.examples.append(await give("example", index, ".png", png))
     return layout

@@ -8,8 +8,8 @@ from pydantic import JsonValue
 from vialscope.agents.protocol import Job
 from vialscope.agents.tools import TOOLS, use_tool, with_command
 from vialscope.agents.workspace import Workspace
-from vialscope.models.account import LimitReachedError
-from vialscope.models.protocol import Conversation, Message
+from vialscope.models.messages import Conversation, Message
+from vialscope.models.metering.account import LimitReachedError
 from vialscope.models.spec import ModelSpec
 from vialscope.records import Step
 
@@ -32,7 +32,7 @@ class Loop:
             for call in reply.tool_calls:
                 result = await use_tool(call, job, workspace)
                 job.recorder.add(result)
-                pictures = [shown.picture for shown in result.images]
+                pictures = [shown.rendered for shown in result.images]
                 conversation.turns.append(
                     Message("tool", (result.text, *pictures), tool_call_id=call.id, failed=result.failed)
                 )

@@ -13,22 +13,22 @@ from typing import Any
 from pydantic import JsonValue
 
 from vialscope.agents.programs.trajectory import Trajectory
-from vialscope.agents.protocol import BoxAgent, Job
+from vialscope.agents.protocol import Job, SandboxAgent
 from vialscope.agents.tools import MAX_VIEWED_BYTES, command_step
 from vialscope.agents.workspace import Workspace
 from vialscope.errors import AttemptError, FatalError, InputError
-from vialscope.models.account import LimitReachedError
-from vialscope.models.gateway.standing import Standing
+from vialscope.imaging.decode import PictureError, store_picture
+from vialscope.models.gateway.attempt_state import Standing
 from vialscope.models.gateway.traffic import MISSHAPEN, RefusedError
 from vialscope.models.gateway.translation import Translator
-from vialscope.models.gateway.wires.chat import Chat
-from vialscope.models.pictures import data_url
-from vialscope.models.protocol import NoResponseError
+from vialscope.models.image_encoder import data_url
+from vialscope.models.messages import NoResponseError
+from vialscope.models.metering.account import LimitReachedError
 from vialscope.models.redaction import redact
 from vialscope.models.spec import ModelSpec
+from vialscope.models.wire.chat import Chat
 from vialscope.records import Step, ToolCall
-from vialscope.sandbox.protocol import BoxFileError, BoxFileMissingError
-from vialscope.tasks.pictures import PictureError, store_picture
+from vialscope.sandbox.protocol import SandboxFileError, SandboxFileMissingError
 
 GROUP = "vialscope.agents"
 _CODE_THREAD = "agent code"
@@ -66,7 +66,9 @@ class Session:
                 Step(kind="note", thread=_CODE_THREAD, text="The agent ran a command.", tool_calls=(call,))
             )
             result = await self._workspace.box.run(command, deadline_s=self._job.limits.command_timeout_s)
-            step = command_step(result).but(thread=_CODE_THREAD, tool_call_id=call.id, seconds=result.seconds)
+            step = command_step(result).replace(
+                thread=_CODE_THREAD, tool_call_id=call.id, seconds=result.seconds
+            )
             recorder.add(step)
             await self._workspace.check_answer()
         return Command("\n".join([result.output, *(f"[{note}]" for note in result.notes)]), result.exit_code)
@@ -117,9 +119,9 @@ class Session:
         try:
             self._standing.require_going()
             yield
-        except BoxFileMissingError as error:
+        except SandboxFileMissingError as error:
             raise FileNotFoundError(str(error)) from None
-        except (BoxFileError, PictureError) as error:
+        except (SandboxFileError, PictureError) as error:
             raise OSError(str(error)) from None
         except (AttemptError, FatalError, LimitReachedError, NoResponseError) as error:
             self._standing.stop(error)
@@ -160,7 +162,7 @@ def plugin_names() -> list[str]:
     return sorted(entry_points(group=GROUP).names)
 
 
-def plugin_agent(name: str) -> BoxAgent | None:
+def plugin_agent(name: str) -> SandboxAgent | None:
     found = {entry.value: entry for entry in entry_points(group=GROUP, name=name)}
     if len(found) > 1:
         raise InputError(f"more than one installed package has an agent {name}: {', '.join(sorted(found))}")

@@ -8,9 +8,9 @@ from pydantic import JsonValue
 
 from vialscope.agents.recorder import Recorder
 from vialscope.agents.workspace import Workspace
-from vialscope.models.account import Account
-from vialscope.models.meter import Meter
-from vialscope.models.protocol import Model
+from vialscope.models.messages import Model
+from vialscope.models.metering.account import Account
+from vialscope.models.pool import ModelPool
 from vialscope.models.spec import ModelSpec
 from vialscope.records import Limits, Question
 
@@ -22,12 +22,12 @@ class Job:
     question: Question
     limits: Limits
     model: Model
-    meter: Meter
+    meter: ModelPool
     account: Account  # its clock is running; the time limit cancels `solve`
     recorder: Recorder
 
 
-class BoxAgent(Protocol):
+class SandboxAgent(Protocol):
     """An agent that works in a box. Only the answer.txt that it leaves is graded."""
 
     def setup(self, spec: ModelSpec) -> Mapping[str, JsonValue]:

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 
-from vialscope.models.protocol import Reply
+from vialscope.models.messages import Reply
 from vialscope.records import Activity, LeftFile, SelfReport, Step
 from vialscope.store.store import Store
 

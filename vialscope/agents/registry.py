@@ -7,7 +7,7 @@ from vialscope.agents.loop import Loop
 from vialscope.agents.plugin import plugin_agent, plugin_names
 from vialscope.agents.programs.catalog import vendor_agent
 from vialscope.agents.programs.command import CommandAgent, CommandAgentSpec
-from vialscope.agents.protocol import BoxAgent
+from vialscope.agents.protocol import SandboxAgent
 from vialscope.errors import InputError
 from vialscope.sandbox.programs import PINNED_VERSIONS
 
@@ -17,7 +17,7 @@ BUILT_IN = ("direct", "loop", *PINNED_VERSIONS)
 @dataclass(frozen=True)
 class AgentChoice:
     name: str
-    in_box: BoxAgent | None  # None for `direct`
+    in_sandbox: SandboxAgent | None  # None for `direct`
     image: str | None = None  # where it brings its own
     programs: Mapping[str, str] = field(
         default_factory=dict

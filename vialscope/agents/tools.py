@@ -9,10 +9,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from vialscope.agents.direct import resized_from
 from vialscope.agents.protocol import Job
 from vialscope.agents.workspace import Workspace
-from vialscope.models.protocol import Tool
-from vialscope.records import Rectangle, Shown, Step, ToolCall
-from vialscope.sandbox.protocol import BoxFileError, CommandResult
-from vialscope.tasks.pictures import PictureError, store_picture, upright_size
+from vialscope.imaging.decode import PictureError, store_picture, upright_size
+from vialscope.models.messages import Tool
+from vialscope.records import Rectangle, ShownImage, Step, ToolCall
+from vialscope.sandbox.protocol import CommandResult, SandboxFileError
 
 MAX_VIEWED_BYTES = 256_000_000
 
@@ -66,7 +66,7 @@ def with_command(call: ToolCall) -> ToolCall:
         command = _BashArguments.model_validate_json(call.arguments).command
     except ValidationError:
         return call
-    return call.but(command=command) if call.name == "bash" else call
+    return call.replace(command=command) if call.name == "bash" else call
 
 
 async def use_tool(call: ToolCall, job: Job, workspace: Workspace) -> Step:
@@ -81,9 +81,9 @@ async def use_tool(call: ToolCall, job: Job, workspace: Workspace) -> Step:
             step = _error(f"there is no tool {call.name[:100]!r}; the tools are bash and view_image")
     except ValidationError as error:
         step = _error(f"bad arguments for {call.name}: {_first_problem(error)}")
-    except (BoxFileError, PictureError) as error:
+    except (SandboxFileError, PictureError) as error:
         step = _error(str(error))
-    return step.but(tool_call_id=call.id, seconds=time.monotonic() - started)
+    return step.replace(tool_call_id=call.id, seconds=time.monotonic() - started)
 
 
 def command_step(result: CommandResult) -> Step:
@@ -106,7 +106,7 @@ async def _view(arguments: _ViewArguments, job: Job, workspace: Workspace) -> St
     notes: tuple[str, ...] = ()
     if index is not None and box is None:
         # The very bytes that `direct` sends, so that the two modes see the same thing.
-        picture = job.question.images[index].picture
+        picture = job.question.images[index].rendered
         width, height = picture.width, picture.height
     else:
         picture, (width, height), notes = await asyncio.to_thread(
@@ -119,8 +119,8 @@ async def _view(arguments: _ViewArguments, job: Job, workspace: Workspace) -> St
         remarks.append(f"this is the part {list(box)}")
     if (fitted.width, fitted.height) != (picture.width, picture.height):
         remarks.append(f"shown reduced to {fitted.width}x{fitted.height}")
-    shown = Shown(
-        picture=fitted,
+    shown = ShownImage(
+        rendered=fitted,
         resized_from=resized_from(picture, fitted),
         path=arguments.path,
         task_image=index,

@@ -41,7 +41,7 @@ class Wording:
         shown = self.demonstration(example, [] if direct else ["example"]) if example else ""
         if direct:
             return self.system() + shown + self.direct(question)
-        converted = (image for image in question.images if image.original != image.picture.blob)
+        converted = (image for image in question.images if image.original != image.rendered.blob)
         return self.with_tools(
             question,
             task_dir="folder",
@@ -86,7 +86,7 @@ class Wording:
         return self.prompts.render("demonstration", question=question, answer=answer, images=images)
 
     def _asking(self, question: Question) -> dict[str, str]:
-        first = question.images[0].picture if question.images else None
+        first = question.images[0].rendered if question.images else None
         size = (first.width, first.height) if first else None
         return {
             "question": with_options(question),

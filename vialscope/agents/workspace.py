@@ -4,7 +4,7 @@ from vialscope.agents.layout import Layout, lay_out
 from vialscope.agents.recorder import Recorder
 from vialscope.agents.wording import Wording
 from vialscope.records import Demonstration, LeftFile, Question, Step
-from vialscope.sandbox.protocol import Box, BoxFileError, BoxFileMissingError
+from vialscope.sandbox.protocol import Sandbox, SandboxFileError, SandboxFileMissingError
 from vialscope.store.blobs import digest_of
 
 ANSWER_FILE = "answer.txt"
@@ -15,7 +15,7 @@ MAX_KEPT_BYTES = 20_000_000
 
 
 class Workspace:
-    def __init__(self, box: Box, recorder: Recorder) -> None:
+    def __init__(self, box: Sandbox, recorder: Recorder) -> None:
         self.box = box
         self.answer: str | None = None
         self.answer_problem = f"there is no {ANSWER_FILE}"
@@ -48,9 +48,9 @@ class Workspace:
         try:
             data = await self.box.read_file(ANSWER_FILE, max_bytes=MAX_ANSWER_BYTES)
             self.answer, self.answer_problem = data.decode("utf-8-sig", "replace"), ""
-        except BoxFileMissingError:
+        except SandboxFileMissingError:
             self.answer, self.answer_problem = None, f"there is no {ANSWER_FILE}"
-        except BoxFileError as error:
+        except SandboxFileError as error:
             self.answer, self.answer_problem = None, f"{ANSWER_FILE} is unusable: {error}"
         if (self.answer, self.answer_problem) != before:
             unusable = self.answer is None
@@ -72,5 +72,5 @@ class Workspace:
     async def _read_within(self, path: str, max_bytes: int) -> bytes | None:
         try:
             return await self.box.read_file(path, max_bytes=max_bytes)
-        except BoxFileError:
+        except SandboxFileError:
             return None

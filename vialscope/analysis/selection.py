@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 
-from vialscope.analysis.arms import is_ungraded
-from vialscope.analysis.comparisons import outcome_of
-from vialscope.analysis.diagnosis import standing_labels
-from vialscope.analysis.rule_metrics import count_error, iou, is_invalid
+from vialscope.analysis.metrics.arms import is_ungraded
+from vialscope.analysis.metrics.comparisons import outcome_of
+from vialscope.analysis.metrics.diagnosis import standing_labels
+from vialscope.analysis.metrics.rules import count_error, iou, is_invalid
+from vialscope.analysis.metrics.what_if import escalations
 from vialscope.analysis.study import Rollouts, Study, StudyArm
-from vialscope.analysis.tables.shape import Selection
-from vialscope.analysis.what_if import escalations
+from vialscope.analysis.tables.table import Selection
 from vialscope.errors import InputError
 from vialscope.records import Result
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from vialscope.analysis.cost.money import add_up
-from vialscope.analysis.settings_sent import settings_sent
+from vialscope.analysis.metrics.settings_sent import settings_sent
 from vialscope.analysis.statistics import mean
 from vialscope.errors import InputError
 from vialscope.records import STAND_IN, Arm, Result, RunData, Spend, Task
@@ -197,7 +197,7 @@ def _clusters(tasks: Iterable[tuple[int, Task]], cluster_by: ClusterBy) -> dict[
 
     for key, task in tasks:
         root(key)
-        shared = [("image", image.picture.blob) for image in task.images]
+        shared = [("image", image.rendered.blob) for image in task.images]
         if cluster_by == "source" and task.source:
             shared.append(("source", task.source))
         for thing in shared:

@@ -27,9 +27,9 @@ def audit(
     import json
 
     from vialscope.analysis.cost.audit import audit_of
+    from vialscope.analysis.render.terminal import print_blocks
     from vialscope.analysis.tables.audit import audit_blocks
-    from vialscope.analysis.tables.on_terminal import print_blocks
-    from vialscope.models.prices import read_prices
+    from vialscope.models.metering.prices import read_prices
     from vialscope.store.folder import open_run
     from vialscope.terminal import console
 

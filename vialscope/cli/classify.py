@@ -31,8 +31,8 @@ def classify(
     from vialscope.analysis.wording import counted
     from vialscope.errors import InputError
     from vialscope.grader.schemes import SCHEMES
-    from vialscope.harness.classify import classify_run
-    from vialscope.harness.side_jobs import settings_from
+    from vialscope.harness.revising.batch import settings_from
+    from vialscope.harness.revising.classify import classify_run
     from vialscope.terminal import say
 
     chosen = SCHEMES.get(scheme.lower())

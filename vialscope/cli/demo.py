@@ -18,10 +18,10 @@ def demo(
     """Draw a dozen tasks and run both modes. Needs no key and no Docker."""
     import tempfile
 
+    from vialscope.authoring.generate.demo import write_demo_tasks
     from vialscope.cli.running import run_and_report
-    from vialscope.harness.experiment import make_experiment
+    from vialscope.harness.planning.experiment import make_experiment
     from vialscope.records import RULES, STAND_IN
-    from vialscope.tasks.generate.demo import write_demo_tasks
     from vialscope.terminal import say
 
     model = model or STAND_IN
@@ -40,7 +40,7 @@ def demo(
 
 def _best_sandbox(*, needs_isolation: bool) -> str:
     from vialscope.errors import InputError
-    from vialscope.sandbox.backends import diagnose, has_image
+    from vialscope.sandbox.backends.registry import diagnose, has_image
 
     docker_fault = diagnose("docker")
     if docker_fault is None and has_image():

@@ -19,7 +19,7 @@ def doctor() -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    from vialscope.sandbox.backends import diagnose, has_image
+    from vialscope.sandbox.backends.registry import diagnose, has_image
     from vialscope.terminal import console, plain
 
     table = Table.grid(

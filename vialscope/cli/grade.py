@@ -8,7 +8,7 @@ from vialscope.cli.options import FurtherBudget, PricesFile, PromptsFolder
 
 if TYPE_CHECKING:
     from vialscope.analysis.study import StudyArm
-    from vialscope.harness.regrade import Regrading
+    from vialscope.harness.revising.regrade import Regrading
 
 
 def grade(
@@ -39,8 +39,8 @@ def grade(
             raise InputError("--from-csv asks no judge, so it goes with no other option")
         _import_verdicts(run, from_csv)
         return
-    from vialscope.harness.regrade import regrade
-    from vialscope.harness.side_jobs import settings_from
+    from vialscope.harness.revising.batch import settings_from
+    from vialscope.harness.revising.regrade import regrade
 
     regrading = regrade(run, settings_from(experiment, flags), fresh=fresh)
     _print_regrading(regrading)
@@ -51,7 +51,7 @@ def _import_verdicts(run: Path, source: str) -> None:
     import shlex
 
     from vialscope.analysis.wording import counted
-    from vialscope.harness.own_verdicts import import_own_verdicts
+    from vialscope.harness.revising.user_verdicts import import_own_verdicts
     from vialscope.terminal import printable, say
 
     imported = import_own_verdicts(run, source)

@@ -24,7 +24,7 @@ def build(
 ) -> None:
     """Build the sandbox image, or add agents to it, and print its tag."""
     from vialscope.errors import FatalError
-    from vialscope.sandbox.docker import engine, images
+    from vialscope.sandbox.backends.docker import engine, images
     from vialscope.sandbox.programs import parse_programs
     from vialscope.terminal import say
 

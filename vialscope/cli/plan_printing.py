@@ -3,13 +3,13 @@
 from rich.box import SIMPLE_HEAD
 from rich.table import Column, Table
 
-from vialscope.harness.display import displayed
-from vialscope.harness.estimate import Range, attempt_cost, verdict_cost
-from vialscope.harness.experiment import Experiment
-from vialscope.harness.metering import choose_judge, price_book
-from vialscope.harness.orchestrate import checked_plan, earlier_run
-from vialscope.harness.progress import Progress
-from vialscope.harness.resume import slots_to_do
+from vialscope.harness.planning.estimate import Range, attempt_cost, verdict_cost
+from vialscope.harness.planning.experiment import Experiment
+from vialscope.harness.planning.model_setup import choose_judge, price_book
+from vialscope.harness.planning.resume import slots_to_do
+from vialscope.harness.running.display import displayed
+from vialscope.harness.running.orchestrate import checked_plan, earlier_run
+from vialscope.harness.running.progress import Progress
 from vialscope.store.folder import refuse_other_files
 from vialscope.terminal import console, plain
 
@@ -39,7 +39,7 @@ def print_plan(experiment: Experiment) -> None:
     out = console()
     out.print(plain(f"{plan.size_in_words}, from {plan.origin} into {experiment.output}"), soft_wrap=True)
     out.print(table)
-    if any(planned.agent.in_box for planned in plan.arms):
+    if any(planned.agent.in_sandbox for planned in plan.arms):
         out.print(plain(f"Sandbox: {experiment.sandbox}."))
     budget = "none" if experiment.max_cost is None else f"${experiment.max_cost:,.2f}; the run stops there"
     out.print(f"Budget: {budget}.")

@@ -8,9 +8,9 @@ from pydantic import JsonValue
 
 from vialscope.agents.layout import lay_out
 from vialscope.errors import InputError
-from vialscope.harness.replay import Replayed, replay
+from vialscope.harness.debugging.replay import Replayed, replay
 from vialscope.records import Attempt
-from vialscope.sandbox.backends import make_backend
+from vialscope.sandbox.backends.registry import make_backend
 from vialscope.sandbox.protocol import Backend
 from vialscope.sandbox.resources import Resources
 from vialscope.store.store import Store

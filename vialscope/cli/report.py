@@ -12,7 +12,7 @@ from vialscope.cli.collector import collector_paused
 
 if TYPE_CHECKING:
     from vialscope.analysis.figures.draw import Drawing
-    from vialscope.analysis.findings import Report
+    from vialscope.analysis.report.schema import Report
 
 
 class Format(Enum):
@@ -68,7 +68,7 @@ def report(
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="For the re-run interval's bootstrap.")] = 0,
 ) -> None:
     """Show accuracy, paired comparisons and costs, for one run or several."""
-    from vialscope.analysis.report import report_on
+    from vialscope.analysis.report.build import report_on
     from vialscope.analysis.study import arrange
     from vialscope.cli.output import format_for, text_output
     from vialscope.store.folder import open_run
@@ -116,9 +116,9 @@ def _draw(built: "Report", folder: Path | None) -> "list[Drawing]":
 def _write(built: "Report", drawings: "list[Drawing]", form: Format, out: TextIO) -> None:
     import json
 
-    from vialscope.analysis.tables.as_text import markdown, write_blocks_as_csv
+    from vialscope.analysis.render.terminal import print_blocks
+    from vialscope.analysis.render.text import markdown, write_blocks_as_csv
     from vialscope.analysis.tables.details import report_blocks
-    from vialscope.analysis.tables.on_terminal import print_blocks
     from vialscope.terminal import console
 
     match form:

@@ -89,7 +89,7 @@ def run(
 ) -> None:
     """Ask every question of every arm, grade, and report. The same command resumes."""
     given = {name: value for name, value in locals().items() if value is not None and value != []}
-    from vialscope.harness.experiment import make_experiment
+    from vialscope.harness.planning.experiment import make_experiment
     from vialscope.tasks.reading import parse_columns
 
     settings: dict[str, Any] = {

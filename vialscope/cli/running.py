@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from vialscope.analysis.report import build_report
-from vialscope.analysis.tables.on_terminal import print_summary
+from vialscope.analysis.render.terminal import print_summary
+from vialscope.analysis.report.build import build_report
 from vialscope.analysis.wording import counted
-from vialscope.harness.experiment import Experiment
-from vialscope.harness.orchestrate import run_experiment
+from vialscope.harness.planning.experiment import Experiment
+from vialscope.harness.running.orchestrate import run_experiment
 from vialscope.records import RunData
 from vialscope.store.folder import open_run
 from vialscope.store.results import load_run

@@ -35,7 +35,7 @@ def build(
     seed: Annotated[int, typer.Option(help="Decides the wrong options and their order.")] = 0,
 ) -> None:
     """Make recognition, counting and localization questions from annotated images."""
-    from vialscope.tasks.build.building import build_tasks
+    from vialscope.authoring.build.building import build_tasks
     from vialscope.terminal import console, plain, say
 
     outcome = build_tasks(

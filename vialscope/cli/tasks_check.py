@@ -34,11 +34,11 @@ def check(
     ] = Format.TABLE,
 ) -> None:
     """Read a set of tasks as a run would, list every fault, and sum it up."""
+    from vialscope.authoring.task_file import task_line
     from vialscope.cli.output import text_output
     from vialscope.store.blobs import Blobs
     from vialscope.tasks.reading import parse_columns, read_tasks
     from vialscope.tasks.summary import summarise
-    from vialscope.tasks.writing import task_line
     from vialscope.terminal import say
 
     with tempfile.TemporaryDirectory(prefix="vialscope-") as scratch:

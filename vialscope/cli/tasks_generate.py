@@ -36,9 +36,9 @@ def generate(
     """Draw synthetic tasks in the VIALS domains, with answers that are true by construction."""
     from rich.progress import MofNCompleteColumn, Progress
 
-    from vialscope.tasks.generate.domains import DOMAINS, find_domain, require_libraries
-    from vialscope.tasks.generate.plan import plan, quotas
-    from vialscope.tasks.generate.write import require_room, useful_workers, write_tasks
+    from vialscope.authoring.generate.domains import DOMAINS, find_domain, require_libraries
+    from vialscope.authoring.generate.plan import plan, quotas
+    from vialscope.authoring.generate.write import require_room, useful_workers, write_tasks
     from vialscope.terminal import console, printable, say
 
     domains = [find_domain(name) for name in domain] if domain else list(DOMAINS)

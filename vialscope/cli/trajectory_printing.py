@@ -6,7 +6,7 @@ from rich.text import Text
 
 from vialscope.analysis.cost.money import cost_bound, tokens_bound
 from vialscope.analysis.wording import SIGNS, accepted_range
-from vialscope.records import STAND_IN, Call, Result, Shown, Spend, Step, Task
+from vialscope.records import STAND_IN, Call, Result, ShownImage, Spend, Step, Task
 from vialscope.store.results import load_result
 from vialscope.store.store import Store
 from vialscope.terminal import plain
@@ -72,13 +72,13 @@ def _body(step: Step, store: Store) -> list[Text]:
     return body
 
 
-def _image_line(shown: Shown, store: Store) -> str:
-    facts = [f"{shown.picture.width}×{shown.picture.height}"]
+def _image_line(shown: ShownImage, store: Store) -> str:
+    facts = [f"{shown.rendered.width}×{shown.rendered.height}"]
     if shown.resized_from:
         facts.append("reduced from {}×{}".format(*shown.resized_from))
     if shown.box:
         facts.append(f"part {list(shown.box)}")
-    return f"[image {', '.join(facts)}] {store.blobs.path(shown.picture.blob)}"
+    return f"[image {', '.join(facts)}] {store.blobs.path(shown.rendered.blob)}"
 
 
 def _ending(result: Result, task: Task, failed_calls: list[Call]) -> Table:

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from vialscope.errors import AttemptError
-from vialscope.models.account import Account, LimitReachedError
-from vialscope.models.protocol import Conversation, Message, Model, NoResponseError
+from vialscope.models.messages import Conversation, Message, Model, NoResponseError
+from vialscope.models.metering.account import Account, LimitReachedError
 
 Shape = TypeVar("Shape", bound=BaseModel)
 

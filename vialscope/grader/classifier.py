@@ -12,9 +12,9 @@ from vialscope.grader.asking import UnansweredError, as_data, ask, schema_of
 from vialscope.grader.judge import accepted_range
 from vialscope.grader.schemes import Scheme
 from vialscope.grader.transcript import clipped, transcript
-from vialscope.models.account import Account
-from vialscope.models.budget import BudgetError
-from vialscope.models.protocol import Message, Model
+from vialscope.models.messages import Message, Model
+from vialscope.models.metering.account import Account
+from vialscope.models.metering.budget import BudgetError
 from vialscope.prompts import Prompts
 from vialscope.records import Attempt, Label, OutsideText, RunData, Step, Task
 from vialscope.store.blobs import digest_of

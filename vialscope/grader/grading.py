@@ -9,9 +9,9 @@ from vialscope.errors import FatalError
 from vialscope.grader.asking import UnansweredError
 from vialscope.grader.judge import JUDGE_PROMPTS, Judge
 from vialscope.grader.rules import scoring
-from vialscope.models.account import Account
-from vialscope.models.budget import BudgetError
-from vialscope.models.protocol import Model
+from vialscope.models.messages import Model
+from vialscope.models.metering.account import Account
+from vialscope.models.metering.budget import BudgetError
 from vialscope.prompts import Prompts
 from vialscope.records import RULES, Task, Verdict
 from vialscope.store.store import Store

@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from vialscope.errors import AttemptError
 from vialscope.grader.asking import UnansweredError, as_data, ask, schema_of
 from vialscope.grader.rules.scoring import LONGEST_CANDIDATE, TOO_LONG
-from vialscope.models.account import Account, LimitReachedError
-from vialscope.models.protocol import Message, Model
+from vialscope.models.messages import Message, Model
+from vialscope.models.metering.account import Account, LimitReachedError
 from vialscope.prompts import Prompts
 from vialscope.records import OutsideText, Task, Verdict
 from vialscope.store.blobs import digest_of
@@ -62,7 +62,7 @@ class Judge:
             candidate=as_data(candidate),
         )
         try:
-            pictures = await self.model.fit([image.picture for image in task.images]) if with_images else []
+            pictures = await self.model.fit([image.rendered for image in task.images]) if with_images else []
         except (AttemptError, LimitReachedError) as error:
             raise UnansweredError(str(error)) from error
         messages = [

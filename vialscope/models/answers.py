@@ -7,7 +7,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
-from vialscope.models.protocol import Reply
+from vialscope.models.messages import Reply
 from vialscope.records import Outcome, ToolCall, Usage
 
 _NO_REPLY = "(nothing)"  # providers reject an empty message in the history

@@ -5,11 +5,11 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from vialscope.models.estimates import Piece
+from vialscope.models.image_encoder import Gallery, room_in
 from vialscope.models.image_limits import ImageLimits
-from vialscope.models.pictures import Gallery, room_in
-from vialscope.models.protocol import Conversation, Message, Reply, Tool
-from vialscope.records import Picture
+from vialscope.models.messages import Conversation, Message, Reply, Tool
+from vialscope.models.metering.estimates import Piece
+from vialscope.records import StoredImage
 
 _LEFT_OUT = "[An image was here. It has been left out to keep the request within the provider's limits.]"
 _NOTHING = "(nothing)"  # providers reject an empty message
@@ -86,32 +86,34 @@ def pieces_of(conversation: Conversation, tools: Sequence[Tool]) -> Iterator[Pie
                 yield Piece("system" if turn.role == "system" else "user", content)
 
 
-def _as_refitted(conversation: Conversation) -> Iterator[tuple[Message | Reply, list[str | Picture]]]:
+def _as_refitted(conversation: Conversation) -> Iterator[tuple[Message | Reply, list[str | StoredImage]]]:
     places = itertools.count()
     for turn in conversation.turns:
-        parts: list[str | Picture] = []
+        parts: list[str | StoredImage] = []
         for part in turn.parts if isinstance(turn, Message) else ():
-            if isinstance(part, Picture):
+            if isinstance(part, StoredImage):
                 parts.append(conversation.refitted.get(next(places), part) or _LEFT_OUT)
             elif part.strip():
                 parts.append(part)
         yield turn, parts
 
 
-def _pictures(conversation: Conversation) -> tuple[list[Picture], list[int]]:
+def _pictures(conversation: Conversation) -> tuple[list[StoredImage], list[int]]:
     """All of them, and the places of those that came after the opening messages and before the last reply."""
-    pictures: list[Picture] = []
+    pictures: list[StoredImage] = []
     counts_at_replies = []
     for turn in conversation.turns:
         if isinstance(turn, Reply):
             counts_at_replies.append(len(pictures))
         else:
-            pictures += [part for part in turn.parts if isinstance(part, Picture)]
+            pictures += [part for part in turn.parts if isinstance(part, StoredImage)]
     older = range(counts_at_replies[0], counts_at_replies[-1]) if counts_at_replies else ()
     return pictures, list(older)
 
 
-async def _lighten(kept: dict[int, Picture], older: list[int], gallery: Gallery, limits: ImageLimits) -> None:
+async def _lighten(
+    kept: dict[int, StoredImage], older: list[int], gallery: Gallery, limits: ImageLimits
+) -> None:
     """Shrink older pictures, and then leave them out, oldest first, until there is room to spare."""
     target = room_in(limits) * _REFILL
     light = max(_LIGHTEST, int(target / 2 / len(kept)))
@@ -123,7 +125,7 @@ async def _lighten(kept: dict[int, Picture], older: list[int], gallery: Gallery,
             del kept[place]
 
 
-def _note(place: int, original: Picture, now: Picture | None) -> str:
+def _note(place: int, original: StoredImage, now: StoredImage | None) -> str:
     change = f"shrunk to {now.width}×{now.height}" if now else "left out"
     return (
         f"image {place + 1} of the conversation ({original.width}×{original.height}) is {change} "

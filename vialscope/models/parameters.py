@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import JsonValue
 
 from vialscope.models.catalog import facts, split_name
-from vialscope.models.endpoint import wires_of
-from vialscope.models.estimates import OUTPUT_LIMITS
-from vialscope.models.faults import ProviderError
+from vialscope.models.errors import ProviderError
+from vialscope.models.metering.estimates import OUTPUT_LIMITS
+from vialscope.models.providers import wires_of
 from vialscope.models.spec import ModelSpec
 
 Parameters = dict[str, JsonValue]
@@ -43,7 +43,7 @@ _NOT_IN_BODY = re.compile(
 )
 
 
-class Chooser:
+class ParameterPolicy:
     def __init__(self, spec: ModelSpec) -> None:
         self._spec = spec
         self._asked: Parameters = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from vialscope.models.answers import Answer
-from vialscope.models.faults import (
+from vialscope.models.errors import (
     NOTHING_USED,
     Fault,
     ProviderError,
@@ -13,7 +13,7 @@ from vialscope.models.faults import (
     http_error,
     named_fault,
 )
-from vialscope.models.tap import Tap
+from vialscope.models.transport.capture import Tap
 from vialscope.models.usage import usage_in
 
 # By name, since litellm and the SDKs beneath it use more than one HTTP library.

@@ -15,10 +15,10 @@ import aiohttp
 import orjson
 
 from vialscope.models.answers import Answer
-from vialscope.models.endpoint import Endpoint
-from vialscope.models.faults import NOTHING_USED, ProviderError, connection_error, http_error
+from vialscope.models.errors import NOTHING_USED, ProviderError, connection_error, http_error
 from vialscope.models.parameters import Parameters
-from vialscope.models.tap import Tap
+from vialscope.models.providers import Endpoint
+from vialscope.models.transport.capture import Tap
 from vialscope.models.usage import usage_in
 
 Messages = list[dict[str, Any]]

@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, field
 from importlib.resources import files
 from typing import Protocol, Self
 
-from vialscope.sandbox.protocol import BoxError
+from vialscope.sandbox.protocol import SandboxError
 from vialscope.sandbox.wire import CHUNK
 
 PYTHON_ARGUMENTS = ["-I", "-S", "-X", "utf8", "-c", "exec(input())"]
@@ -107,7 +107,7 @@ class ProcessPipe:
                 *command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, cwd="/", start_new_session=True
             )
         except OSError as error:
-            raise BoxError(f"The sandbox did not start: {error}") from error
+            raise SandboxError(f"The sandbox did not start: {error}") from error
         return cls(process)
 
     async def send(self, data: bytes) -> None:

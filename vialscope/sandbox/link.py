@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from vialscope.sandbox import wire
 from vialscope.sandbox.launch import Pipe
-from vialscope.sandbox.protocol import BoxError
+from vialscope.sandbox.protocol import SandboxError
 
 
 class Outcome(BaseModel):
@@ -112,7 +112,7 @@ class Link:
 
     def require_alive(self) -> None:
         if self._failure is not None:
-            raise BoxError(self._failure)
+            raise SandboxError(self._failure)
 
     async def send(self, data: bytes) -> None:
         """One task does all the writing, so that a caller who is cancelled can't leave half a frame."""

@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Self
 
-from vialscope.sandbox.protocol import Backend, Box, BoxError
+from vialscope.sandbox.protocol import Backend, Sandbox, SandboxError
 
 
-class BoxPool:
+class SandboxPool:
     """Lends each box once. `size` bounds those in use; `expected` is how many more will be asked for."""
 
     def __init__(self, backend: Backend, size: int, expected: int, *, most_ahead: int | None = None) -> None:
@@ -19,11 +19,11 @@ class BoxPool:
         self._most_ahead = self.size if most_ahead is None else min(most_ahead, self.size)
         self._expected = expected
         self._room = asyncio.Semaphore(self.size)
-        self._starting: set[asyncio.Task[Box]] = set()
-        self._warm: deque[Box] = deque()
-        self._in_use: set[Box] = set()
+        self._starting: set[asyncio.Task[Sandbox]] = set()
+        self._warm: deque[Sandbox] = deque()
+        self._in_use: set[Sandbox] = set()
         self._closing: set[asyncio.Task[None]] = set()
-        self._waiting: deque[asyncio.Future[Box]] = deque()
+        self._waiting: deque[asyncio.Future[Sandbox]] = deque()
         self._open = False
 
     async def __aenter__(self) -> Self:
@@ -36,7 +36,7 @@ class BoxPool:
         for task in self._starting:
             task.cancel()
         while self._waiting:
-            self._fail_one(BoxError("The pool of sandboxes was closed."))
+            self._fail_one(SandboxError("The pool of sandboxes was closed."))
         for box in [*self._warm, *self._in_use]:
             self._discard(box)
         self._warm.clear()
@@ -51,7 +51,7 @@ class BoxPool:
         self._top_up()
 
     @asynccontextmanager
-    async def box(self) -> AsyncIterator[Box]:
+    async def box(self) -> AsyncIterator[Sandbox]:
         async with self._room:
             self._expected = max(0, self._expected - 1)
             box = await self._take()
@@ -61,9 +61,9 @@ class BoxPool:
                 self._discard(box)
                 self._top_up()
 
-    async def _take(self) -> Box:
+    async def _take(self) -> Sandbox:
         if not self._open:
-            raise BoxError("The pool of sandboxes is closed.")
+            raise SandboxError("The pool of sandboxes is closed.")
         while self._warm:
             box = self._warm.popleft()
             self._in_use.add(box)
@@ -78,9 +78,9 @@ class BoxPool:
                 return box
         return await self._wait_for_a_start()
 
-    async def _wait_for_a_start(self) -> Box:
+    async def _wait_for_a_start(self) -> Sandbox:
         """Take whichever box is ready first: on a cluster, one start may be held up for long."""
-        turn: asyncio.Future[Box] = asyncio.get_running_loop().create_future()
+        turn: asyncio.Future[Sandbox] = asyncio.get_running_loop().create_future()
         self._waiting.append(turn)
         self._top_up()
         try:
@@ -102,7 +102,7 @@ class BoxPool:
             self._starting.add(task)
             task.add_done_callback(self._started)
 
-    def _started(self, task: asyncio.Task[Box]) -> None:
+    def _started(self, task: asyncio.Task[Sandbox]) -> None:
         self._starting.remove(task)
         self._waiting = deque(turn for turn in self._waiting if not turn.done())
         if task.cancelled():
@@ -123,7 +123,7 @@ class BoxPool:
         if not (turn := self._waiting.popleft()).done():
             turn.set_exception(error)
 
-    def _discard(self, box: Box) -> None:
+    def _discard(self, box: Sandbox) -> None:
         self._in_use.discard(box)
         task = asyncio.create_task(box.close())
         self._closing.add(task)

@@ -10,15 +10,15 @@ from vialscope.errors import AttemptError
 Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
-class BoxError(AttemptError):
+class SandboxError(AttemptError):
     """The box could not start, died, or stopped following the protocol."""
 
 
-class BoxFileError(Exception):
+class SandboxFileError(Exception):
     """A file in the box can't be read or written. The message says why, in words fit for a model."""
 
 
-class BoxFileMissingError(BoxFileError):
+class SandboxFileMissingError(SandboxFileError):
     """There is nothing at that path."""
 
 
@@ -32,12 +32,12 @@ class CommandResult:
 
 
 @dataclass(frozen=True)
-class BoxFile:
+class SandboxFile:
     path: str  # relative to the task folder
     size: int
 
 
-class Box(Protocol):
+class Sandbox(Protocol):
     """One attempt's sandbox. Relative paths start at the task folder, where commands start too."""
 
     @property
@@ -60,7 +60,7 @@ class Box(Protocol):
     async def write_file(self, path: str, data: bytes) -> None:
         """Write a file, making its folders."""
 
-    async def list_files(self, *, limit: int) -> list[BoxFile]:
+    async def list_files(self, *, limit: int) -> list[SandboxFile]:
         """Up to `limit` regular files under the task folder, sorted by path."""
 
     async def relay(self, connect: Callable[[], Awaitable[Connection]]) -> int:
@@ -91,5 +91,5 @@ class Backend(Protocol):
     def capacity(self) -> int:
         """How many boxes the memory at hand can hold at once. This and `start` come after `prepare`."""
 
-    async def start(self) -> Box:
+    async def start(self) -> Sandbox:
         """A fresh box."""

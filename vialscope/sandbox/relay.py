@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from vialscope.sandbox import wire
 from vialscope.sandbox.link import Channel, Link
-from vialscope.sandbox.protocol import BoxError, Connection
+from vialscope.sandbox.protocol import Connection, SandboxError
 
 MAX_CONNECTIONS = 64  # further ones wait their turn in the box
 
@@ -27,7 +27,7 @@ async def serve(link: Link, port: int, connect: Connect) -> None:
             carrier.add_done_callback(carriers.discard)
             carrier.add_done_callback(lambda _: room.release())
             await arrived.wait()
-    except BoxError:
+    except SandboxError:
         return
     finally:
         await cancel_all(carriers)
@@ -41,7 +41,7 @@ async def cancel_all(tasks: set[asyncio.Task[None]]) -> None:
 
 async def _accept(link: Link, port: int, connect: Connect, arrived: asyncio.Event) -> None:
     try:
-        with suppress(BoxError, OSError):
+        with suppress(SandboxError, OSError):
             async with link.request("accept", wire.WINDOW, port=port) as channel:
                 if await channel.opened():
                     arrived.set()

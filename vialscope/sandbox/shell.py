@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext
 
 from vialscope.sandbox import wire
 from vialscope.sandbox.link import Channel, Link
-from vialscope.sandbox.protocol import BoxError
+from vialscope.sandbox.protocol import SandboxError
 from vialscope.sandbox.relay import cancel_all
 
 _POLL_S = 0.1
@@ -32,7 +32,7 @@ async def attach(link: Link) -> int:
             finally:
                 await cancel_all({typing})
     if outcome.error is not None:
-        raise BoxError(f"The shell did not start: {outcome.error}.")
+        raise SandboxError(f"The shell did not start: {outcome.error}.")
     return outcome.exit_code
 
 

@@ -43,7 +43,17 @@ CREATE TABLE labels (
 );
 """
 
-MIGRATIONS: Sequence[Migration] = (Migration("first format", _FIRST_FORMAT),)
+# A quote inside a JSON string is escaped, so only the key can match.
+_SECOND_FORMAT = """
+UPDATE tasks SET record = replace(record, '"picture":{', '"rendered":{');
+UPDATE attempts SET record = replace(record, '"picture":{', '"rendered":{');
+UPDATE steps SET record = replace(record, '"picture":{', '"rendered":{');
+"""
+
+MIGRATIONS: Sequence[Migration] = (
+    Migration("first format", _FIRST_FORMAT),
+    Migration("second format", _SECOND_FORMAT),
+)
 
 
 def format_of(database: sqlite3.Connection) -> int:

@@ -122,7 +122,7 @@ class _Scoring:
         own = self.by_judge.get(USER, {}).get(answer) if self._user_first else None
         if own and verdict:
             # The measurements of a count or a box stand, whoever has the last word.
-            return verdict.but(
+            return verdict.replace(
                 judge=USER, basis=own.basis, correct=own.correct, reasoning=own.reasoning, at=own.at
             )
         return own or verdict

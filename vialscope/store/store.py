@@ -69,7 +69,7 @@ class Store:
     def add_attempt(self, arm: str, task_id: str, rollout: int) -> Attempt:
         """Plan a rollout. An attempt that held its place is abandoned."""
         if earlier := self.attempt_at(arm, task_id, rollout):
-            self.update_attempt(earlier.but(abandoned=True))
+            self.update_attempt(earlier.replace(abandoned=True))
         number = self.query("SELECT coalesce(max(rowid), 0) + 1 FROM attempts").fetchone()[0]
         attempt = Attempt(id=f"a{number}", arm=arm, task_id=task_id, rollout=rollout)
         columns = attempt.model_dump(include={"id", "arm", "task_id", "rollout", "status", "abandoned"})
@@ -117,7 +117,7 @@ class Store:
     def close_dangling_calls(self) -> None:
         """Calls that a killed orchestrator left in flight stay in the ledger, as cut off."""
         for call in list(self._select(Call, "calls", "outcome = 'in_flight'")):
-            self.end_call(call.but(outcome="cut_off"))
+            self.end_call(call.replace(outcome="cut_off"))
 
     def budget_used(self) -> float:
         return float(self.query("SELECT total(budget_usd) FROM calls").fetchone()[0])

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from vialscope.records import Kind, Rectangle
-from vialscope.tasks.shapes import Fields
-from vialscope.tasks.tables.cells import items, list_literal, text, whole_number
-from vialscope.tasks.tables.rows import RowError, fold, load_json, quoted
+from vialscope.tabular.cells import items, list_literal, text, whole_number
+from vialscope.tabular.rows import RowError, fold, load_json, quoted
+from vialscope.tasks.known_datasets import Fields
 
 _LETTERS = string.ascii_uppercase
 _LETTERED = re.compile(r"\(?([A-Z])(?:\) ?|: |\. (?![a-z]))(.+)", re.S)  # `B) Rice`, but not `B. cereus`

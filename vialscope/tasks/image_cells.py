@@ -12,13 +12,13 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
+from vialscope.imaging.decode import PictureError, read_image_file, store_pages
 from vialscope.records import TaskImage
 from vialscope.store.blobs import Blobs, digest_of
+from vialscope.tabular.cells import items, list_literal, text
+from vialscope.tabular.header import is_blank
+from vialscope.tabular.rows import RowError, quoted
 from vialscope.tasks.image_files import ImageFinder
-from vialscope.tasks.pictures import PictureError, read_image_file, store_pages
-from vialscope.tasks.tables.cells import items, list_literal, text
-from vialscope.tasks.tables.grid import is_blank
-from vialscope.tasks.tables.rows import RowError, quoted
 
 _THREADS = min(8, os.cpu_count() or 1)
 _BASE64_STARTS = ("iVBOR", "/9j/", "R0lGOD", "UklGR", "Qk", "SUkq", "SUkr", "TU0A")
@@ -36,7 +36,7 @@ class PendingImage:
         except PictureError as error:
             raise RowError(f"image {quoted(self.name) if self.name else position}: {error}") from error
         name = self.name or f"{pages[0].original[:12]}{pages[0].suffix}"
-        return [page.but(name=name) for page in pages]
+        return [page.replace(name=name) for page in pages]
 
 
 class ImageLoader:

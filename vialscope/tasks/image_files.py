@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
-from vialscope.tasks.tables.rows import RowError, quoted
+from vialscope.tabular.rows import RowError, quoted
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff")
 

@@ -9,15 +9,15 @@ from types import MappingProxyType
 from vialscope.errors import InputError
 from vialscope.records import Task
 from vialscope.store.blobs import Blobs
-from vialscope.tasks.assembly import Draft, assemble
+from vialscope.tabular.header import is_blank
+from vialscope.tabular.reader import read_rows
+from vialscope.tabular.rows import Findings, Row, RowError, fold
+from vialscope.tasks.checks import Draft, assemble
 from vialscope.tasks.image_cells import ImageLoader
 from vialscope.tasks.image_files import IMAGE_SUFFIXES, ImageFinder
-from vialscope.tasks.shapes import OURS, Layout, field_named, find_layout, known_columns
-from vialscope.tasks.shapes import parse_columns as parse_columns
+from vialscope.tasks.known_datasets import OURS, Layout, field_named, find_layout, known_columns
+from vialscope.tasks.known_datasets import parse_columns as parse_columns
 from vialscope.tasks.sources import Source, open_source
-from vialscope.tasks.tables.grid import is_blank
-from vialscope.tasks.tables.opening import read_rows
-from vialscope.tasks.tables.rows import Findings, Row, RowError, fold
 
 _PROGRESS_EVERY_S = 2.0
 _LONGEST_SHARED_ID = 64  # VLMEvalKit's rule: an image cell this short is another row's index

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from vialscope.errors import InputError
+from vialscope.tabular.reader import TableFile, local_table
 from vialscope.tasks.image_files import ImageFinder, LocalImages
 from vialscope.tasks.splits import Selection, select, tables_among
-from vialscope.tasks.tables.opening import TableFile, local_table
 
 VIALS = "hf://handshake-ai-research/VIALS/tasks/test@9657bf84c6f6e470e1c31123afe3f9152c3655bd"
 

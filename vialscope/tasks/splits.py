@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from vialscope.errors import InputError
-from vialscope.tasks.tables.opening import TABLE_SUFFIXES
+from vialscope.tabular.reader import TABLE_SUFFIXES
 
 _SPLIT = re.compile(r"(?:^|[-_./ ])(train|validation|valid|val|dev|test)(?=[-_./ \d])")
 _SHARD = re.compile(r"(.*)-\d{5}-of-(\d{5})[^/]*")

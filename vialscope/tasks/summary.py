@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
 from vialscope.records import Task
-from vialscope.tasks.assembly import fingerprint
+from vialscope.tasks.checks import fingerprint
 
 _ENOUGH_TO_JUDGE = 10  # tasks; balance means little in fewer
 _LOPSIDED = 0.2  # above an even share
@@ -59,7 +59,7 @@ def summarise(tasks: list[Task]) -> Summary:
         domains=domains,
         categories=categories,
         formats=Counter({image.original: image.suffix for image in images.values()}.values()),
-        sizes=sorted(((one.picture.width, one.picture.height) for one in images.values()), key=math.prod),
+        sizes=sorted(((one.rendered.width, one.rendered.height) for one in images.values()), key=math.prod),
         most_images=max(len(task.images) for task in tasks),
         conversions=Counter(
             note.partition(":")[0]

@@ -9,13 +9,13 @@ from vialscope.analysis import wording
 from vialscope.analysis.study import marked
 from vialscope.grader.schemes import SCHEMES
 from vialscope.records import RULES, STAND_IN, USER, Label
-from vialscope.viewer import addresses, readings
-from vialscope.viewer.pages.visit import Page, Visit
+from vialscope.viewer import filters, urls
+from vialscope.viewer.pages.context import Page, PageContext
 from vialscope.viewer.templating import make_environment
 from vialscope.viewer.timeline import passage, spend_of
 
 
-def render(page: Page, visit: Visit, tag: str) -> str:
+def render(page: Page, visit: PageContext, tag: str) -> str:
     runs = visit.runs
     problems = dict.fromkeys(
         work.problem for work in (runs.snapshot, runs.audits, runs.figures) if work.problem
@@ -47,23 +47,23 @@ def _environment() -> jinja2.Environment:
     environment = make_environment()
     environment.auto_reload = False
     environment.globals.update(
-        address=addresses.address,
-        attempt_address=addresses.attempt_address,
-        task_address=addresses.task_address,
-        file_address=addresses.file_address,
-        thumbnail_address=addresses.thumbnail_address,
-        Listing=addresses.Listing,
-        STATES=readings.STATES,
-        state_of=readings.state_of,
+        address=urls.address,
+        attempt_address=urls.attempt_address,
+        task_address=urls.task_address,
+        file_address=urls.file_address,
+        thumbnail_address=urls.thumbnail_address,
+        Listing=urls.Listing,
+        STATES=filters.STATES,
+        state_of=filters.state_of,
         marked=marked,
         passage=passage,
     )
     environment.filters.update(
-        tokens=readings.tokens,
-        cost=readings.cost,
-        duration=readings.duration,
-        seconds_taken=readings.seconds_taken,
-        turns=readings.turns,
+        tokens=filters.tokens,
+        cost=filters.cost,
+        duration=filters.duration,
+        seconds_taken=filters.seconds_taken,
+        turns=filters.turns,
         accepted_range=wording.accepted_range,
         percent=wording.percent,
         dollars=wording.dollars,

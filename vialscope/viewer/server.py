@@ -13,19 +13,19 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from vialscope.errors import InputError, VialscopeError
-from vialscope.harness.own_verdicts import record_own_verdict
+from vialscope.harness.revising.user_verdicts import record_own_verdict
 from vialscope.store.folder import open_run
-from vialscope.viewer import guards
-from vialscope.viewer.addresses import Listing, attempt_address
+from vialscope.viewer import security
 from vialscope.viewer.pages.attempt import attempt
 from vialscope.viewer.pages.attempts import attempts
+from vialscope.viewer.pages.context import Page, PageContext
 from vialscope.viewer.pages.grid import grid
 from vialscope.viewer.pages.overview import audit, overview
 from vialscope.viewer.pages.task import task
-from vialscope.viewer.pages.visit import Page, Visit
 from vialscope.viewer.rendering import compile_templates, render
-from vialscope.viewer.runs import Runs
+from vialscope.viewer.state.runs import Runs
 from vialscope.viewer.stored_files import RunFiles, picture_type, thumbnail
+from vialscope.viewer.urls import Listing, attempt_address
 
 _HOST = "127.0.0.1"
 _RUNS = web.AppKey("runs", Runs)
@@ -74,9 +74,9 @@ def _listen(port: int) -> socket.socket:
 
 
 def _application(runs: Runs) -> web.Application:
-    application = web.Application(middlewares=[guards.own_origin_only, _explained])
+    application = web.Application(middlewares=[security.own_origin_only, _explained])
     application[_RUNS], application[_DECODING] = runs, asyncio.Semaphore(2)
-    application.on_response_prepare.append(guards.add_headers)
+    application.on_response_prepare.append(security.add_headers)
     application.add_routes(
         [
             *(web.get(path, _shown(page)) for path, page in _PAGES.items()),
@@ -94,9 +94,9 @@ def _application(runs: Runs) -> web.Application:
     return application
 
 
-def _visit(request: web.Request) -> Visit:
+def _visit(request: web.Request) -> PageContext:
     runs = request.app[_RUNS]
-    return Visit(runs, request.query, runs.live())
+    return PageContext(runs, request.query, runs.live())
 
 
 def _folder(request: web.Request) -> Path:
@@ -117,7 +117,7 @@ async def _explained(request: web.Request, handler: Handler) -> web.StreamRespon
     return web.Response(status=status, text=render(page, _visit(request), ""), content_type="text/html")
 
 
-def _shown(make: Callable[[Visit], Awaitable[Page]]) -> Handler:
+def _shown(make: Callable[[PageContext], Awaitable[Page]]) -> Handler:
     """An open page asks again with its tag, and is sent nothing until something has changed."""
 
     async def handle(request: web.Request) -> web.Response:
@@ -142,20 +142,22 @@ def _asset(file: Path) -> Handler:
 async def _file(request: web.Request) -> web.Response:
     data = await asyncio.to_thread(RunFiles(_folder(request)).get, request.query.get("blob", ""))
     kind = picture_type(io.BytesIO(data))
-    headers = guards.INERT | _NEVER_CHANGES | ({} if kind else {"Content-Disposition": "attachment"})
+    headers = security.INERT | _NEVER_CHANGES | ({} if kind else {"Content-Disposition": "attachment"})
     return web.Response(body=data, content_type=kind or "application/octet-stream", headers=headers)
 
 
 async def _thumbnail(request: web.Request) -> web.Response:
     async with request.app[_DECODING]:
         data = await asyncio.to_thread(thumbnail, _folder(request), request.query.get("blob", ""))
-    return web.Response(body=data, content_type="image/jpeg", headers=guards.INERT | _NEVER_CHANGES)
+    return web.Response(body=data, content_type="image/jpeg", headers=security.INERT | _NEVER_CHANGES)
 
 
 async def _figure(request: web.Request) -> web.Response:
     for drawing in request.app[_RUNS].figures.value:
         if drawing.name == request.query.get("name"):
-            return web.Response(body=drawing.files["svg"], content_type="image/svg+xml", headers=guards.INERT)
+            return web.Response(
+                body=drawing.files["svg"], content_type="image/svg+xml", headers=security.INERT
+            )
     raise web.HTTPNotFound
 
 

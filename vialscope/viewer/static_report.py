@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from vialscope.analysis.figures.draw import Drawing
-from vialscope.analysis.findings import Report
+from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables.details import report_blocks
 from vialscope.viewer.templating import make_environment
 

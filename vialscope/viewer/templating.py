@@ -4,7 +4,7 @@ import jinja2
 from markupsafe import Markup
 
 from vialscope.analysis import wording
-from vialscope.analysis.tables.shape import Remarks
+from vialscope.analysis.tables.table import Remarks
 from vialscope.terminal import printable
 
 

@@ -16,11 +16,11 @@ from vialscope.agents.programs.trajectory import Trajectory
 from vialscope.agents.protocol import Job
 from vialscope.agents.workspace import Workspace
 from vialscope.errors import AttemptError
+from vialscope.models.gateway.attempt_state import Standing
 from vialscope.models.gateway.route import Route
-from vialscope.models.gateway.standing import Standing
 from vialscope.models.gateway.traffic import MAIN, MISSHAPEN, Item
 from vialscope.models.spec import ModelSpec
-from vialscope.sandbox.protocol import BoxError, BoxFileError, CommandResult
+from vialscope.sandbox.protocol import CommandResult, SandboxError, SandboxFileError
 
 LOG_FOLDER = "agent-logs"
 _NO_DEADLINE_S = 30 * 24 * 3600  # the attempt's clock ends it
@@ -47,7 +47,7 @@ class ProgramAgent:
     async def solve(self, job: Job, workspace: Workspace, prompt: str) -> None:
         made = await workspace.box.run('mktemp -d && echo "$HOME"', deadline_s=60)
         if made.exit_code != 0:
-            raise BoxError(f"can't make a temporary folder in the box: {made.output.strip()}")
+            raise SandboxError(f"can't make a temporary folder in the box: {made.output.strip()}")
         *_, folder, home = made.output.splitlines()
         await _Run(self._program, job, workspace, folder, home).solve(prompt)
 
@@ -90,7 +90,7 @@ class _Run:
             async with gateway.serving() as connect:
                 result = await self._run(gateway.route, gateway.standing, await self._box.relay(connect))
         finally:
-            with job.account.clock.paused(), suppress(BoxError):
+            with job.account.clock.paused(), suppress(SandboxError):
                 await self._keep_logs()
         self._judge(gateway.standing, result)
 
@@ -124,8 +124,8 @@ class _Run:
     async def _write(self, path: str, text: str) -> None:
         try:
             await self._box.write_file(path, text.encode())
-        except BoxFileError as error:
-            raise BoxError(f"can't set up the program in the box: {error}") from error
+        except SandboxFileError as error:
+            raise SandboxError(f"can't set up the program in the box: {error}") from error
 
     async def _read_end(self, thread: str, result: Item) -> tuple[int | None, bool]:
         code = self._program.exit_code(result.text, result.failed)

@@ -16,7 +16,7 @@ from vialscope.agents.programs.program import (
     paths,
 )
 from vialscope.models.gateway.traffic import Json, WireName
-from vialscope.models.gateway.wires.checks import as_object
+from vialscope.models.wire.checks import as_object
 from vialscope.records import SelfReport, ToolCall
 
 _FLAGS = (

@@ -18,7 +18,7 @@ from vialscope.agents.programs.program import (
     paths,
 )
 from vialscope.models.gateway.traffic import Json, WireName
-from vialscope.models.gateway.wires.checks import as_object
+from vialscope.models.wire.checks import as_object
 from vialscope.records import SelfReport, ToolCall
 
 # Not --ephemeral: a subagent starts from the stored session.

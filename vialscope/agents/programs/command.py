@@ -11,7 +11,7 @@ from pydantic import Field, JsonValue, field_validator
 from vialscope.agents.programs.agent import ProgramAgent
 from vialscope.agents.programs.program import DUMMY_KEY, Launch, Program, Setting, Use, command_in, paths
 from vialscope.models.gateway.traffic import WireName
-from vialscope.models.gateway.wires.checks import as_object
+from vialscope.models.wire.checks import as_object
 from vialscope.records import Record, ToolCall
 
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)

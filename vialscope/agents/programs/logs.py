@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from vialscope.models.gateway.traffic import Json
-from vialscope.sandbox.protocol import Box
+from vialscope.sandbox.protocol import Sandbox
 
 MAX_LOG_BYTES = 4_000_000
 
@@ -32,7 +32,7 @@ class Log:
         return events
 
 
-async def read_log(box: Box, path: str) -> Log:
+async def read_log(box: Sandbox, path: str) -> Log:
     command = shlex.join(["python3", "-I", "-S", "-c", _WITHOUT_PICTURES, path])
     result = await box.run(command, deadline_s=30, max_output=MAX_LOG_BYTES)
     if result.exit_code != 0:

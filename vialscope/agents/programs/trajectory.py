@@ -14,8 +14,8 @@ from vialscope.agents.protocol import Job
 from vialscope.agents.workspace import Workspace
 from vialscope.errors import AttemptError
 from vialscope.models.gateway.traffic import Answer, Item, Request, Show
-from vialscope.records import Shown, Step, ToolCall
-from vialscope.sandbox.protocol import BoxFileError
+from vialscope.records import ShownImage, Step, ToolCall
+from vialscope.sandbox.protocol import SandboxFileError
 
 MAX_STEP_CHARACTERS = 1_000_000
 MAX_TRAJECTORY_CHARACTERS = 100_000_000  # 25M tokens that were never sent before
@@ -67,7 +67,7 @@ class Trajectory:
         for call in answer.calls:
             use = self._read_call(call)
             self._pending[thread, call.id] = _Pending(use, time.monotonic())
-            calls.append(call.but(command=use.command))
+            calls.append(call.replace(command=use.command))
         self._add(
             Step(
                 kind="reply",
@@ -152,26 +152,28 @@ class Trajectory:
         self._add(step)
         return () if item.images or item.failed else use.views
 
-    async def _traced(self, shown: Sequence[Shown | None], paths: Sequence[str]) -> tuple[Shown, ...]:
+    async def _traced(
+        self, shown: Sequence[ShownImage | None], paths: Sequence[str]
+    ) -> tuple[ShownImage, ...]:
         known: Sequence[str | None] = paths if len(paths) == len(shown) else [None] * len(shown)
         return tuple([await self._trace(each, path) for each, path in zip(shown, known, strict=True) if each])
 
-    async def _trace(self, shown: Shown, path: str | None) -> Shown:
+    async def _trace(self, shown: ShownImage, path: str | None) -> ShownImage:
         """Say which file a picture came from, and whether it was shrunk on the way."""
-        data = await asyncio.to_thread(self._recorder.blobs.get, shown.picture.blob)
-        shown = shown.but(path=path, task_image=self._workspace.task_image(data))
+        data = await asyncio.to_thread(self._recorder.blobs.get, shown.rendered.blob)
+        shown = shown.replace(path=path, task_image=self._workspace.task_image(data))
         if path is None or shown.task_image is not None:
             return shown
         try:
             data = await self._workspace.box.read_file(path, max_bytes=_MAX_VIEWED_BYTES, follow_links=True)
             width, height = Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "WEBP", "GIF"]).size
-        except (BoxFileError, OSError, ValueError, Image.DecompressionBombError):
+        except (SandboxFileError, OSError, ValueError, Image.DecompressionBombError):
             return shown
-        scale = shown.picture.width / width
-        if scale > 1 or abs(shown.picture.height - scale * height) > 1 + height / width:
+        scale = shown.rendered.width / width
+        if scale > 1 or abs(shown.rendered.height - scale * height) > 1 + height / width:
             return shown  # the file has changed since
         resized_from = (width, height) if scale < 1 else None
-        return shown.but(task_image=self._workspace.task_image(data), resized_from=resized_from)
+        return shown.replace(task_image=self._workspace.task_image(data), resized_from=resized_from)
 
 
 def _bounded(text: str) -> str:

@@ -82,7 +82,9 @@ class Tally:
             cache_write_tokens=counts["cache_write_tokens"] if known else None,
             reasoning_tokens=counts["reasoning_tokens"] if reasoning_known else None,
             unknown_reasoning_calls=counts["unknown_reasoning_calls"],
-            costs=(costs if reasoning_known else costs.but(reasoning=None)) if spend.cost_is_known else None,
+            costs=(costs if reasoning_known else costs.replace(reasoning=None))
+            if spend.cost_is_known
+            else None,
             cache_hit_rate=ratio(counts["cached_tokens"], counts["input_tokens"]),
             cache_saved_usd=self._dollars["saved"] if spend.cost_is_known else None,
         )

@@ -6,7 +6,7 @@ from pydantic import JsonValue
 
 from vialscope.errors import InputError
 from vialscope.models.catalog import split_name
-from vialscope.models.prices import PriceBook
+from vialscope.models.metering.prices import PriceBook
 from vialscope.records import Call, Price
 
 

@@ -12,7 +12,7 @@ from pydantic_core import from_json, to_json
 from vialscope.analysis.cost.ledger import Tally
 from vialscope.analysis.exports.rows import attempt_row
 from vialscope.errors import InputError
-from vialscope.records import Arm, Call, Picture, RunData, Step, ToolCall
+from vialscope.records import Arm, Call, RunData, Step, StoredImage, ToolCall
 from vialscope.store.results import read_run
 from vialscope.store.store import Store
 
@@ -40,7 +40,7 @@ def _write(store: Store, run: RunData, folder: Path) -> None:
     _make_room(folder)
     agents = {name: _agent(arm) for name, arm in run.arms.items()}
 
-    def keep(picture: Picture) -> str:
+    def keep(picture: StoredImage) -> str:
         path = f"{_IMAGES}/{picture.blob}{_SUFFIXES[picture.mime]}"
         if not (folder / path).is_file():
             (folder / path).write_bytes(store.blobs.get(picture.blob))
@@ -94,7 +94,7 @@ def _timestamp(seconds: float) -> str:
 class _Threads:
     """One attempt's steps as ATIF's, in a list for each thread. Every call is in exactly one step."""
 
-    def __init__(self, attempt_id: str, calls: Sequence[Call], keep: Callable[[Picture], str]) -> None:
+    def __init__(self, attempt_id: str, calls: Sequence[Call], keep: Callable[[StoredImage], str]) -> None:
         self._attempt_id, self._calls, self._keep = attempt_id, calls, keep
         self._unplaced = {call.id: call for call in calls}
         self._steps: dict[str, list[Json]] = {_MAIN: []}
@@ -189,7 +189,10 @@ class _Threads:
         if not step.images:
             return step.text
         parts: list[Json] = [
-            {"type": "image", "source": {"media_type": shown.picture.mime, "path": self._keep(shown.picture)}}
+            {
+                "type": "image",
+                "source": {"media_type": shown.rendered.mime, "path": self._keep(shown.rendered)},
+            }
             for shown in step.images
         ]
         return [*parts, *([{"type": "text", "text": step.text}] if step.text else [])]

@@ -6,8 +6,8 @@ from typing import Any, Literal, get_args, get_origin
 import pandas as pd
 
 from vialscope.analysis.exports.rows import AttemptRow, attempt_rows
-from vialscope.analysis.findings import ArmReport, Comparison, Counts
-from vialscope.analysis.report import build_report
+from vialscope.analysis.report.build import build_report
+from vialscope.analysis.report.schema import ArmReport, Comparison, Counts
 from vialscope.analysis.statistics import Interval
 from vialscope.records import Call, Record, RunData, Task, Usage, Verdict
 from vialscope.store.results import read_run

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 from vialscope.analysis.cost.money import total_of
-from vialscope.analysis.rule_metrics import count_error
-from vialscope.analysis.tables.as_text import write_csv
+from vialscope.analysis.metrics.rules import count_error
+from vialscope.analysis.render.text import write_csv
 from vialscope.records import Record, Result, RunData
 
 

@@ -19,7 +19,7 @@ from vialscope.analysis.figures.style import (
     logarithmic_x,
     new_axes,
 )
-from vialscope.analysis.findings import ArmReport, Report
+from vialscope.analysis.report.schema import ArmReport, Report
 from vialscope.analysis.tables.cells import Names
 
 _SIZE = (7.3, 3.4)  # inches

@@ -8,7 +8,7 @@ from typing import Literal
 
 from vialscope.analysis.figures import costs, rows
 from vialscope.analysis.figures.style import house_style
-from vialscope.analysis.findings import Report
+from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables.cells import Names
 
 ImageFormat = Literal["svg", "png"]

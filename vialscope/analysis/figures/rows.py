@@ -21,12 +21,12 @@ from vialscope.analysis.figures.style import (
     named_rows,
     wrapped,
 )
-from vialscope.analysis.findings import Report
+from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables.cells import Names
 from vialscope.analysis.tables.details import OUTCOMES
-from vialscope.analysis.tables.shape import Subject
+from vialscope.analysis.tables.diagnostics import failure_modes_by_scheme, mode_names
 from vialscope.analysis.tables.summary import in_order
-from vialscope.analysis.tables.trust import failure_modes_by_scheme, mode_names
+from vialscope.analysis.tables.table import Subject
 
 Drawn = Iterator[tuple[str, Axes]]  # with the key of the table that the figure goes with
 

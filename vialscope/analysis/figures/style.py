@@ -18,7 +18,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from matplotlib.transforms import ScaledTranslation
 from rich.cells import cell_len
 
-from vialscope.analysis.tables.shape import Subject
+from vialscope.analysis.tables.table import Subject
 from vialscope.terminal import printable
 
 INK, MUTED, FAINT = "#1f2933", "#616e7c", "#e4e7eb"

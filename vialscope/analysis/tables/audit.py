@@ -6,10 +6,11 @@ from vialscope.analysis import wording
 from vialscope.analysis.cost.audit import ArmAudit, Audit, Gap, Spread
 from vialscope.analysis.cost.ledger import UNATTRIBUTED, Breakdown
 from vialscope.analysis.cost.money import Bound, Total, cost_bound, tokens_bound, tokens_of
-from vialscope.analysis.notes import ABOUT_THE_STAND_IN
+from vialscope.analysis.report.caveats import ABOUT_THE_STAND_IN
 from vialscope.analysis.study import marked
 from vialscope.analysis.tables import cells
-from vialscope.analysis.tables.shape import (
+from vialscope.analysis.tables.summary import PURPOSES
+from vialscope.analysis.tables.table import (
     Block,
     Cell,
     Column,
@@ -20,7 +21,6 @@ from vialscope.analysis.tables.shape import (
     Subject,
     Table,
 )
-from vialscope.analysis.tables.summary import PURPOSES
 from vialscope.records import STAND_IN
 
 _ORIGINS = {

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from vialscope.analysis import wording
 from vialscope.analysis.cost.money import Bound
-from vialscope.analysis.findings import ArmReport, Comparison, Report
+from vialscope.analysis.report.schema import ArmReport, Comparison, Report
 from vialscope.analysis.study import BASE, marked
-from vialscope.analysis.tables.shape import Cell, Selection, Subject
+from vialscope.analysis.tables.table import Cell, Selection, Subject
 
 BLANK = Cell(wording.NOT_APPLICABLE)
 

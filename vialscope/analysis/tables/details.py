@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from vialscope.analysis import wording
-from vialscope.analysis.findings import Report
+from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.cells import Names
-from vialscope.analysis.tables.shape import Block, Cell, Column, Row, Selection, Subject, Table
+from vialscope.analysis.tables.diagnostics import trust_tables
 from vialscope.analysis.tables.summary import category_table, closing_remarks, headline_tables, paired
-from vialscope.analysis.tables.trust import trust_tables
+from vialscope.analysis.tables.table import Block, Cell, Column, Row, Selection, Subject, Table
 
 OUTCOMES = {
     "right_both": "Right both ways",

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
-from vialscope.analysis.findings import ChoiceScores, CountScores, Report
+from vialscope.analysis.report.schema import ChoiceScores, CountScores, Report
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.cells import Names
-from vialscope.analysis.tables.shape import Cell, Column, Row, Selection, Subject, Table
+from vialscope.analysis.tables.table import Cell, Column, Row, Selection, Subject, Table
 
 Scores = TypeVar("Scores")
 

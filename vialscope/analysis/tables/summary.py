@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from vialscope.analysis import wording
 from vialscope.analysis.cost.money import cost_bound, tokens_bound, tokens_of
-from vialscope.analysis.findings import ArmReport, Comparison, Note, Report, RunReport
+from vialscope.analysis.report.schema import ArmReport, Comparison, Note, Report, RunReport
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.cells import Names
 from vialscope.analysis.tables.rules import rule_tables
-from vialscope.analysis.tables.shape import (
+from vialscope.analysis.tables.table import (
     Block,
     Cell,
     Column,

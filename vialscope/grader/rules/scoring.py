@@ -23,7 +23,7 @@ def score(task: Task, candidate: str) -> Verdict:
         task_id=task.id, candidate=candidate, judge=RULES, basis=VERSION, correct=False, at=time.time()
     )
     if len(candidate) > LONGEST_CANDIDATE:
-        return wrong.but(valid=task.kind == "open", reasoning=TOO_LONG)
+        return wrong.replace(valid=task.kind == "open", reasoning=TOO_LONG)
     scorer = {"open": _open, "choice": _choice, "count": _count, "box": _box}[task.kind]
     return scorer(task, candidate, wrong)
 
@@ -40,31 +40,35 @@ def shortened(reply: str, kind: Kind, choices: Sequence[str]) -> str:
 
 
 def _open(task: Task, candidate: str, wrong: Verdict) -> Verdict:
-    return wrong.but(**compare(task, candidate)._asdict())
+    return wrong.replace(**compare(task, candidate)._asdict())
 
 
 def _choice(task: Task, candidate: str, wrong: Verdict) -> Verdict:
     index = read_choice(candidate, task.choices)
     if index is None:
-        return wrong.but(valid=False, reasoning="The reply picks no single option.")
+        return wrong.replace(valid=False, reasoning="The reply picks no single option.")
     option = task.choices[index]
     reasoning = f"Read as option {ascii_uppercase[index]}."
-    return wrong.but(correct=option == task.answer, reading=option, reasoning=reasoning)
+    return wrong.replace(correct=option == task.answer, reading=option, reasoning=reasoning)
 
 
 def _count(task: Task, candidate: str, wrong: Verdict) -> Verdict:
     count = read_count(candidate)
     if count is None:
-        return wrong.but(valid=False, reasoning="The reply gives no single whole number.")
+        return wrong.replace(valid=False, reasoning="The reply gives no single whole number.")
     error = count - int(Fraction(task.answer))
     correct = error == 0 or within_range(task, Fraction(count))
-    return wrong.but(correct=correct, reading=str(count), count_error=error, reasoning=f"Read as {count}.")
+    return wrong.replace(
+        correct=correct, reading=str(count), count_error=error, reasoning=f"Read as {count}."
+    )
 
 
 def _box(task: Task, candidate: str, wrong: Verdict) -> Verdict:
     box = read_box(candidate)
     if box is None:
-        return wrong.but(valid=False, reasoning="The reply gives no single box [x1, y1, x2, y2] in pixels.")
+        return wrong.replace(
+            valid=False, reasoning="The reply gives no single box [x1, y1, x2, y2] in pixels."
+        )
     iou = box.iou(Box(*json.loads(task.answer)))
     reasoning = f"Read as {box}, with an IoU of {iou:.3f}."
-    return wrong.but(correct=iou >= CORRECT_FROM_IOU, reading=str(box), iou=iou, reasoning=reasoning)
+    return wrong.replace(correct=iou >= CORRECT_FROM_IOU, reading=str(box), iou=iou, reasoning=reasoning)

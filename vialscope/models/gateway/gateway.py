@@ -8,20 +8,20 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 
 from vialscope.errors import AttemptError
-from vialscope.models.account import Account, LimitReachedError
-from vialscope.models.estimates import Piece, input_parts, total_tokens
-from vialscope.models.faults import ProviderError
-from vialscope.models.gateway.gallery import Gallery
-from vialscope.models.gateway.intake import COUNT_TOKENS, Inbound, take_in, wire_for
+from vialscope.models.errors import ProviderError
+from vialscope.models.gateway.attempt_state import Standing
+from vialscope.models.gateway.image_recorder import Gallery
 from vialscope.models.gateway.passthrough import BrokenStreamError, Outbound, Passthrough, open_session
 from vialscope.models.gateway.route import Route, with_parameters
-from vialscope.models.gateway.server import CallerGoneError, Connect, Outlet, serving
-from vialscope.models.gateway.standing import Standing
-from vialscope.models.gateway.streams import as_stream
-from vialscope.models.gateway.traffic import MAIN, Answer, Json, RefusedError, Request, Witness
+from vialscope.models.gateway.server import CallerGoneError, Connect, ResponseWriter, serving
+from vialscope.models.gateway.traffic import MAIN, Answer, Json, RefusedError, Request, TrafficObserver
 from vialscope.models.gateway.translation import Translator, offers_by_name
-from vialscope.models.meter import Meter
-from vialscope.models.protocol import Model, NoResponseError
+from vialscope.models.gateway.validation import COUNT_TOKENS, Inbound, take_in, wire_for
+from vialscope.models.messages import Model, NoResponseError
+from vialscope.models.metering.account import Account, LimitReachedError
+from vialscope.models.metering.estimates import Piece, input_parts, total_tokens
+from vialscope.models.pool import ModelPool
+from vialscope.models.wire.sse import as_stream
 from vialscope.records import InputParts
 from vialscope.store.blobs import Blobs
 
@@ -37,10 +37,10 @@ class Gateway:
     def __init__(
         self,
         model: Model,
-        meter: Meter,
+        meter: ModelPool,
         account: Account,
         blobs: Blobs,
-        witness: Witness,
+        witness: TrafficObserver,
         *,
         max_turns: int,
         thread_headers: Sequence[str] = (),
@@ -64,7 +64,7 @@ class Gateway:
             async with serving(self._handle) as connect:
                 yield connect
 
-    async def _handle(self, http: web.BaseRequest, outlet: Outlet) -> None:
+    async def _handle(self, http: web.BaseRequest, outlet: ResponseWriter) -> None:
         try:
             self.standing.require_going()
             try:
@@ -94,7 +94,7 @@ class Gateway:
         if self._refusals >= MAX_REFUSALS:
             raise AttemptError(f"the gateway refused {MAX_REFUSALS:,} requests; the last was {text}")
 
-    async def _serve(self, http: web.BaseRequest, outlet: Outlet) -> None:
+    async def _serve(self, http: web.BaseRequest, outlet: ResponseWriter) -> None:
         inbound = await take_in(http, self.route.model)
         if http.path == COUNT_TOKENS:
             # Answered here, since other providers have no such call, and it uses no model.
@@ -124,7 +124,7 @@ class Gateway:
             await _fail(http, outlet, status, said, too_long=isinstance(error, LimitReachedError))
 
     async def _forward(
-        self, http: web.BaseRequest, inbound: Inbound, outlet: Outlet, thread: str, caller: str
+        self, http: web.BaseRequest, inbound: Inbound, outlet: ResponseWriter, thread: str, caller: str
     ) -> None:
         body = with_parameters(inbound.body, self.route.parameters(inbound.wire.name))
         options = body.get("stream_options")
@@ -147,7 +147,7 @@ class Gateway:
         )
 
     async def _translate(
-        self, http: web.BaseRequest, inbound: Inbound, outlet: Outlet, thread: str, caller: str
+        self, http: web.BaseRequest, inbound: Inbound, outlet: ResponseWriter, thread: str, caller: str
     ) -> None:
         reply = await self._translator.ask(inbound.request, thread, allow_empty=self._allows_empty(thread))
         for note in reply.notes:
@@ -183,7 +183,7 @@ class Gateway:
                 Piece(item.speaker, item.text + "".join(call.name + call.arguments for call in item.calls))
             )
             if with_pictures:
-                pictures = (shown.picture for shown in await self._gallery.show(item) if shown)
+                pictures = (shown.rendered for shown in await self._gallery.show(item) if shown)
                 pieces += [Piece(item.speaker, (picture.width, picture.height)) for picture in pictures]
             else:
                 pieces += [Piece(item.speaker, (1024, 1024)) for _ in item.images]
@@ -203,7 +203,7 @@ def _is_for_the_program(error: Exception, thread: str) -> bool:
 
 
 async def _fail(
-    http: web.BaseRequest, outlet: Outlet, status: int, message: str, *, too_long: bool = False
+    http: web.BaseRequest, outlet: ResponseWriter, status: int, message: str, *, too_long: bool = False
 ) -> None:
     if outlet.has_begun:
         outlet.break_off()

@@ -15,15 +15,15 @@ import aiohttp
 import certifi
 
 from vialscope.errors import AttemptError
-from vialscope.models.account import Account
-from vialscope.models.channel import Channel, OpenCall
-from vialscope.models.faults import NOTHING_USED, ProviderError, connection_error, http_error
-from vialscope.models.gateway.server import Outlet
-from vialscope.models.gateway.streams import MAX_REPLY_BYTES, BadStreamError, Event, StreamMeter
+from vialscope.models.errors import NOTHING_USED, ProviderError, connection_error, http_error
+from vialscope.models.gateway.server import ResponseWriter
 from vialscope.models.gateway.traffic import MISSHAPEN, Answer, Json, Wire
-from vialscope.models.protocol import NoResponseError
+from vialscope.models.messages import NoResponseError
+from vialscope.models.metering.account import Account
+from vialscope.models.metering.endpoint import MeteredEndpoint, OpenCall
 from vialscope.models.sent_parameters import sent_parameters
 from vialscope.models.usage import usage_in
+from vialscope.models.wire.sse import MAX_REPLY_BYTES, BadStreamError, Event, StreamMeter
 from vialscope.records import InputParts, Outcome
 
 TRIES_FOR_A_RESPONSE = 4  # the protocol's: a refused or empty reply is asked for three more times
@@ -68,13 +68,13 @@ class _Received:
 
 
 class Passthrough:
-    def __init__(self, channel: Channel, account: Account, session: aiohttp.ClientSession) -> None:
+    def __init__(self, channel: MeteredEndpoint, account: Account, session: aiohttp.ClientSession) -> None:
         self._channel = channel
         self._account = account
         self._session = session
 
     async def forward(
-        self, outbound: Outbound, outlet: Outlet, record: Callable[[Answer, int], None]
+        self, outbound: Outbound, outlet: ResponseWriter, record: Callable[[Answer, int], None]
     ) -> None:
         """`record` is called before the end of the reply reaches the program."""
         tries = 0
@@ -96,7 +96,7 @@ class Passthrough:
 
         for _ in range(TRIES_FOR_A_RESPONSE):
             try:
-                received = await self._channel.patiently(self._account, send)
+                received = await self._channel.with_retries(self._account, send)
             except NoResponseError as refusal:
                 if outlet.has_begun:
                     raise
@@ -113,7 +113,7 @@ class Passthrough:
             )
         raise NoResponseError(f"{why}, {TRIES_FOR_A_RESPONSE} times")
 
-    async def _send(self, outbound: Outbound, outlet: Outlet, call: OpenCall) -> _Received:
+    async def _send(self, outbound: Outbound, outlet: ResponseWriter, call: OpenCall) -> _Received:
         endpoint, wire = self._channel.endpoint, outbound.wire.name
         url = endpoint.url(wire) + outbound.query
         headers = {"content-type": "application/json"}
@@ -146,7 +146,7 @@ class Passthrough:
             raise ProviderError("malformed", f"the reply can't be read: {error}") from error
 
     async def _receive(
-        self, outbound: Outbound, response: aiohttp.ClientResponse, call: OpenCall, outlet: Outlet
+        self, outbound: Outbound, response: aiohttp.ClientResponse, call: OpenCall, outlet: ResponseWriter
     ) -> _Received:
         if response.status != 200:
             raise http_error(
@@ -173,7 +173,7 @@ class Passthrough:
         outbound: Outbound,
         response: aiohttp.ClientResponse,
         call: OpenCall,
-        outlet: Outlet,
+        outlet: ResponseWriter,
         headers: Mapping[str, str],
     ) -> tuple[Answer, bytes]:
         def joined(events: list[Event]) -> bytes:

@@ -5,13 +5,13 @@ from typing import Any, get_args
 
 from vialscope.errors import InputError
 from vialscope.models.catalog import facts, split_name
-from vialscope.models.endpoint import wires_of
-from vialscope.models.estimates import OUTPUT_LIMITS
 from vialscope.models.gateway.traffic import Json, WireName
-from vialscope.models.gateway.wires import checks
-from vialscope.models.library import load_litellm
-from vialscope.models.parameters import Chooser
+from vialscope.models.metering.estimates import OUTPUT_LIMITS
+from vialscope.models.parameters import ParameterPolicy
+from vialscope.models.providers import wires_of
 from vialscope.models.spec import ModelSpec
+from vialscope.models.transport.litellm_loader import load_litellm
+from vialscope.models.wire import checks
 
 # Each holds several settings, so the user's go in beside the program's.
 _GROUPS = ("reasoning", "text", "output_config")
@@ -74,7 +74,7 @@ class Route:
             sent = {name: value for name, value in mapped(asked).items() if unasked.get(name) != value}
         except (litellm.BadRequestError, ValueError, TypeError) as error:
             raise InputError(f"{self._spec.model} can't be sent these parameters: {error}") from error
-        if missing := Chooser(self._spec).missing_from(sent):
+        if missing := ParameterPolicy(self._spec).missing_from(sent):
             raise InputError(
                 f"litellm doesn't send {', '.join(missing)} to {self._spec.model}; remove it, "
                 "or put it in extra_body under the provider's own name"

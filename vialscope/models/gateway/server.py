@@ -19,7 +19,7 @@ class CallerGoneError(Exception):
     """The program closed its connection."""
 
 
-class Outlet:
+class ResponseWriter:
     """The reply to one request."""
 
     def __init__(self, request: web.BaseRequest) -> None:
@@ -48,14 +48,16 @@ class Outlet:
 
 
 @asynccontextmanager
-async def serving(handle: Callable[[web.BaseRequest, Outlet], Awaitable[None]]) -> AsyncIterator[Connect]:
+async def serving(
+    handle: Callable[[web.BaseRequest, ResponseWriter], Awaitable[None]],
+) -> AsyncIterator[Connect]:
     """Requests that are still open at the end are cancelled, and waited for."""
     loop = asyncio.get_running_loop()
     handlers: set[asyncio.Task[object]] = set()
     is_open = True
 
     async def respond(request: web.BaseRequest) -> web.StreamResponse:
-        outlet, task = Outlet(request), asyncio.current_task()
+        outlet, task = ResponseWriter(request), asyncio.current_task()
         assert task
         handlers.add(task)
         try:

@@ -6,8 +6,8 @@ from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
-from vialscope.models.protocol import Tool
-from vialscope.records import Shown, ToolCall, Usage
+from vialscope.models.messages import Tool
+from vialscope.records import ShownImage, ToolCall, Usage
 
 Json = dict[str, Any]
 WireName = Literal["chat", "responses", "anthropic"]
@@ -48,7 +48,7 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Offer:
+class ToolDeclaration:
     """A tool that a program offers the model, and runs itself."""
 
     tool: Tool
@@ -76,7 +76,7 @@ class Sampling(BaseModel):
 @dataclass(frozen=True)
 class Request:
     items: tuple[Item, ...]
-    offers: tuple[Offer, ...]
+    offers: tuple[ToolDeclaration, ...]
     sampling: Sampling
 
 
@@ -120,7 +120,9 @@ class Wire(Protocol):
 
     def read_answer(self, body: Json) -> Answer: ...
 
-    def write_answer(self, answer: Answer, offers: Mapping[str, Offer], model: str, number: int) -> Json: ...
+    def write_answer(
+        self, answer: Answer, offers: Mapping[str, ToolDeclaration], model: str, number: int
+    ) -> Json: ...
 
     def write_events(self, body: Json) -> Iterator[Json]:
         """A whole reply, as a stream."""
@@ -129,10 +131,10 @@ class Wire(Protocol):
         """`too_long` says, in words that this protocol's programs know, that the context is full."""
 
 
-Show = Callable[[Item], Awaitable[Sequence[Shown | None]]]  # None for a picture that can't be read
+Show = Callable[[Item], Awaitable[Sequence[ShownImage | None]]]  # None for a picture that can't be read
 
 
-class Witness(Protocol):
+class TrafficObserver(Protocol):
     """Is told all that passes, in order."""
 
     @property

@@ -4,12 +4,12 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from vialscope.models.account import Account
-from vialscope.models.gateway.gallery import Gallery
-from vialscope.models.gateway.traffic import Answer, Item, Offer, RefusedError, Request
-from vialscope.models.gateway.wires.checks import as_object
-from vialscope.models.protocol import Conversation, Message, Model, Reply
-from vialscope.records import Picture, ToolCall
+from vialscope.models.gateway.image_recorder import Gallery
+from vialscope.models.gateway.traffic import Answer, Item, RefusedError, Request, ToolDeclaration
+from vialscope.models.messages import Conversation, Message, Model, Reply
+from vialscope.models.metering.account import Account
+from vialscope.models.wire.checks import as_object
+from vialscope.records import StoredImage, ToolCall
 from vialscope.store.blobs import Blobs
 
 _UNREADABLE = "[a picture that can't be read]"
@@ -22,9 +22,9 @@ class Translated:
     notes: tuple[str, ...]
 
 
-def offers_by_name(request: Request) -> dict[str, Offer]:
+def offers_by_name(request: Request) -> dict[str, ToolDeclaration]:
     """By the names that the model is given, since other protocols have no namespaces."""
-    named: dict[str, Offer] = {}
+    named: dict[str, ToolDeclaration] = {}
     for offer in request.offers:
         name = offer.tool.name
         if offer.built_in:
@@ -66,14 +66,18 @@ class Translator:
         )
         # Ids of our own: a provider's may repeat from turn to turn, or hold characters that a program drops.
         calls = tuple(
-            call.but(id=f"call_{reply.call_id}_{number}", arguments=_as_offered(call, offers.get(call.name)))
+            call.replace(
+                id=f"call_{reply.call_id}_{number}", arguments=_as_offered(call, offers.get(call.name))
+            )
             for number, call in enumerate(reply.tool_calls)
         )
         self._replies[_key(reply.text, calls)] = reply
         answer = Answer(reply.text, reply.reasoning, calls, reply.usage, truncated=reply.truncated)
         return Translated(answer, reply.call_id, reply.notes)
 
-    async def _turns(self, items: Sequence[Item], offers: Mapping[str, Offer]) -> list[Message | Reply]:
+    async def _turns(
+        self, items: Sequence[Item], offers: Mapping[str, ToolDeclaration]
+    ) -> list[Message | Reply]:
         # Many models take one system message, and only at the start.
         lead = next((place for place, item in enumerate(items) if item.speaker != "system"), len(items))
         system = "\n\n".join(item.text for item in items[:lead]).strip()
@@ -97,13 +101,13 @@ class Translator:
                 waiting.append(Message("user", parts))
         return turns + waiting
 
-    async def _parts(self, item: Item) -> tuple[str | Picture, ...]:
+    async def _parts(self, item: Item) -> tuple[str | StoredImage, ...]:
         shown = iter(await self.gallery.show(item))
-        parts: list[str | Picture] = []
+        parts: list[str | StoredImage] = []
         for part in item.parts:
             if not isinstance(part, str):
                 picture = next(shown)
-                parts.append(picture.picture if picture else _UNREADABLE)
+                parts.append(picture.rendered if picture else _UNREADABLE)
             elif part.strip():
                 parts.append(part.encode(errors="replace").decode())
         return tuple(parts)
@@ -113,17 +117,17 @@ def _key(text: str, calls: Sequence[ToolCall]) -> tuple[str, ...]:
     return ("calls", *(call.id for call in calls)) if calls else ("text", text.strip())
 
 
-def _pictures(conversation: Conversation) -> list[Picture]:
+def _pictures(conversation: Conversation) -> list[StoredImage]:
     messages = (turn for turn in conversation.turns if isinstance(turn, Message))
-    return [part for message in messages for part in message.parts if isinstance(part, Picture)]
+    return [part for message in messages for part in message.parts if isinstance(part, StoredImage)]
 
 
-def _as_offered(call: ToolCall, offer: Offer | None) -> str:
+def _as_offered(call: ToolCall, offer: ToolDeclaration | None) -> str:
     text = as_object(call.arguments).get("input") if offer and offer.freeform else None
     return text if isinstance(text, str) else call.arguments
 
 
-def _rebuilt(item: Item, offers: Mapping[str, Offer]) -> Reply:
+def _rebuilt(item: Item, offers: Mapping[str, ToolDeclaration]) -> Reply:
     """A reply that the program wrote or changed itself."""
     message: dict[str, object] = {"role": "assistant", "content": item.text or None}
     calls = []

@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from vialscope.records import Picture, Task
+from vialscope.imaging.decode import open_picture
+from vialscope.records import StoredImage, Task
 from vialscope.store.blobs import Blobs
-from vialscope.tasks.pictures import open_picture
 
 Grey = NDArray[np.float32]
 
@@ -42,11 +42,11 @@ class Duplicates:
     def share_an_image(self, one: Task, other: Task) -> bool:
         """The same file, another page of it, or a resized, re-compressed, turned, trimmed or padded copy."""
         pairs = list(product(one.images, other.images))
-        if any(a.original == b.original or a.picture.blob == b.picture.blob for a, b in pairs):
+        if any(a.original == b.original or a.rendered.blob == b.rendered.blob for a, b in pairs):
             return True
-        return any(self._is_copy(a.picture, b.picture) for a, b in pairs)
+        return any(self._is_copy(a.rendered, b.rendered) for a, b in pairs)
 
-    def _is_copy(self, first: Picture, second: Picture) -> bool:
+    def _is_copy(self, first: StoredImage, second: StoredImage) -> bool:
         one, other = self._thumbnail(first), self._thumbnail(second)
         sides = zip(sorted((first.width, first.height)), sorted((second.width, second.height)), strict=True)
         of_like_scale = all(max(pair) <= _MOST_SCALE_TO_CLEAR * min(pair) for pair in sides)
@@ -57,7 +57,7 @@ class Duplicates:
             views += [(_middle(one, 1 / wider), other), (one, _middle(other, wider))]
         return any(_alike(*view, of_like_scale=of_like_scale) for view in views)
 
-    def _read_thumbnail(self, picture: Picture) -> Grey:
+    def _read_thumbnail(self, picture: StoredImage) -> Grey:
         grey = open_picture(picture, self._blobs).convert("L")
         grey = grey.resize((min(grey.width, 8 * _FINE), min(grey.height, 8 * _FINE)), Image.Resampling.BOX)
         return _resized(np.asarray(grey, np.float32), (_FINE, _FINE))

@@ -52,7 +52,7 @@ def best_first(scores: Scores, eligible: NDArray[np.bool_]) -> Iterator[int]:
 
 def _matrix(tasks: Sequence[Task], vectors: Mapping[str, Vectors]) -> Vectors:
     means = np.stack(
-        [np.mean([vectors[image.picture.blob] for image in task.images], axis=0) for task in tasks]
+        [np.mean([vectors[image.rendered.blob] for image in task.images], axis=0) for task in tasks]
     )
     return np.asarray(means / np.linalg.norm(means, axis=1, keepdims=True), np.float32)
 

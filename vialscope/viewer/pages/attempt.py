@@ -8,12 +8,12 @@ from vialscope.analysis.study import DIRECT
 from vialscope.grader.rules.box import read_box
 from vialscope.records import USER, Label, Result, Task
 from vialscope.store.results import load_result
-from vialscope.viewer.addresses import Listing, attempt_address
-from vialscope.viewer.looks import Look, looks_of, maps_of
+from vialscope.viewer.locating.viewed_regions import Look, looks_of, maps_of
 from vialscope.viewer.pages.attempts import listed, title_of
-from vialscope.viewer.pages.visit import Page, Visit
+from vialscope.viewer.pages.context import Page, PageContext
 from vialscope.viewer.stored_files import RunFiles, preview
 from vialscope.viewer.timeline import room_for_each, timeline
+from vialscope.viewer.urls import Listing, attempt_address
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Neighbours:
     after: str | None = None
 
 
-async def attempt(visit: Visit) -> Page:
+async def attempt(visit: PageContext) -> Page:
     run, runs = visit.run, visit.runs
     store = runs.store(run)
     with store.transaction():
@@ -76,11 +76,11 @@ async def attempt(visit: Visit) -> Page:
     return Page("attempt.html", f"{tried.id} · {task.id}", values, is_waiting=is_searching)
 
 
-def _listing(visit: Visit) -> Listing | None:
+def _listing(visit: PageContext) -> Listing | None:
     return Listing.from_query(visit.query) if "subset" in visit.query else None
 
 
-def _neighbours(visit: Visit, attempt_id: str) -> Neighbours:
+def _neighbours(visit: PageContext, attempt_id: str) -> Neighbours:
     snapshot, within = visit.runs.snapshot.value, _listing(visit)
     found = listed(snapshot, within, visit.live) if within else snapshot.attempts
     order = [(arm.run_name, result.attempt.id) for arm, result in found]

@@ -9,14 +9,14 @@ from vialscope.analysis import wording
 from vialscope.analysis.selection import Found, behind
 from vialscope.analysis.study import StudyArm, marked
 from vialscope.analysis.tables.details import OUTCOMES, POLICIES
-from vialscope.analysis.tables.shape import Selection, Subset
+from vialscope.analysis.tables.table import Selection, Subset
 from vialscope.errors import InputError
 from vialscope.grader.schemes import SCHEMES
 from vialscope.records import Result
-from vialscope.viewer.addresses import Listing
-from vialscope.viewer.pages.visit import Page, Visit, leaf_of
-from vialscope.viewer.readings import STATES, seconds_taken, state_of
-from vialscope.viewer.snapshot import Snapshot
+from vialscope.viewer.filters import STATES, seconds_taken, state_of
+from vialscope.viewer.pages.context import Page, PageContext, leaf_of
+from vialscope.viewer.state.snapshot import Snapshot
+from vialscope.viewer.urls import Listing
 
 _PAGE_SIZE = 200
 _TITLES = {
@@ -54,7 +54,7 @@ _MEASURES: dict[str, Callable[[Result], float]] = {
 }
 
 
-async def attempts(visit: Visit) -> Page:
+async def attempts(visit: PageContext) -> Page:
     snapshot = await visit.runs.snapshot.get()
     listing = Listing.from_query(visit.query)
     in_any_state = listed(snapshot, replace(listing, state=""), visit.live)

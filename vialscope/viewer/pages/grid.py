@@ -4,14 +4,14 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from vialscope.analysis.comparisons import outcome_of
+from vialscope.analysis.metrics.comparisons import outcome_of
 from vialscope.analysis.study import NO_CATEGORY, NO_DOMAIN, Rollouts, StudyArm, accuracy_of
 from vialscope.analysis.tables.cells import Names
 from vialscope.analysis.tables.details import OUTCOMES
 from vialscope.records import USER, Result
 from vialscope.terminal import printable
-from vialscope.viewer.pages.visit import Page, Visit, leaf_of
-from vialscope.viewer.snapshot import Snapshot, TaskRow
+from vialscope.viewer.pages.context import Page, PageContext, leaf_of
+from vialscope.viewer.state.snapshot import Snapshot, TaskRow
 
 _MARKS_A_PAGE = 2400
 _MOST_TASKS = 100
@@ -55,7 +55,7 @@ class Menu:
     options: dict[str, str]
 
 
-async def grid(visit: Visit) -> Page:
+async def grid(visit: PageContext) -> Page:
     snapshot = await visit.runs.snapshot.get()
     # A menu sends a name back as the page spelled it, so names are compared that way.
     query = {

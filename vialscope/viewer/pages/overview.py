@@ -5,13 +5,13 @@ import hashlib
 from collections import Counter
 from dataclasses import replace
 
-from vialscope.analysis.tables.shape import Block, Cell, Remark, Row, Table
 from vialscope.analysis.tables.summary import PURPOSES
+from vialscope.analysis.tables.table import Block, Cell, Remark, Row, Table
 from vialscope.analysis.wording import NOT_APPLICABLE
-from vialscope.viewer.addresses import Listing, address, attempt_address
-from vialscope.viewer.pages.visit import Page, Visit
-from vialscope.viewer.readings import state_of
-from vialscope.viewer.snapshot import Snapshot
+from vialscope.viewer.filters import state_of
+from vialscope.viewer.pages.context import Page, PageContext
+from vialscope.viewer.state.snapshot import Snapshot
+from vialscope.viewer.urls import Listing, address, attempt_address
 
 _MOST_ROWS = 300
 _BEHIND_PURPOSES = {
@@ -23,7 +23,7 @@ _BEHIND_PURPOSES = {
 _SORTED_BY = {"costs": "cost", "tokens": "tokens", "estimated_input": "tokens", "per_attempt": "cost"}
 
 
-async def overview(visit: Visit) -> Page:
+async def overview(visit: PageContext) -> Page:
     runs = visit.runs
     snapshot = await runs.snapshot.get()
     runs.figures.renew()
@@ -42,7 +42,7 @@ async def overview(visit: Visit) -> Page:
     return Page("overview.html", "Overview", values, runs.snapshot.is_behind, runs.figures.is_behind)
 
 
-async def audit(visit: Visit) -> Page:
+async def audit(visit: PageContext) -> Page:
     runs = visit.runs
     audits = await runs.audits.get()
     runs.snapshot.renew()

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
-from vialscope.analysis.comparisons import outcome_of
+from vialscope.analysis.metrics.comparisons import outcome_of
 from vialscope.analysis.study import DIRECT, Rollouts, StudyArm
 from vialscope.analysis.tables.cells import Names
 from vialscope.analysis.tables.details import OUTCOMES
 from vialscope.errors import InputError
-from vialscope.records import Label, Result, Shown, Step
+from vialscope.records import Label, Result, ShownImage, Step
 from vialscope.store.store import Store
-from vialscope.viewer.addresses import task_address
+from vialscope.viewer.pages.context import Page, PageContext
 from vialscope.viewer.pages.grid import is_disputed
-from vialscope.viewer.pages.visit import Page, Visit
-from vialscope.viewer.snapshot import TaskRow
+from vialscope.viewer.state.snapshot import TaskRow
+from vialscope.viewer.urls import task_address
 
 _MOST_PICTURES = 5
 # Each attempt's last answer or reply, and its first steps with images. They come as one row, since
@@ -36,7 +36,7 @@ _STEPS_BY_ATTEMPT = TypeAdapter(dict[str, tuple[Step | None, list[Step]]])
 class Card:
     result: Result
     last_words: str
-    seen: list[Shown]
+    seen: list[ShownImage]
     labels: list[Label]
     is_disputed: bool
 
@@ -51,7 +51,7 @@ class Column:
     abandoned: list[Result]
 
 
-async def task(visit: Visit) -> Page:
+async def task(visit: PageContext) -> Page:
     snapshot = await visit.runs.snapshot.get()
     task_id = visit.query.get("id", "")
     place = snapshot.places.get((visit.run, task_id))

@@ -1,0 +1,1 @@
+"""The figures of a report, computed from a study's attempts."""

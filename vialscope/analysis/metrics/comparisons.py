@@ -1,0 +1,76 @@
+"""Two arms side by side, on the tasks that both have scored."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from vialscope.analysis.cost.money import add_up, cost_bound, ratio, ratio_bound, tokens_bound
+from vialscope.analysis.metrics.settings_sent import differences
+from vialscope.analysis.metrics.what_if import routings
+from vialscope.analysis.report.schema import Comparison, Outcomes
+from vialscope.analysis.statistics import paired_test
+from vialscope.analysis.study import Rollouts, StudyArm, accuracy_of
+from vialscope.records import Spend
+
+_OUTCOMES = {
+    (True, True): "right_both",
+    (True, False): "rescued",
+    (False, True): "broken",
+    (False, False): "wrong_both",
+}
+
+
+def outcome_of(ours: Rollouts, baseline: Rollouts) -> str:
+    return _OUTCOMES[ours.mostly_right, baseline.mostly_right]
+
+
+def compare(arm: StudyArm, baseline: StudyArm) -> Comparison:
+    pairs = arm.paired_with(baseline)
+    ours, theirs = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+    outcomes: dict[str, list[str]] = {name: [] for name in _OUTCOMES.values()}
+    for pair in pairs:
+        outcomes[outcome_of(*pair)].append(pair[0].task.id)
+    adds_tools = arm.is_tool_use_of(baseline)
+    unmeasured = Comparison(
+        arm=arm.name,
+        baseline=baseline.name,
+        kind="tools" if adds_tools else "variant" if arm.is_variant_of(baseline) else "other",
+        tasks=len(pairs),
+        sent_differently=differences(arm.sent, baseline.sent),
+        outcomes=Outcomes(**outcomes),
+    )
+    if not pairs:
+        return unmeasured
+    test = paired_test([one.rate - other.rate for one, other in pairs], [task.cluster for task in ours])
+    spend, tokens, cost = _use(ours)
+    baseline_spend, baseline_tokens, baseline_cost = _use(theirs)
+    return unmeasured.replace(
+        accuracy=accuracy_of(ours),
+        baseline_accuracy=accuracy_of(theirs),
+        delta=test.delta,
+        ci95=test.ci95,
+        p_value=test.p_value,
+        detectable_delta=test.detectable,
+        tokens_per_attempt=tokens,
+        tokens_bound=tokens_bound(spend),
+        baseline_tokens_per_attempt=baseline_tokens,
+        baseline_tokens_bound=tokens_bound(baseline_spend),
+        token_ratio=ratio(tokens, baseline_tokens),
+        token_ratio_bound=ratio_bound(tokens_bound(spend), tokens_bound(baseline_spend)),
+        cost_per_attempt=cost,
+        cost_bound=cost_bound(spend),
+        baseline_cost_per_attempt=baseline_cost,
+        baseline_cost_bound=cost_bound(baseline_spend),
+        cost_ratio=ratio(cost, baseline_cost),
+        cost_ratio_bound=ratio_bound(cost_bound(spend), cost_bound(baseline_spend)),
+        routing=routings(arm, baseline) if adds_tools else [],
+    )
+
+
+def _use(tasks: Sequence[Rollouts]) -> tuple[Spend, float | None, float | None]:
+    """The spend, and the tokens and cost an attempt with every task weighing the same, as in the accuracy."""
+    spend = add_up(result.spend for task in tasks for result in task.scored)
+    return (
+        spend,
+        fmean(task.mean_tokens for task in tasks) if spend.tokens_are_known else None,
+        fmean(task.mean_cost for task in tasks) if spend.cost_is_known else None,
+    )

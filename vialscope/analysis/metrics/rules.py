@@ -1,0 +1,125 @@
+"""The PlantMicro metrics, for the kinds that rules score: choice, count and box."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from fractions import Fraction
+from statistics import fmean
+
+from vialscope.analysis.report.schema import BoxScores, ChoiceBaselines, ChoiceScores, CountScores, RuleScores
+from vialscope.analysis.study import Rollouts
+from vialscope.grader.rules.box import CORRECT_FROM_IOU
+from vialscope.grader.rules.open_answers import within_range
+from vialscope.records import Result
+
+_LARGEST_ERROR = 10**150  # a model can write a count whose square no float holds
+
+
+def rule_scores(tasks: Iterable[Rollouts]) -> RuleScores:
+    """`tasks` each have a scored rollout."""
+    of_kind = grouped(tasks, lambda rollouts: rollouts.task.kind)
+    choices, counts, boxes = of_kind["choice"], of_kind["count"], of_kind["box"]
+    return RuleScores(
+        choice=_choice(choices, lambda rollouts: rollouts.rate) if choices else None,
+        choice_baselines=_choice_baselines(choices) if choices else None,
+        count=_count(counts) if counts else None,
+        count_most_frequent=_most_frequent_count(counts) if counts else None,
+        count_by_category={name: _count(group) for name, group in _by_category(counts).items()},
+        box=_box(boxes) if boxes else None,
+        box_by_category={name: _box(group) for name, group in _by_category(boxes).items()},
+    )
+
+
+def grouped(tasks: Iterable[Rollouts], key: Callable[[Rollouts], str]) -> dict[str, list[Rollouts]]:
+    groups = defaultdict(list)
+    for rollouts in tasks:
+        groups[key(rollouts)].append(rollouts)
+    return groups
+
+
+def is_invalid(result: Result) -> bool:
+    return result.verdict is not None and not result.verdict.valid
+
+
+def count_error(result: Result) -> float | None:
+    if result.verdict is None or result.verdict.count_error is None:
+        return None
+    return float(min(abs(result.verdict.count_error), _LARGEST_ERROR))
+
+
+def iou(result: Result) -> float | None:
+    return None if result.verdict is None or not result.verdict.valid else result.verdict.iou
+
+
+def _by_category(tasks: Iterable[Rollouts]) -> dict[str, list[Rollouts]]:
+    return dict(sorted(grouped(tasks, lambda rollouts: rollouts.category).items()))
+
+
+def _choice(tasks: Sequence[Rollouts], score: Callable[[Rollouts], float]) -> ChoiceScores:
+    def over_classes(group: list[Rollouts]) -> float:
+        classes = grouped(group, lambda rollouts: rollouts.task.answer)
+        return fmean(fmean(map(score, members)) for members in classes.values())
+
+    categories = _by_category(tasks)
+    by_category = {name: fmean(map(score, group)) for name, group in categories.items()}
+    return ChoiceScores(
+        tasks=len(tasks),
+        micro=fmean(map(score, tasks)),
+        macro_category=fmean(by_category.values()),
+        macro_class=fmean(map(over_classes, categories.values())),
+        by_category=by_category,
+    )
+
+
+def _most_frequent_answers(tasks: Sequence[Rollouts]) -> dict[str, str]:
+    def commonest(group: list[Rollouts]) -> str:
+        answers = Counter(rollouts.task.answer for rollouts in group)
+        return max(sorted(answers), key=answers.__getitem__)
+
+    return {name: commonest(group) for name, group in _by_category(tasks).items()}
+
+
+def _choice_baselines(tasks: Sequence[Rollouts]) -> ChoiceBaselines:
+    guesses = _most_frequent_answers(tasks)
+    return ChoiceBaselines(
+        chance=_choice(tasks, lambda rollouts: 1 / len(rollouts.task.choices)),
+        most_frequent=_choice(tasks, lambda rollouts: rollouts.task.answer == guesses[rollouts.category]),
+    )
+
+
+def _count(tasks: Sequence[Rollouts]) -> CountScores:
+    errors = [[count_error(result) for result in rollouts.scored] for rollouts in tasks]
+    return _count_scores(errors, fmean(rollouts.rate for rollouts in tasks))
+
+
+def _most_frequent_count(tasks: Sequence[Rollouts]) -> CountScores:
+    guesses = {category: Fraction(answer) for category, answer in _most_frequent_answers(tasks).items()}
+    errors, right = [], []
+    for rollouts in tasks:
+        guess = guesses[rollouts.category]
+        error = abs(int(guess - Fraction(rollouts.task.answer)))
+        errors.append([float(min(error, _LARGEST_ERROR))])
+        right.append(not error or within_range(rollouts.task, guess))
+    return _count_scores(errors, fmean(right))
+
+
+def _count_scores(errors: Sequence[Sequence[float | None]], accuracy: float) -> CountScores:
+    read = [known for task in errors if (known := [error for error in task if error is not None])]
+    attempts = sum(map(len, errors))
+    return CountScores(
+        attempts=attempts,
+        failures=attempts - sum(map(len, read)),
+        accuracy=accuracy,
+        mae=fmean(map(fmean, read)) if read else None,
+        rmse=math.sqrt(fmean(fmean(error**2 for error in task) for task in read)) if read else None,
+    )
+
+
+def _box(tasks: Sequence[Rollouts]) -> BoxScores:
+    overlaps = [[iou(result) for result in rollouts.scored] for rollouts in tasks]
+    return BoxScores(
+        attempts=sum(map(len, overlaps)),
+        failures=sum(task.count(None) for task in overlaps),
+        mean_iou=fmean(fmean(overlap or 0 for overlap in task) for task in overlaps),
+        map50=fmean(fmean((overlap or 0) >= CORRECT_FROM_IOU for overlap in task) for task in overlaps),
+    )

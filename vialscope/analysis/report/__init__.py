@@ -1,0 +1,1 @@
+"""Putting the figures together, with their caveats."""

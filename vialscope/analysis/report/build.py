@@ -1,0 +1,63 @@
+"""From runs to a report."""
+
+from collections.abc import Sequence
+
+from vialscope.analysis.cost.money import add_up, cost_is_nearly_whole, total_of
+from vialscope.analysis.metrics.agreement import agreements
+from vialscope.analysis.metrics.arms import summarise
+from vialscope.analysis.metrics.comparisons import compare
+from vialscope.analysis.metrics.what_if import cap_ladder, frontier
+from vialscope.analysis.report.caveats import notes_on
+from vialscope.analysis.report.schema import Report, RunReport
+from vialscope.analysis.study import ClusterBy, Study, arrange
+from vialscope.errors import InputError
+from vialscope.records import USER, RunData
+
+
+def build_report(
+    runs: Sequence[RunData],
+    *,
+    also_compare: Sequence[tuple[str, str]] = (),
+    cluster_by: ClusterBy = "image",
+    seed: int = 0,
+) -> Report:
+    """`also_compare` holds names of an arm and its baseline, beyond the usual pairs."""
+    return report_on(arrange(runs, cluster_by), also_compare=also_compare, seed=seed)
+
+
+def report_on(study: Study, *, also_compare: Sequence[tuple[str, str]] = (), seed: int = 0) -> Report:
+    pairs = [*study.usual_pairs(), *((study.arm(arm), study.arm(baseline)) for arm, baseline in also_compare)]
+    for arm, baseline in pairs:
+        if arm is baseline:
+            raise InputError(f"can't compare {arm.name} with itself")
+    caps = cap_ladder(study.arms.values())
+    arms = [summarise(arm, seed, caps) for arm in study.arms.values()]
+    on_frontier = frontier([arm for arm in arms if cost_is_nearly_whole(study.arms[arm.arm].spend)])
+    comparisons = [compare(arm, baseline) for arm, baseline in dict.fromkeys(pairs)]
+    runs = [_run_report(name, run) for name, run in study.runs.items()]
+    return Report(
+        arms=[arm.replace(on_frontier=on_frontier.get(arm.arm)) for arm in arms],
+        comparisons=comparisons,
+        notes=notes_on(study, arms, comparisons, runs),
+        agreement=[found for name, run in study.runs.items() for found in agreements(name, run)],
+        runs=runs,
+        cluster=study.cluster_by,
+        seed=seed,
+    )
+
+
+def _run_report(name: str, run: RunData) -> RunReport:
+    spends = {
+        "scored": add_up(result.spend for result in run.results if result.correct is not None),
+        "unscored": add_up(result.spend for result in run.results if result.correct is None),
+        **run.overhead,
+    }
+    return RunReport(
+        run=name,
+        judge=run.judge if any(task.kind == "open" for task in run.tasks.values()) else None,
+        user_verdicts=sum(
+            result.verdict is not None and result.verdict.judge == USER for result in run.results
+        ),
+        total=total_of(add_up(spends.values())),
+        spend={purpose: total_of(spend) for purpose, spend in spends.items() if spend.calls},
+    )

@@ -1,0 +1,134 @@
+"""What is known of each image, whichever format it came in."""
+
+import difflib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from vialscope.imaging.decode import PictureError, read_image_file, upright_size
+from vialscope.records import Rectangle
+from vialscope.tabular.cells import commonest_first, same, tidy_label
+from vialscope.tabular.rows import Findings, Place, RowError, quoted
+from vialscope.tasks.answers import pixel_box
+from vialscope.tasks.image_files import IMAGE_SUFFIXES, LocalImages
+
+UNNAMED = "object"  # the label of boxes and counts that have none
+_OVERHANG = 2  # pixels by which drawing tools let a box pass the edge
+_ALIKE = 0.87
+_MOST_COMPARED = 300  # values of one field, each with each
+_USUAL_FOLDERS = (".", "images", "JPEGImages", "../images", "../JPEGImages", "..")
+
+
+@dataclass
+class Annotated:
+    path: Path
+    name: str  # as the annotations give it
+    size: tuple[int, int]
+    default_source: str
+    source: str | None = None
+    # Values and labels are folded by `same`, or `Wheat` could be the distractor of `wheat`.
+    values: dict[str, dict[str, Place]] = field(default_factory=lambda: defaultdict(dict))
+    boxes: dict[str, list[Rectangle]] = field(default_factory=lambda: defaultdict(list))
+    counts: dict[str, dict[int, Place]] = field(default_factory=lambda: defaultdict(dict))
+    searched_for: set[str] = field(default_factory=set)  # labels for which no box means none is there
+    in_doubt: set[str] = field(default_factory=set)  # labels whose boxes or count can't be trusted
+
+
+@dataclass
+class Annotations:
+    image_folder: Path | None
+    findings: Findings = field(default_factory=Findings)
+    left_out: Findings = field(default_factory=Findings)  # as its warnings
+    images: dict[Path, Annotated] = field(default_factory=dict)
+    _spellings: dict[tuple[str, str], Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    _labels_in_set: set[str] = field(default_factory=set)
+    _finders: dict[Path, LocalImages] = field(default_factory=dict)
+
+    def image(self, names: list[str], beside: Path, place: Place) -> Annotated:
+        """The first of `names` that is found from the annotation file `beside`."""
+        name, path = self._find(names, beside, place)
+        if path not in self.images:
+            try:
+                size = upright_size(read_image_file(path))
+            except PictureError as error:
+                raise RowError(f"image {quoted(name)}: {error}") from error
+            folder = beside.resolve().parent
+            named_by = folder.parent if folder.name.lower() == "annotations" else folder
+            self.images[path] = Annotated(path, name, size, named_by.name)
+        return self.images[path]
+
+    def key(self, group: str, written: str) -> str:
+        self._spellings[group, same(written)][tidy_label(written)] += 1
+        return same(written)
+
+    def spelling(self, group: str, key: str) -> str:
+        return commonest_first(self._spellings[group, key])[0]
+
+    def warn_of_lookalikes(self) -> None:
+        """A slip splits one class in two, which makes both counts wrong or two options right."""
+        keys = defaultdict(list)
+        for group, key in sorted(self._spellings):
+            keys[group].append(key)
+        for group, ordered in keys.items():
+            for index, key in enumerate(ordered if len(ordered) <= _MOST_COMPARED else []):
+                for other in difflib.get_close_matches(key, ordered[index + 1 :], cutoff=_ALIKE):
+                    if re.findall(r"[\d+-]", key) == re.findall(r"[\d+-]", other):  # stage 1, stage 2
+                        pair = " and ".join(quoted(self.spelling(group, one)) for one in (key, other))
+                        self.findings.warn(None, f"{pair} are taken as different; if one is a slip, mend it")
+
+    def add_box(self, image: Annotated, label: str, corners: Iterable[float], place: Place) -> None:
+        key = self.key("", label)
+        self._labels_in_set.add(key)
+        left, top, right, bottom = corners
+        if max(right, bottom) > 1 and min(round(right) - round(left), round(bottom) - round(top)) == 0:
+            self.doubt(image, key, place, f"has a box of {label} with no area")
+            return
+        x1, y1, x2, y2 = pixel_box(left, top, right, bottom)
+        width, height = image.size
+        box = (max(x1, 0), max(y1, 0), min(x2, width), min(y2, height))
+        if max(-x1, -y1, x2 - width, y2 - height) > _OVERHANG or box[0] >= box[2] or box[1] >= box[3]:
+            raise RowError(
+                f"the box {[x1, y1, x2, y2]} is not inside {image.name} ({width} × {height} pixels)"
+            )
+        if box in image.boxes[key]:
+            self.doubt(image, key, place, f"has the same box of {label} twice")
+        image.boxes[key].append(box)
+
+    def doubt(self, image: Annotated, label: str, place: Place, why: str) -> None:
+        image.in_doubt.add(label)
+        self.left_out.warn(place, f"{image.name} {why}, so that class is not counted or located in it")
+
+    def end_set(self, images: Iterable[Annotated]) -> None:
+        """One set of boxes is taken as complete, in its own images, for every class that it names."""
+        for image in images:
+            image.searched_for |= self._labels_in_set
+        self._labels_in_set = set()
+
+    def _find(self, names: list[str], beside: Path, place: Place) -> tuple[str, Path]:
+        folders = [self.image_folder] if self.image_folder else [beside.parent / f for f in _USUAL_FOLDERS]
+        for written in names:
+            has_suffix = PurePosixPath(written).suffix.lower() in IMAGE_SUFFIXES
+            for folder in folders:
+                finder = self._finders.setdefault(folder, LocalImages(folder))
+                tried = [written] + [written + suffix for suffix in IMAGE_SUFFIXES if not has_suffix]
+                found = [
+                    name for one in tried if (name := finder.find(one, partial(self.findings.warn, place)))
+                ]
+                if len(found) > 1:
+                    raise RowError(f"image {quoted(written)} could be {' or '.join(found)}; add its suffix")
+                if found:
+                    path = finder.path(found[0])
+                    name = path.name if Path(found[0]).is_absolute() else found[0]
+                    return name, path.parent.resolve() / path.name
+        raise RowError(f"image {quoted(names[0])} was not found; name the images' folder with --images")
+
+
+def check_declared_size(image: Annotated, width: float | None, height: float | None) -> None:
+    if width and height and (width, height) != image.size:
+        raise RowError(
+            f"{image.name} is {image.size[0]} × {image.size[1]} pixels when upright, but its boxes were "
+            f"drawn on {width:g} × {height:g}; use the image that was annotated"
+        )

@@ -1,0 +1,147 @@
+"""From annotation files to a tasks.jsonl."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from vialscope.authoring.build.annotation_table import read_annotation_table
+from vialscope.authoring.build.annotations import Annotations
+from vialscope.authoring.build.columns import ROLES, Chosen, parse_chosen
+from vialscope.authoring.build.detection_formats import load_coco, read_coco, read_voc
+from vialscope.authoring.build.questions import Builder, Built
+from vialscope.errors import InputError
+from vialscope.tabular.reader import local_table
+from vialscope.tabular.rows import Place, RowError, fold
+from vialscope.tasks.image_files import IMAGE_SUFFIXES
+from vialscope.tasks.splits import tables_among
+
+
+@dataclass(frozen=True)
+class Outcome:
+    path: Path
+    categories: Counter[str]
+    left_out: list[str]
+    warnings: list[str]
+
+
+def build_tasks(
+    sources: list[str],
+    output: Path,
+    *,
+    images: Path | None = None,
+    columns: Iterable[str] = (),
+    questions: Iterable[str] = (),
+    seed: int = 0,
+) -> Outcome:
+    """`columns` and `questions` are FIELD=VALUE pairs, as the flags give them."""
+    if images and not images.is_dir():
+        raise InputError(f"--images {images} is not a folder")
+    chosen, wording = parse_chosen(columns), _parse_questions(questions)
+    named = {*wording, *(name for name, columns in chosen.items() if columns)}
+    annotations = _read(sources, images, chosen, named)
+    fields = {name for image in annotations.images.values() for name in image.values}
+    if unknown := wording.keys() - fields - {"counting", "localization"}:
+        raise InputError(f"--question {min(unknown)}=...: no image has a value for that field")
+    built = Builder(annotations, seed, wording, named).build()
+    left_out, warnings = annotations.left_out.warnings(most=None), annotations.findings.warnings()
+    if not built:
+        reasons = [*left_out, *warnings] or ["there are no labels, counts or boxes"]
+        raise InputError("\n  ".join(["no question could be built:", *reasons]))
+    path = output if output.suffix.lower() == ".jsonl" else output / "tasks.jsonl"
+    _write(built, path)
+    return Outcome(path, Counter(task.category for task in built), left_out, warnings)
+
+
+def _parse_questions(pairs: Iterable[str]) -> dict[str, str]:
+    wording = {}
+    for pair in pairs:
+        name, _, question = pair.partition("=")
+        if not fold(name) or not question.strip():
+            raise InputError(f"--question {pair!r} is not FIELD=TEXT, such as 'host=Which crop is this?'")
+        wording[fold(name)] = question.strip()
+    return wording
+
+
+def _read(sources: list[str], images: Path | None, chosen: Chosen, named: set[str]) -> Annotations:
+    annotations = Annotations(images)
+    voc: list[Path] = []
+    present: set[str] = set()
+    for source in dict.fromkeys(sources):
+        path = Path(source).expanduser()
+        if path.is_dir():
+            found = [file for file in _files_under(path) if file.suffix.lower() == ".xml"]
+            voc += found
+            if not found:
+                _read_class_folders(path, annotations)
+            continue
+        table = local_table(source)
+        if path.suffix.lower() == ".xml":
+            voc.append(path)
+        elif path.suffix.lower() == ".json" and (coco := load_coco(path)):
+            read_coco(coco, path, annotations)
+        else:
+            present |= read_annotation_table(table, chosen, named - (ROLES.keys() - {"label"}), annotations)
+    read_voc(voc, annotations)
+    for name, columns in chosen.items():
+        if missing := [column for column in columns if column not in present]:
+            raise InputError(f"--column {name}={missing[0]}: no table has that column")
+    annotations.findings.several_files = annotations.left_out.several_files = len(sources) > 1 or bool(voc)
+    annotations.findings.raise_faults(Path(sources[0]).name if len(sources) == 1 else "the input")
+    annotations.warn_of_lookalikes()
+    return annotations
+
+
+def _files_under(folder: Path) -> list[Path]:
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return sorted(
+        path for path in files if not any(p.startswith(".") for p in path.relative_to(folder).parts)
+    )
+
+
+def _read_class_folders(folder: Path, into: Annotations) -> None:
+    """A folder for each class, with its images inside."""
+    files = [path.relative_to(folder) for path in _files_under(folder)]
+    if tables := tables_among([file.as_posix() for file in files]):
+        raise InputError(f"name the file that holds the annotations, such as {folder / tables[0]}")
+    sorted_in = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES and len(file.parts) > 1]
+    if not sorted_in:
+        raise InputError(f"{folder} holds neither Pascal VOC files nor a folder of images for each class")
+    for number, file in enumerate(sorted_in, 1):
+        place = Place(folder.name, "image", number)
+        try:
+            image = into.image([file.as_posix()], folder / "classes", place)
+        except RowError as error:
+            into.findings.fault(place, str(error))
+        else:
+            image.values["label"][into.key("label", file.parent.name.replace("_", " "))] = place
+
+
+def _write(built: list[Built], path: Path) -> None:
+    folder = path.resolve().parent
+    lines = []
+    for task in built:
+        record = {
+            "id": task.id,
+            "images": [Path(os.path.relpath(task.image.path, folder)).as_posix()],
+            "question": task.question,
+            "answer": json.loads(task.answer) if task.kind == "box" else task.answer,
+            "kind": task.kind,
+            "choices": task.choices,
+            "domain": task.domain,
+            "category": task.category,
+            "source": task.image.source or task.image.default_source,
+            "tags": task.label and [task.label],
+        }
+        lines.append(json.dumps({key: value for key, value in record.items() if value}, ensure_ascii=False))
+    data = "".join(f"{line}\n" for line in lines).encode(errors="backslashreplace")
+    if path.exists() and path.read_bytes() != data:
+        raise InputError(f"{path} exists and holds other tasks; remove it, or choose another place with -o")
+    if folder.is_file():
+        raise InputError(f"-o {path.parent} is a file; name a folder, or a new .jsonl file")
+    folder.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(f"{path.name}.part")
+    unfinished.write_bytes(data)
+    unfinished.replace(path)

@@ -1,0 +1,174 @@
+"""PlantMicro's recognition, counting and localization questions, from annotated images."""
+
+import dataclasses
+import hashlib
+import random
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+from vialscope.authoring.build import wording
+from vialscope.authoring.build.annotations import Annotated, Annotations
+from vialscope.authoring.build.distractors import OPTIONS, box_layouts, deal_layouts, near_counts
+from vialscope.records import Kind
+from vialscope.tasks.answers import box_text, read_box
+
+
+@dataclass(frozen=True)
+class Built:
+    image: Annotated
+    domain: str
+    category: str
+    question: str
+    answer: str
+    kind: Kind = "choice"
+    choices: tuple[str, ...] = ()  # the wrong ones, until the right one is placed
+    label: str | None = None
+    id: str = ""
+
+
+@dataclass
+class Builder:
+    annotations: Annotations
+    seed: int
+    questions: Mapping[str, str]  # the user's wording, by field, `counting` or `localization`
+    named: Collection[str]  # fields that the user asked for by name
+    # Images, by what they get no question on.
+    _skipped: Counter[str] = dataclasses.field(default_factory=Counter)
+
+    def build(self) -> list[Built]:
+        """The result depends on the seed and the annotations, not on the order of their rows."""
+        images = sorted(self.annotations.images.values(), key=lambda image: (image.name, image.path))
+        fields = sorted({name for image in images for name in image.values})
+        built = [task for name in fields for task in self._recognition(name, images)]
+        for image in images:
+            for label in sorted((image.searched_for | image.counts.keys()) - image.in_doubt):
+                built += self._about_objects(image, label)
+        for label in sorted({task.label or "" for task in built if task.kind == "box"}):
+            built += self._box_choices(label, [t for t in built if t.kind == "box" and t.label == label])
+        for message, count in sorted(self._skipped.items()):
+            self.annotations.left_out.warn(None, f"{count} image{'s' * (count > 1)} {message}")
+        return self._place_right_options(_with_ids(built))
+
+    def _rng(self, *about: str) -> random.Random:
+        return random.Random("\0".join([str(self.seed), *about]))
+
+    def _recognition(self, field: str, images: list[Annotated]) -> Iterator[Built]:
+        written = {key for image in images for key in image.values.get(field, ())}
+        parts = {key: _parts(key, written) for key in written}
+        keys = sorted(key for key in written if parts[key] == [key])
+        values = {key: self.annotations.spelling(field, key) for key in keys}
+        name = field.replace("_", " ")
+        if len(keys) < (2 if field in self.named else OPTIONS):
+            mend = f"; to ask with fewer options, add --column {field}=NAME" if len(keys) > 1 else ""
+            listed = ", ".join(values.values())
+            self.annotations.left_out.warn(None, f"{name}: too few values for four options ({listed}){mend}")
+            return
+        other = wording.UNNAMED_FIELD if field == "label" else wording.OTHER_FIELD
+        question = (self.questions.get(field) or wording.RECOGNITION.get(field, other)).replace(
+            "{label}", name
+        )
+        for image in images:
+            own = {part: place for key, place in image.values.get(field, {}).items() for part in parts[key]}
+            if len(own) > 1:
+                listed = ", ".join(values[key] for key in sorted(own))
+                for place in own.values():
+                    self.annotations.left_out.warn(place, f"{image.name} has more than one {name} ({listed})")
+            elif own:
+                (right,) = own
+                rest = [values[key] for key in keys if key != right]
+                wrong = self._rng(image.name, field).sample(rest, min(OPTIONS - 1, len(rest)))
+                yield Built(image, "recognition", name, question, values[right], choices=tuple(wrong))
+
+    def _about_objects(self, image: Annotated, key: str) -> Iterator[Built]:
+        label, boxes = self.annotations.spelling("", key), image.boxes.get(key, [])
+        stated = image.counts.get(key, {})
+        counts = {*stated, *([len(boxes)] if key in image.searched_for else [])}
+        if len(counts) > 1:
+            listed = " and ".join(map(str, sorted(counts)))
+            for place in stated.values():
+                self.annotations.left_out.warn(
+                    place, f"{image.name} has different counts of {label}: {listed}"
+                )
+            return
+        (count,) = counts
+        question = self.questions.get("counting", wording.COUNTING).replace("{label}", label)
+        direct = Built(image, "counting", "counting (direct)", question, str(count), "count", label=label)
+        wrong = tuple(map(str, near_counts(count, self._rng(image.name, key, "counting"))))
+        yield direct
+        yield replace(direct, category="counting (choice)", kind="choice", choices=wrong)
+        if len(boxes) == 1:
+            yield self._localization(image, key, label)
+        elif boxes:
+            self._skipped[f"from localization of {label}: more than one, so no single right box"] += 1
+
+    def _localization(self, image: Annotated, key: str, label: str) -> Built:
+        (box,) = image.boxes[key]
+        asked = self.questions.get("localization", wording.LOCALIZATION).replace("{label}", label)
+        question = f"{asked} {wording.BOX_CONVENTION.format(*image.size)}"
+        return Built(
+            image, "localization", "localization (direct)", question, box_text(box), "box", label=label
+        )
+
+    def _box_choices(self, label: str, direct: list[Built]) -> Iterator[Built]:
+        layouts = [
+            box_layouts(read_box(task.answer), task.image.size, self._rng(task.image.name, label, "boxes"))
+            for task in direct
+        ]
+        dealt = deal_layouts(layouts, self._rng(label, "layouts"))
+        for index, task in enumerate(direct):
+            if index in dealt:
+                wrong = tuple(map(box_text, dealt[index]))
+                yield replace(task, category="localization (choice)", kind="choice", choices=wrong)
+            else:
+                why = "its place gives it away" if layouts[index] else "no room for three other boxes"
+                self._skipped[f"from localization (choice) of {label}: {why}"] += 1
+
+    def _place_right_options(self, built: list[Built]) -> list[Built]:
+        """Deals the positions out in turn, so they are even in each category, and for each answer in it."""
+        groups = defaultdict(list)
+        for task in built:
+            if task.kind == "choice":
+                groups[task.category].append(task)
+        placed = {}
+        turn = self._rng("positions").randrange(OPTIONS)
+        for _, tasks in sorted(groups.items()):
+            by_answer = tasks[0].domain != "localization"
+            tasks.sort(
+                key=lambda task: (task.label or "", task.answer * by_answer, self._rng(task.id).random())
+            )
+            for task in tasks:
+                options = self._rng(task.id, "order").sample(task.choices, len(task.choices))
+                options.insert(turn % (len(options) + 1), task.answer)
+                placed[task.id] = replace(task, choices=tuple(options))
+                turn += 1
+        return [placed.get(task.id, task) for task in built]
+
+
+def _parts(value: str, values: Collection[str]) -> list[str]:
+    """`Wheat, Rice` is two values where each also stands alone, or three options would be right."""
+    parts = re.split(r" ?[,/&+] ?| and ", value)
+    return parts if all(part in values for part in parts) else [value]
+
+
+def _with_ids(built: list[Built]) -> list[Built]:
+    def readable(task: Built) -> str:
+        words = [str(PurePosixPath(task.image.name).with_suffix("")), task.label or "", task.category]
+        return re.sub(r"[^\w.]+", "-", " ".join(words)).strip("-.")
+
+    def distinct(task: Built) -> str:
+        about = [
+            task.image.name,
+            task.image.path.parent.name,
+            task.image.default_source,
+            task.label,
+            task.category,
+        ]
+        return f"{readable(task)}-{hashlib.sha256(ascii(about).encode()).hexdigest()[:6]}"
+
+    uses = Counter(map(readable, built))
+    return [
+        replace(task, id=readable(task) if uses[readable(task)] == 1 else distinct(task)) for task in built
+    ]

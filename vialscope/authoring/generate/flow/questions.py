@@ -1,0 +1,16 @@
+"""The flow cytometry questions."""
+
+from typing import Any
+
+from vialscope.authoring.generate.flow.drawing import draw_histograms, draw_layout
+from vialscope.authoring.generate.flow.fmo import sample_fmo_correction
+from vialscope.authoring.generate.flow.hierarchy import sample_yield
+from vialscope.authoring.generate.flow.histograms import sample_brightness_ratio, sample_divisions
+from vialscope.authoring.generate.kind import QuestionKind
+
+KINDS: tuple[QuestionKind[Any], ...] = (
+    QuestionKind("gating_yield", sample_yield, draw_layout),
+    QuestionKind("dye_dilution_divisions", sample_divisions, draw_histograms),
+    QuestionKind("fmo_correction", sample_fmo_correction, draw_layout),
+    QuestionKind("peak_brightness_ratio", sample_brightness_ratio, draw_histograms),
+)

@@ -1,0 +1,97 @@
+"""Rooted binary trees whose every branch is long enough to see."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from numpy.random import Generator
+
+from vialscope.authoring.generate.phylogenetics.names import tip_names
+from vialscope.authoring.generate.sampling import between, pick
+
+# In pixels. A support value is written beside its node, so the next fork must leave room for it.
+RECTANGULAR_SPAN = 660
+CIRCULAR_SPAN = 250
+_SHORTEST_BRANCH = 13
+_SHORTEST_BRANCH_BESIDE_SUPPORT = 32
+_SCALE_BARS = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
+
+
+@dataclass(frozen=True)
+class Node:
+    length: float  # of the branch that leads here, in substitutions per site
+    children: tuple["Node", ...] = ()
+    name: str = ""
+    support: int | None = None
+
+    @cached_property
+    def tips(self) -> tuple[str, ...]:
+        """In the order drawn."""
+        return tuple(tip for child in self.children for tip in child.tips) or (self.name,)
+
+    def walk(self) -> Iterator["Node"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def lineage(self, tip: str) -> list["Node"]:
+        """From this node down to the tip, both included."""
+        below = [child for child in self.children if tip in child.tips]
+        return [self, *below[0].lineage(tip)] if below else [self]
+
+    def common_ancestor(self, *tips: str) -> "Node":
+        return [node for node in self.lineage(tips[0]) if all(tip in node.tips for tip in tips)][-1]
+
+    def distance(self, first: str, second: str) -> float:
+        ancestor = self.common_ancestor(first, second)
+        return sum(node.length for tip in (first, second) for node in ancestor.lineage(tip)[1:])
+
+    @cached_property
+    def height(self) -> float:
+        return max((child.length + child.height for child in self.children), default=0.0)
+
+
+@dataclass(frozen=True)
+class Tree:
+    root: Node
+    circular: bool
+    scale_bar: float  # in substitutions per site
+
+    @property
+    def pixels_per_unit(self) -> float:
+        return (CIRCULAR_SPAN if self.circular else RECTANGULAR_SPAN) / self.root.height
+
+
+def sample_tree(rng: Generator, tip_count: int, circular: bool, with_support: bool = False) -> Tree:
+    span = CIRCULAR_SPAN if circular else RECTANGULAR_SPAN
+    shortest = _SHORTEST_BRANCH_BESIDE_SUPPORT if with_support else _SHORTEST_BRANCH
+    scale_bar = pick(rng, _SCALE_BARS)
+    names = tip_names(rng, tip_count, scale_bar)
+    while True:
+        shape = _yule_shape(rng, names)
+        lineages = [shape.lineage(tip)[1:] for tip in shape.tips]
+        if shortest * max(map(len, lineages)) <= span / 2:
+            break
+    # Each branch gets the shortest length, then its share of what is left until a tip meets the edge.
+    stretch = min((span - shortest * len(path)) / sum(node.length for node in path) for path in lineages)
+    unit = scale_bar / (span * rng.uniform(0.2, 0.35) if circular else span * rng.uniform(0.13, 0.26))
+
+    def finish(node: Node) -> Node:
+        support = _support(rng, node.length) if with_support and node.children else None
+        length = (shortest + stretch * node.length) * unit
+        return Node(length, tuple(map(finish, node.children)), node.name, support)
+
+    return Tree(Node(0.0, tuple(map(finish, shape.children))), circular, scale_bar)
+
+
+def _yule_shape(rng: Generator, names: list[str]) -> Node:
+    """A tree whose lengths are only weights."""
+    if len(names) == 1:
+        return Node(rng.gamma(1.6), name=names[0])
+    split = between(rng, 1, len(names) - 1)
+    return Node(rng.gamma(1.1), (_yule_shape(rng, names[:split]), _yule_shape(rng, names[split:])))
+
+
+def _support(rng: Generator, weight: float) -> int:
+    """Longer branches are better supported, as in a real bootstrap."""
+    return 100 - int(rng.exponential(16 / (0.25 + weight))) % 70

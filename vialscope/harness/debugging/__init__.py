@@ -1,0 +1,1 @@
+"""Going back into one attempt's sandbox."""

@@ -1,0 +1,1 @@
+"""From settings to the attempts that a run will make. Nothing here costs money."""

@@ -1,0 +1,193 @@
+"""An experiment's settings, from flags, Python keywords or experiment.toml. All three use the same names."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+
+from vialscope.agents.programs.command import CommandAgentSpec
+from vialscope.errors import InputError
+from vialscope.harness.planning.variants import VariantSettings
+from vialscope.models.spec import ModelSpec
+from vialscope.records import Limits, Record
+from vialscope.sandbox.resources import Resources
+
+DEFAULT_JUDGE = "gpt-5-mini"
+DEFAULT_MAX_COST_USD = 25.0
+_LIMITS = Limits()
+
+
+def _named(value: Any) -> Any:
+    return {"model": value} if isinstance(value, str) else value
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | Mapping) else value
+
+
+def _dollars(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return None if value.strip().lower() == "none" else value.strip().removeprefix("$")
+
+
+def _expanded(path: str | Path) -> str:
+    """No shell expands the ~ in a file, a keyword or --flag=~/x. Path.expanduser fails on ~old."""
+    return os.path.expanduser(path)  # noqa: PTH111
+
+
+Place = Annotated[Path, AfterValidator(lambda path: Path(_expanded(path)))]
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+NamedModel = Annotated[ModelSpec, BeforeValidator(_named)]
+Cap = Annotated[Annotated[float, Field(gt=0)] | None, BeforeValidator(_dollars)]
+
+
+class Contender(ModelSpec):
+    """A model under test."""
+
+    name: str | None = Field(None, min_length=1)  # starts its arms' names; default: the model's
+    agents: Names | None = None  # default: the experiment's
+    arm_names: dict[str, str] = {}  # by agent, in place of NAME:AGENT
+
+    @property
+    def label(self) -> str:
+        return self.name or self.model
+
+    @property
+    def spec(self) -> ModelSpec:
+        return ModelSpec(**{field: getattr(self, field) for field in ModelSpec.model_fields})
+
+
+class Experiment(Record):
+    tasks: str | None = None
+    models: Annotated[
+        tuple[Annotated[Contender, BeforeValidator(_named)], ...], BeforeValidator(_listed)
+    ] = ()
+    agents: Names = ("direct", "loop")
+    variants: Names = ()
+    rollouts: int = Field(3, gt=0, le=1000)
+    output: Place = Path("runs/run")  # replaced by a name taken from the tasks
+    concurrency: int = Field(8, gt=0, le=10_000)
+
+    limit: int | None = Field(None, gt=0)
+    task_ids: Names = ()
+    domains: Names = ()
+    columns: dict[str, str] = {}
+
+    judge: NamedModel | None = None  # default: the run's present judge, or DEFAULT_JUDGE
+    classifier: NamedModel | None = None
+    classifier_fallback: NamedModel | None = None
+    prices: Place | dict[str, Any] | None = None  # a file, or its tables in place
+    prompts: Place | None = None
+    confidence: bool = False
+
+    max_cost: Cap = DEFAULT_MAX_COST_USD
+    max_attempt_cost: Cap = _LIMITS.max_cost_usd
+    max_turns: int = Field(_LIMITS.max_turns, gt=0)
+    timeout: float = Field(_LIMITS.timeout_s, gt=0)
+    command_timeout: float = Field(_LIMITS.command_timeout_s, gt=0)
+    retry: Annotated[
+        tuple[Literal["no_answer", "no_response", "limit", "error"], ...], BeforeValidator(_listed)
+    ] = ()
+
+    sandbox: str = "docker"
+    image: str | None = None
+    resources: Resources = Resources()
+    variant_settings: VariantSettings = VariantSettings()
+    custom_agents: dict[str, CommandAgentSpec] = {}
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(
+            max_turns=self.max_turns,
+            timeout_s=self.timeout,
+            command_timeout_s=self.command_timeout,
+            max_cost_usd=self.max_attempt_cost,
+        )
+
+    def has_explicit(self, cap: Literal["max_cost", "max_attempt_cost"]) -> bool:
+        return cap in self.model_fields_set and getattr(self, cap) is not None
+
+
+def make_experiment(source: str, settings: Mapping[str, Any]) -> Experiment:
+    """`source` is TASKS or an experiment file; `settings` take precedence over the file's."""
+    source = _expanded(source)
+    if Path(source).suffix.lower() == ".toml":
+        return load_experiment(Path(source), settings)
+    return _validated({"tasks": source, "output": _default_output(source), **settings}, "")
+
+
+def load_experiment(path: Path, settings: Mapping[str, Any] | None = None) -> Experiment:
+    """Paths in the file are relative to it."""
+    try:
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"can't read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error
+    _anchor_paths(written, path.parent)
+    written = {"output": _default_output(str(path)), **written}
+    filed = _validated(written, f"{path}: ")
+    return _validated(written | _using_entries(filed, settings or {}), "")
+
+
+def _anchor_paths(written: dict[str, Any], folder: Path) -> None:
+    places = [(written, key) for key in ("tasks", "output", "prices", "prompts")]
+    for table, key in [*places, (written.get("variant_settings"), "pool")]:
+        value = table.get(key) if isinstance(table, dict) else None
+        on_hub = key in ("tasks", "pool") and (value == "vials" or str(value).startswith("hf://"))
+        if table and isinstance(value, str) and not on_hub:
+            if any(character < " " for character in value):
+                raise InputError(f"{key}: between double quotes a \\ starts an escape; write the path with /")
+            table[key] = str(folder / _expanded(value.replace("\\", "/")))
+
+
+def _using_entries(filed: Experiment, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A flag that names one of the file's models means that entry, with its endpoint and parameters."""
+    merged = dict(settings)
+    if "models" in merged:
+        merged["models"] = [
+            entry
+            for name in _listed(merged["models"])
+            for entry in [model for model in filed.models if name in (model.label, model.model)] or [name]
+        ]
+    if "agents" in merged:
+        entries = _validated({"models": merged.get("models", filed.models)}, "").models
+        merged["models"] = [entry.replace(agents=None) for entry in entries]
+    if filed.judge and merged.get("judge") == filed.judge.model:
+        del merged["judge"]
+    return merged
+
+
+def _default_output(source: str) -> Path:
+    """Named after the source, so that the same command finds the same run again."""
+    path = Path(source.removeprefix("hf://").partition("?")[0])
+    generic = path.stem.lower() in ("tasks", "metadata", "experiment", "", "..")
+    name = (path.resolve().parent if path.suffix else path.resolve()).name if generic else path.stem
+    return Path("runs") / (name or "run")
+
+
+def _validated(values: Mapping[str, Any], origin: str) -> Experiment:
+    try:
+        return Experiment.model_validate(values)
+    except ValidationError as error:
+        # The values stay out of the message, since a misplaced one may be a key.
+        faults = [origin + _describe(fault["loc"], fault["type"], fault["msg"]) for fault in error.errors()]
+        raise InputError("\n".join(dict.fromkeys(faults))) from None
+
+
+def _describe(location: tuple[int | str, ...], kind: str, message: str) -> str:
+    names = [f"#{part + 1}" if isinstance(part, int) else part for part in location if "[" not in str(part)]
+    setting = " ".join(names) or str(location[-1])
+    if kind != "extra_forbidden":
+        return f"{setting}: {message.removeprefix('Value error, ')}"
+    if "key" in str(location[-1]).lower():
+        return f"{setting}: keys don't go in files; name the variable that holds it in key_variable"
+    if len(names) > 1 and names[-1] in Experiment.model_fields:
+        return f"{setting}: this setting goes at the top of the file, above the first table"
+    return f"{setting}: there is no such setting"

@@ -1,0 +1,167 @@
+"""From an experiment to its tasks, its arms and the order of its attempts. Nothing here costs money."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from vialscope.agents.registry import AgentChoice, choose_agent
+from vialscope.agents.wording import Wording
+from vialscope.analysis.wording import counted
+from vialscope.errors import InputError
+from vialscope.harness.planning.experiment import Contender, Experiment
+from vialscope.harness.planning.selection import select_tasks
+from vialscope.harness.planning.variants import VARIANTS, PresentedTask, stage
+from vialscope.models.spec import ModelSpec
+from vialscope.prompts import Prompts
+from vialscope.records import STAND_IN, Arm, Task
+from vialscope.store.blobs import Blobs, digest_of
+from vialscope.tasks.reading import read_tasks
+from vialscope.terminal import printable
+
+
+@dataclass(frozen=True)
+class ArmPlan:
+    arm: Arm
+    spec: ModelSpec
+    agent: AgentChoice
+    wording: Wording
+    staged: Mapping[str, PresentedTask]  # by task id
+
+
+@dataclass(frozen=True)
+class PlannedAttempt:
+    """The place of one attempt."""
+
+    plan: ArmPlan
+    task: Task
+    rollout: int
+
+    @property
+    def key(self) -> tuple[str, str, int]:
+        return self.plan.arm.name, self.task.id, self.rollout
+
+
+@dataclass(frozen=True)
+class Plan:
+    experiment: Experiment
+    origin: str
+    tasks: list[Task]
+    arms: list[ArmPlan]
+    prompts: Prompts
+    blobs: Blobs  # the tasks' images and the prompts, until the run folder takes them
+    warnings: list[str]
+
+    @property
+    def needs_judge(self) -> bool:
+        return any(task.kind == "open" for task in self.tasks)
+
+    @property
+    def attempts(self) -> int:
+        return len(self.tasks) * len(self.arms) * self.experiment.rollouts
+
+    @property
+    def size_in_words(self) -> str:
+        factors = {"task": len(self.tasks), "arm": len(self.arms), "rollout": self.experiment.rollouts}
+        product = " × ".join(counted(number, noun) for noun, number in factors.items())
+        return f"{product} = {counted(self.attempts, 'attempt')}"
+
+    def concurrency(self, planned: ArmPlan) -> int:
+        """How many attempts this arm's model works on at once, over all its arms."""
+        return planned.spec.concurrency or self.experiment.concurrency
+
+    def slots(self, arms: Sequence[ArmPlan] | None = None) -> Iterator[PlannedAttempt]:
+        """Arms take turns and tasks are shuffled, so a run that stops early is a fair, paired sample."""
+        shuffled = sorted(self.tasks, key=lambda task: digest_of(task.id.encode()))
+        for rollout in range(1, self.experiment.rollouts + 1):
+            for task in shuffled:
+                for plan in self.arms if arms is None else arms:
+                    yield PlannedAttempt(plan, task, rollout)
+
+
+def make_plan(experiment: Experiment, blobs: Blobs, progress: Callable[[str], None]) -> Plan:
+    if experiment.tasks is None:
+        raise InputError('the experiment names no tasks; add a line such as tasks = "tasks.jsonl"')
+    pairs = _pair_models_with_agents(experiment)
+    variants = list(dict.fromkeys(["base", *experiment.variants]))
+    if unknown := set(variants) - set(VARIANTS):
+        raise InputError(f"there is no variant {unknown.pop()!r}; the variants are {', '.join(VARIANTS)}")
+    prompts = Prompts(experiment.prompts)
+
+    task_set = read_tasks(experiment.tasks, blobs, columns=experiment.columns, progress=progress)
+    tasks = select_tasks(task_set.tasks, experiment)
+    settings, pool = experiment.variant_settings, task_set.tasks
+    if settings.pool and len(variants) > 1:
+        pool = read_tasks(settings.pool, blobs, columns=experiment.columns, progress=progress).tasks
+    staged = {variant: stage(variant, tasks, pool, blobs, settings, progress) for variant in variants}
+
+    # The run's own set may grow. A pool of its own is a condition of the arm, known by what it holds.
+    held = [(task.id, task.question, task.answer, [image.original for image in task.images]) for task in pool]
+    pool_digest = digest_of(json.dumps(held).encode())[:12] if settings.pool else None
+    arms = [
+        _plan_arm(experiment, model, agent, variant, staged[variant], pool_digest, prompts, blobs)
+        for model, agent in pairs
+        for variant in variants
+    ]
+    for name, count in Counter(planned.arm.name for planned in arms).items():
+        if count > 1:
+            raise InputError(f"{count} arms would be named {name}; give each its own name")
+    return Plan(experiment, printable(task_set.origin), tasks, arms, prompts, blobs, task_set.warnings)
+
+
+def _pair_models_with_agents(experiment: Experiment) -> list[tuple[Contender, AgentChoice]]:
+    if not experiment.models:
+        raise InputError("no model was given; add -m MODEL, with a litellm name such as gpt-5.6-sol")
+    pairs = []
+    for model in experiment.models:
+        names = dict.fromkeys(experiment.agents if model.agents is None else model.agents)
+        if not names:
+            raise InputError(f"{model.label} has no agents")
+        if model.model == STAND_IN and set(names) - {"direct", "loop"}:
+            raise InputError("the stand-in model works with the agents direct and loop only")
+        pairs += [(model, choose_agent(name, experiment.custom_agents)) for name in names]
+    for label, count in Counter(model.label for model in experiment.models).items():
+        if count > 1:
+            raise InputError(f"{label} is given twice; to compare its settings, give each entry its own name")
+    versions = {pair for _, agent in pairs for pair in agent.programs.items()}
+    if len(versions) > len(dict(versions)):
+        raise InputError("one command can use one version of each agent program; run the other on its own")
+    return pairs
+
+
+def _plan_arm(
+    experiment: Experiment,
+    model: Contender,
+    agent: AgentChoice,
+    variant: str,
+    staged: Mapping[str, PresentedTask],
+    pool_digest: str | None,
+    prompts: Prompts,
+    blobs: Blobs,
+) -> ArmPlan:
+    wording = Wording(prompts, confidence=experiment.confidence, step_by_step=variant == "cot")
+    for one in {(one.question.kind, len(one.question.images)): one for one in staged.values()}.values():
+        wording.rehearse(one.question, one.demonstration, direct=agent.in_sandbox is None)
+    demonstrates = any(one.demonstration for one in staged.values())
+    templates = wording.templates(direct=agent.in_sandbox is None, demonstrates=demonstrates)
+    setup = dict(agent.in_sandbox.setup(model.spec)) if agent.in_sandbox else {}
+    if model.image_limits:
+        setup["image_limits"] = dict(model.image_limits)
+    if demonstrates or any(one.images_from for one in staged.values()):
+        settings = experiment.variant_settings
+        # The pool's path is this machine's business; each attempt records the example that it got.
+        setup["variant_settings"] = settings.model_dump(mode="json") | {"pool": pool_digest}
+    arm = Arm(
+        name=model.arm_names.get(agent.name, f"{model.label}:{agent.name}")
+        + ("" if variant == "base" else f"+{variant}"),
+        model=model.model,
+        label=model.label,
+        agent=agent.name,
+        variant=variant,
+        parameters=model.parameters,
+        limits=experiment.limits,
+        confidence=experiment.confidence,
+        prompts={name: blobs.put(prompts.text(name).encode()) for name in templates},
+        setup=setup,
+    )
+    return ArmPlan(arm, model.spec, agent, wording, staged)

@@ -1,0 +1,129 @@
+"""Joining a plan to a run folder, new or old: what must be unchanged, what is added, and what is redone."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from vialscope.errors import InputError
+from vialscope.harness.planning.plan import Plan, PlannedAttempt
+from vialscope.records import Arm, Attempt, Task, TaskImage
+from vialscope.store.store import Store
+
+_MOST_CHANGES_LISTED = 20
+
+
+def refuse_changes(store: Store, plan: Plan) -> None:
+    """Attempts made under different conditions must never be pooled under one name."""
+    arms, tasks = store.arms(), store.tasks()
+    changes = [
+        change for planned in plan.arms if planned.arm.name in arms
+        for change in _arm_changes(arms[planned.arm.name], planned.arm)
+    ]  # fmt: skip
+    changes += [
+        change for task in plan.tasks if task.id in tasks for change in _task_changes(tasks[task.id], task)
+    ]
+    changes += [*_label_clashes(arms, plan), *_box_changes(store, plan)]
+    if changes:
+        listed = [f"  {change}" for change in changes[:_MOST_CHANGES_LISTED]]
+        if len(changes) > len(listed):
+            listed.append(f"  and {len(changes) - len(listed)} more")
+        advice = "Put these back to go on with this run, or give -o a new folder."
+        raise InputError("\n".join([f"{store.folder} was run with other settings:", *listed, advice]))
+
+
+def is_to_do(attempt: Attempt | None, plan: Plan) -> bool:
+    return attempt is None or attempt.status == "error" or attempt.status in plan.experiment.retry
+
+
+def slots_to_do(store: Store | None, plan: Plan) -> Iterator[PlannedAttempt]:
+    return (slot for slot in plan.slots() if store is None or is_to_do(store.attempt_at(*slot.key), plan))
+
+
+def enrol(store: Store, plan: Plan) -> None:
+    """Store the plan, with an attempt that has not started for every slot that is to do."""
+    for digest in _blobs_used(plan):
+        store.blobs.copy_from(plan.blobs, digest)
+    arms, tasks = store.arms(), store.tasks()
+    with store.transaction():
+        for task in plan.tasks:
+            if task.id not in tasks:
+                store.add_task(task)
+        for planned in plan.arms:
+            if planned.arm.name not in arms:
+                store.add_arm(planned.arm)
+        for slot in plan.slots():
+            attempt = store.attempt_at(*slot.key)
+            if attempt is None or (attempt.started_at is not None and is_to_do(attempt, plan)):
+                store.add_attempt(*slot.key)
+
+
+def _blobs_used(plan: Plan) -> set[str]:
+    images: list[TaskImage] = [image for task in plan.tasks for image in task.images]
+    for staged in {planned.arm.variant: planned.staged for planned in plan.arms}.values():
+        for one in staged.values():
+            images += [
+                *one.question.images,
+                *(one.demonstration.question.images if one.demonstration else ()),
+            ]
+    prompts = {digest for planned in plan.arms for digest in planned.arm.prompts.values()}
+    return prompts | {digest for image in images for digest in (image.original, image.rendered.blob)}
+
+
+def _arm_changes(old: Arm, new: Arm) -> Iterator[str]:
+    for name, before, after in _differences(old.model_dump(mode="json"), new.model_dump(mode="json")):
+        if name.startswith("prompts."):
+            yield f"arm {old.name}: the prompt {name.removeprefix('prompts.')}.md has changed"
+        else:
+            yield f"arm {old.name}: {name} was {before}, and is now {after}"
+
+
+def _task_changes(old: Task, new: Task) -> Iterator[str]:
+    for name, before, after in _differences(
+        old.model_dump(exclude={"images"}), new.model_dump(exclude={"images"})
+    ):
+        yield f"task {old.id}: {name} was {before}, and is now {after}"
+    if [(image.original, image.page) for image in old.images] != [
+        (image.original, image.page) for image in new.images
+    ]:
+        yield f"task {old.id}: its images have changed"
+
+
+def _label_clashes(arms: dict[str, Arm], plan: Plan) -> list[str]:
+    """A new agent is compared with the arms that share its label, so they must share its model too."""
+    models = {arm.label: arm.model for arm in arms.values()}
+    return [
+        f"arm {arm.name}: {arm.label} was the model {models[arm.label]}, and is now {arm.model}"
+        for arm in (planned.arm for planned in plan.arms)
+        if arm.name not in arms and models.get(arm.label, arm.model) != arm.model
+    ]
+
+
+def _box_changes(store: Store, plan: Plan) -> Iterator[str]:
+    """These bind an arm only once it has an ended attempt, so that a box that won't start can be mended."""
+    commands = [one for one in store.invocations() if one.command == "run"]
+    ended = (
+        "SELECT max(json_extract(record, '$.started_at')) FROM attempts WHERE status != 'error' AND arm = ?"
+    )
+    for planned in (planned for planned in plan.arms if planned.agent.in_sandbox):
+        (started_at,) = store.query(ended, planned.arm.name).fetchone()
+        if earlier := [one.settings for one in commands if one.at <= (started_at or 0)]:
+            names = {"resources"} if planned.agent.image else {"resources", "image"}
+            now = plan.experiment.model_dump(mode="json", include=names)
+            for name, before, after in _differences({name: earlier[-1].get(name) for name in names}, now):
+                yield f"arm {planned.arm.name}: {name} was {before}, and is now {after}"
+
+
+def _differences(
+    old: dict[str, Any], new: dict[str, Any], prefix: str = ""
+) -> Iterator[tuple[str, str, str]]:
+    for key in old | new:
+        before, after = old.get(key, ...), new.get(key, ...)  # a parameter of None is "send none"
+        if isinstance(before, dict) and isinstance(after, dict):
+            yield from _differences(before, after, f"{prefix}{key}.")
+        elif before != after:
+            yield f"{prefix}{key}", _brief(before), _brief(after)
+
+
+def _brief(value: Any) -> str:
+    text = "unset" if value is ... else "none" if value is None else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 120 else f"{text[:117]}..."

@@ -1,0 +1,182 @@
+"""What each variant puts before the model in place of the plain question. The agents word it."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from vialscope.errors import InputError
+from vialscope.records import Demonstration, Question, Record, Task
+from vialscope.store.blobs import Blobs
+from vialscope.tasks.retrieval.embeddings import DEFAULT_MODEL, Progress, Vectors, embed
+from vialscope.tasks.retrieval.ranking import Scores, at_random, best_first, by_similarity, in_order
+
+VARIANTS = ("base", "cot", "one-shot", "random-shot", "retrieval", "no-image", "shuffled-image")
+_IDS_SHOWN = 10
+_SECONDS_BETWEEN_LINES = 10
+
+Ranking = Callable[[Sequence[Task], Sequence[Task]], Iterator[Scores]]
+Embedder = Callable[[str, Sequence[str], Blobs, Progress], Mapping[str, Vectors]]
+
+
+class VariantSettings(Record):
+    pool: str | None = None  # a TASKS source; default: the run's own set
+    embedding_model: str = DEFAULT_MODEL
+    exclude_same_source: bool = False
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class PresentedTask:
+    question: Question
+    demonstration: Demonstration | None = None
+    images_from: str | None = None
+
+
+def stage(
+    variant: str,
+    tasks: Sequence[Task],
+    pool: Sequence[Task],
+    blobs: Blobs,
+    settings: VariantSettings,
+    progress: Progress,
+    embedder: Embedder = embed,
+) -> dict[str, PresentedTask]:
+    """By task id. `blobs` holds the images of both `tasks` and `pool`.
+
+    Raises InputError where any task can't be given the variant, since it would be `base` under another name.
+    """
+    if variant not in VARIANTS:
+        raise InputError(f"there is no variant {variant!r}; the variants are {', '.join(VARIANTS)}")
+    if variant in ("base", "cot"):
+        return {task.id: PresentedTask(task.without_answer()) for task in tasks}
+    if variant == "no-image":
+        return {task.id: PresentedTask(task.without_answer().replace(images=())) for task in tasks}
+    partners = _Partners(tasks, pool, blobs, settings, progress)
+    rank: Ranking = partial(at_random, seed=f"{settings.seed} {variant}")
+    if variant == "shuffled-image":
+        return _with_other_images(tasks, partners, rank)
+    if variant == "one-shot":
+        rank = in_order
+    elif variant == "retrieval":
+        asked = set(map(_question_type, tasks))
+        needed = (task for task in (*tasks, *pool) if _question_type(task) in asked)
+        pictures = [image.rendered.blob for task in needed for image in task.images]
+        rank = partial(by_similarity, vectors=embedder(settings.embedding_model, pictures, blobs, progress))
+    return _with_demonstrations(variant, tasks, partners, rank)
+
+
+class _Partners:
+    """Finds for each task the best-ranked one of the pool that gives nothing of it away."""
+
+    def __init__(
+        self,
+        tasks: Sequence[Task],
+        pool: Sequence[Task],
+        blobs: Blobs,
+        settings: VariantSettings,
+        progress: Progress,
+    ) -> None:
+        from vialscope.tasks.retrieval.duplicates import Duplicates  # OpenCV is slow to import
+
+        self._pool, self._progress = pool, progress
+        self._duplicates = Duplicates(blobs)
+        self.other_source_only = settings.exclude_same_source
+        unsourced = {task.id: task for task in (*tasks, *pool) if not task.source}
+        if self.other_source_only and unsourced:
+            raise InputError(
+                f"exclude_same_source is set, but no source is given for {_named(list(unsourced.values()))}. "
+                "Give each task a source, or turn the setting off."
+            )
+
+    def among(
+        self, alike: Callable[[Task], object], tasks: Sequence[Task], rank: Ranking
+    ) -> dict[str, tuple[Task, float]]:
+        """Each task's partner, with its score, from those for which `alike` gives the same."""
+        groups: dict[object, tuple[list[Task], list[Task]]] = defaultdict(lambda: ([], []))
+        for side, members in enumerate((tasks, self._pool)):
+            for task in members:
+                groups[alike(task)][side].append(task)
+        found: dict[str, tuple[Task, float]] = {}
+        reported_at = time.monotonic()
+        for queries, pool in filter(all, groups.values()):
+            sources = np.array([task.source for task in pool], dtype=object)
+            everyone = np.ones(len(pool), bool)
+            for query, scores in zip(queries, rank(queries, pool), strict=True):
+                eligible = sources != query.source if self.other_source_only else everyone
+                for index in best_first(scores, eligible):
+                    if not self._duplicates.share_an_image(query, pool[index]):
+                        found[query.id] = (pool[index], float(scores[index]))
+                        break
+                if time.monotonic() - reported_at >= _SECONDS_BETWEEN_LINES:
+                    self._progress(
+                        f"Checking for near-duplicates: {len(found):,} of {len(tasks):,} tasks done"
+                    )
+                    reported_at = time.monotonic()
+        return found
+
+
+def _with_demonstrations(
+    variant: str, tasks: Sequence[Task], partners: _Partners, rank: Ranking
+) -> dict[str, PresentedTask]:
+    found = partners.among(_question_type, tasks, rank)
+    if lacking := [task for task in tasks if task.id not in found]:
+        raise InputError(
+            f"the variant {variant} has no demonstration for {_named(lacking)}. A demonstration is a task "
+            f"of the same category and kind, {_difference(partners)}. Add such tasks, name a set of them as "
+            "pool in experiment.toml's [variant_settings], or leave these out with --task or --domain."
+        )
+    staged = {}
+    for task in tasks:
+        example, score = found[task.id]
+        demonstration = Demonstration(
+            task_id=example.id,
+            question=example.without_answer(),
+            answer=example.answer,
+            similarity=round(score, 4) if variant == "retrieval" else None,
+        )
+        staged[task.id] = PresentedTask(task.without_answer(), demonstration)
+    return staged
+
+
+def _with_other_images(tasks: Sequence[Task], partners: _Partners, rank: Ranking) -> dict[str, PresentedTask]:
+    # An image that could go with the question is the fairer control, so the search widens only as it must.
+    likenesses: list[Callable[[Task], object]] = [
+        lambda task: (_question_type(task), task.domain, len(task.images)),
+        lambda task: len(task.images),
+        lambda task: None,
+    ]
+    found: dict[str, tuple[Task, float]] = {}
+    for alike in likenesses:
+        found |= partners.among(alike, [task for task in tasks if task.id not in found], rank)
+    if lacking := [task for task in tasks if task.id not in found]:
+        raise InputError(
+            f"the variant shuffled-image has no other image for {_named(lacking)}. "
+            f"It needs a task {_difference(partners)}; add one, or drop the variant."
+        )
+    donors = {task.id: found[task.id][0] for task in tasks}
+    return {
+        task.id: PresentedTask(
+            task.without_answer().replace(images=donors[task.id].images), None, donors[task.id].id
+        )
+        for task in tasks
+    }
+
+
+def _question_type(task: Task) -> tuple[str | None, str]:
+    return task.category, task.kind
+
+
+def _difference(partners: _Partners) -> str:
+    return "with an image that is no copy of the query's" + (
+        ", from another source" if partners.other_source_only else ""
+    )
+
+
+def _named(tasks: Sequence[Task]) -> str:
+    more = f" and {len(tasks) - _IDS_SHOWN:,} more" if len(tasks) > _IDS_SHOWN else ""
+    noun = "the task" if len(tasks) == 1 else "the tasks"
+    return f"{noun} {', '.join(task.id for task in tasks[:_IDS_SHOWN])}{more}"

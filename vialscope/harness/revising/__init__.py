@@ -1,0 +1,1 @@
+"""Adding verdicts and labels to a stored run."""

@@ -1,0 +1,89 @@
+"""What `grade` and `classify` share: they work through a stored run with a model that is not under test."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import JsonValue
+
+from vialscope.errors import FatalError
+from vialscope.harness.planning.experiment import Experiment, load_experiment, make_experiment
+from vialscope.harness.planning.model_setup import check_prices, open_meter, price_book
+from vialscope.harness.running.background import run_in_background
+from vialscope.harness.running.display import displayed
+from vialscope.harness.running.progress import Progress
+from vialscope.harness.running.schedule import first_cause
+from vialscope.models.metering.budget import BudgetError
+from vialscope.models.pool import ModelPool
+from vialscope.models.spec import ModelSpec
+from vialscope.records import Invocation
+from vialscope.store.store import Store
+
+T = TypeVar("T")
+_SECONDS_BETWEEN_LINES = 5.0
+
+
+def settings_from(file: Path | None, flags: Mapping[str, Any]) -> Experiment:
+    given = {name: value for name, value in flags.items() if value is not None}
+    return load_experiment(file, given) if file else make_experiment("", given)
+
+
+def with_progress(job: Callable[[Progress], Coroutine[Any, Any, T]]) -> T:
+    progress = Progress()
+    with displayed(progress) as refresh:
+        return run_in_background(lambda: job(progress), refresh)
+
+
+@asynccontextmanager
+async def metered(
+    store: Store, experiment: Experiment, models: Sequence[ModelSpec], progress: Progress
+) -> AsyncIterator[ModelPool]:
+    """A cap that is given is for the whole run. The default is on top of what the run has spent."""
+    if models:
+        check_prices(experiment, price_book(experiment.prices, store), [], models, progress.warn)
+    cap = experiment.max_cost
+    if cap is not None and not experiment.has_explicit("max_cost"):
+        cap += store.budget_used()
+    async with open_meter(store, experiment.prices, cap, experiment.concurrency) as meter:
+        yield meter
+
+
+def record_invocation(store: Store, command: str, settings: dict[str, JsonValue]) -> None:
+    versions = {name: version(name) for name in ("vialscope", "litellm")}
+    store.add_invocation(Invocation(command=command, at=time.time(), settings=settings, versions=versions))
+
+
+async def work_through(
+    items: Sequence[T], work: Callable[[T], Awaitable[None]], concurrency: int, progress: Progress
+) -> FatalError | None:
+    """Returns what stopped the work midway, if anything did."""
+    waiting, done, reported_at = iter(items), 0, time.monotonic()
+    out_of_budget: BudgetError | None = None
+
+    async def worker() -> None:
+        nonlocal done, reported_at, out_of_budget
+        for item in waiting:
+            try:
+                await work(item)
+            except BudgetError as error:
+                out_of_budget = error  # calls in flight are paid for, so they are left to end
+                return
+            done += 1
+            if time.monotonic() - reported_at >= _SECONDS_BETWEEN_LINES:
+                reported_at = time.monotonic()
+                progress.note(f"{done:,} of {len(items):,} done")
+            await asyncio.sleep(0)  # the rules never wait, and Ctrl-C needs a turn
+
+    try:
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(min(concurrency, len(items))):
+                workers.create_task(worker())
+    except ExceptionGroup as faults:
+        if isinstance(cause := first_cause(faults), FatalError):
+            return cause
+        raise cause from None
+    return out_of_budget

@@ -1,0 +1,90 @@
+"""Grading a stored run again, with no solver call. Earlier verdicts are kept."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from vialscope.errors import FatalError, InputError
+from vialscope.grader.grading import Grader
+from vialscope.harness.planning.experiment import Experiment
+from vialscope.harness.planning.model_setup import choose_judge, refuse_another_basis
+from vialscope.harness.revising.batch import metered, record_invocation, with_progress, work_through
+from vialscope.harness.running.progress import Progress
+from vialscope.prompts import Prompts
+from vialscope.records import USER, RunData
+from vialscope.store.folder import open_run
+from vialscope.store.results import load_run, set_judge
+
+
+@dataclass(frozen=True)
+class Regrading:
+    judge: str  # the one that was asked; `after.judge` is the run's
+    before: RunData
+    after: RunData
+    answers: int  # distinct pairs of a task and a candidate
+    graded: int  # of those, given a verdict by this command
+    ungraded: int
+    why_ungraded: str | None
+
+    @property
+    def turned(self) -> list[bool]:
+        """The new verdict of each answer whose verdict changed."""
+        changed = {
+            (now.attempt.task_id, now.attempt.candidate): now.correct
+            for earlier, now in zip(self.before.results, self.after.results, strict=True)
+            if earlier.correct is not None and now.correct is not None and earlier.correct != now.correct
+        }
+        return list(changed.values())
+
+
+def regrade(folder: Path, experiment: Experiment, *, fresh: bool) -> Regrading:
+    """The judge becomes the run's, unless it is dead or is stopped midway."""
+    return with_progress(lambda progress: _regrade(folder, experiment, fresh, progress))
+
+
+async def _regrade(folder: Path, experiment: Experiment, fresh: bool, progress: Progress) -> Regrading:
+    prompts = Prompts(experiment.prompts)
+    with open_run(folder, "own") as store:
+        judge = choose_judge(experiment.judge, store)
+        if judge and judge.model == USER:
+            raise InputError(
+                f"add your own verdicts with --from-csv FILE; score by them with report --verdicts {USER}"
+            )
+        before = load_run(store)
+        answers = _answers(before)
+        has_open = any(before.tasks[task_id].kind == "open" for task_id, _ in answers)
+        async with metered(store, experiment, [judge] if judge and has_open else [], progress) as meter:
+            grader = Grader(store, meter.model(judge) if judge else None, prompts)
+            if has_open and experiment.judge is None and experiment.prompts is None:
+                refuse_another_basis(store, grader)
+            to_do = [key for key in answers if fresh or not grader.stored(before.tasks[key[0]], key[1])]
+            for_the_judge = {key for key in to_do if before.tasks[key[0]].kind == "open"}
+            if for_the_judge:
+                await grader.preflight()
+            record_invocation(store, "grade", {"judge": grader.settings(), "fresh": fresh})
+            graded = set()
+
+            async def grade(key: tuple[str, str]) -> None:
+                if await grader.grade(before.tasks[key[0]], key[1], answers[key], fresh=fresh):
+                    graded.add(key)
+
+            stop: FatalError | None = await work_through(to_do, grade, experiment.concurrency, progress)
+        if stop is None and (graded & for_the_judge or not for_the_judge):
+            set_judge(store, grader.name, grader.basis)
+        return Regrading(
+            judge=grader.name,
+            before=before,
+            after=load_run(store),
+            answers=len(answers),
+            graded=len(graded),
+            ungraded=len(to_do) - len(graded),
+            why_ungraded=str(stop) if stop else grader.last_failure,
+        )
+
+
+def _answers(run: RunData) -> dict[tuple[str, str], str]:
+    """Each distinct task id and candidate, with the first attempt that gave it."""
+    answers: dict[tuple[str, str], str] = {}
+    for attempt in (result.attempt for result in run.results):
+        if attempt.candidate is not None and attempt.status != "error":
+            answers.setdefault((attempt.task_id, attempt.candidate), attempt.id)
+    return answers

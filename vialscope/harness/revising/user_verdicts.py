@@ -1,0 +1,213 @@
+"""A user's own verdicts, kept beside the judge's. One serves every attempt with that candidate."""
+
+import math
+import re
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from vialscope.errors import InputError
+from vialscope.records import USER, Attempt, Invocation, Verdict
+from vialscope.store.folder import open_run
+from vialscope.store.store import Store
+from vialscope.tabular.cells import text
+from vialscope.tabular.reader import local_table, read_rows
+from vialscope.tabular.rows import Findings, Place, Row, RowError, quoted
+
+# In order of preference, so that a column added to an export beats the judge's `correct` beside it.
+_VERDICT = ("my_verdict", "verdict", "correct")
+_ID = ("id", "attempt_id", "attempt")
+_NOTE = ("note", "notes", "comment", "comments")
+_KNOWN = (*_VERDICT, *_ID, *_NOTE, "task_id", "candidate")
+# With the words that spreadsheets in other languages save for TRUE and FALSE.
+_YES = {"yes", "y", "true", "1", "1.0", "correct", "right", "wahr", "vrai", "verdadero", "vero", "waar"}
+_NO = {"no", "n", "false", "0", "0.0", "incorrect", "wrong", "falsch", "faux", "falso", "onwaar"}
+_DATE_OR_NUMBER = re.compile(r"(?:[-+\d\s.,:/%eE]|\b[^\W\d]{3}\b(?! )|[AP]M){1,30}")
+
+Answer = tuple[str, str]  # a task's id and a candidate
+
+
+@dataclass(frozen=True)
+class Imported:
+    column: str  # that the verdicts were read from
+    answers: int
+    added: int  # the others stood so already
+    warnings: list[str]
+
+
+def record_own_verdict(store: Store, attempt_id: str, correct: bool, reasoning: str = "") -> Verdict:
+    attempt = store.attempt(attempt_id)
+    if attempt.candidate is None:
+        raise InputError(f"{attempt_id} gave no answer, so there is nothing to give a verdict on")
+    verdict = _verdict((attempt.task_id, attempt.candidate), correct, reasoning)
+    store.add_verdict(verdict)
+    return verdict
+
+
+def import_own_verdicts(folder: Path, source: str) -> Imported:
+    """Stores all of a table's verdicts or, where it has any fault, none."""
+    table, findings = local_table(source), Findings()
+    with open_run(folder, "annotate") as store:
+        sheet = _Sheet(store, findings)
+        for row in read_rows(table, _KNOWN, findings):
+            try:
+                sheet.read(row)
+            except RowError as error:
+                findings.fault(row.place, str(error))
+        verdicts = sheet.verdicts()
+        findings.raise_faults(table.name)
+        if not verdicts:
+            raise InputError(f"{table.name} holds no verdicts; write yes or no in a column named verdict")
+        new = [verdict for verdict in verdicts if not _stands_already(store, verdict)]
+        with store.transaction():
+            for verdict in new:
+                store.add_verdict(verdict)
+            store.add_invocation(
+                Invocation(
+                    command="grade",
+                    at=time.time(),
+                    settings={"from_csv": table.name, "verdicts": len(new)},
+                    versions={"vialscope": version("vialscope")},
+                )
+            )
+    return Imported(sheet.column, len(verdicts), len(new), findings.warnings())
+
+
+class _Sheet:
+    def __init__(self, store: Store, findings: Findings) -> None:
+        self._findings = findings
+        self._attempts = {one.id: one for one in (*store.attempts(), *store.attempts(abandoned=True))}
+        self._answers: dict[Answer, set[Answer]] = defaultdict(set)  # by how they look in a cell
+        for attempt in self._attempts.values():
+            if attempt.candidate is not None:
+                answer = attempt.task_id, attempt.candidate
+                self._answers[_in_cell(answer[0]), _in_cell(answer[1])].add(answer)
+        self._said: dict[Answer, list[tuple[Place, bool, str]]] = defaultdict(list)
+        self.column = ""
+
+    def read(self, row: Row) -> None:
+        column = next((name for name in _VERDICT if name in row.cells), None)
+        if column is None or not (row.cells.keys() & _ID or row.cells.keys() >= {"task_id", "candidate"}):
+            raise InputError(
+                f"{row.place.file} needs a column named verdict, and either id (the attempt's) or both "
+                f"task_id and candidate; its columns are {', '.join(row.headers.values())}"
+            )
+        self.column = row.headers[column]
+        if column == "correct" and "judge" in row.cells:
+            self._findings.warn(
+                None,
+                "every filled cell of correct counts as yours, even one left as the judge had it",
+            )
+        if (word := _cell(row, column)) is None:
+            return
+        if word.casefold() not in _YES | _NO:
+            raise RowError(
+                f"{self.column} {quoted(word)} is neither yes nor no; leave it blank for no verdict"
+            )
+        correct = word.casefold() in _YES
+        attempt_id = _cell(row, *_ID)
+        answer = self._by_attempt(attempt_id, row) if attempt_id else self._by_candidate(row)
+        if answer:
+            self._said[answer].append((row.place, correct, _cell(row, *_NOTE) or ""))
+        elif correct:
+            raise RowError("is marked right, but has no candidate; an attempt with no answer can't be right")
+
+    def verdicts(self) -> list[Verdict]:
+        for (task_id, candidate), said in self._said.items():
+            if len({correct for _, correct, _ in said}) > 1:
+                for place, _, _ in said:
+                    self._findings.fault(
+                        place,
+                        f"these disagree on {quoted(candidate)} for the task {task_id}; one verdict serves "
+                        "every attempt with that answer, so make them agree or leave all but one blank",
+                    )
+        return [
+            _verdict(answer, said[0][1], "\n".join(dict.fromkeys(note for _, _, note in said if note)))
+            for answer, said in self._said.items()
+        ]
+
+    def _by_attempt(self, attempt_id: str, row: Row) -> Answer | None:
+        attempt = self._attempts.get(attempt_id.lower())
+        if attempt is None:
+            raise RowError(
+                f"the run has no attempt {quoted(attempt_id)}; attempts are named a1, a2 and so on"
+            )
+        self._check_same_attempt(attempt, row)
+        return None if attempt.candidate is None else (attempt.task_id, attempt.candidate)
+
+    def _check_same_attempt(self, attempt: Attempt, row: Row) -> None:
+        """Every run has an `a1`, so the row's other cells are what shows a file from another run."""
+        for column, stored in (
+            ("task_id", attempt.task_id),
+            ("arm", attempt.arm),
+            ("candidate", attempt.candidate or ""),
+        ):
+            written = _cell(row, column)
+            if written is None or _same_in_a_spreadsheet(written, stored):
+                continue
+            if _may_be_retyped(written, stored):
+                self._findings.warn(
+                    row.place, f"a spreadsheet seems to have retyped {column}; the id was used"
+                )
+                continue
+            raise RowError(
+                f"{attempt.id} has the {column} {quoted(stored)}, not {quoted(written)}; "
+                "is this file from another run?"
+            )
+
+    def _by_candidate(self, row: Row) -> Answer | None:
+        task_id, candidate = _cell(row, "task_id"), _cell(row, "candidate")
+        if task_id is None:
+            raise RowError("has a verdict, but neither an id nor a task_id")
+        if candidate is None:
+            return None
+        alike = self._answers.get((_in_cell(task_id), _in_cell(candidate)), set())
+        if (task_id, candidate) in alike:
+            return task_id, candidate
+        if len(alike) != 1:
+            raise RowError(
+                f"no attempt at the task {quoted(task_id)} gave exactly {quoted(candidate)}; "
+                "if a spreadsheet has changed it, name the attempt in an id column"
+            )
+        return next(iter(alike))
+
+
+def _verdict(answer: Answer, correct: bool, reasoning: str) -> Verdict:
+    task_id, candidate = answer
+    return Verdict(
+        task_id=task_id, candidate=candidate, judge=USER, correct=correct, reasoning=reasoning, at=time.time()
+    )
+
+
+def _stands_already(store: Store, verdict: Verdict) -> bool:
+    own = [one for one in store.verdicts_on(verdict.task_id, verdict.candidate) if one.judge == USER]
+    return bool(own) and own[-1].correct == verdict.correct and verdict.reasoning in ("", own[-1].reasoning)
+
+
+def _cell(row: Row, *names: str) -> str | None:
+    return next((text(row.cells[name], row.headers[name]) for name in names if name in row.cells), None)
+
+
+def _in_cell(value: str) -> str:
+    """An export puts an apostrophe before what a spreadsheet would run as a formula."""
+    return " ".join(value.lstrip("'").split())
+
+
+def _same_in_a_spreadsheet(written: str, stored: str) -> bool:
+    if _in_cell(written).casefold() == _in_cell(stored).casefold():
+        return True
+    one, other = _as_number(written), _as_number(stored)
+    return bool(one and other and math.isclose(float(one), float(other), rel_tol=1e-6))
+
+
+def _as_number(value: str) -> str | None:
+    found = re.fullmatch(r"[-+]?\d{1,30}(?:\.\d{1,30})?(?:e[-+]?\d{1,3})?", _in_cell(value), re.I | re.A)
+    return found[0] if found else None
+
+
+def _may_be_retyped(written: str, stored: str) -> bool:
+    """As a date or a local number: `3-4` comes back as `04-Mar`, and `1.5` as `1,5`."""
+    both_plain = _as_number(written) and _as_number(stored)
+    return not both_plain and bool(_DATE_OR_NUMBER.fullmatch(written) and re.search(r"\d", stored))

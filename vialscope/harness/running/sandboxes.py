@@ -1,0 +1,115 @@
+"""A run's boxes: a pool for each kind, and a fair share of them for each model."""
+
+import asyncio
+import itertools
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import NamedTuple
+
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
+
+from vialscope.errors import FatalError
+from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
+from vialscope.sandbox.backends.registry import make_backend
+from vialscope.sandbox.pool import SandboxPool
+from vialscope.sandbox.protocol import Backend, Sandbox, SandboxError
+
+_PATIENCE_S = 60  # long enough for an engine to restart
+
+
+class SandboxKind(NamedTuple):
+    """It goes by the arm's own agent, so an arm's boxes are the same whatever runs beside it."""
+
+    image: str | None = None  # where the agent brings its own
+    runs_a_program: bool = False
+
+
+def kind_for(planned: ArmPlan) -> SandboxKind:
+    return SandboxKind(planned.agent.image, bool(planned.agent.programs))
+
+
+def backends_for(plan: Plan) -> dict[SandboxKind, Backend]:
+    """Making one starts nothing."""
+    experiment = plan.experiment
+    arms = [planned for planned in plan.arms if planned.agent.in_sandbox]
+    programs = {name: version for planned in arms for name, version in planned.agent.programs.items()}
+    resources = experiment.resources
+    return {
+        kind: make_backend(
+            experiment.sandbox,
+            image=kind.image or experiment.image,
+            programs={} if kind.image else programs,
+            resources=resources.with_room_for_a_program() if kind.runs_a_program else resources,
+        )
+        for kind in set(map(kind_for, arms)) or [SandboxKind()]
+    }
+
+
+class SandboxPools:
+    def __init__(self, plan: Plan, to_do: Iterable[PlannedAttempt]) -> None:
+        self.versions: dict[str, str] = {}
+        self._plan = plan
+        self._backends = backends_for(plan)
+        self._expected: Counter[SandboxKind] = Counter()
+        self._wanted: dict[str, int] = {}  # boxes at once, by model
+        for slot in to_do:
+            if slot.plan.agent.in_sandbox:
+                self._expected[kind_for(slot.plan)] += 1
+                self._wanted[slot.plan.arm.label] = plan.concurrency(slot.plan)
+        self._pools: dict[SandboxKind, SandboxPool] = {}
+        self._room = asyncio.Semaphore(0)  # over all pools; shares can add up to more, as none is under one
+        self._shares: dict[str, asyncio.Semaphore] = {}
+        self._share_sizes: Counter[str] = Counter()
+
+    async def open(self, stack: AsyncExitStack, note: Callable[[str], None]) -> None:
+        """Check the back ends, build what is missing, and begin to start boxes. `stack` ends them."""
+        if not self._expected:
+            return
+        for kind in self._expected:
+            versions = await self._backends[kind].prepare(note)
+            prefix = f"{kind.image} " if kind.image else ""
+            self.versions |= {prefix + name: value for name, value in versions.items()}
+        wanted = sum(self._wanted.values())
+        capacity = min(self._backends[kind].capacity() for kind in self._expected)
+        size = max(1, min(wanted, capacity))
+        self._room = asyncio.Semaphore(size)
+        if size < min(wanted, self._expected.total()):
+            note(f"There is memory for {size} boxes at a time.")
+        # One pool's waiting boxes must not take the room that another's attempts need.
+        ahead = max(0, capacity - size) // len(self._expected) if len(self._expected) > 1 else None
+        for kind, expected in self._expected.items():
+            self._pools[kind] = await stack.enter_async_context(
+                SandboxPool(self._backends[kind], size, expected, most_ahead=ahead)
+            )
+        for label, boxes in self._wanted.items():
+            self._share_sizes[label] = max(1, boxes * size // wanted)
+            self._shares[label] = asyncio.Semaphore(self._share_sizes[label])
+
+    @asynccontextmanager
+    async def box(self, planned: ArmPlan) -> AsyncIterator[Sandbox]:
+        pool = self._pools[kind_for(planned)]
+        async with self._shares[planned.arm.label], self._room, AsyncExitStack() as stack:
+            starting = AsyncRetrying(
+                retry=retry_if_exception_type(SandboxError),
+                wait=wait_exponential(0.25, max=5),
+                stop=stop_after_delay(_PATIENCE_S),
+                reraise=True,
+            )
+            try:
+                async for trial in starting:
+                    with trial:
+                        box = await stack.enter_async_context(pool.box())
+            except SandboxError as error:
+                raise FatalError(f"no box would start for {_PATIENCE_S} s: {error}") from error
+            yield box
+
+    def expect_another(self, planned: ArmPlan) -> None:
+        self._pools[kind_for(planned)].expect(1)
+
+    def hand_over_share(self, label: str) -> None:
+        """A model that has finished leaves its boxes to the others."""
+        freed = self._share_sizes.pop(label, 0)
+        for heir in itertools.islice(itertools.cycle(list(self._share_sizes)), freed):
+            self._share_sizes[heir] += 1
+            self._shares[heir].release()

@@ -1,0 +1,1 @@
+"""Decoding, scaling and encoding pixels. It knows nothing of tasks or models."""

@@ -1,0 +1,51 @@
+"""The pictures in an attempt's traffic. Each is decoded and stored once, however often it is sent."""
+
+import asyncio
+import base64
+from collections.abc import Awaitable, Callable, Sequence
+
+from vialscope.errors import AttemptError
+from vialscope.imaging.decode import PictureError, store_picture
+from vialscope.models.gateway.traffic import Image, Item
+from vialscope.records import ShownImage, StoredImage
+from vialscope.store.blobs import Blobs
+
+MAX_PICTURE_BYTES = 2_000_000_000  # so that a box can't fill the host's disk
+_LIGHTEST = 100_000  # nor make files without end
+
+Fit = Callable[[Sequence[StoredImage]], Awaitable[list[StoredImage]]]
+
+
+class Gallery:
+    def __init__(self, blobs: Blobs, fit: Fit | None = None) -> None:
+        self._blobs = blobs
+        self._fit = fit
+        self._room = MAX_PICTURE_BYTES
+        self._shown: dict[int, list[ShownImage | None]] = {}  # by hash, so that no base64 is held
+
+    async def show(self, item: Item) -> Sequence[ShownImage | None]:
+        """The item's pictures as the model gets them."""
+        images = tuple(item.images)
+        if images and hash(images) not in self._shown:
+            self._shown[hash(images)] = await self._prepare(images)
+        return self._shown.get(hash(images), ())
+
+    async def _prepare(self, images: Sequence[Image]) -> list[ShownImage | None]:
+        self._room -= sum(max(_LIGHTEST, len(image.base64) * 3 // 4) for image in images)
+        if self._room < 0:
+            raise AttemptError("the program sent more new pictures than a trajectory may hold")
+        pictures = [await asyncio.to_thread(self._store, image) for image in images]
+        readable = [picture for picture in pictures if picture]
+        fitted = iter(await self._fit(readable) if self._fit else readable)
+        return [_shown(picture, next(fitted)) if picture else None for picture in pictures]
+
+    def _store(self, image: Image) -> StoredImage | None:
+        try:
+            return store_picture(base64.b64decode(image.base64), self._blobs)[0]
+        except (PictureError, ValueError):
+            return None
+
+
+def _shown(given: StoredImage, fitted: StoredImage) -> ShownImage:
+    size = (given.width, given.height)
+    return ShownImage(rendered=fitted, resized_from=None if size == (fitted.width, fitted.height) else size)

@@ -1,0 +1,1 @@
+"""What every request passes: the budget, the ledger, the rate limiter and the retries."""

@@ -1,0 +1,65 @@
+"""The one place that a run's model calls pass."""
+
+from collections import defaultdict
+
+from vialscope.models.catalog import ModelName, split_name
+from vialscope.models.client import MeteredModel
+from vialscope.models.image_encoder import Gallery
+from vialscope.models.messages import Model
+from vialscope.models.metering.budget import Budget
+from vialscope.models.metering.endpoint import MeteredEndpoint, Traffic
+from vialscope.models.metering.prices import PriceBook
+from vialscope.models.providers import base_url_of
+from vialscope.models.spec import ModelSpec
+from vialscope.models.transport.litellm_loader import close_connections
+from vialscope.store.results import total_spend
+from vialscope.store.store import Store
+
+
+class ModelPool:
+    """For the thread and event loop that own the store."""
+
+    def __init__(
+        self, store: Store, prices: PriceBook, max_cost_usd: float | None, *, concurrency: int
+    ) -> None:
+        self.prices = prices
+        self._store = store
+        self._gallery = Gallery(store.blobs)
+        self._concurrency = concurrency
+        self._budget = Budget(
+            max_cost_usd, used_usd=store.budget_used(), known_usd=total_spend(store).cost_usd
+        )
+        self._traffic: defaultdict[tuple[ModelName, str | None], Traffic] = defaultdict(Traffic)
+        self._channels: dict[str, MeteredEndpoint] = {}
+        self._models: dict[MeteredEndpoint, MeteredModel] = {}
+
+    @property
+    def spent_usd(self) -> float:
+        """The known cost of the whole run, earlier invocations included."""
+        return self._budget.known_usd
+
+    @property
+    def estimated_usd(self) -> float:
+        """What calls of unknown usage count against the budget."""
+        return self._budget.used_usd - self._budget.known_usd
+
+    def model(self, spec: ModelSpec) -> Model:
+        channel = self.channel(spec)
+        if channel not in self._models:
+            self._models[channel] = MeteredModel(channel, self._store.blobs, self._gallery)
+        return self._models[channel]
+
+    def channel(self, spec: ModelSpec) -> MeteredEndpoint:
+        """For a caller that sends its own requests."""
+        key = spec.model_dump_json()
+        if key not in self._channels:
+            traffic = self._traffic[split_name(spec.model), base_url_of(spec)]
+            traffic.gate.restrict(spec.concurrency or self._concurrency, spec.requests_per_minute)
+            self._channels[key] = MeteredEndpoint(spec, self._store, self.prices, self._budget, traffic)
+        return self._channels[key]
+
+    async def aclose(self) -> None:
+        for model in self._models.values():
+            await model.aclose()
+        self._gallery.forget()  # room for the report that follows
+        await close_connections()

@@ -1,0 +1,1 @@
+"""Reading table files into rows. It knows nothing of what the rows mean."""

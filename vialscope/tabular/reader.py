@@ -1,0 +1,64 @@
+"""Open a table by its suffix. The heavier readers are imported only for their own files."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from vialscope.errors import InputError
+from vialscope.tabular.csv import read_delimited
+from vialscope.tabular.json import read_json
+from vialscope.tabular.rows import Findings, Row
+
+_JSON = (".jsonl", ".ndjson", ".json")
+_DELIMITED = (".csv", ".tsv", ".tab", ".txt")
+_WORKBOOK = (".xlsx", ".xlsm")
+TABLE_SUFFIXES = (*_JSON, ".csv", ".tsv", *_WORKBOOK, ".parquet")  # that a folder is searched for
+
+
+@dataclass(frozen=True)
+class TableFile:
+    path: Path
+    name: str  # for messages
+    sheet: str | None = None
+
+
+def local_table(source: str) -> TableFile:
+    """A file's path, or a workbook's path with `#SHEET` after it."""
+    path, sheet = Path(source).expanduser(), None
+    if not path.exists():
+        for suffix in _WORKBOOK:
+            if (at := source.lower().find(f"{suffix}#")) >= 0:
+                end = at + len(suffix)
+                path, sheet = Path(source[:end]).expanduser(), source[end + 1 :]
+    if not path.exists():
+        raise InputError(f"{source} does not exist")
+    if not path.is_file():
+        raise InputError(f"{source} is not a regular file; save it as one, beside its images")
+    return TableFile(path, path.name, sheet)
+
+
+def read_rows(table: TableFile, known: Collection[str], findings: Findings) -> Iterator[Row]:
+    """`known` holds the folded column names by which the header is told from a title above it."""
+    path, name = table.path, table.name
+    suffix = Path(name).suffix.lower()
+    try:
+        if suffix in _JSON:
+            yield from read_json(path, name, findings)
+        elif suffix in _DELIMITED:
+            yield from read_delimited(path, name, known, findings)
+        elif suffix in _WORKBOOK:
+            from vialscope.tabular.xlsx import read_workbook
+
+            yield from read_workbook(path, name, table.sheet, known, findings)
+        elif suffix == ".parquet":
+            from vialscope.tabular.parquet import read_parquet
+
+            yield from read_parquet(path, name)
+        else:
+            raise InputError(
+                f"{name} is not a .jsonl, .json, .csv, .tsv, .xlsx or .parquet file; save it as one"
+            )
+    except UnicodeDecodeError:
+        raise InputError(f'{name} is not UTF-8 text; save it as UTF-8 (in Excel, "CSV UTF-8")') from None
+    except OSError as error:
+        raise InputError(f"can't read {name}: {error.strerror}") from error

@@ -1,0 +1,144 @@
+"""Excel workbooks, with each cell as its author typed it as far as Excel still knows."""
+
+import datetime
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.worksheet.worksheet import Worksheet
+
+from vialscope.errors import InputError
+from vialscope.tabular.header import (
+    HEADER_WITHIN,
+    Line,
+    find_header,
+    header_score,
+    note_lines_above,
+    rows_under,
+)
+from vialscope.tabular.rows import Findings, Number, Place, Row, Unreadable
+
+_RETYPE = "format the column as Text and type it again"
+_EXCEL_DIGITS = 15
+_RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
+
+
+def read_workbook(
+    path: Path, name: str, sheet_name: str | None, known: Collection[str], findings: Findings
+) -> Iterator[Row]:
+    values, formulas = _load(path, name, data_only=True), _load(path, name, data_only=False)
+    sheet = _choose_sheet(values, name, sheet_name, known, findings)
+    lines = _lines(sheet, formulas[sheet.title], name, findings)
+    if lines:
+        start = find_header([cells for _, cells in lines[:HEADER_WITHIN]], known)
+        note_lines_above(lines[:start], lines[start][1], findings)
+        yield from rows_under(lines[start][1], lines[start + 1 :], findings)
+
+
+def _load(path: Path, name: str, *, data_only: bool) -> openpyxl.Workbook:
+    try:
+        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+            return openpyxl.load_workbook(file, data_only=data_only, keep_links=False, rich_text=data_only)
+    except OSError:
+        raise
+    except Exception as error:  # zip, XML and openpyxl each have errors of their own
+        raise InputError(
+            f"{name} can't be read as an Excel workbook ({error}); save it as .xlsx, with no password"
+        ) from error
+
+
+def _choose_sheet(
+    book: openpyxl.Workbook, name: str, wanted: str | None, known: Collection[str], findings: Findings
+) -> Worksheet:
+    if wanted is not None:
+        for sheet in book.worksheets:
+            if sheet.title.strip().casefold() == wanted.strip().casefold():
+                return sheet
+        raise InputError(f"{name} has no sheet {wanted!r}; it has {', '.join(map(repr, book.sheetnames))}")
+
+    def score(sheet: Worksheet) -> tuple[int, int]:
+        top = defaultdict(list)
+        for (row, _), cell in sheet._cells.items():  # stored cells only, as in `_lines`
+            if row <= HEADER_WITHIN and cell.value is not None:
+                top[row].append(str(cell.value))
+        return max((header_score(cells, known) for cells in top.values()), default=(0, 0))
+
+    visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"] or book.worksheets
+    best = max(visible, key=score)
+    alike = [sheet.title for sheet in visible if score(sheet)[0] >= max(2, min(3, score(best)[0]))]
+    if len(alike) > 1:
+        raise InputError(
+            f"{name} has such a table on several sheets ({', '.join(map(repr, alike))}); "
+            f"name one, as in '{name}#{alike[0]}'"
+        )
+    if len(book.worksheets) > 1:
+        findings.warn(None, f"{name} has {len(book.worksheets)} sheets; only {best.title!r} is read")
+    return best
+
+
+def _lines(sheet: Worksheet, formulas: Worksheet, name: str, findings: Findings) -> list[Line]:
+    # Only stored cells: one stray format at XFD1048576 would make iter_rows create all the others.
+    stored = sheet._cells
+    rows: dict[int, dict[int, Any]] = {}
+    for (row, column), cell in stored.items():
+        if cell.value is not None:
+            rows.setdefault(row, {})[column] = _as_typed(cell)
+        elif formulas.cell(row, column).data_type == "f" and cell.data_type not in ("s", "str"):
+            why = "is a formula with no stored result; open the workbook in Excel and save it"
+            rows.setdefault(row, {})[column] = Unreadable(why)
+    for merged in sheet.merged_cells.ranges:
+        value = rows.get(merged.min_row, {}).get(merged.min_col)
+        for row in rows.keys() & range(merged.min_row + 1, merged.max_row + 1):
+            rows[row][merged.min_col] = value
+    lines: list[Line] = []
+    for row, cells in sorted(rows.items()):
+        place = Place(name, "row", row)
+        lines.append((place, [cells.get(column) for column in range(1, max(cells) + 1)]))
+        if sheet.row_dimensions[row].hidden:
+            findings.warn(place, "is hidden in Excel, and is read all the same")
+    return lines
+
+
+def _as_typed(cell: Any) -> Any:
+    value = cell.value
+    if cell.data_type == "e":
+        return Unreadable(f"is the Excel error {value}; mend the formula, or {_RETYPE}")
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+        shown = str(value).removesuffix(" 00:00:00")
+        return Unreadable(f"is a date or time ({shown}), which Excel makes of text like 3-4; {_RETYPE}")
+    if isinstance(value, int | float):
+        return _number(value, cell.number_format)
+    if isinstance(value, CellRichText):
+        if any(isinstance(run, TextBlock) and run.font.strike for run in value):
+            return Unreadable("is partly struck through; delete that part")
+        value = "".join(map(_run_text, value))
+    # Excel stores a carriage return as this escape, which openpyxl leaves in.
+    return str(value).replace("_x000D_", "\r")
+
+
+def _run_text(run: TextBlock | str) -> str:
+    """As plain text, 10 with a raised 6 would be 106."""
+    raised = isinstance(run, TextBlock) and run.font.vertAlign == "superscript"
+    return str(run).translate(_RAISED) if raised else str(run)
+
+
+def _number(value: float, number_format: str) -> Number | Unreadable:
+    """Zeros that the format adds are kept (007, 1.50); digits that it hides are not dropped."""
+    pattern = re.sub(r'"[^"]*"|\[[^\]]*\]|[\\_*].', "", number_format.split(";")[0])
+    if "?/" in pattern:
+        return Unreadable(f"is a fraction that Excel stored as {value:g}; {_RETYPE}")
+    if abs(value) >= 10**_EXCEL_DIGITS and "E" not in pattern:
+        return Unreadable(f"has more digits than Excel keeps ({value:.15g}); {_RETYPE}")
+    exact = Decimal(f"{value:.{_EXCEL_DIGITS}g}") * (100 if "%" in pattern else 1)
+    whole, _, decimals = f"{abs(exact).normalize():f}".partition(".")
+    if zeros := re.fullmatch(r"[#,]*(0*)(?:\.(0*)#*)?\s*%?", pattern.strip()):
+        whole, decimals = whole.zfill(len(zeros[1])), decimals.ljust(len(zeros[2] or ""), "0")
+    return Number(f"{'-' * (exact < 0)}{whole}{'.' * bool(decimals)}{decimals}{'%' * ('%' in pattern)}")

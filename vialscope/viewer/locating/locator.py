@@ -1,0 +1,82 @@
+"""Searches for an agent's crops, run behind the page and remembered."""
+
+import asyncio
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from vialscope.errors import InputError
+from vialscope.imaging.decode import open_picture
+from vialscope.records import Rectangle, StoredImage
+from vialscope.viewer.locating.originals import Original
+from vialscope.viewer.locating.search import Placement, locate_view
+from vialscope.viewer.stored_files import RunFiles
+
+_UNREADABLE = (InputError, OSError, ValueError, Image.DecompressionBombError)
+
+
+@dataclass(frozen=True)
+class Search:
+    run: Path
+    originals: tuple[StoredImage, ...]
+    rendered: StoredImage
+    box: Rectangle | None = None
+    files: tuple[str, ...] = ()  # blobs, one of which may be the file that the box was cut from
+
+
+class Locator:
+    """It works for the page that asked last, so stepping through attempts builds up no queue."""
+
+    def __init__(self) -> None:
+        self.found: dict[Search, Placement | None] = {}
+        self.searches = 0
+        self._wanted: list[Search] = []
+        self._worker: asyncio.Task[None] | None = None
+
+    def want(self, searches: Sequence[Search]) -> None:
+        if missing := [search for search in searches if search not in self.found]:
+            self._wanted = missing
+            if self._worker is None or self._worker.done():
+                self._worker = asyncio.create_task(self._work())
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.cancel()
+
+    async def _work(self) -> None:
+        while search := next((each for each in self._wanted if each not in self.found), None):
+            placement = None
+            try:
+                placement = await asyncio.to_thread(_run, search)
+            finally:
+                self.found[search] = placement
+                self.searches += 1
+
+
+def _run(search: Search) -> Placement | None:
+    files = RunFiles(search.run)
+    try:
+        originals = _prepared(search.run, search.originals)
+        return locate_view(
+            open_picture(search.rendered, files), originals, search.box, _opened(files, search)
+        )
+    except _UNREADABLE:
+        return None
+
+
+def _opened(files: RunFiles, search: Search) -> list[Image.Image]:
+    opened = []
+    for blob in search.files:
+        try:
+            opened.append(open_picture(search.rendered.replace(blob=blob), files))
+        except _UNREADABLE:
+            continue
+    return opened
+
+
+@functools.lru_cache(maxsize=2)
+def _prepared(run: Path, pictures: tuple[StoredImage, ...]) -> list[Original]:
+    return [Original(open_picture(picture, RunFiles(run))) for picture in pictures]

@@ -1,0 +1,1 @@
+"""The runs on view, kept up to date as they change."""

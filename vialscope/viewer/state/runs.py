@@ -1,0 +1,91 @@
+"""The runs on view, and all that is worked out from them."""
+
+import asyncio
+import secrets
+from collections.abc import Hashable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from vialscope.analysis.cost.audit import audit_of
+from vialscope.analysis.study import arrange
+from vialscope.analysis.tables.audit import audit_blocks
+from vialscope.analysis.tables.table import Block
+from vialscope.errors import InputError
+from vialscope.records import RULES, RunData
+from vialscope.store.folder import is_live, open_run
+from vialscope.store.store import Store
+from vialscope.terminal import printable
+from vialscope.viewer.locating.locator import Locator
+from vialscope.viewer.state.background_cache import Latest
+from vialscope.viewer.state.snapshot import Snapshot, take_snapshot
+
+if TYPE_CHECKING:
+    from vialscope.analysis.figures.draw import Drawing
+
+
+class Runs:
+    """For the event loop's thread. Work in other threads opens the folders again."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        distinct = list(dict.fromkeys(folder.resolve() for folder in folders))
+        empty = [RunData(printable(folder.name), {}, {}, [], RULES, [], {}) for folder in distinct]
+        self.folders = dict(zip(arrange(empty).runs, distinct, strict=True))
+        turn = asyncio.Lock()
+        self.snapshot: Latest[Snapshot] = Latest(
+            lambda: take_snapshot(self.folders), self._version, take_snapshot({}), turn
+        )
+        self.audits: Latest[dict[str, list[Block]]] = Latest(self._audit, self._version, {}, turn)
+        self.figures: Latest[list[Drawing]] = Latest(self._draw, lambda: self.snapshot.renewals, [], turn)
+        self.locator = Locator()
+        self._stores: dict[str, tuple[int, Store]] = {}
+        self._open = ExitStack()
+        self._this_viewer = secrets.token_hex(4)
+
+    async def load(self) -> None:
+        await self.snapshot.fill()
+        await self.audits.fill()
+        asyncio.get_running_loop().call_soon(self.figures.renew)
+
+    def close(self) -> None:
+        for work in (self.snapshot, self.audits, self.figures, self.locator):
+            work.close()
+        self._open.close()
+
+    def named(self, name: str | None) -> str:
+        """An address with no run means the first."""
+        if name is not None and name not in self.folders:
+            raise InputError(f"no run named {name!r} is on view; there is {', '.join(self.folders)}")
+        return next(iter(self.folders)) if name is None else name
+
+    def store(self, name: str) -> Store:
+        """Opened again where the folder has been deleted and made anew."""
+        database = self.folders[name] / "run.db"
+        inode = database.stat().st_ino if database.is_file() else 0
+        if name not in self._stores or self._stores[name][0] != inode:
+            self._stores[name] = inode, self._open.enter_context(open_run(self.folders[name]))
+        return self._stores[name][1]
+
+    def live(self) -> set[str]:
+        return {name for name, folder in self.folders.items() if is_live(folder)}
+
+    def tag(self, live: set[str]) -> str:
+        """It changes whenever any page may have."""
+        work = (self.snapshot.renewals, self.audits.renewals, self.figures.renewals, self.locator.searches)
+        return f"{self._this_viewer}{hash((self._version(), frozenset(live), work)):x}"
+
+    def _version(self) -> Hashable:
+        stores = [self.store(name) for name in self.folders]
+        return tuple((id(store), store.query("PRAGMA data_version").fetchone()[0]) for store in stores)
+
+    def _audit(self) -> dict[str, list[Block]]:
+        audits = {}
+        for name, folder in self.folders.items():
+            with open_run(folder) as store:
+                audits[name] = audit_blocks(audit_of(store))
+        return audits
+
+    def _draw(self) -> "list[Drawing]":
+        from vialscope.analysis.figures.draw import draw  # matplotlib would delay the first page
+
+        return draw(self.snapshot.value.report)

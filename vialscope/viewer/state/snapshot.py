@@ -1,0 +1,71 @@
+"""The runs at one moment, arranged so that any page can be made from it quickly."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from vialscope.analysis.report.build import report_on
+from vialscope.analysis.report.schema import Report
+from vialscope.analysis.selection import Found
+from vialscope.analysis.study import Rollouts, Study, StudyArm, arrange
+from vialscope.analysis.tables.details import report_blocks
+from vialscope.analysis.tables.table import Block
+from vialscope.records import Result, Task
+from vialscope.store.folder import open_run
+from vialscope.store.results import load_result, read_run
+
+
+@dataclass(frozen=True)
+class TaskRow:
+    """A task, with the attempts of every arm that had it. Runs share a row where the task is the same."""
+
+    run: str  # the first that has it
+    task: Task
+    by_arm: dict[StudyArm, Rollouts]
+
+    @property
+    def attempts(self) -> list[Found]:
+        return [(arm, result) for arm, rollouts in self.by_arm.items() for result in rollouts.results]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    study: Study
+    report: Report
+    blocks: list[Block]
+    rows: list[TaskRow]
+    places: dict[tuple[str, str], int]  # in `rows`, by run and task id
+    abandoned: list[Found]
+
+    @cached_property
+    def attempts(self) -> list[Found]:
+        """Task by task, as the grid has them."""
+        return [found for row in self.rows for found in row.attempts]
+
+    def arm_name(self, run: str, arm: str) -> str:
+        """The study's name for an arm of a run."""
+        names = (
+            each.name for each in self.study.arms.values() if (each.run_name, each.arm.name) == (run, arm)
+        )
+        return next(names, arm)
+
+
+def take_snapshot(folders: Mapping[str, Path]) -> Snapshot:
+    runs = []
+    set_aside: list[tuple[str, Result]] = []
+    for name, folder in folders.items():
+        with open_run(folder) as store, store.transaction():
+            runs.append(replace(read_run(store), name=name))
+            set_aside += [(name, load_result(store, each.id)) for each in store.attempts(abandoned=True)]
+    study = arrange(runs)
+    by_key: dict[int, TaskRow] = {}
+    for arm in study.arms.values():
+        for key, rollouts in arm.tasks.items():
+            by_key.setdefault(key, TaskRow(arm.run_name, rollouts.task, {})).by_arm[arm] = rollouts
+    rows = [by_key[key] for key in sorted(by_key)]
+    places = {(arm.run_name, row.task.id): place for place, row in enumerate(rows) for arm in row.by_arm}
+    arms = {(arm.run_name, arm.arm.name): arm for arm in study.arms.values()}
+    abandoned = [(arms[run, result.attempt.arm], result) for run, result in set_aside]
+    report = report_on(study)
+    return Snapshot(study, report, report_blocks(report), rows, places, abandoned)
