@@ -8,7 +8,7 @@ import pytest
 from vialscope.analysis.cost.audit import Audit
 from vialscope.analysis.report.schema import Report
 
-PAGE = (Path(__file__).parents[2] / "docs" / "json.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs" / "output.md").read_text(encoding="utf-8")
 OF_REPORT, _, OF_AUDIT = PAGE.partition("## The report")[2].partition("## The audit")
 OF_A_SUM = OF_AUDIT.partition("### A sum of calls")[2].partition("A **breakdown**")[0]
 

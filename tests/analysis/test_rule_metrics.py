@@ -1,4 +1,4 @@
-"""The worked examples of docs/statistics.md."""
+"""The worked examples of docs/method.md."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""A user's own Python class, found by its entry point. docs/own-agents.md is its public contract."""
+"""A user's own Python class, found by its entry point. docs/agents.md is its public contract."""
 
 import asyncio
 import inspect

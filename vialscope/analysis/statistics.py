@@ -1,4 +1,4 @@
-"""Intervals, tests and estimators, on plain arrays. docs/statistics.md gives the reasons."""
+"""Intervals, tests and estimators, on plain arrays. docs/method.md gives the reasons."""
 
 import functools
 import math

@@ -1,4 +1,4 @@
-"""The one rule that turns an image file into what a model sees. docs/pictures.md states it."""
+"""The one rule that turns an image file into what a model sees. docs/tasks.md states it."""
 
 import contextlib
 import io

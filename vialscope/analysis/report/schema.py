@@ -1,4 +1,4 @@
-"""What a report holds. These records are its JSON (docs/json.md), less the fields that only tables use."""
+"""What a report holds. These records are its JSON (docs/output.md), less the fields that only tables use."""
 
 from typing import Literal
 
