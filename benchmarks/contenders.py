@@ -16,7 +16,7 @@ PEERS = {"inspect": ("inspect-ai==0.3.298", "openai"), "harbor": ("harbor==0.26.
 VIALSCOPE = [sys.executable, "-m", "vialscope"]
 _CACHE = Path(os.environ.get("VIALSCOPE_BENCH_DIR", "/var/tmp/vialscope-bench"))
 _PROGRAMS = Path(__file__).with_name("programs")
-# What a box of ours gets. A box is ended at once, where Compose would give it time to leave.
+# What a sandbox of ours gets. A sandbox is ended at once, where Compose would give it time to leave.
 _SERVICE = {"network_mode": "none", "cpus": 1, "mem_limit": "2g", "stop_grace_period": "0s"}
 
 

@@ -17,14 +17,14 @@ from pathlib import Path
 from benchmarks.contenders import VIALSCOPE, Trial, ours
 from benchmarks.measuring import FailedError, machine, measure, provider, start, verdict
 from benchmarks.workload import JUDGE, MODEL, Workload, write_tasks
-from tests.support.boxes import containers_of, eventually
+from tests.support.sandboxes import containers_of, eventually
 from vialscope.records import RULES
 from vialscope.store.folder import open_run
 
 MOST_HELP_S = 0.3
 LATENCY_S, AT_ONCE, LEAST_BUSY = 2, 500, 0.9
 SIZES, MOST_TIME_GROWTH, MOST_MEMORY_GROWTH = (1_000, 10_000), 10, 1.25
-BOXES, MOST_CLEAN_UP_S = 8, 5
+SANDBOXES, MOST_CLEAN_UP_S = 8, 5
 SMALL_IMAGE = (256, 192)  # 30 kB
 
 
@@ -69,22 +69,24 @@ def growth(folder):
     return longer <= MOST_TIME_GROWTH and memory <= MOST_MEMORY_GROWTH
 
 
-def boxes_after_a_kill(folder):
-    """Needs Docker. The provider is so slow that every box is in use, or waiting, at the kill."""
+def sandboxes_after_a_kill(folder):
+    """Needs Docker. The provider is so slow that every sandbox is in use, or waiting, at the kill."""
     tasks = write_tasks(folder / "tasks", 16)
     with provider(delay_s=600) as served:
-        flags = ["-m", MODEL, "--judge", RULES, "-a", "loop", "-n", BOXES, "-o", "run"]
+        flags = ["-m", MODEL, "--judge", RULES, "-a", "loop", "-n", SANDBOXES, "-o", "run"]
         with start([*VIALSCOPE, "run", tasks, *flags], folder, served.environment) as run:
-            while served.stats()["requests"] <= BOXES:
+            while served.stats()["requests"] <= SANDBOXES:
                 if run.poll() is not None:
                     raise FailedError((folder / "stderr").read_text())
                 time.sleep(0.1)
-            boxes, killed_at = len(containers_of(run.pid)), time.perf_counter()
+            sandboxes, killed_at = len(containers_of(run.pid)), time.perf_counter()
             run.kill()
         asyncio.run(eventually(lambda: not containers_of(run.pid)))
         seconds = time.perf_counter() - killed_at
     met = seconds < MOST_CLEAN_UP_S
-    print(f"{boxes} boxes gone {seconds:.1f} s after SIGKILL; target {MOST_CLEAN_UP_S} s: {verdict(met)}")
+    print(
+        f"{sandboxes} sandboxes gone {seconds:.1f} s after a kill; target {MOST_CLEAN_UP_S} s: {verdict(met)}"
+    )
     return met
 
 
@@ -94,7 +96,7 @@ PARTS = {
     "busy-judged": functools.partial(busy_provider, judge=JUDGE),
     "busy-no-shortcut": functools.partial(busy_provider, shortcut=False, rollouts=20),
     "growth": growth,
-    "kill": boxes_after_a_kill,
+    "kill": sandboxes_after_a_kill,
 }
 
 

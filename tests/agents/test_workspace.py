@@ -1,13 +1,13 @@
-"""What goes into a box, and what is kept of it."""
+"""What goes into a sandbox, and what is kept of it."""
 
 import numpy as np
 import pytest
 import tifffile
 
-from tests.support.boxes import ensure_image
 from tests.support.cli import vialscope
 from tests.support.clocks import PASS_A_SECOND
 from tests.support.provider.script import Say
+from tests.support.sandboxes import ensure_image
 from tests.support.study import MODEL, READ_THE_PIXEL, bash, serving, turns, view, write_tasks
 from vialscope.store.folder import open_run
 
@@ -44,7 +44,7 @@ def test_files_that_the_agent_left_are_kept_within_bounds(attempt):
     ]
 
 
-def test_the_box_gets_full_resolution_while_the_model_gets_what_fits(attempt, tmp_path):
+def test_the_sandbox_gets_full_resolution_while_the_model_gets_what_fits(attempt, tmp_path):
     tasks = write_tasks(tmp_path / "tasks", count=1, size=(9000, 90))
     size = "python3 -c \"from PIL import Image; print(Image.open('image.png').size)\""
     ended, steps, request = attempt(view(), bash(size), model="anthropic/claude-opus-5", tasks=tasks)
@@ -77,7 +77,7 @@ def test_a_view_that_cant_be_shown_is_an_error_for_the_model(attempt):
 
 
 @pytest.mark.docker
-@pytest.mark.usefixtures("stopped_box_clock")
+@pytest.mark.usefixtures("stopped_sandbox_clock")
 def test_the_model_is_told_of_its_accidents_and_goes_on(attempt):
     ensure_image()
     accidents = [f"{PASS_A_SECOND}; sleep 600", "head -c 100000000 /dev/zero", "sleep 600 &", "kill -9 -1"]

@@ -11,18 +11,18 @@ from contextlib import suppress
 
 import pytest
 
-from tests.support.boxes import containers_of, ensure_image, eventually
 from tests.support.cli import vialscope
 from tests.support.own_engine import BARE_IMAGE
 from tests.support.processes import exit_code, start_vialscope
 from tests.support.provider.script import Hang
+from tests.support.sandboxes import containers_of, ensure_image, eventually
 from tests.support.study import MODEL, bash, serving, solver, turns, write_tasks
 
 
 @pytest.fixture
 def command(tmp_path):
     write_tasks(tmp_path / "tasks", count=3)
-    # A run starts only as many boxes as fit in the memory that is free, and these tests wait for three.
+    # A run starts only as many sandboxes as fit in the memory that is free, and these tests wait for three.
     (tmp_path / "small.toml").write_text('tasks = "tasks/tasks.jsonl"\nresources = { memory_mb = 128 }')
     return ["run", tmp_path / "small.toml", "-m", MODEL, "-k", 1, "-n", 3]
 
@@ -138,5 +138,5 @@ def test_an_engine_that_restarts_costs_no_attempt(command, tmp_path, own_engine)
         own_engine.start()
         assert exit_code(process) == 0
 
-    assert (tmp_path / "log").read_text().count("lost its box") == 3
+    assert (tmp_path / "log").read_text().count("lost its sandbox") == 3
     assert [row["candidate"] for row in rows_in(tmp_path / "run")] == ["101"] * 3

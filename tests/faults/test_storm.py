@@ -17,7 +17,6 @@ from dataclasses import replace
 import docker
 import pytest
 
-from tests.support.boxes import containers_of, ensure_image, eventually
 from tests.support.cli import vialscope
 from tests.support.processes import exit_code, start_vialscope
 from tests.support.provider.script import (
@@ -32,6 +31,7 @@ from tests.support.provider.script import (
     Tokens,
     Trickle,
 )
+from tests.support.sandboxes import containers_of, ensure_image, eventually
 from tests.support.study import MODEL, READ_THE_PIXEL, bash, red_of, serving, turns, view, write_tasks
 from vialscope.sandbox.backends.docker import engine
 from vialscope.store.folder import is_live, is_run, open_run
@@ -114,10 +114,10 @@ def verdicts_in(folder):
     return {(row["arm"], row["task_id"], row["rollout"]): (row["status"], row["correct"]) for row in rows}
 
 
-def kill_a_box(owner):
+def kill_a_sandbox(owner):
     with closing(engine.connect()) as api, suppress(docker.errors.APIError):
-        for box in containers_of(owner)[-1:]:
-            api.kill(box["Id"])
+        for sandbox in containers_of(owner)[-1:]:
+            api.kill(sandbox["Id"])
 
 
 def wait_for_a_random_moment(process, provider, chance):
@@ -147,7 +147,7 @@ def test_kills_and_faults_lose_nothing_and_change_no_verdict(tmp_path, monkeypat
             process = start_vialscope(*command, log=log)
             wait_for_a_random_moment(process, provider, chance)
             if chance.random() < 0.3:
-                kill_a_box(process.pid)
+                kill_a_sandbox(process.pid)
                 wait_for_a_random_moment(process, provider, chance)
             blow = chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
             with suppress(ProcessLookupError):

@@ -111,7 +111,7 @@ def test_every_fault_in_the_tasks_is_listed_before_any_call(study, provider):
     assert provider.served == []
 
 
-def test_an_arms_box_is_fixed_once_an_attempt_has_ended_in_it(study, provider):
+def test_an_arms_sandbox_is_fixed_once_an_attempt_has_ended_in_it(study, provider):
     def run(memory_mb, agents="loop"):
         settings = {"judge": "rules", "sandbox": "local", "rollouts": 1, "limit": 1, "output": study.folder}
         return api.run(study.tasks, MODEL, agents=agents, resources={"memory_mb": memory_mb}, **settings)

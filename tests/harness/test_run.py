@@ -8,11 +8,11 @@ import threading
 import pytest
 
 import vialscope as api
-from tests.support.boxes import ensure_image
 from tests.support.cli import vialscope
 from tests.support.clocks import PASS_A_SECOND
 from tests.support.provider.script import ContextTooLong, Hang, Say, Status, Tokens, ToolUse
 from tests.support.provider.server import KEY, MODELS
+from tests.support.sandboxes import ensure_image
 from tests.support.study import MODEL, READ_THE_PIXEL, bash, judge, solver, turns, view, write_tasks
 
 RIGHT = ("answered", True)
@@ -115,7 +115,7 @@ def test_an_answer_counts_though_time_runs_out_in_the_command_that_wrote_it(stud
     assert study.outcomes() == [("limit", True)]
 
 
-@pytest.mark.usefixtures("stopped_box_clock")
+@pytest.mark.usefixtures("stopped_sandbox_clock")
 def test_an_attempt_goes_on_after_a_command_is_killed_at_its_time_limit(study, provider):
     provider.script = turns(bash(f"{PASS_A_SECOND}; sleep 600"), bash(READ_THE_PIXEL))
     study.run("-a", "loop", "--limit", 1, "--command-timeout", 0.2, "--judge", "rules")

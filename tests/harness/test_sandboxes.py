@@ -2,11 +2,11 @@ import asyncio
 from contextlib import AsyncExitStack
 from types import SimpleNamespace
 
-from tests.support.idle_boxes import CountingBackend, pause
+from tests.support.idle_sandboxes import CountingBackend, pause
 from vialscope.harness.running import sandboxes
 
 
-async def test_many_models_and_kinds_of_box_keep_to_one_machines_memory(monkeypatch):
+async def test_many_models_and_kinds_of_sandbox_keep_to_one_machines_memory(monkeypatch):
     machine = CountingBackend(capacity=2)
     agents = [
         SimpleNamespace(in_sandbox=True, image=None, programs=held) for held in ({}, {"codex": "1.0.0"})
@@ -21,7 +21,7 @@ async def test_many_models_and_kinds_of_box_keep_to_one_machines_memory(monkeypa
     run = sandboxes.SandboxPools(SimpleNamespace(concurrency=lambda arm: 8), to_do)
 
     async def attempt(slot):
-        async with run.box(slot.plan):
+        async with run.sandbox(slot.plan):
             await pause(30)
 
     async with AsyncExitStack() as stack:

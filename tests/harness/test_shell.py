@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from tests.support.boxes import ensure_image, open_box
 from tests.support.cli import vialscope
+from tests.support.sandboxes import ensure_image, open_sandbox
 from tests.support.study import bash, turns, view
 from vialscope.harness.debugging.replay import replay
 from vialscope.records import Arm, Step, ToolCall
@@ -18,7 +18,7 @@ def shell(*arguments, typed):
 
 
 @pytest.mark.docker
-def test_the_box_is_as_it_was_at_that_step(study, provider):
+def test_the_sandbox_is_as_it_was_at_that_step(study, provider):
     ensure_image()
     commands = ["echo one > notes; cat notes", "cat /proc/sys/kernel/random/uuid", "echo two >> notes"]
     provider.script = turns(view(), *map(bash, commands))
@@ -48,6 +48,6 @@ async def test_a_programs_own_tools_are_named_as_not_replayed():
         *turn("Bash", "made by Write", "cat made", exit_code=0),
     ]
     arm = Arm(name="arm", model="m", label="m", agent="claude-code")
-    async with open_box("local") as box:
-        replayed = [(one.step, one.outcome) async for one in replay(box, arm, steps, len(steps))]
+    async with open_sandbox("local") as sandbox:
+        replayed = [(one.step, one.outcome) async for one in replay(sandbox, arm, steps, len(steps))]
     assert replayed == [(1, "skipped"), (3, "same"), (5, "differs")]

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from tests.support.boxes import eventually
 from tests.support.metering import ask, metered
 from tests.support.provider.script import Disconnect, NoUsage, Say, Status, Tokens, in_order
+from tests.support.sandboxes import eventually
 from vialscope.errors import AttemptError
 from vialscope.models.metering.account import Account, LimitReachedError
 from vialscope.models.metering.budget import BudgetError

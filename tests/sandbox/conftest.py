@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.boxes import open_box
+from tests.support.sandboxes import open_sandbox
 
 DOCKER = pytest.param("docker", marks=pytest.mark.docker)
 BUBBLEWRAP = pytest.param("bubblewrap", marks=pytest.mark.bubblewrap)
@@ -17,13 +17,13 @@ def isolated_sandbox(request):
 
 
 @pytest.fixture
-async def box(any_sandbox):
-    async with open_box(any_sandbox) as box:
-        yield box
+async def sandbox(any_sandbox):
+    async with open_sandbox(any_sandbox) as sandbox:
+        yield sandbox
 
 
 @pytest.fixture
-async def local_box():
+async def local_sandbox():
     """For what the runner does alike wherever it is."""
-    async with open_box("local") as box:
-        yield box
+    async with open_sandbox("local") as sandbox:
+        yield sandbox

@@ -1,4 +1,4 @@
-"""Run by test_ray.py, in this order, on one real cluster: two nodes, each with room for two boxes."""
+"""Run by test_ray.py, in this order, on one real cluster: two nodes, each with room for two sandboxes."""
 
 import asyncio
 import subprocess
@@ -9,10 +9,10 @@ from contextlib import closing, suppress
 import psutil
 import pytest
 
-from tests.support.boxes import eventually, prepared_backend
 from tests.support.cli import vialscope
 from tests.support.programs import by_turn, look_at, run_command, run_once
 from tests.support.ray_cluster import two_nodes
+from tests.support.sandboxes import eventually, prepared_backend
 from tests.support.study import MODEL, READ_THE_PIXEL, red_of, serving, solver, write_tasks
 from vialscope.errors import FatalError
 from vialscope.sandbox.backends.docker import engine
@@ -27,9 +27,9 @@ from vialscope.sandbox.backends.registry import make_backend
 async def main():
     backend = make_backend("ray")
     await backend.prepare(lambda line: None)
-    boxes = await asyncio.gather(backend.start(), backend.start())
+    sandboxes = await asyncio.gather(backend.start(), backend.start())
     print("started", flush=True)
-    await boxes[0].run("sleep 300", deadline_s=300)
+    await sandboxes[0].run("sleep 300", deadline_s=300)
 asyncio.run(main())
 """
 
@@ -47,8 +47,8 @@ def cluster():
 
 def container_owners():
     with closing(engine.connect()) as api:
-        boxes = api.containers(all=True, filters={"label": OWNER_LABEL})
-    return {box["Id"]: int(box["Labels"][OWNER_LABEL].split("/")[1]) for box in boxes}
+        sandboxes = api.containers(all=True, filters={"label": OWNER_LABEL})
+    return {sandbox["Id"]: int(sandbox["Labels"][OWNER_LABEL].split("/")[1]) for sandbox in sandboxes}
 
 
 def containers_on(node):
@@ -69,22 +69,22 @@ def test_an_address_where_nothing_listens_is_refused_at_once(monkeypatch):
     assert "No Ray cluster answers" in diagnose("ray")
 
 
-async def test_killing_the_driver_leaves_no_box(cluster):
+async def test_killing_the_driver_leaves_no_sandbox(cluster):
     driver = await asyncio.create_subprocess_exec(sys.executable, "-c", DRIVER, stdout=subprocess.PIPE)
     assert await driver.stdout.readline() == b"started\n"
-    boxes = set().union(*map(containers_on, cluster.nodes))
-    assert len(boxes) == 2
+    sandboxes = set().union(*map(containers_on, cluster.nodes))
+    assert len(sandboxes) == 2
     driver.kill()
     await driver.wait()
-    await eventually(lambda: not boxes & set(container_owners()))
+    await eventually(lambda: not sandboxes & set(container_owners()))
 
 
-async def test_memory_limits_the_boxes_on_a_node_as_cpus_do(cluster):
+async def test_memory_limits_the_sandboxes_on_a_node_as_cpus_do(cluster):
     with pytest.raises(FatalError, match="No node of the Ray cluster has"):
         await make_backend("ray", resources=Resources(memory_mb=9000)).prepare(print)
     backend = await prepared_backend("ray:bubblewrap", resources=Resources(cpus=0.1, memory_mb=5000))
     assert backend.capacity() == 2
-    boxes = await asyncio.gather(backend.start(), backend.start())
+    sandboxes = await asyncio.gather(backend.start(), backend.start())
     for node in cluster.nodes:
         assert "bwrap" in of_each_process(node, psutil.Process.name)
     third = asyncio.create_task(backend.start())
@@ -94,45 +94,45 @@ async def test_memory_limits_the_boxes_on_a_node_as_cpus_do(cluster):
         writer.close()
 
     async with await asyncio.start_server(shout, "127.0.0.1", 0) as server:
-        port = await boxes[0].relay(lambda: asyncio.open_connection(*server.sockets[0].getsockname()))
-        relayed = await boxes[0].run(
+        port = await sandboxes[0].relay(lambda: asyncio.open_connection(*server.sockets[0].getsockname()))
+        relayed = await sandboxes[0].run(
             f"exec 3<>/dev/tcp/127.0.0.1/{port}; echo hi >&3; cat <&3", deadline_s=60
         )
     assert relayed.output == "HI\n"
-    await boxes[1].write_file("image", bytes(range(256)) * 20_000)
-    assert await boxes[1].read_file("image", max_bytes=10**7) == bytes(range(256)) * 20_000
+    await sandboxes[1].write_file("image", bytes(range(256)) * 20_000)
+    assert await sandboxes[1].read_file("image", max_bytes=10**7) == bytes(range(256)) * 20_000
 
     environments = [each for node in cluster.nodes for each in of_each_process(node, psutil.Process.environ)]
     assert any("RAY_JOB_ID" in environment for environment in environments)
     assert "sk-planted" not in str(environments)
 
     assert not (await asyncio.wait([third], timeout=2))[0]
-    await boxes[0].close()
-    await asyncio.gather((await third).close(), boxes[1].close())
+    await sandboxes[0].close()
+    await asyncio.gather((await third).close(), sandboxes[1].close())
 
 
-async def test_both_nodes_get_boxes_and_one_goes_on_when_the_other_dies(cluster):
+async def test_both_nodes_get_sandboxes_and_one_goes_on_when_the_other_dies(cluster):
     backend = await prepared_backend("ray")
     assert backend.capacity() == 4
-    boxes = await asyncio.gather(*(backend.start() for _ in range(4)))
+    sandboxes = await asyncio.gather(*(backend.start() for _ in range(4)))
     kept, lost = map(containers_on, cluster.nodes)
     assert len(kept) == len(lost) == 2
 
     held = "touch begun; until [ -e go ]; do sleep 0.02; done; echo fine"
-    commands = [asyncio.create_task(box.run(held, deadline_s=300)) for box in boxes]
+    commands = [asyncio.create_task(sandbox.run(held, deadline_s=300)) for sandbox in sandboxes]
     await asyncio.gather(
-        *(box.run("until [ -e begun ]; do sleep 0.02; done", deadline_s=60) for box in boxes)
+        *(sandbox.run("until [ -e begun ]; do sleep 0.02; done", deadline_s=60) for sandbox in sandboxes)
     )
     cluster.nodes[1].kill()
-    await asyncio.gather(*(box.write_file("go", b"") for box in boxes), return_exceptions=True)
+    await asyncio.gather(*(sandbox.write_file("go", b"") for sandbox in sandboxes), return_exceptions=True)
     results = await asyncio.gather(*commands, return_exceptions=True)
     assert sum(isinstance(result, SandboxError) for result in results) == 2
     assert [result.output for result in results if not isinstance(result, SandboxError)] == ["fine\n"] * 2
-    await asyncio.gather(*(box.close() for box in boxes))
+    await asyncio.gather(*(sandbox.close() for sandbox in sandboxes))
 
-    box = await backend.start()
+    sandbox = await backend.start()
     assert len(containers_on(cluster.nodes[0])) == 1
-    await box.close()
+    await sandbox.close()
     await eventually(lambda: not (kept | lost) & set(container_owners()))
 
 
@@ -154,7 +154,7 @@ def test_a_run_loses_no_attempt_with_a_node(cluster, tmp_path, monkeypatch):
     with serving(script, monkeypatch) as provider:
         flags = ["-m", MODEL, "-a", "loop", "-k", 1, "--judge", "rules", "--sandbox", "ray", "-o", run]
         finished = vialscope("run", tasks, *flags)
-    assert finished.err.count("lost its box") == 2
+    assert finished.err.count("lost its sandbox") == 2
     (arm,) = vialscope("report", run, "--format", "json").json()["arms"]
     assert (arm["attempts"], arm["scored"], arm["accuracy"]) == (4, 4, 1.0)
     total = vialscope("audit", run, "--format", "json").json()["total"]

@@ -114,12 +114,12 @@ lies = st.lists(
 def test_whatever_a_runner_says_gives_a_bounded_result_or_a_sandbox_error(reply):
     async def ask():
         impostor = Impostor(reply, hang_up=True)
-        box = await RunnerSandbox.start(impostor)
+        sandbox = await RunnerSandbox.start(impostor)
         try:
-            assert len(await box.read_file("a", max_bytes=16)) <= 16
+            assert len(await sandbox.read_file("a", max_bytes=16)) <= 16
         except (SandboxError, SandboxFileError) as error:
             assert len(str(error)) < 2000  # noqa: PT017
-        await box.close()
+        await sandbox.close()
         assert impostor.closed
 
     asyncio.run(ask())
@@ -138,27 +138,27 @@ def test_whatever_a_runner_says_gives_a_bounded_result_or_a_sandbox_error(reply)
     ],
     ids=["too much", "huge frame", "wrong type", "long error", "deep json", "a request", "text"],
 )
-async def test_a_runner_that_breaks_the_protocol_loses_its_box(reply):
+async def test_a_runner_that_breaks_the_protocol_loses_its_sandbox(reply):
     impostor = Impostor(reply)
-    box = await RunnerSandbox.start(impostor)
+    sandbox = await RunnerSandbox.start(impostor)
     with pytest.raises(SandboxError, match="broke the protocol"):
-        await box.run("ls", deadline_s=5, max_output=100)
+        await sandbox.run("ls", deadline_s=5, max_output=100)
     assert impostor.closed
 
 
 @pytest.mark.parametrize("entry", [b"1 ../up", b"1 /etc/passwd", b"1 a/../../b", b"-1 a", b"a"])
 async def test_a_listed_path_can_not_leave_the_task_folder(entry):
-    box = await RunnerSandbox.start(Impostor(wire.encode(wire.DATA, 1, entry + b"\0") + done()))
+    sandbox = await RunnerSandbox.start(Impostor(wire.encode(wire.DATA, 1, entry + b"\0") + done()))
     with pytest.raises(SandboxError, match="malformed list"):
-        await box.list_files(limit=5)
-    await box.close()
+        await sandbox.list_files(limit=5)
+    await sandbox.close()
 
 
 async def test_a_runner_that_falls_silent_is_given_up(monkeypatch):
     impostor = Impostor(wire.encode(wire.END, 1))
-    box = await RunnerSandbox.start(impostor)
-    monkeypatch.setattr(box, "_patience_s", 0.05)  # only now, or the greeting would be hurried too
+    sandbox = await RunnerSandbox.start(impostor)
+    monkeypatch.setattr(sandbox, "_patience_s", 0.05)  # only now, or the greeting would be hurried too
     with pytest.raises(SandboxError, match="stopped answering"):
-        await box.run("ls", deadline_s=0)
+        await sandbox.run("ls", deadline_s=0)
     assert impostor.closed
-    assert not await box.responds()
+    assert not await sandbox.responds()

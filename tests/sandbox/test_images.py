@@ -3,8 +3,8 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.boxes import ensure_image, open_box
 from tests.support.cli import vialscope
+from tests.support.sandboxes import ensure_image, open_sandbox
 from vialscope.errors import FatalError
 from vialscope.sandbox.backends.docker import engine, images
 from vialscope.sandbox.backends.registry import has_image, make_backend
@@ -57,8 +57,8 @@ async def test_the_programs_in_the_image_are_what_its_labels_say_and_need_no_nod
     tag = ensure_image(*PINNED_VERSIONS)
     versions = await make_backend("docker", image=tag, programs=PINNED_VERSIONS).prepare(print)
     assert {name: versions[name] for name in PINNED_VERSIONS} == PINNED_VERSIONS
-    async with open_box("docker", image=tag) as box:
-        found = await box.run("bash -lc 'command -v node npm rg codex'", deadline_s=30)
+    async with open_sandbox("docker", image=tag) as sandbox:
+        found = await sandbox.run("bash -lc 'command -v node npm rg codex'", deadline_s=30)
     assert found.output.split() == ["/usr/local/bin/rg", "/usr/local/bin/codex"]
     with pytest.raises(FatalError, match=r"holds codex .*, not 0\.0\.1"):
         await make_backend("docker", image=tag, programs={"codex": "0.0.1"}).prepare(print)

@@ -6,15 +6,15 @@ import subprocess
 import sys
 import termios
 
-from tests.support.boxes import ensure_image
+from tests.support.sandboxes import ensure_image
 
 USER = """
 import asyncio, sys
-from tests.support.boxes import open_box
+from tests.support.sandboxes import open_sandbox
 async def main():
-    async with open_box(sys.argv[1]) as box:
-        await box.write_file("answer.txt", b"ANSWER: 4\\n")
-        return await box.interactive()
+    async with open_sandbox(sys.argv[1]) as sandbox:
+        await sandbox.write_file("answer.txt", b"ANSWER: 4\\n")
+        return await sandbox.interactive()
 sys.exit(asyncio.run(main()))
 """
 
@@ -50,7 +50,7 @@ def test_a_terminal_has_its_size_job_control_and_is_put_back(any_sandbox):
     resize(31, 101)
     user = subprocess.Popen([sys.executable, "-c", USER, any_sandbox], stdin=terminal, stdout=terminal)
     try:
-        type_and_see(b"", b"box:")
+        type_and_see(b"", b"sandbox:")
         type_and_see(b"cat answer.txt; stty size\r", b"ANSWER: 4\r\n31 101")
         resize(40, 120)
         type_and_see(b"until stty size | grep 120; do sleep 0.05; done\r", b"40 120")

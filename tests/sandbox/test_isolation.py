@@ -1,4 +1,4 @@
-"""What a box can't see or reach. Each probe is shown to work on `local`, which hides nothing."""
+"""What a sandbox can't see or reach. Each probe is shown to work on `local`, which hides nothing."""
 
 import asyncio
 import os
@@ -11,14 +11,14 @@ from pathlib import Path
 import pytest
 
 import vialscope
-from tests.support.boxes import open_box
+from tests.support.sandboxes import open_sandbox
 from vialscope.errors import FatalError, InputError
 from vialscope.sandbox.backends.registry import diagnose, has_image, make_backend
 from vialscope.sandbox.protocol import SandboxFileError
 from vialscope.sandbox.resources import Resources
 
 
-async def test_a_listener_on_the_host_is_out_of_reach(any_sandbox, box):
+async def test_a_listener_on_the_host_is_out_of_reach(any_sandbox, sandbox):
     visits = []
 
     def greet(reader, writer):
@@ -27,40 +27,42 @@ async def test_a_listener_on_the_host_is_out_of_reach(any_sandbox, box):
 
     async with await asyncio.start_server(greet, "127.0.0.1", 0) as server:
         port = server.sockets[0].getsockname()[1]
-        result = await box.run(f"cat </dev/tcp/127.0.0.1/{port}", deadline_s=30)
+        result = await sandbox.run(f"cat </dev/tcp/127.0.0.1/{port}", deadline_s=30)
     if any_sandbox == "local":
         assert (result.exit_code, visits) == (0, [1])
     else:
         assert (result.exit_code, visits) == (1, [])
-        routes = await box.run("tail -n +2 /proc/net/route; grep -v ' lo$' /proc/net/if_inet6", deadline_s=30)
+        routes = await sandbox.run(
+            "tail -n +2 /proc/net/route; grep -v ' lo$' /proc/net/if_inet6", deadline_s=30
+        )
         assert not routes.output.replace("grep: /proc/net/if_inet6: No such file or directory\n", "")
 
 
-async def test_a_box_reaches_its_own_server_as_localhost(any_sandbox, box):
+async def test_a_sandbox_reaches_its_own_server_as_localhost(any_sandbox, sandbox):
     server = "s = socket.create_server(('127.0.0.1', 0))"
     client = "socket.create_connection(('localhost', s.getsockname()[1]))"
-    result = await box.run(f'python3 -c "import socket; {server}; {client}"', deadline_s=60)
+    result = await sandbox.run(f'python3 -c "import socket; {server}; {client}"', deadline_s=60)
     assert (result.output, result.exit_code) == ("", 0)
 
 
 async def test_no_key_is_in_the_environment(any_sandbox, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-planted")
-    async with open_box(any_sandbox) as box:
-        seen = (await box.run("env; tr '\\0' '\\n' </proc/$PPID/environ", deadline_s=30)).output
+    async with open_sandbox(any_sandbox) as sandbox:
+        seen = (await sandbox.run("env; tr '\\0' '\\n' </proc/$PPID/environ", deadline_s=30)).output
     assert "OMP_NUM_THREADS=1" in seen
     assert "sk-planted" not in seen
 
 
-async def test_the_users_files_are_out_of_sight(any_sandbox, box, tmp_path):
+async def test_the_users_files_are_out_of_sight(any_sandbox, sandbox, tmp_path):
     (tmp_path / "tasks.jsonl").write_text("the reference answer")
     for path in (tmp_path / "tasks.jsonl", __file__, vialscope.__file__):
         if "site-packages" not in str(path):
-            assert ((await box.run(f"test -e '{path}'", deadline_s=30)).exit_code == 0) == (
+            assert ((await sandbox.run(f"test -e '{path}'", deadline_s=30)).exit_code == 0) == (
                 any_sandbox == "local"
             )
 
 
-async def test_a_box_is_unprivileged_read_only_and_fresh(isolated_sandbox):
+async def test_a_sandbox_is_unprivileged_read_only_and_fresh(isolated_sandbox):
     probe = """
         id -u; grep -E 'CapEff|NoNewPrivs' /proc/self/status; ls -d /proc/[0-9]* | grep -c '/1$'; ls -A /task
         site=$(python3 -c 'import site; print(site.getsitepackages()[0])')
@@ -68,13 +70,13 @@ async def test_a_box_is_unprivileged_read_only_and_fresh(isolated_sandbox):
             [ -w "$folder" ] && echo "writable $folder"
         done; touch /task/left"""
     for _ in range(2):
-        async with open_box(isolated_sandbox) as box:
-            assert (await box.run(probe, deadline_s=30)).output.splitlines() == [
+        async with open_sandbox(isolated_sandbox) as sandbox:
+            assert (await sandbox.run(probe, deadline_s=30)).output.splitlines() == [
                 *("1000", "CapEff:\t0000000000000000", "NoNewPrivs:\t1", "1"),
                 *("writable /task", "writable /tmp", "writable /home/agent", "writable /dev/shm"),
             ]
             with pytest.raises(SandboxFileError):
-                await box.write_file("/image.png", b"")
+                await sandbox.write_file("/image.png", b"")
 
 
 async def test_the_protocols_packages_work_without_a_warning(isolated_sandbox):
@@ -86,10 +88,10 @@ plt.savefig("label.png")
 read = shutil.which("tesseract") and pytesseract.image_to_string("label.png", config="--psm 7").strip()
 print(read or "none")
 """
-    async with open_box(isolated_sandbox) as box:
-        await box.write_file("check.py", script)
-        output = (await box.run("python check.py", deadline_s=180)).output
-        cached = await box.run("ls /usr/share/vialscope/home/.cache/matplotlib", deadline_s=30)
+    async with open_sandbox(isolated_sandbox) as sandbox:
+        await sandbox.write_file("check.py", script)
+        output = (await sandbox.run("python check.py", deadline_s=180)).output
+        cached = await sandbox.run("ls /usr/share/vialscope/home/.cache/matplotlib", deadline_s=30)
     if isolated_sandbox == "docker":
         assert output == "55 kDa\n"
         assert "fontlist" in cached.output
@@ -110,10 +112,10 @@ import asyncio, site
 site.addsitedir({sysconfig.get_path("purelib")!r})
 from vialscope.sandbox.backends.registry import make_backend
 async def main():
-    box = await make_backend("bubblewrap").start()
+    sandbox = await make_backend("bubblewrap").start()
     probe = "python -m installed; python -m answers; grep -rls planted {tmp_path}; ls /etc/passwd"
-    print((await box.run(probe, deadline_s=60)).output)
-    await box.close()
+    print((await sandbox.run(probe, deadline_s=60)).output)
+    await sandbox.close()
 asyncio.run(main())"""
     env = os.environ | {"HOME": str(tmp_path), "PYTHONPATH": str(Path(vialscope.__file__).parents[1])}
     ran = subprocess.run(
@@ -128,8 +130,8 @@ asyncio.run(main())"""
 
 @pytest.mark.bubblewrap
 async def test_bubblewrap_sets_the_limits_that_it_can():
-    async with open_box("bubblewrap", resources=Resources(memory_mb=512, disk_mb=64)) as box:
-        limits = await box.run("ulimit -Hd; ulimit -Hf", deadline_s=30)
+    async with open_sandbox("bubblewrap", resources=Resources(memory_mb=512, disk_mb=64)) as sandbox:
+        limits = await sandbox.run("ulimit -Hd; ulimit -Hf", deadline_s=30)
     assert limits.output.split() == [str(512 * 1024), str(64 * 1024)]
 
 
@@ -160,4 +162,4 @@ def test_settings_that_can_not_hold_are_refused():
     with pytest.raises(ValueError, match="at most half"):
         Resources(memory_mb=512, disk_mb=300)
     assert Resources(memory_mb=512).disk_mb == 256
-    assert Resources(memory_mb=2048).boxes_in(8 * 2**30) == 3
+    assert Resources(memory_mb=2048).sandboxes_in(8 * 2**30) == 3

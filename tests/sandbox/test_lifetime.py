@@ -1,4 +1,4 @@
-"""Boxes end with their owner, and the Docker back end outlasts its engine."""
+"""Sandboxes end with their owner, and the Docker back end outlasts its engine."""
 
 import asyncio
 import os
@@ -11,8 +11,8 @@ from contextlib import closing
 import psutil
 import pytest
 
-from tests.support.boxes import containers_of, ensure_image, eventually, open_box, prepared_backend
 from tests.support.own_engine import BARE_IMAGE
+from tests.support.sandboxes import containers_of, ensure_image, eventually, open_sandbox, prepared_backend
 from vialscope.sandbox.backends.docker import engine, orphans
 from vialscope.sandbox.protocol import SandboxError
 
@@ -22,13 +22,13 @@ from vialscope.sandbox.backends.registry import make_backend
 async def main(name, then):
     backend = make_backend(name)
     await backend.prepare(lambda line: None)
-    box = await backend.start()
-    await box.run("sleep 300 &", deadline_s=30)
-    busy = asyncio.create_task(box.run("touch busy; sleep 300", deadline_s=300))
-    await box.run("until [ -e busy ]; do sleep 0.02; done", deadline_s=30)
+    sandbox = await backend.start()
+    await sandbox.run("sleep 300 &", deadline_s=30)
+    busy = asyncio.create_task(sandbox.run("touch busy; sleep 300", deadline_s=300))
+    await sandbox.run("until [ -e busy ]; do sleep 0.02; done", deadline_s=30)
     if then == "create":
         backend._create(backend._prepared, None)
-    print(box.task_dir, flush=True)
+    print(sandbox.task_dir, flush=True)
     await busy
 asyncio.run(main(*sys.argv[1:]))
 """
@@ -66,7 +66,7 @@ async def test_processes_end_after_their_owners_sigkill(name):
 @pytest.mark.docker
 async def test_containers_go_after_their_owners_sigkill_even_one_never_started():
     owner, _ = await start_owner("docker", "create")
-    assert sorted(box["State"] for box in containers_of(owner.pid)) == ["created", "running"]
+    assert sorted(sandbox["State"] for sandbox in containers_of(owner.pid)) == ["created", "running"]
     owner.kill()
     await owner.wait()
     await eventually(lambda: not containers_of(owner.pid))
@@ -111,30 +111,30 @@ async def test_a_start_that_is_cancelled_at_any_moment_leaves_no_container():
 
 @pytest.mark.docker
 async def test_a_killed_container_is_a_sandbox_error_and_not_a_failed_command():
-    async with open_box("docker") as box:
-        running = asyncio.create_task(box.run("sleep 300", deadline_s=300))
-        assert await box.responds()
+    async with open_sandbox("docker") as sandbox:
+        running = asyncio.create_task(sandbox.run("sleep 300", deadline_s=300))
+        assert await sandbox.responds()
         with closing(engine.connect()) as api:
             api.kill(containers_of(os.getpid())[0]["Id"])
         with pytest.raises(SandboxError, match=r"died|lost"):
             await running
-        assert not await box.responds()
+        assert not await sandbox.responds()
 
 
 @pytest.mark.docker
-async def test_an_engine_that_restarts_costs_only_the_boxes_in_flight(own_engine):
+async def test_an_engine_that_restarts_costs_only_the_sandboxes_in_flight(own_engine):
     backend = await prepared_backend("docker", image=BARE_IMAGE)
-    box = await backend.start()
+    sandbox = await backend.start()
     for outage in (own_engine.stop, own_engine.crash):
-        in_flight = asyncio.create_task(box.run("while :; do :; done", deadline_s=300))
+        in_flight = asyncio.create_task(sandbox.run("while :; do :; done", deadline_s=300))
         await asyncio.to_thread(outage)
         with pytest.raises(SandboxError):
             await in_flight
         during_the_outage = asyncio.create_task(backend.start())
         await asyncio.to_thread(own_engine.start)
-        box = await during_the_outage
-        assert (await box.run("echo $0 is back", deadline_s=30)).output == "sh is back\n"
-    await box.close()
+        sandbox = await during_the_outage
+        assert (await sandbox.run("echo $0 is back", deadline_s=30)).output == "sh is back\n"
+    await sandbox.close()
     await eventually(lambda: not containers_of(os.getpid()))
 
 
@@ -168,8 +168,8 @@ async def test_an_engine_behind_tls(tmp_path, monkeypatch):
         patch.setenv("DOCKER_CERT_PATH", str(tmp_path))
         for bundle in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
             patch.delenv(bundle, raising=False)
-        async with open_box("docker") as box:
+        async with open_sandbox("docker") as sandbox:
             data = os.urandom(5_000_000)
-            await box.write_file("data", data)
-            assert await box.read_file("data", max_bytes=len(data)) == data
+            await sandbox.write_file("data", data)
+            assert await sandbox.read_file("data", max_bytes=len(data)) == data
     assert containers_of(os.getpid()) == []

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.boxes import ensure_image
 from tests.support.ray_cluster import OFFLINE
+from tests.support.sandboxes import ensure_image
 from vialscope.sandbox.backends.registry import diagnose
 
 needs_ray = pytest.mark.skipif(not find_spec("ray"), reason="the extra `ray` is not installed")

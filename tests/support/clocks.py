@@ -11,8 +11,8 @@ PASS_A_SECOND = f"touch {SECOND_FILE}"
 
 
 @pytest.fixture
-def stopped_box_clock(monkeypatch):
-    """In boxes started from now on, time stands still, but for the one second that PASS_A_SECOND lets go by.
+def stopped_sandbox_clock(monkeypatch):
+    """In new sandboxes time stands still, but for the one second that PASS_A_SECOND lets go by.
 
     A command with a deadline of up to a second is killed at that point, and no other command ever is.
     """

@@ -1,4 +1,4 @@
-"""A gateway behind a real box's relay, with the official SDKs as its clients."""
+"""A gateway behind a real sandbox's relay, with the official SDKs as its clients."""
 
 import base64
 import io
@@ -58,11 +58,11 @@ def new_job(rig, model, *, max_turns=200, max_cost_usd=None, **settings):
 
 @asynccontextmanager
 async def local_workspace(job):
-    box = await RunnerSandbox.start(LocalBackend(Resources()))
+    sandbox = await RunnerSandbox.start(LocalBackend(Resources()))
     try:
-        yield Workspace(box, job.recorder)
+        yield Workspace(sandbox, job.recorder)
     finally:
-        await box.close()
+        await sandbox.close()
 
 
 @dataclass
@@ -112,7 +112,7 @@ async def open_door(rig, model, **settings):
             thread_headers=["thread-id"],
         )
         async with gateway.serving() as connect:
-            url = f"http://127.0.0.1:{await workspace.box.relay(connect)}"
+            url = f"http://127.0.0.1:{await workspace.sandbox.relay(connect)}"
             async with (
                 openai.AsyncOpenAI(base_url=f"{url}/v1", api_key="dummy", max_retries=0) as first,
                 anthropic.AsyncAnthropic(base_url=url, api_key="dummy", max_retries=0) as second,

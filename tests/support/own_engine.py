@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.boxes import open_box
+from tests.support.sandboxes import open_sandbox
 from vialscope.sandbox.backends.docker import engine
 
 BARE_IMAGE = "bare"
@@ -28,9 +28,9 @@ async def bare_python_root():
         programs="/usr/bin/python3 /bin/sh"
         libraries=$(ldd $programs $modules/lib-dynload/*.so | grep -oE '[[:space:]]/[^ ]+' | sort -u)
         tar -chf root.tar --exclude='config-*' $programs $modules $libraries"""
-    async with open_box("docker") as box:
-        await box.run(pack, deadline_s=120)
-        return await box.read_file("root.tar", max_bytes=200_000_000)
+    async with open_sandbox("docker") as sandbox:
+        await sandbox.run(pack, deadline_s=120)
+        return await sandbox.read_file("root.tar", max_bytes=200_000_000)
 
 
 class OwnEngine:

@@ -1,4 +1,4 @@
-"""The files that a box starts with. Their names are ours, since a user's can give the answer away."""
+"""The files that a sandbox starts with. Their names are ours, since a user's can give the answer away."""
 
 import asyncio
 import functools
@@ -31,17 +31,19 @@ class Layout:
     image_by_digest: dict[str, int] = field(default_factory=dict)
 
 
-async def lay_out(box: Sandbox, blobs: Blobs, question: Question, example: Demonstration | None) -> Layout:
+async def lay_out(
+    sandbox: Sandbox, blobs: Blobs, question: Question, example: Demonstration | None
+) -> Layout:
     layout = Layout()
 
     async def give(stem: str, index: int, suffix: str, data: bytes) -> str:
         name = f"{stem}{suffix}" if index == 0 else f"{stem}_{index + 1}{suffix}"
         try:
-            await box.write_file(name, data)
+            await sandbox.write_file(name, data)
         except SandboxFileError as error:
-            raise SandboxError(f"can't put {name} in the box: {error}") from error
+            raise SandboxError(f"can't put {name} in the sandbox: {error}") from error
         layout.sizes[name] = len(data)
-        return f"{box.task_dir}/{name}"
+        return f"{sandbox.task_dir}/{name}"
 
     originals: dict[str, str] = {}  # the pages of one file share it
     for index, image in enumerate(question.images):

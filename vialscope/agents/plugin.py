@@ -58,14 +58,14 @@ class Session:
         self._numbers = itertools.count(1)
 
     async def run(self, command: str) -> Command:
-        """Run a bash command in the box."""
+        """Run a bash command in the sandbox."""
         call = ToolCall(id=f"run_{next(self._numbers)}", name="run", arguments=command, command=command)
         with self._final():
             recorder = self._job.recorder
             recorder.add(
                 Step(kind="note", thread=_CODE_THREAD, text="The agent ran a command.", tool_calls=(call,))
             )
-            result = await self._workspace.box.run(command, deadline_s=self._job.limits.command_timeout_s)
+            result = await self._workspace.sandbox.run(command, deadline_s=self._job.limits.command_timeout_s)
             step = command_step(result).replace(
                 thread=_CODE_THREAD, tool_call_id=call.id, seconds=result.seconds
             )
@@ -75,17 +75,19 @@ class Session:
 
     async def read(self, path: str) -> bytes:
         with self._final():
-            return await self._workspace.box.read_file(path, max_bytes=MAX_VIEWED_BYTES, follow_links=True)
+            return await self._workspace.sandbox.read_file(
+                path, max_bytes=MAX_VIEWED_BYTES, follow_links=True
+            )
 
     async def write(self, path: str, data: str | bytes) -> None:
         data = data.encode() if isinstance(data, str) else data
         with self._final():
-            await self._workspace.box.write_file(path, data)
+            await self._workspace.sandbox.write_file(path, data)
             self._trajectory.note(_CODE_THREAD, f"The agent wrote {len(data):,} bytes to {path}.")
             await self._workspace.check_answer()
 
     async def image(self, path: str) -> dict[str, Any]:
-        """An image file of the box, as a part of a message."""
+        """An image file of the sandbox, as a part of a message."""
         data, blobs = await self.read(path), self._job.recorder.blobs
         with self._final():
             picture, _, _ = await asyncio.to_thread(store_picture, data, blobs)

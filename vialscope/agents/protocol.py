@@ -28,13 +28,13 @@ class Job:
 
 
 class SandboxAgent(Protocol):
-    """An agent that works in a box. Only the answer.txt that it leaves is graded."""
+    """An agent that works in a sandbox. Only the answer.txt that it leaves is graded."""
 
     def setup(self, spec: ModelSpec) -> Mapping[str, JsonValue]:
         """What the arm records of this agent. A change is refused on resume."""
 
     async def solve(self, job: Job, workspace: Workspace, prompt: str) -> None:
-        """Work until done. `prompt` is the protocol's, and the images are in the box.
+        """Work until done. `prompt` is the protocol's, and the images are in the sandbox.
 
         Raises what `Model.complete` does, and AttemptError for any fault that is not the model's.
         """

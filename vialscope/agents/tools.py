@@ -74,7 +74,7 @@ async def use_tool(call: ToolCall, job: Job, workspace: Workspace) -> Step:
     try:
         if call.name == "bash":
             command = _BashArguments.model_validate_json(call.arguments).command
-            step = command_step(await workspace.box.run(command, deadline_s=job.limits.command_timeout_s))
+            step = command_step(await workspace.sandbox.run(command, deadline_s=job.limits.command_timeout_s))
         elif call.name == "view_image":
             step = await _view(_ViewArguments.model_validate_json(call.arguments), job, workspace)
         else:
@@ -100,7 +100,7 @@ def command_step(result: CommandResult) -> Step:
 
 
 async def _view(arguments: _ViewArguments, job: Job, workspace: Workspace) -> Step:
-    data = await workspace.box.read_file(arguments.path, max_bytes=MAX_VIEWED_BYTES, follow_links=True)
+    data = await workspace.sandbox.read_file(arguments.path, max_bytes=MAX_VIEWED_BYTES, follow_links=True)
     index = workspace.task_image(data)
     box = _clipped(arguments.box, *await asyncio.to_thread(upright_size, data)) if arguments.box else None
     notes: tuple[str, ...] = ()

@@ -78,7 +78,7 @@ class Wording:
         )
 
     def demonstration(self, example: Demonstration, images: Sequence[str] = ()) -> str:
-        """`images` are the example's paths in a box; without them its pictures come just before the text."""
+        """`images` are the example's paths in a sandbox; without them its images come before the text."""
         choices, answer = example.question.choices, example.answer
         if example.question.kind == "choice":
             answer = f"{ascii_uppercase[choices.index(answer)]}. {answer}"

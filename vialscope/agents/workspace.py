@@ -1,4 +1,4 @@
-"""An attempt's box: the prompt that describes it, answer.txt, and the files that the agent leaves."""
+"""An attempt's sandbox: the prompt that describes it, answer.txt, and the files that the agent leaves."""
 
 from vialscope.agents.layout import Layout, lay_out
 from vialscope.agents.recorder import Recorder
@@ -15,20 +15,20 @@ MAX_KEPT_BYTES = 20_000_000
 
 
 class Workspace:
-    def __init__(self, box: Sandbox, recorder: Recorder) -> None:
-        self.box = box
+    def __init__(self, sandbox: Sandbox, recorder: Recorder) -> None:
+        self.sandbox = sandbox
         self.answer: str | None = None
         self.answer_problem = f"there is no {ANSWER_FILE}"
         self._recorder = recorder
         self._layout = Layout()
 
     async def lay_out(self, question: Question, example: Demonstration | None, wording: Wording) -> str:
-        """Put the images in the box, and return the prompt that names them."""
-        layout = self._layout = await lay_out(self.box, self._recorder.blobs, question, example)
+        """Put the images in the sandbox, and return the prompt that names them."""
+        layout = self._layout = await lay_out(self.sandbox, self._recorder.blobs, question, example)
         return wording.with_tools(
             question,
-            task_dir=self.box.task_dir,
-            answer_file=f"{self.box.task_dir}/{ANSWER_FILE}",
+            task_dir=self.sandbox.task_dir,
+            answer_file=f"{self.sandbox.task_dir}/{ANSWER_FILE}",
             images=layout.images,
             originals=layout.originals,
             demonstration=wording.demonstration(example, layout.examples) if example else "",
@@ -46,7 +46,7 @@ class Workspace:
         """Read answer.txt, and record it if it has changed."""
         before = (self.answer, self.answer_problem)
         try:
-            data = await self.box.read_file(ANSWER_FILE, max_bytes=MAX_ANSWER_BYTES)
+            data = await self.sandbox.read_file(ANSWER_FILE, max_bytes=MAX_ANSWER_BYTES)
             self.answer, self.answer_problem = data.decode("utf-8-sig", "replace"), ""
         except SandboxFileMissingError:
             self.answer, self.answer_problem = None, f"there is no {ANSWER_FILE}"
@@ -58,7 +58,7 @@ class Workspace:
 
     async def collect_files(self) -> None:
         """List what the agent left, and keep the smallest files, within bounds."""
-        listed = await self.box.list_files(limit=MAX_LISTED_FILES + len(self._layout.sizes))
+        listed = await self.sandbox.list_files(limit=MAX_LISTED_FILES + len(self._layout.sizes))
         made = [file for file in listed if self._layout.sizes.get(file.path) != file.size]
         room = MAX_KEPT_BYTES
         for file in sorted(made, key=lambda file: file.size):
@@ -71,6 +71,6 @@ class Workspace:
 
     async def _read_within(self, path: str, max_bytes: int) -> bytes | None:
         try:
-            return await self.box.read_file(path, max_bytes=max_bytes)
+            return await self.sandbox.read_file(path, max_bytes=max_bytes)
         except SandboxFileError:
             return None

@@ -33,26 +33,26 @@ async def replay_then_attach(
     if step is not None and step > len(steps):
         raise InputError(f"{attempt.id} has {len(steps)} steps, so there is no step {step}")
     backend = await _prepared_backend(store, attempt, sandbox, image)
-    box = await backend.start()
+    sandbox = await backend.start()
     try:
         await lay_out(
-            box, store.blobs, attempt.question_of(store.task(attempt.task_id)), attempt.demonstration
+            sandbox, store.blobs, attempt.question_of(store.task(attempt.task_id)), attempt.demonstration
         )
         outcomes: Counter[str] = Counter()
         async for replayed in replay(
-            box, store.arms()[attempt.arm], steps, len(steps) if step is None else step
+            sandbox, store.arms()[attempt.arm], steps, len(steps) if step is None else step
         ):
             outcomes[replayed.outcome] += 1
             _tell(replayed)
         say(
             f"Commands replayed: {outcomes.total() - outcomes['skipped']}; with other output: "
             f"{outcomes['differs']}; calls not replayed: {outcomes['skipped']}. "
-            f"This is a fresh {backend.name} box, gone when you exit.",
+            f"This is a fresh {backend.name} sandbox, gone when you exit.",
             "bold",
         )
-        return await box.interactive()
+        return await sandbox.interactive()
     finally:
-        await box.close()
+        await sandbox.close()
 
 
 async def _prepared_backend(

@@ -16,7 +16,7 @@ def shell(
     ] = None,
     image: Annotated[str | None, Option(metavar="TAG", help="A Docker image, instead of ours.")] = None,
 ) -> None:
-    """Open a shell in a fresh box, with an attempt's commands replayed."""
+    """Open a shell in a fresh sandbox, with an attempt's commands replayed."""
     import asyncio
 
     from vialscope.cli.replaying import replay_then_attach

@@ -2,7 +2,7 @@
 ARG BASE=debian:bookworm-slim
 FROM ${BASE}
 
-# myhostname resolves localhost, since a box is started with no /etc/hosts.
+# myhostname resolves localhost, since a sandbox is started with no /etc/hosts.
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
         ca-certificates file libnss-myhostname procps python-is-python3 python3 python3-pip tesseract-ocr \
@@ -13,8 +13,8 @@ COPY requirements.txt /usr/share/vialscope/
 RUN python3 -m pip install --no-cache-dir --break-system-packages --only-binary :all: \
     -r /usr/share/vialscope/requirements.txt
 
-# A box's root is read-only, so what Python would cache at first use is made now.
-# The runner copies /usr/share/vialscope/home into each box's home folder.
+# A sandbox's root is read-only, so what Python would cache at first use is made now.
+# The runner copies /usr/share/vialscope/home into each sandbox's home folder.
 RUN python3 -m compileall -q "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \
     && mkdir /usr/share/vialscope/home \
     && HOME=/usr/share/vialscope/home python3 -c "import matplotlib.pyplot" \

@@ -1,1 +1,1 @@
-"""Boxes for an agent's commands: one protocol, one runner, a file per back end."""
+"""Sandboxes for an agent's commands: one protocol, one runner, a file per back end."""

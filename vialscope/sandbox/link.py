@@ -153,7 +153,7 @@ class Link:
                     # Frames may still be under way for a request that was given up.
                     if channel := self._channels.get(number):
                         channel.take(kind, payload)
-                await asyncio.sleep(0)  # a box that floods us must not hold up the others
+                await asyncio.sleep(0)  # a sandbox that floods us must not hold up the others
         except wire.FramingError as error:
             reason = f"The sandbox broke the protocol with {error}."
         except ValidationError:

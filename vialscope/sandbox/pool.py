@@ -1,4 +1,4 @@
-"""Boxes started ahead of need and torn down behind it, so that an attempt waits for neither."""
+"""Sandboxes started ahead of need and torn down behind it, so that an attempt waits for neither."""
 
 import asyncio
 from collections import deque
@@ -10,7 +10,7 @@ from vialscope.sandbox.protocol import Backend, Sandbox, SandboxError
 
 
 class SandboxPool:
-    """Lends each box once. `size` bounds those in use; `expected` is how many more will be asked for."""
+    """Lends each sandbox once. `size` bounds those in use; `expected` is how many more will be asked for."""
 
     def __init__(self, backend: Backend, size: int, expected: int, *, most_ahead: int | None = None) -> None:
         self._backend = backend
@@ -37,49 +37,49 @@ class SandboxPool:
             task.cancel()
         while self._waiting:
             self._fail_one(SandboxError("The pool of sandboxes was closed."))
-        for box in [*self._warm, *self._in_use]:
-            self._discard(box)
+        for sandbox in [*self._warm, *self._in_use]:
+            self._discard(sandbox)
         self._warm.clear()
         while self._starting or self._closing:
             await asyncio.wait([*self._starting, *self._closing])
 
     def expect(self, more: int) -> None:
-        """Adjust how many more boxes will be asked for; `more` may be negative."""
+        """Adjust how many more sandboxes will be asked for; `more` may be negative."""
         self._expected = max(0, self._expected + more)
         while len(self._warm) > self._expected:
             self._discard(self._warm.pop())
         self._top_up()
 
     @asynccontextmanager
-    async def box(self) -> AsyncIterator[Sandbox]:
+    async def sandbox(self) -> AsyncIterator[Sandbox]:
         async with self._room:
             self._expected = max(0, self._expected - 1)
-            box = await self._take()
+            sandbox = await self._take()
             try:
-                yield box
+                yield sandbox
             finally:
-                self._discard(box)
+                self._discard(sandbox)
                 self._top_up()
 
     async def _take(self) -> Sandbox:
         if not self._open:
             raise SandboxError("The pool of sandboxes is closed.")
         while self._warm:
-            box = self._warm.popleft()
-            self._in_use.add(box)
+            sandbox = self._warm.popleft()
+            self._in_use.add(sandbox)
             alive = False
             try:
-                alive = await box.responds()
+                alive = await sandbox.responds()
             finally:
                 if not alive:
-                    self._discard(box)
+                    self._discard(sandbox)
             if alive:
                 self._top_up()
-                return box
+                return sandbox
         return await self._wait_for_a_start()
 
     async def _wait_for_a_start(self) -> Sandbox:
-        """Take whichever box is ready first: on a cluster, one start may be held up for long."""
+        """Take whichever sandbox is ready first: on a cluster, one start may be held up for long."""
         turn: asyncio.Future[Sandbox] = asyncio.get_running_loop().create_future()
         self._waiting.append(turn)
         self._top_up()
@@ -123,8 +123,8 @@ class SandboxPool:
         if not (turn := self._waiting.popleft()).done():
             turn.set_exception(error)
 
-    def _discard(self, box: Sandbox) -> None:
-        self._in_use.discard(box)
-        task = asyncio.create_task(box.close())
+    def _discard(self, sandbox: Sandbox) -> None:
+        self._in_use.discard(sandbox)
+        task = asyncio.create_task(sandbox.close())
         self._closing.add(task)
         task.add_done_callback(self._closing.discard)

@@ -1,4 +1,4 @@
-"""What every sandbox offers. Whatever comes out of a box is untrusted."""
+"""What every sandbox offers. Whatever comes out of a sandbox is untrusted."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
@@ -11,11 +11,11 @@ Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 class SandboxError(AttemptError):
-    """The box could not start, died, or stopped following the protocol."""
+    """The sandbox could not start, died, or stopped following the protocol."""
 
 
 class SandboxFileError(Exception):
-    """A file in the box can't be read or written. The message says why, in words fit for a model."""
+    """A file in the sandbox can't be read or written. The message says why, in words fit for a model."""
 
 
 class SandboxFileMissingError(SandboxFileError):
@@ -52,10 +52,10 @@ class Sandbox(Protocol):
         env: Mapping[str, str] | None = None,
         max_output: int = 16_000,
     ) -> CommandResult:
-        """Run a bash command. Cancelling the call kills it and leaves the box usable."""
+        """Run a bash command. Cancelling the call kills it and leaves the sandbox usable."""
 
     async def read_file(self, path: str, *, max_bytes: int, follow_links: bool = False) -> bytes:
-        """A regular file of at most `max_bytes`; anything else raises `BoxFileError`."""
+        """A regular file of at most `max_bytes`; anything else raises `SandboxFileError`."""
 
     async def write_file(self, path: str, data: bytes) -> None:
         """Write a file, making its folders."""
@@ -64,20 +64,20 @@ class Sandbox(Protocol):
         """Up to `limit` regular files under the task folder, sorted by path."""
 
     async def relay(self, connect: Callable[[], Awaitable[Connection]]) -> int:
-        """Listen on a loopback port in the box, and pipe each connection to one that `connect` makes."""
+        """Listen on a loopback port in the sandbox, and pipe each connection to one that `connect` makes."""
 
     async def interactive(self) -> int:
-        """Join this process's stdin and stdout to a shell in the box, and return the shell's exit code."""
+        """Join this process's stdin and stdout to a shell in the sandbox, and return its exit code."""
 
     async def responds(self) -> bool:
-        """Whether the box is still there."""
+        """Whether the sandbox is still there."""
 
     async def close(self) -> None:
-        """End the box and everything in it."""
+        """End the sandbox and everything in it."""
 
 
 class Backend(Protocol):
-    """A way of starting boxes."""
+    """A way of starting sandboxes."""
 
     @property
     def name(self) -> str: ...
@@ -89,7 +89,7 @@ class Backend(Protocol):
         """Check the back end, build what is missing and sweep orphans. Returns versions for the record."""
 
     def capacity(self) -> int:
-        """How many boxes the memory at hand can hold at once. This and `start` come after `prepare`."""
+        """How many sandboxes the memory at hand can hold at once. This and `start` come after `prepare`."""
 
     async def start(self) -> Sandbox:
-        """A fresh box."""
+        """A fresh sandbox."""

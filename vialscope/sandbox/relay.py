@@ -1,4 +1,4 @@
-"""A loopback port in the box whose connections come out on the host."""
+"""A loopback port in the sandbox whose connections come out on the host."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -8,13 +8,13 @@ from vialscope.sandbox import wire
 from vialscope.sandbox.link import Channel, Link
 from vialscope.sandbox.protocol import Connection, SandboxError
 
-MAX_CONNECTIONS = 64  # further ones wait their turn in the box
+MAX_CONNECTIONS = 64  # further ones wait their turn in the sandbox
 
 Connect = Callable[[], Awaitable[Connection]]
 
 
 async def serve(link: Link, port: int, connect: Connect) -> None:
-    """Carry connections until cancelled, or until the box is gone."""
+    """Carry connections until cancelled, or until the sandbox is gone."""
     room = asyncio.Semaphore(MAX_CONNECTIONS)
     carriers: set[asyncio.Task[None]] = set()
     try:
@@ -52,19 +52,19 @@ async def _accept(link: Link, port: int, connect: Connect, arrived: asyncio.Even
 
 async def _carry(channel: Channel, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     to_host = asyncio.create_task(_to_host(channel, writer))
-    to_box = asyncio.create_task(_to_box(channel, reader))
+    to_sandbox = asyncio.create_task(_to_sandbox(channel, reader))
     try:
         await channel.finished()
         # The runner is done with the connection, but the end of what it sent may not be passed on yet.
         await asyncio.wait([to_host], timeout=30)
     finally:
         writer.close()
-        await cancel_all({to_host, to_box})
+        await cancel_all({to_host, to_sandbox})
 
 
 async def _to_host(channel: Channel, writer: asyncio.StreamWriter) -> None:
     while data := await channel.read():
-        # After the host has hung up the rest is thrown away, so that the box can reach the reply.
+        # After the host has hung up the rest is thrown away, so that the sandbox can reach the reply.
         if not writer.is_closing():
             writer.write(data)
             with suppress(OSError):
@@ -73,7 +73,7 @@ async def _to_host(channel: Channel, writer: asyncio.StreamWriter) -> None:
         writer.write_eof()
 
 
-async def _to_box(channel: Channel, reader: asyncio.StreamReader) -> None:
+async def _to_sandbox(channel: Channel, reader: asyncio.StreamReader) -> None:
     with suppress(OSError):
         while data := await reader.read(wire.CHUNK):
             await channel.write(data)

@@ -1,4 +1,4 @@
-"""What one box may use."""
+"""What one sandbox may use."""
 
 from typing import Self
 
@@ -27,12 +27,12 @@ class Resources(BaseModel):
     def _disk_fits_in_memory(self) -> Self:
         if self.disk_mb > self.memory_mb // 2:
             raise ValueError(
-                "disk_mb may be at most half of memory_mb, since a box keeps its files in memory"
+                "disk_mb may be at most half of memory_mb, since a sandbox keeps its files in memory"
             )
         return self
 
     def with_room_for_a_program(self) -> "Resources":
-        """A vendor agent lives in the box, and must not eat what its commands are allowed."""
+        """A vendor agent lives in the sandbox, and must not eat what its commands are allowed."""
         return Resources(
             memory_mb=self.memory_mb + 1024,
             cpus=self.cpus,
@@ -41,12 +41,12 @@ class Resources(BaseModel):
         )
 
     def writable_folders(self) -> dict[str, int]:
-        """Each folder that a box can write to, with its size in bytes."""
+        """Each folder that a sandbox can write to, with its size in bytes."""
         return {folder: int(self.disk_mb * MB * share) for folder, share in _DISK_SHARES.items()}
 
-    def boxes_in(self, memory_bytes: int) -> int:
-        """Every box counts at its limit, so that one attempt's greed can't get another's command killed."""
+    def sandboxes_in(self, memory_bytes: int) -> int:
+        """Every sandbox counts at its limit, so one attempt's greed can't get another's command killed."""
         return max(1, (memory_bytes // MB - _KEPT_FOR_HOST_MB) // self.memory_mb)
 
-    def boxes_on_this_machine(self) -> int:
-        return self.boxes_in(psutil.virtual_memory().available)
+    def sandboxes_on_this_machine(self) -> int:
+        return self.sandboxes_in(psutil.virtual_memory().available)

@@ -35,15 +35,15 @@ class RunnerSandbox:
     @classmethod
     async def start(cls, launcher: Launcher, patience_s: float = PATIENCE_S) -> Self:
         pipe, settings = await launcher.launch()
-        box = cls(Link(pipe), settings.task_dir, patience_s)
+        sandbox = cls(Link(pipe), settings.task_dir, patience_s)
         try:
-            async with box._promptly():
-                await box._link.send(settings.program())
-                await box._link.greeting.finished()
+            async with sandbox._promptly():
+                await sandbox._link.send(settings.program())
+                await sandbox._link.greeting.finished()
         except BaseException:
-            await box.close()
+            await sandbox.close()
             raise
-        return box
+        return sandbox
 
     @asynccontextmanager
     async def _promptly(self, extra_s: float = 0) -> AsyncIterator[None]:

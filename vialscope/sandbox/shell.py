@@ -1,4 +1,4 @@
-"""Joins this process's stdin and stdout to a shell in a box."""
+"""Joins this process's stdin and stdout to a shell in a sandbox."""
 
 import asyncio
 import os
@@ -19,7 +19,7 @@ async def attach(link: Link) -> int:
     stdin = sys.stdin.fileno()
     terminal = os.isatty(stdin)
     size = _size(stdin) if terminal else None
-    env = {"TERM": os.environ.get("TERM", "xterm"), "PS1": r"box:\w\$ "} if terminal else {}
+    env = {"TERM": os.environ.get("TERM", "xterm"), "PS1": r"sandbox:\w\$ "} if terminal else {}
     sys.stdout.flush()
     async with link.request("shell", wire.WINDOW, size=size, env=env) as channel:
         with _raw(stdin) if terminal else nullcontext():

@@ -1,4 +1,4 @@
-"""The frames that pass between the host and the runner. This file runs in the box too.
+"""The frames that pass between the host and the runner. This file runs in the sandbox too.
 
 The host opens every channel, with a REQUEST. It lasts until the runner's DONE or the host's DROP.
 """

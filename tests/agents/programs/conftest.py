@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support.boxes import ensure_image
 from tests.support.metering import metered
 from tests.support.programs import PROGRAMS
+from tests.support.sandboxes import ensure_image
 
 
 @pytest.fixture

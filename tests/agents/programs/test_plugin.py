@@ -45,7 +45,7 @@ def doing(body):
 
 async def solve(agent, job):
     async with local_workspace(job) as workspace:
-        await workspace.box.write_file("red.png", png())
+        await workspace.sandbox.write_file("red.png", png())
         await agent.solve(job, workspace, "Count.")
         return workspace.answer
 

@@ -226,7 +226,7 @@ def test_the_loop_sends_at_most_a_fifth_of_the_leanest_programs_bytes(tmp_path):
     assert measure("loop", tmp_path).total * 5 <= leanest
 
 
-def test_the_room_for_a_program_goes_to_its_own_boxes_alone(smear, tmp_path, monkeypatch):
+def test_the_room_for_a_program_goes_to_its_own_sandboxes_alone(smear, tmp_path, monkeypatch):
     work = by_turn(run_command("echo ANSWER: $(df -m --output=size /task | tail -1) > answer.txt"))
     with serving(work, monkeypatch):
         flags = ["-m", "openai/my-vlm", "-a", "loop", "-a", "codex", "-k", 1, "--judge", "rules"]

@@ -6,7 +6,6 @@ import dataclasses
 import aiohttp
 import pytest
 
-from tests.support.boxes import eventually
 from tests.support.gateway import PATHS, WIRES, open_door
 from tests.support.metering import metered
 from tests.support.provider.script import (
@@ -22,6 +21,7 @@ from tests.support.provider.script import (
     Trickle,
     in_order,
 )
+from tests.support.sandboxes import eventually
 from vialscope.errors import AttemptError, FatalError
 from vialscope.models.messages import NoResponseError
 from vialscope.models.metering.account import LimitReachedError
@@ -221,7 +221,7 @@ async def test_a_program_that_repeats_a_bad_request_is_stopped(rig):
 async def test_a_model_may_say_nothing_once_its_answer_is_written(rig):
     rig.provider.script = lambda request: Say()
     async with open_door(rig, "anthropic") as door:
-        await door.workspace.box.write_file("answer.txt", b"ANSWER: 4")
+        await door.workspace.sandbox.write_file("answer.txt", b"ANSWER: 4")
         assert (await door.post("anthropic", stream=True))[0] == 200
     assert [call.outcome for call in rig.calls] == ["empty"]
     assert [step.kind for step in door.steps()] == ["user", "answer", "reply"]

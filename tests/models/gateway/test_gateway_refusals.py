@@ -1,4 +1,4 @@
-"""What a box may not ask for never reaches the provider, and is on record."""
+"""What a sandbox may not ask for never reaches the provider, and is on record."""
 
 import asyncio
 import gzip

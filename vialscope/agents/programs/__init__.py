@@ -1,1 +1,1 @@
-"""Agents that are programs in the box, and reach their model through the gateway."""
+"""Agents that are programs in the sandbox, and reach their model through the gateway."""

@@ -1,4 +1,4 @@
-"""Running a program in a box, with the gateway as its only way out."""
+"""Running a program in a sandbox, with the gateway as its only way out."""
 
 import asyncio
 import math
@@ -45,9 +45,9 @@ class ProgramAgent:
         return head | self._program.record(setting)
 
     async def solve(self, job: Job, workspace: Workspace, prompt: str) -> None:
-        made = await workspace.box.run('mktemp -d && echo "$HOME"', deadline_s=60)
+        made = await workspace.sandbox.run('mktemp -d && echo "$HOME"', deadline_s=60)
         if made.exit_code != 0:
-            raise SandboxError(f"can't make a temporary folder in the box: {made.output.strip()}")
+            raise SandboxError(f"can't make a temporary folder in the sandbox: {made.output.strip()}")
         *_, folder, home = made.output.splitlines()
         await _Run(self._program, job, workspace, folder, home).solve(prompt)
 
@@ -63,7 +63,7 @@ class _Run:
         self._program = program
         self._job = job
         self._workspace = workspace
-        self._box = workspace.box
+        self._sandbox = workspace.sandbox
         self._prompt_file, self._stdout, self._stderr = (
             f"{folder}/{name}" for name in ("prompt", "out", "err")
         )
@@ -88,7 +88,7 @@ class _Run:
         )
         try:
             async with gateway.serving() as connect:
-                result = await self._run(gateway.route, gateway.standing, await self._box.relay(connect))
+                result = await self._run(gateway.route, gateway.standing, await self._sandbox.relay(connect))
         finally:
             with job.account.clock.paused(), suppress(SandboxError):
                 await self._keep_logs()
@@ -99,7 +99,7 @@ class _Run:
             replace(
                 _setting(self._program, route),
                 url=f"http://127.0.0.1:{port}",
-                task_dir=self._box.task_dir,
+                task_dir=self._sandbox.task_dir,
                 prompt_file=self._prompt_file,
                 command_timeout_ms=math.ceil(self._job.limits.command_timeout_s * 1000),
                 context_tokens=route.context_tokens,
@@ -109,7 +109,9 @@ class _Run:
             await self._write(f"{self._home}/{path}", text)
         files = map(shlex.quote, (self._prompt_file, self._stdout, self._stderr))
         command = "exec <{} >{} 2>{}; exec ".format(*files) + launch.command
-        running = asyncio.create_task(self._box.run(command, deadline_s=_NO_DEADLINE_S, env=launch.variables))
+        running = asyncio.create_task(
+            self._sandbox.run(command, deadline_s=_NO_DEADLINE_S, env=launch.variables)
+        )
         stopped = asyncio.create_task(standing.stopped.wait())
         try:
             await asyncio.wait([running, stopped], return_when=asyncio.FIRST_COMPLETED)
@@ -123,9 +125,9 @@ class _Run:
 
     async def _write(self, path: str, text: str) -> None:
         try:
-            await self._box.write_file(path, text.encode())
+            await self._sandbox.write_file(path, text.encode())
         except SandboxFileError as error:
-            raise SandboxError(f"can't set up the program in the box: {error}") from error
+            raise SandboxError(f"can't set up the program in the sandbox: {error}") from error
 
     async def _read_end(self, thread: str, result: Item) -> tuple[int | None, bool]:
         code = self._program.exit_code(result.text, result.failed)
@@ -133,13 +135,13 @@ class _Run:
         self._commands[thread, call_id] += 1
         query = self._program.exit_code_query(call_id, self._commands[thread, call_id], self._stdout)
         if query and thread == MAIN:
-            printed = (await self._box.run(query, deadline_s=10, max_output=100)).output.strip()
+            printed = (await self._sandbox.run(query, deadline_s=10, max_output=100)).output.strip()
             code = int(printed) if printed.isdecimal() else None
         return code, result.failed or bool(code) or self._program.timed_out(result.text)
 
     async def _keep_logs(self) -> None:
         output, errors = await asyncio.gather(
-            read_log(self._box, self._stdout), read_log(self._box, self._stderr)
+            read_log(self._sandbox, self._stdout), read_log(self._sandbox, self._stderr)
         )
         for stream, log in (("stdout", output), ("stderr", errors)):
             if log.text:

@@ -1,4 +1,4 @@
-"""A program's own output, which goes to files in the box so that a kill doesn't lose it."""
+"""A program's own output, which goes to files in the sandbox so that a kill doesn't lose it."""
 
 import json
 import shlex
@@ -32,9 +32,9 @@ class Log:
         return events
 
 
-async def read_log(box: Sandbox, path: str) -> Log:
+async def read_log(sandbox: Sandbox, path: str) -> Log:
     command = shlex.join(["python3", "-I", "-S", "-c", _WITHOUT_PICTURES, path])
-    result = await box.run(command, deadline_s=30, max_output=MAX_LOG_BYTES)
+    result = await sandbox.run(command, deadline_s=30, max_output=MAX_LOG_BYTES)
     if result.exit_code != 0:
         return Log("", whole=False)
     return Log(result.output, whole=len(result.output.encode()) < MAX_LOG_BYTES)

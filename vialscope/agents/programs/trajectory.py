@@ -165,7 +165,9 @@ class Trajectory:
         if path is None or shown.task_image is not None:
             return shown
         try:
-            data = await self._workspace.box.read_file(path, max_bytes=_MAX_VIEWED_BYTES, follow_links=True)
+            data = await self._workspace.sandbox.read_file(
+                path, max_bytes=_MAX_VIEWED_BYTES, follow_links=True
+            )
             width, height = Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "WEBP", "GIF"]).size
         except (SandboxFileError, OSError, ValueError, Image.DecompressionBombError):
             return shown

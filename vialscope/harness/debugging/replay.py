@@ -1,4 +1,4 @@
-"""Bringing a fresh box to where an attempt's was at some step, as far as its shell commands can."""
+"""Bringing a fresh sandbox to where an attempt's was at some step, as far as its shell commands can."""
 
 import difflib
 from collections.abc import AsyncIterator, Iterator, Sequence
@@ -20,11 +20,11 @@ class Replayed:
     remark: str = ""
 
 
-async def replay(box: Sandbox, arm: Arm, steps: Sequence[Step], up_to: int) -> AsyncIterator[Replayed]:
+async def replay(sandbox: Sandbox, arm: Arm, steps: Sequence[Step], up_to: int) -> AsyncIterator[Replayed]:
     """Runs the commands that were given in steps 1 to `up_to`."""
     for number, call, recorded in _calls(steps, up_to):
         if call.command is not None:
-            result = await box.run(call.command, deadline_s=arm.limits.command_timeout_s)
+            result = await sandbox.run(call.command, deadline_s=arm.limits.command_timeout_s)
             yield _compare(number, call, recorded, result, exactly=arm.agent == "loop")
         elif not (recorded and (recorded.images or recorded.failed)) and arm.agent != "loop":
             # A look at an image, or a call that failed, left nothing behind.

@@ -22,7 +22,7 @@ def refuse_changes(store: Store, plan: Plan) -> None:
     changes += [
         change for task in plan.tasks if task.id in tasks for change in _task_changes(tasks[task.id], task)
     ]
-    changes += [*_label_clashes(arms, plan), *_box_changes(store, plan)]
+    changes += [*_label_clashes(arms, plan), *_sandbox_changes(store, plan)]
     if changes:
         listed = [f"  {change}" for change in changes[:_MOST_CHANGES_LISTED]]
         if len(changes) > len(listed):
@@ -98,8 +98,8 @@ def _label_clashes(arms: dict[str, Arm], plan: Plan) -> list[str]:
     ]
 
 
-def _box_changes(store: Store, plan: Plan) -> Iterator[str]:
-    """These bind an arm only once it has an ended attempt, so that a box that won't start can be mended."""
+def _sandbox_changes(store: Store, plan: Plan) -> Iterator[str]:
+    """These bind an arm only once it has an ended attempt, so a sandbox that won't start can be fixed."""
     commands = [one for one in store.invocations() if one.command == "run"]
     ended = (
         "SELECT max(json_extract(record, '$.started_at')) FROM attempts WHERE status != 'error' AND arm = ?"

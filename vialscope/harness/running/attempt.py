@@ -29,7 +29,7 @@ class _Ending:
 
 
 async def run_attempt(
-    store: Store, meter: ModelPool, slot: PlannedAttempt, attempt: Attempt, box: Sandbox | None
+    store: Store, meter: ModelPool, slot: PlannedAttempt, attempt: Attempt, sandbox: Sandbox | None
 ) -> Attempt:
     """Any fault that is not the model's is stored as `error`, and raised again."""
     arm, staged = slot.plan.arm, slot.plan.staged[slot.task.id]
@@ -45,8 +45,8 @@ async def run_attempt(
     account = Account("solver", attempt.id, arm.limits.max_cost_usd, staged.question.text)
     job = Job(staged.question, arm.limits, meter.model(slot.plan.spec), meter, account, recorder)
     try:
-        if slot.plan.agent.in_sandbox and box:
-            ending = await _with_tools(job, slot, slot.plan.agent.in_sandbox, box)
+        if slot.plan.agent.in_sandbox and sandbox:
+            ending = await _with_tools(job, slot, slot.plan.agent.in_sandbox, sandbox)
         else:
             ending = await _directly(job, slot)
         attempt = _with_status(attempt, ending, slot)
@@ -80,8 +80,8 @@ async def _directly(job: Job, slot: PlannedAttempt) -> _Ending:
     return _Ending(reply.text if reply.text.strip() else reply.reasoning, why, truncated=reply.truncated)
 
 
-async def _with_tools(job: Job, slot: PlannedAttempt, agent: SandboxAgent, box: Sandbox) -> _Ending:
-    workspace = Workspace(box, job.recorder)
+async def _with_tools(job: Job, slot: PlannedAttempt, agent: SandboxAgent, sandbox: Sandbox) -> _Ending:
+    workspace = Workspace(sandbox, job.recorder)
     prompt = await workspace.lay_out(
         job.question, slot.plan.staged[slot.task.id].demonstration, slot.plan.wording
     )

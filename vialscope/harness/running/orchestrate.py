@@ -97,10 +97,10 @@ async def _orchestrate(experiment: Experiment, progress: Progress) -> FatalError
             refuse_another_basis(store, grader)
 
         to_do = list(slots_to_do(store, plan))
-        boxes = SandboxPools(plan, to_do)
+        sandboxes = SandboxPools(plan, to_do)
         try:
             async with asyncio.TaskGroup() as checks:
-                checks.create_task(boxes.open(stack, progress.note))
+                checks.create_task(sandboxes.open(stack, progress.note))
                 checks.create_task(_preflight(store, meter, grader, to_do))
         except ExceptionGroup as faults:
             raise first_cause(faults) from None
@@ -109,7 +109,7 @@ async def _orchestrate(experiment: Experiment, progress: Progress) -> FatalError
 
         enrol(store, plan)
         set_judge(store, grader.name, grader.basis)
-        store.add_invocation(_invocation(plan, grader, boxes.versions))
+        store.add_invocation(_invocation(plan, grader, sandboxes.versions))
         run = load_run(store)
         if others := len(run.results) - plan.attempts:
             progress.note(
@@ -120,7 +120,7 @@ async def _orchestrate(experiment: Experiment, progress: Progress) -> FatalError
         ungraded = ungraded_in(run)
         del run
         try:
-            await Scheduler(store, plan, meter, grader, boxes, progress).run(ungraded)
+            await Scheduler(store, plan, meter, grader, sandboxes, progress).run(ungraded)
         except FatalError as stop:
             return stop
     return None

@@ -1,4 +1,4 @@
-"""A run's boxes: a pool for each kind, and a fair share of them for each model."""
+"""A run's sandboxes: a pool for each kind, and a fair share of them for each model."""
 
 import asyncio
 import itertools
@@ -19,7 +19,7 @@ _PATIENCE_S = 60  # long enough for an engine to restart
 
 
 class SandboxKind(NamedTuple):
-    """It goes by the arm's own agent, so an arm's boxes are the same whatever runs beside it."""
+    """It goes by the arm's own agent, so an arm's sandboxes are the same whatever runs beside it."""
 
     image: str | None = None  # where the agent brings its own
     runs_a_program: bool = False
@@ -52,7 +52,7 @@ class SandboxPools:
         self._plan = plan
         self._backends = backends_for(plan)
         self._expected: Counter[SandboxKind] = Counter()
-        self._wanted: dict[str, int] = {}  # boxes at once, by model
+        self._wanted: dict[str, int] = {}  # sandboxes at once, by model
         for slot in to_do:
             if slot.plan.agent.in_sandbox:
                 self._expected[kind_for(slot.plan)] += 1
@@ -63,7 +63,7 @@ class SandboxPools:
         self._share_sizes: Counter[str] = Counter()
 
     async def open(self, stack: AsyncExitStack, note: Callable[[str], None]) -> None:
-        """Check the back ends, build what is missing, and begin to start boxes. `stack` ends them."""
+        """Check the back ends, build what is missing, and begin to start sandboxes. `stack` ends them."""
         if not self._expected:
             return
         for kind in self._expected:
@@ -75,19 +75,19 @@ class SandboxPools:
         size = max(1, min(wanted, capacity))
         self._room = asyncio.Semaphore(size)
         if size < min(wanted, self._expected.total()):
-            note(f"There is memory for {size} boxes at a time.")
-        # One pool's waiting boxes must not take the room that another's attempts need.
+            note(f"There is memory for {size} sandboxes at a time.")
+        # One pool's waiting sandboxes must not take the room that another's attempts need.
         ahead = max(0, capacity - size) // len(self._expected) if len(self._expected) > 1 else None
         for kind, expected in self._expected.items():
             self._pools[kind] = await stack.enter_async_context(
                 SandboxPool(self._backends[kind], size, expected, most_ahead=ahead)
             )
-        for label, boxes in self._wanted.items():
-            self._share_sizes[label] = max(1, boxes * size // wanted)
+        for label, sandboxes in self._wanted.items():
+            self._share_sizes[label] = max(1, sandboxes * size // wanted)
             self._shares[label] = asyncio.Semaphore(self._share_sizes[label])
 
     @asynccontextmanager
-    async def box(self, planned: ArmPlan) -> AsyncIterator[Sandbox]:
+    async def sandbox(self, planned: ArmPlan) -> AsyncIterator[Sandbox]:
         pool = self._pools[kind_for(planned)]
         async with self._shares[planned.arm.label], self._room, AsyncExitStack() as stack:
             starting = AsyncRetrying(
@@ -99,16 +99,16 @@ class SandboxPools:
             try:
                 async for trial in starting:
                     with trial:
-                        box = await stack.enter_async_context(pool.box())
+                        sandbox = await stack.enter_async_context(pool.sandbox())
             except SandboxError as error:
-                raise FatalError(f"no box would start for {_PATIENCE_S} s: {error}") from error
-            yield box
+                raise FatalError(f"no sandbox would start for {_PATIENCE_S} s: {error}") from error
+            yield sandbox
 
     def expect_another(self, planned: ArmPlan) -> None:
         self._pools[kind_for(planned)].expect(1)
 
     def hand_over_share(self, label: str) -> None:
-        """A model that has finished leaves its boxes to the others."""
+        """A model that has finished leaves its sandboxes to the others."""
         freed = self._share_sizes.pop(label, 0)
         for heir in itertools.islice(itertools.cycle(list(self._share_sizes)), freed):
             self._share_sizes[heir] += 1

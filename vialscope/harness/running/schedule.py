@@ -16,8 +16,8 @@ from vialscope.records import Attempt, RunData, Task
 from vialscope.sandbox.protocol import SandboxError
 from vialscope.store.store import Store
 
-# A box can be lost with its node or its engine. A model that keeps wrecking its box gets no endless tries.
-_TRIES_WHEN_A_BOX_IS_LOST = 3
+# A sandbox can be lost with its node or its engine. A model that keeps wrecking it gets no endless tries.
+_TRIES_WHEN_A_SANDBOX_IS_LOST = 3
 _UNGRADED_PER_WORKER = 4
 # Workers that start together stay in step: all prepare while the provider idles, and then all wait.
 _STAGGER_S = 0.002
@@ -30,11 +30,11 @@ class Scheduler:
         plan: Plan,
         meter: ModelPool,
         grader: Grader,
-        boxes: SandboxPools,
+        sandboxes: SandboxPools,
         progress: Progress,
     ) -> None:
         self._store, self._plan, self._meter = store, plan, meter
-        self._grader, self._boxes, self._progress = grader, boxes, progress
+        self._grader, self._sandboxes, self._progress = grader, sandboxes, progress
         self._group = asyncio.TaskGroup()
         self._grading_room = asyncio.Semaphore(plan.experiment.concurrency * _UNGRADED_PER_WORKER)
         self._out_of_budget: BudgetError | None = None
@@ -62,7 +62,7 @@ class Scheduler:
                 await asyncio.sleep(_STAGGER_S)
                 if worker.done():
                     break  # nothing is left to start
-        self._boxes.hand_over_share(label)
+        self._sandboxes.hand_over_share(label)
 
     def _not_started(self, arms: list[ArmPlan]) -> Iterator[tuple[PlannedAttempt, Attempt]]:
         for slot in self._plan.slots(arms):
@@ -97,33 +97,33 @@ class Scheduler:
                 await self._start_grading(slot.task, ended)
 
     async def _attempt(self, slot: PlannedAttempt, attempt: Attempt) -> Attempt:
-        for _ in range(_TRIES_WHEN_A_BOX_IS_LOST - 1):
+        for _ in range(_TRIES_WHEN_A_SANDBOX_IS_LOST - 1):
             try:
                 return await self._try(slot, attempt)
             except SandboxError as error:
-                self._progress.warn(f"{attempt.id} lost its box, and starts again in a new one: {error}")
-                self._boxes.expect_another(slot.plan)
+                self._progress.warn(f"{attempt.id} lost its sandbox, and starts again in a new one: {error}")
+                self._sandboxes.expect_another(slot.plan)
                 with self._store.transaction():
                     attempt = self._store.add_attempt(*slot.key)
         return await self._try(slot, attempt)
 
     async def _try(self, slot: PlannedAttempt, attempt: Attempt) -> Attempt:
         async with AsyncExitStack() as stack:
-            box = (
-                await stack.enter_async_context(self._boxes.box(slot.plan))
+            sandbox = (
+                await stack.enter_async_context(self._sandboxes.sandbox(slot.plan))
                 if slot.plan.agent.in_sandbox
                 else None
             )
             if self._out_of_budget:
                 raise self._out_of_budget
-            return await run_attempt(self._store, self._meter, slot, attempt, box)
+            return await run_attempt(self._store, self._meter, slot, attempt, sandbox)
 
     async def _grade_earlier(self, ungraded: Sequence[tuple[Task, Attempt]]) -> None:
         for task, attempt in ungraded:
             await self._start_grading(task, attempt)
 
     async def _start_grading(self, task: Task, attempt: Attempt) -> None:
-        """Grading holds no box and no worker, unless the judge falls far behind."""
+        """Grading holds no sandbox and no worker, unless the judge falls far behind."""
         await self._grading_room.acquire()
         self._group.create_task(self._grade(task, attempt))
 

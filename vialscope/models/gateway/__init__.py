@@ -1,1 +1,1 @@
-"""The only way from a box to a model: it checks, meters and forwards each request of one attempt."""
+"""The only way from a sandbox to a model: it checks, meters and forwards each request of one attempt."""

@@ -1,4 +1,4 @@
-"""One attempt's gateway. It serves that attempt's box and nothing else, so it always knows who is calling."""
+"""One attempt's gateway. It serves that attempt's sandbox alone, so it always knows who is calling."""
 
 import asyncio
 import json
@@ -58,7 +58,7 @@ class Gateway:
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[Connect]:
-        """Yields what `Box.relay` takes."""
+        """Yields what `Sandbox.relay` takes."""
         async with open_session() as session:
             self._passthrough = Passthrough(self._channel, self._account, session)
             async with serving(self._handle) as connect:

@@ -10,7 +10,7 @@ from vialscope.models.gateway.traffic import Image, Item
 from vialscope.records import ShownImage, StoredImage
 from vialscope.store.blobs import Blobs
 
-MAX_PICTURE_BYTES = 2_000_000_000  # so that a box can't fill the host's disk
+MAX_PICTURE_BYTES = 2_000_000_000  # so that a sandbox can't fill the host's disk
 _LIGHTEST = 100_000  # nor make files without end
 
 Fit = Callable[[Sequence[StoredImage]], Awaitable[list[StoredImage]]]

@@ -1,4 +1,4 @@
-"""HTTP with no listening socket: each connection is a socket pair, whose far end a box's relay holds."""
+"""HTTP with no listening socket: each connection is a socket pair, whose far end a sandbox's relay holds."""
 
 import asyncio
 import logging
@@ -11,7 +11,7 @@ from aiohttp import web
 Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 Connect = Callable[[], Awaitable[Connection]]
 
-# A box can send any bytes, and aiohttp would print a traceback for each bad request.
+# A sandbox can send any bytes, and aiohttp would print a traceback for each bad request.
 _SILENT = logging.Logger("gateway", logging.CRITICAL + 1)
 
 

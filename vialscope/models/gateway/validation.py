@@ -1,4 +1,4 @@
-"""Reading a request from a box, and refusing it unless all of it is known to be harmless."""
+"""Reading a request from a sandbox, and refusing it unless all of it is known to be harmless."""
 
 import json
 from dataclasses import dataclass

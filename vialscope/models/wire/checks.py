@@ -31,7 +31,7 @@ def unknown(what: str, value: Any) -> RefusedError:
 
 def provider_tool(tool: Any) -> RefusedError:
     return RefusedError(
-        f"the tool {_short(tool.get('type'))} is not allowed: only tools that run in the box may be offered"
+        f"the tool {_short(tool.get('type'))} is not allowed: only tools that run in the sandbox are allowed"
     )
 
 

@@ -1,4 +1,4 @@
-"""Boxes made of Linux namespaces, which see the system's programs and this Python, and nothing else."""
+"""Sandboxes made of Linux namespaces, which see the system's programs and this Python, and nothing else."""
 
 import asyncio
 import functools
@@ -30,7 +30,7 @@ _SYSTEM = [
 ]
 _ISOLATION = [
     *("--unshare-all", "--unshare-user", "--uid", str(USER_ID), "--gid", str(USER_ID), "--cap-drop", "ALL"),
-    *("--as-pid-1", "--die-with-parent", "--new-session", "--hostname", "box"),
+    *("--as-pid-1", "--die-with-parent", "--new-session", "--hostname", "sandbox"),
     *("--proc", "/proc", "--dev", "/dev"),
 ]
 
@@ -70,7 +70,7 @@ class BubblewrapBackend:
         return {"bubblewrap": version, **host_python.inventory(progress, host_python.SYSTEM_PATH)}
 
     def capacity(self) -> int:
-        return self._resources.boxes_on_this_machine()
+        return self._resources.sandboxes_on_this_machine()
 
     async def start(self) -> Sandbox:
         return await RunnerSandbox.start(self)
@@ -81,7 +81,7 @@ class BubblewrapBackend:
         env["PATH"] = f"{_python_folder()}:{host_python.SYSTEM_PATH}"
         rlimits = {"RLIMIT_DATA": resources.memory_mb * MB, "RLIMIT_FSIZE": resources.disk_mb * MB}
         rlimits["RLIMIT_CORE"] = 0
-        # Older kernels count the user's processes outside the box too.
+        # Older kernels count the user's processes outside the sandbox too.
         if _numbers(platform.release()) >= (5, 14):
             rlimits["RLIMIT_NPROC"] = resources.processes
         pipe = await ProcessPipe.open(
@@ -129,7 +129,7 @@ def _interpreter() -> Path:
 
 
 def _python_folder() -> Path:
-    """Where `python3` is in the box. Python knows its venv by the folder that it was started from."""
+    """Where `python3` is in the sandbox. Python knows its venv by the folder that it was started from."""
     return Path(sys.prefix, "bin") if sys.prefix != sys.base_prefix else Path("/opt/vialscope/bin")
 
 

@@ -1,4 +1,4 @@
-"""This environment's Python, which bubblewrap and local boxes borrow."""
+"""This environment's Python, which bubblewrap and local sandboxes borrow."""
 
 import compileall
 import importlib.metadata
@@ -36,12 +36,12 @@ def loader_environment() -> dict[str, str]:
 
 
 def user_site_environment() -> dict[str, str]:
-    """Python looks under HOME for what `pip install --user` put there, and a box has another HOME."""
+    """Python looks under HOME for what `pip install --user` put there, and a sandbox has another HOME."""
     return {"PYTHONUSERBASE": site.getuserbase()} if site.ENABLE_USER_SITE else {}
 
 
 def inventory(progress: Callable[[str], None], path: str) -> dict[str, str]:
-    """The versions that a box will see, with a warning for whatever the prompt promises in vain."""
+    """The versions that a sandbox will see, with a warning for whatever the prompt promises in vain."""
     versions = {"python": platform.python_version()}
     missing = [] if shutil.which("tesseract", path=path) else ["tesseract"]
     for package in _PACKAGES:
@@ -57,7 +57,7 @@ def inventory(progress: Callable[[str], None], path: str) -> dict[str, str]:
 
 
 def cache_bytecode(progress: Callable[[str], None]) -> None:
-    """Some installers compile nothing, and a box that can't write would then compile at every import."""
+    """Some installers compile nothing, and a sandbox that can't write would then compile at every import."""
     for module in _PACKAGES.values():
         spec = importlib.util.find_spec(module)
         if not spec or not spec.origin or not os.access(folder := Path(spec.origin).parent, os.W_OK):

@@ -44,7 +44,7 @@ class LocalBackend:
         return host_python.inventory(progress, _PATH)
 
     def capacity(self) -> int:
-        return self._resources.boxes_on_this_machine()
+        return self._resources.sandboxes_on_this_machine()
 
     async def start(self) -> Sandbox:
         return await RunnerSandbox.start(self)
@@ -65,7 +65,7 @@ class LocalBackend:
 
 
 def _make_folders() -> Path:
-    folder = Path(tempfile.mkdtemp(prefix="vialscope-box-")).resolve()
+    folder = Path(tempfile.mkdtemp(prefix="vialscope-sandbox-")).resolve()
     for name in ("task", "home", "tmp"):
         (folder / name).mkdir()
     return folder

@@ -1,4 +1,4 @@
-"""The back ends that start boxes from this machine, as a value that can be sent to another."""
+"""The back ends that start sandboxes from this machine, as a value that can be sent to another."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from vialscope.sandbox.resources import Resources
 
 
 class LaunchingBackend(Backend, Launcher, Protocol):
-    """A back end that also hands out a box's bare pipe."""
+    """A back end that also hands out a sandbox's bare pipe."""
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ def make_backend(
     base: str | None = None,
     resources: Resources = _DEFAULT_RESOURCES,
 ) -> Backend:
-    """`programs` maps each vendor agent that the boxes must hold to its version."""
+    """`programs` maps each vendor agent that the sandboxes must hold to its version."""
     _check_name(name)
     check_programs(programs)
     if name not in _WITH_IMAGES and (programs or image or base):

@@ -1,5 +1,5 @@
-"""The program that runs inside a box. It is sent as source, and needs only Python 3.8's standard library.
+"""The program that runs inside a sandbox. It is sent as source, and needs only Python 3.8's standard library.
 
 It has one thread, which never blocks: so it outlives a fork bomb, and sees at once that its stdin has closed.
-Every import here is paid for at each box's start.
+Every import here is paid for at each sandbox's start.
 """

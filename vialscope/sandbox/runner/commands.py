@@ -25,7 +25,7 @@ def exit_code(status: int) -> int:
 
 
 class Command(Job):
-    refused_forks = 0  # the box's count when its processes were last looked at
+    refused_forks = 0  # the sandbox's count when its processes were last looked at
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Files in the box. Nothing here may block, whatever the agent has put at a path."""
+"""Files in the sandbox. Nothing here may block, whatever the agent has put at a path."""
 
 from __future__ import annotations
 

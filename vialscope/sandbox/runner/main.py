@@ -1,4 +1,4 @@
-"""Takes the host's requests from stdin until it closes, then ends everything in the box."""
+"""Takes the host's requests from stdin until it closes, then ends everything in the sandbox."""
 
 from __future__ import annotations
 

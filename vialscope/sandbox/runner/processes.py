@@ -1,4 +1,4 @@
-"""Starting, finding and ending the box's processes."""
+"""Starting, finding and ending the sandbox's processes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Two-way streams between the box and the host: relayed connections, and a user's shell."""
+"""Two-way streams between the sandbox and the host: relayed connections, and a user's shell."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""Programs that the stand-in sends into its box as source, so each must stand alone."""
+"""Programs that the stand-in sends into its sandbox as source, so each must stand alone."""

@@ -1,1 +1,1 @@
-"""Boxes as Docker containers, and the image that they start from."""
+"""Sandboxes as Docker containers, and the image that they start from."""

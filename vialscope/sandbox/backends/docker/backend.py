@@ -1,4 +1,4 @@
-"""The default back end: a locked-down container for each box."""
+"""The default back end: a locked-down container for each sandbox."""
 
 import asyncio
 import functools
@@ -68,10 +68,10 @@ class DockerBackend:
         except ENGINE_ERRORS as error:
             raise FatalError(f"The Docker engine failed: {explain(error)}") from error
         if unlimited := [what for key, what in _LIMITS.items() if engine.get(key) is False]:
-            progress(f"This Docker engine can't limit a box's {' or '.join(unlimited)}.")
-        capacity = self._resources.boxes_in(engine["MemTotal"])
+            progress(f"This Docker engine can't limit a sandbox's {' or '.join(unlimited)}.")
+        capacity = self._resources.sandboxes_in(engine["MemTotal"])
         if sys.platform == "linux" and engine.get("Name") == socket.gethostname():
-            capacity = min(capacity, self._resources.boxes_on_this_machine())
+            capacity = min(capacity, self._resources.sandboxes_on_this_machine())
         cpus = min(self._resources.cpus, engine["NCPU"]) if engine.get("CpuCfsQuota") else None
         return _Prepared(api, image, orphans.Owner(), engine["ServerVersion"], capacity, cpus)
 
@@ -92,18 +92,18 @@ class DockerBackend:
     async def _try_out(self) -> dict[str, str]:
         """A user's image has no labels to go by, so see that it runs, and ask its programs."""
         try:
-            box = await self.start()
+            sandbox = await self.start()
             try:
-                return {name: await self._version_in(box, name) for name in self._programs}
+                return {name: await self._version_in(sandbox, name) for name in self._programs}
             finally:
-                await box.close()
+                await sandbox.close()
         except SandboxError as error:
             raise FatalError(
                 f"The image {self._image} needs python3, 3.8 or later, on PATH to be a sandbox. {error}"
             ) from error
 
-    async def _version_in(self, box: Sandbox, name: str) -> str:
-        result = await box.run(f"{COMMANDS[name]} --version", deadline_s=120)
+    async def _version_in(self, sandbox: Sandbox, name: str) -> str:
+        result = await sandbox.run(f"{COMMANDS[name]} --version", deadline_s=120)
         found = VERSION.search(result.output)
         if result.exit_code != 0 or not found:
             raise FatalError(
@@ -118,7 +118,7 @@ class DockerBackend:
         return found[0]
 
     def capacity(self) -> int:
-        return self._prepared.capacity if self._prepared else self._resources.boxes_on_this_machine()
+        return self._prepared.capacity if self._prepared else self._resources.sandboxes_on_this_machine()
 
     async def start(self) -> Sandbox:
         return await RunnerSandbox.start(self)
@@ -132,7 +132,7 @@ class DockerBackend:
                 pipe = await self._attach(self._prepared)
             except ENGINE_ERRORS as error:
                 if await self._engine_is_up(self._prepared) and isinstance(error, APIError):
-                    raise SandboxError(f"Docker could not start a box: {explain(error)}") from error
+                    raise SandboxError(f"Docker could not start a sandbox: {explain(error)}") from error
                 if time.monotonic() > give_up:
                     raise FatalError(f"The Docker engine has stopped answering: {explain(error)}") from error
                 await asyncio.sleep(1)
@@ -184,7 +184,7 @@ class DockerBackend:
             read_only=True,
             cap_drop=["ALL"],
             security_opt=["no-new-privileges"],
-            init=False,  # the runner must be PID 1, which no process in the box can kill
+            init=False,  # the runner must be PID 1, which no process in the sandbox can kill
             mem_limit=resources.memory_mb * MB,
             memswap_limit=resources.memory_mb * MB,
             nano_cpus=int(prepared.cpus * 1e9) if prepared.cpus else None,
@@ -203,7 +203,7 @@ class DockerBackend:
             entrypoint=["python3"],
             command=PYTHON_ARGUMENTS,
             user=f"{USER_ID}:{USER_ID}",
-            hostname="box",
+            hostname="sandbox",
             # Setting up even the network "none" is a third of a container's cost. It also writes
             # /etc/hosts, which only our own image is known to do without.
             network_disabled=not self._image,

@@ -37,7 +37,7 @@ def explain(error: BaseException) -> str:
 
 def connect(timeout_s: int = 120) -> docker.APIClient:
     if sys.platform == "win32":
-        raise FatalError("Docker boxes need Linux or macOS. On Windows, run vialscope in WSL.")
+        raise FatalError("Docker sandboxes need Linux or macOS. On Windows, run vialscope in WSL.")
     try:
         return docker.from_env(timeout=timeout_s, max_pool_size=_THREADS).api
     except ENGINE_ERRORS as error:

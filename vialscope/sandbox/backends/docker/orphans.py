@@ -1,6 +1,6 @@
 """Removing containers whose owner is gone.
 
-A running box ends by itself when its stdin closes. One that was created but never started does not.
+A running sandbox ends by itself when its stdin closes. One that was created but never started does not.
 """
 
 import os
@@ -91,7 +91,7 @@ def sweep(api: APIClient) -> None:
         machine, _, rest = container["Labels"][OWNER_LABEL].partition("/")
         pid = rest.partition("/")[0]
         orphaned = machine == _machine() and pid.isdecimal() and _is_gone(int(pid))
-        # Whether an owner on another machine lives can't be seen, but none takes a day to start a box.
+        # Whether an owner on another machine lives can't be seen, but none takes a day to start a sandbox.
         forgotten = container["State"] == "created" and time.time() - container["Created"] > _NEVER_STARTED_S
         if orphaned or forgotten:
             with suppress(APIError):

@@ -1,4 +1,4 @@
-"""The driver's side: an actor for each box, which reserves the box's CPU and memory."""
+"""The driver's side: an actor for each sandbox, which reserves the sandbox's CPU and memory."""
 
 import asyncio
 import functools
@@ -16,7 +16,7 @@ from vialscope.sandbox.resources import MB
 from vialscope.sandbox.sandbox import RunnerSandbox
 from vialscope.sandbox.threads import interruptibly
 
-_ACTOR_MB = 128  # the worker process beside each box
+_ACTOR_MB = 128  # the worker process beside each sandbox
 _PLACEMENTS = 3
 _CHECK_EVERY_S = 5
 _CLOSE_S = 30
@@ -94,7 +94,7 @@ class RayBackend:
             return nodes
         raise FatalError(
             f"No node of the Ray cluster has the {self._cpus:g} CPUs and {self._memory_bytes // MB:,} MB "
-            "that a box takes. Add a node, or lower them under [resources] in experiment.toml."
+            "that a sandbox takes. Add a node, or lower them under [resources] in experiment.toml."
         )
 
     async def prepare(self, progress: Callable[[str], None]) -> dict[str, str]:
@@ -106,7 +106,7 @@ class RayBackend:
         prepared = await asyncio.gather(*(self._prepare_node(node, progress) for node in nodes))
         reports = [report for report in prepared if report]
         if not reports:
-            raise FatalError("Every Ray node that could hold a box has died.")
+            raise FatalError("Every Ray node that could hold a sandbox has died.")
         self._capacity = sum(
             self._room_on(node) for node, report in zip(nodes, prepared, strict=True) if report
         )
@@ -148,7 +148,7 @@ class RayBackend:
             except (OSError, FatalError) as error:  # one node's trouble, for all we know
                 failure = error
                 await self._fit_nodes()
-        raise SandboxError(f"No Ray node could start a box: {failure}")
+        raise SandboxError(f"No Ray node could start a sandbox: {failure}")
 
     async def _place(self) -> tuple[Pipe, RunnerSettings]:
         options = {"num_cpus": self._cpus, "memory": self._memory_bytes, "scheduling_strategy": "SPREAD"}

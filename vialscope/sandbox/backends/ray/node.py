@@ -19,7 +19,7 @@ def prepare_node(spec: SandboxSpec) -> NodeReport:
 
 
 class SandboxActor:
-    """Ray ends an actor when its driver is gone; the pipe then closes, which ends the box."""
+    """Ray ends an actor when its driver is gone; the pipe then closes, which ends the sandbox."""
 
     def __init__(self) -> None:
         self._pipe: Pipe | None = None

@@ -1,4 +1,4 @@
-"""Real boxes for tests.
+"""Real sandboxes for tests.
 
 `ensure_image("codex")` makes sure that the engine holds a sandbox image with those agents. It builds on
 VIALSCOPE_TEST_BASE and VIALSCOPE_TEST_NETWORK where they are set, as `.ci/docker-engine start` does.
@@ -33,19 +33,19 @@ async def prepared_backend(name, **settings):
 
 
 @asynccontextmanager
-async def open_box(name, **settings):
-    box = await (await prepared_backend(name, **settings)).start()
+async def open_sandbox(name, **settings):
+    sandbox = await (await prepared_backend(name, **settings)).start()
     try:
-        yield box
+        yield sandbox
     finally:
-        await box.close()
+        await sandbox.close()
 
 
 def containers_of(pid):
     """The containers, in any state, that a process has made. Other tests share the engine."""
     with closing(engine.connect()) as api:
-        boxes = api.containers(all=True, filters={"label": OWNER_LABEL})
-    return [box for box in boxes if f"/{pid}/" in box["Labels"][OWNER_LABEL]]
+        sandboxes = api.containers(all=True, filters={"label": OWNER_LABEL})
+    return [sandbox for sandbox in sandboxes if f"/{pid}/" in sandbox["Labels"][OWNER_LABEL]]
 
 
 async def eventually(condition, within_s=120):

@@ -1,4 +1,4 @@
-"""A back end whose boxes do nothing."""
+"""A back end whose sandboxes do nothing."""
 
 import asyncio
 import random
@@ -13,11 +13,11 @@ async def pause(turns):
 
 
 class CountingBackend:
-    """Boxes that do nothing, so that the pool's every move can be counted."""
+    """Sandboxes that do nothing, so that the pool's every move can be counted."""
 
     def __init__(self, capacity=100, seed=0):
         self._capacity, self.random = capacity, random.Random(seed)
-        self.boxes, self.starts, self.most_alive = [], 0, 0
+        self.sandboxes, self.starts, self.most_alive = [], 0, 0
         self.broken = False
         self.may_close = asyncio.Event()
         self.may_close.set()
@@ -29,16 +29,16 @@ class CountingBackend:
         return {}
 
     def alive(self):
-        return [box for box in self.boxes if box.state == "alive"]
+        return [sandbox for sandbox in self.sandboxes if sandbox.state == "alive"]
 
     async def start(self):
         self.starts += 1
         await pause(self.random.randint(1, 10))
         if self.broken:
             raise SandboxError("no start")
-        self.boxes.append(IdleSandbox(self))
+        self.sandboxes.append(IdleSandbox(self))
         self.most_alive = max(self.most_alive, len(self.alive()))
-        return self.boxes[-1]
+        return self.sandboxes[-1]
 
 
 class IdleSandbox:
