@@ -15,7 +15,7 @@ from rich.console import Console
 from tests.support.cli import vialscope
 from tests.support.example_runs import example_run
 from tests.support.runs import building, loaded, used
-from vialscope.analysis import wording
+from vialscope import formatting
 from vialscope.analysis.render.terminal import print_blocks, print_summary
 from vialscope.analysis.report.build import build_report, report_on
 from vialscope.analysis.selection import behind
@@ -112,7 +112,7 @@ def test_every_figure_is_written_twice_and_embedded_once(example, tmp_path):
     assert page.count("data:image/svg+xml") == len(FIGURES - {"by_domain"})
     with Image.open(tmp_path / "cost.png") as image:
         assert image.width > 1500
-    accuracy = wording.percent(build_report([loaded(example)]).arms[0].accuracy)
+    accuracy = formatting.percent(build_report([loaded(example)]).arms[0].accuracy)
     assert accuracy in ElementTree.parse(tmp_path / "accuracy.svg").getroot().itertext()
 
 
@@ -219,15 +219,15 @@ def test_the_attempts_behind_a_number_give_that_number(example):
 
 
 def test_figures_are_written_as_people_read_them():
-    assert [wording.tokens(n) for n in (0, 999, 999.6, 4100, 99_960, 165_000, 999_600)] == [
+    assert [formatting.tokens(n) for n in (0, 999, 999.6, 4100, 99_960, 165_000, 999_600)] == [
         *("0", "999", "1.0k", "4.1k", "100k", "165k", "1.0M"),
     ]
-    assert [wording.dollars(n) for n in (0, 4.2e-6, 0.0282, 0.37, 1234.5, -0.5)] == [
+    assert [formatting.dollars(n) for n in (0, 4.2e-6, 0.0282, 0.37, 1234.5, -0.5)] == [
         *("$0.00", "$0.0000042", "$0.0282", "$0.370", "$1,234.50", "−$0.500"),
     ]
-    assert [wording.percent(n) for n in (0, 1e-4, 0.9999, 1)] == ["0.0%", "<0.1%", ">99.9%", "100.0%"]
-    assert [wording.times(n) for n in (0.031, 1, 9.96, 432.4)] == ["0.031×", "1.0×", "10×", "432×"]
-    assert [wording.round_dollars(n) for n in (0.001, 0.015, 0.1 + 0.2, 1.5, 20)] == [
+    assert [formatting.percent(n) for n in (0, 1e-4, 0.9999, 1)] == ["0.0%", "<0.1%", ">99.9%", "100.0%"]
+    assert [formatting.times(n) for n in (0.031, 1, 9.96, 432.4)] == ["0.031×", "1.0×", "10×", "432×"]
+    assert [formatting.round_dollars(n) for n in (0.001, 0.015, 0.1 + 0.2, 1.5, 20)] == [
         *("$0.001", "$0.015", "$0.30", "$1.50", "$20"),
     ]
 

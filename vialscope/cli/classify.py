@@ -28,8 +28,8 @@ def classify(
     max_cost: FurtherBudget = None,
 ) -> None:
     """Have a model say why the wrong attempts went wrong. The same command resumes."""
-    from vialscope.analysis.wording import counted
     from vialscope.errors import InputError
+    from vialscope.formatting import counted
     from vialscope.grader.schemes import SCHEMES
     from vialscope.harness.revising.batch import settings_from
     from vialscope.harness.revising.classify import classify_run
@@ -58,7 +58,7 @@ def _print_labels(scheme: "Scheme", by_arm: "dict[str, list[Label]]") -> None:
 
     from rich.table import Column, Table
 
-    from vialscope.analysis.wording import percent
+    from vialscope.formatting import percent
     from vialscope.terminal import console, plain
 
     classifiers = sorted({label.classifier for labels in by_arm.values() for label in labels})

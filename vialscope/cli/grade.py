@@ -50,7 +50,7 @@ def grade(
 def _import_verdicts(run: Path, source: str) -> None:
     import shlex
 
-    from vialscope.analysis.wording import counted
+    from vialscope.formatting import counted
     from vialscope.harness.revising.user_verdicts import import_own_verdicts
     from vialscope.terminal import printable, say
 
@@ -69,7 +69,7 @@ def _print_regrading(regrading: "Regrading") -> None:
     from rich.table import Column, Table
 
     from vialscope.analysis.study import arrange
-    from vialscope.analysis.wording import counted
+    from vialscope.formatting import counted
     from vialscope.terminal import console, plain, say
 
     before, after, turned, screen = regrading.before, regrading.after, regrading.turned, console()
@@ -102,7 +102,7 @@ def _print_regrading(regrading: "Regrading") -> None:
 
 def _accuracy(arm: "StudyArm") -> str:
     from vialscope.analysis.study import accuracy_of
-    from vialscope.analysis.wording import percent
+    from vialscope.formatting import percent
 
     right, scored = sum(task.right for task in arm.tasks.values()), len(arm.scored)
     left = f", {len(arm.results) - scored:,} unscored" if scored < len(arm.results) else ""

@@ -99,8 +99,8 @@ def _pair(text: str, arms: Collection[str]) -> tuple[str, str]:
 
 def _draw(built: "Report", folder: Path | None) -> "list[Drawing]":
     from vialscope.analysis.figures.draw import draw
-    from vialscope.analysis.wording import counted
     from vialscope.cli.output import writable
+    from vialscope.formatting import counted
     from vialscope.terminal import say
 
     if folder is None:

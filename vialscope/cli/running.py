@@ -10,7 +10,7 @@ from pathlib import Path
 
 from vialscope.analysis.render.terminal import print_summary
 from vialscope.analysis.report.build import build_report
-from vialscope.analysis.wording import counted
+from vialscope.formatting import counted
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.running.orchestrate import run_experiment
 from vialscope.records import RunData

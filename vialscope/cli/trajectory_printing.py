@@ -5,7 +5,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from vialscope.analysis.cost.money import cost_bound, tokens_bound
-from vialscope.analysis.wording import SIGNS, accepted_range
+from vialscope.formatting import SIGNS, accepted_range
 from vialscope.records import STAND_IN, Call, Result, ShownImage, Spend, Step, Task
 from vialscope.store.results import load_result
 from vialscope.store.store import Store

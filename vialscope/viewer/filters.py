@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from vialscope.analysis import wording
+from vialscope import formatting
 from vialscope.analysis.cost.money import cost_bound, cost_of, tokens_bound, tokens_of
 from vialscope.records import Attempt, Result, Spend
 
@@ -31,16 +31,18 @@ def state_of(result: Result, live: bool) -> State:
 
 
 def tokens(spend: Spend) -> str:
-    return wording.tokens(tokens_of(spend), tokens_bound(spend)) if spend.calls else wording.NOT_APPLICABLE
+    return (
+        formatting.tokens(tokens_of(spend), tokens_bound(spend)) if spend.calls else formatting.NOT_APPLICABLE
+    )
 
 
 def cost(spend: Spend) -> str:
-    return wording.dollars(cost_of(spend), cost_bound(spend)) if spend.calls else wording.NOT_APPLICABLE
+    return formatting.dollars(cost_of(spend), cost_bound(spend)) if spend.calls else formatting.NOT_APPLICABLE
 
 
 def duration(seconds: float | None) -> str:
     if seconds is None:
-        return wording.NOT_APPLICABLE
+        return formatting.NOT_APPLICABLE
     if seconds < 59.95:
         return f"{max(1, seconds * 1000):.0f} ms" if 0 < seconds < 0.0995 else f"{max(0, seconds):.1f} s"
     minutes, rest = divmod(round(seconds), 60)
@@ -55,4 +57,4 @@ def seconds_taken(attempt: Attempt) -> float | None:
 
 def turns(attempt: Attempt) -> str:
     """They are counted when the attempt ends."""
-    return wording.NOT_APPLICABLE if attempt.ended_at is None else wording.whole(attempt.activity.turns)
+    return formatting.NOT_APPLICABLE if attempt.ended_at is None else formatting.whole(attempt.activity.turns)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import jinja2
 
-from vialscope.analysis import wording
+from vialscope import formatting
 from vialscope.analysis.study import marked
 from vialscope.grader.schemes import SCHEMES
 from vialscope.records import RULES, STAND_IN, USER, Label
@@ -64,9 +64,9 @@ def _environment() -> jinja2.Environment:
         duration=filters.duration,
         seconds_taken=filters.seconds_taken,
         turns=filters.turns,
-        accepted_range=wording.accepted_range,
-        percent=wording.percent,
-        dollars=wording.dollars,
+        accepted_range=formatting.accepted_range,
+        percent=formatting.percent,
+        dollars=formatting.dollars,
         spend=spend_of,
         moment=lambda at: f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M}",
         judge=lambda name: {USER: "you", RULES: "the offline rules"}.get(name, name),

@@ -3,7 +3,7 @@
 import jinja2
 from markupsafe import Markup
 
-from vialscope.analysis import wording
+from vialscope import formatting
 from vialscope.analysis.tables.table import Remarks
 from vialscope.terminal import printable
 
@@ -20,7 +20,9 @@ def make_environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.tests["remarks"] = lambda block: isinstance(block, Remarks)
-    environment.filters.update(counted=wording.counted, shortened=wording.shortened, whole=wording.whole)
+    environment.filters.update(
+        counted=formatting.counted, shortened=formatting.shortened, whole=formatting.whole
+    )
     return environment
 
 

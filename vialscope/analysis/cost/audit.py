@@ -8,7 +8,6 @@ from pydantic import JsonValue
 
 from vialscope.analysis.cost.ledger import Breakdown, Tally
 from vialscope.analysis.cost.money import (
-    Bound,
     Total,
     add_up,
     cost_bound,
@@ -19,6 +18,7 @@ from vialscope.analysis.cost.money import (
     total_of,
 )
 from vialscope.analysis.cost.repricing import new_prices, repriced
+from vialscope.formatting import Bound
 from vialscope.records import Arm, Call, Record, Result, RunData, SelfReport, Spend
 from vialscope.store.results import read_run
 from vialscope.store.store import Store

@@ -1,12 +1,9 @@
 """Sums of tokens and dollars that remember what they lack."""
 
 from collections.abc import Iterable
-from typing import Literal
 
+from vialscope.formatting import Bound
 from vialscope.records import Record, Spend
-
-# How the true figure stands to the one given, where some calls' usage or price is unknown.
-Bound = Literal["at_least", "at_most", "uncertain"]
 
 _MOST_UNCOSTED = 0.1  # of an arm's calls
 

@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from vialscope.analysis import wording
+from vialscope import formatting
 from vialscope.analysis.figures.rows import Drawn
 from vialscope.analysis.figures.style import (
     MARKERS,
@@ -67,7 +67,7 @@ def against_cost(report: Report, names: Names) -> Drawn:
         for arm in report.arms
         if arm.on_frontier and arm.cost_per_attempt
     ]
-    if axes := _scatter("cost", report, names, costs, wording.round_dollars, sorted(best)):
+    if axes := _scatter("cost", report, names, costs, formatting.round_dollars, sorted(best)):
         yield "frontier", axes
 
 
@@ -85,7 +85,7 @@ def cost_caps(report: Report, names: Names) -> Drawn:
     caps = [cap.cap_usd for cap in arms[0].cost_caps]
     for arm in arms:
         axes.plot(caps, [cap.accuracy for cap in arm.cost_caps], clip_on=False, **looks.of(arm))
-    logarithmic_x(axes, caps, wording.round_dollars)
+    logarithmic_x(axes, caps, formatting.round_dollars)
     _accuracy_scale(axes, "Cap")
     looks.explain(axes, arms)
     yield "cost_caps", axes
@@ -115,7 +115,7 @@ def _scatter(
     logarithmic_x(axes, [x for _, x, _ in points], written)
     label = f"{measure.capitalize()} of an attempt"
     if left_out := len(report.arms) - len(points):
-        label += f" ({wording.counted(left_out, 'arm')} left out, at zero or unknown)"
+        label += f" ({formatting.counted(left_out, 'arm')} left out, at zero or unknown)"
     _accuracy_scale(axes, label)
     entries: list[Entry] = []
     if len(frontier) > 1:

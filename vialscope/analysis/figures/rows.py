@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter
 
-from vialscope.analysis import wording
+from vialscope import formatting
 from vialscope.analysis.figures.style import (
     INK,
     MUTED,
@@ -47,7 +47,7 @@ def accuracy(report: Report, names: Names) -> Drawn:
     axes.hlines(
         rows, [low for _, _, (low, _) in arms], [high for _, _, (_, high) in arms], INK, linewidth=1.3
     )
-    _margin(axes, [wording.percent(rate) for rate in rates])
+    _margin(axes, [formatting.percent(rate) for rate in rates])
     _percent_scale(axes, "Mean over rollouts" + _incomplete(report))
     yield "arms", axes
 
@@ -66,10 +66,12 @@ def differences(report: Report, names: Names) -> Drawn:
     axes.hlines(range(len(found)), lows, highs, tints, linewidth=2)
     axes.scatter([delta for _, delta, _ in found], range(len(found)), 46, tints, zorder=3)
     axes.set_xlim(min(0, *lows) - 0.03, max(0, *highs) + 0.03)
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: wording.points(value).removesuffix(".0")))
+    axes.xaxis.set_major_formatter(
+        FuncFormatter(lambda value, _: formatting.points(value).removesuffix(".0"))
+    )
     axes.grid(axis="x")
     axes.set_xlabel("Percentage points" + _incomplete(report))
-    _margin(axes, [wording.points(delta) for _, delta, _ in found])
+    _margin(axes, [formatting.points(delta) for _, delta, _ in found])
     yield "comparisons", axes
 
 
@@ -88,7 +90,7 @@ def domains(report: Report, names: Names) -> Drawn:
     edges = [np.arange(size + 1) - 0.5 for size in reversed(rates.shape)]
     axes.pcolormesh(*edges, rates, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=1.5)
     for (row, column), rate in np.ndenumerate(rates):
-        text = wording.percent(None if np.isnan(rate) else rate)
+        text = formatting.percent(None if np.isnan(rate) else rate)
         axes.text(column, row, text, ha="center", va="center", color="white" if rate > 0.6 else INK)
     axes.set_xticks(range(len(columns)), headings, fontsize=8.5)
     axes.tick_params(length=0)
@@ -109,7 +111,7 @@ def pass_rates(report: Report, names: Names) -> Drawn:
     labels = [
         names.of_arm(
             arm.arm,
-            f"k = {arm.rollouts} on {wording.counted(arm.pass_subset, 'task')}" if arm.pass_subset else "",
+            f"k = {arm.rollouts} on {formatting.counted(arm.pass_subset, 'task')}" if arm.pass_subset else "",
         )
         for arm in arms
     ]

@@ -7,7 +7,7 @@ from vialscope.analysis.metrics.diagnosis import FEWEST_TO_COMPARE
 from vialscope.analysis.report.schema import ArmReport, Comparison, Note, RunReport
 from vialscope.analysis.statistics import effective_clusters
 from vialscope.analysis.study import DIRECT, Study, StudyArm
-from vialscope.analysis.wording import counted, percent, shortened
+from vialscope.formatting import counted, percent, shortened
 from vialscope.records import RULES, STAND_IN, RunData
 
 FEW_CLUSTERS = 20

@@ -4,9 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from vialscope.analysis.cost.money import Bound, Total
+from vialscope.analysis.cost.money import Total
 from vialscope.analysis.statistics import Interval
 from vialscope.analysis.study import ClusterBy
+from vialscope.formatting import Bound
 from vialscope.records import Record
 
 Policy = Literal["disagree", "low_confidence", "either"]

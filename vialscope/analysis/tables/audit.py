@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from vialscope.analysis import wording
+from vialscope import formatting
 from vialscope.analysis.cost.audit import ArmAudit, Audit, Gap, Spread
 from vialscope.analysis.cost.ledger import UNATTRIBUTED, Breakdown
-from vialscope.analysis.cost.money import Bound, Total, cost_bound, tokens_bound, tokens_of
+from vialscope.analysis.cost.money import Total, cost_bound, tokens_bound, tokens_of
 from vialscope.analysis.report.caveats import ABOUT_THE_STAND_IN
 from vialscope.analysis.study import marked
 from vialscope.analysis.tables import cells
@@ -21,6 +21,7 @@ from vialscope.analysis.tables.table import (
     Subject,
     Table,
 )
+from vialscope.formatting import Bound
 from vialscope.records import STAND_IN
 
 _ORIGINS = {
@@ -205,7 +206,7 @@ def _dearest(audit: Audit) -> Table:
         Row(
             _subject(arm, each.id),
             [
-                Cell(wording.shortened(each.task_id, 36), each.task_id),
+                Cell(formatting.shortened(each.task_id, 36), each.task_id),
                 cells.count(each.turns),
                 cells.tokens(tokens_of(each.spend), tokens_bound(each.spend)),
                 cells.dollars(each.cost_usd, cost_bound(each.spend)),
@@ -219,7 +220,7 @@ def _dearest(audit: Audit) -> Table:
 
 
 def _gap_cells(figure: str, gap: Gap) -> list[Cell]:
-    written = wording.dollars if figure == "cost_usd" else wording.whole
+    written = formatting.dollars if figure == "cost_usd" else formatting.whole
     bound: Bound | None = "at_most" if gap.metered_bound else None
     share = gap.gap / gap.metered if gap.gap is not None and gap.metered else None
     return [
@@ -227,7 +228,9 @@ def _gap_cells(figure: str, gap: Gap) -> list[Cell]:
         Cell(written(gap.reported, None), gap.reported),
         Cell(written(gap.metered, gap.metered_bound), gap.metered, bound=gap.metered_bound),
         Cell(written(gap.gap, bound), gap.gap, bound=bound),
-        cells.BLANK if share is None else Cell(f"{wording.SIGNS[bound]}{wording.points(share)}%", share),
+        cells.BLANK
+        if share is None
+        else Cell(f"{formatting.SIGNS[bound]}{formatting.points(share)}%", share),
     ]
 
 
@@ -261,7 +264,7 @@ def _set_aside(audit: Audit) -> Table:
 
 def _remarks(audit: Audit) -> Iterator[str]:
     total = audit.total
-    calls = wording.counted(total.calls, "call")
+    calls = formatting.counted(total.calls, "call")
     if any(arm.model == STAND_IN for arm in audit.arms):
         yield ABOUT_THE_STAND_IN
     if total.unknown_usage_calls:

@@ -3,37 +3,37 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from vialscope.analysis import wording
-from vialscope.analysis.cost.money import Bound
+from vialscope import formatting
 from vialscope.analysis.report.schema import ArmReport, Comparison, Report
 from vialscope.analysis.study import BASE, marked
 from vialscope.analysis.tables.table import Cell, Selection, Subject
+from vialscope.formatting import Bound
 
-BLANK = Cell(wording.NOT_APPLICABLE)
+BLANK = Cell(formatting.NOT_APPLICABLE)
 
 
 def rate(value: float | None, behind: Selection | None = None) -> Cell:
-    return BLANK if value is None else Cell(wording.percent(value), value, behind=behind)
+    return BLANK if value is None else Cell(formatting.percent(value), value, behind=behind)
 
 
 def count(value: int | None, behind: Selection | None = None, bound: Bound | None = None) -> Cell:
-    return Cell(wording.whole(value, bound), value, bound=bound, behind=behind if value else None)
+    return Cell(formatting.whole(value, bound), value, bound=bound, behind=behind if value else None)
 
 
 def number(value: float | None, behind: Selection | None = None, places: int = 2) -> Cell:
-    return BLANK if value is None else Cell(wording.decimal(value, places), value, behind=behind)
+    return BLANK if value is None else Cell(formatting.decimal(value, places), value, behind=behind)
 
 
 def tokens(value: float | None, bound: Bound | None, behind: Selection | None = None) -> Cell:
-    return Cell(wording.tokens(value, bound), value, bound=bound, behind=behind)
+    return Cell(formatting.tokens(value, bound), value, bound=bound, behind=behind)
 
 
 def dollars(value: float | None, bound: Bound | None, behind: Selection | None = None) -> Cell:
-    return Cell(wording.dollars(value, bound), value, bound=bound, behind=behind)
+    return Cell(formatting.dollars(value, bound), value, bound=bound, behind=behind)
 
 
 def times(value: float | None, bound: Bound | None, behind: Selection | None = None) -> Cell:
-    return Cell(wording.times(value, bound), value, bound=bound, behind=behind)
+    return Cell(formatting.times(value, bound), value, bound=bound, behind=behind)
 
 
 def words(text: str, behind: Selection | None = None) -> Cell:
@@ -43,7 +43,7 @@ def words(text: str, behind: Selection | None = None) -> Cell:
 def bounds_key(cells: Iterable[Cell]) -> str:
     """A caption's explanation of the signs that these cells use."""
     meanings = {"≥": "≥ at least", "≤": "≤ at most", "~": "~ could be either side"}
-    signs = {wording.SIGNS[cell.bound] for cell in cells if cell.value is not None}
+    signs = {formatting.SIGNS[cell.bound] for cell in cells if cell.value is not None}
     used = [meaning for sign, meaning in meanings.items() if sign in signs]
     return f" {', '.join(used)}: some calls' usage or price is unknown." if used else ""
 

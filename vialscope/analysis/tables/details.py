@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from vialscope.analysis import wording
+from vialscope import formatting
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.cells import Names
@@ -51,12 +51,12 @@ def _intervals(report: Report, names: Names) -> Table:
     for arm in report.arms:
         scored, unscored = Selection("scored", arm=arm.arm), Selection("unscored", arm=arm.arm)
         no_spread = arm.ci95_rerun and arm.ci95_rerun[0] == arm.ci95_rerun[1]
-        rerun = "no spread" if no_spread else wording.percent_range(arm.ci95_rerun)
+        rerun = "no spread" if no_spread else formatting.percent_range(arm.ci95_rerun)
         figures = [
             Cell(f"{arm.scored:,}/{arm.attempts:,}", arm.scored, behind=scored),
             cells.count(arm.right, Selection("right", arm=arm.arm)),
             cells.count(arm.clusters),
-            Cell(wording.percent_range(arm.ci95), interval=arm.ci95, behind=scored),
+            Cell(formatting.percent_range(arm.ci95), interval=arm.ci95, behind=scored),
             Cell(rerun, interval=arm.ci95_rerun, behind=scored),
             cells.rate(arm.accuracy_all_wrong, unscored),
             cells.rate(arm.accuracy_all_right, unscored),
@@ -129,7 +129,7 @@ def _outcomes(report: Report, names: Names) -> Table:
             counts = {name: len(tasks) for name, tasks in each.outcomes}
             figures = [
                 Cell(
-                    f"{n:,} ({wording.percent(n / each.tasks)})",
+                    f"{n:,} ({formatting.percent(n / each.tasks)})",
                     n,
                     behind=paired(each, "outcome", name) if n else None,
                 )
@@ -171,7 +171,7 @@ def _frontier(report: Report, names: Names) -> Table:
 def _cost_caps(report: Report, names: Names) -> Table:
     arms = [arm for arm in report.arms if arm.cost_caps]
     caps = [cap.cap_usd for cap in arms[0].cost_caps] if arms else []
-    columns = [Column("accuracy", wording.round_dollars(cap), str(cap), "shaded") for cap in caps]
+    columns = [Column("accuracy", formatting.round_dollars(cap), str(cap), "shaded") for cap in caps]
     rows = [
         Row(
             names.of_arm(arm.arm),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from vialscope.analysis import wording
+from vialscope import formatting
 from vialscope.analysis.report.schema import Agreement, FailureModes, Report
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.cells import Names
@@ -128,7 +128,7 @@ def _agreement(report: Report) -> Table:
 
 def _disagreements(report: Report, agreement: Agreement) -> Table:
     def quoted(text: str, behind: Selection | None = None) -> Cell:
-        return Cell(wording.shortened(text, _LONGEST_QUOTE), text, behind=behind)
+        return Cell(formatting.shortened(text, _LONGEST_QUOTE), text, behind=behind)
 
     def said(correct: bool, reasoning: str) -> Cell:
         return quoted(f"{'Right' if correct else 'Wrong'}. {reasoning}".rstrip())

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from vialscope.analysis import wording
+from vialscope import formatting
 from vialscope.analysis.cost.money import cost_bound, tokens_bound, tokens_of
 from vialscope.analysis.report.schema import ArmReport, Comparison, Note, Report, RunReport
 from vialscope.analysis.tables import cells
@@ -100,10 +100,10 @@ def _arms(report: Report, names: Names) -> Table:
         row = _arm_cells(arm)
         rows.append(Row(names.of_arm(arm.arm), [row[index] for index in shown]))
     tasks = {arm.tasks for arm in report.arms if arm.attempts}
-    size = f"{wording.counted(max(tasks), 'task')}, " if len(tasks) == 1 else ""
+    size = f"{formatting.counted(max(tasks), 'task')}, " if len(tasks) == 1 else ""
     if any(arm.attempts < arm.tasks * arm.rollouts for arm in report.arms):
         size += "at most " if size else "At most "
-    size += wording.counted(int(k), "rollout") + " each. " if k != "k" else "k rollouts each. "
+    size += formatting.counted(int(k), "rollout") + " each. " if k != "k" else "k rollouts each. "
     caption = f"{size}The interval is for other tasks like these. Tokens and cost are for one attempt."
     if any(arm.pass_subset for arm in report.arms):
         caption += f" pass@{k} and pass^{k} cover only the tasks with {k} scored rollouts."
@@ -118,7 +118,7 @@ def _arm_cells(arm: ArmReport) -> list[Cell]:
     scored = Selection("scored", arm=arm.arm)
     return [
         cells.rate(arm.accuracy, scored),
-        Cell(wording.percent_range(arm.ci95), interval=arm.ci95, behind=scored),
+        Cell(formatting.percent_range(arm.ci95), interval=arm.ci95, behind=scored),
         cells.count(arm.rollouts),
         cells.rate(arm.pass_any, Selection("pass_any", str(arm.rollouts), arm.arm)),
         cells.rate(arm.pass_all, Selection("pass_all", str(arm.rollouts), arm.arm)),
@@ -143,9 +143,9 @@ def _comparisons(report: Report, names: Names) -> Table:
         Row(
             names.of_comparison(each),
             [
-                Cell(wording.points(each.delta), each.delta, behind=paired(each)),
-                Cell(wording.points_range(each.ci95), interval=each.ci95, behind=paired(each)),
-                Cell(wording.p_value(each.p_value), each.p_value, behind=paired(each)),
+                Cell(formatting.points(each.delta), each.delta, behind=paired(each)),
+                Cell(formatting.points_range(each.ci95), interval=each.ci95, behind=paired(each)),
+                Cell(formatting.p_value(each.p_value), each.p_value, behind=paired(each)),
                 cells.times(each.token_ratio, each.token_ratio_bound, paired(each)),
                 cells.times(each.cost_ratio, each.cost_ratio_bound, paired(each)),
             ],
@@ -188,12 +188,12 @@ def _spend(run: RunReport) -> str:
     total = run.total.spend
     if not total.calls:
         return "No model was called."
-    cost = wording.dollars(run.total.cost_usd, cost_bound(total))
-    amount = wording.tokens(tokens_of(total), tokens_bound(total))
-    text = f"Total spend: {cost}, for {amount} tokens in {wording.counted(total.calls, 'call')}"
+    cost = formatting.dollars(run.total.cost_usd, cost_bound(total))
+    amount = formatting.tokens(tokens_of(total), tokens_bound(total))
+    text = f"Total spend: {cost}, for {amount} tokens in {formatting.counted(total.calls, 'call')}"
     if len(run.spend) > 1 and run.total.cost_usd:
         parts = [
-            f"{name} {wording.dollars(part.cost_usd, cost_bound(part.spend))}"
+            f"{name} {formatting.dollars(part.cost_usd, cost_bound(part.spend))}"
             for purpose, name in PURPOSES.items()
             if (part := run.spend.get(purpose))
         ]
@@ -205,6 +205,6 @@ def _spend(run: RunReport) -> str:
 def _verdicts(run: RunReport) -> str:
     judge = "the offline rules" if run.judge in (None, RULES) else f"the judge {run.judge}"
     if run.user_verdicts:
-        attempts = wording.counted(run.user_verdicts, "attempt")
+        attempts = formatting.counted(run.user_verdicts, "attempt")
         return f"Verdicts: the user's own on {attempts}, and {judge} on the rest."
     return f"Verdicts: {judge}."

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from vialscope.analysis.cost.money import Bound
 from vialscope.analysis.statistics import Interval
+from vialscope.formatting import Bound
 
 Subset = Literal[
     "all",

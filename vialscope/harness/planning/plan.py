@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from vialscope.agents.registry import AgentChoice, choose_agent
 from vialscope.agents.wording import Wording
-from vialscope.analysis.wording import counted
 from vialscope.errors import InputError
+from vialscope.formatting import counted
 from vialscope.harness.planning.experiment import Contender, Experiment
 from vialscope.harness.planning.selection import select_tasks
 from vialscope.harness.planning.variants import VARIANTS, PresentedTask, stage

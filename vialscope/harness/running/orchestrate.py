@@ -9,8 +9,8 @@ from contextlib import AsyncExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from vialscope.analysis.wording import counted
 from vialscope.errors import FatalError
+from vialscope.formatting import counted
 from vialscope.grader.grading import Grader
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.planning.model_setup import (

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import cast
 
-from vialscope.analysis import wording
+from vialscope import formatting
 from vialscope.analysis.selection import Found, behind
 from vialscope.analysis.study import StudyArm, marked
 from vialscope.analysis.tables.details import OUTCOMES, POLICIES
@@ -92,7 +92,7 @@ def title_of(listing: Listing) -> str:
         case "failure_mode" if code and scheme in SCHEMES:
             value = SCHEMES[scheme].name_of(code)
     only = "".join(f" ({name})" for state, (_, name) in STATES.items() if state == listing.state)
-    return _TITLES.get(listing.subset, "Attempts").format(wording.shortened(value, 120)) + only
+    return _TITLES.get(listing.subset, "Attempts").format(formatting.shortened(value, 120)) + only
 
 
 def _in_state(found: list[Found], state: str, live: set[str]) -> list[Found]:

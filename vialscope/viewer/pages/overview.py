@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from vialscope.analysis.tables.summary import PURPOSES
 from vialscope.analysis.tables.table import Block, Cell, Remark, Row, Table
-from vialscope.analysis.wording import NOT_APPLICABLE
+from vialscope.formatting import NOT_APPLICABLE
 from vialscope.viewer.filters import state_of
 from vialscope.viewer.pages.context import Page, PageContext
 from vialscope.viewer.state.snapshot import Snapshot

@@ -1,10 +1,12 @@
 """Figures as people read them. Nothing above zero is rounded to zero, and unknown is never a number."""
 
 import math
+from typing import Literal
 
-from vialscope.analysis.cost.money import Bound
-from vialscope.analysis.statistics import Interval
 from vialscope.records import Task
+
+# How the true figure stands to the one given, where some calls' usage or price is unknown.
+Bound = Literal["at_least", "at_most", "uncertain"]
 
 NOT_APPLICABLE = "–"
 UNKNOWN = "unknown"
@@ -29,11 +31,11 @@ def points(difference: float | None) -> str:
     return "0.0" if abs(difference) < 1e-9 else f"{difference * 100:+.1f}".replace("-", "−")
 
 
-def percent_range(interval: Interval | None) -> str:
+def percent_range(interval: tuple[float, float] | None) -> str:
     return NOT_APPLICABLE if interval is None else f"{interval[0] * 100:.1f}–{interval[1] * 100:.1f}"
 
 
-def points_range(interval: Interval | None) -> str:
+def points_range(interval: tuple[float, float] | None) -> str:
     return NOT_APPLICABLE if interval is None else f"{points(interval[0])} to {points(interval[1])}"
 
 
