@@ -16,11 +16,15 @@
         provider.requests                           # every Request, in order of arrival
         provider.served                             # each with its status, error and tokens
         provider.total()                            # Tokens of whole replies: the ledger must equal it
+        provider.billed()                           # Tokens of every reply that began, whole or not
         provider.unreported                         # requests whose usage never reached the client
 
 A script is a function, plain or async, from a `Request` to a `Say` or a fault (both in script.py). It runs on
 the server's thread, so it must not block. If it raises, the client gets a 400 and the `with` block raises the
 error as it ends. `in_order(a, b, c)` plays replies one after another and repeats the last.
+
+`patch` and `environment` take the names of providers.py, as in `patch(monkeypatch, "xai")`, and then set only
+those keys and addresses. With `own_keys=True`, each provider takes only its own key.
 
 vialscope's preflight call is answered with "OK" and counted, without asking the script; give
 `preflight=script` to script it too. Any model name is served unless `models=` lists them.

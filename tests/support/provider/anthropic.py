@@ -3,9 +3,10 @@
 import json
 import re
 
-from tests.support.provider.script import Status
+from tests.support.provider.script import Status, Tokens
 from tests.support.provider.wire import (
     RejectedError,
+    Stream,
     Wire,
     arguments_of,
     as_object,
@@ -29,7 +30,7 @@ _ERRORS = {
 
 
 class Anthropic(Wire):
-    streams_usage = True
+    sign_of_life = event({"type": "ping"})
     context_too_long = Status(400, "prompt is too long: 210000 tokens > 200000 maximum")
     quota_exhausted = Status(400, "Your credit balance is too low to access the Anthropic API.")
 
@@ -136,7 +137,7 @@ class Anthropic(Wire):
             "id": new_id("msg"),
             "type": "message",
             "role": "assistant",
-            "model": self.request.model,
+            "model": say.model or self.request.model,
             "content": blocks,
             "stop_reason": "refusal" if say.refusal else "max_tokens" if say.truncated else reason,
             "stop_sequence": None,
@@ -147,21 +148,27 @@ class Anthropic(Wire):
                 "cache_read_input_tokens": tokens.cached,
                 "cache_creation_input_tokens": tokens.cache_write,
                 "output_tokens": tokens.output,
+                "service_tier": say.tier or "standard",
             }
         return reply
 
-    def events(self, say, tokens):
-        whole = self.plain(say, tokens)
-        begun = whole | {"content": [], "stop_reason": None}
-        closing = {
-            "type": "message_delta",
-            "delta": {"stop_reason": whole["stop_reason"], "stop_sequence": None},
-        }
-        if tokens:
-            begun["usage"] = whole["usage"] | {"output_tokens": min(1, tokens.output)}
-            closing["usage"] = {"output_tokens": tokens.output}
+    @staticmethod
+    def usage_in(whole):
+        if not (usage := whole.get("usage")):
+            return None
+        cached, written = usage.get("cache_read_input_tokens", 0), usage.get("cache_creation_input_tokens", 0)
+        return Tokens(usage["input_tokens"] + cached + written, usage["output_tokens"], cached, written)
+
+    def events(self, whole, written=()):
+        """`written` holds the tool calls' arguments as the model wrote them, which may not be JSON."""
+        stop = {key: value for key, value in whole.items() if key.startswith("stop_")}
+        begun = whole | dict.fromkeys(stop) | {"content": []}
+        closing = {"type": "message_delta", "delta": stop}
+        if usage := whole.get("usage"):
+            begun["usage"] = usage | {"output_tokens": min(1, usage["output_tokens"])}
+            closing["usage"] = {key: count for key, count in usage.items() if key.endswith("_tokens")}
         events = [{"type": "message_start", "message": begun}, {"type": "ping"}]
-        arguments = map(arguments_of, say.tool_calls)
+        arguments = iter(written)
         for index, block in enumerate(whole["content"]):
             emptied = {
                 key: type(block[key])() for key in ("text", "thinking", "signature", "input") if key in block
@@ -169,13 +176,20 @@ class Anthropic(Wire):
             events.append({"type": "content_block_start", "index": index, "content_block": block | emptied})
             kind = block["type"]
             if kind == "tool_use":
-                deltas = [
-                    {"type": "input_json_delta", "partial_json": half} for half in halves(next(arguments))
-                ]
+                pieces = ["", *halves(next(arguments, json.dumps(block["input"])))]
+                deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]
             else:
-                deltas = [{"type": f"{kind}_delta", kind: half} for half in halves(block[kind])]
+                deltas = [{"type": f"{kind}_delta", kind: half} for half in halves(block.get(kind, ""))]
             if kind == "thinking":
                 deltas.append({"type": "signature_delta", "signature": block["signature"]})
             events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
             events.append({"type": "content_block_stop", "index": index})
-        return [event(data) for data in events], [event(closing), event({"type": "message_stop"})]
+        return Stream("".join(map(event, events)), event(closing), event({"type": "message_stop"}))
+
+    def more_text(self, text):
+        return event(
+            {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": text}}
+        )
+
+    def error_event(self, fault):
+        return event(self.error(fault))

@@ -2,8 +2,17 @@
 
 import time
 
-from tests.support.provider.script import Status
-from tests.support.provider.wire import RejectedError, Wire, arguments_of, as_object, event, halves, new_id
+from tests.support.provider.script import Status, Tokens
+from tests.support.provider.wire import (
+    RejectedError,
+    Stream,
+    Wire,
+    arguments_of,
+    as_object,
+    event,
+    halves,
+    new_id,
+)
 
 
 class OpenAIWire(Wire):
@@ -81,7 +90,14 @@ class Chat(OpenAIWire):
                 for call in say.tool_calls
             ]
         reason = "length" if say.truncated else "tool_calls" if say.tool_calls else "stop"
-        reply = self._head("chat.completion")
+        reply = {
+            "id": new_id("chatcmpl"),
+            "object": "chat.completion",
+            "created": int(time.time()),
+            "model": say.model or self.request.model,
+        }
+        if say.tier:
+            reply["service_tier"] = say.tier
         reply["choices"] = [{"index": 0, "message": message, "finish_reason": reason}]
         if tokens:
             reply["usage"] = {
@@ -99,30 +115,50 @@ class Chat(OpenAIWire):
     def streams_usage(self):
         return bool((self.request.body.get("stream_options") or {}).get("include_usage"))
 
-    def events(self, say, tokens):
-        whole, head = self.plain(say, tokens), self._head("chat.completion.chunk")
-        message, reason = whole["choices"][0]["message"], whole["choices"][0]["finish_reason"]
-        deltas = [{"role": "assistant", "content": ""}]
-        for key in ("reasoning_content", "content", "refusal"):
-            deltas += [{key: half} for half in halves(message.get(key) or "")]
-        for index, call in enumerate(message.get("tool_calls", ())):
+    @staticmethod
+    def usage_in(whole):
+        if not (usage := whole.get("usage")):
+            return None
+        read, written = usage.get("prompt_tokens_details") or {}, usage.get("completion_tokens_details") or {}
+        return Tokens(
+            usage["prompt_tokens"],
+            usage["completion_tokens"],
+            read.get("cached_tokens", 0),
+            read.get("cache_write_tokens", 0),
+            written.get("reasoning_tokens", 0),
+        )
+
+    def events(self, whole, written=()):
+        head = {key: value for key, value in whole.items() if key not in ("choices", "usage")}
+        head["object"] = "chat.completion.chunk"
+        if self.streams_usage:
+            head["usage"] = None
+        choice = dict(whole["choices"][0])
+        message = dict(choice.pop("message"))
+        calls = message.pop("tool_calls", None) or ()
+        deltas = [{"role": message.pop("role"), "content": ""}]
+        for key in sorted(message, key=lambda key: not key.startswith("reasoning")):
+            value = message[key]
+            deltas += [
+                {key: piece} for piece in (halves(value) if isinstance(value, str) else [value]) if piece
+            ]
+        for index, call in enumerate(calls):
             pieces = [call | {"function": call["function"] | {"arguments": ""}}]
             pieces += [{"function": {"arguments": half}} for half in halves(call["function"]["arguments"])]
             deltas += [{"tool_calls": [{"index": index, **piece}]} for piece in pieces]
 
-        def chunk(delta, finish_reason=None):
-            choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+        def chunk(delta, **fields):
+            choice = {"index": 0, "delta": delta, "finish_reason": None} | fields
             return event(head | {"choices": [choice]}, named=False)
 
-        ending = [chunk({}, reason)]
-        if tokens and self.streams_usage:
-            ending.append(event(head | {"choices": [], "usage": whole["usage"]}, named=False))
-        return [chunk(delta) for delta in deltas], [*ending, "data: [DONE]\n\n"]
+        ending = chunk({}, **choice)
+        if whole.get("usage") and self.streams_usage:
+            ending += event(head | {"choices": [], "usage": whole["usage"]}, named=False)
+        return Stream("".join(map(chunk, deltas)), ending, "data: [DONE]\n\n")
 
-    def _head(self, kind):
-        return {
-            "id": new_id("chatcmpl"),
-            "object": kind,
-            "created": int(time.time()),
-            "model": self.request.model,
-        }
+    def more_text(self, text):
+        choice = {"index": 0, "delta": {"content": text}, "finish_reason": None}
+        return event({"id": "chatcmpl", "object": "chat.completion.chunk", "choices": [choice]}, named=False)
+
+    def error_event(self, fault):
+        return event(self.error(fault), named=False)

@@ -1,10 +1,20 @@
-"""Gemini's generateContent, which takes its field names in either spelling."""
+"""Gemini's generateContent and streamGenerateContent, which take their field names in either spelling."""
 
 import base64
 import json
 
-from tests.support.provider.script import Status
-from tests.support.provider.wire import RejectedError, Wire, arguments_of, as_object, new_id, sign, unsign
+from tests.support.provider.script import Status, Tokens
+from tests.support.provider.wire import (
+    RejectedError,
+    Stream,
+    Wire,
+    arguments_of,
+    as_object,
+    halves,
+    new_id,
+    sign,
+    unsign,
+)
 
 _STATUSES = {
     400: "INVALID_ARGUMENT",
@@ -23,7 +33,14 @@ def _field(holder, name):
     return holder.get(name, holder.get(first + "".join(map(str.title, others))))
 
 
+def _event(data):
+    return f"data: {json.dumps(data)}\r\n\r\n"
+
+
 class Gemini(Wire):
+    sign_of_life = _event(
+        {"candidates": [{"content": {"role": "model", "parts": [{"text": "", "thought": True}]}}]}
+    )
     context_too_long = Status(
         400, "The input token count (1200000) exceeds the maximum number of tokens allowed (1048576)."
     )
@@ -122,7 +139,7 @@ class Gemini(Wire):
             }
         reply = {
             "candidates": [candidate | {"index": 0}],
-            "modelVersion": self.request.model,
+            "modelVersion": say.model or self.request.model,
             "responseId": new_id("gen"),
         }
         if tokens:
@@ -132,6 +149,48 @@ class Gemini(Wire):
                 "candidatesTokenCount": tokens.output - tokens.reasoning,
                 "thoughtsTokenCount": tokens.reasoning,
                 "totalTokenCount": tokens.input + tokens.output,
+                "serviceTier": say.tier,
             }
             reply["usageMetadata"] = {name: count for name, count in counts.items() if count}
         return reply
+
+    @staticmethod
+    def usage_in(whole):
+        if not (usage := whole.get("usageMetadata")):
+            return None
+        thoughts = usage.get("thoughtsTokenCount", 0)
+        output = usage.get("candidatesTokenCount", 0) + thoughts
+        return Tokens(usage["promptTokenCount"], output, usage.get("cachedContentTokenCount", 0), 0, thoughts)
+
+    def events(self, whole, written=()):
+        """Every chunk has the usage so far. A text's signature comes last, on an empty part."""
+        if not whole.get("candidates"):
+            return Stream("", _event(whole))
+        candidate, parts = whole["candidates"][0], []
+        for part in candidate.get("content", {}).get("parts", ()):
+            if "text" in part:
+                unsigned = {key: value for key, value in part.items() if key != "thoughtSignature"}
+                parts += [unsigned | {"text": half} for half in halves(part["text"])]
+                parts += [part | {"text": ""}] if "thoughtSignature" in part else []
+            else:
+                parts.append(part)
+        early = dict(whole)
+        if usage := whole.get("usageMetadata"):
+            prompt = usage["promptTokenCount"]
+            early["usageMetadata"] = {"promptTokenCount": prompt, "totalTokenCount": prompt}
+
+        def holding(part):
+            return {"content": {"role": "model", "parts": [part]}, "index": 0}
+
+        if "content" in candidate:
+            candidate = candidate | holding(
+                parts.pop() if parts[-1:] and parts[-1].get("text") == "" else {"text": ""}
+            )
+        content = "".join(_event(early | {"candidates": [holding(part)]}) for part in parts)
+        return Stream(content, _event(whole | {"candidates": [candidate]}))
+
+    def more_text(self, text):
+        return _event({"candidates": [{"content": {"role": "model", "parts": [{"text": text}]}, "index": 0}]})
+
+    def error_event(self, fault):
+        return _event(self.error(fault))

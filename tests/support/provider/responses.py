@@ -3,13 +3,23 @@
 import time
 
 from tests.support.provider.chat import OpenAIWire
-from tests.support.provider.wire import RejectedError, arguments_of, event, halves, new_id, sign, unsign
+from tests.support.provider.script import Tokens
+from tests.support.provider.wire import (
+    RejectedError,
+    Stream,
+    arguments_of,
+    event,
+    halves,
+    new_id,
+    sign,
+    unsign,
+)
 
 _CALLS = ("function_call", "custom_tool_call")
 
 
 class Responses(OpenAIWire):
-    streams_usage = True
+    sign_of_life = event({"type": "keepalive", "sequence_number": 0})
 
     def read(self):
         body = self.request.body
@@ -77,7 +87,8 @@ class Responses(OpenAIWire):
             "id": new_id("resp"),
             "object": "response",
             "created_at": int(time.time()),
-            "model": self.request.model,
+            "model": say.model or self.request.model,
+            "service_tier": say.tier or "default",
             "status": "incomplete" if say.truncated else "completed",
             "error": None,
             "incomplete_details": {"reason": "max_output_tokens"} if say.truncated else None,
@@ -110,9 +121,22 @@ class Responses(OpenAIWire):
             else:
                 yield item | {"type": "function_call", "id": new_id("fc"), "arguments": arguments_of(call)}
 
-    def events(self, say, tokens):
-        whole = self.plain(say, tokens)
+    @staticmethod
+    def usage_in(whole):
+        if not (usage := whole.get("usage")):
+            return None
+        read, written = usage.get("input_tokens_details") or {}, usage.get("output_tokens_details") or {}
+        return Tokens(
+            usage["input_tokens"],
+            usage["output_tokens"],
+            read.get("cached_tokens", 0),
+            read.get("cache_write_tokens", 0),
+            written.get("reasoning_tokens", 0),
+        )
+
+    def events(self, whole, written=()):
         begun = whole | {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
+        begun["service_tier"] = "auto"  # only the last event says which tier served it
         steps = [("created", {"response": begun}), ("in_progress", {"response": begun})]
         for index, item in enumerate(whole["output"]):
             emptied = {
@@ -127,7 +151,17 @@ class Responses(OpenAIWire):
             event({"type": f"response.{name}", "sequence_number": number, **fields})
             for number, (name, fields) in enumerate(steps)
         ]
-        return events[:-1], events[-1:]
+        return Stream("".join(events[:-1]), events[-1])
+
+    def more_text(self, text):
+        place = {"item_id": "msg", "output_index": 0, "content_index": 0, "logprobs": []}
+        return event({"type": "response.output_text.delta", "sequence_number": 0, "delta": text} | place)
+
+    def error_event(self, fault):
+        code = fault.code or ("rate_limit_exceeded" if fault.status == 429 else "server_error")
+        failed = {"id": new_id("resp"), "object": "response", "status": "failed", "output": [], "usage": None}
+        failed["error"] = {"code": code, "message": fault.message}
+        return event({"type": "response.failed", "sequence_number": 0, "response": failed})
 
 
 def _filling(item):
@@ -136,6 +170,8 @@ def _filling(item):
         return _spelled("function_call_arguments", "arguments", item["arguments"], {})
     if item["type"] == "custom_tool_call":
         return _spelled("custom_tool_call_input", "input", item["input"], {})
+    if not (item.get("summary") or item.get("content")):
+        return []
     if item["type"] == "reasoning":
         part, place = item["summary"][0], {"summary_index": 0}
         holder, name = "reasoning_summary_part", "reasoning_summary_text"

@@ -43,6 +43,7 @@ class Request:
     headers: dict[str, str] = field(repr=False)  # names in lower case
     body: dict = field(repr=False)
     size: int  # of the body, in bytes
+    provider: str = ""  # whose address it was sent to: a key of `PROVIDERS`
     system: str = ""
     texts: list[str] = field(default_factory=list)  # system, user, assistant and tool text, in order
     images: list[SeenImage] = field(default_factory=list)  # all of them, in order
@@ -58,7 +59,7 @@ class Request:
 
     @property
     def stream(self):
-        return bool(self.body.get("stream"))
+        return self.path.endswith(":streamGenerateContent") or bool(self.body.get("stream"))
 
     @property
     def is_preflight(self):
@@ -82,6 +83,20 @@ class Say:
     delay: float = 0
     refusal: str = ""
     truncated: bool = False  # it reached the output limit
+    model: str | None = None  # the model that served it, if not the one asked for
+    tier: str | None = None  # the service tier that served it
+
+
+@dataclass(frozen=True)
+class Raw:
+    """A reply in the route's own form. With status 200, a dict is streamed if the request asks for a stream.
+
+    Text and bytes are sent as written.
+    """
+
+    body: dict | str | bytes
+    status: int = 200
+    headers: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -134,6 +149,48 @@ class BrokenStream:
     """The connection closes before a stream's final usage, or half way through a plain body."""
 
     say: Say
+
+
+@dataclass(frozen=True)
+class Cut:
+    """The reply stops at a byte: an offset, a fraction of its length, or by default one chosen at random."""
+
+    say: Say | Raw
+    at: int | float | None = None
+    clean: bool = False  # HTTP ends the body properly, as it does behind some proxies
+
+
+@dataclass(frozen=True)
+class Silence:
+    """Half of the reply, then nothing for some seconds (by default for ever), then the rest."""
+
+    say: Say
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Slow:
+    """A reply that takes a while. A stream shows signs of life meanwhile; a plain reply sends nothing."""
+
+    say: Say
+    seconds: float
+    every: float = 0.1
+
+
+@dataclass(frozen=True)
+class Endless:
+    """A reply whose text never ends."""
+
+    piece: int = 65_536
+    pause: float = 0
+
+
+@dataclass(frozen=True)
+class ErrorIn200:
+    """Status 200 and then an error: in a stream after the events of `say`, or as the whole body."""
+
+    error: Status = Status(503, "Overloaded")
+    say: Say = Say("I count")
 
 
 @dataclass(frozen=True)

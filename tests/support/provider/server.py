@@ -3,32 +3,40 @@
 import asyncio
 import inspect
 import json
+import random
 import re
 import threading
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from aiohttp import web
 
 from tests.support.provider.anthropic import Anthropic
 from tests.support.provider.chat import Chat
 from tests.support.provider.gemini import Gemini
+from tests.support.provider.providers import PROVIDERS
 from tests.support.provider.responses import Responses
 from tests.support.provider.script import (
     BadJson,
     BrokenStream,
     ContextTooLong,
+    Cut,
     Disconnect,
+    Endless,
+    ErrorIn200,
     Hang,
     NoUsage,
     QuotaExhausted,
+    Raw,
     Request,
     Say,
+    Silence,
+    Slow,
     Status,
     Tokens,
     Trickle,
 )
-from tests.support.provider.wire import RejectedError
+from tests.support.provider.wire import RejectedError, arguments_of
 
 KEY = "sk-scripted-7c1f0b5e9a3d4c62"
 # A priced litellm model for each route.
@@ -39,10 +47,10 @@ MODELS = {
     "gemini": "gemini/gemini-3.1-pro-preview",
 }
 _ROUTES = (
-    (re.compile(r"/v1/chat/completions"), "chat", Chat),
-    (re.compile(r"/v1/responses"), "responses", Responses),
+    (re.compile(rf"(?:/(?P<provider>{'|'.join(PROVIDERS)}))?/v1/chat/completions"), "chat", Chat),
+    (re.compile(r"(?:/(?P<provider>xai))?/v1/responses"), "responses", Responses),
     (re.compile(r"/v1/messages(?:/count_tokens)?"), "anthropic", Anthropic),
-    (re.compile(r"/v1\w*/models/(?P<model>.+):generateContent"), "gemini", Gemini),
+    (re.compile(r"/v1\w*/models/(?P<model>.+):(?:streamG|g)enerateContent"), "gemini", Gemini),
 )
 
 
@@ -54,6 +62,7 @@ class Served:
     status: int | None = None  # None where no reply began
     error: str | None = None
     tokens: Tokens | None = None  # None unless the usage was sent whole; zero for an error
+    billed: Tokens = field(default_factory=Tokens)  # whether or not the client heard of it
 
     @property
     def unreported(self):
@@ -61,14 +70,28 @@ class Served:
 
 
 class ScriptedProvider:
-    def __init__(self, script, *, preflight=None, key=KEY, models=None, port=0, keep_requests=True):
+    def __init__(
+        self,
+        script,
+        *,
+        preflight=None,
+        key=KEY,
+        own_keys=False,
+        models=None,
+        port=0,
+        keep_requests=True,
+        seed=0,
+    ):
         self.script = script  # may be replaced while it runs
         self.key = key
         self.served = []
         self.strays = []  # "METHOD path" of requests that no route takes
+        self.bytes_received = 0
         self.in_flight = 0
         self.most_in_flight = 0
         self.preflight = preflight or (lambda request: Say("OK"))
+        self._own_keys = own_keys
+        self._random = random.Random(seed)
         self._models = models
         self._port = port
         self._keep_requests = keep_requests
@@ -95,19 +118,20 @@ class ScriptedProvider:
         """With no path. OpenAI clients add /v1."""
         return f"http://127.0.0.1:{self._port}"
 
-    def environment(self):
-        return {
-            **dict.fromkeys(
-                ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY"], self.key
-            ),
-            **dict.fromkeys(["OPENAI_BASE_URL", "OPENAI_API_BASE"], f"{self.url}/v1"),
-            **dict.fromkeys(["ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE"], self.url),
-            "GEMINI_API_BASE": f"{self.url}/v1beta",
-            **dict.fromkeys(["NO_PROXY", "no_proxy"], "127.0.0.1,localhost"),
-        }
+    def key_of(self, provider):
+        return f"{self.key}-{provider}" if self._own_keys else self.key
 
-    def patch(self, monkeypatch):
-        for name, value in self.environment().items():
+    def environment(self, *providers):
+        """The keys and addresses of these providers; by default of OpenAI, Anthropic and Gemini."""
+        variables = dict.fromkeys(["NO_PROXY", "no_proxy"], "127.0.0.1,localhost")
+        for name in providers or ("openai", "anthropic", "gemini"):
+            prefix, address = name.upper(), self.url + PROVIDERS[name].path
+            variables[f"{prefix}_API_KEY"] = self.key_of(name)
+            variables |= dict.fromkeys([f"{prefix}_BASE_URL", f"{prefix}_API_BASE"], address)
+        return variables if providers else variables | {"GOOGLE_API_KEY": self.key_of("gemini")}
+
+    def patch(self, monkeypatch, *providers):
+        for name, value in self.environment(*providers).items():
             monkeypatch.setenv(name, value)
 
     @property
@@ -121,6 +145,9 @@ class ScriptedProvider:
     def total(self):
         return sum((served.tokens for served in self.served if served.tokens), Tokens())
 
+    def billed(self):
+        return sum((served.billed for served in self.served), Tokens())
+
     def stats(self):
         ended = [served for served in self.served if served.ended]
         return {
@@ -128,6 +155,8 @@ class ScriptedProvider:
             "errors": sum(served.error is not None for served in self.served),
             "unreported": self.unreported,
             "tokens": asdict(self.total()),
+            "billed": asdict(self.billed()),
+            "bytes_received": self.bytes_received,
             "most_in_flight": self.most_in_flight,
             "busy_s": sum(served.ended - served.started for served in ended),
             "span_s": max(served.ended for served in ended) - ended[0].started if ended else 0,
@@ -150,9 +179,10 @@ class ScriptedProvider:
                 body = json.loads(raw)
                 model = match.groupdict().get("model") or body.get("model", "")
                 headers = {name.lower(): value for name, value in http.headers.items()}
-                return await self._serve(
-                    http, shape(Request(route, model, http.path, headers, body, len(raw)))
-                )
+                provider = match.groupdict().get("provider") or (route if route in PROVIDERS else "openai")
+                self.bytes_received += len(raw)
+                request = Request(route, model, http.path, headers, body, len(raw), provider)
+                return await self._serve(http, shape(request))
         self.strays.append(f"{http.method} {http.path}")
         return web.json_response({"error": {"message": f"Unknown request URL: {http.path}"}}, status=404)
 
@@ -172,8 +202,10 @@ class ScriptedProvider:
 
     def _check(self, http, wire):
         key = wire.key(wire.request.headers, http.query)
-        if key != self.key:
+        if key != self.key_of(wire.request.provider):
             return wire.bad_key(key)
+        if http.path.endswith(":streamGenerateContent") and http.query.get("alt") != "sse":
+            return Status(400, "This server streams only with alt=sse")
         if self._models is not None and wire.request.model not in self._models:
             return wire.unknown_model(wire.request.model)
         try:
@@ -212,37 +244,118 @@ class ScriptedProvider:
                 served.status = 200
                 lead = "data: " if wire.request.stream else ""
                 return web.Response(text=f'{lead}{{"id": "broken\n\n', content_type=_content_type(wire))
+            case Raw() if reply.status != 200 or not isinstance(reply.body, dict):
+                return _as_written(served, reply, wire)
+            case Endless():
+                return await _endless(http, wire, served, reply)
+            case ErrorIn200():
+                served.status, served.error = 200, reply.error.message
+                if not wire.request.stream:
+                    return web.json_response(wire.error(reply.error))
+                served.billed = reply.say.usage or wire.tokens(reply.say, self._cache)
+                begun = wire.events(wire.plain(reply.say, served.billed)).content
+                return web.Response(
+                    text=begun + wire.error_event(reply.error), content_type=_content_type(wire)
+                )
         return await self._speak(http, wire, served, reply)
 
-    async def _speak(self, http, wire, served, reply):
-        say = reply if isinstance(reply, Say) else reply.say
-        if say.delay:
-            await asyncio.sleep(say.delay)
-        tokens = None if isinstance(reply, NoUsage) else say.usage or wire.tokens(say, self._cache)
-        if wire.request.stream:
-            start, end = ("".join(events).encode() for events in wire.events(say, tokens))
-            tokens = tokens if wire.streams_usage else None
+    def _compose(self, wire, say, with_usage):
+        """The reply's bytes, where its content ends, where its usage ends, and its tokens."""
+        if isinstance(say, Raw):
+            whole, written, tokens = say.body, (), wire.usage_in(say.body)
         else:
-            whole = json.dumps(wire.plain(say, tokens)).encode()
-            start, end = whole[: len(whole) // 2], whole[len(whole) // 2 :]
-        served.status = 200
-        if not isinstance(reply, Trickle | BrokenStream):
+            tokens = say.usage or wire.tokens(say, self._cache)
+            whole, written = (
+                wire.plain(say, tokens if with_usage else None),
+                map(arguments_of, say.tool_calls),
+            )
+        if not wire.request.stream:
+            body = json.dumps(whole).encode()
+            return body, len(body) // 2, len(body), tokens
+        stream = wire.events(whole, written)  # JSON is written in ASCII, so characters are bytes
+        body = (stream.content + stream.usage + stream.end).encode()
+        return body, len(stream.content), len(body) - len(stream.end), tokens
+
+    async def _speak(self, http, wire, served, reply):
+        say = reply if isinstance(reply, Say | Raw) else reply.say
+        if isinstance(say, Say) and say.delay:
+            await asyncio.sleep(say.delay)
+        body, content_end, usage_end, tokens = self._compose(wire, say, not isinstance(reply, NoUsage))
+        served.status, served.billed = 200, tokens or Tokens()
+        if isinstance(reply, NoUsage) or (wire.request.stream and not wire.streams_usage):
+            tokens = None
+        if isinstance(reply, Slow) and not wire.request.stream:
+            await asyncio.sleep(reply.seconds)
+            reply = say
+        if isinstance(reply, Say | Raw | NoUsage):
             served.tokens = tokens
-            return web.Response(body=start + end, content_type=_content_type(wire))
-        response = web.StreamResponse(headers={"Content-Type": _content_type(wire)})
-        await response.prepare(http)
-        if isinstance(reply, BrokenStream):
-            await response.write(start)
-            await asyncio.sleep(0.05)  # so that the client reads it before the connection goes
-            http.transport.abort()
-            return response
-        whole = start + end
-        for offset in range(0, len(whole), reply.piece):
-            await asyncio.sleep(reply.pause)
-            await response.write(whole[offset : offset + reply.piece])
+            headers = reply.headers if isinstance(reply, Raw) else None
+            return web.Response(body=body, content_type=_content_type(wire), headers=headers)
+        response = await _begin(http, wire)
+        match reply:
+            case BrokenStream() | Cut():
+                at = content_end if isinstance(reply, BrokenStream) else self._offset(reply.at, len(body))
+                served.tokens = tokens if at >= usage_end else None
+                await response.write(body[:at])
+                if isinstance(reply, BrokenStream) or not reply.clean:
+                    await asyncio.sleep(0.05)  # so that the client reads it before the connection goes
+                    http.transport.abort()
+                return response
+            case Trickle():
+                for offset in range(0, len(body), reply.piece):
+                    await asyncio.sleep(reply.pause)
+                    served.tokens = tokens if offset + reply.piece >= usage_end else None
+                    await response.write(body[offset : offset + reply.piece])
+                return response
+        await response.write(body[:content_end])
+        if isinstance(reply, Silence):
+            await (asyncio.Future() if reply.seconds is None else asyncio.sleep(reply.seconds))
+        else:
+            for _ in range(round(reply.seconds / reply.every)):
+                await asyncio.sleep(reply.every)
+                await response.write(wire.sign_of_life.encode())
         served.tokens = tokens
+        await response.write(body[content_end:])
         return response
+
+    def _offset(self, at, length):
+        if at is None:
+            return self._random.randrange(length)
+        return int(at * length) if isinstance(at, float) else at if at >= 0 else length + at
 
 
 def _content_type(wire):
     return "text/event-stream" if wire.request.stream else "application/json"
+
+
+async def _begin(http, wire):
+    response = web.StreamResponse(headers={"Content-Type": _content_type(wire)})
+    await response.prepare(http)
+    return response
+
+
+def _as_written(served, reply, wire):
+    served.status = reply.status
+    if reply.status != 200:
+        served.error, served.tokens = str(reply.body), Tokens()
+    if isinstance(reply.body, dict):
+        return web.json_response(reply.body, status=reply.status, headers=reply.headers)
+    body = reply.body.encode() if isinstance(reply.body, str) else reply.body
+    kind = "text/html" if body.startswith(b"<") else _content_type(wire)
+    return web.Response(body=body, status=reply.status, headers={"Content-Type": kind} | reply.headers)
+
+
+async def _endless(http, wire, served, reply):
+    served.status = 200
+    response, text = await _begin(http, wire), "and " * (reply.piece // 4)
+    whole = wire.plain(Say("It never ends"), Tokens(wire.input_tokens, 1))
+    written = wire.events(whole).content if wire.request.stream else json.dumps(whole)
+    # As far as the first text: its event in a stream, its string in a plain body.
+    if wire.request.stream:
+        await response.write(re.match(r"(?s).*?It nev.*?\r?\n\r?\n", written)[0].encode())
+    else:
+        await response.write(written[: written.index("It never")].encode())
+    piece = (wire.more_text(text) if wire.request.stream else text).encode()
+    while True:
+        await response.write(piece)
+        await asyncio.sleep(reply.pause)

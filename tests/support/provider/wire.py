@@ -8,6 +8,7 @@ import io
 import itertools
 import json
 import math
+from dataclasses import dataclass
 
 from PIL import Image, UnidentifiedImageError
 
@@ -21,6 +22,13 @@ class RejectedError(Exception):
     def __init__(self, message, status=400, code=None):
         super().__init__(message)
         self.fault = Status(status, message, code=code)
+
+
+@dataclass(frozen=True)
+class Stream:
+    content: str
+    usage: str  # from the finish reason to the end of the final usage
+    end: str = ""
 
 
 def new_id(prefix):
@@ -79,7 +87,10 @@ def _decode(encoded):
 
 
 class Wire:
-    """One request on one route. A subclass has `read`, `plain`, `events`, `error` and its usual faults."""
+    """One request on one route. A subclass reads it, and writes replies, streams and errors."""
+
+    streams_usage = True
+    sign_of_life = ": keep-alive\n\n"
 
     def __init__(self, request):
         self.request = request
