@@ -183,6 +183,8 @@ class Call(Record):
     cost_usd: float | None = None
     budget_usd: float = 0  # what it counts against a budget: its cost, or a cautious estimate
     input_parts: InputParts | None = None
+    served_model: OutsideText | None = None  # as the reply names it, which shows where an alias points
+    refusal_category: OutsideText | None = None
 
     @property
     def usage_is_unknown(self) -> bool:

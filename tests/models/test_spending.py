@@ -11,7 +11,7 @@ from tests.support.sandboxes import eventually
 from vialscope.errors import AttemptError
 from vialscope.models.metering.account import Account, LimitReachedError
 from vialscope.models.metering.budget import BudgetError
-from vialscope.models.metering.rate_limiter import Gate
+from vialscope.models.metering.rate_limiter import RateLimiter
 from vialscope.records import STAND_IN
 
 A_DIME = Say("4", usage=Tokens(input=8, output=9999), delay=0.05)  # at gpt-5's rates
@@ -143,29 +143,29 @@ async def test_rate_limits_narrow_the_gate_and_replies_widen_it(rig):
 
 
 async def test_a_gate_halves_once_for_a_burst_and_recovers():
-    gate = Gate()
-    gate.restrict(8, None)
-    places = [gate.place() for _ in range(8)]
+    limiter = RateLimiter()
+    limiter.restrict(8, None)
+    places = [limiter.place() for _ in range(8)]
     for place in places:
         await place.__aenter__()
     for place in places:
-        gate.narrow(sent_at=0, hold_s=0)
+        limiter.narrow(sent_at=0, hold_s=0)
         await place.__aexit__(None, None, None)
-    assert gate.width == 4
+    assert limiter.width == 4
     for _ in range(30):
-        gate.widen()
-    assert gate.width == 8
+        limiter.widen()
+    assert limiter.width == 8
 
 
 async def test_cancelled_calls_give_back_their_places():
-    gate = Gate()
-    gate.restrict(1, None)
+    limiter = RateLimiter()
+    limiter.restrict(1, None)
 
     async def enter():
-        async with gate.place():
+        async with limiter.place():
             return True
 
-    async with gate.place():
+    async with limiter.place():
         queued, chosen, last = (asyncio.create_task(enter()) for _ in range(3))
         await asyncio.sleep(0)
         queued.cancel()

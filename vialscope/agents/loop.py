@@ -1,7 +1,6 @@
 """The `loop` agent: a model, two tools, and nothing else. It is the lean baseline for the other agents."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from pydantic import JsonValue
 
@@ -25,7 +24,7 @@ class Loop:
             # Some models have nothing to add once the answer is written.
             finished = workspace.answer is not None
             reply = await job.model.complete(conversation, job.account, tools=TOOLS, allow_empty=finished)
-            job.recorder.reply(replace(reply, tool_calls=tuple(map(with_command, reply.tool_calls))))
+            job.recorder.reply(reply.with_tool_calls(map(with_command, reply.tool_calls)))
             if not reply.tool_calls:
                 return
             conversation.turns.append(reply)

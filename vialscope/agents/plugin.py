@@ -18,7 +18,7 @@ from vialscope.agents.tools import MAX_VIEWED_BYTES, command_step
 from vialscope.agents.workspace import Workspace
 from vialscope.errors import AttemptError, FatalError, InputError
 from vialscope.imaging.decode import PictureError, store_picture
-from vialscope.models.gateway.attempt_state import Standing
+from vialscope.models.gateway.attempt_state import AttemptState
 from vialscope.models.gateway.traffic import MISSHAPEN, RefusedError
 from vialscope.models.gateway.translation import Translator
 from vialscope.models.image_encoder import data_url
@@ -47,12 +47,12 @@ class _Over(BaseException):
 class Session:
     """One attempt, and all that a user's class is given."""
 
-    def __init__(self, job: Job, workspace: Workspace, prompt: str, standing: Standing) -> None:
+    def __init__(self, job: Job, workspace: Workspace, prompt: str, state: AttemptState) -> None:
         self.prompt = prompt
         self.images = list(workspace.images)
         self._job = job
         self._workspace = workspace
-        self._standing = standing
+        self._state = state
         self._trajectory = Trajectory(job, workspace)
         self._translator = Translator(job.model, job.account, job.recorder.blobs)
         self._numbers = itertools.count(1)
@@ -104,9 +104,9 @@ class Session:
             raise ValueError(f"these messages or tools can't be sent: {error}") from error
         with self._final():
             thread = await self._trajectory.request(request, "", self._translator.gallery.show)
-            with self._standing.turn(""):
+            with self._state.turn(""):
                 reply = await self._translator.ask(request, thread, allow_empty=self._trajectory.has_answer)
-                self._standing.answered("")
+                self._state.answered("")
             for note in reply.notes:
                 self._trajectory.note(thread, note)
             self._trajectory.reply(thread, reply.answer, reply.call_id)
@@ -119,14 +119,14 @@ class Session:
     def _final(self) -> Iterator[None]:
         """A limit or a fault ends the attempt even if the user's code catches it."""
         try:
-            self._standing.require_going()
+            self._state.require_going()
             yield
         except SandboxFileMissingError as error:
             raise FileNotFoundError(str(error)) from None
         except (SandboxFileError, PictureError) as error:
             raise OSError(str(error)) from None
         except (AttemptError, FatalError, LimitReachedError, NoResponseError) as error:
-            self._standing.stop(error)
+            self._state.stop(error)
             raise _Over from error
 
 
@@ -150,14 +150,14 @@ class _Plugin:
         return {"class": self._entry.value, "version": self._entry.dist.version if self._entry.dist else None}
 
     async def solve(self, job: Job, workspace: Workspace, prompt: str) -> None:
-        standing = Standing(job.limits.max_turns, job.account.clock)
+        state = AttemptState(job.limits.max_turns, job.account.clock)
         try:
-            await self._class().solve(Session(job, workspace, prompt, standing))
+            await self._class().solve(Session(job, workspace, prompt, state))
         except (Exception, SystemExit, _Over, BaseExceptionGroup) as error:
-            standing.require_going()
+            state.require_going()
             job.recorder.note(redact("".join(traceback.format_exception(error))))
             raise AttemptError(f"the agent {self._entry.name} raised {_described(error)}") from error
-        standing.require_going()
+        state.require_going()
 
 
 def plugin_names() -> list[str]:

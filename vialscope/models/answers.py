@@ -7,7 +7,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
-from vialscope.models.messages import Reply
+from vialscope.models.messages import Receipt, Reply
 from vialscope.records import Outcome, ToolCall, Usage
 
 _NO_REPLY = "(nothing)"  # providers reject an empty message in the history
@@ -40,7 +40,15 @@ def read_answer(answer: Answer, call_id: int, earlier_ids: Container[str]) -> tu
             well_formed = False
     if not text.strip():
         message["content"] = None if calls else _NO_REPLY
-    reply = Reply(text, reasoning, tuple(calls), call_id, message, answer.truncated, usage=answer.usage)
+    reply = Reply.of(
+        text,
+        reasoning,
+        calls,
+        call_id=call_id,
+        message=message,
+        truncated=answer.truncated,
+        receipt=Receipt(usage=answer.usage),
+    )
     if answer.refusal is not None:
         return reply, "refused"
     if not (text.strip() or reasoning.strip() or calls):

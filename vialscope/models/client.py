@@ -33,17 +33,17 @@ _PREFLIGHT_TIMEOUT_S = 20
 
 
 class MeteredModel:
-    def __init__(self, channel: MeteredEndpoint, blobs: Blobs, gallery: Gallery) -> None:
-        self._channel = channel
+    def __init__(self, endpoint: MeteredEndpoint, blobs: Blobs, gallery: Gallery) -> None:
+        self._endpoint = endpoint
         self._blobs = blobs
         self._gallery = gallery
         self._limits = image_limits(self.spec.model, self.spec.image_limits)
         self._chooser = ParameterPolicy(self.spec)
-        self._sender: Sender = StandInSender() if self.spec.model == STAND_IN else LitellmSender(channel)
+        self._sender: Sender = StandInSender() if self.spec.model == STAND_IN else LitellmSender(endpoint)
 
     @property
     def spec(self) -> ModelSpec:
-        return self._channel.spec
+        return self._endpoint.spec
 
     async def fit(self, pictures: Sequence[StoredImage]) -> list[StoredImage]:
         return await self._gallery.fit_together(pictures, self._limits)
@@ -69,7 +69,7 @@ class MeteredModel:
                 reason = str(refusal)
                 continue
             if outcome != "empty" or allow_empty:
-                return replace(reply, notes=notes)
+                return reply.replace(notes=notes)
             reason = "it used up its output limit" if reply.truncated else "the reply was empty"
         raise NoResponseError(f"no response in {_ASKINGS} tries; {reason}")
 
@@ -116,7 +116,7 @@ class MeteredModel:
         )
         replies = (turn for turn in conversation.turns if isinstance(turn, Reply))
         call_ids = {call.id for reply in replies for call in reply.tool_calls}
-        return _Exchange(self._channel, self._sender, self._chooser, account, request, parts, call_ids)
+        return _Exchange(self._endpoint, self._sender, self._chooser, account, request, parts, call_ids)
 
     def _test_card(self) -> StoredImage:
         card = Image.linear_gradient("L").resize((64, 64)).convert("RGB")
@@ -134,7 +134,7 @@ def _hint(cause: BaseException | None) -> str:
 class _Exchange:
     """One request, and all the times that it is sent."""
 
-    channel: MeteredEndpoint
+    endpoint: MeteredEndpoint
     sender: Sender
     chooser: ParameterPolicy
     account: Account
@@ -145,7 +145,7 @@ class _Exchange:
     refused: Parameters | None = None  # as they were before a default gave way
 
     async def ask(self) -> tuple[Reply, Outcome]:
-        return await self.channel.with_retries(self.account, lambda _: self._send_yielding())
+        return await self.endpoint.with_retries(self.account, lambda _: self._send_yielding())
 
     async def _send_yielding(self) -> tuple[Reply, Outcome]:
         while True:
@@ -167,15 +167,15 @@ class _Exchange:
     async def _send(self) -> tuple[Reply, Outcome]:
         retry, self.sent = self.sent, self.sent + 1
         parameters = sent_parameters(self.request.parameters)
-        async with self.channel.call(self.account, parameters, self.parts, retry) as call:
+        async with self.endpoint.call(self.account, parameters, self.parts, retry) as call:
             answer = await self.sender.send(self.request, call)
             reply, outcome = read_answer(answer, call.id, self.earlier_call_ids)
-            call.settle(outcome, answer.usage, answer.refusal)
+            call.settle(outcome, reply.receipt, answer.refusal)
         if call.is_as_sent and (missing := self.chooser.missing_from(call.parameters)):
             raise FatalError(
-                f"litellm doesn't send {', '.join(missing)} to {self.channel.spec.model}; remove it from "
+                f"litellm doesn't send {', '.join(missing)} to {self.endpoint.spec.model}; remove it from "
                 "the model's parameters, or put it in extra_body under the provider's own name"
             )
         if answer.refusal is not None:
-            raise NoResponseError(f"refused: {self.channel.redact(answer.refusal)[:300]}")
+            raise NoResponseError(f"refused: {self.endpoint.redact(answer.refusal)[:300]}")
         return reply, outcome

@@ -74,7 +74,7 @@ class ProviderError(Exception):
         self.fault: Fault = fault
         self.usage = usage  # None is unknown
         self.retry_after_s = retry_after_s
-        self.latency_s = 0.0  # set by the channel
+        self.latency_s = 0.0  # set by the endpoint
 
     @property
     def may_pass(self) -> bool:

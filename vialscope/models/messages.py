@@ -1,14 +1,18 @@
-"""What agents and the grader know of a model."""
+"""The one form of messages and replies, and what agents and the grader know of a model."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Annotated, Any, Literal, Protocol, Self
 
-from pydantic import JsonValue
+import orjson
+from pydantic import BeforeValidator, Field, JsonValue
 
 from vialscope.models.metering.account import Account
 from vialscope.models.spec import ModelSpec
-from vialscope.records import StoredImage, ToolCall, Usage
+from vialscope.records import Outcome, OutsideText, Record, StoredImage, ToolCall, Usage
+
+WireName = Literal["chat", "responses", "anthropic", "gemini"]
 
 
 class NoResponseError(Exception):
@@ -22,21 +26,117 @@ class Tool:
     parameters: Mapping[str, Any]  # a JSON schema
 
 
-@dataclass(frozen=True)
-class Reply:
-    text: str
-    reasoning: str
-    tool_calls: tuple[ToolCall, ...]
-    call_id: int  # its ledger row
-    message: dict[str, Any]  # whole, to be sent back with its signatures and reasoning items
-    truncated: bool = False  # it reached the output limit
-    notes: tuple[str, ...] = ()  # earlier pictures that this request was the first to shrink or leave out
+def _storable(fields: Any) -> Any:
+    # JSON can carry half a surrogate pair, which neither the store nor a later request could encode.
+    return fields and json.loads(json.dumps(fields, ensure_ascii=False).encode("utf-8", "replace"))
+
+
+# What a provider wants back unchanged, such as a signature. Only the reply's own protocol reads it.
+ProviderFields = Annotated[dict[str, JsonValue], BeforeValidator(_storable)]
+
+
+class Text(Record):
+    kind: Literal["text"] = "text"
+    text: OutsideText
+    provider_fields: ProviderFields = {}
+
+
+class Reasoning(Record):
+    kind: Literal["reasoning"] = "reasoning"
+    text: OutsideText = ""  # empty where the provider hides it
+    provider_fields: ProviderFields = {}
+
+
+class ToolUse(Record):
+    kind: Literal["tool_use"] = "tool_use"
+    call: ToolCall
+    provider_fields: ProviderFields = {}
+
+
+Content = Annotated[Text | Reasoning | ToolUse, Field(discriminator="kind")]
+
+
+class Receipt(Record):
+    """What a provider says of a call that bears on its bill. None is not stated."""
+
     usage: Usage | None = None
+    served_model: OutsideText | None = None
+    served_tier: OutsideText | None = None  # in lower case, such as "default", "flex" or "priority"
+    speed: OutsideText | None = None  # Anthropic's "fast" or "standard"
+    region: OutsideText | None = None  # Anthropic's `inference_geo`
+    stated_cost_usd: float | None = Field(None, ge=0)
+    refusal_category: OutsideText | None = None
+
+
+class Reply(Record):
+    """One reply of a model, whichever protocol carried it. It survives a trip through JSON."""
+
+    content: tuple[Content, ...] = ()  # in the provider's order
+    protocol: WireName | None = None  # whose `provider_fields` these are
+    receipt: Receipt = Receipt()
+    truncated: bool = False  # it reached the output limit
+    refusal: OutsideText | None = None  # the provider's words, if it refused
+    call_id: int = 0  # its ledger row
+    notes: tuple[str, ...] = ()  # earlier images that this request was the first to shrink or leave out
+    message: ProviderFields = {}
+
+    @classmethod
+    def of(
+        cls, text: str = "", reasoning: str = "", tool_calls: Sequence[ToolCall] = (), **fields: Any
+    ) -> Self:
+        content: list[Content] = [Reasoning(text=reasoning)] if reasoning else []
+        content += [Text(text=text)] if text else []
+        return cls(content=(*content, *(ToolUse(call=call) for call in tool_calls)), **fields)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part.text for part in self.content if isinstance(part, Text) and part.text)
+
+    @property
+    def reasoning(self) -> str:
+        return "\n".join(part.text for part in self.content if isinstance(part, Reasoning) and part.text)
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        return tuple(part.call for part in self.content if isinstance(part, ToolUse))
+
+    @property
+    def usage(self) -> Usage | None:
+        return self.receipt.usage
+
+    @property
+    def outcome(self) -> Outcome:
+        """A reply that thought until its output limit is not empty: it would cost as much again."""
+        if self.refusal is not None:
+            return "refused"
+        if calls := self.tool_calls:
+            return "malformed" if any(arguments_of(call) is None for call in calls) else "ok"
+        return "ok" if self.truncated or self.text.strip() or self.reasoning.strip() else "empty"
+
+    def with_tool_calls(self, calls: Iterable[ToolCall]) -> Self:
+        """With these in place of its own, one for one."""
+        others = iter(calls)
+        content = (
+            part.replace(call=next(others)) if isinstance(part, ToolUse) else part for part in self.content
+        )
+        return self.replace(content=tuple(content))
+
+    def without_reasoning(self) -> Self:
+        return self.replace(content=tuple(part for part in self.content if not isinstance(part, Reasoning)))
+
+
+def arguments_of(call: ToolCall) -> dict[str, Any] | None:
+    """None unless they are a JSON object that a provider would take back."""
+    try:
+        arguments = orjson.loads(call.arguments)
+    except orjson.JSONDecodeError:
+        return None
+    return arguments if isinstance(arguments, dict) else None
 
 
 @dataclass(frozen=True)
 class Message:
-    """A system, user or tool message. Pictures stay in the blob store until a request needs them."""
+    """A system, user or tool message. Images stay in the blob store until a request needs them."""
 
     role: str
     parts: tuple[str | StoredImage, ...]
@@ -47,7 +147,7 @@ class Message:
 @dataclass
 class Conversation:
     turns: list[Message | Reply] = field(default_factory=list)
-    # Kept by the model: pictures that had to be shrunk (or, with None, left out) as the history grew.
+    # Kept by the model: images that had to be shrunk (or, with None, left out) as the history grew.
     refitted: dict[int, StoredImage | None] = field(default_factory=dict)
 
 
@@ -55,8 +155,8 @@ class Model(Protocol):
     @property
     def spec(self) -> ModelSpec: ...
 
-    async def fit(self, pictures: Sequence[StoredImage]) -> list[StoredImage]:
-        """The pictures of one message, each unchanged or shrunk to the provider's limits."""
+    async def fit(self, images: Sequence[StoredImage]) -> list[StoredImage]:
+        """The images of one message, each unchanged or shrunk to the provider's limits."""
 
     async def complete(
         self,

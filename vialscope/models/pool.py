@@ -30,7 +30,7 @@ class ModelPool:
             max_cost_usd, used_usd=store.budget_used(), known_usd=total_spend(store).cost_usd
         )
         self._traffic: defaultdict[tuple[ModelName, str | None], Traffic] = defaultdict(Traffic)
-        self._channels: dict[str, MeteredEndpoint] = {}
+        self._endpoints: dict[str, MeteredEndpoint] = {}
         self._models: dict[MeteredEndpoint, MeteredModel] = {}
 
     @property
@@ -44,19 +44,19 @@ class ModelPool:
         return self._budget.used_usd - self._budget.known_usd
 
     def model(self, spec: ModelSpec) -> Model:
-        channel = self.channel(spec)
-        if channel not in self._models:
-            self._models[channel] = MeteredModel(channel, self._store.blobs, self._gallery)
-        return self._models[channel]
+        endpoint = self.endpoint(spec)
+        if endpoint not in self._models:
+            self._models[endpoint] = MeteredModel(endpoint, self._store.blobs, self._gallery)
+        return self._models[endpoint]
 
-    def channel(self, spec: ModelSpec) -> MeteredEndpoint:
+    def endpoint(self, spec: ModelSpec) -> MeteredEndpoint:
         """For a caller that sends its own requests."""
         key = spec.model_dump_json()
-        if key not in self._channels:
+        if key not in self._endpoints:
             traffic = self._traffic[split_name(spec.model), base_url_of(spec)]
-            traffic.gate.restrict(spec.concurrency or self._concurrency, spec.requests_per_minute)
-            self._channels[key] = MeteredEndpoint(spec, self._store, self.prices, self._budget, traffic)
-        return self._channels[key]
+            traffic.rate_limiter.restrict(spec.concurrency or self._concurrency, spec.requests_per_minute)
+            self._endpoints[key] = MeteredEndpoint(spec, self._store, self.prices, self._budget, traffic)
+        return self._endpoints[key]
 
     async def aclose(self) -> None:
         for model in self._models.values():

@@ -35,7 +35,7 @@ _NO_KEY = "none"  # a local server needs no key, but clients insist on sending o
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class Connection:
     provider: str | None
     model: str  # as the provider knows it
     wires: tuple[Wire, ...]  # that it is known to speak; any other needs translation
@@ -77,7 +77,7 @@ def base_url_of(spec: ModelSpec) -> str | None:
     return url and url.rstrip("/").removesuffix("/chat/completions")
 
 
-def endpoint_of(spec: ModelSpec) -> Endpoint:
+def connection_of(spec: ModelSpec) -> Connection:
     """Raises FatalError if a key is needed and there is none."""
     provider, bare = split_name(spec.model)
     usual, base_url = _usual(provider), base_url_of(spec)
@@ -93,7 +93,7 @@ def endpoint_of(spec: ModelSpec) -> Endpoint:
         key = _NO_KEY
     if key and not (key.isascii() and key.isprintable()):
         raise FatalError(f"{variable} holds a character that no key has; copy the key again")
-    return Endpoint(provider, bare, wires_of(spec), base_url, variable, key)
+    return Connection(provider, bare, wires_of(spec), base_url, variable, key)
 
 
 def _usual(provider: str | None) -> _Usual:

@@ -17,7 +17,7 @@ import orjson
 from vialscope.models.answers import Answer
 from vialscope.models.errors import NOTHING_USED, ProviderError, connection_error, http_error
 from vialscope.models.parameters import Parameters
-from vialscope.models.providers import Endpoint
+from vialscope.models.providers import Connection
 from vialscope.models.transport.capture import Tap
 from vialscope.models.usage import usage_in
 
@@ -40,7 +40,7 @@ class _Precedent:
 
 
 class Shortcut:
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Connection) -> None:
         self._endpoint = endpoint
         self._precedents: dict[str, _Precedent] = {}
         self._session: aiohttp.ClientSession | None = None

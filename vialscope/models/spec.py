@@ -21,12 +21,14 @@ class ModelSpec(Record):
     model_config = ConfigDict(hide_input_in_errors=True)  # what is refused here may be a key
 
     model: str = Field(min_length=1)  # litellm's name
+    base_model: str | None = None  # whose prices and limits a deployment's own name takes
     endpoint: str | None = None  # default: the provider's usual variable
     key_variable: str | None = None  # the name of the variable that holds the key; never the key
     parameters: dict[str, JsonValue] = {}
     concurrency: int | None = Field(None, gt=0)  # most calls at once; default: the run's
     requests_per_minute: float | None = Field(None, gt=0)
-    request_timeout_s: float = Field(1200, gt=0)
+    stream: bool = True
+    request_timeout_s: float = Field(1200, gt=0)  # of silence
     patience_s: float = Field(600, ge=0)  # how long a request is retried through an outage
     image_limits: dict[str, int] = {}  # overrides of the provider's row in the table of image limits
 

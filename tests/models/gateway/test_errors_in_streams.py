@@ -77,5 +77,5 @@ async def test_usage_stays_unknown_where_the_model_may_have_worked(rig, events):
 async def test_a_fault_that_cannot_pass_is_not_waited_for(rig, wire, event, error, words):
     async with after_streaming(rig, wire, event) as door:
         with pytest.raises(error, match=words):
-            door.gateway.standing.raise_if_unfinished()
+            door.gateway.state.raise_if_unfinished()
     assert len(rig.calls) == 1

@@ -54,7 +54,7 @@ async def test_faults_before_any_output_are_retried_unseen(rig, wire, long_limit
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("vialscope.models.metering.retries._FIRST_WAIT_S", 0.001)
             status, text = await door.post(wire, stream=True)
-        door.gateway.standing.raise_if_unfinished()
+        door.gateway.state.raise_if_unfinished()
     assert (status, "No." in text) == (200, False)
     outcomes = ["rate_limited", "failed", "failed", "malformed", "failed", "failed", "refused", "empty", "ok"]
     assert [(call.retry, call.outcome) for call in rig.calls] == list(enumerate(outcomes))
@@ -78,9 +78,9 @@ async def test_a_stream_that_breaks_off_is_metered_and_is_no_answer_until_it_is_
         with pytest.raises(aiohttp.ClientPayloadError):
             await door.post(wire, stream=True)
         with pytest.raises(AttemptError, match="broke off"):
-            door.gateway.standing.raise_if_unfinished()
+            door.gateway.state.raise_if_unfinished()
         assert (await door.post(wire, stream=True))[0] == 200
-        door.gateway.standing.raise_if_unfinished()
+        door.gateway.state.raise_if_unfinished()
     broken = rig.calls[0]
     assert (broken.outcome, broken.usage_is_unknown, broken.budget_usd > 0) == ("failed", True, True)
     # Only Anthropic gives the input's count at the start.
@@ -125,7 +125,7 @@ async def test_an_attempts_limit_stops_every_caller(rig, provider, limit, settin
         statuses = [(await door.post("chat", headers={"thread-id": name}))[0] for name in "abc"]
     assert (statuses, len(rig.provider.served)) == ([200, 402, 402], 1)
     with pytest.raises(LimitReachedError) as reached:
-        door.gateway.standing.raise_if_unfinished()
+        door.gateway.state.raise_if_unfinished()
     assert reached.value.limit == limit
 
 
@@ -142,7 +142,7 @@ async def test_the_runs_budget_stops_an_attempt_without_scoring_it(tmp_path, mon
         async with open_door(rig, "chat") as first, open_door(rig, "chat") as second:
             assert [(await door.post("chat"))[0] for door in (first, second)] == [200, 402]
     with pytest.raises(BudgetError):
-        second.gateway.standing.raise_if_unfinished()
+        second.gateway.state.raise_if_unfinished()
 
 
 @BOTH_WAYS
@@ -168,7 +168,7 @@ async def test_each_fault_ends_the_attempt_as_it_does_the_loops(
         answered, text = await door.post("chat")
     assert (answered, len(rig.provider.served), len(rig.calls)) == (status, requests, requests)
     with pytest.raises(error) as raised:
-        door.gateway.standing.raise_if_unfinished()
+        door.gateway.state.raise_if_unfinished()
     assert rig.provider.key not in f"{text} {raised.value} {rig.calls} {door.steps()}"
 
 
@@ -177,7 +177,7 @@ async def test_an_empty_account_is_not_waited_for(rig):
     async with open_door(rig, "responses") as door:
         assert (await door.post("responses", stream=True))[0] == 402
     with pytest.raises(FatalError, match="out of credit"):
-        door.gateway.standing.raise_if_unfinished()
+        door.gateway.state.raise_if_unfinished()
 
 
 @BOTH_WAYS
@@ -189,14 +189,14 @@ async def test_a_full_context_is_a_limit_unless_the_program_compacts(rig, provid
     async with open_door(rig, provider) as door:
         await door.post(wire)
         with pytest.raises(AttemptError, match="first request outgrew"):
-            door.gateway.standing.raise_if_unfinished()
+            door.gateway.state.raise_if_unfinished()
         await door.post(wire)
         status, text = await door.post(wire)
         assert (status, words in text) == (400, True)
         with pytest.raises(LimitReachedError, match="context"):
-            door.gateway.standing.raise_if_unfinished()
+            door.gateway.state.raise_if_unfinished()
         await door.post(wire, "Less.")
-        door.gateway.standing.raise_if_unfinished()
+        door.gateway.state.raise_if_unfinished()
 
 
 async def test_a_subagents_fault_counts_but_a_bad_request_from_the_models_shell_does_not(rig):
@@ -205,10 +205,10 @@ async def test_a_subagents_fault_counts_but_a_bad_request_from_the_models_shell_
     async with open_door(rig, "chat") as door:
         await door.post("chat", tools=tools, headers={"thread-id": "root"})
         await door.post("chat", "From the shell.")
-        door.gateway.standing.raise_if_unfinished()
+        door.gateway.state.raise_if_unfinished()
         await door.post("chat", "A subtask.", tools=tools, headers={"thread-id": "child"})
     with pytest.raises(AttemptError, match="rejected"):
-        door.gateway.standing.raise_if_unfinished()
+        door.gateway.state.raise_if_unfinished()
 
 
 async def test_a_program_that_repeats_a_bad_request_is_stopped(rig):

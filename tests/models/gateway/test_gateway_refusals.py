@@ -110,7 +110,7 @@ async def test_search_fetching_and_other_models_are_refused(rig, wire, translate
         assert_nothing_was_sent(rig)
         assert [step.kind for step in door.steps()] == ["refusal"] * len(FORBIDDEN[wire])
         assert (await door.post(wire))[0] == 200
-        door.gateway.standing.raise_if_unfinished()
+        door.gateway.state.raise_if_unfinished()
 
 
 async def test_other_paths_are_refused_in_words_that_the_sdks_read(rig):
@@ -142,7 +142,7 @@ async def test_other_paths_are_refused_in_words_that_the_sdks_read(rig):
 async def test_a_body_that_could_be_read_two_ways_or_none_is_refused(rig, data):
     async with open_door(rig, "responses") as door:
         assert (await door.http.post(door.url + PATHS["responses"], data=data)).status == 400
-        door.gateway.standing.raise_if_unfinished()
+        door.gateway.state.raise_if_unfinished()
     assert_nothing_was_sent(rig)
 
 
@@ -172,20 +172,20 @@ async def test_a_flood_of_pictures_costs_only_its_own_attempt(rig):
         assert (await door.post("chat", [picture] * 20_001))[0] == 402
     assert_nothing_was_sent(rig)
     with pytest.raises(AttemptError, match="more new pictures"):
-        door.gateway.standing.raise_if_unfinished()
+        door.gateway.state.raise_if_unfinished()
 
 
 async def test_work_that_ends_at_a_refusal_of_ours_is_not_scored(rig):
     main = {"thread-id": "root"}
     tools = [{"type": "function", "function": {"name": "bash"}}]
     async with open_door(rig, "chat") as door:
-        standing = door.gateway.standing
+        state = door.gateway.state
         await door.post("chat", tools=tools, headers=main)
         await door.post("chat", "From the shell.", web_search_options={})
         await door.http.get(f"{door.url}/v1/models", headers=main)
-        standing.raise_if_unfinished()
+        state.raise_if_unfinished()
         await door.post("chat", tools=tools, headers=main, new_setting=1)
         with pytest.raises(AttemptError, match=r"last request.*new_setting"):
-            standing.raise_if_unfinished()
+            state.raise_if_unfinished()
         await door.post("chat", tools=tools, headers=main)
-        standing.raise_if_unfinished()
+        state.raise_if_unfinished()

@@ -16,7 +16,7 @@ from vialscope.agents.programs.trajectory import Trajectory
 from vialscope.agents.protocol import Job
 from vialscope.agents.workspace import Workspace
 from vialscope.errors import AttemptError
-from vialscope.models.gateway.attempt_state import Standing
+from vialscope.models.gateway.attempt_state import AttemptState
 from vialscope.models.gateway.route import Route
 from vialscope.models.gateway.traffic import MAIN, MISSHAPEN, Item
 from vialscope.models.spec import ModelSpec
@@ -88,13 +88,13 @@ class _Run:
         )
         try:
             async with gateway.serving() as connect:
-                result = await self._run(gateway.route, gateway.standing, await self._sandbox.relay(connect))
+                result = await self._run(gateway.route, gateway.state, await self._sandbox.relay(connect))
         finally:
             with job.account.clock.paused(), suppress(SandboxError):
                 await self._keep_logs()
-        self._judge(gateway.standing, result)
+        self._judge(gateway.state, result)
 
-    async def _run(self, route: Route, standing: Standing, port: int) -> CommandResult | None:
+    async def _run(self, route: Route, state: AttemptState, port: int) -> CommandResult | None:
         launch = self._program.launch(
             replace(
                 _setting(self._program, route),
@@ -112,7 +112,7 @@ class _Run:
         running = asyncio.create_task(
             self._sandbox.run(command, deadline_s=_NO_DEADLINE_S, env=launch.variables)
         )
-        stopped = asyncio.create_task(standing.stopped.wait())
+        stopped = asyncio.create_task(state.stopped.wait())
         try:
             await asyncio.wait([running, stopped], return_when=asyncio.FIRST_COMPLETED)
             with self._job.account.clock.paused():
@@ -155,18 +155,18 @@ class _Run:
             self._ending = self._program.read_log(output.events(), output.whole)
         self._job.recorder.self_report = self._ending.report
 
-    def _judge(self, standing: Standing, result: CommandResult | None) -> None:
+    def _judge(self, state: AttemptState, result: CommandResult | None) -> None:
         """Return only if the work ended by the model's own doing."""
-        standing.raise_if_unfinished()
+        state.raise_if_unfinished()
         assert result is not None
         name = "the agent's program" if self._program.name == "program" else self._program.name
         said = (self._ending.failure or self._last_words)[:_MESSAGE_CHARACTERS]
         details = " ".join(filter(None, [said or "It printed nothing.", *result.notes]))
-        if not standing.turns:
-            cause = f"its request was refused ({standing.last_refusal})" if standing.last_refusal else ""
+        if not state.turns:
+            cause = f"its request was refused ({state.last_refusal})" if state.last_refusal else ""
             cause = cause or {126: "it can't be run", 127: "it is missing"}.get(result.exit_code or 0, "")
             cause = cause or f"it ended with the exit code {result.exit_code}"
             raise AttemptError(f"{name} made no model call: {cause}. {details}")
         ended_well = result.exit_code in (0, self._ending.stale_exit_code or 0) and not self._ending.failure
-        if not ended_well and not standing.ended_at_output_limit:
+        if not ended_well and not state.ended_at_output_limit:
             raise AttemptError(f"{name} failed with the exit code {result.exit_code}: {details}")

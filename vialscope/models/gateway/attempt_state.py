@@ -20,7 +20,7 @@ class _Trouble:
     in_a_row: int
 
 
-class Standing:
+class AttemptState:
     """A caller is the program's own name for one of its conversations, or empty."""
 
     def __init__(self, max_turns: int, clock: Clock) -> None:

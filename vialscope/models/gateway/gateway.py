@@ -9,8 +9,8 @@ from aiohttp import web
 
 from vialscope.errors import AttemptError
 from vialscope.models.errors import ProviderError
-from vialscope.models.gateway.attempt_state import Standing
-from vialscope.models.gateway.image_recorder import Gallery
+from vialscope.models.gateway.attempt_state import AttemptState
+from vialscope.models.gateway.image_recorder import ImageRecorder
 from vialscope.models.gateway.passthrough import BrokenStreamError, Outbound, Passthrough, open_session
 from vialscope.models.gateway.route import Route, with_parameters
 from vialscope.models.gateway.server import CallerGoneError, Connect, ResponseWriter, serving
@@ -37,22 +37,22 @@ class Gateway:
     def __init__(
         self,
         model: Model,
-        meter: ModelPool,
+        pool: ModelPool,
         account: Account,
         blobs: Blobs,
-        witness: TrafficObserver,
+        observer: TrafficObserver,
         *,
         max_turns: int,
         thread_headers: Sequence[str] = (),
     ) -> None:
         self.route = Route(model.spec)
-        self.standing = Standing(max_turns, account.clock)
+        self.state = AttemptState(max_turns, account.clock)
         self._account = account
-        self._witness = witness
+        self._observer = observer
         self._thread_headers = thread_headers
-        self._channel = meter.channel(model.spec)
+        self._endpoint = pool.endpoint(model.spec)
         self._translator = Translator(model, account, blobs)
-        self._gallery = Gallery(blobs)
+        self._images = ImageRecorder(blobs)
         self._room = asyncio.Semaphore(_REQUESTS_AT_ONCE)
         self._refusals = 0
 
@@ -60,26 +60,26 @@ class Gateway:
     async def serving(self) -> AsyncIterator[Connect]:
         """Yields what `Sandbox.relay` takes."""
         async with open_session() as session:
-            self._passthrough = Passthrough(self._channel, self._account, session)
+            self._passthrough = Passthrough(self._endpoint, self._account, session)
             async with serving(self._handle) as connect:
                 yield connect
 
-    async def _handle(self, http: web.BaseRequest, outlet: ResponseWriter) -> None:
+    async def _handle(self, http: web.BaseRequest, writer: ResponseWriter) -> None:
         try:
-            self.standing.require_going()
+            self.state.require_going()
             try:
                 async with self._room:
-                    await self._serve(http, outlet)
+                    await self._serve(http, writer)
             except RefusedError as error:
                 self._refuse(http, error)
-                await _fail(http, outlet, _REFUSED, f"vialscope refused this request: {error}")
+                await _fail(http, writer, _REFUSED, f"vialscope refused this request: {error}")
         except CallerGoneError:
             raise
         except Exception as error:  # whatever it is, the attempt ends with it
-            self.standing.stop(error)
+            self.state.stop(error)
             # The reason stays on the host: the model has no need of it, and it may name the endpoint.
             limit = f": it {error}" if isinstance(error, LimitReachedError) else ""
-            await _fail(http, outlet, _STOPPED, f"vialscope has stopped this attempt{limit}")
+            await _fail(http, writer, _STOPPED, f"vialscope has stopped this attempt{limit}")
 
     def _caller(self, http: web.BaseRequest) -> str:
         return "/".join(filter(None, (http.headers.get(name) for name in self._thread_headers)))
@@ -87,44 +87,44 @@ class Gateway:
     def _refuse(self, http: web.BaseRequest, error: RefusedError) -> None:
         text = f"{http.method[:20]} {http.path[:100]}: {error}"
         if http.path == wire_for(http.path).path:  # programs do without what other paths would give
-            self.standing.refused(self._caller(http), text)
-        self._witness.refusal(text)
-        self.standing.last_refusal = text
+            self.state.refused(self._caller(http), text)
+        self._observer.refusal(text)
+        self.state.last_refusal = text
         self._refusals += 1
         if self._refusals >= MAX_REFUSALS:
             raise AttemptError(f"the gateway refused {MAX_REFUSALS:,} requests; the last was {text}")
 
-    async def _serve(self, http: web.BaseRequest, outlet: ResponseWriter) -> None:
+    async def _serve(self, http: web.BaseRequest, writer: ResponseWriter) -> None:
         inbound = await take_in(http, self.route.model)
         if http.path == COUNT_TOKENS:
             # Answered here, since other providers have no such call, and it uses no model.
             count = total_tokens(await self._estimate(inbound.request, with_pictures=False))
-            return await outlet.write(_encoded({"input_tokens": count}), _JSON)
+            return await writer.write(_encoded({"input_tokens": count}), _JSON)
         native = inbound.wire.name in self.route.native
         if not native:
             offers_by_name(inbound.request)  # may refuse it, which must come before it is recorded
         caller = self._caller(http)
-        gallery = self._gallery if native else self._translator.gallery
-        thread = await self._witness.request(inbound.request, caller, gallery.show)
+        images = self._images if native else self._translator.images
+        thread = await self._observer.request(inbound.request, caller, images.show)
         if thread == MAIN:
-            self.standing.main_caller = caller
+            self.state.main_caller = caller
         try:
-            with self.standing.turn(caller):
-                await (self._forward if native else self._translate)(http, inbound, outlet, thread, caller)
+            with self.state.turn(caller):
+                await (self._forward if native else self._translate)(http, inbound, writer, thread, caller)
         except (AttemptError, LimitReachedError, NoResponseError) as error:
             if not _is_for_the_program(error, thread):
                 raise
-            self._witness.note(thread, f"The request failed: {error}")
+            self._observer.note(thread, f"The request failed: {error}")
             if isinstance(error, BrokenStreamError):
-                self._witness.broke_off(thread, error.call_id)
-            self.standing.failed(caller, error)
-            self.standing.require_going()
-            said = self._channel.redact(str(error.__cause__ or error))
+                self._observer.broke_off(thread, error.call_id)
+            self.state.failed(caller, error)
+            self.state.require_going()
+            said = self._endpoint.redact(str(error.__cause__ or error))
             status = _TOO_LARGE if said.startswith(f"HTTP {_TOO_LARGE}:") else _REFUSED
-            await _fail(http, outlet, status, said, too_long=isinstance(error, LimitReachedError))
+            await _fail(http, writer, status, said, too_long=isinstance(error, LimitReachedError))
 
     async def _forward(
-        self, http: web.BaseRequest, inbound: Inbound, outlet: ResponseWriter, thread: str, caller: str
+        self, http: web.BaseRequest, inbound: Inbound, writer: ResponseWriter, thread: str, caller: str
     ) -> None:
         body = with_parameters(inbound.body, self.route.parameters(inbound.wire.name))
         options = body.get("stream_options")
@@ -143,35 +143,35 @@ class Gateway:
             hide_usage=hide_usage,
         )
         await self._passthrough.forward(
-            outbound, outlet, lambda *reply: self._answered(thread, caller, *reply)
+            outbound, writer, lambda *reply: self._answered(thread, caller, *reply)
         )
 
     async def _translate(
-        self, http: web.BaseRequest, inbound: Inbound, outlet: ResponseWriter, thread: str, caller: str
+        self, http: web.BaseRequest, inbound: Inbound, writer: ResponseWriter, thread: str, caller: str
     ) -> None:
         reply = await self._translator.ask(inbound.request, thread, allow_empty=self._allows_empty(thread))
         for note in reply.notes:
-            self._witness.note(thread, note)
+            self._observer.note(thread, note)
         self._answered(thread, caller, reply.answer, reply.call_id)
         wire = inbound.wire
         body = wire.write_answer(
             reply.answer, offers_by_name(inbound.request), self.route.model, reply.call_id
         )
         if inbound.body.get("stream"):
-            await outlet.write(b"".join(as_stream(wire, body)), {"content-type": "text/event-stream"})
+            await writer.write(b"".join(as_stream(wire, body)), {"content-type": "text/event-stream"})
         else:
-            await outlet.write(_encoded(body), _JSON)
+            await writer.write(_encoded(body), _JSON)
 
     def _allows_empty(self, thread: str) -> bool:
-        return thread != MAIN or self._witness.has_answer
+        return thread != MAIN or self._observer.has_answer
 
     def _answered(self, thread: str, caller: str, answer: Answer, call_id: int) -> None:
-        self._witness.reply(thread, answer, call_id)
-        self.standing.answered(caller)
+        self._observer.reply(thread, answer, call_id)
+        self.state.answered(caller)
         if thread == MAIN:
-            self.standing.ended_at_output_limit = answer.truncated
+            self.state.ended_at_output_limit = answer.truncated
         if answer.refused:
-            self.standing.failed(caller, NoResponseError("refused in the middle of a reply"))
+            self.state.failed(caller, NoResponseError("refused in the middle of a reply"))
 
     async def _estimate(self, request: Request, *, with_pictures: bool = True) -> InputParts:
         tools = (offer.tool for offer in request.offers)
@@ -183,7 +183,7 @@ class Gateway:
                 Piece(item.speaker, item.text + "".join(call.name + call.arguments for call in item.calls))
             )
             if with_pictures:
-                pictures = (shown.rendered for shown in await self._gallery.show(item) if shown)
+                pictures = (shown.rendered for shown in await self._images.show(item) if shown)
                 pieces += [Piece(item.speaker, (picture.width, picture.height)) for picture in pictures]
             else:
                 pieces += [Piece(item.speaker, (1024, 1024)) for _ in item.images]
@@ -203,12 +203,12 @@ def _is_for_the_program(error: Exception, thread: str) -> bool:
 
 
 async def _fail(
-    http: web.BaseRequest, outlet: ResponseWriter, status: int, message: str, *, too_long: bool = False
+    http: web.BaseRequest, writer: ResponseWriter, status: int, message: str, *, too_long: bool = False
 ) -> None:
-    if outlet.has_begun:
-        outlet.break_off()
+    if writer.has_begun:
+        writer.break_off()
     else:
-        await outlet.write(
+        await writer.write(
             _encoded(wire_for(http.path).write_error(message, too_long=too_long)), _JSON, status
         )
 

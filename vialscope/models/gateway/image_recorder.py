@@ -16,7 +16,7 @@ _LIGHTEST = 100_000  # nor make files without end
 Fit = Callable[[Sequence[StoredImage]], Awaitable[list[StoredImage]]]
 
 
-class Gallery:
+class ImageRecorder:
     def __init__(self, blobs: Blobs, fit: Fit | None = None) -> None:
         self._blobs = blobs
         self._fit = fit

@@ -18,7 +18,7 @@ from vialscope.errors import AttemptError
 from vialscope.models.errors import NOTHING_USED, ProviderError, connection_error, http_error
 from vialscope.models.gateway.server import ResponseWriter
 from vialscope.models.gateway.traffic import MISSHAPEN, Answer, Json, Wire
-from vialscope.models.messages import NoResponseError
+from vialscope.models.messages import NoResponseError, Receipt
 from vialscope.models.metering.account import Account
 from vialscope.models.metering.endpoint import MeteredEndpoint, OpenCall
 from vialscope.models.sent_parameters import sent_parameters
@@ -68,13 +68,13 @@ class _Received:
 
 
 class Passthrough:
-    def __init__(self, channel: MeteredEndpoint, account: Account, session: aiohttp.ClientSession) -> None:
-        self._channel = channel
+    def __init__(self, endpoint: MeteredEndpoint, account: Account, session: aiohttp.ClientSession) -> None:
+        self._endpoint = endpoint
         self._account = account
         self._session = session
 
     async def forward(
-        self, outbound: Outbound, outlet: ResponseWriter, record: Callable[[Answer, int], None]
+        self, outbound: Outbound, writer: ResponseWriter, record: Callable[[Answer, int], None]
     ) -> None:
         """`record` is called before the end of the reply reaches the program."""
         tries = 0
@@ -84,28 +84,28 @@ class Passthrough:
             tries += 1
             parameters = sent_parameters(outbound.body)
             try:
-                async with self._channel.call(
+                async with self._endpoint.call(
                     self._account, parameters, outbound.input_parts, tries - 1
                 ) as call:
-                    return await self._send(outbound, outlet, call)
+                    return await self._send(outbound, writer, call)
             except ProviderError as error:
-                if outlet.has_begun and error.may_pass:
-                    message = f"a reply from {self._channel.spec.model} broke off ({error})"
-                    raise BrokenStreamError(self._channel.redact(message), call.id) from error
+                if writer.has_begun and error.may_pass:
+                    message = f"a reply from {self._endpoint.spec.model} broke off ({error})"
+                    raise BrokenStreamError(self._endpoint.redact(message), call.id) from error
                 raise
 
         for _ in range(TRIES_FOR_A_RESPONSE):
             try:
-                received = await self._channel.with_retries(self._account, send)
+                received = await self._endpoint.with_retries(self._account, send)
             except NoResponseError as refusal:
-                if outlet.has_begun:
+                if writer.has_begun:
                     raise
                 why = str(refusal)
                 continue
             answer = received.answer
-            if outlet.has_begun or not (answer.refused or (answer.is_empty and not outbound.allow_empty)):
+            if writer.has_begun or not (answer.refused or (answer.is_empty and not outbound.allow_empty)):
                 record(answer, received.call_id)
-                return await outlet.write(self._without_key(received.unsent), received.headers)
+                return await writer.write(self._without_key(received.unsent), received.headers)
             why = (
                 f"refused: {answer.text[:300] or 'no reason given'}"
                 if answer.refused
@@ -113,8 +113,8 @@ class Passthrough:
             )
         raise NoResponseError(f"{why}, {TRIES_FOR_A_RESPONSE} times")
 
-    async def _send(self, outbound: Outbound, outlet: ResponseWriter, call: OpenCall) -> _Received:
-        endpoint, wire = self._channel.endpoint, outbound.wire.name
+    async def _send(self, outbound: Outbound, writer: ResponseWriter, call: OpenCall) -> _Received:
+        endpoint, wire = self._endpoint.connection, outbound.wire.name
         url = endpoint.url(wire) + outbound.query
         headers = {"content-type": "application/json"}
         if wire == "anthropic":
@@ -125,7 +125,7 @@ class Passthrough:
             if _REQUEST_HEADERS.fullmatch(name.lower())
         }
         headers |= endpoint.headers(wire)
-        seconds = self._channel.spec.request_timeout_s
+        seconds = self._endpoint.spec.request_timeout_s
         try:
             async with (
                 asyncio.timeout(seconds),
@@ -133,7 +133,7 @@ class Passthrough:
                     url, data=outbound.data, headers=headers, allow_redirects=False, proxy=_proxy_for(url)
                 ) as response,
             ):
-                return await self._receive(outbound, response, call, outlet)
+                return await self._receive(outbound, response, call, writer)
         except aiohttp.ClientError as error:
             unsent = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
             cut = isinstance(error, aiohttp.ClientPayloadError)  # its own words hold a status that never was
@@ -146,7 +146,7 @@ class Passthrough:
             raise ProviderError("malformed", f"the reply can't be read: {error}") from error
 
     async def _receive(
-        self, outbound: Outbound, response: aiohttp.ClientResponse, call: OpenCall, outlet: ResponseWriter
+        self, outbound: Outbound, response: aiohttp.ClientResponse, call: OpenCall, writer: ResponseWriter
     ) -> _Received:
         if response.status != 200:
             raise http_error(
@@ -154,18 +154,18 @@ class Passthrough:
             )
         headers = {name: response.headers[name] for name in _REPLY_HEADERS if name in response.headers}
         if outbound.body.get("stream") and response.content_type != "application/json":
-            answer, unsent = await self._relay_stream(outbound, response, call, outlet, headers)
+            answer, unsent = await self._relay_stream(outbound, response, call, writer, headers)
         else:
             unsent = await _whole(response)
             body = json.loads(unsent)
-            call.usage = usage_in(body)
+            call.receipt = Receipt(usage=usage_in(body))
             if body.get("error"):
-                raise _reported(body["error"], at_once=call.usage is None)
+                raise _reported(body["error"], at_once=call.receipt.usage is None)
             if outbound.body.get("stream"):
                 raise BadStreamError("a stream was asked for, and a plain body came")
             answer = outbound.wire.read_answer(body)
         outcome: Outcome = "refused" if answer.refused else "empty" if answer.is_empty else "ok"
-        call.settle(outcome, call.usage)
+        call.settle(outcome, call.receipt)
         return _Received(answer, call.id, unsent, headers)
 
     async def _relay_stream(
@@ -173,7 +173,7 @@ class Passthrough:
         outbound: Outbound,
         response: aiohttp.ClientResponse,
         call: OpenCall,
-        outlet: ResponseWriter,
+        writer: ResponseWriter,
         headers: Mapping[str, str],
     ) -> tuple[Answer, bytes]:
         def joined(events: list[Event]) -> bytes:
@@ -183,18 +183,18 @@ class Passthrough:
         try:
             while not (meter.is_complete or meter.error) and (chunk := await response.content.readany()):
                 if ready := joined(meter.feed(chunk)):
-                    await outlet.write(self._without_key(ready), headers)
+                    await writer.write(self._without_key(ready), headers)
             meter.end()
         finally:
-            call.usage = meter.usage
+            call.receipt = Receipt(usage=meter.usage)
         if meter.error:
-            raise _reported(meter.error, at_once=call.usage is None and not outlet.has_begun)
+            raise _reported(meter.error, at_once=call.receipt.usage is None and not writer.has_begun)
         if not meter.is_complete:
             raise ProviderError("outage", "the stream ended before the reply did")
         return meter.answer(), joined(meter.rest())
 
     def _without_key(self, data: bytes) -> bytes:
-        key = self._channel.endpoint.key or ""
+        key = self._endpoint.connection.key or ""
         return data.replace(key.encode(), b"[key]") if len(key) >= _SHORTEST_REAL_KEY else data
 
 

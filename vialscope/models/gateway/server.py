@@ -57,19 +57,19 @@ async def serving(
     is_open = True
 
     async def respond(request: web.BaseRequest) -> web.StreamResponse:
-        outlet, task = ResponseWriter(request), asyncio.current_task()
+        writer, task = ResponseWriter(request), asyncio.current_task()
         assert task
         handlers.add(task)
         try:
             if is_open:
-                await handle(request, outlet)
+                await handle(request, writer)
             else:
-                outlet.break_off()
+                writer.break_off()
         except CallerGoneError:
             pass
         finally:
             handlers.discard(task)
-        return outlet.response
+        return writer.response
 
     server = web.Server(respond, handler_cancellation=True, access_log=None, logger=_SILENT)
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from vialscope.models.gateway.image_recorder import Gallery
+from vialscope.models.gateway.image_recorder import ImageRecorder
 from vialscope.models.gateway.traffic import Answer, Item, RefusedError, Request, ToolDeclaration
 from vialscope.models.messages import Conversation, Message, Model, Reply
 from vialscope.models.metering.account import Account
@@ -38,7 +38,7 @@ def offers_by_name(request: Request) -> dict[str, ToolDeclaration]:
 
 class Translator:
     def __init__(self, model: Model, account: Account, blobs: Blobs) -> None:
-        self.gallery = Gallery(blobs, model.fit)
+        self.images = ImageRecorder(blobs, model.fit)
         self._model = model
         self._account = account
         # A reply's signatures and reasoning items don't survive a trip through another protocol. So each is
@@ -102,7 +102,7 @@ class Translator:
         return turns + waiting
 
     async def _parts(self, item: Item) -> tuple[str | StoredImage, ...]:
-        shown = iter(await self.gallery.show(item))
+        shown = iter(await self.images.show(item))
         parts: list[str | StoredImage] = []
         for part in item.parts:
             if not isinstance(part, str):
@@ -139,4 +139,4 @@ def _rebuilt(item: Item, offers: Mapping[str, ToolDeclaration]) -> Reply:
         )
     if calls:
         message["tool_calls"] = calls
-    return Reply(text=item.text, reasoning="", tool_calls=item.calls, call_id=0, message=message)
+    return Reply.of(item.text, tool_calls=item.calls, message=message)

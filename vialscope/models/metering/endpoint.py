@@ -11,17 +11,18 @@ from pydantic import JsonValue
 
 from vialscope.errors import AttemptError, FatalError
 from vialscope.models.errors import ProviderError
-from vialscope.models.messages import NoResponseError
+from vialscope.models.messages import NoResponseError, Receipt
 from vialscope.models.metering.account import Account, LimitReachedError
+from vialscope.models.metering.billing import bill
 from vialscope.models.metering.budget import Budget
 from vialscope.models.metering.estimates import Forecast, total_tokens
 from vialscope.models.metering.prices import PriceBook
-from vialscope.models.metering.rate_limiter import Gate
+from vialscope.models.metering.rate_limiter import RateLimiter
 from vialscope.models.metering.retries import Outage, Retrier, terms_for
-from vialscope.models.providers import Endpoint, endpoint_of
+from vialscope.models.providers import Connection, connection_of
 from vialscope.models.redaction import redact
 from vialscope.models.spec import ModelSpec
-from vialscope.records import Call, InputParts, Outcome, Usage
+from vialscope.records import Call, InputParts, Outcome
 from vialscope.store.store import Store
 
 T = TypeVar("T")
@@ -31,7 +32,7 @@ T = TypeVar("T")
 class Traffic:
     """What the arms and judges that use one model at one endpoint have in common."""
 
-    gate: Gate = field(default_factory=Gate)
+    rate_limiter: RateLimiter = field(default_factory=RateLimiter)
     outage: Outage = field(default_factory=Outage)
 
 
@@ -42,12 +43,12 @@ class OpenCall:
     id: int
     parameters: dict[str, JsonValue]
     outcome: Outcome = "cut_off"
-    usage: Usage | None = None  # a stream keeps what it knows so far here, marked partial
+    receipt: Receipt = field(default_factory=Receipt)  # of a stream that breaks, what it had said so far
     error: str | None = None
     is_as_sent: bool = False  # `parameters` were read from the request itself
 
-    def settle(self, outcome: Outcome, usage: Usage | None, error: str | None = None) -> None:
-        self.outcome, self.usage, self.error = outcome, usage, error
+    def settle(self, outcome: Outcome, receipt: Receipt, error: str | None = None) -> None:
+        self.outcome, self.receipt, self.error = outcome, receipt, error
 
 
 class MeteredEndpoint:
@@ -62,11 +63,11 @@ class MeteredEndpoint:
         self._forecast = Forecast()
 
     @cached_property
-    def endpoint(self) -> Endpoint:
-        return endpoint_of(self.spec)
+    def connection(self) -> Connection:
+        return connection_of(self.spec)
 
     def redact(self, text: str) -> str:
-        return redact(text, self.endpoint.key)
+        return redact(text, self.connection.key)
 
     @asynccontextmanager
     async def call(
@@ -82,7 +83,7 @@ class MeteredEndpoint:
         price = self._prices.price(self.spec.model, tokens, parameters)
         async with AsyncExitStack() as admission:
             with account.clock.paused():
-                await admission.enter_async_context(self._traffic.gate.place())
+                await admission.enter_async_context(self._traffic.rate_limiter.place())
                 held = await self._budget.hold(lambda: self._forecast.expected_usd(price, tokens, parameters))
                 admission.callback(self._budget.release, held)
             account.require_funds()
@@ -103,7 +104,8 @@ class MeteredEndpoint:
             try:
                 yield call
             except ProviderError as error:
-                call.settle(error.outcome, error.usage or call.usage, str(error))
+                receipt = call.receipt.replace(usage=error.usage or call.receipt.usage)
+                call.settle(error.outcome, receipt, str(error))
                 self._bear(error, account, sent_at)
                 raise
             finally:
@@ -129,42 +131,37 @@ class MeteredEndpoint:
             account.clock.refund(error.latency_s)
         if error.fault == "rate_limit":
             asked_s = error.retry_after_s or 0
-            self._traffic.gate.narrow(sent_at, hold_s=asked_s if asked_s <= self.spec.patience_s else 0)
+            self._traffic.rate_limiter.narrow(
+                sent_at, hold_s=asked_s if asked_s <= self.spec.patience_s else 0
+            )
 
     def _close(self, row: Call, call: OpenCall, account: Account, latency_s: float) -> None:
-        usage, price, cost, budget = call.usage, row.price, None, row.budget_usd
-        if usage and (usage.input_tokens or usage.output_tokens):
-            price = self._prices.price(row.model, usage.input_tokens, call.parameters)
-            cost = price.cost(usage) if price else None
-            budget = max(budget, cost or 0) if usage.partial else cost or 0
-            self._forecast.learn(usage, budget, is_typical=account.role != "preflight")
-        elif usage and not usage.partial:
-            cost = budget = 0.0
+        row = row.replace(
+            parameters=call.parameters,
+            latency_s=latency_s,
+            outcome=call.outcome,
+            error=call.error and self.redact(call.error),
+            usage=call.receipt.usage,
+            served_model=call.receipt.served_model,
+            refusal_category=call.receipt.refusal_category,
+        )
+        row = bill(row, call.receipt, self.spec, self._prices)
+        if row.usage and (row.usage.input_tokens or row.usage.output_tokens):
+            self._forecast.learn(row.usage, row.budget_usd, is_typical=account.role != "preflight")
         # A malformed tool call is the model's answer; a malformed body, which has an error, is not.
         answered = call.outcome in ("ok", "empty", "refused") or (
             call.outcome == "malformed" and not call.error
         )
         if answered:
-            self._traffic.gate.widen()
+            self._traffic.rate_limiter.widen()
             self._traffic.outage.end()
-        self._budget.charge(budget, cost)
-        account.charge(budget, lost=not answered)
-        self._store.end_call(
-            row.replace(
-                parameters=call.parameters,
-                latency_s=latency_s,
-                outcome=call.outcome,
-                error=call.error and self.redact(call.error),
-                usage=usage,
-                price=price,
-                cost_usd=cost,
-                budget_usd=budget,
-            )
-        )
+        self._budget.charge(row.budget_usd, row.cost_usd)
+        account.charge(row.budget_usd, lost=not answered)
+        self._store.end_call(row)
 
     def _meaning(self, error: ProviderError, patience: Retrier) -> Exception:
         model, said = self.spec.model, self.redact(str(error))
-        place = self.redact(f" at {self.endpoint.base_url}") if self.endpoint.base_url else ""
+        place = self.redact(f" at {self.connection.base_url}") if self.connection.base_url else ""
         match error.fault:
             case "refused":
                 return NoResponseError(f"refused: {said}")
@@ -175,7 +172,7 @@ class MeteredEndpoint:
             case "unsendable":
                 return AttemptError(f"litellm can't make this request to {model} ({said})")
             case "key":
-                variable = self.endpoint.key_variable or "the provider's key variable"
+                variable = self.connection.key_variable or "the provider's key variable"
                 return FatalError(f"the key for {model} was not accepted; check {variable} ({said})")
             case "model":
                 return FatalError(f"{model} was not found{place}; check the name and the endpoint ({said})")

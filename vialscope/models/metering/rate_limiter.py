@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 _WIDENING = 0.25  # places regained with each reply
 
 
-class Gate:
+class RateLimiter:
     """First come, first served. It halves when the provider says to slow down, and widens as replies come."""
 
     def __init__(self) -> None:

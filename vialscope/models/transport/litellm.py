@@ -71,9 +71,9 @@ class StandInSender:
 
 
 class LitellmSender:
-    def __init__(self, channel: MeteredEndpoint) -> None:
-        self._channel = channel
-        self._model = channel.spec.model
+    def __init__(self, endpoint: MeteredEndpoint) -> None:
+        self._endpoint = endpoint
+        self._model = endpoint.spec.model
         self._litellm: Any = None
         self._provider = ""
         self._connection: dict[str, Any] = {}
@@ -81,7 +81,7 @@ class LitellmSender:
     async def prepare(self) -> None:
         if self._litellm:
             return
-        spec, endpoint = self._channel.spec, self._channel.endpoint
+        spec, endpoint = self._endpoint.spec, self._endpoint.connection
         litellm = await litellm_when_loaded()
         try:
             self._provider = litellm.get_llm_provider(self._model, api_base=endpoint.base_url)[1]
@@ -129,7 +129,7 @@ class LitellmSender:
 
     @cached_property
     def _shortcut(self) -> Shortcut:
-        return Shortcut(self._channel.endpoint)
+        return Shortcut(self._endpoint.connection)
 
     async def _complete(self, request: Request, tap: Tap) -> Answer:
         # litellm edits what it is given, and the history must stay as it is for the next turn.
