@@ -4,9 +4,11 @@ import importlib
 import io
 import os
 import sys
+from typing import Annotated
 
 import typer
 
+from vialscope.cli.open_files import allow_many_open_files
 from vialscope.errors import InputError, VialscopeError
 
 COMMANDS = [
@@ -42,8 +44,25 @@ def _add(group: typer.Typer, module: str, command: str) -> None:
     group.command(command)(getattr(importlib.import_module(f"vialscope.cli.{module}"), command))
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"vialscope {version('vialscope')}")
+        raise typer.Exit
+
+
+def _own_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def build_app() -> typer.Typer:
     app = _group("Evaluate vision models on scientific images, directly and with tools.")
+    app.callback()(_own_options)
     for command in COMMANDS:
         _add(app, command, command)
     for name, (description, commands) in GROUPS.items():
@@ -57,6 +76,7 @@ def build_app() -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does, for a terminal that isn't UTF-8
+    allow_many_open_files()
     try:
         build_app()(arguments, prog_name="vialscope")
     except KeyboardInterrupt:

@@ -24,7 +24,6 @@ from vialscope.harness.planning.plan import Plan, PlannedAttempt, make_plan
 from vialscope.harness.planning.resume import enrol, refuse_changes, slots_to_do
 from vialscope.harness.running.background import run_in_background
 from vialscope.harness.running.display import displayed
-from vialscope.harness.running.process import allow_many_open_files, collecting_seldom
 from vialscope.harness.running.progress import Progress
 from vialscope.harness.running.sandboxes import SandboxPools, backends_for
 from vialscope.harness.running.schedule import Scheduler, first_cause, ungraded_in
@@ -38,9 +37,8 @@ from vialscope.store.store import Store
 
 def run_experiment(experiment: Experiment) -> FatalError | None:
     """Returns what stopped the run midway, if anything did. A fault before the first attempt is raised."""
-    allow_many_open_files()
     progress = Progress(budget_usd=experiment.max_cost)
-    with collecting_seldom(), displayed(progress) as refresh:
+    with displayed(progress) as refresh:
         return run_in_background(lambda: _orchestrate(experiment, progress), refresh)
 
 

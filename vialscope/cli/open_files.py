@@ -1,11 +1,8 @@
-"""This process's own settings, for a run with hundreds of calls in flight."""
+"""The limit on open files, which only the command line may raise."""
 
-import gc
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
-_NEW_OBJECTS_A_COLLECTION = 20_000
 _OPEN_FILES = (65_536, 10_240)  # macOS may turn the first down, though it states no hard limit
 
 
@@ -22,14 +19,3 @@ def allow_many_open_files() -> None:
             with suppress(ValueError, OSError):
                 resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
                 return
-
-
-@contextmanager
-def collecting_seldom() -> Iterator[None]:
-    """At Python's usual pace, the cycle collector takes a tenth of a run walking over calls in flight."""
-    usual = gc.get_threshold()
-    gc.set_threshold(max(usual[0], _NEW_OBJECTS_A_COLLECTION))
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
