@@ -6,7 +6,7 @@ from rich.table import Column, Table
 from vialscope.harness.planning.estimate import Range, attempt_cost, verdict_cost
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.planning.model_setup import choose_judge, price_book
-from vialscope.harness.planning.resume import slots_to_do
+from vialscope.harness.planning.resume import attempts_to_do
 from vialscope.harness.running.display import displayed
 from vialscope.harness.running.orchestrate import checked_plan, earlier_run
 from vialscope.harness.running.progress import Progress
@@ -19,10 +19,10 @@ def print_plan(experiment: Experiment) -> None:
     progress = Progress()
     with displayed(progress), checked_plan(experiment, progress) as plan, earlier_run(experiment) as store:
         prices, judge = price_book(experiment.prices, store), choose_judge(experiment.judge, store)
-        costs: dict[str, list[Range | None]] = {planned.arm.name: [] for planned in plan.arms}
-        for slot in slots_to_do(store, plan):
-            costs[slot.plan.arm.name].append(attempt_cost(slot, prices))
-            if judge and slot.task.kind == "open":
+        costs: dict[str, list[Range | None]] = {arm_plan.arm.name: [] for arm_plan in plan.arms}
+        for planned in attempts_to_do(store, plan):
+            costs[planned.arm_plan.arm.name].append(attempt_cost(planned, prices))
+            if judge and planned.task.kind == "open":
                 costs.setdefault(f"judge: {judge.model}", []).append(verdict_cost(judge.model, prices))
 
     table = Table(
@@ -39,7 +39,7 @@ def print_plan(experiment: Experiment) -> None:
     out = console()
     out.print(plain(f"{plan.size_in_words}, from {plan.origin} into {experiment.output}"), soft_wrap=True)
     out.print(table)
-    if any(planned.agent.in_sandbox for planned in plan.arms):
+    if any(arm_plan.agent.in_sandbox for arm_plan in plan.arms):
         out.print(plain(f"Sandbox: {experiment.sandbox}."))
     budget = "none" if experiment.max_cost is None else f"${experiment.max_cost:,.2f}; the run stops there"
     out.print(f"Budget: {budget}.")

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from tests.support.grading import a_task, stored
-from vialscope.harness.planning.variants import VariantSettings, stage
+from vialscope.harness.planning.variants import VariantSettings, present
 from vialscope.imaging.decode import store_pages
 from vialscope.store.blobs import Blobs
 from vialscope.tasks.retrieval.duplicates import Duplicates
@@ -55,7 +55,7 @@ def test_dinov2_retrieves_the_nearest_smear_and_never_a_copy(smears, blobs, tmp_
     monkeypatch.setattr("vialscope.tasks.retrieval.embeddings.user_cache_path", lambda *_, **__: tmp_path)
     pool = [task for smear, copies in smears.items() for task in (smear, *copies)]
     said = []
-    staged = stage("retrieval", pool, pool, blobs, VariantSettings(), said.append)
+    presented = present("retrieval", pool, pool, blobs, VariantSettings(), said.append)
     assert len(said) == 1
 
     pictures = [task.images[0].rendered.blob for task in pool]
@@ -68,7 +68,7 @@ def test_dinov2_retrieves_the_nearest_smear_and_never_a_copy(smears, blobs, tmp_
         similarity = vectors @ vectors[index]
         similarity[index] = -1
         tempted += origins[similarity.argmax()] == origins[index]
-        shown = staged[task.id].demonstration
+        shown = presented[task.id].demonstration
         assert shown.task_id.split()[0] != origins[index]
         assert shown.similarity == pytest.approx(similarity[origins != origins[index]].max(), abs=1e-3)
     assert tempted >= len(pool) / 2

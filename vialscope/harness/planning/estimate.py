@@ -31,11 +31,11 @@ _JUDGE = _Appetite(Usage(input_tokens=700, output_tokens=60), Usage(input_tokens
 _TOKENS_AN_IMAGE = (300, 3_000)
 
 
-def attempt_cost(slot: PlannedAttempt, prices: PriceBook) -> Range | None:
+def attempt_cost(planned: PlannedAttempt, prices: PriceBook) -> Range | None:
     """None where the model is unpriced."""
-    arm = slot.plan.arm
+    arm = planned.arm_plan.arm
     appetite = {"direct": _DIRECT, "loop": _LOOP}.get(arm.agent, _PROGRAM)
-    cost = _cost(appetite, arm.model, prices, images=len(slot.plan.staged[slot.task.id].question.images))
+    cost = _cost(appetite, arm.model, prices, images=len(planned.presented.question.images))
     if cost is None or arm.limits.max_cost_usd is None:
         return cost
     return cost[0], max(cost[0], min(cost[1], arm.limits.max_cost_usd))

@@ -45,7 +45,7 @@ NamedModel = Annotated[ModelSpec, BeforeValidator(_named)]
 Cap = Annotated[Annotated[float, Field(gt=0)] | None, BeforeValidator(_dollars)]
 
 
-class Contender(ModelSpec):
+class ModelEntry(ModelSpec):
     """A model under test."""
 
     name: str | None = Field(None, min_length=1)  # starts its arms' names; default: the model's
@@ -64,7 +64,7 @@ class Contender(ModelSpec):
 class Experiment(Record):
     tasks: str | None = None
     models: Annotated[
-        tuple[Annotated[Contender, BeforeValidator(_named)], ...], BeforeValidator(_listed)
+        tuple[Annotated[ModelEntry, BeforeValidator(_named)], ...], BeforeValidator(_listed)
     ] = ()
     agents: Names = ("direct", "loop")
     variants: Names = ()

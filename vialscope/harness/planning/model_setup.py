@@ -1,4 +1,4 @@
-"""Prices, the judge and the meter of a run, as `run`, `grade` and `classify` all set them up."""
+"""Prices, the judge and the pool of a run, as `run`, `grade` and `classify` all set them up."""
 
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import aclosing, asynccontextmanager
@@ -45,7 +45,7 @@ def refuse_another_basis(store: Store, grader: Grader) -> None:
     if present and present["name"] != RULES and present["basis"] != grader.basis:
         raise InputError(
             f"{grader.name} judged this run with other prompts or parameters than it would get now. Give the "
-            f"same experiment file or --prompts as before, or use --judge {grader.name} to grade it anew."
+            f"same experiment file or --prompts as before, or use --judge {grader.name} to grade it again."
         )
 
 
@@ -70,23 +70,23 @@ def check_prices(
     if not unpriced:
         return True
     lack = f"there is no price for {', '.join(dict.fromkeys(spec.model for spec in unpriced))}"
-    mend = "give one with --prices FILE (0 for a model that costs you nothing)"
+    fix = "give one with --prices FILE (0 for a model that costs you nothing)"
     if experiment.has_explicit("max_cost"):
-        raise InputError(f"{lack}, so --max-cost can't hold; {mend}, or use --max-cost none")
+        raise InputError(f"{lack}, so --max-cost can't hold; {fix}, or use --max-cost none")
     if experiment.has_explicit("max_attempt_cost") and any(spec in solvers for spec in unpriced):
-        raise InputError(f"{lack}, so --max-attempt-cost can't hold; {mend}")
+        raise InputError(f"{lack}, so --max-attempt-cost can't hold; {fix}")
     if experiment.max_cost is not None:
-        warn(f"{lack}, so the default budget of ${experiment.max_cost:g} can't hold; {mend}")
+        warn(f"{lack}, so the default budget of ${experiment.max_cost:g} can't hold; {fix}")
     return False
 
 
 @asynccontextmanager
-async def open_meter(
+async def open_model_pool(
     store: Store, prices: GivenPrices, max_cost_usd: float | None, concurrency: int
 ) -> AsyncIterator[ModelPool]:
     """For the run's one orchestrator."""
     book = price_book(prices, store)
     store.set_setting("prices", book.overrides)
     store.close_dangling_calls()
-    async with aclosing(ModelPool(store, book, max_cost_usd, concurrency=concurrency)) as meter:
-        yield meter
+    async with aclosing(ModelPool(store, book, max_cost_usd, concurrency=concurrency)) as pool:
+        yield pool

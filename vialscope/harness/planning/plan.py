@@ -9,9 +9,9 @@ from vialscope.agents.registry import AgentChoice, choose_agent
 from vialscope.agents.wording import Wording
 from vialscope.errors import InputError
 from vialscope.formatting import counted
-from vialscope.harness.planning.experiment import Contender, Experiment
+from vialscope.harness.planning.experiment import Experiment, ModelEntry
 from vialscope.harness.planning.selection import select_tasks
-from vialscope.harness.planning.variants import VARIANTS, PresentedTask, stage
+from vialscope.harness.planning.variants import VARIANTS, PresentedTask, present
 from vialscope.models.spec import ModelSpec
 from vialscope.prompts import Prompts
 from vialscope.records import STAND_IN, Arm, Task
@@ -26,20 +26,24 @@ class ArmPlan:
     spec: ModelSpec
     agent: AgentChoice
     wording: Wording
-    staged: Mapping[str, PresentedTask]  # by task id
+    presented: Mapping[str, PresentedTask]  # by task id
 
 
 @dataclass(frozen=True)
 class PlannedAttempt:
     """The place of one attempt."""
 
-    plan: ArmPlan
+    arm_plan: ArmPlan
     task: Task
     rollout: int
 
     @property
     def key(self) -> tuple[str, str, int]:
-        return self.plan.arm.name, self.task.id, self.rollout
+        return self.arm_plan.arm.name, self.task.id, self.rollout
+
+    @property
+    def presented(self) -> PresentedTask:
+        return self.arm_plan.presented[self.task.id]
 
 
 @dataclass(frozen=True)
@@ -66,17 +70,17 @@ class Plan:
         product = " × ".join(counted(number, noun) for noun, number in factors.items())
         return f"{product} = {counted(self.attempts, 'attempt')}"
 
-    def concurrency(self, planned: ArmPlan) -> int:
+    def concurrency(self, arm_plan: ArmPlan) -> int:
         """How many attempts this arm's model works on at once, over all its arms."""
-        return planned.spec.concurrency or self.experiment.concurrency
+        return arm_plan.spec.concurrency or self.experiment.concurrency
 
-    def slots(self, arms: Sequence[ArmPlan] | None = None) -> Iterator[PlannedAttempt]:
+    def planned_attempts(self, arms: Sequence[ArmPlan] | None = None) -> Iterator[PlannedAttempt]:
         """Arms take turns and tasks are shuffled, so a run that stops early is a fair, paired sample."""
         shuffled = sorted(self.tasks, key=lambda task: digest_of(task.id.encode()))
         for rollout in range(1, self.experiment.rollouts + 1):
             for task in shuffled:
-                for plan in self.arms if arms is None else arms:
-                    yield PlannedAttempt(plan, task, rollout)
+                for arm_plan in self.arms if arms is None else arms:
+                    yield PlannedAttempt(arm_plan, task, rollout)
 
 
 def make_plan(experiment: Experiment, blobs: Blobs, progress: Callable[[str], None]) -> Plan:
@@ -93,23 +97,23 @@ def make_plan(experiment: Experiment, blobs: Blobs, progress: Callable[[str], No
     settings, pool = experiment.variant_settings, task_set.tasks
     if settings.pool and len(variants) > 1:
         pool = read_tasks(settings.pool, blobs, columns=experiment.columns, progress=progress).tasks
-    staged = {variant: stage(variant, tasks, pool, blobs, settings, progress) for variant in variants}
+    presented = {variant: present(variant, tasks, pool, blobs, settings, progress) for variant in variants}
 
     # The run's own set may grow. A pool of its own is a condition of the arm, known by what it holds.
     held = [(task.id, task.question, task.answer, [image.original for image in task.images]) for task in pool]
     pool_digest = digest_of(json.dumps(held).encode())[:12] if settings.pool else None
     arms = [
-        _plan_arm(experiment, model, agent, variant, staged[variant], pool_digest, prompts, blobs)
+        _plan_arm(experiment, model, agent, variant, presented[variant], pool_digest, prompts, blobs)
         for model, agent in pairs
         for variant in variants
     ]
-    for name, count in Counter(planned.arm.name for planned in arms).items():
+    for name, count in Counter(arm_plan.arm.name for arm_plan in arms).items():
         if count > 1:
             raise InputError(f"{count} arms would be named {name}; give each its own name")
     return Plan(experiment, printable(task_set.origin), tasks, arms, prompts, blobs, task_set.warnings)
 
 
-def _pair_models_with_agents(experiment: Experiment) -> list[tuple[Contender, AgentChoice]]:
+def _pair_models_with_agents(experiment: Experiment) -> list[tuple[ModelEntry, AgentChoice]]:
     if not experiment.models:
         raise InputError("no model was given; add -m MODEL, with a litellm name such as gpt-5.6-sol")
     pairs = []
@@ -131,23 +135,23 @@ def _pair_models_with_agents(experiment: Experiment) -> list[tuple[Contender, Ag
 
 def _plan_arm(
     experiment: Experiment,
-    model: Contender,
+    model: ModelEntry,
     agent: AgentChoice,
     variant: str,
-    staged: Mapping[str, PresentedTask],
+    presented: Mapping[str, PresentedTask],
     pool_digest: str | None,
     prompts: Prompts,
     blobs: Blobs,
 ) -> ArmPlan:
     wording = Wording(prompts, confidence=experiment.confidence, step_by_step=variant == "cot")
-    for one in {(one.question.kind, len(one.question.images)): one for one in staged.values()}.values():
+    for one in {(one.question.kind, len(one.question.images)): one for one in presented.values()}.values():
         wording.rehearse(one.question, one.demonstration, direct=agent.in_sandbox is None)
-    demonstrates = any(one.demonstration for one in staged.values())
+    demonstrates = any(one.demonstration for one in presented.values())
     templates = wording.templates(direct=agent.in_sandbox is None, demonstrates=demonstrates)
     setup = dict(agent.in_sandbox.setup(model.spec)) if agent.in_sandbox else {}
     if model.image_limits:
         setup["image_limits"] = dict(model.image_limits)
-    if demonstrates or any(one.images_from for one in staged.values()):
+    if demonstrates or any(one.images_from for one in presented.values()):
         settings = experiment.variant_settings
         # The pool's path is this machine's business; each attempt records the example that it got.
         setup["variant_settings"] = settings.model_dump(mode="json") | {"pool": pool_digest}
@@ -164,4 +168,4 @@ def _plan_arm(
         prompts={name: blobs.put(prompts.text(name).encode()) for name in templates},
         setup=setup,
     )
-    return ArmPlan(arm, model.spec, agent, wording, staged)
+    return ArmPlan(arm, model.spec, agent, wording, presented)

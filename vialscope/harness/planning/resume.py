@@ -16,8 +16,8 @@ def refuse_changes(store: Store, plan: Plan) -> None:
     """Attempts made under different conditions must never be pooled under one name."""
     arms, tasks = store.arms(), store.tasks()
     changes = [
-        change for planned in plan.arms if planned.arm.name in arms
-        for change in _arm_changes(arms[planned.arm.name], planned.arm)
+        change for arm_plan in plan.arms if arm_plan.arm.name in arms
+        for change in _arm_changes(arms[arm_plan.arm.name], arm_plan.arm)
     ]  # fmt: skip
     changes += [
         change for task in plan.tasks if task.id in tasks for change in _task_changes(tasks[task.id], task)
@@ -35,12 +35,16 @@ def is_to_do(attempt: Attempt | None, plan: Plan) -> bool:
     return attempt is None or attempt.status == "error" or attempt.status in plan.experiment.retry
 
 
-def slots_to_do(store: Store | None, plan: Plan) -> Iterator[PlannedAttempt]:
-    return (slot for slot in plan.slots() if store is None or is_to_do(store.attempt_at(*slot.key), plan))
+def attempts_to_do(store: Store | None, plan: Plan) -> Iterator[PlannedAttempt]:
+    return (
+        planned
+        for planned in plan.planned_attempts()
+        if store is None or is_to_do(store.attempt_at(*planned.key), plan)
+    )
 
 
-def enrol(store: Store, plan: Plan) -> None:
-    """Store the plan, with an attempt that has not started for every slot that is to do."""
+def store_plan(store: Store, plan: Plan) -> None:
+    """Store the plan, with an attempt that has not started for each that is to do."""
     for digest in _blobs_used(plan):
         store.blobs.copy_from(plan.blobs, digest)
     arms, tasks = store.arms(), store.tasks()
@@ -48,24 +52,24 @@ def enrol(store: Store, plan: Plan) -> None:
         for task in plan.tasks:
             if task.id not in tasks:
                 store.add_task(task)
-        for planned in plan.arms:
-            if planned.arm.name not in arms:
-                store.add_arm(planned.arm)
-        for slot in plan.slots():
-            attempt = store.attempt_at(*slot.key)
+        for arm_plan in plan.arms:
+            if arm_plan.arm.name not in arms:
+                store.add_arm(arm_plan.arm)
+        for planned in plan.planned_attempts():
+            attempt = store.attempt_at(*planned.key)
             if attempt is None or (attempt.started_at is not None and is_to_do(attempt, plan)):
-                store.add_attempt(*slot.key)
+                store.add_attempt(*planned.key)
 
 
 def _blobs_used(plan: Plan) -> set[str]:
     images: list[TaskImage] = [image for task in plan.tasks for image in task.images]
-    for staged in {planned.arm.variant: planned.staged for planned in plan.arms}.values():
-        for one in staged.values():
+    for presented in {arm_plan.arm.variant: arm_plan.presented for arm_plan in plan.arms}.values():
+        for one in presented.values():
             images += [
                 *one.question.images,
                 *(one.demonstration.question.images if one.demonstration else ()),
             ]
-    prompts = {digest for planned in plan.arms for digest in planned.arm.prompts.values()}
+    prompts = {digest for arm_plan in plan.arms for digest in arm_plan.arm.prompts.values()}
     return prompts | {digest for image in images for digest in (image.original, image.rendered.blob)}
 
 
@@ -93,7 +97,7 @@ def _label_clashes(arms: dict[str, Arm], plan: Plan) -> list[str]:
     models = {arm.label: arm.model for arm in arms.values()}
     return [
         f"arm {arm.name}: {arm.label} was the model {models[arm.label]}, and is now {arm.model}"
-        for arm in (planned.arm for planned in plan.arms)
+        for arm in (arm_plan.arm for arm_plan in plan.arms)
         if arm.name not in arms and models.get(arm.label, arm.model) != arm.model
     ]
 
@@ -104,13 +108,13 @@ def _sandbox_changes(store: Store, plan: Plan) -> Iterator[str]:
     ended = (
         "SELECT max(json_extract(record, '$.started_at')) FROM attempts WHERE status != 'error' AND arm = ?"
     )
-    for planned in (planned for planned in plan.arms if planned.agent.in_sandbox):
-        (started_at,) = store.query(ended, planned.arm.name).fetchone()
+    for arm_plan in (arm_plan for arm_plan in plan.arms if arm_plan.agent.in_sandbox):
+        (started_at,) = store.query(ended, arm_plan.arm.name).fetchone()
         if earlier := [one.settings for one in commands if one.at <= (started_at or 0)]:
-            names = {"resources"} if planned.agent.image else {"resources", "image"}
+            names = {"resources"} if arm_plan.agent.image else {"resources", "image"}
             now = plan.experiment.model_dump(mode="json", include=names)
             for name, before, after in _differences({name: earlier[-1].get(name) for name in names}, now):
-                yield f"arm {planned.arm.name}: {name} was {before}, and is now {after}"
+                yield f"arm {arm_plan.arm.name}: {name} was {before}, and is now {after}"
 
 
 def _differences(

@@ -36,7 +36,7 @@ class PresentedTask:
     images_from: str | None = None
 
 
-def stage(
+def present(
     variant: str,
     tasks: Sequence[Task],
     pool: Sequence[Task],
@@ -64,8 +64,8 @@ def stage(
     elif variant == "retrieval":
         asked = set(map(_question_type, tasks))
         needed = (task for task in (*tasks, *pool) if _question_type(task) in asked)
-        pictures = [image.rendered.blob for task in needed for image in task.images]
-        rank = partial(by_similarity, vectors=embedder(settings.embedding_model, pictures, blobs, progress))
+        images = [image.rendered.blob for task in needed for image in task.images]
+        rank = partial(by_similarity, vectors=embedder(settings.embedding_model, images, blobs, progress))
     return _with_demonstrations(variant, tasks, partners, rank)
 
 
@@ -129,7 +129,7 @@ def _with_demonstrations(
             f"of the same category and kind, {_difference(partners)}. Add such tasks, name a set of them as "
             "pool in experiment.toml's [variant_settings], or leave these out with --task or --domain."
         )
-    staged = {}
+    presented = {}
     for task in tasks:
         example, score = found[task.id]
         demonstration = Demonstration(
@@ -138,8 +138,8 @@ def _with_demonstrations(
             answer=example.answer,
             similarity=round(score, 4) if variant == "retrieval" else None,
         )
-        staged[task.id] = PresentedTask(task.without_answer(), demonstration)
-    return staged
+        presented[task.id] = PresentedTask(task.without_answer(), demonstration)
+    return presented
 
 
 def _with_other_images(tasks: Sequence[Task], partners: _Partners, rank: Ranking) -> dict[str, PresentedTask]:

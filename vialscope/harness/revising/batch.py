@@ -12,7 +12,7 @@ from pydantic import JsonValue
 
 from vialscope.errors import FatalError
 from vialscope.harness.planning.experiment import Experiment, load_experiment, make_experiment
-from vialscope.harness.planning.model_setup import check_prices, open_meter, price_book
+from vialscope.harness.planning.model_setup import check_prices, open_model_pool, price_book
 from vialscope.harness.running.background import run_in_background
 from vialscope.harness.running.display import displayed
 from vialscope.harness.running.progress import Progress
@@ -48,7 +48,7 @@ async def metered(
     cap = experiment.max_cost
     if cap is not None and not experiment.has_explicit("max_cost"):
         cap += store.budget_used()
-    async with open_meter(store, experiment.prices, cap, experiment.concurrency) as meter:
+    async with open_model_pool(store, experiment.prices, cap, experiment.concurrency) as meter:
         yield meter
 
 

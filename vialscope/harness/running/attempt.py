@@ -29,27 +29,27 @@ class _Ending:
 
 
 async def run_attempt(
-    store: Store, meter: ModelPool, slot: PlannedAttempt, attempt: Attempt, sandbox: Sandbox | None
+    store: Store, pool: ModelPool, planned: PlannedAttempt, attempt: Attempt, sandbox: Sandbox | None
 ) -> Attempt:
     """Any fault that is not the model's is stored as `error`, and raised again."""
-    arm, staged = slot.plan.arm, slot.plan.staged[slot.task.id]
+    arm, presented = planned.arm_plan.arm, planned.presented
     attempt = attempt.replace(
         started_at=time.time(),
         detail=_INTERRUPTED,
-        demonstration=staged.demonstration,
-        images_from=staged.images_from,
-        other_images=None if staged.question.images == slot.task.images else staged.question.images,
+        demonstration=presented.demonstration,
+        images_from=presented.images_from,
+        other_images=None if presented.question.images == planned.task.images else presented.question.images,
     )
     store.update_attempt(attempt)
     recorder = Recorder(store, attempt.id)
-    account = Account("solver", attempt.id, arm.limits.max_cost_usd, staged.question.text)
-    job = Job(staged.question, arm.limits, meter.model(slot.plan.spec), meter, account, recorder)
+    account = Account("solver", attempt.id, arm.limits.max_cost_usd, presented.question.text)
+    job = Job(presented.question, arm.limits, pool.model(planned.arm_plan.spec), pool, account, recorder)
     try:
-        if slot.plan.agent.in_sandbox and sandbox:
-            ending = await _with_tools(job, slot, slot.plan.agent.in_sandbox, sandbox)
+        if planned.arm_plan.agent.in_sandbox and sandbox:
+            ending = await _with_tools(job, planned, planned.arm_plan.agent.in_sandbox, sandbox)
         else:
-            ending = await _directly(job, slot)
-        attempt = _with_status(attempt, ending, slot)
+            ending = await _directly(job, planned)
+        attempt = _with_status(attempt, ending, planned)
     except Exception as error:
         attempt = attempt.replace(detail=describe_fault(error))
         raise
@@ -70,21 +70,19 @@ def describe_fault(error: Exception) -> str:
     return f"a fault in vialscope: {type(error).__name__}: {error}"
 
 
-async def _directly(job: Job, slot: PlannedAttempt) -> _Ending:
+async def _directly(job: Job, planned: PlannedAttempt) -> _Ending:
     try:
         async with job.account.clock.limit(job.limits.timeout_s):
-            reply = await ask_directly(job, slot.plan.wording, slot.plan.staged[slot.task.id].demonstration)
+            reply = await ask_directly(job, planned.arm_plan.wording, planned.presented.demonstration)
     except (LimitReachedError, NoResponseError) as stop:
         return _Ending(None, stop=stop)
     why = "the reply was cut at the output limit" if reply.truncated else "the reply has no ANSWER: line"
     return _Ending(reply.text if reply.text.strip() else reply.reasoning, why, truncated=reply.truncated)
 
 
-async def _with_tools(job: Job, slot: PlannedAttempt, agent: SandboxAgent, sandbox: Sandbox) -> _Ending:
+async def _with_tools(job: Job, planned: PlannedAttempt, agent: SandboxAgent, sandbox: Sandbox) -> _Ending:
     workspace = Workspace(sandbox, job.recorder)
-    prompt = await workspace.lay_out(
-        job.question, slot.plan.staged[slot.task.id].demonstration, slot.plan.wording
-    )
+    prompt = await workspace.lay_out(job.question, planned.presented.demonstration, planned.arm_plan.wording)
     stopped = None
     try:
         async with job.account.clock.limit(job.limits.timeout_s):
@@ -103,11 +101,13 @@ async def _with_tools(job: Job, slot: PlannedAttempt, agent: SandboxAgent, sandb
     )
 
 
-def _with_status(attempt: Attempt, ending: _Ending, slot: PlannedAttempt) -> Attempt:
-    task = slot.task
+def _with_status(attempt: Attempt, ending: _Ending, planned: PlannedAttempt) -> Attempt:
+    task = planned.task
     # An option or number in a reply that broke off is no answer, so it needs the marker, as an open one does.
     kind = "open" if ending.truncated else task.kind
-    found = extract(ending.response or "", kind, confidence=slot.plan.arm.confidence, choices=task.choices)
+    found = extract(
+        ending.response or "", kind, confidence=planned.arm_plan.arm.confidence, choices=task.choices
+    )
     attempt = attempt.replace(candidate=found.candidate, confidence=found.confidence)
     if isinstance(ending.stop, LimitReachedError):
         return attempt.replace(status="limit", limit=ending.stop.limit, detail=str(ending.stop))

@@ -11,7 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from vialscope.harness.running.progress import Progress, Tally
+from vialscope.harness.running.progress import ArmProgress, Progress
 from vialscope.models.metering.budget import dollars
 from vialscope.terminal import console, plain
 
@@ -68,7 +68,7 @@ def _panel(progress: Progress) -> RenderableType:
     return Group(table, Text(_summary(progress), style="bold"))
 
 
-def _accuracy(tally: Tally) -> str:
+def _accuracy(tally: ArmProgress) -> str:
     """A share of attempts, and worded so: the report's accuracy weighs every task the same."""
     if not tally.scored:
         return "none scored yet"
@@ -76,8 +76,8 @@ def _accuracy(tally: Tally) -> str:
 
 
 def _spend(progress: Progress) -> str:
-    meter = progress.meter
-    spent, estimated = (meter.spent_usd, meter.estimated_usd) if meter else (0, 0)
+    pool = progress.pool
+    spent, estimated = (pool.spent_usd, pool.estimated_usd) if pool else (0, 0)
     spend = f"${spent:.2f}"
     if progress.budget_usd is not None:
         spend += f" of ${progress.budget_usd:.2f}"

@@ -16,12 +16,12 @@ from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.planning.model_setup import (
     check_prices,
     choose_judge,
-    open_meter,
+    open_model_pool,
     price_book,
     refuse_another_basis,
 )
 from vialscope.harness.planning.plan import Plan, PlannedAttempt, make_plan
-from vialscope.harness.planning.resume import enrol, refuse_changes, slots_to_do
+from vialscope.harness.planning.resume import attempts_to_do, refuse_changes, store_plan
 from vialscope.harness.running.background import run_in_background
 from vialscope.harness.running.display import displayed
 from vialscope.harness.running.progress import Progress
@@ -51,7 +51,7 @@ def checked_plan(experiment: Experiment, progress: Progress) -> Iterator[Plan]:
             progress.warn(warning)
         backends = backends_for(plan).values()
         if any(not backend.isolated for backend in backends) and any(
-            planned.agent.in_sandbox and planned.arm.model != STAND_IN for planned in plan.arms
+            arm_plan.agent.in_sandbox and arm_plan.arm.model != STAND_IN for arm_plan in plan.arms
         ):
             progress.warn(
                 "the local sandbox isolates nothing: the model's commands can read your files and keys"
@@ -60,7 +60,7 @@ def checked_plan(experiment: Experiment, progress: Progress) -> Iterator[Plan]:
             if store:
                 refuse_changes(store, plan)
             judge = choose_judge(experiment.judge, store) if plan.needs_judge else None
-            models = [planned.spec for planned in plan.arms]
+            models = [arm_plan.spec for arm_plan in plan.arms]
             progress.spend_is_partial = not check_prices(
                 experiment,
                 price_book(experiment.prices, store),
@@ -86,26 +86,26 @@ async def _orchestrate(experiment: Experiment, progress: Progress) -> FatalError
         await asyncio.sleep(0)  # a Ctrl-C while the tasks were read takes effect before a folder is made
         store = stack.enter_context(open_run(experiment.output, "create"))
         refuse_changes(store, plan)  # again, now that no other command can write
-        meter = await stack.enter_async_context(
-            open_meter(store, experiment.prices, experiment.max_cost, experiment.concurrency)
+        pool = await stack.enter_async_context(
+            open_model_pool(store, experiment.prices, experiment.max_cost, experiment.concurrency)
         )
         judge = choose_judge(experiment.judge, store)
-        grader = Grader(store, meter.model(judge) if judge else None, plan.prompts)
+        grader = Grader(store, pool.model(judge) if judge else None, plan.prompts)
         if experiment.judge is None and experiment.prompts is None:
             refuse_another_basis(store, grader)
 
-        to_do = list(slots_to_do(store, plan))
+        to_do = list(attempts_to_do(store, plan))
         sandboxes = SandboxPools(plan, to_do)
         try:
             async with asyncio.TaskGroup() as checks:
                 checks.create_task(sandboxes.open(stack, progress.note))
-                checks.create_task(_preflight(store, meter, grader, to_do))
+                checks.create_task(_preflight(store, pool, grader, to_do))
         except ExceptionGroup as faults:
             raise first_cause(faults) from None
         progress.note(_opening_line(plan, len(to_do)))
         del to_do
 
-        enrol(store, plan)
+        store_plan(store, plan)
         set_judge(store, grader.name, grader.basis)
         store.add_invocation(_invocation(plan, grader, sandboxes.versions))
         run = load_run(store)
@@ -113,27 +113,27 @@ async def _orchestrate(experiment: Experiment, progress: Progress) -> FatalError
             progress.note(
                 f"{store.folder} also holds and reports {counted(others, 'attempt')} of other commands."
             )
-        progress.meter = meter
-        progress.begin(run, [planned.arm.name for planned in plan.arms])
+        progress.pool = pool
+        progress.begin(run, [arm_plan.arm.name for arm_plan in plan.arms])
         ungraded = ungraded_in(run)
         del run
         try:
-            await Scheduler(store, plan, meter, grader, sandboxes, progress).run(ungraded)
+            await Scheduler(store, plan, pool, grader, sandboxes, progress).run(ungraded)
         except FatalError as stop:
             return stop
     return None
 
 
-async def _preflight(store: Store, meter: ModelPool, grader: Grader, to_do: list[PlannedAttempt]) -> None:
+async def _preflight(store: Store, pool: ModelPool, grader: Grader, to_do: list[PlannedAttempt]) -> None:
     """Only what this command will use is tried, so a finished run needs no key."""
-    specs = {slot.plan.arm.label: slot.plan.spec for slot in to_do}
+    specs = {planned.arm_plan.arm.label: planned.arm_plan.spec for planned in to_do}
     same_judge = store.setting("judge") == {"name": grader.name, "basis": grader.basis}
     run = load_run(store)
     to_grade = [task for task, _ in ungraded_in(run)] if same_judge else list(run.tasks.values())
     async with asyncio.TaskGroup() as checks:
         for spec in specs.values():
-            checks.create_task(meter.model(spec).preflight())
-        if any(task.kind == "open" for task in (*to_grade, *(slot.task for slot in to_do))):
+            checks.create_task(pool.model(spec).preflight())
+        if any(task.kind == "open" for task in (*to_grade, *(planned.task for planned in to_do))):
             checks.create_task(grader.preflight())
 
 
@@ -146,7 +146,7 @@ def _invocation(plan: Plan, grader: Grader, sandbox_versions: dict[str, str]) ->
     """Addresses and this machine's paths stay out, since run folders get shared."""
     shareable = {"rollouts", "concurrency", "max_cost", "retry", "sandbox", "image", "resources", "columns"}
     settings = plan.experiment.model_dump(mode="json", include=shareable)
-    settings |= {"tasks": plan.origin, "arms": [planned.arm.name for planned in plan.arms]}
+    settings |= {"tasks": plan.origin, "arms": [arm_plan.arm.name for arm_plan in plan.arms]}
     settings["judge"] = grader.settings()
     versions = {name: version(name) for name in ("vialscope", "litellm", "pillow")}
     versions["python"] = platform.python_version()

@@ -9,7 +9,7 @@ from vialscope.records import RunData
 
 
 @dataclass
-class Tally:
+class ArmProgress:
     planned: int = 0
     done: int = 0
     errors: int = 0
@@ -23,9 +23,9 @@ class Tally:
 
 @dataclass
 class Progress:
-    tallies: dict[str, Tally] = field(default_factory=dict)  # by arm; empty until attempts begin
+    tallies: dict[str, ArmProgress] = field(default_factory=dict)  # by arm; empty until attempts begin
     messages: deque[tuple[str, str]] = field(default_factory=deque)  # text and style, not yet shown
-    meter: ModelPool | None = None
+    pool: ModelPool | None = None
     spend_is_partial: bool = False
     budget_usd: float | None = None
     _began: float = 0.0
@@ -38,7 +38,7 @@ class Progress:
         self.messages.append((f"Warning: {text}", "yellow"))
 
     def begin(self, run: RunData, arms: list[str]) -> None:
-        tallies = {arm: Tally() for arm in arms}
+        tallies = {arm: ArmProgress() for arm in arms}
         for result in run.results:
             if tally := tallies.get(result.attempt.arm):
                 tally.planned += 1

@@ -25,15 +25,15 @@ class SandboxKind(NamedTuple):
     runs_a_program: bool = False
 
 
-def kind_for(planned: ArmPlan) -> SandboxKind:
-    return SandboxKind(planned.agent.image, bool(planned.agent.programs))
+def kind_for(arm_plan: ArmPlan) -> SandboxKind:
+    return SandboxKind(arm_plan.agent.image, bool(arm_plan.agent.programs))
 
 
 def backends_for(plan: Plan) -> dict[SandboxKind, Backend]:
     """Making one starts nothing."""
     experiment = plan.experiment
-    arms = [planned for planned in plan.arms if planned.agent.in_sandbox]
-    programs = {name: version for planned in arms for name, version in planned.agent.programs.items()}
+    arms = [arm_plan for arm_plan in plan.arms if arm_plan.agent.in_sandbox]
+    programs = {name: version for arm_plan in arms for name, version in arm_plan.agent.programs.items()}
     resources = experiment.resources
     return {
         kind: make_backend(
@@ -53,10 +53,10 @@ class SandboxPools:
         self._backends = backends_for(plan)
         self._expected: Counter[SandboxKind] = Counter()
         self._wanted: dict[str, int] = {}  # sandboxes at once, by model
-        for slot in to_do:
-            if slot.plan.agent.in_sandbox:
-                self._expected[kind_for(slot.plan)] += 1
-                self._wanted[slot.plan.arm.label] = plan.concurrency(slot.plan)
+        for planned in to_do:
+            if planned.arm_plan.agent.in_sandbox:
+                self._expected[kind_for(planned.arm_plan)] += 1
+                self._wanted[planned.arm_plan.arm.label] = plan.concurrency(planned.arm_plan)
         self._pools: dict[SandboxKind, SandboxPool] = {}
         self._room = asyncio.Semaphore(0)  # over all pools; shares can add up to more, as none is under one
         self._shares: dict[str, asyncio.Semaphore] = {}
@@ -87,9 +87,9 @@ class SandboxPools:
             self._shares[label] = asyncio.Semaphore(self._share_sizes[label])
 
     @asynccontextmanager
-    async def sandbox(self, planned: ArmPlan) -> AsyncIterator[Sandbox]:
-        pool = self._pools[kind_for(planned)]
-        async with self._shares[planned.arm.label], self._room, AsyncExitStack() as stack:
+    async def sandbox(self, arm_plan: ArmPlan) -> AsyncIterator[Sandbox]:
+        pool = self._pools[kind_for(arm_plan)]
+        async with self._shares[arm_plan.arm.label], self._room, AsyncExitStack() as stack:
             starting = AsyncRetrying(
                 retry=retry_if_exception_type(SandboxError),
                 wait=wait_exponential(0.25, max=5),
@@ -104,8 +104,8 @@ class SandboxPools:
                 raise FatalError(f"no sandbox would start for {_PATIENCE_S} s: {error}") from error
             yield sandbox
 
-    def expect_another(self, planned: ArmPlan) -> None:
-        self._pools[kind_for(planned)].expect(1)
+    def expect_another(self, arm_plan: ArmPlan) -> None:
+        self._pools[kind_for(arm_plan)].expect(1)
 
     def hand_over_share(self, label: str) -> None:
         """A model that has finished leaves its sandboxes to the others."""

@@ -28,12 +28,12 @@ class Scheduler:
         self,
         store: Store,
         plan: Plan,
-        meter: ModelPool,
+        pool: ModelPool,
         grader: Grader,
         sandboxes: SandboxPools,
         progress: Progress,
     ) -> None:
-        self._store, self._plan, self._meter = store, plan, meter
+        self._store, self._plan, self._pool = store, plan, pool
         self._grader, self._sandboxes, self._progress = grader, sandboxes, progress
         self._group = asyncio.TaskGroup()
         self._grading_room = asyncio.Semaphore(plan.experiment.concurrency * _UNGRADED_PER_WORKER)
@@ -42,8 +42,8 @@ class Scheduler:
     async def run(self, ungraded: Sequence[tuple[Task, Attempt]]) -> None:
         """Raises the FatalError that stopped the run, if one did."""
         lanes: dict[str, list[ArmPlan]] = {}
-        for planned in self._plan.arms:
-            lanes.setdefault(planned.arm.label, []).append(planned)
+        for arm_plan in self._plan.arms:
+            lanes.setdefault(arm_plan.arm.label, []).append(arm_plan)
         try:
             async with self._group:
                 self._group.create_task(self._grade_earlier(ungraded))
@@ -65,18 +65,18 @@ class Scheduler:
         self._sandboxes.hand_over_share(label)
 
     def _not_started(self, arms: list[ArmPlan]) -> Iterator[tuple[PlannedAttempt, Attempt]]:
-        for slot in self._plan.slots(arms):
+        for planned in self._plan.planned_attempts(arms):
             if self._out_of_budget:
                 return
-            attempt = self._store.attempt_at(*slot.key)
+            attempt = self._store.attempt_at(*planned.key)
             if attempt and attempt.started_at is None:
-                yield slot, attempt
+                yield planned, attempt
 
     async def _work(self, waiting: Iterator[tuple[PlannedAttempt, Attempt]]) -> None:
-        for slot, attempt in waiting:
+        for planned, attempt in waiting:
             tally = self._progress.tallies[attempt.arm]
             try:
-                ended = await self._attempt(slot, attempt)
+                ended = await self._attempt(planned, attempt)
             except BudgetError as error:
                 # Calls in flight are paid for, so they are left to end.
                 self._out_of_budget = error
@@ -94,29 +94,29 @@ class Scheduler:
             if ended.candidate is None:
                 tally.score(False)
             else:
-                await self._start_grading(slot.task, ended)
+                await self._start_grading(planned.task, ended)
 
-    async def _attempt(self, slot: PlannedAttempt, attempt: Attempt) -> Attempt:
+    async def _attempt(self, planned: PlannedAttempt, attempt: Attempt) -> Attempt:
         for _ in range(_TRIES_WHEN_A_SANDBOX_IS_LOST - 1):
             try:
-                return await self._try(slot, attempt)
+                return await self._try(planned, attempt)
             except SandboxError as error:
                 self._progress.warn(f"{attempt.id} lost its sandbox, and starts again in a new one: {error}")
-                self._sandboxes.expect_another(slot.plan)
+                self._sandboxes.expect_another(planned.arm_plan)
                 with self._store.transaction():
-                    attempt = self._store.add_attempt(*slot.key)
-        return await self._try(slot, attempt)
+                    attempt = self._store.add_attempt(*planned.key)
+        return await self._try(planned, attempt)
 
-    async def _try(self, slot: PlannedAttempt, attempt: Attempt) -> Attempt:
+    async def _try(self, planned: PlannedAttempt, attempt: Attempt) -> Attempt:
         async with AsyncExitStack() as stack:
             sandbox = (
-                await stack.enter_async_context(self._sandboxes.sandbox(slot.plan))
-                if slot.plan.agent.in_sandbox
+                await stack.enter_async_context(self._sandboxes.sandbox(planned.arm_plan))
+                if planned.arm_plan.agent.in_sandbox
                 else None
             )
             if self._out_of_budget:
                 raise self._out_of_budget
-            return await run_attempt(self._store, self._meter, slot, attempt, sandbox)
+            return await run_attempt(self._store, self._pool, planned, attempt, sandbox)
 
     async def _grade_earlier(self, ungraded: Sequence[tuple[Task, Attempt]]) -> None:
         for task, attempt in ungraded:

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageOps
 
 from tests.support.grading import a_field, a_task, stored
 from vialscope.errors import InputError
-from vialscope.harness.planning.variants import VariantSettings, stage
+from vialscope.harness.planning.variants import VariantSettings, present
 from vialscope.store.blobs import Blobs
 from vialscope.tasks.retrieval.duplicates import Duplicates
 from vialscope.tasks.retrieval.ranking import best_first, by_similarity
@@ -34,7 +34,7 @@ def tasks(task_with):
     return [task_with(f"t{n}", a_field(n), category="ab"[n % 2], source=f"s{n // 4}") for n in range(12)]
 
 
-def staged(variant, tasks, pool, blobs, **settings):
+def presented(variant, tasks, pool, blobs, **settings):
     """For retrieval, each image is embedded closest to the next but one in the pool."""
 
     def on_a_circle(model, pictures, blobs, progress):
@@ -42,27 +42,27 @@ def staged(variant, tasks, pool, blobs, **settings):
         angles = {blob: np.log(10 + order.index(blob)) for blob in pictures}
         return {blob: np.array([np.cos(angle), np.sin(angle)], np.float32) for blob, angle in angles.items()}
 
-    return stage(variant, tasks, pool, blobs, VariantSettings(**settings), print, on_a_circle)
+    return present(variant, tasks, pool, blobs, VariantSettings(**settings), print, on_a_circle)
 
 
 def partners(*arguments, **settings):
-    found = staged(*arguments, **settings).items()
+    found = presented(*arguments, **settings).items()
     return {name: one.images_from or one.demonstration.task_id for name, one in found}
 
 
 def test_plain_variants_change_no_more_than_the_images(tasks, blobs):
     task = tasks[0]
     for variant, images in (("base", task.images), ("cot", task.images), ("no-image", ())):
-        one = staged(variant, [task], [task], blobs)["t0"]
+        one = presented(variant, [task], [task], blobs)["t0"]
         assert (one.question.text, one.question.images, one.demonstration) == (task.question, images, None)
     with pytest.raises(InputError, match="one-shot"):
-        staged("few-shot", tasks, tasks, blobs)
+        presented("few-shot", tasks, tasks, blobs)
 
 
 def test_retrieval_gives_the_most_similar_task_of_the_category_with_its_answer(tasks, blobs):
     found = partners("retrieval", tasks, tasks, blobs)
     assert found == {f"t{n}": f"t{n + 2 if n < 10 else n - 2}" for n in range(12)}
-    shown = staged("retrieval", tasks[:1], tasks, blobs)["t0"].demonstration
+    shown = presented("retrieval", tasks[:1], tasks, blobs)["t0"].demonstration
     assert (shown.answer, shown.question.images) == ("answer t2", tasks[2].images)
     assert shown.similarity == pytest.approx(np.cos(np.log(12 / 10)), abs=1e-4)
 
@@ -84,7 +84,7 @@ def test_a_random_partner_hangs_on_the_seed_and_not_on_order_limit_or_growth(var
 
 
 def test_shuffled_image_keeps_the_question_and_looks_further_if_it_must(tasks, blobs):
-    one = staged("shuffled-image", tasks[:1], tasks[:2], blobs)["t0"]
+    one = presented("shuffled-image", tasks[:1], tasks[:2], blobs)["t0"]
     assert (one.question.text, one.question.images, one.images_from) == (
         tasks[0].question,
         tasks[1].images,
@@ -104,7 +104,7 @@ def test_no_partner_is_the_query_or_shares_its_image(variant, tasks, task_with, 
     for seed in range(4):
         assert partners(variant, [query], [*leaks, other], blobs, seed=seed) == {"t0": "t2"}
     with pytest.raises(InputError, match="for the task t0"):
-        staged(variant, [query], leaks, blobs)
+        presented(variant, [query], leaks, blobs)
 
 
 @pytest.mark.parametrize("variant", WITH_EXAMPLE)
@@ -112,22 +112,22 @@ def test_the_same_source_is_left_out_on_request(variant, tasks, blobs):
     found = partners(variant, tasks, tasks, blobs, exclude_same_source=True)
     assert all(int(name[1:]) // 4 != int(other[1:]) // 4 for name, other in found.items())
     with pytest.raises(InputError, match=r"t0, t1, t2, t3.*from another source"):
-        staged(variant, tasks[:4], tasks[:4], blobs, exclude_same_source=True)
+        presented(variant, tasks[:4], tasks[:4], blobs, exclude_same_source=True)
     with pytest.raises(InputError, match="no source is given for the task t1"):
-        staged(variant, tasks[:1], [tasks[1].replace(source=None)], blobs, exclude_same_source=True)
+        presented(variant, tasks[:1], [tasks[1].replace(source=None)], blobs, exclude_same_source=True)
 
 
 def test_a_separate_pool_may_reuse_ids_and_must_match_the_kind(tasks, blobs):
     pool = [tasks[4].replace(kind="count"), tasks[2].replace(id="t0")]
-    assert staged("one-shot", tasks[:1], pool, blobs)["t0"].demonstration.answer == "answer t2"
+    assert presented("one-shot", tasks[:1], pool, blobs)["t0"].demonstration.answer == "answer t2"
     with pytest.raises(InputError, match=r"for the task t1\..*pool"):
-        staged("one-shot", tasks[:2], pool, blobs)
+        presented("one-shot", tasks[:2], pool, blobs)
 
 
 def test_the_missing_extra_is_named(tasks, blobs, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(InputError, match=r"\.\[retrieval\]"):
-        stage("retrieval", tasks, tasks, blobs, VariantSettings(), print)
+        present("retrieval", tasks, tasks, blobs, VariantSettings(), print)
 
 
 def test_copies_are_told_from_lookalikes(tasks, task_with, blobs):
