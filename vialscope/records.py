@@ -229,7 +229,7 @@ class ShownImage(Record):
 
     rendered: StoredImage
     resized_from: tuple[int, int] | None = None
-    path: OutsideText | None = None  # in the box
+    path: OutsideText | None = None  # in the sandbox
     task_image: int | None = None  # index of the question's image that this is known to show
     box: Rectangle | None = None  # the part of the file that was asked for
 
@@ -242,6 +242,8 @@ class Step(Record):
     thread: str = "main"  # a subagent or a side call has its own
     text: OutsideText = ""
     images: tuple[ShownImage, ...] = ()
+    clock_s: float = 0  # how much of its time limit the attempt had used by then; given by the recorder
+    snapshot: str | None = None  # of the sandbox's files after this step, where one was taken
     # Of a reply:
     reasoning: OutsideText = ""
     tool_calls: tuple[ToolCall, ...] = ()
@@ -251,6 +253,22 @@ class Step(Record):
     failed: bool = False
     exit_code: int | None = None
     seconds: float | None = None
+
+
+class JournalEntry(Record):
+    """What an attempt was given for a request, kept so that it need not ask again after an interruption."""
+
+    request: str  # a fingerprint
+    call_id: int | None = None  # the ledger row of a model's reply; None for a result from the sandbox
+    body: str  # JSON
+
+
+class Resumption(Record):
+    """An attempt went on after an interruption."""
+
+    after_step: int
+    at: float
+    not_restored: tuple[OutsideText, ...] = ()  # in the words that the model was told
 
 
 class Activity(Record):
@@ -293,6 +311,8 @@ class Attempt(Record):
     started_at: float | None = None
     ended_at: float | None = None
     abandoned: bool = False  # a later attempt took its place; only its spend still counts
+    resumptions: tuple[Resumption, ...] = ()
+    failures: int = 0  # how many times in a row it has failed without a new turn, interruptions aside
     activity: Activity = Activity()
     files: tuple[LeftFile, ...] = ()
     self_report: SelfReport | None = None

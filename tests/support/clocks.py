@@ -1,10 +1,12 @@
 """Time limits that run out when the test says so, however fast or slow the machine is."""
 
 import asyncio
+import time
 
 import pytest
 
 from vialscope.sandbox.launch import RunnerSettings
+from vialscope.stopwatch import Stopwatch
 
 SECOND_FILE = "a-second-has-passed"
 PASS_A_SECOND = f"touch {SECOND_FILE}"
@@ -31,26 +33,36 @@ class LongLimit:
 
     SECONDS = 4321
 
-    def __init__(self):
-        self._timeout = asyncio.timeout
+    def __init__(self, monkeypatch):
+        plain_timeout, timeout = asyncio.timeout, Stopwatch.timeout
 
-    def timeout(self, seconds):
-        timeout = self._timeout(seconds)
+        def watch_plain(seconds):
+            made = plain_timeout(seconds)
+            self._begin(seconds, lambda: made.reschedule(0))
+            return made
+
+        def watch(stopwatch, seconds):
+            if self._begin(seconds, lambda: stopwatch.refund(-seconds)):
+                self.stopwatch = stopwatch
+            return timeout(stopwatch, seconds)
+
+        monkeypatch.setattr(asyncio, "timeout", watch_plain)
+        monkeypatch.setattr(Stopwatch, "timeout", watch)
+
+    def _begin(self, seconds, end):
         if seconds == self.SECONDS:
-            self._latest, self._first_due, self._loop = timeout, timeout.when(), asyncio.get_running_loop()
-        return timeout
+            self._end, self._loop, self._began = end, asyncio.get_running_loop(), time.monotonic()
+        return seconds == self.SECONDS
 
     def run_out(self):
         """From any thread."""
-        self._loop.call_soon_threadsafe(self._latest.reschedule, 0)
+        self._loop.call_soon_threadsafe(self._end)
 
     @property
     def postponed_s(self):
-        return self._latest.when() - self._first_due
+        return time.monotonic() - self._began - self.stopwatch.used_s
 
 
 @pytest.fixture
 def long_limit(monkeypatch):
-    limit = LongLimit()
-    monkeypatch.setattr(asyncio, "timeout", limit.timeout)
-    return limit
+    return LongLimit(monkeypatch)

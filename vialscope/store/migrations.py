@@ -45,6 +45,8 @@ CREATE TABLE labels (
 
 # A quote inside a JSON string is escaped, so only the key can match.
 _SECOND_FORMAT = """
+CREATE TABLE journal (id INTEGER PRIMARY KEY, attempt_id TEXT NOT NULL, record TEXT NOT NULL);
+CREATE INDEX journal_by_attempt ON journal (attempt_id);
 UPDATE tasks SET record = replace(record, '"picture":{', '"rendered":{');
 UPDATE attempts SET record = replace(record, '"picture":{', '"rendered":{');
 UPDATE steps SET record = replace(record, '"picture":{', '"rendered":{');

@@ -3,14 +3,14 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import JsonValue, ValidationError
 
 from vialscope.errors import FatalError, InputError
-from vialscope.records import Arm, Attempt, Call, Invocation, Label, Record, Step, Task, Verdict
+from vialscope.records import Arm, Attempt, Call, Invocation, JournalEntry, Label, Record, Step, Task, Verdict
 from vialscope.store.blobs import Blobs
 
 R = TypeVar("R", bound=Record)
@@ -106,8 +106,29 @@ class Store:
         self._insert("calls", call, **identity, **_measures(call))
         return call
 
-    def end_call(self, call: Call) -> None:
-        self._update("calls", call.id, call, **_measures(call))
+    def end_call(self, call: Call, reply: JournalEntry | None = None) -> None:
+        """A reply is stored with its row or not at all, so that what the ledger shows as paid is kept."""
+        with self.transaction() if reply else nullcontext():
+            self._update("calls", call.id, call, **_measures(call))
+            if reply and call.attempt_id:
+                self.add_journal_entry(call.attempt_id, reply)
+
+    def move_call(self, call: Call, attempt_id: str) -> None:
+        """Charge a call to the attempt that has taken over its reply."""
+        self._update("calls", call.id, call.replace(attempt_id=attempt_id), attempt_id=attempt_id)
+
+    def call(self, call_id: int) -> Call:
+        return self._one(Call, "calls", "id", str(call_id))
+
+    def add_journal_entry(self, attempt_id: str, entry: JournalEntry) -> None:
+        self._insert("journal", entry, attempt_id=attempt_id)
+
+    def journal(self, attempt_id: str) -> list[JournalEntry]:
+        return list(self._of_attempt(JournalEntry, "journal", attempt_id))
+
+    def move_replies(self, from_attempt_id: str, to_attempt_id: str) -> None:
+        replies = "attempt_id = ? AND json_extract(record, '$.call_id') IS NOT NULL"
+        self.query(f"UPDATE journal SET attempt_id = ? WHERE {replies}", to_attempt_id, from_attempt_id)
 
     def calls(self, attempt_id: str | None = None) -> Iterator[Call]:
         if attempt_id is None:

@@ -1,12 +1,12 @@
 """Whom a call is charged to, and the limits that go with it."""
 
-import asyncio
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from vialscope.errors import AttemptError
 from vialscope.records import LimitName, Role
+from vialscope.stopwatch import Stopwatch
 
 
 class LimitReachedError(Exception):
@@ -17,51 +17,22 @@ class LimitReachedError(Exception):
         self.limit: LimitName = limit
 
 
-class Clock:
-    """An attempt's time limit, which stands still for back-off and queueing."""
-
-    def __init__(self) -> None:
-        self._timeout: asyncio.Timeout | None = None
-        self._pauses = 0
-        self._left_s = 0.0  # while paused
+class Clock(Stopwatch):
+    """An attempt's time. It is paused while a provider is waited for, and while we do work of our own."""
 
     @asynccontextmanager
     async def limit(self, seconds: float) -> AsyncIterator[None]:
-        timeout = asyncio.timeout(seconds)
         try:
-            async with timeout:
-                self._timeout = timeout
+            async with self.timeout(seconds):
                 yield
         except TimeoutError:
-            if not timeout.expired():
+            if self.used_s < seconds:
                 raise
             raise LimitReachedError("time", f"reached the time limit of {seconds:g} s") from None
-        finally:
-            self._timeout = None
 
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        self._pauses += 1
-        if self._pauses == 1 and (timeout := self._running()) and (deadline := timeout.when()) is not None:
-            self._left_s = deadline - asyncio.get_running_loop().time()
-            timeout.reschedule(None)
-        try:
-            yield
-        finally:
-            self._pauses -= 1
-            if self._pauses == 0 and (timeout := self._running()) and timeout.when() is None:
-                timeout.reschedule(asyncio.get_running_loop().time() + self._left_s)
 
-    def refund(self, seconds: float) -> None:
-        """Give back the time of a request that the provider failed."""
-        if timeout := self._running():
-            if (deadline := timeout.when()) is None:
-                self._left_s += seconds
-            else:
-                timeout.reschedule(deadline + seconds)
-
-    def _running(self) -> asyncio.Timeout | None:
-        return None if self._timeout is None or self._timeout.expired() else self._timeout
+async def _nothing_on_record(request: str) -> None:
+    return None
 
 
 @dataclass
@@ -70,9 +41,11 @@ class Account:
     attempt_id: str | None = None
     max_cost_usd: float | None = None
     question: str = ""  # tells the task from the fixed prompt in the estimate of where input went
-    spent_usd: float = 0.0  # kept by the meter
+    spent_usd: float = 0.0  # kept by the metered endpoint
     clock: Clock = field(default_factory=Clock)
     lost_usd: float = 0.0  # the part of `spent_usd` that went on requests that the provider failed
+    # The reply, as JSON, that was paid for before an interruption, by the fingerprint of its request.
+    recall: Callable[[str], Awaitable[str | None]] = _nothing_on_record
 
     def charge(self, amount_usd: float, *, lost: bool) -> None:
         self.spent_usd += amount_usd
