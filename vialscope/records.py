@@ -17,12 +17,14 @@ USER = "user"  # the judge name of a user's own verdicts
 STAND_IN = "stand-in"  # the demo's model
 
 
-def _encodable(value: Any) -> Any:
-    # JSON can carry half a surrogate pair, which UTF-8, and so the store, cannot.
-    return value.encode("utf-8", "replace").decode() if isinstance(value, str) else value
+def encodable(text: str) -> str:
+    """JSON and file names can carry half a surrogate pair, which UTF-8 cannot. It becomes `?`."""
+    return text.encode("utf-8", "replace").decode()
 
 
-OutsideText = Annotated[str, BeforeValidator(_encodable)]
+OutsideText = Annotated[
+    str, BeforeValidator(lambda value: encodable(value) if isinstance(value, str) else value)
+]
 
 
 _FIELD_SETS: dict[frozenset[str], set[str]] = {}
@@ -81,6 +83,22 @@ class Task(Record):
     category: OutsideText | None = None
     source: OutsideText | None = None
     tags: tuple[OutsideText, ...] = ()
+    other_answers: tuple[OutsideText, ...] = ()  # of an open question: each is as right as `answer`
+    readings: OutsideText | None = None  # what must be read off the image, without the conclusion
+    evidence: tuple[Rectangle, ...] = ()  # the parts of the first image that decide the answer
+    extra_columns: dict[OutsideText, OutsideText] = {}  # the user's own, by their headers
+    origin: OutsideText | None = None  # the file or data set from which a run took it
+
+    @property
+    def accepted_answers(self) -> tuple[str, ...]:
+        return self.answer, *self.other_answers
+
+    @property
+    def reference(self) -> str:
+        """The accepted answers as one text, for a judge or a reader."""
+        if not self.other_answers:
+            return self.answer
+        return "any one of: " + " | ".join(self.accepted_answers)
 
     def without_answer(self) -> Question:
         return Question(text=self.question, images=self.images, kind=self.kind, choices=self.choices)
