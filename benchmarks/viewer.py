@@ -19,7 +19,7 @@ import psutil
 from benchmarks.large_run import SHAPES
 from tests.support.example_runs import example_run
 from tests.support.runs import JUDGE, RunBuilder, used
-from tests.support.viewing import viewer
+from tests.support.viewing import at, viewer
 from vialscope.store.folder import open_run
 
 LIMIT_S = 1
@@ -70,7 +70,7 @@ def measure(folder):
         process = psutil.Process(child.pid)
         ready = time.perf_counter()
         print(f"  URL printed after {ready - started:.1f} s, {sum(process.cpu_times()[:2]):.1f} s of CPU")
-        first = {page: fetched(url + page, process)[:2] for page in pages}
+        first = {page: fetched(at(url, page), process)[:2] for page in pages}
         while b"/figure?" not in fetched(url, process)[2]:
             time.sleep(0.2)
         print(f"  figures drawn {time.perf_counter() - ready:.1f} s later")
@@ -80,7 +80,7 @@ def measure(folder):
             while time.perf_counter() < until:
                 for page in pages:
                     time.sleep(0.1)
-                    live[page].append(fetched(url + page, process)[:2])
+                    live[page].append(fetched(at(url, page), process)[:2])
     for page in pages:
         times = (*first[page], *map(max, zip(*live[page], strict=True)))
         print(

@@ -62,7 +62,11 @@ def test_an_arms_tokens_and_costs_part_by_part(eventful):
     assert (arm["cost_usd"], arm["cost_per_correct"], arm["retries"]) == pytest.approx((0.056, 0.056, 1))
     assert (arm["cache_hit_rate"], arm["cache_saved_usd"]) == pytest.approx((1 / 3, 0.012 - 0.004))
     assert arm["cost_per_attempt"] == pytest.approx({"median": 0.028, "p95": 0.0505})
-    assert [each["task_id"] for each in arm["dearest"]] == ["a", "b"]
+    assert [(each["cost_usd"], each["correct"], each["abandoned"]) for each in arm["dearest"]] == [
+        (pytest.approx(0.053), True, False),
+        (pytest.approx(0.006), None, True),
+        (pytest.approx(0.004), None, False),
+    ]
     assert (arm["abandoned"]["cost_usd"], arm["unscored"]["cost_usd"]) == pytest.approx((0.006, 0.004))
 
 

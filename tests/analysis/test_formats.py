@@ -17,12 +17,9 @@ from tests.support.example_runs import example_run
 from tests.support.runs import building, loaded, used
 from vialscope import formatting
 from vialscope.analysis.render.terminal import print_blocks, print_summary
-from vialscope.analysis.report.build import build_report, report_on
-from vialscope.analysis.selection import behind
-from vialscope.analysis.study import arrange
+from vialscope.analysis.report.build import build_report
 from vialscope.analysis.tables.details import report_blocks
-from vialscope.analysis.tables.table import Selection, Table
-from vialscope.errors import InputError
+from vialscope.analysis.tables.table import Table
 from vialscope.records import USER
 
 HOSTILE = '=1+1 <img src=x onerror="document.title=1"> [bold]x[/] |*a* [l](http://e) $\\frac$ \x1b[2J 细胞'
@@ -176,46 +173,6 @@ def test_the_page_stands_alone_in_a_browser(hostile, tmp_path):
         drawn = page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")
         assert drawn == [True] * page.locator("figure").count() != []
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
-
-def test_the_attempts_behind_a_number_give_that_number(example):
-    study = arrange([loaded(example)])
-    checked = set()
-    for table in tables_of(report_on(study)):
-        for row in table.rows:
-            for column, cell in zip(table.columns, row.cells, strict=True):
-                results = [result for _, result in behind(study, cell.behind)] if cell.behind else []
-                right = sum(bool(result.correct) for result in results)
-                if table.key == "cost_caps":
-                    expected = right / 48
-                elif (
-                    table.key != "routing"
-                    and cell.behind
-                    and cell.behind.baseline is None
-                    and "accuracy" in column.key
-                ):
-                    expected = right / len(results)
-                elif column.key in ("right", "stated", "unstated", "labelled", "scored"):
-                    expected = len(results)
-                elif table.key == "outcomes" or column.key == "tasks":
-                    expected = len({result.attempt.task_id for result in results})
-                elif column.key == "disagreements":
-                    expected = len({(result.attempt.task_id, result.attempt.candidate) for result in results})
-                else:
-                    continue
-                assert cell.value == pytest.approx(expected), (table.key, column.key)
-                checked.add(table.key)
-    assert checked >= {
-        "arms",
-        "by_domain",
-        "outcomes",
-        "confidence",
-        "cost_caps",
-        "agreement",
-        "failure_modes_vials",
-    }
-    with pytest.raises(InputError):
-        behind(study, Selection("pass_any", "many", next(iter(study.arms))))
 
 
 def test_figures_are_written_as_people_read_them():

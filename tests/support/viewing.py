@@ -24,17 +24,23 @@ PART_OF_CROP = (425, 265, 440, 280)  # too small to be found by itself
 
 @contextmanager
 def viewer(*folders):
-    """Gives the URL that the command printed, and the process."""
+    """Gives the address that the command printed, and the process."""
     command = [sys.executable, "-m", "vialscope", "view", *map(str, folders), "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stdin=subprocess.DEVNULL, text=True) as process:
         try:
-            yield process.stdout.readline().strip().rstrip("/"), process
+            yield process.stdout.readline().strip(), process
         finally:
             process.send_signal(signal.SIGINT)
             try:
                 process.wait(30)
             finally:
                 process.kill()
+
+
+def at(address, path):
+    """Another page of the viewer, with the token of its printed address."""
+    origin, _, token = address.partition("/?")
+    return f"{origin}{path}{'&' if '?' in path else '?'}{token}"
 
 
 def encoded(image):

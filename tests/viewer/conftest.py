@@ -11,7 +11,7 @@ from vialscope.viewer.server import serving
 
 class Site:
     def __init__(self, url, session):
-        self.url, self.session = url.rstrip("/"), session
+        self.printed, self.url, self.session = url, url.partition("/?")[0], session
 
     async def html(self, path, status=200):
         async with self.session.get(self.url + path) as response:
@@ -26,7 +26,7 @@ class Site:
 
     async def text(self, path, status=200):
         page = await (self.settled(path) if status == 200 else self.html(path, status))
-        return " ".join(html.unescape(re.sub("<[^>]*>", "", page.replace("</dt>", " "))).split())
+        return " ".join(html.unescape(re.sub("<[^>]*>", "", re.sub("</(dt|td|th)>", " ", page))).split())
 
     async def attempts(self, path):
         """The ids that a page links to."""
@@ -38,9 +38,14 @@ async def open_site(monkeypatch):
     # Figures take seconds to draw, and the browser's tests look at them.
     monkeypatch.setattr("vialscope.analysis.figures.draw.draw", lambda report: [])
     async with AsyncExitStack() as stack:
+        # One jar for all of a test's viewers, as in a browser. `unsafe` lets 127.0.0.1 set a cookie.
+        browser = aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True))
+        await stack.enter_async_context(browser)
 
-        async def open_site(*folders):
-            url = await stack.enter_async_context(serving(folders, 0))
-            return Site(url, await stack.enter_async_context(aiohttp.ClientSession()))
+        async def open_site(*folders, **options):
+            address = await stack.enter_async_context(serving(folders, 0, **options))
+            async with browser.get(address) as response:
+                assert response.status == 200
+            return Site(address, browser)
 
         yield open_site

@@ -1,6 +1,7 @@
 import socket
 from urllib.parse import urlsplit
 
+import aiohttp
 import psutil
 import pytest
 
@@ -29,7 +30,7 @@ async def test_it_listens_on_loopback_and_answers_only_to_its_own_name(folder, o
     assert [address.ip for address in listening if address.port == port] == ["127.0.0.1"]
 
     for headers, status in [
-        ({"Host": "localhost:9000"}, 200),
+        ({"Host": f"localhost:{port}"}, 200),
         ({"Origin": site.url}, 200),
         ({"Host": f"example.test:{port}"}, 403),
         ({"Host": "127.0.0.1.example.test"}, 403),
@@ -40,6 +41,34 @@ async def test_it_listens_on_loopback_and_answers_only_to_its_own_name(folder, o
             async with site.session.get(site.url + path, headers=headers) as response:
                 assert response.status == status, headers
                 assert "default-src 'none'" in response.headers["Content-Security-Policy"]
+
+
+async def test_only_a_browser_that_was_given_the_token_gets_in(folder, open_site):
+    site, second = await open_site(folder), await open_site(folder)
+    others_token = urlsplit(second.printed).query
+
+    async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as stranger:
+        await stranger.get(second.printed)
+        paths = (
+            "/",
+            "/?token=",
+            "/?token=é",
+            f"/?{others_token}",
+            "/nowhere",
+            f"/file?blob={digest_of(SVG)}",
+        )
+        for path in paths:
+            async with stranger.get(site.url + path) as response:
+                assert (response.status, "with its token" in await response.text()) == (403, True), path
+        posted = {"data": {"verdict": "wrong"}, "headers": {"Origin": site.url}}
+        assert (await stranger.post(f"{site.url}/verdict?id=a1", **posted)).status == 403
+        assert USER not in loaded(folder).verdicts
+
+        through_a_tunnel = {"Host": "localhost:9000"}
+        assert (await stranger.get(site.printed, headers=through_a_tunnel)).status == 200
+        assert (await stranger.get(f"{site.url}/tasks", headers=through_a_tunnel)).status == 200
+    for each in (site, second):
+        await each.html("/tasks")
 
 
 async def test_a_verdict_needs_the_viewers_own_page_and_an_answer(folder, open_site):

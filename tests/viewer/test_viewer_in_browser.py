@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.crops import iou
 from tests.support.runs import JUDGE, RunBuilder, building, loaded
-from tests.support.viewing import ASKED_BOX, CROPPED_BOX, PART_OF_CROP, eventful_run, viewer
+from tests.support.viewing import ASKED_BOX, CROPPED_BOX, PART_OF_CROP, at, eventful_run, viewer
 from vialscope.records import USER, Step
 from vialscope.store.folder import open_run
 
@@ -42,7 +42,7 @@ def page(browser):
     page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
     yield page
     page.close()
-    routes = r"http://127\.0\.0\.1:\d+/($|assets/|(audit|tasks?|attempts?|file|thumbnail|figure|verdict)\b)"
+    routes = r"http://127\.0\.0\.1:\d+/($|\?token|assets/|(audit|tasks?|attempts?|file|thumbnail|figure|verdict)\b)"
     assert requests
     assert [url for url in requests if not re.match(routes, url)] == []
     assert faults == []
@@ -127,7 +127,7 @@ def test_what_others_wrote_stays_text(site, page):
         assert not set(page.content()) & {"\x1b", "\u202e"}
 
     for path in ("/", "/audit", "/attempts", "/tasks"):
-        page.goto(site[0] + path)
+        page.goto(at(site[0], path))
         stays_text()
     page.locator("#by-domain").select_option(index=1)
     expect(page.locator("#count")).to_have_text("1 of 2 tasks")
@@ -147,7 +147,7 @@ def test_what_others_wrote_stays_text(site, page):
 
 def test_a_users_verdict_is_kept_beside_the_judges(site, page):
     url, folder = site
-    page.goto(f"{url}/attempt?id=a1")
+    page.goto(at(url, "/attempt?id=a1"))
     page.keyboard.press("v")
     page.keyboard.type("just <b>fine</b>")  # its j is no command
     page.get_by_role("button", name="Right").click()
@@ -157,7 +157,7 @@ def test_a_users_verdict_is_kept_beside_the_judges(site, page):
     )
     own = loaded(folder).verdicts[USER]["cells", "0"]
     assert (own.correct, own.reasoning) == (True, "just <b>fine</b>")
-    page.goto(f"{url}/tasks?show=disputed")
+    page.goto(at(url, "/tasks?show=disputed"))
     expect(page.locator("#grid .disputed")).to_have_attribute("href", re.compile("id=a1$"))
 
 
@@ -172,7 +172,7 @@ def test_a_live_run_updates_and_keeps_scroll_zoom_folds_and_typing(tmp_path, pag
     with viewer(tmp_path / "run") as (url, process):
         with open_run(tmp_path / "run", "own") as store:
             run = RunBuilder(store, JUDGE)
-            page.goto(f"{url}/attempt?id={going.id}")
+            page.goto(at(url, f"/attempt?id={going.id}"))
             expect(page.locator("#scores")).to_contain_text("running")
             page.locator("#step-3 .text summary").click()
             page.locator("#map-1 img").click()
@@ -184,14 +184,14 @@ def test_a_live_run_updates_and_keeps_scroll_zoom_folds_and_typing(tmp_path, pag
             assert page.locator("#zoom img").bounding_box() == zoomed
             expect(page.locator("#step-3 .text details")).to_have_attribute("open", "")
 
-            page.goto(f"{url}/attempt?id={done.id}")
+            page.goto(at(url, f"/attempt?id={done.id}"))
             page.locator("#note").fill("half a thou")
             run.label(done, "FABRICATED_FINDING")
             expect(page.locator("#outcome")).to_contain_text("model-labelled")
             expect(page.locator("#note")).to_have_value("half a thou")
             expect(page.locator("#note")).to_be_focused()
 
-            page.goto(f"{url}/tasks")
+            page.goto(at(url, "/tasks"))
             expect(page.locator("#live")).to_be_visible()
             run.attempt(arm, run.task("t2"), False)
             expect(page.locator("#grid .mark")).to_have_text(["✓", "•", "✕"])

@@ -1,5 +1,4 @@
 import asyncio
-import html
 import re
 import shutil
 
@@ -7,7 +6,6 @@ import pytest
 
 from tests.support.cli import vialscope
 from tests.support.crops import iou, textured
-from tests.support.example_runs import example_run
 from tests.support.runs import building, used
 from tests.support.study import MODEL, bash, serving, turns, view, write_tasks
 from tests.support.viewing import eventful_run
@@ -60,23 +58,6 @@ async def test_a_crop_that_a_real_agent_made_is_placed(tmp_path, open_site, monk
 
     placed = re.search(r"\[(\d+), (\d+), (\d+), (\d+)\] of the image, found by its pixels", text)
     assert iou(map(int, placed.groups()), (180, 50, 260, 110)) > 0.9
-
-
-async def test_every_number_leads_to_attempts(tmp_path, open_site):
-    site = await open_site(example_run(tmp_path / "run", tasks=16, models=["openai/vlm"], steps=False))
-    pages = await site.settled("/") + await site.settled("/audit")
-    tables = re.sub(
-        r'<tr>\s*<th scope="row">preflight.*?</tr>|<td class="prose">.*?</td>', "", pages, flags=re.S
-    )
-
-    assert re.findall(r"<td[^>]*>([^<]*[1-9][^<]*)</td>", tables) == []
-    links = {
-        html.unescape(link): text for link, text in re.findall(r'<td[^>]*><a href="(.*?)">(.*?)<', pages)
-    }
-    assert len(links) > 80
-    for link, text in links.items():
-        page = await site.html(link)
-        assert "/attempt?" in page or text.startswith("0"), link
 
 
 @pytest.fixture

@@ -1,31 +1,178 @@
-"""From a number in a table to the attempts behind it."""
+"""From a number in a table to the attempts that make it.
 
-from collections.abc import Callable, Iterator
+A mean or a rate selects all the attempts that it averages over. A count, a sum or a share selects those that
+it counts. A new kind of selection is one entry in `SUBSETS`.
+"""
 
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from vialscope import formatting
+from vialscope.analysis.cost.money import add_up
 from vialscope.analysis.metrics.arms import is_ungraded
 from vialscope.analysis.metrics.comparisons import outcome_of
 from vialscope.analysis.metrics.diagnosis import standing_labels
 from vialscope.analysis.metrics.rules import count_error, iou, is_invalid
 from vialscope.analysis.metrics.what_if import escalations
 from vialscope.analysis.study import Rollouts, Study, StudyArm
+from vialscope.analysis.tables.details import OUTCOMES, POLICIES
 from vialscope.analysis.tables.table import Selection
 from vialscope.errors import InputError
-from vialscope.records import Result
+from vialscope.grader.schemes import SCHEMES
+from vialscope.records import Result, Verdict
+from vialscope.store.results import Charge
 
-Found = tuple[StudyArm, Result]
+ArmResult = tuple[StudyArm, Result]
+
+_SOLVER_PURPOSES = ("scored", "unscored", "abandoned")
 
 
-def behind(study: Study, selection: Selection) -> list[Found]:
-    """A selection may come from a URL, so one that makes no sense is an `InputError`."""
-    try:
-        if selection.arm is None:
-            return list(_of_run(study, selection))
-        arm = study.arm(selection.arm)
-        if selection.baseline is not None:
-            return list(_of_pair(arm, study.arm(selection.baseline), selection))
-        return [(arm, result) for result in _of_arm(arm, selection)]
-    except (KeyError, ValueError):
-        raise InputError(f"no attempts go by {selection.subset!r} {selection.value!r}") from None
+@dataclass(frozen=True)
+class AttemptIndex:
+    """A study, with the parts of its runs that only the audit counts."""
+
+    study: Study
+    abandoned: Sequence[ArmResult]
+    charges: Mapping[str, Mapping[str | None, Mapping[str, Charge]]]  # by run, attempt id and role
+
+    def select(self, selection: Selection) -> list[ArmResult]:
+        """A selection may come from a URL, so one that makes no sense is an `InputError`."""
+        try:
+            return list(SUBSETS[selection.subset].select(self, selection))
+        except (KeyError, ValueError):
+            raise InputError(f"no attempts go by {selection.subset!r} {selection.value!r}") from None
+
+    def arms(self, selection: Selection) -> list[StudyArm]:
+        if selection.run is None:
+            return [self.study.arm(selection.arm)] if selection.arm else list(self.study.arms.values())
+        of_run = (arm for arm in self.study.arms.values() if arm.run_name == selection.run)
+        return [arm for arm in of_run if selection.arm in (None, arm.arm.name)]
+
+    def charge(self, selection: Selection, run: str, attempt_id: str | None) -> Charge:
+        """The calls that the selection counts: the solver's, unless it is of another purpose's spend."""
+        is_of_ledger = selection.subset in ("spend", "retried") and selection.value not in _SOLVER_PURPOSES
+        role = selection.value if is_of_ledger else "solver"
+        by_role = self.charges.get(run, {}).get(attempt_id, {})
+        counted = [charge for name, charge in by_role.items() if role in (name, "total")]
+        if len(counted) == 1:
+            return counted[0]
+        return Charge(add_up(each.spend for each in counted), sum(each.retries for each in counted))
+
+
+Selector = Callable[[AttemptIndex, Selection], Iterable[ArmResult]]
+
+
+@dataclass(frozen=True)
+class DetailColumn:
+    """What each attempt adds to the number, where a list's usual columns don't show it."""
+
+    title: str
+    text: Callable[[AttemptIndex, Selection, StudyArm, Result], str]
+
+
+@dataclass(frozen=True)
+class Subset:
+    title: str  # {} is the selection's value, as `wording` puts it
+    select: Selector
+    wording: Callable[[str], str] = str
+    detail: DetailColumn | None = None
+
+    def title_for(self, value: str) -> str:
+        return self.title.format(formatting.shortened(self.wording(value), 120))
+
+
+def _attempts(keeps: Callable[[Rollouts, Result, str], object]) -> Selector:
+    return lambda index, selection: (
+        (arm, result)
+        for arm in index.arms(selection)
+        for task in arm.tasks.values()
+        for result in task.results
+        if keeps(task, result, selection.value)
+    )
+
+
+def _scored(keeps: Callable[[Rollouts, Result, str], object]) -> Selector:
+    return _attempts(lambda task, result, value: result.correct is not None and keeps(task, result, value))
+
+
+def _paired(pick: Callable[[Rollouts, Rollouts, str], tuple[Sequence[Result], Sequence[Result]]]) -> Selector:
+    """`pick` gives the arm's attempts and the baseline's, for a task that both have scored."""
+
+    def select(index: AttemptIndex, selection: Selection) -> Iterator[ArmResult]:
+        arm, baseline = index.study.arm(selection.arm or ""), index.study.arm(selection.baseline or "")
+        for pair in arm.paired_with(baseline):
+            ours, theirs = pick(*pair, selection.value)
+            yield from ((baseline, result) for result in theirs)
+            yield from ((arm, result) for result in ours)
+
+    return select
+
+
+def _abandoned(index: AttemptIndex, selection: Selection) -> Iterator[ArmResult]:
+    arms = index.arms(selection)
+    return (found for found in index.abandoned if found[0] in arms)
+
+
+def _ever_made(index: AttemptIndex, selection: Selection) -> list[ArmResult]:
+    return [*SUBSETS["all"].select(index, selection), *_abandoned(index, selection)]
+
+
+def _charged(keeps: Callable[[Charge], object]) -> Selector:
+    def select(index: AttemptIndex, selection: Selection) -> Iterator[ArmResult]:
+        among = SUBSETS[selection.value].select if selection.value in _SOLVER_PURPOSES else _ever_made
+        for arm, result in among(index, selection):
+            if keeps(index.charge(selection, arm.run_name, result.attempt.id)):
+                yield arm, result
+
+    return select
+
+
+def _one_attempt(index: AttemptIndex, selection: Selection) -> Iterator[ArmResult]:
+    return (found for found in _ever_made(index, selection) if found[1].attempt.id == selection.value)
+
+
+def _same_answer(index: AttemptIndex, selection: Selection) -> Iterator[ArmResult]:
+    ((_, first),) = _one_attempt(index, selection)
+    return (found for found in _ever_made(index, selection) if _answer(found[1]) == _answer(first))
+
+
+def _answer(result: Result) -> tuple[str, str]:
+    return result.attempt.task_id, result.attempt.candidate or ""
+
+
+def _both_verdicts(arm: StudyArm, result: Result, other: str) -> tuple[Verdict, Verdict] | None:
+    run = arm.run
+    ours, theirs = (run.verdicts.get(judge, {}).get(_answer(result)) for judge in (run.judge, other))
+    return (ours, theirs) if ours and theirs and run.tasks[ours.task_id].kind == "open" else None
+
+
+def _judged_twice(keeps: Callable[[Verdict, Verdict], bool]) -> Selector:
+    """One attempt for each answer, since agreement counts an answer once."""
+
+    def select(index: AttemptIndex, selection: Selection) -> Iterable[ArmResult]:
+        by_answer: dict[tuple[str, str, str], ArmResult] = {}
+        for arm, result in SUBSETS["all"].select(index, selection):
+            if (verdicts := _both_verdicts(arm, result, selection.value)) and keeps(*verdicts):
+                by_answer.setdefault((arm.run_name, *_answer(result)), (arm, result))
+        return by_answer.values()
+
+    return select
+
+
+def _verdicts_text(index: AttemptIndex, selection: Selection, arm: StudyArm, result: Result) -> str:
+    verdicts = _both_verdicts(arm, result, selection.value) or ()
+    return " / ".join("right" if verdict.correct else "wrong" for verdict in verdicts)
+
+
+def _labelled(index: AttemptIndex, selection: Selection) -> Iterator[ArmResult]:
+    scheme, _, code = selection.value.partition("/")
+    for arm in index.arms(selection):
+        yield from ((arm, each) for each, label in standing_labels(arm, scheme) if code in ("", label.code))
+
+
+def _failure_mode_name(value: str) -> str:
+    scheme, _, code = value.partition("/")
+    return SCHEMES[scheme].name_of(code) if code and scheme in SCHEMES else value
 
 
 def _is_of_kind(task: Rollouts, value: str) -> bool:
@@ -33,80 +180,160 @@ def _is_of_kind(task: Rollouts, value: str) -> bool:
     return task.task.kind == kind and category in ("", task.category)
 
 
+def _is_read(result: Result) -> bool:
+    return count_error(result) is not None or iou(result) is not None
+
+
+def _reading_text(index: AttemptIndex, selection: Selection, arm: StudyArm, result: Result) -> str:
+    verdict = result.verdict
+    if verdict and verdict.count_error is not None:
+        return f"off by {formatting.shortened(f'{verdict.count_error:+,}', 20)}"
+    if verdict and verdict.iou is not None:
+        return f"IoU {formatting.decimal(verdict.iou, 3)}"
+    return formatting.shortened(verdict.reading, 40) if verdict and verdict.reading else "unreadable"
+
+
 def _has_confidence(result: Result, levels: str) -> bool:
     stated = result.attempt.confidence
     return not levels if stated is None else str(stated) in levels
 
 
-_OF_ALL: dict[str, Callable[[Rollouts, Result, str], bool]] = {
-    "all": lambda task, result, value: True,
-    "unscored": lambda task, result, value: result.correct is None,
-    "status": lambda task, result, value: result.attempt.status == value,
-    "ungraded": lambda task, result, value: is_ungraded(result),
-}
-_OF_SCORED: dict[str, Callable[[Rollouts, Result, str], bool]] = {
-    "scored": lambda task, result, value: True,
-    "right": lambda task, result, value: bool(result.correct),
-    "invalid": lambda task, result, value: is_invalid(result),
-    "pass_any": lambda task, result, k: len(task.scored) >= int(k) and task.right > 0,
-    "pass_all": lambda task, result, k: task.right >= int(k),
-    "domain": lambda task, result, value: task.domain == value,
-    "category": lambda task, result, value: task.category == value,
-    "kind": lambda task, result, value: _is_of_kind(task, value),
-    "unreadable": lambda task, result, value: (
-        _is_of_kind(task, value) and count_error(result) is None and iou(result) is None
-    ),
-    "confidence": lambda task, result, value: _has_confidence(result, value),
-    "under_cap": lambda task, result, cap: result.spend.cost_usd <= float(cap),
-}
-
-
-def _of_arm(arm: StudyArm, selection: Selection) -> list[Result]:
-    subset, value = selection.subset, selection.value
-    if subset == "failure_mode":
-        scheme, _, code = value.partition("/")
-        return [result for result, label in standing_labels(arm, scheme) if code in ("", label.code)]
-    keeps = _OF_ALL.get(subset) or _OF_SCORED[subset]
+def _direct_replies(policy: str, direct: Rollouts, *, escalating: bool) -> list[Result]:
     return [
-        result
-        for task in arm.tasks.values()
-        for result in (task.results if subset in _OF_ALL else task.scored)
-        if keeps(task, result, value)
+        result for results, calls in escalations(policy, direct) if calls == escalating for result in results
     ]
 
 
-_OF_PAIRS: dict[str, Callable[[Rollouts, Rollouts, str], bool]] = {
-    "paired": lambda ours, theirs, value: True,
-    "outcome": lambda ours, theirs, value: outcome_of(ours, theirs) == value,
-    "escalated": lambda ours, theirs, policy: any(called for _, called in escalations(policy, theirs)),
+def _agent_if_called(agent: Rollouts, direct: Rollouts, policy: str) -> list[Result]:
+    return agent.scored if _direct_replies(policy, direct, escalating=True) else []
+
+
+def _purpose_name(purpose: str) -> str:
+    return (
+        "the run"
+        if purpose == "total"
+        else f"{purpose} attempts"
+        if purpose in _SOLVER_PURPOSES
+        else f"the {purpose}"
+    )
+
+
+_READING = DetailColumn("Read as", _reading_text)
+_VERDICTS = DetailColumn("Judge / other", _verdicts_text)
+_CALLS = DetailColumn(
+    "Calls",
+    lambda index, chosen, arm, result: (
+        f"{index.charge(chosen, arm.run_name, result.attempt.id).spend.calls:,}"
+    ),
+)
+_RETRIES = DetailColumn(
+    "Retries",
+    lambda index, chosen, arm, result: f"{index.charge(chosen, arm.run_name, result.attempt.id).retries:,}",
+)
+
+SUBSETS: dict[str, Subset] = {
+    "all": Subset("All attempts", _attempts(lambda task, result, _: True)),
+    "scored": Subset("Scored attempts", _scored(lambda task, result, _: True)),
+    "right": Subset("Right attempts", _scored(lambda task, result, _: result.correct)),
+    "unscored": Subset("Unscored attempts", _attempts(lambda task, result, _: result.correct is None)),
+    "abandoned": Subset("Abandoned attempts", _abandoned),
+    "attempt": Subset("The attempt {}", _one_attempt),
+    "status": Subset(
+        "Attempts with the status {}", _attempts(lambda task, result, name: result.attempt.status == name)
+    ),
+    "ungraded": Subset("Answers with no verdict", _attempts(lambda task, result, _: is_ungraded(result))),
+    "invalid": Subset("Attempts with an invalid answer", _scored(lambda task, result, _: is_invalid(result))),
+    "rollouts": Subset(
+        "Attempts at tasks with {} or more scored rollouts",
+        _scored(lambda task, result, k: len(task.scored) >= int(k)),
+    ),
+    "domain": Subset("Scored attempts in the domain {}", _scored(lambda task, _, name: task.domain == name)),
+    "category": Subset(
+        "Scored attempts in the category {}", _scored(lambda task, _, name: task.category == name)
+    ),
+    # The value of these three is a kind, or "kind/category".
+    "kind": Subset(
+        "Scored attempts at {} tasks", _scored(lambda task, _, kind: _is_of_kind(task, kind)), detail=_READING
+    ),
+    "readable": Subset(
+        "Readable answers to {} tasks",
+        _scored(lambda task, result, kind: _is_of_kind(task, kind) and _is_read(result)),
+        detail=_READING,
+    ),
+    "unreadable": Subset(
+        "Unreadable answers to {} tasks",
+        _scored(lambda task, result, kind: _is_of_kind(task, kind) and not _is_read(result)),
+    ),
+    # The levels' digits, such as "45"; "" for none stated.
+    "confidence": Subset(
+        "Scored attempts with confidence {}",
+        _scored(lambda task, result, levels: _has_confidence(result, levels)),
+        lambda levels: ", ".join(levels) or "not stated",
+    ),
+    # A scheme, or "scheme/code".
+    "failure_mode": Subset("Model-labelled failures: {}", _labelled, _failure_mode_name),
+    "under_cap": Subset(
+        "Right attempts that cost at most ${}",
+        _scored(lambda task, result, cap: result.correct and result.spend.cost_usd <= float(cap)),
+    ),
+    "paired": Subset(
+        "Attempts at the tasks that both arms have scored",
+        _paired(lambda ours, theirs, _: (ours.scored, theirs.scored)),
+    ),
+    # The value is "arm" or "baseline".
+    "side": Subset(
+        "One arm's attempts at the tasks that both have scored",
+        _paired(lambda ours, theirs, side: {"arm": (ours.scored, ()), "baseline": ((), theirs.scored)}[side]),
+    ),
+    "outcome": Subset(
+        "{}",
+        _paired(
+            lambda ours, theirs, name: (
+                (ours.scored, theirs.scored) if outcome_of(ours, theirs) == name else ((), ())
+            )
+        ),
+        lambda name: OUTCOMES.get(name, name),
+    ),
+    # The value of these three is a routing policy.
+    "escalated": Subset(
+        "Direct attempts that would call the agent {}",
+        _paired(lambda agent, direct, policy: ((), _direct_replies(policy, direct, escalating=True))),
+        lambda policy: POLICIES.get(policy, policy),
+    ),
+    "routed_answers": Subset(
+        "Attempts whose answers count when the agent is called {}",
+        _paired(
+            lambda agent, direct, policy: (
+                _agent_if_called(agent, direct, policy),
+                _direct_replies(policy, direct, escalating=False),
+            )
+        ),
+        lambda policy: POLICIES.get(policy, policy),
+    ),
+    "routed_spend": Subset(
+        "Attempts that are paid for when the agent is called {}",
+        _paired(lambda agent, direct, policy: (_agent_if_called(agent, direct, policy), direct.scored)),
+        lambda policy: POLICIES.get(policy, policy),
+    ),
+    "also_judged": Subset(
+        "Answers that {} has judged too, with one attempt for each",
+        _judged_twice(lambda ours, theirs: True),
+        detail=_VERDICTS,
+    ),
+    "disputed": Subset(
+        "Answers on which {} disagrees with the run's judge, with one attempt for each",
+        _judged_twice(lambda ours, theirs: ours.correct != theirs.correct),
+        detail=_VERDICTS,
+    ),
+    "same_answer": Subset("Attempts with the same answer as {}", _same_answer),
+    # The value of these two is a purpose of the audit, or "total".
+    "spend": Subset("The spend on {}", _charged(lambda charge: charge.spend.calls), _purpose_name, _CALLS),
+    "retried": Subset(
+        "Retried calls of {}", _charged(lambda charge: charge.retries), _purpose_name, _RETRIES
+    ),
+    "self_reported": Subset(
+        "Scored attempts whose program reported its {}",
+        _scored(lambda task, result, figure: dict(result.attempt.self_report or {}).get(figure) is not None),
+        lambda figure: figure.removesuffix("_usd").replace("_", " "),
+    ),
 }
-
-
-def _of_pair(arm: StudyArm, baseline: StudyArm, selection: Selection) -> Iterator[Found]:
-    keeps = _OF_PAIRS[selection.subset]
-    for ours, theirs in arm.paired_with(baseline):
-        if keeps(ours, theirs, selection.value):
-            yield from ((baseline, result) for result in theirs.scored)
-            yield from ((arm, result) for result in ours.scored)
-
-
-def _of_run(study: Study, selection: Selection) -> Iterator[Found]:
-    run = study.runs[selection.run or ""]
-    if selection.subset == "same_answer":
-        attempt = {result.attempt.id: result.attempt for result in run.results}[selection.value]
-        answers = {(attempt.task_id, attempt.candidate)}
-    elif selection.subset == "disputed":
-        ours = run.verdicts.get(run.judge, {})
-        answers = {
-            answer
-            for answer, verdict in run.verdicts[selection.value].items()
-            if answer in ours
-            and ours[answer].correct != verdict.correct
-            and run.tasks[answer[0]].kind == "open"
-        }
-    else:
-        raise KeyError(selection.subset)
-    for arm in study.arms.values():
-        for result in arm.results if arm.run is run else []:
-            if (result.attempt.task_id, result.attempt.candidate) in answers:
-                yield arm, result

@@ -1,3 +1,5 @@
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -12,12 +14,9 @@ def view(
 ) -> None:
     """Browse runs in a web page, from any number down to what the agent saw."""
     import asyncio
-    import contextlib
     import gc
     import signal
     import sys
-    import threading
-    import webbrowser
 
     from vialscope.cli.collector import collector_paused
     from vialscope.terminal import say
@@ -37,7 +36,21 @@ def view(
             print(address, flush=True)
             say("Press Ctrl+C to stop the viewer.", "dim")
             if sys.stdin.isatty() and sys.stdout.isatty():
-                threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+                stack.enter_context(_browser_at(address))
             await stopped.wait()
 
     asyncio.run(serve())
+
+
+@contextlib.contextmanager
+def _browser_at(address: str) -> Iterator[None]:
+    """By way of a private file, since other users can read a browser's command line, and so the token."""
+    import tempfile
+    import threading
+    import webbrowser
+
+    with tempfile.TemporaryDirectory(prefix="vialscope-") as folder:
+        redirect = Path(folder, "open.html")
+        redirect.write_text(f'<meta http-equiv="refresh" content="0;url={address}">', encoding="utf-8")
+        threading.Thread(target=webbrowser.open, args=(redirect.as_uri(),), daemon=True).start()
+        yield

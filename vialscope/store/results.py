@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from pydantic import JsonValue
 
@@ -15,6 +16,11 @@ _SUMS = (
     "coalesce(sum(unknown_usage), 0), coalesce(sum(unpriced), 0)"
 )
 _NOTHING = Spend()
+
+
+class Charge(NamedTuple):
+    spend: Spend
+    retries: int
 
 
 def set_judge(store: Store, name: str, basis: str) -> None:
@@ -74,6 +80,18 @@ def load_result(store: Store, attempt_id: str) -> Result:
 
 def total_spend(store: Store) -> Spend:
     return _spends(store, "''", "1")[""]
+
+
+def charges_by_attempt(store: Store) -> dict[str | None, dict[str, Charge]]:
+    """The whole ledger, by attempt and role. None has the calls that belong to no attempt."""
+    retries = "sum(json_extract(record, '$.retry') > 0)"
+    charges: dict[str | None, dict[str, Charge]] = {}
+    for attempt_id, role, retried, *sums in store.query(
+        f"SELECT attempt_id, role, {retries}, {_SUMS} FROM calls GROUP BY 1, 2"
+    ):
+        spend = Spend(**dict(zip(Spend.model_fields, sums, strict=True)))
+        charges.setdefault(attempt_id, {})[role] = Charge(spend, retried)
+    return charges
 
 
 def _spends(store: Store, key: str, where: str, *values: str) -> dict[str, Spend]:

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from vialscope import formatting
-from vialscope.analysis.cost.money import cost_bound, cost_of, tokens_bound, tokens_of
+from vialscope.analysis.cost.money import cost_bound, cost_of, ratio, tokens_bound, tokens_of
 from vialscope.records import Attempt, Result, Spend
 
 State = Literal["right", "wrong", "unanswered", "ungraded", "running", "waiting", "error"]
@@ -30,14 +30,16 @@ def state_of(result: Result, live: bool) -> State:
     return "ungraded" if result.correct is None else "right" if result.correct else "wrong"
 
 
-def tokens(spend: Spend) -> str:
-    return (
-        formatting.tokens(tokens_of(spend), tokens_bound(spend)) if spend.calls else formatting.NOT_APPLICABLE
-    )
+def tokens(spend: Spend, attempts: int = 1) -> str:
+    if not spend.calls:
+        return formatting.NOT_APPLICABLE
+    return formatting.tokens(ratio(tokens_of(spend), attempts), tokens_bound(spend))
 
 
-def cost(spend: Spend) -> str:
-    return formatting.dollars(cost_of(spend), cost_bound(spend)) if spend.calls else formatting.NOT_APPLICABLE
+def cost(spend: Spend, attempts: int = 1) -> str:
+    if not spend.calls:
+        return formatting.NOT_APPLICABLE
+    return formatting.dollars(ratio(cost_of(spend), attempts), cost_bound(spend))
 
 
 def duration(seconds: float | None) -> str:

@@ -49,6 +49,7 @@ def _environment() -> jinja2.Environment:
     environment.globals.update(
         address=urls.address,
         attempt_address=urls.attempt_address,
+        selection_address=urls.selection_address,
         task_address=urls.task_address,
         file_address=urls.file_address,
         thumbnail_address=urls.thumbnail_address,

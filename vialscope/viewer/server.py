@@ -4,6 +4,7 @@ import asyncio
 import errno
 import io
 import os
+import secrets
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, closing
@@ -45,18 +46,23 @@ _NEVER_CHANGES = {"Cache-Control": "private, max-age=31536000, immutable"}
 
 @asynccontextmanager
 async def serving(folders: Sequence[Path], port: int) -> AsyncIterator[str]:
-    """Gives the viewer's URL once the runs are read and every page is ready to open."""
+    """Gives the viewer's address, with its token, once the runs are read and every page is ready to open."""
     with closing(_listen(port)) as listener, closing(Runs(folders)) as runs:
         await runs.load()
         compile_templates()
+        token = secrets.token_urlsafe(24)
         # An address holds a task's id or an arm's name, which may be long.
         runner = web.AppRunner(
-            _application(runs), access_log=None, shutdown_timeout=1, max_line_size=2**17, max_field_size=2**17
+            _application(runs, token),
+            access_log=None,
+            shutdown_timeout=1,
+            max_line_size=2**17,
+            max_field_size=2**17,
         )
         await runner.setup()
         try:
             await web.SockSite(runner, listener).start()
-            yield f"http://{_HOST}:{listener.getsockname()[1]}/"
+            yield f"http://{_HOST}:{listener.getsockname()[1]}/?token={token}"
         finally:
             await runner.cleanup()
 
@@ -73,9 +79,10 @@ def _listen(port: int) -> socket.socket:
         raise InputError(f"port {port} {why}; give --port another, or 0 for any free one") from None
 
 
-def _application(runs: Runs) -> web.Application:
-    application = web.Application(middlewares=[security.own_origin_only, _explained])
+def _application(runs: Runs, token: str) -> web.Application:
+    application = web.Application(middlewares=[security.guard, _explained])
     application[_RUNS], application[_DECODING] = runs, asyncio.Semaphore(2)
+    application[security.TOKEN] = token
     application.on_response_prepare.append(security.add_headers)
     application.add_routes(
         [

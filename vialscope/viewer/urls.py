@@ -1,7 +1,7 @@
 """The viewer's URLs. Names go in the query, where any character is safe."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Self
 from urllib.parse import urlencode
 
@@ -14,32 +14,36 @@ def address(path: str, /, **query: str | int | None) -> str:
 
 
 @dataclass(frozen=True)
-class Listing:
-    """Which attempts a list holds: a `Selection`, or a subset that only the viewer has."""
+class Listing(Selection):
+    """Which attempts a list holds."""
 
-    subset: str = "all"
-    value: str = ""
-    arm: str | None = None
-    baseline: str | None = None
-    of_run: str | None = None
-    state: str = ""  # narrows the subset to one of readings.STATES
-    sort: str = ""
-
-    @classmethod
-    def of(cls, selection: Selection) -> Self:
-        return cls(selection.subset, selection.value, selection.arm, selection.baseline, selection.run)
+    state: str = ""  # narrows the selection to one of `filters.STATES`
 
     @classmethod
     def from_query(cls, query: Mapping[str, str]) -> Self:
-        return cls(**{name: query[name] for name in cls.__dataclass_fields__ if name in query})
+        return cls(**{name: query[_key(name)] for name in cls.__dataclass_fields__ if _key(name) in query})
+
+    def query(self) -> dict[str, str | None]:
+        return {_key(name): value for name, value in vars(self).items()}
 
     def address(self, **changes: str | int | None) -> str:
-        return address("/attempts", **(asdict(self) | changes))
+        return address("/attempts", **(self.query() | changes))
+
+
+def _key(field: str) -> str:
+    """An attempt's address has a `run` of its own beside its list's."""
+    return "of_run" if field == "run" else field
+
+
+def selection_address(selection: Selection) -> str:
+    if selection.subset == "attempt" and selection.run:
+        return attempt_address(selection.run, selection.value)
+    return Listing(**vars(selection)).address()
 
 
 def attempt_address(run: str, attempt_id: str, within: Listing | None = None) -> str:
     """`within` is the list that the keys step through."""
-    return address("/attempt", run=run, id=attempt_id, **(vars(within) if within else {}))
+    return address("/attempt", run=run, id=attempt_id, **(within.query() if within else {}))
 
 
 def task_address(run: str, task_id: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from pydantic import JsonValue
@@ -19,11 +20,11 @@ from vialscope.analysis.cost.money import (
 )
 from vialscope.analysis.cost.repricing import new_prices, repriced
 from vialscope.formatting import Bound
-from vialscope.records import Arm, Call, Record, Result, RunData, SelfReport, Spend
+from vialscope.records import Arm, Attempt, Call, Record, Result, RunData, SelfReport, Spend
 from vialscope.store.results import read_run
 from vialscope.store.store import Store
 
-_DEAREST = 3
+_MOST_EXPENSIVE = 3
 
 
 class Spread(Record):
@@ -35,7 +36,8 @@ class AttemptSpend(Total):
     id: str
     task_id: str
     turns: int
-    correct: bool
+    correct: bool | None  # None where it is unscored or abandoned
+    abandoned: bool
 
 
 class Gap(Record):
@@ -60,7 +62,7 @@ class ArmAudit(Breakdown):
     cost_per_correct: float | None
     cost_per_attempt: Spread | None
     tokens_per_attempt: Spread | None
-    dearest: list[AttemptSpend]
+    dearest: list[AttemptSpend]  # the most expensive, scored or not
     estimated_input: dict[str, int] | None
     self_report: dict[str, Gap]
     unscored: Total
@@ -80,15 +82,14 @@ def audit_of(store: Store, prices: Mapping[str, JsonValue] | None = None) -> Aud
     with store.transaction():
         models = (model for (model,) in store.query("SELECT DISTINCT model FROM calls"))
         changed = new_prices(prices, models) if prices else {}
-        abandoned = {attempt.id: attempt.arm for attempt in store.attempts(abandoned=True)}
+        abandoned = list(store.attempts(abandoned=True))
         return build_audit(read_run(store), repriced(store.calls(), changed), abandoned, list(changed))
 
 
 def build_audit(
-    run: RunData, calls: Iterable[Call], abandoned: Mapping[str, str], priced_anew: Sequence[str] = ()
+    run: RunData, calls: Iterable[Call], abandoned: Sequence[Attempt], repriced_models: Sequence[str] = ()
 ) -> Audit:
-    """`abandoned` maps the ids of abandoned attempts to their arms."""
-    places: dict[str | None, tuple[str, str]] = {key: (arm, "abandoned") for key, arm in abandoned.items()}
+    places: dict[str | None, tuple[str, str]] = {each.id: (each.arm, "abandoned") for each in abandoned}
     for result in run.results:
         places[result.attempt.id] = (result.attempt.arm, "unscored" if result.correct is None else "scored")
     total = Tally()
@@ -105,17 +106,15 @@ def build_audit(
         by_purpose[purpose].add(call)
         by_arm[arm, purpose].add(call)
         by_attempt[call.attempt_id] = _plus(by_attempt.get(call.attempt_id, nothing), call)
-    scored = defaultdict(list)
-    for result in run.results:
-        if result.correct is not None:
-            spend = by_attempt.get(result.attempt.id, nothing)
-            scored[result.attempt.arm].append(Result(result.attempt, result.verdict, spend))
+    results = defaultdict(list)
+    for result in [*run.results, *(Result(attempt, None, nothing) for attempt in abandoned)]:
+        results[result.attempt.arm].append(replace(result, spend=by_attempt.get(result.attempt.id, nothing)))
     return Audit(
         run=run.name,
         total=total.breakdown(),
         spend={purpose: tally.breakdown() for purpose, tally in by_purpose.items()},
-        arms=[_arm_audit(arm, scored[arm.name], by_arm) for arm in run.arms.values()],
-        repriced=list(priced_anew),
+        arms=[_arm_audit(arm, results[arm.name], by_arm) for arm in run.arms.values()],
+        repriced=list(repriced_models),
     )
 
 
@@ -130,12 +129,16 @@ def _plus(spend: Spend, call: Call) -> Spend:
     )
 
 
-def _arm_audit(arm: Arm, scored: Sequence[Result], tallies: Mapping[tuple[str, str], Tally]) -> ArmAudit:
+def _arm_audit(arm: Arm, results: Sequence[Result], tallies: Mapping[tuple[str, str], Tally]) -> ArmAudit:
+    scored = [result for result in results if result.correct is not None and not result.attempt.abandoned]
     tally = tallies[arm.name, "scored"]
     spend = tally.spend()
     right = sum(bool(result.correct) for result in scored)
     tokens = [result.spend.input_tokens + result.spend.output_tokens for result in scored]
-    order = sorted(range(len(scored)), key=lambda n: (-scored[n].spend.cost_usd, -tokens[n]))
+    by_cost = sorted(
+        (result for result in results if result.spend.calls),
+        key=lambda result: (-result.spend.cost_usd, -(tokens_of(result.spend) or 0)),
+    )
     return ArmAudit(
         **dict(tally.breakdown()),
         arm=arm.name,
@@ -149,7 +152,7 @@ def _arm_audit(arm: Arm, scored: Sequence[Result], tallies: Mapping[tuple[str, s
         if spend.cost_is_known
         else None,
         tokens_per_attempt=None if tokens_of(spend) is None else _spread(tokens),
-        dearest=[_attempt_spend(scored[n]) for n in order[:_DEAREST]],
+        dearest=[_attempt_spend(result) for result in by_cost[:_MOST_EXPENSIVE]],
         estimated_input=tally.input_origins(),
         self_report={name: gap for name in SelfReport.model_fields if (gap := _gap(scored, name))},
         unscored=total_of(tallies[arm.name, "unscored"].spend()),
@@ -171,7 +174,8 @@ def _attempt_spend(result: Result) -> AttemptSpend:
         id=attempt.id,
         task_id=attempt.task_id,
         turns=attempt.activity.turns,
-        correct=bool(result.correct),
+        correct=None if attempt.abandoned else result.correct,
+        abandoned=attempt.abandoned,
     )
 
 

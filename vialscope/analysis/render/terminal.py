@@ -1,11 +1,12 @@
 """Tables on a terminal of any width. What doesn't fit moves to another line or block; nothing is cut."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from rich import box
 from rich.cells import cell_len
 from rich.console import Console
 from rich.padding import Padding
-from rich.table import Table as Grid
+from rich.table import Table as RichTable
 from rich.text import Text
 
 from vialscope.analysis.report.schema import Report
@@ -15,8 +16,7 @@ from vialscope.terminal import plain, printable
 
 _GAP = 2
 _INDENT = "  "
-_LONGEST_HEADING = 18  # longer ones wrap, unless the figures under them are as wide
-_LONGEST_SHORT_NAME = 30
+_LONGEST_HEADING = 18  # a longer word is folded, unless the figures under it are as wide
 _PROSE_WIDTH = 110
 
 
@@ -34,7 +34,7 @@ def print_blocks(blocks: Iterable[Block], console: Console) -> None:
         if any(column.style == "prose" for column in block.columns):
             _print_entries(block, console)
         else:
-            _Layout(block, console).print()
+            _print_table(block, console)
         if block.caption:
             console.print(plain(block.caption, "dim"), width=min(console.width, _PROSE_WIDTH))
 
@@ -56,7 +56,7 @@ def _print_remarks(remarks: Remarks, console: Console) -> None:
 def _print_entries(table: Table, console: Console) -> None:
     for row in table.rows:
         console.print(plain(row.subject.name, "bold"), overflow="fold")
-        grid = Grid.grid(padding=(0, _GAP))
+        grid = RichTable.grid(padding=(0, _GAP))
         grid.add_column(style="dim", overflow="fold")
         grid.add_column(overflow="fold")
         for column, cell in zip(table.columns, row.cells, strict=True):
@@ -64,87 +64,81 @@ def _print_entries(table: Table, console: Console) -> None:
         console.print(Padding(grid, (0, 0, 0, len(_INDENT)), expand=False))
 
 
-def _line(text: str) -> str:
-    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+def _line(text: str, style: str = "") -> Text:
+    return Text(printable(text).replace("\n", "\\n").replace("\t", "\\t"), style)
 
 
-def _padded(text: str, width: int, *, left: bool) -> str:
-    space = " " * (width - cell_len(text))
-    return text + space if left else space + text
+def _print_table(table: Table, console: Console) -> None:
+    """rich would fit a table by cutting its figures, so it is given widths and columns that fit already."""
+    longest_name = max(
+        _line(name).cell_len for name in [table.corner, *(row.subject.name for row in table.rows)]
+    )
+    widths = _column_widths(table, wrap_headings=False)
+    if longest_name + _span(widths) > console.width:
+        widths = _column_widths(table, wrap_headings=True)
+    room = console.width - _span(widths)
+    rows = list(_rows(table, grouped=longest_name > room))
+    longest_name = max(cell_len(table.corner), *(name.cell_len for name, _ in rows))
+    name_width = min(longest_name, max(room, console.width // 3))
+    blocks: list[dict[int, int]] = [{}]
+    for index, width in enumerate(widths):
+        if blocks[-1] and name_width + _span([*blocks[-1].values(), width]) > console.width:
+            blocks.append({})
+        blocks[-1][index] = min(width, console.width - name_width - _GAP)
+    for number, block in enumerate(blocks):
+        if number:
+            console.print()
+        console.print(_rich_table(table, rows, name_width, block))
 
 
-class _Layout:
-    def __init__(self, table: Table, console: Console) -> None:
-        self._table, self._console = table, console
-        self._texts = [[_line(cell.text) for cell in row.cells] for row in table.rows]
-        # The first of these that fits, or else the last.
-        for grouped, wrap_headings in ((False, False), (True, False), (True, True)):
-            self._grouped = grouped
-            self._measure(wrap_headings=wrap_headings)
-            self._names = [
-                _INDENT + _line(row.subject.short)
-                if self._grouped and row.subject.group
-                else _line(row.subject.name)
-                for row in table.rows
-            ]
-            sizes = [cell_len(table.corner), *map(cell_len, self._names)]
-            room = console.width - self._span(range(len(self._widths)))
-            if max(sizes) <= room:
-                break
-        # A name that is longer still gets a line of its own.
-        longest = max(room, min(_LONGEST_SHORT_NAME, console.width // 3), sizes[0])
-        self._name_width = max(size for size in sizes if size <= longest)
+def _span(widths: Iterable[int]) -> int:
+    return sum(_GAP + width for width in widths)
 
-    def _measure(self, *, wrap_headings: bool) -> None:
-        self._headings: list[list[str]] = []
-        self._widths: list[int] = []
-        for index, column in enumerate(self._table.columns):
-            title = _line(column.title)
-            width = max(cell_len(texts[index]) for texts in self._texts)
-            parts = title.split() if wrap_headings else [title]
-            longest_part = max(map(cell_len, parts), default=1)
-            width = max(width, min(longest_part, _LONGEST_HEADING) if wrap_headings else longest_part)
-            self._headings.append([line.plain.rstrip() for line in Text(title).wrap(self._console, width)])
-            self._widths.append(width)
 
-    def _span(self, columns: Iterable[int]) -> int:
-        return sum(_GAP + self._widths[index] for index in columns)
+def _column_widths(table: Table, *, wrap_headings: bool) -> list[int]:
+    widths = []
+    for index, column in enumerate(table.columns):
+        title = _line(column.title).plain
+        longest_word = min(max(map(cell_len, title.split()), default=1), _LONGEST_HEADING)
+        figures = max(_line(row.cells[index].text).cell_len for row in table.rows)
+        widths.append(max(figures, longest_word if wrap_headings else cell_len(title)))
+    return widths
 
-    def print(self) -> None:
-        blocks: list[list[int]] = [[]]
-        for index in range(len(self._widths)):
-            if blocks[-1] and self._name_width + self._span([*blocks[-1], index]) > self._console.width:
-                blocks.append([])
-            blocks[-1].append(index)
-        for number, columns in enumerate(blocks):
-            if number:
-                self._console.print()
-            self._print_block(columns)
 
-    def _print_block(self, columns: Sequence[int]) -> None:
-        depth = max(len(self._headings[index]) for index in columns)
-        stacked = [[""] * (depth - len(heading)) + heading for heading in self._headings]
-        for level in range(depth):
-            corner = self._table.corner if level == depth - 1 else ""
-            self._print_line(corner, {index: stacked[index][level] for index in columns}, heading=True)
-        self._console.print(
-            "─" * min(self._console.width, self._name_width + self._span(columns)), style="dim"
+def _rows(table: Table, *, grouped: bool) -> Iterator[tuple[Text, list[Text]]]:
+    """Grouped rows have their short names, under a row for the model."""
+    group = ""
+    for row in table.rows:
+        subject = row.subject
+        if grouped and subject.group not in ("", group):
+            yield _line(subject.group, "bold"), []
+        group = subject.group
+        name = _INDENT + subject.short if grouped and group else subject.name
+        yield _line(name), [_line(cell.text) for cell in row.cells]
+
+
+def _rich_table(
+    table: Table, rows: Sequence[tuple[Text, list[Text]]], name_width: int, widths: Mapping[int, int]
+) -> RichTable:
+    made = RichTable(
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+        padding=(0, _GAP - 1, 0, 0),  # the box adds a space of its own
+        header_style="dim",
+        border_style="dim",
+    )
+    made.add_column(_line(table.corner), width=name_width, overflow="fold")
+    for index, width in widths.items():
+        column = table.columns[index]
+        made.add_column(
+            _line(column.title),
+            width=width,
+            overflow="fold",
+            vertical="bottom",
+            justify="left" if column.style == "words" else "right",
+            style="bold" if column.style == "headline" else "",
         )
-        group = ""
-        for row, name, texts in zip(self._table.rows, self._names, self._texts, strict=True):
-            if self._grouped and row.subject.group not in ("", group):
-                self._console.print(Text(_line(row.subject.group), "bold"), overflow="fold")
-            group = row.subject.group
-            fits = cell_len(name) <= self._name_width
-            if not fits:
-                self._console.print(Text(name), overflow="fold")
-            self._print_line(name if fits else "", {index: texts[index] for index in columns})
-
-    def _print_line(self, name: str, texts: dict[int, str], *, heading: bool = False) -> None:
-        line = Text(_padded(name, self._name_width, left=True), "dim" if heading else "")
-        for index, text in texts.items():
-            style = self._table.columns[index].style
-            padded = _padded(text, self._widths[index], left=style == "words")
-            line.append(" " * _GAP + padded, "bold" if style == "headline" and not heading else "")
-        line.rstrip()
-        self._console.print(line, soft_wrap=True)
+    for name, texts in rows:
+        made.add_row(name, *(texts[index] for index in widths if texts))
+    return made

@@ -1,9 +1,10 @@
 """The audit as tables."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from vialscope import formatting
-from vialscope.analysis.cost.audit import ArmAudit, Audit, Gap, Spread
+from vialscope.analysis.cost.audit import ArmAudit, AttemptSpend, Audit, Gap, Spread
 from vialscope.analysis.cost.ledger import UNATTRIBUTED, Breakdown
 from vialscope.analysis.cost.money import Total, cost_bound, tokens_bound, tokens_of
 from vialscope.analysis.report.caveats import ABOUT_THE_STAND_IN
@@ -16,10 +17,10 @@ from vialscope.analysis.tables.table import (
     Column,
     Remark,
     Remarks,
-    Row,
     Selection,
     Subject,
     Table,
+    TableRow,
 )
 from vialscope.formatting import Bound
 from vialscope.records import STAND_IN
@@ -42,7 +43,17 @@ _TOTAL_COLUMNS = (
 
 
 def audit_blocks(audit: Audit) -> list[Block]:
-    makers = (_purposes, _tokens, _costs, _cache, _origins, _per_attempt, _dearest, _self_reports, _set_aside)
+    makers = (
+        _purposes,
+        _tokens,
+        _costs,
+        _cache,
+        _origins,
+        _per_attempt,
+        _most_expensive,
+        _self_reports,
+        _set_aside,
+    )
     blocks: list[Block] = [table for make in makers if (table := make(audit)).rows]
     remarks = [Remark(text) for text in _remarks(audit)]
     return [*blocks, *([Remarks("notes", "What qualifies these figures", {"": remarks})] if remarks else [])]
@@ -60,22 +71,32 @@ def _scored(audit: Audit) -> list[ArmAudit]:
     return [arm for arm in audit.arms if arm.scored]
 
 
-def _total_cells(total: Total) -> list[Cell]:
-    bound = tokens_bound(total.spend)
+def _spend_of(audit: Audit, arm: ArmAudit | None, purpose: str = "scored", sort: str = "cost") -> Selection:
+    return Selection("spend", purpose, arm.arm if arm else None, run=audit.run, sort=sort)
+
+
+def _retried(spend: Selection | None) -> Selection | None:
+    return spend and replace(spend, subset="retried", sort="")
+
+
+def _total_cells(total: Total, behind: Selection | None) -> list[Cell]:
+    bound, by_tokens = tokens_bound(total.spend), behind and replace(behind, sort="tokens")
     return [
-        cells.count(total.calls),
-        cells.count(total.input_tokens, bound=bound),
-        cells.count(total.output_tokens, bound=bound),
-        cells.dollars(total.cost_usd, cost_bound(total.spend)),
+        cells.count(total.calls, behind),
+        cells.count(total.input_tokens, by_tokens, bound),
+        cells.count(total.output_tokens, by_tokens, bound),
+        cells.dollars(total.cost_usd, cost_bound(total.spend), behind),
     ]
 
 
 def _purposes(audit: Audit) -> Table:
-    parts = {name: audit.spend[purpose] for purpose, name in PURPOSES.items() if purpose in audit.spend}
-    rows = [
-        Row(Subject(name, item=name), [*_total_cells(part), cells.count(part.retries)])
-        for name, part in {**parts, "total": audit.total}.items()
-    ]
+    parts = {purpose: audit.spend[purpose] for purpose in PURPOSES if purpose in audit.spend}
+    rows = []
+    for purpose, part in {**parts, "total": audit.total}.items():
+        name = PURPOSES.get(purpose, purpose)
+        behind = None if purpose == "preflight" else _spend_of(audit, None, purpose)
+        figures = [*_total_cells(part, behind), cells.count(part.retries, _retried(behind))]
+        rows.append(TableRow(Subject(name, item=name), figures))
     columns = [*_TOTAL_COLUMNS, Column("retries", "Retries")]
     caption = "Every call in the ledger. The tables of arms that follow are of their scored attempts."
     return Table("spend", "The run's spend", "Purpose", columns, rows, caption)
@@ -95,10 +116,10 @@ def _tokens(audit: Audit) -> Table:
     ]
     rows = []
     for arm in _scored(audit):
-        bound = tokens_bound(arm.spend)
-        figures = [cells.count(getattr(arm, column.key), bound=bound) for column in columns[:-1]]
-        reasoning = cells.count(arm.reasoning_tokens, bound=_reasoning_bound(arm, bound))
-        rows.append(Row(_subject(arm), [*figures, reasoning]))
+        bound, behind = tokens_bound(arm.spend), _spend_of(audit, arm, sort="tokens")
+        figures = [cells.count(getattr(arm, column.key), behind, bound) for column in columns[:-1]]
+        reasoning = cells.count(arm.reasoning_tokens, behind, _reasoning_bound(arm, bound))
+        rows.append(TableRow(_subject(arm), [*figures, reasoning]))
     return Table("tokens", "Tokens", "Arm", columns, rows)
 
 
@@ -113,15 +134,16 @@ def _costs(audit: Audit) -> Table:
     ]
     rows = []
     for arm in _scored(audit):
-        bound = cost_bound(arm.spend)
+        bound, behind = cost_bound(arm.spend), _spend_of(audit, arm)
         figures = [
             cells.dollars(
                 getattr(arm.costs, column.key, None),
                 _reasoning_bound(arm, bound) if column.key == "reasoning" else bound,
+                behind,
             )
             for column in columns[:-1]
         ]
-        rows.append(Row(_subject(arm), [*figures, cells.dollars(arm.cost_usd, bound)]))
+        rows.append(TableRow(_subject(arm), [*figures, cells.dollars(arm.cost_usd, bound, behind)]))
     return Table("costs", "Cost", "Arm", columns, rows)
 
 
@@ -133,19 +155,19 @@ def _cache(audit: Audit) -> Table:
         Column("cache_saved_usd", "Saved by caching"),
     ]
     rows = [
-        Row(
+        TableRow(
             _subject(arm),
             [
-                cells.count(arm.calls),
-                cells.count(arm.retries),
-                cells.rate(arm.cache_hit_rate),
-                cells.dollars(arm.cache_saved_usd, "uncertain" if cost_bound(arm.spend) else None),
+                cells.count(arm.calls, behind := _spend_of(audit, arm)),
+                cells.count(arm.retries, _retried(behind)),
+                cells.rate(arm.cache_hit_rate, behind),
+                cells.dollars(arm.cache_saved_usd, "uncertain" if cost_bound(arm.spend) else None, behind),
             ],
         )
         for arm in _scored(audit)
     ]
     caption = (
-        "The hit rate is the share of input read from the cache. The saving is net of dearer cache writes."
+        "The hit rate is the share of input read from the cache. The saving is net of costlier cache writes."
     )
     caption += cells.bounds_key(cell for row in rows for cell in row.cells)
     return Table("cache", "Calls and caching", "Arm", columns, rows, caption)
@@ -156,10 +178,11 @@ def _origins(audit: Audit) -> Table:
         (arm, arm.estimated_input) for arm in _scored(audit) if arm.estimated_input and arm.input_tokens
     ]
     shown = [key for key in _ORIGINS if key != UNATTRIBUTED or any(tokens[key] for _, tokens in estimates)]
-    rows = [
-        Row(_subject(arm), [*(cells.count(tokens[key]) for key in shown), _total_cells(arm)[1]])
-        for arm, tokens in estimates
-    ]
+    rows = []
+    for arm, tokens in estimates:
+        behind = _spend_of(audit, arm, sort="tokens")
+        metered = cells.count(arm.input_tokens, behind, tokens_bound(arm.spend))
+        rows.append(TableRow(_subject(arm), [*(cells.count(tokens[key], behind) for key in shown), metered]))
     columns = [
         *(Column(key, _ORIGINS[key]) for key in shown),
         Column("input_tokens", "Metered", style="headline"),
@@ -181,20 +204,20 @@ def _per_attempt(audit: Audit) -> Table:
     ]
     rows = []
     for arm in _scored(audit):
-        behind, bound = Selection("scored", arm=arm.arm), cost_bound(arm.spend)
+        behind, bound = Selection("scored", arm=arm.arm, run=audit.run, sort="cost"), cost_bound(arm.spend)
         row = [
             *(
-                cells.tokens(value, tokens_bound(arm.spend), behind)
+                cells.tokens(value, tokens_bound(arm.spend), replace(behind, sort="tokens"))
                 for value in figures(arm.tokens_per_attempt)
             ),
             *(cells.dollars(value, bound, behind) for value in figures(arm.cost_per_attempt)),
             cells.dollars(arm.cost_per_correct, bound, behind) if arm.right else Cell("none right"),
         ]
-        rows.append(Row(_subject(arm), row))
+        rows.append(TableRow(_subject(arm), row))
     return Table("per_attempt", "One attempt", "Arm", columns, rows)
 
 
-def _dearest(audit: Audit) -> Table:
+def _most_expensive(audit: Audit) -> Table:
     columns = [
         Column("task_id", "Task", style="words"),
         Column("turns", "Turns"),
@@ -203,27 +226,37 @@ def _dearest(audit: Audit) -> Table:
         Column("correct", "Verdict"),
     ]
     rows = [
-        Row(
+        TableRow(
             _subject(arm, each.id),
             [
-                Cell(formatting.shortened(each.task_id, 36), each.task_id),
-                cells.count(each.turns),
-                cells.tokens(tokens_of(each.spend), tokens_bound(each.spend)),
-                cells.dollars(each.cost_usd, cost_bound(each.spend)),
-                cells.words("right" if each.correct else "wrong"),
+                Cell(
+                    formatting.shortened(each.task_id, 36),
+                    each.task_id,
+                    behind=(itself := Selection("attempt", each.id, run=audit.run)),
+                ),
+                cells.count(each.turns, itself),
+                cells.tokens(tokens_of(each.spend), tokens_bound(each.spend), itself),
+                cells.dollars(each.cost_usd, cost_bound(each.spend), itself),
+                cells.words(_outcome(each), itself),
             ],
         )
         for arm in audit.arms
         for each in arm.dearest
     ]
-    return Table("dearest", "The dearest attempts", "Attempt", columns, rows)
+    return Table("dearest", "The most expensive attempts", "Attempt", columns, rows)
 
 
-def _gap_cells(figure: str, gap: Gap) -> list[Cell]:
+def _outcome(attempt: AttemptSpend) -> str:
+    if attempt.abandoned:
+        return "abandoned"
+    return "unscored" if attempt.correct is None else "right" if attempt.correct else "wrong"
+
+
+def _gap_cells(figure: str, gap: Gap, behind: Selection) -> list[Cell]:
     written = formatting.dollars if figure == "cost_usd" else formatting.whole
     bound: Bound | None = "at_most" if gap.metered_bound else None
     share = gap.gap / gap.metered if gap.gap is not None and gap.metered else None
-    return [
+    figures = [
         cells.count(gap.attempts),
         Cell(written(gap.reported, None), gap.reported),
         Cell(written(gap.metered, gap.metered_bound), gap.metered, bound=gap.metered_bound),
@@ -232,6 +265,7 @@ def _gap_cells(figure: str, gap: Gap) -> list[Cell]:
         if share is None
         else Cell(f"{formatting.SIGNS[bound]}{formatting.points(share)}%", share),
     ]
+    return [replace(cell, behind=behind) for cell in figures]
 
 
 def _self_reports(audit: Audit) -> Table:
@@ -243,7 +277,10 @@ def _self_reports(audit: Audit) -> Table:
         Column("gap_share", "Gap %", style="headline"),
     ]
     rows = [
-        Row(_subject(arm, _FIGURES[figure]), _gap_cells(figure, gap))
+        TableRow(
+            _subject(arm, _FIGURES[figure]),
+            _gap_cells(figure, gap, Selection("self_reported", figure, arm.arm, run=audit.run)),
+        )
         for arm in audit.arms
         for figure, gap in arm.self_report.items()
     ]
@@ -254,7 +291,7 @@ def _self_reports(audit: Audit) -> Table:
 
 def _set_aside(audit: Audit) -> Table:
     rows = [
-        Row(_subject(arm, name), _total_cells(part))
+        TableRow(_subject(arm, name), _total_cells(part, _spend_of(audit, arm, name)))
         for arm in audit.arms
         for name, part in (("unscored", arm.unscored), ("abandoned", arm.abandoned))
         if part.calls
@@ -274,4 +311,4 @@ def _remarks(audit: Audit) -> Iterator[str]:
     if any(arm.unknown_reasoning_calls for arm in audit.arms):
         yield "Some replies didn't say how much of their output was reasoning; the output includes it."
     if audit.repriced:
-        yield f"Priced anew: {', '.join(audit.repriced)}. The run folder keeps its own prices."
+        yield f"Priced again: {', '.join(audit.repriced)}. The run folder keeps its own prices."

@@ -17,7 +17,7 @@ def rate(value: float | None, behind: Selection | None = None) -> Cell:
 
 
 def count(value: int | None, behind: Selection | None = None, bound: Bound | None = None) -> Cell:
-    return Cell(formatting.whole(value, bound), value, bound=bound, behind=behind if value else None)
+    return Cell(formatting.whole(value, bound), value, bound=bound, behind=behind)
 
 
 def number(value: float | None, behind: Selection | None = None, places: int = 2) -> Cell:

@@ -8,7 +8,7 @@ from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.cells import Names
 from vialscope.analysis.tables.diagnostics import trust_tables
 from vialscope.analysis.tables.summary import category_table, closing_remarks, headline_tables, paired
-from vialscope.analysis.tables.table import Block, Cell, Column, Row, Selection, Subject, Table
+from vialscope.analysis.tables.table import Block, Cell, Column, Selection, Subject, Table, TableRow
 
 OUTCOMES = {
     "right_both": "Right both ways",
@@ -49,19 +49,19 @@ def _intervals(report: Report, names: Names) -> Table:
     shown = 5 if all(arm.complete for arm in report.arms) else len(columns)
     rows = []
     for arm in report.arms:
-        scored, unscored = Selection("scored", arm=arm.arm), Selection("unscored", arm=arm.arm)
+        scored, planned = Selection("scored", arm=arm.arm), Selection(arm=arm.arm)
         no_spread = arm.ci95_rerun and arm.ci95_rerun[0] == arm.ci95_rerun[1]
         rerun = "no spread" if no_spread else formatting.percent_range(arm.ci95_rerun)
         figures = [
             Cell(f"{arm.scored:,}/{arm.attempts:,}", arm.scored, behind=scored),
             cells.count(arm.right, Selection("right", arm=arm.arm)),
-            cells.count(arm.clusters),
+            cells.count(arm.clusters, scored),
             Cell(formatting.percent_range(arm.ci95), interval=arm.ci95, behind=scored),
             Cell(rerun, interval=arm.ci95_rerun, behind=scored),
-            cells.rate(arm.accuracy_all_wrong, unscored),
-            cells.rate(arm.accuracy_all_right, unscored),
+            cells.rate(arm.accuracy_all_wrong, planned),
+            cells.rate(arm.accuracy_all_right, planned),
         ]
-        rows.append(Row(names.of_arm(arm.arm), figures[:shown]))
+        rows.append(TableRow(names.of_arm(arm.arm), figures[:shown]))
     caption = (
         f"95% intervals for accuracy on other tasks like these (ci95, clustered by {report.cluster}), and "
         "on a re-run of these very tasks (ci95_rerun, the VIALS paper's)."
@@ -80,12 +80,12 @@ def _pass_rates(report: Report, names: Names) -> Iterator[Table]:
     for arm in report.arms:
         missing = [cells.BLANK] * (most - arm.rollouts)
         once = [
-            cells.rate(each.pass_any, Selection("pass_any", str(each.k), arm.arm)) for each in arm.pass_at
+            cells.rate(each.pass_any, Selection("rollouts", str(each.k), arm.arm)) for each in arm.pass_at
         ]
         always = [
-            cells.rate(each.pass_all, Selection("pass_all", str(each.k), arm.arm)) for each in arm.pass_at
+            cells.rate(each.pass_all, Selection("rollouts", str(each.k), arm.arm)) for each in arm.pass_at
         ]
-        rows.append(Row(names.of_arm(arm.arm), [*once, *missing, *[*always, *missing][1:]]))
+        rows.append(TableRow(names.of_arm(arm.arm), [*once, *missing, *[*always, *missing][1:]]))
     caption = "The chance that at least one of k rollouts is right (pass@k), and that all are (pass^k)."
     yield Table("pass_at", "Right at least once, and every time", "Arm", columns, rows, caption)
 
@@ -104,17 +104,18 @@ def _modes(report: Report, names: Names) -> Table:
     rows = []
     for each in report.comparisons:
         behind, detectable = paired(each), each.detectable_delta
+        ours, theirs = paired(each, "side", "arm"), paired(each, "side", "baseline")
         figures = [
             cells.count(each.tasks, behind),
-            cells.rate(each.baseline_accuracy, behind),
-            cells.rate(each.accuracy, behind),
-            cells.tokens(each.baseline_tokens_per_attempt, each.baseline_tokens_bound, behind),
-            cells.tokens(each.tokens_per_attempt, each.tokens_bound, behind),
-            cells.dollars(each.baseline_cost_per_attempt, each.baseline_cost_bound, behind),
-            cells.dollars(each.cost_per_attempt, each.cost_bound, behind),
+            cells.rate(each.baseline_accuracy, theirs),
+            cells.rate(each.accuracy, ours),
+            cells.tokens(each.baseline_tokens_per_attempt, each.baseline_tokens_bound, theirs),
+            cells.tokens(each.tokens_per_attempt, each.tokens_bound, ours),
+            cells.dollars(each.baseline_cost_per_attempt, each.baseline_cost_bound, theirs),
+            cells.dollars(each.cost_per_attempt, each.cost_bound, ours),
             Cell("nothing" if detectable is None else f"±{detectable * 100:.1f}", detectable, behind=behind),
         ]
-        rows.append(Row(names.of_comparison(each), figures))
+        rows.append(TableRow(names.of_comparison(each), figures))
     caption = (
         "The baseline is the second arm. Tokens and cost are for one attempt. The last column is the "
         "smallest true difference, in points, that such a run finds four times in five."
@@ -131,11 +132,11 @@ def _outcomes(report: Report, names: Names) -> Table:
                 Cell(
                     f"{n:,} ({formatting.percent(n / each.tasks)})",
                     n,
-                    behind=paired(each, "outcome", name) if n else None,
+                    behind=paired(each, "outcome", name),
                 )
                 for name, n in counts.items()
             ]
-            rows.append(Row(names.of_comparison(each), figures))
+            rows.append(TableRow(names.of_comparison(each), figures))
     caption = (
         "A task is right where more than half its rollouts are. Rescued tasks are the perception gap, "
         "and those wrong both ways the interpretation gap."
@@ -160,7 +161,7 @@ def _frontier(report: Report, names: Names) -> Table:
             cells.rate(arm.accuracy, scored),
             cells.BLANK if arm.on_frontier is None else cells.words("yes" if arm.on_frontier else "no"),
         ]
-        rows.append(Row(names.of_arm(arm.arm), figures))
+        rows.append(TableRow(names.of_arm(arm.arm), figures))
     caption = "For one attempt. An arm is on the frontier where no other is both as cheap and as accurate."
     caption += cells.bounds_key(cell for row in rows for cell in row.cells)
     if any(arm.on_frontier is None and arm.cost_bound for arm in report.arms):
@@ -173,7 +174,7 @@ def _cost_caps(report: Report, names: Names) -> Table:
     caps = [cap.cap_usd for cap in arms[0].cost_caps] if arms else []
     columns = [Column("accuracy", formatting.round_dollars(cap), str(cap), "shaded") for cap in caps]
     rows = [
-        Row(
+        TableRow(
             names.of_arm(arm.arm),
             [
                 cells.rate(cap.accuracy, Selection("under_cap", str(cap.cap_usd), arm.arm))
@@ -205,14 +206,20 @@ def _routing(report: Report, names: Names) -> Table:
         ways += [("always", 1.0, each.accuracy, each.cost_per_attempt, each.cost_bound)]
         agent = names.of_comparison(each).name
         for policy, escalated, accuracy, cost, bound in ways:
-            when, behind = POLICIES.get(policy, policy), paired(each)
+            when = POLICIES.get(policy, policy)
+            called, answers, paid = (
+                paired(each, subset, policy)
+                if policy in POLICIES
+                else paired(each, "side", "arm" if escalated else "baseline")
+                for subset in ("escalated", "routed_answers", "routed_spend")
+            )
             figures = [
-                cells.rate(escalated, paired(each, "escalated", policy) if policy in POLICIES else None),
-                cells.rate(accuracy, behind),
-                cells.dollars(cost, bound, behind),
+                cells.rate(escalated, called),
+                cells.rate(accuracy, answers),
+                cells.dollars(cost, bound, paid),
             ]
             rows.append(
-                Row(Subject(f"{agent}, {when}", when, agent, each.arm, each.baseline, policy), figures)
+                TableRow(Subject(f"{agent}, {when}", when, agent, each.arm, each.baseline, policy), figures)
             )
     caption = (
         "For one task, from the stored attempts, with no look at the reference. Checking for disagreement "

@@ -6,7 +6,7 @@ from vialscope import formatting
 from vialscope.analysis.report.schema import Agreement, FailureModes, Report
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.cells import Names
-from vialscope.analysis.tables.table import Cell, Column, Row, Selection, Subject, Table
+from vialscope.analysis.tables.table import Cell, Column, Selection, Subject, Table, TableRow
 from vialscope.grader.schemes import SCHEMES
 
 _LONGEST_QUOTE = 400
@@ -57,7 +57,7 @@ def _confidence(report: Report, names: Names) -> Table:
                 cells.count(each.unstated, none),
                 cells.words("yes" if each.too_few else "no"),
             ]
-            rows.append(Row(names.of_arm(arm.arm), figures))
+            rows.append(TableRow(names.of_arm(arm.arm), figures))
     caption = "Attempts, by the confidence that the model gave, from 1 (a guess) to 5 (clear)."
     return Table("confidence", "Stated confidence", "Arm", columns, rows, caption)
 
@@ -69,7 +69,7 @@ def _failure_modes(scheme: str, by_arm: dict[str, FailureModes], names: Names) -
         *(Column("share", name, code, "shaded") for code, name in modes.items()),
     ]
     rows = [
-        Row(
+        TableRow(
             names.of_arm(arm),
             [
                 Cell(
@@ -112,14 +112,14 @@ def _agreement(report: Report) -> Table:
     ]
     rows = []
     for each in report.agreement:
-        behind = Selection("disputed", each.other, run=each.run)
+        both = Selection("also_judged", each.other, run=each.run)
         figures = [
-            cells.count(each.answers),
-            cells.rate(each.agreement, behind),
-            cells.number(each.kappa, behind),
-            cells.count(len(each.disagreements), behind),
+            cells.count(each.answers, both),
+            cells.rate(each.agreement, both),
+            cells.number(each.kappa, both),
+            cells.count(len(each.disagreements), Selection("disputed", each.other, run=each.run)),
         ]
-        rows.append(Row(Subject(_judges(report, each), item=_judges(report, each)), figures))
+        rows.append(TableRow(Subject(_judges(report, each), item=_judges(report, each)), figures))
     caption = "On the distinct answers to open questions that both judged."
     if any(each.kappa is None for each in report.agreement):
         caption += " Kappa is undefined where every verdict is the same."
@@ -140,7 +140,7 @@ def _disagreements(report: Report, agreement: Agreement) -> Table:
         Column("other", agreement.other, style="prose"),
     ]
     rows = [
-        Row(
+        TableRow(
             Subject(
                 name := f"{each.task_id} ({each.attempts[0]})", item=f"{name}, {_judges(report, agreement)}"
             ),

@@ -1,12 +1,13 @@
 """Tables of the kinds that rules score."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import TypeVar
 
 from vialscope.analysis.report.schema import ChoiceScores, CountScores, Report
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.cells import Names
-from vialscope.analysis.tables.table import Cell, Column, Row, Selection, Subject, Table
+from vialscope.analysis.tables.table import Cell, Column, Selection, Subject, Table, TableRow
 
 Scores = TypeVar("Scores")
 
@@ -15,14 +16,14 @@ def rule_tables(report: Report, names: Names) -> list[Table]:
     return [_choices(report, names), _counts(report, names), _boxes(report, names)]
 
 
-def _baselines(title: str, by_arm: Mapping[str, list[Cell]], names: Names) -> Iterator[Row]:
+def _baselines(title: str, by_arm: Mapping[str, list[Cell]], names: Names) -> Iterator[TableRow]:
     """One row where it reads the same on every arm's tasks, and otherwise one for each that differs."""
     distinct: dict[tuple[str, ...], str] = {}
     for arm, figures in by_arm.items():
         distinct.setdefault(tuple(cell.text for cell in figures), arm)
     for arm in distinct.values():
         name = title if len(distinct) == 1 else f"{title}, on the tasks of {names.full(arm)}"
-        yield Row(Subject(name, name, arm=arm if len(distinct) > 1 else "", item=title), by_arm[arm])
+        yield TableRow(Subject(name, name, arm=arm if len(distinct) > 1 else "", item=title), by_arm[arm])
 
 
 def _choices(report: Report, names: Names) -> Table:
@@ -41,7 +42,7 @@ def _choices(report: Report, names: Names) -> Table:
             *(cells.rate(each.by_category.get(name), behind(f"choice/{name}")) for name in categories),
         ]
 
-    rows = [Row(names.of_arm(arm), figures(each, arm)) for arm, each in scores.items()]
+    rows = [TableRow(names.of_arm(arm), figures(each, arm)) for arm, each in scores.items()]
     for title, by_arm in (
         ("chance", {arm: figures(each.chance) for arm, each in baselines.items()}),
         ("most frequent label", {arm: figures(each.most_frequent) for arm, each in baselines.items()}),
@@ -68,7 +69,8 @@ def _with_categories(overall: Scores | None, by_category: Mapping[str, Scores]) 
 
 def _counts(report: Report, names: Names) -> Table:
     def figures(each: CountScores, behind: Selection | None, failures: Cell) -> list[Cell]:
-        errors = [cells.number(each.mae, behind), cells.number(each.rmse, behind)]
+        read = behind and replace(behind, subset="readable")
+        errors = [cells.number(each.mae, read), cells.number(each.rmse, read)]
         return [*errors, cells.rate(each.accuracy, behind), failures]
 
     rows = []
@@ -77,7 +79,7 @@ def _counts(report: Report, names: Names) -> Table:
             value = f"count/{category}" if category else "count"
             failures = cells.count(each.failures, Selection("unreadable", value, arm.arm))
             behind = Selection("kind", value, arm.arm)
-            rows.append(Row(names.of_arm(arm.arm, category), figures(each, behind, failures)))
+            rows.append(TableRow(names.of_arm(arm.arm, category), figures(each, behind, failures)))
     guesses = {
         arm.arm: figures(arm.rules.count_most_frequent, None, cells.BLANK)
         for arm in report.arms
@@ -105,7 +107,7 @@ def _boxes(report: Report, names: Names) -> Table:
                 cells.rate(each.map50, behind),
                 cells.count(each.failures, Selection("unreadable", value, arm.arm)),
             ]
-            rows.append(Row(names.of_arm(arm.arm, category), figures))
+            rows.append(TableRow(names.of_arm(arm.arm, category), figures))
     columns = [
         Column("mean_iou", "Mean IoU", style="headline"),
         Column("map50", "mAP@0.5"),

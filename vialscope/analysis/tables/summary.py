@@ -15,10 +15,9 @@ from vialscope.analysis.tables.table import (
     Column,
     Remark,
     Remarks,
-    Row,
     Selection,
-    Subset,
     Table,
+    TableRow,
 )
 from vialscope.records import RULES
 
@@ -31,7 +30,7 @@ PURPOSES = {
     "preflight": "preflight",
 }
 
-_BEHIND_NOTES: dict[str, tuple[Subset, str]] = {
+_BEHIND_NOTES: dict[str, tuple[str, str]] = {
     "incomplete": ("unscored", ""),
     "error": ("status", "error"),
     "ungraded": ("ungraded", ""),
@@ -69,7 +68,13 @@ def closing_remarks(report: Report) -> list[Remarks]:
         "notes", "What qualifies these figures", {key: each for key, each in about.items() if each}
     )
     runs = {
-        run.run if len(report.runs) > 1 else "": [Remark(_spend(run)), Remark(_verdicts(run))]
+        run.run if len(report.runs) > 1 else "": [
+            Remark(
+                _spend(run),
+                Selection("spend", "total", run=run.run, sort="cost") if run.total.calls else None,
+            ),
+            Remark(_verdicts(run)),
+        ]
         for run in report.runs
     }
     return [*([notes] if report.notes else []), Remarks("runs", "Spend and verdicts", runs)]
@@ -98,7 +103,7 @@ def _arms(report: Report, names: Names) -> Table:
     rows = []
     for arm in report.arms:
         row = _arm_cells(arm)
-        rows.append(Row(names.of_arm(arm.arm), [row[index] for index in shown]))
+        rows.append(TableRow(names.of_arm(arm.arm), [row[index] for index in shown]))
     tasks = {arm.tasks for arm in report.arms if arm.attempts}
     size = f"{formatting.counted(max(tasks), 'task')}, " if len(tasks) == 1 else ""
     if any(arm.attempts < arm.tasks * arm.rollouts for arm in report.arms):
@@ -119,15 +124,15 @@ def _arm_cells(arm: ArmReport) -> list[Cell]:
     return [
         cells.rate(arm.accuracy, scored),
         Cell(formatting.percent_range(arm.ci95), interval=arm.ci95, behind=scored),
-        cells.count(arm.rollouts),
-        cells.rate(arm.pass_any, Selection("pass_any", str(arm.rollouts), arm.arm)),
-        cells.rate(arm.pass_all, Selection("pass_all", str(arm.rollouts), arm.arm)),
-        cells.tokens(arm.tokens_per_attempt, arm.tokens_bound, scored),
-        cells.dollars(arm.cost_per_attempt, arm.cost_bound, scored),
+        cells.count(arm.rollouts, Selection(arm=arm.arm)),
+        cells.rate(arm.pass_any, Selection("rollouts", str(arm.rollouts), arm.arm)),
+        cells.rate(arm.pass_all, Selection("rollouts", str(arm.rollouts), arm.arm)),
+        cells.tokens(arm.tokens_per_attempt, arm.tokens_bound, replace(scored, sort="tokens")),
+        cells.dollars(arm.cost_per_attempt, arm.cost_bound, replace(scored, sort="cost")),
     ]
 
 
-def paired(comparison: Comparison, subset: Subset = "paired", value: str = "") -> Selection:
+def paired(comparison: Comparison, subset: str = "paired", value: str = "") -> Selection:
     return Selection(subset, value, comparison.arm, comparison.baseline)
 
 
@@ -140,7 +145,7 @@ def _comparisons(report: Report, names: Names) -> Table:
         Column("cost_ratio", "Cost"),
     ]
     rows = [
-        Row(
+        TableRow(
             names.of_comparison(each),
             [
                 Cell(formatting.points(each.delta), each.delta, behind=paired(each)),
@@ -165,10 +170,12 @@ def in_order(groups: Sequence[Mapping[str, object]]) -> list[str]:
     )
 
 
-def _accuracy_by(subset: Subset, accuracies: Mapping[str, Mapping[str, float | None]], names: Names) -> Table:
+def _accuracy_by(subset: str, accuracies: Mapping[str, Mapping[str, float | None]], names: Names) -> Table:
     groups = in_order(list(accuracies.values()))
     rows = [
-        Row(names.of_arm(arm), [cells.rate(rates.get(name), Selection(subset, name, arm)) for name in groups])
+        TableRow(
+            names.of_arm(arm), [cells.rate(rates.get(name), Selection(subset, name, arm)) for name in groups]
+        )
         for arm, rates in accuracies.items()
     ]
     columns = [Column("accuracy", name, name, "shaded") for name in groups]

@@ -7,40 +7,17 @@ from typing import Literal
 from vialscope.analysis.statistics import Interval
 from vialscope.formatting import Bound
 
-Subset = Literal[
-    "all",
-    "scored",
-    "right",
-    "unscored",
-    "status",  # value: the status
-    "invalid",
-    "ungraded",
-    "pass_any",  # value: k
-    "pass_all",  # value: k
-    "domain",  # value: its name
-    "category",  # value: its name
-    "kind",  # value: the kind, or "kind/category"
-    "unreadable",  # value: as for "kind"
-    "confidence",  # value: the levels' digits, such as "45"; "" for none stated
-    "failure_mode",  # value: the scheme, or "scheme/code"
-    "under_cap",  # value: dollars
-    "paired",
-    "outcome",  # value: a field of `Outcomes`
-    "escalated",  # value: the policy
-    "disputed",  # value: the other judge
-    "same_answer",  # value: an attempt's id
-]
-
 
 @dataclass(frozen=True)
 class Selection:
-    """The attempts behind a number, in strings that fit a URL. `selection.behind` lists them."""
+    """The attempts that make a number, in strings that fit a URL. See selection.py."""
 
-    subset: Subset
+    subset: str = "all"  # a key of `selection.SUBSETS`
     value: str = ""
-    arm: str | None = None
+    arm: str | None = None  # None for every arm
     baseline: str | None = None
-    run: str | None = None  # in place of an arm, for "disputed" and "same_answer"
+    run: str | None = None  # where this is given, `arm` is the run's own name for it
+    sort: str = ""  # "turns", "tokens", "cost" or "time", largest first
 
 
 @dataclass(frozen=True)
@@ -50,6 +27,11 @@ class Cell:
     interval: Interval | None = None
     bound: Bound | None = None
     behind: Selection | None = None
+
+    @property
+    def link(self) -> Selection | None:
+        """A zero, a blank or an unknown leads nowhere."""
+        return self.behind if self.value or self.interval else None
 
 
 @dataclass(frozen=True)
@@ -73,7 +55,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     subject: Subject
     cells: Sequence[Cell]
 
@@ -84,14 +66,14 @@ class Table:
     title: str
     corner: str  # the heading of the rows' names
     columns: Sequence[Column]
-    rows: Sequence[Row]
+    rows: Sequence[TableRow]
     caption: str = ""
 
 
 @dataclass(frozen=True)
 class Remark:
     text: str
-    behind: Selection | None = None
+    link: Selection | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,12 @@
 // Keeps the page current by changing only what differs, so scroll, focus, typing and open folds survive.
 
+// The cookie has the token by now, so an address that is copied from here gives nothing away.
+const opened = new URL(location);
+if (opened.searchParams.has("token")) {
+  opened.searchParams.delete("token");
+  history.replaceState(null, "", opened);
+}
+
 const page = () => document.getElementById("page");
 const notice = document.getElementById("notice");
 const OFFLINE = "The viewer has stopped, so this page no longer updates.";
@@ -16,6 +23,11 @@ export function tell(message, seconds) {
 }
 
 export const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+
+export function messageIn(html) {
+  const reply = parse(html);
+  return (reply.getElementById("message") ?? reply.body).textContent;
+}
 
 const isSame = (old, fresh) => old.nodeName === fresh.nodeName && old.id === fresh.id;
 
@@ -70,7 +82,7 @@ export async function refresh() {
       shownAddress = address;
       if (response.ok) patch(page(), parse(html).getElementById("page"));
     } else if (page().dataset.tag) {
-      stale(`This page no longer updates. ${parse(html).getElementById("message")?.textContent ?? ""}`);
+      stale(`This page no longer updates. ${messageIn(html)}`);
     }
   } catch {
     stale(OFFLINE);

@@ -58,7 +58,7 @@ async def task(visit: PageContext) -> Page:
     if place is None:
         raise InputError(f"{visit.run} has no task {task_id!r}")
     row, names = snapshot.rows[place], Names(snapshot.report)
-    abandoned = [found for found in snapshot.abandoned if found[1].attempt.task_id == task_id]
+    abandoned = [found for found in snapshot.index.abandoned if found[1].attempt.task_id == task_id]
     run_names = {arm.run_name for arm in row.by_arm}
     steps = {run: _steps_shown(visit.runs.store(run), row, run) for run in run_names}
     models: dict[str, list[Column]] = {}

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from vialscope.analysis.report.build import report_on
 from vialscope.analysis.report.schema import Report
-from vialscope.analysis.selection import Found
+from vialscope.analysis.selection import ArmResult, AttemptIndex
 from vialscope.analysis.study import Rollouts, Study, StudyArm, arrange
 from vialscope.analysis.tables.details import report_blocks
 from vialscope.analysis.tables.table import Block
 from vialscope.records import Result, Task
 from vialscope.store.folder import open_run
-from vialscope.store.results import load_result, read_run
+from vialscope.store.results import charges_by_attempt, load_result, read_run
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class TaskRow:
     by_arm: dict[StudyArm, Rollouts]
 
     @property
-    def attempts(self) -> list[Found]:
+    def attempts(self) -> list[ArmResult]:
         return [(arm, result) for arm, rollouts in self.by_arm.items() for result in rollouts.results]
 
 
@@ -36,10 +36,10 @@ class Snapshot:
     blocks: list[Block]
     rows: list[TaskRow]
     places: dict[tuple[str, str], int]  # in `rows`, by run and task id
-    abandoned: list[Found]
+    index: AttemptIndex
 
     @cached_property
-    def attempts(self) -> list[Found]:
+    def attempts(self) -> list[ArmResult]:
         """Task by task, as the grid has them."""
         return [found for row in self.rows for found in row.attempts]
 
@@ -52,11 +52,12 @@ class Snapshot:
 
 
 def take_snapshot(folders: Mapping[str, Path]) -> Snapshot:
-    runs = []
+    runs, charges = [], {}
     set_aside: list[tuple[str, Result]] = []
     for name, folder in folders.items():
         with open_run(folder) as store, store.transaction():
             runs.append(replace(read_run(store), name=name))
+            charges[name] = charges_by_attempt(store)
             set_aside += [(name, load_result(store, each.id)) for each in store.attempts(abandoned=True)]
     study = arrange(runs)
     by_key: dict[int, TaskRow] = {}
@@ -68,4 +69,6 @@ def take_snapshot(folders: Mapping[str, Path]) -> Snapshot:
     arms = {(arm.run_name, arm.arm.name): arm for arm in study.arms.values()}
     abandoned = [(arms[run, result.attempt.arm], result) for run, result in set_aside]
     report = report_on(study)
-    return Snapshot(study, report, report_blocks(report), rows, places, abandoned)
+    return Snapshot(
+        study, report, report_blocks(report), rows, places, AttemptIndex(study, abandoned, charges)
+    )
