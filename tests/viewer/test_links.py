@@ -69,7 +69,7 @@ def second_run(folder):
                 run.attempt(arm, box, error < 2, candidate=f"box {error}", verdict={"iou": 1 / (1 + error)})
                 for task in (count, box):
                     run.attempt(arm, task, False, candidate="many", verdict={"valid": False})
-        run.attempt(arms[0], run.task("unpaired"), usages=[used(5000)])
+        run.rollouts(arms[0], run.task("unpaired"), "110", usages=[used(5000)])
     return folder
 
 

@@ -1,6 +1,7 @@
 """Tables on a terminal of any width. What doesn't fit moves to another line or block; nothing is cut."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Mapping
 
 from rich import box
 from rich.cells import cell_len
@@ -11,7 +12,7 @@ from rich.text import Text
 
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables.summary import summary_blocks
-from vialscope.analysis.tables.table import Block, Remarks, Table
+from vialscope.analysis.tables.table import Block, Remarks, Table, TableRow
 from vialscope.terminal import plain, printable
 
 _GAP = 2
@@ -77,8 +78,9 @@ def _print_table(table: Table, console: Console) -> None:
     if longest_name + _span(widths) > console.width:
         widths = _column_widths(table, wrap_headings=True)
     room = console.width - _span(widths)
-    rows = list(_rows(table, grouped=longest_name > room))
-    longest_name = max(cell_len(table.corner), *(name.cell_len for name, _ in rows))
+    # Where the full names leave no room, rows have their short ones, under a line for the model.
+    grouped = longest_name > room
+    longest_name = max(cell_len(table.corner), *(_name(row, grouped).cell_len for row in table.rows))
     name_width = min(longest_name, max(room, console.width // 3))
     blocks: list[dict[int, int]] = [{}]
     for index, width in enumerate(widths):
@@ -88,7 +90,14 @@ def _print_table(table: Table, console: Console) -> None:
     for number, block in enumerate(blocks):
         if number:
             console.print()
-        console.print(_rich_table(table, rows, name_width, block))
+        console.print(_rich_table(table, name_width, block, show_header=True))
+        for group, rows in itertools.groupby(table.rows, lambda row: row.subject.group if grouped else ""):
+            if group:
+                console.print(_line(group, "bold"), overflow="fold")
+            body = _rich_table(table, name_width, block, show_header=False)
+            for row in rows:
+                body.add_row(_name(row, grouped), *(_line(row.cells[index].text) for index in block))
+            console.print(body)
 
 
 def _span(widths: Iterable[int]) -> int:
@@ -105,23 +114,14 @@ def _column_widths(table: Table, *, wrap_headings: bool) -> list[int]:
     return widths
 
 
-def _rows(table: Table, *, grouped: bool) -> Iterator[tuple[Text, list[Text]]]:
-    """Grouped rows have their short names, under a row for the model."""
-    group = ""
-    for row in table.rows:
-        subject = row.subject
-        if grouped and subject.group not in ("", group):
-            yield _line(subject.group, "bold"), []
-        group = subject.group
-        name = _INDENT + subject.short if grouped and group else subject.name
-        yield _line(name), [_line(cell.text) for cell in row.cells]
+def _name(row: TableRow, grouped: bool) -> Text:
+    return _line(_INDENT + row.subject.short if grouped and row.subject.group else row.subject.name)
 
 
-def _rich_table(
-    table: Table, rows: Sequence[tuple[Text, list[Text]]], name_width: int, widths: Mapping[int, int]
-) -> RichTable:
+def _rich_table(table: Table, name_width: int, widths: Mapping[int, int], *, show_header: bool) -> RichTable:
     made = RichTable(
         box=box.SIMPLE_HEAD,
+        show_header=show_header,
         show_edge=False,
         pad_edge=False,
         padding=(0, _GAP - 1, 0, 0),  # the box adds a space of its own
@@ -139,6 +139,4 @@ def _rich_table(
             justify="left" if column.style == "words" else "right",
             style="bold" if column.style == "headline" else "",
         )
-    for name, texts in rows:
-        made.add_row(name, *(texts[index] for index in widths if texts))
     return made
