@@ -33,6 +33,10 @@ Before the script is asked, a request is checked as its provider would check it:
 bytes, image limits, tool results against calls, JSON arguments, and reasoning signatures. Unless a `Say` has
 its own `usage`, tokens follow the request's size, and are cached as that provider would cache them.
 
-As a process: `python -m tests.support.provider [MODULE:FUNCTION] [--delay S] [--port N]` prints one line of
-JSON (`url`, `environment`), and serves until its stdin closes. `GET /stats` returns the counts.
+By default it is a tolerant server with any model. With `strict=True` it is each real provider (see strict/):
+own keys, only current models, only known parameters, and replies in that provider's own manner.
+`provider.rejected` lists what it turned down.
+
+As a process: `python -m tests.support.provider [MODULE:FUNCTION] [--delay S] [--port N] [--strict]` prints
+one line of JSON (`url`, `environment`), and serves until its stdin closes. `GET /stats` returns the counts.
 """

@@ -21,6 +21,7 @@ def main():
     parser.add_argument("script", nargs="?", type=pkgutil.resolve_name, default=always_four)
     parser.add_argument("--delay", type=float, default=0, help="seconds added to every reply")
     parser.add_argument("--port", type=int, default=0)
+    parser.add_argument("--strict", action="store_true", help="be as strict as each real provider")
     options = parser.parse_args()
 
     def delayed(request):
@@ -29,7 +30,7 @@ def main():
             dataclasses.replace(reply, delay=reply.delay + options.delay) if isinstance(reply, Say) else reply
         )
 
-    with ScriptedProvider(delayed, port=options.port, keep_requests=False) as provider:
+    with ScriptedProvider(delayed, port=options.port, strict=options.strict, keep_requests=False) as provider:
         print(json.dumps({"url": provider.url, "environment": provider.environment()}), flush=True)
         sys.stdin.read()
 

@@ -86,9 +86,7 @@ class Anthropic(Wire):
                     raise RejectedError("image exceeds 5 MB maximum")
                 self.add_image(block["source"]["media_type"], block["source"]["data"], result)
             elif block["type"] == "thinking":
-                if unsign(block.get("signature", "")) != block["thinking"]:
-                    raise RejectedError("Invalid `signature` in `thinking` block")
-                self.request.reasoning.append(block["thinking"])
+                self.read_thinking_block(block)
             elif block["type"] == "tool_use":
                 if not isinstance(block["input"], dict) or not re.fullmatch(r"[\w-]+", block["id"]):
                     raise RejectedError("tool_use: input must be an object, and id must match [a-zA-Z0-9_-]+")
@@ -97,6 +95,11 @@ class Anthropic(Wire):
                 answered = self.add_result(block["tool_use_id"], bool(block.get("is_error")))
                 self._read_content(block.get("content") or [], "tool", answered)
             self._note_breakpoint(block)
+
+    def read_thinking_block(self, block):
+        if unsign(block.get("signature", "")) != block["thinking"]:
+            raise RejectedError("Invalid `signature` in `thinking` block")
+        self.request.reasoning.append(block["thinking"])
 
     def _note_breakpoint(self, block):
         if block.get("cache_control"):
@@ -142,6 +145,8 @@ class Anthropic(Wire):
             "stop_reason": "refusal" if say.refusal else "max_tokens" if say.truncated else reason,
             "stop_sequence": None,
         }
+        if say.refusal:
+            reply["stop_details"] = {"type": "refusal", "category": say.category, "explanation": say.refusal}
         if tokens:
             reply["usage"] = {
                 "input_tokens": tokens.input - tokens.cached - tokens.cache_write,

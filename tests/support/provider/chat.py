@@ -39,7 +39,7 @@ class OpenAIWire(Wire):
     @staticmethod
     def error(fault):
         kind = "server_error" if fault.status >= 500 else "invalid_request_error"
-        return {"error": {"message": fault.message, "type": kind, "param": None, "code": fault.code}}
+        return {"error": {"message": fault.message, "type": kind, "param": fault.param, "code": fault.code}}
 
 
 class Chat(OpenAIWire):
@@ -60,12 +60,7 @@ class Chat(OpenAIWire):
         if content is None and not message.get("tool_calls"):
             raise RejectedError("Invalid value for 'content': expected a string, got null.")
         for part in [{"type": "text", "text": content}] if isinstance(content, str) else content or ():
-            if part["type"] == "text":
-                self.add_text(part["text"], role, result)
-            elif part["type"] == "image_url" and role == "user":
-                self.add_image_url(part["image_url"]["url"])
-            else:
-                raise RejectedError(f"Content of type {part['type']} is not allowed in a {role} message")
+            self.read_part(part, role, result)
         if role == "assistant":
             self.request.turn += 1
             if message.get("reasoning_content"):
@@ -75,6 +70,14 @@ class Chat(OpenAIWire):
             if as_object(call["function"]["arguments"]) is None:
                 raise RejectedError("The arguments of a tool call must be a JSON object")
             self.add_call(call["id"], call["function"]["arguments"])
+
+    def read_part(self, part, role, result):
+        if part["type"] == "text":
+            self.add_text(part["text"], role, result)
+        elif part["type"] == "image_url" and role == "user":
+            self.add_image_url(part["image_url"]["url"])
+        else:
+            raise RejectedError(f"Content of type {part['type']} is not allowed in a {role} message")
 
     def plain(self, say, tokens):
         message = {"role": "assistant", "content": say.text or None, "refusal": say.refusal or None}
@@ -113,6 +116,10 @@ class Chat(OpenAIWire):
 
     @property
     def streams_usage(self):
+        return self.asks_for_usage
+
+    @property
+    def asks_for_usage(self):
         return bool((self.request.body.get("stream_options") or {}).get("include_usage"))
 
     @staticmethod
@@ -131,30 +138,35 @@ class Chat(OpenAIWire):
     def events(self, whole, written=()):
         head = {key: value for key, value in whole.items() if key not in ("choices", "usage")}
         head["object"] = "chat.completion.chunk"
-        if self.streams_usage:
+        if self.asks_for_usage:
             head["usage"] = None
         choice = dict(whole["choices"][0])
         message = dict(choice.pop("message"))
         calls = message.pop("tool_calls", None) or ()
         deltas = [{"role": message.pop("role"), "content": ""}]
         for key in sorted(message, key=lambda key: not key.startswith("reasoning")):
-            value = message[key]
-            deltas += [
-                {key: piece} for piece in (halves(value) if isinstance(value, str) else [value]) if piece
-            ]
+            deltas += [{key: piece} for piece in self.pieces(key, message[key]) if piece]
         for index, call in enumerate(calls):
             pieces = [call | {"function": call["function"] | {"arguments": ""}}]
             pieces += [{"function": {"arguments": half}} for half in halves(call["function"]["arguments"])]
             deltas += [{"tool_calls": [{"index": index, **piece}]} for piece in pieces]
 
         def chunk(delta, **fields):
-            choice = {"index": 0, "delta": delta, "finish_reason": None} | fields
-            return event(head | {"choices": [choice]}, named=False)
+            return {"choices": [{"index": 0, "delta": delta, "finish_reason": None} | fields]}
 
-        ending = chunk({}, **choice)
-        if whole.get("usage") and self.streams_usage:
-            ending += event(head | {"choices": [], "usage": whole["usage"]}, named=False)
-        return Stream("".join(map(chunk, deltas)), ending, "data: [DONE]\n\n")
+        def as_events(chunks):
+            return "".join(event(head | each, named=False) for each in chunks)
+
+        finish, usage = chunk({}, **choice), self.streams_usage and whole.get("usage")
+        ending = self.last_chunks(finish, usage) if usage else [finish]
+        return Stream(as_events(map(chunk, deltas)), as_events(ending), "data: [DONE]\n\n")
+
+    @staticmethod
+    def pieces(key, value):
+        return halves(value) if isinstance(value, str) else [value]
+
+    def last_chunks(self, finish, usage):
+        return [finish, {"choices": [], "usage": usage}]
 
     def more_text(self, text):
         choice = {"index": 0, "delta": {"content": text}, "finish_reason": None}

@@ -176,8 +176,7 @@ class Gemini(Wire):
                 parts.append(part)
         early = dict(whole)
         if usage := whole.get("usageMetadata"):
-            prompt = usage["promptTokenCount"]
-            early["usageMetadata"] = {"promptTokenCount": prompt, "totalTokenCount": prompt}
+            early["usageMetadata"] = self.usage_so_far(usage)
 
         def holding(part):
             return {"content": {"role": "model", "parts": [part]}, "index": 0}
@@ -188,6 +187,10 @@ class Gemini(Wire):
             )
         content = "".join(_event(early | {"candidates": [holding(part)]}) for part in parts)
         return Stream(content, _event(whole | {"candidates": [candidate]}))
+
+    @staticmethod
+    def usage_so_far(usage):
+        return dict.fromkeys(["promptTokenCount", "totalTokenCount"], usage["promptTokenCount"])
 
     def more_text(self, text):
         return _event({"candidates": [{"content": {"role": "model", "parts": [{"text": text}]}, "index": 0}]})

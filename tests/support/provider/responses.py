@@ -139,11 +139,8 @@ class Responses(OpenAIWire):
         begun["service_tier"] = "auto"  # only the last event says which tier served it
         steps = [("created", {"response": begun}), ("in_progress", {"response": begun})]
         for index, item in enumerate(whole["output"]):
-            emptied = {
-                key: type(item[key])() for key in ("summary", "content", "arguments", "input") if key in item
-            }
             place = {"output_index": index, "item_id": item["id"]}
-            steps.append(("output_item.added", {"output_index": index, "item": item | emptied}))
+            steps.append(("output_item.added", {"output_index": index, "item": self.begun(item)}))
             steps += [(name, place | fields) for name, fields in _filling(item)]
             steps.append(("output_item.done", {"output_index": index, "item": item}))
         steps.append((whole["status"], {"response": whole}))
@@ -152,6 +149,11 @@ class Responses(OpenAIWire):
             for number, (name, fields) in enumerate(steps)
         ]
         return Stream("".join(events[:-1]), events[-1])
+
+    @staticmethod
+    def begun(item):
+        filled_later = ("summary", "content", "arguments", "input")
+        return item | {key: type(item[key])() for key in filled_later if key in item}
 
     def more_text(self, text):
         place = {"item_id": "msg", "output_index": 0, "content_index": 0, "logprobs": []}

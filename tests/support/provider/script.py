@@ -85,6 +85,7 @@ class Say:
     truncated: bool = False  # it reached the output limit
     model: str | None = None  # the model that served it, if not the one asked for
     tier: str | None = None  # the service tier that served it
+    category: str | None = None  # of a refusal; only Anthropic's format can say so
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,7 @@ class Status:
     retry_after: float | str | None = None
     code: str | None = None
     delay: float = 0
+    param: str | None = None
 
 
 @dataclass(frozen=True)

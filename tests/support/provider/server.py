@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import json
+import pkgutil
 import random
 import re
 import threading
@@ -63,6 +64,7 @@ class Served:
     error: str | None = None
     tokens: Tokens | None = None  # None unless the usage was sent whole; zero for an error
     billed: Tokens = field(default_factory=Tokens)  # whether or not the client heard of it
+    rejected: bool = False  # it failed a check, and the script was not asked
 
     @property
     def unreported(self):
@@ -77,6 +79,7 @@ class ScriptedProvider:
         preflight=None,
         key=KEY,
         own_keys=False,
+        strict=False,
         models=None,
         port=0,
         keep_requests=True,
@@ -90,7 +93,9 @@ class ScriptedProvider:
         self.in_flight = 0
         self.most_in_flight = 0
         self.preflight = preflight or (lambda request: Say("OK"))
-        self._own_keys = own_keys
+        self._own_keys = own_keys or strict
+        # Imported late, since the SDKs' types take a second or two.
+        self._wires = pkgutil.resolve_name("tests.support.provider.strict:WIRES") if strict else {}
         self._random = random.Random(seed)
         self._models = models
         self._port = port
@@ -148,6 +153,11 @@ class ScriptedProvider:
     def billed(self):
         return sum((served.billed for served in self.served), Tokens())
 
+    @property
+    def rejected(self):
+        """What was wrong with each request that failed a check."""
+        return [served.error for served in self.served if served.rejected]
+
     def stats(self):
         ended = [served for served in self.served if served.ended]
         return {
@@ -182,7 +192,7 @@ class ScriptedProvider:
                 provider = match.groupdict().get("provider") or (route if route in PROVIDERS else "openai")
                 self.bytes_received += len(raw)
                 request = Request(route, model, http.path, headers, body, len(raw), provider)
-                return await self._serve(http, shape(request))
+                return await self._serve(http, self._wires.get((provider, route), shape)(request))
         self.strays.append(f"{http.method} {http.path}")
         return web.json_response({"error": {"message": f"Unknown request URL: {http.path}"}}, status=404)
 
@@ -191,6 +201,9 @@ class ScriptedProvider:
         rejection = self._check(http, wire)
         if not rejection and http.path.endswith("count_tokens"):
             return web.json_response({"input_tokens": wire.input_tokens})
+        if rejection:
+            served.rejected = True
+            served.error = rejection.refusal if isinstance(rejection, Say) else rejection.message
         self.served.append(served)
         self.in_flight += 1
         self.most_in_flight = max(self.most_in_flight, self.in_flight)
@@ -214,7 +227,7 @@ class ScriptedProvider:
             return error.fault
         except (KeyError, TypeError, AttributeError) as error:
             return Status(400, f"The request is not in this route's format: {error!r}")
-        return None
+        return wire.refusal()
 
     async def _ask(self, request):
         try:

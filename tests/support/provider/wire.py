@@ -19,9 +19,9 @@ _SMALLEST_CACHED = 1024
 
 
 class RejectedError(Exception):
-    def __init__(self, message, status=400, code=None):
+    def __init__(self, message, status=400, code=None, param=None):
         super().__init__(message)
-        self.fault = Status(status, message, code=code)
+        self.fault = Status(status, message, code=code, param=param)
 
 
 @dataclass(frozen=True)
@@ -100,6 +100,9 @@ class Wire:
     @staticmethod
     def key(headers, query):
         return headers.get("authorization", "").removeprefix("Bearer ")
+
+    def refusal(self):
+        """The reply of a provider's own filter, where it takes the script's place."""
 
     def count(self, piece, tokens=None):
         digest, total = self.prefixes[-1] if self.prefixes else (hash(self.request.model), 0)
