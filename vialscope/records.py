@@ -15,6 +15,7 @@ Rectangle = tuple[int, int, int, int]  # x1, y1, x2, y2 in pixels
 RULES = "rules"  # the judge that needs no model
 USER = "user"  # the judge name of a user's own verdicts
 STAND_IN = "stand-in"  # the demo's model
+NOT_STARTED = "not started"  # the detail of an attempt that is only planned
 
 
 def encodable(text: str) -> str:
@@ -322,7 +323,7 @@ class Attempt(Record):
     arm: str
     rollout: int  # from 1
     status: Status = "error"
-    detail: OutsideText = "not started"  # why, for any status but `answered`
+    detail: OutsideText = NOT_STARTED  # why, for any status but `answered`
     limit: LimitName | None = None
     candidate: OutsideText | None = None
     confidence: int | None = None
@@ -337,6 +338,15 @@ class Attempt(Record):
     demonstration: Demonstration | None = None
     images_from: str | None = None  # the task whose images were shown instead of its own
     other_images: tuple[TaskImage, ...] | None = None  # what a variant showed in place of the task's images
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.status == "error" and self.started_at is None and self.detail == NOT_STARTED
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Running, if a command is working on the run, and otherwise killed."""
+        return self.status == "error" and self.started_at is not None and self.ended_at is None
 
     def question_of(self, task: Task) -> Question:
         """The question as this attempt got it."""
@@ -388,6 +398,7 @@ class Result:
     attempt: Attempt
     verdict: Verdict | None
     spend: Spend
+    judge_failure: str | None = None  # why the judge, when it was asked, gave no verdict
 
     @property
     def correct(self) -> bool | None:
@@ -413,3 +424,8 @@ class RunData:
     verdicts: dict[str, dict[tuple[str, str], Verdict]] = field(default_factory=dict)  # by judge
     sent: dict[str, list[dict[str, JsonValue]]] = field(default_factory=dict)  # distinct sets, by arm
     redone: dict[str, int] = field(default_factory=dict)  # by arm: abandoned attempts that were no `error`
+    is_live: bool = False  # a command is working on it
+
+    def is_pending(self, attempt: Attempt) -> bool:
+        """Stored as an `error`, but only because it is running or waiting for its turn."""
+        return self.is_live and (attempt.is_unfinished or attempt.is_waiting)

@@ -1,11 +1,11 @@
 """An attempt's steps, stored as they happen."""
 
 import time
-from collections import Counter
 
 from vialscope.models.messages import Reply
 from vialscope.records import Activity, LeftFile, SelfReport, Step
 from vialscope.store.store import Store
+from vialscope.store.unfinished import ActivityCounter
 
 
 class Recorder:
@@ -15,28 +15,15 @@ class Recorder:
         self.self_report: SelfReport | None = None
         self._store = store
         self._attempt_id = attempt_id
-        self._counts: Counter[str] = Counter()
-        self._command_ids: set[str] = set()
+        self._counter = ActivityCounter()
 
     @property
     def activity(self) -> Activity:
-        return Activity(**self._counts)
+        return self._counter.activity
 
     def add(self, step: Step) -> None:
         self._store.add_step(self._attempt_id, step.model_copy(update={"at": time.time()}))
-        self._command_ids.update(call.id for call in step.tool_calls if call.command is not None)
-        ends_command = step.kind == "tool_result" and step.tool_call_id in self._command_ids
-        if ends_command:
-            # Some providers use the same call id in every turn.
-            self._command_ids.discard(str(step.tool_call_id))
-        self._counts.update(
-            turns=int(step.kind == "reply"),
-            commands=int(ends_command),
-            failed_commands=int(ends_command and step.failed),
-            images_seen=len(step.images),
-            resized_images=sum(shown.resized_from is not None for shown in step.images),
-            refusals=int(step.kind == "refusal"),
-        )
+        self._counter.add(step)
 
     def note(self, text: str) -> None:
         self.add(Step(kind="note", text=text))

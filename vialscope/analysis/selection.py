@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from vialscope import formatting
 from vialscope.analysis.cost.money import add_up
-from vialscope.analysis.metrics.arms import is_ungraded
+from vialscope.analysis.metrics.arms import errors_of, is_ungraded
 from vialscope.analysis.metrics.comparisons import outcome_of
 from vialscope.analysis.metrics.diagnosis import standing_labels
 from vialscope.analysis.metrics.rules import count_error, iou, is_invalid
@@ -240,6 +240,10 @@ SUBSETS: dict[str, Subset] = {
     "attempt": Subset("The attempt {}", _one_attempt),
     "status": Subset(
         "Attempts with the status {}", _attempts(lambda task, result, name: result.attempt.status == name)
+    ),
+    "error": Subset(
+        "Attempts that ended in an error",
+        lambda index, selection: ((arm, each) for arm in index.arms(selection) for each in errors_of(arm)),
     ),
     "ungraded": Subset("Answers with no verdict", _attempts(lambda task, result, _: is_ungraded(result))),
     "invalid": Subset("Attempts with an invalid answer", _scored(lambda task, result, _: is_invalid(result))),

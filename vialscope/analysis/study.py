@@ -117,6 +117,15 @@ class Study:
             raise InputError(f"there is no arm {name!r}; the arms are: {', '.join(self.arms)}")
         return self.arms[name]
 
+    def pair_named(self, text: str) -> tuple[str, str]:
+        """From "ARM,BASELINE", where an arm's own name may hold a comma."""
+        for at in (at for at, sign in enumerate(text) if sign == ","):
+            arm, baseline = text[:at].strip(), text[at + 1 :].strip()
+            if arm in self.arms and baseline in self.arms:
+                return arm, baseline
+        arms = ", ".join(self.arms)
+        raise InputError(f"--compare takes ARM,BASELINE, and {text!r} is not two of the arms: {arms}")
+
     def usual_pairs(self) -> list[tuple[StudyArm, StudyArm]]:
         """Each agent with direct and each variant with base: in its own run or, failing that, in others."""
         pairs = []

@@ -1,6 +1,5 @@
 """`vialscope report`."""
 
-from collections.abc import Collection
 from contextlib import redirect_stdout
 from enum import Enum
 from pathlib import Path
@@ -80,21 +79,10 @@ def report(
         with open_run(folder) as store:
             loaded.append(load_run(store, verdicts))
     study = arrange(loaded, cluster.value)
-    built = report_on(study, also_compare=[_pair(text, study.arms) for text in compare or []], seed=seed)
+    built = report_on(study, also_compare=[study.pair_named(text) for text in compare or []], seed=seed)
     drawings = _draw(built, figures) if figures or form is Format.HTML else []
     with text_output(output) as out:
         _write(built, drawings, form, out)
-
-
-def _pair(text: str, arms: Collection[str]) -> tuple[str, str]:
-    """An arm's own name may hold a comma."""
-    from vialscope.errors import InputError
-
-    for at in (at for at, sign in enumerate(text) if sign == ","):
-        arm, baseline = text[:at].strip(), text[at + 1 :].strip()
-        if arm in arms and baseline in arms:
-            return arm, baseline
-    raise InputError(f"--compare takes ARM,BASELINE, and {text!r} is not two of the arms: {', '.join(arms)}")
 
 
 def _draw(built: "Report", folder: Path | None) -> "list[Drawing]":

@@ -13,6 +13,7 @@ from vialscope.errors import InputError
 from vialscope.store.blobs import Blobs
 from vialscope.store.migrations import format_of, migrate, newest_format
 from vialscope.store.store import Store
+from vialscope.store.unfinished import end_killed_attempts
 
 # `annotate` writes beside a live run; `own` takes the lock; `create` also makes the folder.
 Mode = Literal["read", "annotate", "own", "create"]
@@ -61,7 +62,10 @@ def open_run(folder: Path, mode: Mode = "read") -> Iterator[Store]:
                 _prepare_for_writing(database)
         except sqlite3.DatabaseError as error:
             raise InputError(f"can't open {folder / _DATABASE}: {error}") from error
-        yield Store(folder, database, Blobs(folder / "blobs"))
+        store = Store(folder, database, Blobs(folder / "blobs"))
+        if mode in ("own", "create"):
+            end_killed_attempts(store)
+        yield store
 
 
 def refuse_other_files(folder: Path) -> None:

@@ -23,6 +23,7 @@ from vialscope.formatting import Bound
 from vialscope.records import Arm, Attempt, Call, Record, Result, RunData, SelfReport, Spend
 from vialscope.store.results import read_run
 from vialscope.store.store import Store
+from vialscope.store.unfinished import with_activity
 
 _MOST_EXPENSIVE = 3
 
@@ -82,7 +83,7 @@ def audit_of(store: Store, prices: Mapping[str, JsonValue] | None = None) -> Aud
     with store.transaction():
         models = (model for (model,) in store.query("SELECT DISTINCT model FROM calls"))
         changed = new_prices(prices, models) if prices else {}
-        abandoned = list(store.attempts(abandoned=True))
+        abandoned = [with_activity(store, attempt) for attempt in store.attempts(abandoned=True)]
         return build_audit(read_run(store), repriced(store.calls(), changed), abandoned, list(changed))
 
 

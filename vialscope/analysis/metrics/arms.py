@@ -70,6 +70,14 @@ def is_ungraded(result: Result) -> bool:
     return result.correct is None and result.attempt.status != "error"
 
 
+def errors_of(arm: StudyArm) -> list[Result]:
+    return [
+        result
+        for result in arm.results
+        if result.attempt.status == "error" and not arm.run.is_pending(result.attempt)
+    ]
+
+
 def _pass_rate(counts: Sequence[tuple[int, int]], k: int) -> PassRate:
     enough = [count for count in counts if count[1] >= k]
     return PassRate(
@@ -94,6 +102,6 @@ def _counts(arm: StudyArm) -> Counts:
         no_answer=statuses["no_answer"],
         invalid=sum(map(is_invalid, arm.scored)),
         limit=statuses["limit"],
-        error=statuses["error"],
+        error=len(errors_of(arm)),
         ungraded=sum(map(is_ungraded, arm.results)),
     )

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from vialscope.analysis.metrics.arms import errors_of
 from vialscope.analysis.metrics.diagnosis import FEWEST_TO_COMPARE
 from vialscope.analysis.report.schema import ArmReport, Comparison, Note, RunReport
 from vialscope.analysis.statistics import effective_clusters
@@ -71,20 +72,27 @@ def _on_study(study: Study, runs: Sequence[RunReport]) -> Remarks:
 def _on_scoring(arm: StudyArm, report: ArmReport) -> Remarks:
     counts, attempts = report.counts, counted(report.attempts, "attempt")
     if not report.complete:
+        pending = sum(arm.run.is_pending(result.attempt) for result in arm.results)
+        going = f" ({pending:,} running or waiting)" if pending else ""
         yield (
             "incomplete",
-            f"Incomplete: {report.attempts - report.scored:,} of {attempts} unscored. Accuracy would be "
-            f"{percent(report.accuracy_all_wrong)} with them all wrong, {percent(report.accuracy_all_right)} "
+            f"Incomplete: {report.attempts - report.scored:,} of {attempts} unscored{going}. "
+            f"Accuracy would be {percent(report.accuracy_all_wrong)} with them all wrong, "
+            f"{percent(report.accuracy_all_right)} "
             "with them all right.",
         )
     if counts.error:
-        details = (result.attempt.detail for result in arm.results if result.attempt.status == "error")
+        details = (result.attempt.detail for result in errors_of(arm))
         causes = Counter(shortened(detail, 160) for detail in details).most_common()
         listed = "; ".join(f"{cause} ({count:,})" for cause, count in causes[:_SHOWN_CAUSES])
         more = "; and other causes" if len(causes) > _SHOWN_CAUSES else ""
         yield "error", f"{counted(counts.error, 'error')}, which a resume redoes: {listed}{more}."
     if counts.ungraded:
-        yield "ungraded", f"{counted(counts.ungraded, 'answer')} ungraded, for want of a verdict."
+        failures = [result.judge_failure for result in arm.results if result.judge_failure]
+        text = f"{counted(counts.ungraded, 'answer')} ungraded"
+        if failures:
+            text += f"; the judge failed on {len(failures):,} ({shortened(failures[-1], 160)})"
+        yield "ungraded", f"{text}."
     if counts.no_response:
         yield "no_response", f"No response in {counts.no_response:,} of {attempts}; counted as wrong."
     if counts.no_answer:

@@ -32,7 +32,7 @@ PURPOSES = {
 
 _BEHIND_NOTES: dict[str, tuple[str, str]] = {
     "incomplete": ("unscored", ""),
-    "error": ("status", "error"),
+    "error": ("error", ""),
     "ungraded": ("ungraded", ""),
     "no_response": ("status", "no_response"),
     "no_answer": ("status", "no_answer"),
