@@ -22,8 +22,15 @@ def stopped_sandbox_clock(monkeypatch):
 
     def with_stopped_clock(settings):
         file = f"{settings.task_dir}/{SECOND_FILE}"
-        clock = f"import os, time; time.monotonic = lambda: float(os.path.exists({file!a})); "
-        return clock.encode() + program(settings)
+        stop = f"""
+timer = sys.modules["vialscope.sandbox.runner.timer"].CommandTimer
+def tick(self):
+    if os.path.exists({file!a}) and not hasattr(timer, "has_passed"):
+        timer.has_passed, self.left_s = True, self.left_s - 1
+    return 0.0
+timer.tick = tick
+"""
+        return program(settings).replace(b"; module.main(", f"; exec({stop!a}); module.main(".encode())
 
     monkeypatch.setattr(RunnerSettings, "program", with_stopped_clock)
 

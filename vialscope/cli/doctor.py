@@ -13,7 +13,7 @@ _EXTRAS = {
 
 
 def doctor() -> None:
-    """Say what works on this machine, and how to mend what doesn't. Calls no model."""
+    """Say what works on this machine, and how to fix what doesn't. Calls no model."""
     from importlib.metadata import version
 
     from rich.table import Column, Table

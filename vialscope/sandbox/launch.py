@@ -20,8 +20,10 @@ _MODULES = [
     "wire",
     "runner.loop",
     "runner.processes",
+    "runner.timer",
     "runner.commands",
     "runner.files",
+    "runner.tree",
     "runner.streams",
     "runner.main",
 ]
@@ -54,6 +56,7 @@ class RunnerSettings:
     env: dict[str, str]
     rlimits: dict[str, int] = field(default_factory=dict)
     scratch: str | None = None  # a folder that the runner removes as it exits
+    cpus: float = 1.0  # its share; time is not counted while a busy machine gives it less
 
     def program(self) -> bytes:
         """The runner as one line, which is the first thing that its process reads."""

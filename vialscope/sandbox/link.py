@@ -13,7 +13,7 @@ from vialscope.sandbox.launch import Pipe
 from vialscope.sandbox.protocol import SandboxError
 
 
-class Outcome(BaseModel):
+class RunnerOutcome(BaseModel):
     """Whatever a DONE frame may say; each operation reads its own part."""
 
     model_config = ConfigDict(frozen=True, strict=True, extra="forbid")
@@ -30,7 +30,7 @@ class Outcome(BaseModel):
     out_of_disk: bool = False
 
 
-class Channel:
+class Exchange:
     """One request. The runner may send it `allowance` bytes, and more only as `read` passes them on."""
 
     def __init__(self, link: "Link", number: int, allowance: int) -> None:
@@ -39,7 +39,8 @@ class Channel:
         self._credit = wire.WINDOW
         self._changed = asyncio.Event()
         self._ended = self._opened = False
-        self.outcome: Outcome | None = None
+        self.outcome: RunnerOutcome | None = None
+        self.on_tick: Callable[[float], None] = lambda seconds: None
 
     def take(self, kind: int, payload: bytes) -> None:
         if kind == wire.DATA and len(payload) <= self._allowance:
@@ -47,12 +48,14 @@ class Channel:
             self._data += payload
         elif kind == wire.ACK and len(payload) == wire.COUNT.size:
             self._credit = min(wire.WINDOW, self._credit + wire.COUNT.unpack(payload)[0])
+        elif kind == wire.TICK and len(payload) == wire.SECONDS.size:
+            self.on_tick(max(0.0, wire.SECONDS.unpack(payload)[0]))
         elif kind == wire.END:
             self._ended = True
         elif kind == wire.OPENED:
             self._opened = True
         elif kind == wire.DONE:
-            self.outcome = Outcome.model_validate_json(payload)
+            self.outcome = RunnerOutcome.model_validate_json(payload)
         else:
             raise wire.FramingError(f"an unasked-for frame of kind {kind} and {len(payload)} bytes")
         self.wake()
@@ -66,12 +69,12 @@ class Channel:
             self._changed.clear()
             await self._changed.wait()
 
-    async def finished(self) -> Outcome:
+    async def finished(self) -> RunnerOutcome:
         await self._until(lambda: False)
         assert self.outcome
         return self.outcome
 
-    async def result(self) -> tuple[Outcome, bytes]:
+    async def result(self) -> tuple[RunnerOutcome, bytes]:
         return await self.finished(), bytes(self._data)
 
     async def opened(self) -> bool:
@@ -102,8 +105,8 @@ class Link:
     def __init__(self, pipe: Pipe) -> None:
         self._pipe = pipe
         self._numbers = itertools.count(1)
-        self.greeting = Channel(self, 0, 0)
-        self._channels = {0: self.greeting}
+        self.greeting = Exchange(self, 0, 0)
+        self._exchanges = {0: self.greeting}
         self._outbox: asyncio.Queue[bytes] = asyncio.Queue()
         self._flushed = asyncio.Event()
         self._failure: str | None = None
@@ -125,16 +128,16 @@ class Link:
     @asynccontextmanager
     async def request(
         self, operation: str, allowance: int = 0, **arguments: object
-    ) -> AsyncIterator[Channel]:
-        channel = Channel(self, next(self._numbers), allowance)
-        self._channels[channel.number] = channel
+    ) -> AsyncIterator[Exchange]:
+        exchange = Exchange(self, next(self._numbers), allowance)
+        self._exchanges[exchange.number] = exchange
         try:
-            await channel.send(wire.REQUEST, json.dumps({"operation": operation, **arguments}).encode())
-            yield channel
+            await exchange.send(wire.REQUEST, json.dumps({"operation": operation, **arguments}).encode())
+            yield exchange
         finally:
-            del self._channels[channel.number]
-            if channel.outcome is None:
-                self._outbox.put_nowait(wire.encode(wire.DROP, channel.number))
+            del self._exchanges[exchange.number]
+            if exchange.outcome is None:
+                self._outbox.put_nowait(wire.encode(wire.DROP, exchange.number))
 
     async def _transmit(self) -> None:
         with suppress(OSError):  # the receiver finds out too, and learns why
@@ -151,8 +154,8 @@ class Link:
             while data := await self._pipe.receive():
                 for kind, number, payload in decoder.feed(data):
                     # Frames may still be under way for a request that was given up.
-                    if channel := self._channels.get(number):
-                        channel.take(kind, payload)
+                    if exchange := self._exchanges.get(number):
+                        exchange.take(kind, payload)
                 await asyncio.sleep(0)  # a sandbox that floods us must not hold up the others
         except wire.FramingError as error:
             reason = f"The sandbox broke the protocol with {error}."
@@ -176,8 +179,8 @@ class Link:
         finally:
             self._failure = f"{reason} {complaint}".strip()
             self._flushed.set()
-            for channel in self._channels.values():
-                channel.wake()
+            for exchange in self._exchanges.values():
+                exchange.wake()
 
     async def close(self, reason: str = "The sandbox was closed.") -> None:
         await asyncio.shield(self._begin_closing(reason))

@@ -1,11 +1,14 @@
 """What every sandbox offers. Whatever comes out of a sandbox is untrusted."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterable, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Annotated, Literal, Protocol
+
+from pydantic import AfterValidator, Field
 
 from vialscope.errors import AttemptError
+from vialscope.records import Record
 
 Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -37,6 +40,38 @@ class SandboxFile:
     size: int
 
 
+def _inside_a_root(name: str) -> str:
+    root, *parts = name.split("/")
+    if root not in ("task", "home", "tmp", "shm") or not parts or {"", ".", ".."} & set(parts):
+        raise ValueError("it is outside the writable folders")
+    return name
+
+
+_Bytes = Annotated[str, Field(pattern=r"^[\x01-\xff]*$")]  # a character for each byte
+TreeName = Annotated[_Bytes, AfterValidator(_inside_a_root)]  # such as task/crop.png
+
+
+class TreeEntry(Record):
+    """Something in a writable folder. `other` is what can't be kept: a socket, or an unreadable file."""
+
+    kind: Literal["file", "folder", "link", "hard_link", "pipe", "other"]
+    mode: int = Field(0, ge=0, le=0o7777)
+    mtime_ns: int = 0
+    size: int = Field(0, ge=0)
+    blocks: tuple[Annotated[str, Field(pattern="^[0-9a-f]{64}$")], ...] = ()  # hashes of its contents
+    target: _Bytes = ""
+
+    @property
+    def content(self) -> object:
+        return self.kind, self.blocks, self.target
+
+
+class TreeListing(Record):
+    entries: dict[TreeName, TreeEntry]
+    jobs: tuple[str, ...]  # the command lines of background processes
+    mid_command: bool
+
+
 class Sandbox(Protocol):
     """One attempt's sandbox. Relative paths start at the task folder, where commands start too."""
 
@@ -51,8 +86,12 @@ class Sandbox(Protocol):
         deadline_s: float,
         env: Mapping[str, str] | None = None,
         max_output: int = 16_000,
+        on_tick: Callable[[float], None] | None = None,
     ) -> CommandResult:
-        """Run a bash command. Cancelling the call kills it and leaves the sandbox usable."""
+        """Run a bash command. Cancelling the call kills it and leaves the sandbox usable.
+
+        `on_tick` is told, about once a second, how much more of its time the command has used.
+        """
 
     async def read_file(self, path: str, *, max_bytes: int, follow_links: bool = False) -> bytes:
         """A regular file of at most `max_bytes`; anything else raises `SandboxFileError`."""
@@ -62,6 +101,22 @@ class Sandbox(Protocol):
 
     async def list_files(self, *, limit: int) -> list[SandboxFile]:
         """Up to `limit` regular files under the task folder, sorted by path."""
+
+    async def scan(self, skipped: Sequence[str]) -> TreeListing:
+        """All that is in the writable folders, but for those at the absolute paths in `skipped`."""
+
+    async def read_block(self, name: str, index: int) -> bytes:
+        """A part of a file, by its name in a scan. This and the next three raise `SandboxFileError`."""
+
+    async def write_blocks(self, name: str, blocks: AsyncIterable[bytes]) -> None: ...
+
+    async def make_entry(self, name: str, entry: TreeEntry) -> None:
+        """Make a folder, link or pipe, or give a file its mode and time."""
+
+    async def remove_entry(self, name: str) -> None: ...
+
+    async def move_to(self, task_dir: str) -> None:
+        """Before any use, take the task folder's path from an earlier sandbox, if this kind can."""
 
     async def relay(self, connect: Callable[[], Awaitable[Connection]]) -> int:
         """Listen on a loopback port in the sandbox, and pipe each connection to one that `connect` makes."""

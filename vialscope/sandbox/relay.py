@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from vialscope.sandbox import wire
-from vialscope.sandbox.link import Channel, Link
+from vialscope.sandbox.link import Exchange, Link
 from vialscope.sandbox.protocol import Connection, SandboxError
 
 MAX_CONNECTIONS = 64  # further ones wait their turn in the sandbox
@@ -42,19 +42,19 @@ async def cancel_all(tasks: set[asyncio.Task[None]]) -> None:
 async def _accept(link: Link, port: int, connect: Connect, arrived: asyncio.Event) -> None:
     try:
         with suppress(SandboxError, OSError):
-            async with link.request("accept", wire.WINDOW, port=port) as channel:
-                if await channel.opened():
+            async with link.request("accept", wire.WINDOW, port=port) as exchange:
+                if await exchange.opened():
                     arrived.set()
-                    await _carry(channel, *await connect())
+                    await _carry(exchange, *await connect())
     finally:
         arrived.set()
 
 
-async def _carry(channel: Channel, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    to_host = asyncio.create_task(_to_host(channel, writer))
-    to_sandbox = asyncio.create_task(_to_sandbox(channel, reader))
+async def _carry(exchange: Exchange, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    to_host = asyncio.create_task(_to_host(exchange, writer))
+    to_sandbox = asyncio.create_task(_to_sandbox(exchange, reader))
     try:
-        await channel.finished()
+        await exchange.finished()
         # The runner is done with the connection, but the end of what it sent may not be passed on yet.
         await asyncio.wait([to_host], timeout=30)
     finally:
@@ -62,8 +62,8 @@ async def _carry(channel: Channel, reader: asyncio.StreamReader, writer: asyncio
         await cancel_all({to_host, to_sandbox})
 
 
-async def _to_host(channel: Channel, writer: asyncio.StreamWriter) -> None:
-    while data := await channel.read():
+async def _to_host(exchange: Exchange, writer: asyncio.StreamWriter) -> None:
+    while data := await exchange.read():
         # After the host has hung up the rest is thrown away, so that the sandbox can reach the reply.
         if not writer.is_closing():
             writer.write(data)
@@ -73,8 +73,8 @@ async def _to_host(channel: Channel, writer: asyncio.StreamWriter) -> None:
         writer.write_eof()
 
 
-async def _to_sandbox(channel: Channel, reader: asyncio.StreamReader) -> None:
+async def _to_sandbox(exchange: Exchange, reader: asyncio.StreamReader) -> None:
     with suppress(OSError):
         while data := await reader.read(wire.CHUNK):
-            await channel.write(data)
-    await channel.send(wire.END)
+            await exchange.write(data)
+    await exchange.send(wire.END)

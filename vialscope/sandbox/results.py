@@ -2,7 +2,7 @@
 
 import signal
 
-from vialscope.sandbox.link import Outcome
+from vialscope.sandbox.link import RunnerOutcome
 from vialscope.sandbox.protocol import CommandResult
 
 MAX_COMMAND_BYTES = 500_000
@@ -31,7 +31,7 @@ def refusal(command: str) -> CommandResult | None:
     return CommandResult("", None, 0.0, notes=(f"The command was not run, because {reason}.",))
 
 
-def command_result(outcome: Outcome, kept: bytes, seconds: float, deadline_s: float) -> CommandResult:
+def command_result(outcome: RunnerOutcome, kept: bytes, seconds: float, deadline_s: float) -> CommandResult:
     notes = _accidents(outcome, deadline_s)
     if outcome.printed > len(kept):
         head = len(kept) - len(kept) // 2
@@ -42,7 +42,7 @@ def command_result(outcome: Outcome, kept: bytes, seconds: float, deadline_s: fl
     return CommandResult(kept.decode(errors="replace"), exit_code, seconds, outcome.timed_out, tuple(notes))
 
 
-def _accidents(outcome: Outcome, deadline_s: float) -> list[str]:
+def _accidents(outcome: RunnerOutcome, deadline_s: float) -> list[str]:
     notes = []
     if outcome.timed_out:
         notes.append(

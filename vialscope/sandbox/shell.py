@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from vialscope.sandbox import wire
-from vialscope.sandbox.link import Channel, Link
+from vialscope.sandbox.link import Exchange, Link
 from vialscope.sandbox.protocol import SandboxError
 from vialscope.sandbox.relay import cancel_all
 
@@ -21,14 +21,14 @@ async def attach(link: Link) -> int:
     size = _size(stdin) if terminal else None
     env = {"TERM": os.environ.get("TERM", "xterm"), "PS1": r"sandbox:\w\$ "} if terminal else {}
     sys.stdout.flush()
-    async with link.request("shell", wire.WINDOW, size=size, env=env) as channel:
+    async with link.request("shell", wire.WINDOW, size=size, env=env) as exchange:
         with _raw(stdin) if terminal else nullcontext():
-            typing = asyncio.create_task(_forward_input(channel, stdin, size))
+            typing = asyncio.create_task(_forward_input(exchange, stdin, size))
             try:
-                while data := await channel.read():
+                while data := await exchange.read():
                     sys.stdout.buffer.write(data)
                     sys.stdout.buffer.flush()
-                outcome = await channel.finished()
+                outcome = await exchange.finished()
             finally:
                 await cancel_all({typing})
     if outcome.error is not None:
@@ -54,14 +54,14 @@ def _raw(terminal: int) -> Iterator[None]:
         termios.tcsetattr(terminal, termios.TCSADRAIN, before)
 
 
-async def _forward_input(channel: Channel, stdin: int, size: tuple[int, int] | None) -> None:
+async def _forward_input(exchange: Exchange, stdin: int, size: tuple[int, int] | None) -> None:
     while True:
         if size and size != _size(stdin):
             size = _size(stdin)
-            await channel.send(wire.RESIZE, wire.SIZE.pack(*size))
+            await exchange.send(wire.RESIZE, wire.SIZE.pack(*size))
         # The event loop can't watch a regular file, and a thread stuck in read() would outlive the shell.
         if (await asyncio.to_thread(select.select, [stdin], [], [], _POLL_S))[0]:
             if not (data := os.read(stdin, wire.CHUNK)):
                 break
-            await channel.write(data)
-    await channel.send(wire.END)
+            await exchange.write(data)
+    await exchange.send(wire.END)

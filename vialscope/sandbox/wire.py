@@ -1,6 +1,6 @@
 """The frames that pass between the host and the runner. This file runs in the sandbox too.
 
-The host opens every channel, with a REQUEST. It lasts until the runner's DONE or the host's DROP.
+The host opens every exchange, with a REQUEST. It lasts until the runner's DONE or the host's DROP.
 """
 
 from __future__ import annotations
@@ -15,25 +15,29 @@ OPENED = 5  # runner: a connection has arrived
 DONE = 6  # runner: JSON that holds the outcome
 DROP = 7  # host: give this request up
 RESIZE = 8  # host: a terminal's rows and columns
+TICK = 9  # runner: the seconds of its time limit that a command has used since the last tick
 
-HEADER = struct.Struct(">BII")  # kind, channel, length
+HEADER = struct.Struct(">BII")  # kind, exchange, length
 COUNT = struct.Struct(">I")
 SIZE = struct.Struct(">HH")
+SECONDS = struct.Struct(">d")
 CHUNK = 256 * 1024  # the most that a frame of the runner's holds
 WINDOW = 4 * CHUNK  # the most that a stream may have unacknowledged
 MAX_REQUEST = 8 * 1024 * 1024
+BLOCK = 8 * 1024 * 1024  # a snapshot hashes and stores a file in parts of this size
+MOST_TREE_ENTRIES = 10_000
 
 
 class FramingError(Exception):
     """The bytes are not frames."""
 
 
-def encode(kind: int, channel: int, payload: bytes = b"") -> bytes:
-    return HEADER.pack(kind, channel, len(payload)) + payload
+def encode(kind: int, exchange: int, payload: bytes = b"") -> bytes:
+    return HEADER.pack(kind, exchange, len(payload)) + payload
 
 
 class Decoder:
-    """Cuts a byte stream into (kind, channel, payload). It keeps less than one frame between calls."""
+    """Cuts a byte stream into (kind, exchange, payload). It keeps less than one frame between calls."""
 
     def __init__(self, max_payload: int) -> None:
         self._max_payload = max_payload
@@ -43,12 +47,12 @@ class Decoder:
         self._buffer += data
         frames = []
         while len(self._buffer) >= HEADER.size:
-            kind, channel, length = HEADER.unpack_from(self._buffer)
-            if not REQUEST <= kind <= RESIZE or length > self._max_payload:
+            kind, exchange, length = HEADER.unpack_from(self._buffer)
+            if not REQUEST <= kind <= TICK or length > self._max_payload:
                 raise FramingError(f"a frame of kind {kind} and {length} bytes")
             end = HEADER.size + length
             if len(self._buffer) < end:
                 break
-            frames.append((kind, channel, bytes(self._buffer[HEADER.size : end])))
+            frames.append((kind, exchange, bytes(self._buffer[HEADER.size : end])))
             del self._buffer[:end]
         return frames

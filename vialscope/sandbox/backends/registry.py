@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from vialscope.errors import InputError
-from vialscope.sandbox.backends.machine import SandboxSpec
+from vialscope.sandbox.backends.spec import SandboxSpec
 from vialscope.sandbox.programs import check_programs
 from vialscope.sandbox.protocol import Backend
 from vialscope.sandbox.resources import Resources
@@ -42,7 +42,7 @@ def make_backend(
 
 
 def diagnose(name: str) -> str | None:
-    """None if the back end works here; otherwise why not, and the mend. Builds nothing."""
+    """None if the back end works here; otherwise why not, and the fix. Builds nothing."""
     _check_name(name)
     if name == "docker":
         from vialscope.sandbox.backends.docker import engine

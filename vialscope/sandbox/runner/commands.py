@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import time
 
-from vialscope.sandbox.runner.loop import Job, Loop
+from vialscope.sandbox.runner.loop import EventLoop, PendingRequest
 from vialscope.sandbox.runner.processes import Processes
-from vialscope.sandbox.wire import CHUNK
+from vialscope.sandbox.runner.timer import CommandTimer
+from vialscope.sandbox.wire import CHUNK, SECONDS, TICK
 
 _LONGEST_ARGUMENT = 100_000  # Linux refuses one of 128 KiB
 _JOIN_ARGUMENTS = b'IFS=; eval "unset IFS; set --; $*"'
@@ -24,20 +25,20 @@ def exit_code(status: int) -> int:
     return 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
 
 
-class Command(Job):
+class RunningCommand(PendingRequest):
     refused_forks = 0  # the sandbox's count when its processes were last looked at
 
     def __init__(
         self,
-        loop: Loop,
-        channel: int,
+        loop: EventLoop,
+        exchange: int,
         processes: Processes,
         command: str,
         deadline_s: float,
         env: dict[str, str],
         max_output: int,
     ) -> None:
-        self._loop, self._channel, self._processes = loop, channel, processes
+        self._loop, self._exchange, self._processes = loop, exchange, processes
         self._head, self._tail = bytearray(), bytearray()
         self._head_room, self._tail_room = max_output - max_output // 2, max_output // 2
         self._printed = 0
@@ -45,6 +46,7 @@ class Command(Job):
         self._memory_kills = processes.memory_kills()
         self._clear_if_crowded()
         self._older_sessions = set(processes.living().values())
+        self._timer = CommandTimer(processes, deadline_s)
         self._output, sink = os.pipe()
         nothing = os.open(os.devnull, os.O_RDONLY)
         try:
@@ -58,8 +60,8 @@ class Command(Job):
         os.set_blocking(self._output, False)
         loop.on_readable(self._output, self._read)
         loop.children[self._pid] = self._ended
-        loop.deadlines[self._expire] = time.monotonic() + deadline_s
-        loop.jobs[channel] = self
+        loop.deadlines[self._tick] = time.monotonic() + self._timer.next_tick_s
+        loop.jobs[exchange] = self
 
     def _spawn(self, arguments: list[bytes], env: dict[str, str], stdin: int, stdout: int) -> int:
         for _ in range(100 if self._processes.alone else 0):
@@ -73,14 +75,14 @@ class Command(Job):
 
     def _clear_if_crowded(self) -> None:
         """Processes that ran into the limit would starve every later command."""
-        if self._processes.refused_forks() > Command.refused_forks and not self._loop.children:
+        if self._processes.refused_forks() > RunningCommand.refused_forks and not self._loop.children:
             self._clear()
             for _ in range(200):  # the dying still count against the limit, and may yet be refused
                 if not self._processes.living():
                     break
                 time.sleep(0.01)
             self._loop.reap()
-            Command.refused_forks = self._processes.refused_forks()
+            RunningCommand.refused_forks = self._processes.refused_forks()
 
     def _clear(self) -> None:
         self._cleared = True
@@ -100,15 +102,19 @@ class Command(Job):
     def _others(self) -> set[int]:
         return (self._older_sessions | set(self._loop.children)) - {self._pid}
 
-    def _expire(self) -> None:
-        self._timed_out = True
-        self.drop()
+    def _tick(self) -> None:
+        self._loop.send(TICK, self._exchange, SECONDS.pack(self._timer.tick()))
+        if self._timer.left_s > 0:
+            self._loop.deadlines[self._tick] = time.monotonic() + self._timer.next_tick_s
+        else:
+            self._timed_out = True
+            self.drop()
 
     def drop(self) -> None:
         self._processes.kill(self._others())
 
     def _ended(self, status: int) -> None:
-        self._loop.deadlines.pop(self._expire, None)
+        self._loop.deadlines.pop(self._tick, None)
         # A background job may hold the pipe open and write for ever, so take only what a pipe can hold.
         for _ in range(8):
             try:
@@ -118,7 +124,7 @@ class Command(Job):
                 break
         self._clear_if_crowded()
         self._loop.finish(
-            self._channel,
+            self._exchange,
             bytes(self._head + self._tail),
             exit_code=exit_code(status),
             printed=self._printed,

@@ -6,7 +6,7 @@ import os
 import stat
 from contextlib import suppress
 
-from vialscope.sandbox.runner.loop import Job, Loop
+from vialscope.sandbox.runner.loop import EventLoop, PendingRequest
 from vialscope.sandbox.wire import DATA, END
 
 _KINDS = {stat.S_IFDIR: "a folder", stat.S_IFLNK: "a symbolic link", stat.S_IFIFO: "a named pipe"}
@@ -51,21 +51,21 @@ def listing(root: str, limit: int) -> bytes:
     return b"".join(found)
 
 
-class Upload(Job):
-    def __init__(self, loop: Loop, channel: int, path: str) -> None:
-        self._loop, self._channel = loop, channel
+class Upload(PendingRequest):
+    def __init__(self, loop: EventLoop, exchange: int, path: str) -> None:
+        self._loop, self._exchange = loop, exchange
         os.makedirs(os.path.dirname(path), exist_ok=True)
         with suppress(FileNotFoundError):
             _require_regular(os.lstat(path).st_mode)
         self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NONBLOCK | os.O_NOFOLLOW, 0o644)
-        loop.jobs[channel] = self
+        loop.jobs[exchange] = self
 
     def receive(self, kind: int, payload: bytes) -> None:
         while kind == DATA and payload:
             payload = payload[os.write(self._fd, payload) :]
         if kind == END:
             self.drop()
-            self._loop.finish(self._channel)
+            self._loop.finish(self._exchange)
 
     def drop(self) -> None:
         os.close(self._fd)

@@ -18,19 +18,19 @@ if TYPE_CHECKING:
 _MOST_REAPED = 4096
 
 
-class Job:
+class PendingRequest:
     """A request that is not yet done."""
 
     def receive(self, kind: int, payload: bytes) -> None:
-        """A frame for this job's channel."""
+        """A frame for this job's exchange."""
 
     def drop(self) -> None:
         """The host has given it up."""
 
 
-class Loop:
+class EventLoop:
     def __init__(self) -> None:
-        self.jobs: dict[int, Job] = {}
+        self.jobs: dict[int, PendingRequest] = {}
         self.children: dict[int, Callable[[int], None]] = {}  # pid -> what takes its wait status
         self.deadlines: dict[Callable[[], None], float] = {}
         self._selector = selectors.DefaultSelector()
@@ -62,16 +62,16 @@ class Loop:
         self.forget(fd)
         os.close(fd)
 
-    def send(self, kind: int, channel: int, payload: bytes = b"") -> None:
+    def send(self, kind: int, exchange: int, payload: bytes = b"") -> None:
         if not self._outbox:
             self.on_writable(1, self._flush)
-        self._outbox += encode(kind, channel, payload)
+        self._outbox += encode(kind, exchange, payload)
 
-    def finish(self, channel: int, data: bytes = b"", /, **outcome: object) -> None:
-        self.jobs.pop(channel, None)
+    def finish(self, exchange: int, data: bytes = b"", /, **outcome: object) -> None:
+        self.jobs.pop(exchange, None)
         for start in range(0, len(data), CHUNK):
-            self.send(DATA, channel, data[start : start + CHUNK])
-        self.send(DONE, channel, json.dumps(outcome).encode())
+            self.send(DATA, exchange, data[start : start + CHUNK])
+        self.send(DONE, exchange, json.dumps(outcome).encode())
 
     def _flush(self) -> None:
         del self._outbox[: os.write(1, self._outbox)]

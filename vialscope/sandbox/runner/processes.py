@@ -29,7 +29,7 @@ def protect_runner() -> None:
     _prctl(_SET_CHILD_SUBREAPER, 1)
 
 
-def _read(path: str) -> bytes:
+def read_or_nothing(path: str) -> bytes:
     try:
         with open(path, "rb") as file:
             return file.read()
@@ -38,7 +38,7 @@ def _read(path: str) -> bytes:
 
 
 def _counter(name: bytes, *files: str) -> int:
-    words = b" ".join(_read(f"/sys/fs/cgroup/{file}") for file in files).split()
+    words = b" ".join(read_or_nothing(f"/sys/fs/cgroup/{file}") for file in files).split()
     return int(words[words.index(name) + 1]) if name in words else 0
 
 
@@ -58,8 +58,9 @@ def _has_children() -> bool:
 class Processes:
     """Each command leads a session. What it starts is its own, even after setsid, as orphans come to us."""
 
-    def __init__(self, task_dir: str, env: dict[str, str], rlimits: dict[str, int]) -> None:
+    def __init__(self, task_dir: str, env: dict[str, str], rlimits: dict[str, int], cpus: float) -> None:
         self.task_dir = task_dir
+        self.cpus = cpus
         self.alone = os.getpid() == 1  # then every other process is the agent's
         self._env = {**os.environ, **env}
         self._rlimits = rlimits
@@ -116,7 +117,7 @@ class Processes:
             return {}
         children: dict[int, list[tuple[int, int]]] = {}
         for name in filter(str.isdigit, os.listdir("/proc")):
-            fields = _read(f"/proc/{name}/stat").rpartition(b")")[2].split()
+            fields = read_or_nothing(f"/proc/{name}/stat").rpartition(b")")[2].split()
             if fields and fields[0] != b"Z":
                 children.setdefault(int(fields[1]), []).append((int(name), int(fields[3])))
         # A child that has not reached setsid yet is about to lead its own session.
@@ -137,6 +138,11 @@ class Processes:
 
     def outside(self, sessions: set[int]) -> list[int]:
         return [pid for pid, session in self.living().items() if session not in sessions]
+
+    def background_jobs(self, running_commands: set[int]) -> list[str]:
+        """The command lines of a few of them."""
+        lines = (read_or_nothing(f"/proc/{pid}/cmdline") for pid in self.outside(running_commands)[:10])
+        return [line[:200].replace(b"\0", b" ").decode(errors="replace").strip() or "?" for line in lines]
 
     def kill(self, spared_sessions: set[int]) -> None:
         if self.alone and not spared_sessions:

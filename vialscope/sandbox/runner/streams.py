@@ -10,16 +10,16 @@ import termios
 from contextlib import suppress
 
 from vialscope.sandbox.runner.commands import exit_code
-from vialscope.sandbox.runner.loop import Job, Loop
+from vialscope.sandbox.runner.loop import EventLoop, PendingRequest
 from vialscope.sandbox.runner.processes import Processes
 from vialscope.sandbox.wire import ACK, CHUNK, COUNT, DATA, END, OPENED, RESIZE, SIZE, WINDOW
 
 
-class Stream(Job):
-    """Copies between a channel and two descriptors, never more than a window ahead of the host."""
+class Stream(PendingRequest):
+    """Copies between an exchange and two descriptors, never more than a window ahead of the host."""
 
-    def __init__(self, loop: Loop, channel: int, source: int, sink: int) -> None:
-        self._loop, self._channel, self._source, self._sink = loop, channel, source, sink
+    def __init__(self, loop: EventLoop, exchange: int, source: int, sink: int) -> None:
+        self._loop, self._exchange, self._source, self._sink = loop, exchange, source, sink
         self._credit = WINDOW
         self._unwritten = bytearray()
         self._reading = self._writing = True
@@ -27,7 +27,7 @@ class Stream(Job):
         os.set_blocking(source, False)
         os.set_blocking(sink, False)
         loop.on_readable(source, self._read)
-        loop.jobs[channel] = self
+        loop.jobs[exchange] = self
 
     def receive(self, kind: int, payload: bytes) -> None:
         if kind == ACK:
@@ -48,9 +48,9 @@ class Stream(Job):
             data = b""
         if not data:
             self._stop_reading()
-            self._loop.send(END, self._channel)
+            self._loop.send(END, self._exchange)
             return
-        self._loop.send(DATA, self._channel, data)
+        self._loop.send(DATA, self._exchange, data)
         self._credit -= len(data)
         if not self._credit:
             self._loop.forget(self._source)
@@ -64,7 +64,7 @@ class Stream(Job):
             self._write_failed()
             return
         del self._unwritten[:written]
-        self._loop.send(ACK, self._channel, COUNT.pack(written))
+        self._loop.send(ACK, self._exchange, COUNT.pack(written))
         if not self._unwritten:
             self._loop.forget(self._sink)
             if self._host_ended:
@@ -88,13 +88,13 @@ class Stream(Job):
         self._stop_writing()
 
 
-class Connection(Stream):
-    def __init__(self, loop: Loop, channel: int, connection: socket.socket) -> None:
+class RelayedConnection(Stream):
+    def __init__(self, loop: EventLoop, exchange: int, connection: socket.socket) -> None:
         self._socket = connection
         with suppress(OSError):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        super().__init__(loop, channel, os.dup(connection.fileno()), os.dup(connection.fileno()))
-        loop.send(OPENED, channel)
+        super().__init__(loop, exchange, os.dup(connection.fileno()), os.dup(connection.fileno()))
+        loop.send(OPENED, exchange)
 
     def _write_failed(self) -> None:
         self.drop()
@@ -112,22 +112,22 @@ class Connection(Stream):
     def _finish_if_closed(self) -> None:
         if not self._reading and not self._writing and self._socket.fileno() >= 0:
             self._socket.close()
-            self._loop.finish(self._channel)
+            self._loop.finish(self._exchange)
 
 
-class Acceptor(Job):
-    """Waits for one connection, which then takes over the channel."""
+class Acceptor(PendingRequest):
+    """Waits for one connection, which then takes over the exchange."""
 
-    def __init__(self, loop: Loop, channel: int, listener: socket.socket) -> None:
-        self._loop, self._channel, self._listener = loop, channel, listener
+    def __init__(self, loop: EventLoop, exchange: int, listener: socket.socket) -> None:
+        self._loop, self._exchange, self._listener = loop, exchange, listener
         loop.on_readable(listener.fileno(), self._accept)
-        loop.jobs[channel] = self
+        loop.jobs[exchange] = self
 
     def _accept(self) -> None:
         with suppress(ConnectionError):
             connection, _ = self._listener.accept()
             self.drop()
-            Connection(self._loop, self._channel, connection)
+            RelayedConnection(self._loop, self._exchange, connection)
 
     def drop(self) -> None:
         self._loop.forget(self._listener.fileno())
@@ -145,7 +145,12 @@ class Shell(Stream):
     """A shell for a person: on a terminal of the given size or, with no size, on pipes."""
 
     def __init__(
-        self, loop: Loop, channel: int, processes: Processes, size: list[int] | None, env: dict[str, str]
+        self,
+        loop: EventLoop,
+        exchange: int,
+        processes: Processes,
+        size: list[int] | None,
+        env: dict[str, str],
     ) -> None:
         self._status: int | None = None
         if size:
@@ -153,7 +158,7 @@ class Shell(Stream):
             sink, stdout = os.dup(source), os.dup(stdin)
         else:
             (source, stdout), (stdin, sink) = os.pipe(), os.pipe()
-        super().__init__(loop, channel, source, sink)
+        super().__init__(loop, exchange, source, sink)
         if size:
             self._resize(*size)
         arguments = [b"--norc", b"--noprofile"] if processes.shell == "bash" else []
@@ -185,4 +190,4 @@ class Shell(Stream):
                 self._last_reads -= 1
                 self._read()
         self.drop()
-        self._loop.finish(self._channel, exit_code=exit_code(self._status))
+        self._loop.finish(self._exchange, exit_code=exit_code(self._status))

@@ -34,7 +34,7 @@ _LIMITS = {"MemoryLimit": "memory", "CpuCfsQuota": "CPU", "PidsLimit": "processe
 @dataclass(frozen=True)
 class _Prepared:
     api: APIClient
-    image: images.Image
+    image: images.SandboxImage
     owner: orphans.Owner
     engine_version: str
     capacity: int
@@ -75,7 +75,7 @@ class DockerBackend:
         cpus = min(self._resources.cpus, engine["NCPU"]) if engine.get("CpuCfsQuota") else None
         return _Prepared(api, image, orphans.Owner(), engine["ServerVersion"], capacity, cpus)
 
-    def _find_image(self, api: APIClient, progress: Callable[[str], None]) -> images.Image:
+    def _find_image(self, api: APIClient, progress: Callable[[str], None]) -> images.SandboxImage:
         if not self._image:
             return images.ensure(api, self._programs, progress, base=self._base)
         reason = "the pull broke off"
@@ -137,7 +137,8 @@ class DockerBackend:
                     raise FatalError(f"The Docker engine has stopped answering: {explain(error)}") from error
                 await asyncio.sleep(1)
             else:
-                return pipe, RunnerSettings(TASK_DIR, command_environment(HOME, self._resources.cpus))
+                env = command_environment(HOME, self._resources.cpus)
+                return pipe, RunnerSettings(TASK_DIR, env, cpus=self._prepared.cpus or 1.0)
 
     async def _engine_is_up(self, prepared: _Prepared) -> bool:
         try:

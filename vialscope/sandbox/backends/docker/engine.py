@@ -43,10 +43,10 @@ def connect(timeout_s: int = 120) -> docker.APIClient:
     except ENGINE_ERRORS as error:
         reason = explain(error)
         if "Permission denied" in reason:
-            mend = "Join the group docker, or use a rootless engine."
+            fix = "Join the group docker, or use a rootless engine."
         else:
-            mend = "Start Docker or set DOCKER_HOST; on Linux, --sandbox bubblewrap needs no engine."
-        raise FatalError(f"No Docker engine answers ({reason}). {mend}") from error
+            fix = "Start Docker or set DOCKER_HOST; on Linux, --sandbox bubblewrap needs no engine."
+        raise FatalError(f"No Docker engine answers ({reason}). {fix}") from error
 
 
 def diagnose() -> str | None:

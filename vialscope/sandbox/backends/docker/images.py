@@ -37,7 +37,7 @@ Progress = Callable[[str], object]
 
 
 @dataclass(frozen=True)
-class Image:
+class SandboxImage:
     id: str
     tag: str
     labels: Mapping[str, str]
@@ -54,14 +54,14 @@ class Image:
         return {name: version for name, version in programs.items() if self.programs.get(name) != version}
 
 
-def inspect(api: APIClient, tag: str) -> Image | None:
+def inspect(api: APIClient, tag: str) -> SandboxImage | None:
     try:
         found: dict[str, Any] = api.inspect_image(tag)  # type: ignore[no-untyped-call]
     except NotFound:
         return None
     tagged = found.get("Metadata", {}).get("LastTagTime") or "0001-01-01T00:00:00Z"
     labels = (found.get("Config") or {}).get("Labels") or {}
-    return Image(
+    return SandboxImage(
         found["Id"], tag, labels, tuple(found["RootFS"].get("Layers", ())), datetime.fromisoformat(tagged)
     )
 
@@ -76,7 +76,7 @@ def _recipe() -> str:
     return hashlib.sha256(b"".join(map(_read, _TOOLS_FILES))).hexdigest()[:12]
 
 
-def _built(api: APIClient) -> list[Image]:
+def _built(api: APIClient) -> list[SandboxImage]:
     """What `image build` has made, the latest first. A user's image that starts from one has another name."""
     listed = api.images(REPOSITORY, filters={"label": _RECIPE})
     tags = [tag for image in listed for tag in image["RepoTags"] or () if f"{REPOSITORY}:" in tag]
@@ -85,7 +85,7 @@ def _built(api: APIClient) -> list[Image]:
     )
 
 
-def _usable(api: APIClient, base: str | None) -> list[Image]:
+def _usable(api: APIClient, base: str | None) -> list[SandboxImage]:
     images = [image for image in _built(api) if image.labels[_RECIPE] == _recipe()]
     if base is None:
         return images
@@ -102,7 +102,7 @@ def any_is_built() -> bool:
         return False
 
 
-def _find(api: APIClient, programs: Mapping[str, str], base: str | None) -> Image | None:
+def _find(api: APIClient, programs: Mapping[str, str], base: str | None) -> SandboxImage | None:
     return next((image for image in _usable(api, base) if not image.lacks(programs)), None)
 
 
@@ -113,7 +113,7 @@ def ensure(
     *,
     base: str | None = None,
     network: str | None = None,
-) -> Image:
+) -> SandboxImage:
     """The latest image that holds `programs`, built first if there is none."""
     if image := _find(api, programs, base):
         return image
@@ -129,7 +129,7 @@ def ensure(
         lock.release()
 
 
-def prefer(api: APIClient, image: Image) -> None:
+def prefer(api: APIClient, image: SandboxImage) -> None:
     """Make this the latest image, and so the one that runs take."""
     repository, _, tag = image.tag.rpartition(":")
     api.tag(image.id, repository, tag)
@@ -137,7 +137,7 @@ def prefer(api: APIClient, image: Image) -> None:
 
 def _build_missing(
     api: APIClient, programs: Mapping[str, str], progress: Progress, base: str | None, network: str | None
-) -> Image:
+) -> SandboxImage:
     # What worked on this engine last time is the best guess at what works now.
     earlier = next((image.labels for image in _built(api) if base in (None, image.labels[_BASE])), {})
     network = network or earlier.get(_NETWORK) or "default"
@@ -172,7 +172,7 @@ def _build(
     arguments: dict[str, str],
     labels: dict[str, str],
     progress: Progress,
-) -> Image:
+) -> SandboxImage:
     contents = sorted((key, value) for key, value in labels.items() if key != _NETWORK)
     tag = f"{REPOSITORY}:{hashlib.sha256(repr(contents).encode()).hexdigest()[:12]}"
     last_lines: deque[str] = deque(maxlen=15)

@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import Any
 
 from vialscope.errors import FatalError, VialscopeError
-from vialscope.sandbox.backends.machine import SandboxSpec
 from vialscope.sandbox.backends.ray import cluster
 from vialscope.sandbox.backends.ray.node import NodeReport, SandboxActor, prepare_node
+from vialscope.sandbox.backends.spec import SandboxSpec
 from vialscope.sandbox.launch import Pipe, RunnerSettings
 from vialscope.sandbox.protocol import Sandbox, SandboxError
 from vialscope.sandbox.resources import MB

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
-from vialscope.sandbox.backends.machine import SandboxSpec
+from vialscope.sandbox.backends.spec import SandboxSpec
 from vialscope.sandbox.launch import Pipe, RunnerSettings
 
 
