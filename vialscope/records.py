@@ -53,13 +53,29 @@ class StoredImage(Record):
     height: int
 
 
+class DisplayRange(Record):
+    """The values of a file that became the lowest and the highest of an image's 256 levels."""
+
+    low: float
+    high: float
+    linear: bool = True  # otherwise an asinh curve brightens the faint parts
+
+
 class TaskImage(Record):
     name: OutsideText  # the user's name for it; never shown to a model, since it can hold the answer
     original: str  # blob of the file as given
     suffix: str  # of the original's true format, such as ".tif"
     rendered: StoredImage  # what a model sees, at full resolution
     page: int | None = None  # from 1, where the original has several
-    notes: tuple[str, ...] = ()  # how the picture was made from the original
+    notes: tuple[str, ...] = ()  # how the image was made from the original
+    # A run of format 1 has none of these three.
+    digest: str | None = None  # of the pixels at full depth, whatever file they were saved in
+    plane: OutsideText | None = None  # what a model is told of the page, such as "channel DAPI, z slice 2"
+    display_range: DisplayRange | None = None  # None where the values were not stretched
+
+    @property
+    def identity(self) -> str:
+        return self.digest or f"{self.original}#{self.page}"
 
 
 class Question(Record):

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from PIL import Image, ImageEnhance, ImageOps
 
 from vialscope.grader.rules.box import Box
-from vialscope.imaging.decode import open_picture, store_picture
 from vialscope.store.blobs import Blobs
+from vialscope.store.images import open_stored, store_view
 
 FILTERS = [
     Image.Resampling.LANCZOS,
@@ -33,7 +33,7 @@ class Crop:
 def as_a_model_sees(path):
     with tempfile.TemporaryDirectory() as scratch:
         blobs = Blobs(Path(scratch))
-        return open_picture(store_picture(path.read_bytes(), blobs)[0], blobs)
+        return open_stored(store_view(path.read_bytes(), blobs).image, blobs)
 
 
 def iou(one, other):

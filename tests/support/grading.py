@@ -9,8 +9,8 @@ from PIL import Image
 
 from tests.support.properties import repeatable
 from tests.support.provider.script import Say
-from vialscope.imaging.decode import store_pages
 from vialscope.records import Activity, Arm, Task
+from vialscope.store.images import store_pages
 
 seeded = repeatable(max_examples=60)
 

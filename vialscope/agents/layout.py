@@ -1,16 +1,21 @@
-"""The files that a sandbox starts with. Their names are ours, since a user's can give the answer away."""
+"""The files that a sandbox starts with: pixels and calibration, and nothing that could give the answer away.
+
+So their names are ours, and they have no caption, no comment and no page that the task didn't choose.
+"""
 
 import asyncio
 import functools
 from dataclasses import dataclass, field
 
-from vialscope.imaging.decode import as_png
-from vialscope.records import Demonstration, Question
+import numpy as np
+
+from vialscope.imaging.decode import open_file
+from vialscope.imaging.encode import as_png, as_tiff
+from vialscope.imaging.metadata import without_metadata
+from vialscope.records import Demonstration, Question, StoredImage, TaskImage
 from vialscope.sandbox.protocol import Sandbox, SandboxError, SandboxFileError
 from vialscope.store.blobs import Blobs, digest_of
-
-# The arms of a task run close together.
-_recent_png = functools.lru_cache(maxsize=8)(as_png)
+from vialscope.store.images import open_stored, source_page
 
 
 @dataclass(frozen=True)
@@ -45,20 +50,47 @@ async def lay_out(
         layout.sizes[name] = len(data)
         return f"{sandbox.task_dir}/{name}"
 
-    originals: dict[str, str] = {}  # the pages of one file share it
     for index, image in enumerate(question.images):
-        png = await asyncio.to_thread(_recent_png, image.rendered, blobs)
+        png = await asyncio.to_thread(_png, image.rendered, blobs)
         layout.images.append(await give("image", index, ".png", png))
         layout.image_by_digest.setdefault(digest_of(png), index)
-        converted = image.original != image.rendered.blob
-        if image.original not in originals and (converted or image.suffix != ".png"):
-            data = await asyncio.to_thread(blobs.get, image.original)
-            originals[image.original] = await give("original", index, image.suffix, data)
-        if converted:
-            layout.originals.append(Original(originals[image.original], layout.images[index], image.page))
-        else:
-            layout.image_by_digest.setdefault(image.original, index)
+
+    by_file: dict[str, dict[int, TaskImage]] = {}
+    for index, image in enumerate(question.images):
+        by_file.setdefault(image.original, {})[index] = image
+    for images in by_file.values():
+        index, first = next(iter(images.items()))
+        if first.original != first.rendered.blob:
+            tiff, pages = await asyncio.to_thread(_true_values, tuple(images.items()), blobs)
+            if pages:
+                path = await give("original", index, ".tif", tiff)
+                layout.originals += [Original(path, layout.images[each], pages[each]) for each in pages]
+        elif first.suffix != ".png":
+            data = without_metadata(await asyncio.to_thread(blobs.get, first.original))
+            await give("original", index, first.suffix, data)
+            layout.image_by_digest.setdefault(digest_of(data), index)
+
     for index, image in enumerate(example.question.images if example else ()):
-        png = await asyncio.to_thread(_recent_png, image.rendered, blobs)
+        png = await asyncio.to_thread(_png, image.rendered, blobs)
         layout.examples.append(await give("example", index, ".png", png))
     return layout
+
+
+# The arms and rollouts of a task run close together.
+@functools.lru_cache(maxsize=8)
+def _png(image: StoredImage, blobs: Blobs) -> bytes:
+    if image.mime == "image/png":
+        return without_metadata(blobs.get(image.blob))
+    return as_png(np.asarray(open_stored(image, blobs)))
+
+
+@functools.lru_cache(maxsize=2)
+def _true_values(
+    images: tuple[tuple[int, TaskImage], ...], blobs: Blobs
+) -> tuple[bytes, dict[int, int | None]]:
+    """A TIFF of the pages of one file that these images show, and by image its page in that TIFF."""
+    file = open_file(blobs.get(images[0][1].original))
+    sources = {index: page for index, image in images if (page := source_page(file, image))}
+    pages = list(dict.fromkeys(sources.values()))
+    numbers = {index: pages.index(page) + 1 if pages[1:] else None for index, page in sources.items()}
+    return as_tiff(pages) if pages else b"", numbers

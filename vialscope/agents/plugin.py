@@ -17,7 +17,7 @@ from vialscope.agents.protocol import Job, SandboxAgent
 from vialscope.agents.tools import MAX_VIEWED_BYTES, command_step
 from vialscope.agents.workspace import Workspace
 from vialscope.errors import AttemptError, FatalError, InputError
-from vialscope.imaging.decode import PictureError, store_picture
+from vialscope.imaging.pages import ImageError
 from vialscope.models.gateway.attempt_state import AttemptState
 from vialscope.models.gateway.traffic import MISSHAPEN, RefusedError
 from vialscope.models.gateway.translation import Translator
@@ -29,6 +29,7 @@ from vialscope.models.spec import ModelSpec
 from vialscope.models.wire.chat import Chat
 from vialscope.records import Step, ToolCall
 from vialscope.sandbox.protocol import SandboxFileError, SandboxFileMissingError
+from vialscope.store.images import store_view
 
 GROUP = "vialscope.agents"
 _CODE_THREAD = "agent code"
@@ -90,8 +91,8 @@ class Session:
         """An image file of the sandbox, as a part of a message."""
         data, blobs = await self.read(path), self._job.recorder.blobs
         with self._final():
-            picture, _, _ = await asyncio.to_thread(store_picture, data, blobs)
-        return {"type": "image_url", "image_url": {"url": data_url(picture, blobs)}}
+            view = await asyncio.to_thread(store_view, data, blobs)
+        return {"type": "image_url", "image_url": {"url": data_url(view.image, blobs)}}
 
     async def ask(
         self, messages: Sequence[Mapping[str, Any]], tools: Sequence[Mapping[str, Any]] = ()
@@ -123,7 +124,7 @@ class Session:
             yield
         except SandboxFileMissingError as error:
             raise FileNotFoundError(str(error)) from None
-        except (SandboxFileError, PictureError) as error:
+        except (SandboxFileError, ImageError) as error:
             raise OSError(str(error)) from None
         except (AttemptError, FatalError, LimitReachedError, NoResponseError) as error:
             self._state.stop(error)

@@ -9,10 +9,12 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from vialscope.agents.direct import resized_from
 from vialscope.agents.protocol import Job
 from vialscope.agents.workspace import Workspace
-from vialscope.imaging.decode import PictureError, store_picture, upright_size
+from vialscope.imaging.decode import upright_size
+from vialscope.imaging.pages import ImageError
 from vialscope.models.messages import Tool
 from vialscope.records import Rectangle, ShownImage, Step, ToolCall
 from vialscope.sandbox.protocol import CommandResult, SandboxFileError
+from vialscope.store.images import store_view
 
 MAX_VIEWED_BYTES = 256_000_000
 
@@ -81,7 +83,7 @@ async def use_tool(call: ToolCall, job: Job, workspace: Workspace) -> Step:
             step = _error(f"there is no tool {call.name[:100]!r}; the tools are bash and view_image")
     except ValidationError as error:
         step = _error(f"bad arguments for {call.name}: {_first_problem(error)}")
-    except (SandboxFileError, PictureError) as error:
+    except (SandboxFileError, ImageError) as error:
         step = _error(str(error))
     return step.replace(tool_call_id=call.id, seconds=time.monotonic() - started)
 
@@ -109,9 +111,8 @@ async def _view(arguments: _ViewArguments, job: Job, workspace: Workspace) -> St
         picture = job.question.images[index].rendered
         width, height = picture.width, picture.height
     else:
-        picture, (width, height), notes = await asyncio.to_thread(
-            store_picture, data, job.recorder.blobs, box=box
-        )
+        view = await asyncio.to_thread(store_view, data, job.recorder.blobs, box=box)
+        picture, (width, height), notes = view.image, view.file_size, view.notes
     (fitted,) = await job.model.fit([picture])
 
     remarks = [f"{arguments.path} is {width}x{height} pixels", *notes]

@@ -1,197 +1,150 @@
-"""The one rule that turns an image file into what a model sees. docs/tasks.md states it."""
+"""From a file's bytes to its pages. The format is taken from the bytes, since names are often wrong."""
 
-import contextlib
 import io
-import threading
-from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from PIL import Image, ImageChops
+import numpy as np
+from PIL import BmpImagePlugin, ExifTags, GifImagePlugin, Image, JpegImagePlugin, WebPImagePlugin
+from PIL.ImageFile import ImageFile as PillowFile
+from PIL.PngImagePlugin import PngImageFile
 
-from vialscope.errors import InputError, VialscopeError
-from vialscope.imaging.pages import ImageFile, Page, RefusedError, check_file_size, open_file
-from vialscope.records import Rectangle, StoredImage, TaskImage
-from vialscope.store.blobs import Blobs
+from vialscope.imaging.metadata import PNG_SIGNATURE, png_for_decoding
+from vialscope.imaging.pages import (
+    Calibration,
+    ImageError,
+    ImageFile,
+    Page,
+    Raster,
+    check_file_size,
+    check_size,
+    colormap_of,
+    decoding,
+    split_alpha,
+)
 
-_SENDABLE = {".png": "image/png", ".jpg": "image/jpeg", ".webp": "image/webp"}
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
-_TOO_PALE = 224  # a picture with no grey darker than this would vanish on white
-_LARGE_PIXELS = 40 * 10**6
-_one_large_page_at_a_time = threading.Lock()
-
-
-class PictureError(InputError):
-    """A file is not an image that can be shown."""
-
-
-def store_picture(
-    data: bytes, blobs: Blobs, *, box: Rectangle | None = None
-) -> tuple[StoredImage, tuple[int, int], tuple[str, ...]]:
-    """What a model sees of a file's first page, or of a box on it; that page's upright size; and notes."""
-    with _decoding():
-        file = open_file(data)
-        picture, notes = _store_page(data, file, 0, blobs, box)
-    return picture, _upright_size(file.pages[0]), notes
-
-
-def store_pages(data: bytes, blobs: Blobs, name: str, *, pages: range | None = None) -> tuple[TaskImage, ...]:
-    """The file as given, and a picture of each of its pages, or of those in `pages`, which count from 1."""
-    with _decoding():
-        file = open_file(data)
-        count = len(file.pages)
-        if pages is None:
-            pages = range(1, count + 1)
-        elif not pages or pages[0] < 1 or pages[-1] > count:
-            raise PictureError(f"the file's pages are numbered 1 to {count}")
-        made = {number: _store_page(data, file, number - 1, blobs, None) for number in pages}
-    original = blobs.put(data)
-    return tuple(
-        TaskImage(
-            name=name,
-            original=original,
-            suffix=file.suffix,
-            rendered=picture,
-            page=number if count > 1 else None,
-            notes=notes,
-        )
-        for number, (picture, notes) in made.items()
-    )
-
-
-def upright_size(data: bytes) -> tuple[int, int]:
-    """Of the first page, from the file's header."""
-    with _decoding():
-        return _upright_size(open_file(data).pages[0])
+FORMATS = "PNG, JPEG, WebP, GIF, BMP or TIFF"
+_SUFFIXES = {"PNG": ".png", "JPEG": ".jpg", "MPO": ".jpg", "WEBP": ".webp", "GIF": ".gif", "BMP": ".bmp"}
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_PNG_BIT_DEPTH_AT = 24
+_INCH = 2
 
 
 def read_image_file(path: Path) -> bytes:
     """Refuses a file past the limit before it is read."""
-    with _decoding():
-        try:
-            check_file_size(path.stat().st_size)
-            return path.read_bytes()
-        except OSError as error:
-            raise PictureError(f"the file can't be read ({error.strerror})") from error
+    try:
+        check_file_size(path.stat().st_size)
+        return path.read_bytes()
+    except OSError as error:
+        raise ImageError(f"the file can't be read ({error.strerror})") from error
 
 
-def open_picture(picture: StoredImage, blobs: Blobs) -> Image.Image:
-    """Decoded, in mode L or RGB, with no metadata."""
-    image: Image.Image = Image.open(io.BytesIO(blobs.get(picture.blob)), formats=["PNG", "JPEG", "WEBP"])
-    image.load()
+def open_file(data: bytes) -> ImageFile:
+    check_file_size(len(data))
+    with decoding():
+        if data.startswith(_TIFF_SIGNATURES):
+            from vialscope.imaging.tiff import open_tiff  # tifffile is slow to import
+
+            return open_tiff(data)
+        return _pages_of(open_with_pillow(data), data)
+
+
+def upright_size(data: bytes) -> tuple[int, int]:
+    """Of the first page."""
+    return open_file(data).pages[0].size
+
+
+def open_with_pillow(data: bytes) -> PillowFile:
+    """Not by `Image.open`, whose limit on pixels belongs to the host program, and stops a large mosaic."""
+    with decoding():
+        if data.startswith(PNG_SIGNATURE):
+            image: PillowFile = PngImageFile(io.BytesIO(png_for_decoding(data)))
+        elif data.startswith(b"\xff\xd8\xff"):
+            image = JpegImagePlugin.jpeg_factory(io.BytesIO(data))
+        elif data.startswith(b"RIFF") and data[8:12] == b"WEBP":
+            image = WebPImagePlugin.WebPImageFile(io.BytesIO(data))
+        elif data.startswith((b"GIF87a", b"GIF89a")):
+            image = GifImagePlugin.GifImageFile(io.BytesIO(data))
+        elif data.startswith(b"BM"):
+            image = BmpImagePlugin.BmpImageFile(io.BytesIO(data))
+        else:
+            raise ImageError(f"the file {_why_unknown(data)}")
+    check_size(*image.size)
+    return image
+
+
+def open_rendered(data: bytes) -> Image.Image:
+    """An image that needs no rendering, decoded, in mode L or RGB, with no metadata."""
+    image: Image.Image = open_with_pillow(data)
+    with decoding():
+        image.load()
     if image.mode not in ("L", "RGB"):
         image = image.convert("RGB")
     image.info = {}
     return image
 
 
-def as_png(picture: StoredImage, blobs: Blobs) -> bytes:
-    """The same pixels with no metadata, since a caption or a comment could hold the answer."""
-    if picture.mime == "image/png":
-        return _pixel_chunks(blobs.get(picture.blob))
-    return _encode(open_picture(picture, blobs), compression=1)
+def _why_unknown(data: bytes) -> str:
+    if not data:
+        return "is empty"
+    if data.startswith(b"version https://git-lfs"):
+        return "is a Git LFS pointer, not the image; run `git lfs pull`"
+    return f"is not a {FORMATS} image; export it as one"
 
 
-@contextlib.contextmanager
-def _decoding() -> Iterator[None]:
-    try:
-        yield
-    except VialscopeError:
-        raise
-    except RefusedError as error:
-        raise PictureError(f"the file {error}") from None
-    except MemoryError:
-        raise PictureError("the file is too large to decode in this machine's memory") from None
-    except Exception as error:  # decoders raise every kind of error on a damaged file
-        raise PictureError(f"the file is damaged or cut short ({str(error)[:200]})") from error
+def _pages_of(image: PillowFile, data: bytes) -> ImageFile:
+    suffix = _SUFFIXES[image.format or ""]
+    count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+    check_size(*image.size, count)
+    # A PNG's own getexif would decode the pixels, to look behind them.
+    tag = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+    dpi = image.info.get("dpi", (0, 0))
+    page = partial(
+        Page,
+        image.size,
+        orientation=tag if isinstance(tag, int) and 1 <= tag <= 8 else 1,
+        calibration=Calibration((float(dpi[0]), float(dpi[1])), _INCH) if min(dpi) > 0 else Calibration(),
+    )
+    if image.format == "PNG" and data[_PNG_BIT_DEPTH_AT] == 16:
+        if count > 1:
+            raise ImageError("the file is an animated 16-bit PNG; save it as a TIFF stack")
+        return ImageFile(suffix, [page(partial(_deep_png, data))])
+    return ImageFile(
+        suffix,
+        [page(partial(_frame, image, index)) for index in range(count)],
+        ("only the main image; the camera's further embedded ones are not shown",) * (image.format == "MPO"),
+        is_plain=count == 1 and image.mode in ("L", "RGB", "RGBA") and suffix in (".png", ".jpg", ".webp"),
+    )
 
 
-def _upright_size(page: Page) -> tuple[int, int]:
-    width, height = page.size
-    return (height, width) if page.orientation >= 5 else (width, height)
-
-
-def _store_page(
-    data: bytes, file: ImageFile, index: int, blobs: Blobs, box: Rectangle | None
-) -> tuple[StoredImage, tuple[str, ...]]:
-    page = file.pages[index]
-    width, height = _upright_size(page)
-    if box and not (0 <= box[0] < box[2] <= width and 0 <= box[1] < box[3] <= height):
-        raise PictureError(
-            f"the box {list(box)} is not inside the image, which is {width} × {height} pixels; "
-            f"it needs 0 <= x1 < x2 <= {width} and 0 <= y1 < y2 <= {height}"
-        )
-    with _one_large_page_at_a_time if width * height > _LARGE_PIXELS else contextlib.nullcontext():
-        image, changes = page.decode()
-        plain = image.mode in ("L", "RGB", "RGBA")
-        image, colour_notes = _opaque_grey_or_rgb(image)
-        changes = [*changes, *colour_notes]
-        if page.orientation in _TURNS:
-            image = image.transpose(_TURNS[page.orientation])
-            changes.append("turned upright, as its orientation tag says")
-        if box and box != (0, 0, width, height):
-            image, plain = image.crop(box), False
-        if plain and not changes and len(file.pages) == 1 and file.suffix in _SENDABLE:
-            blob, mime = blobs.put(data), _SENDABLE[file.suffix]
-        else:
-            blob, mime = blobs.put(_encode(image, compression=3)), "image/png"
-    place = [f"page {index + 1} of {len(file.pages)}"] if len(file.pages) > 1 else []
-    picture = StoredImage(blob=blob, mime=mime, width=image.width, height=image.height)
-    return picture, (*place, *changes, *file.notes)
-
-
-def _opaque_grey_or_rgb(image: Image.Image) -> tuple[Image.Image, list[str]]:
+def _frame(image: PillowFile, index: int) -> Raster:
+    image.seek(index)
+    image.load()
     if image.has_transparency_data:
-        return _flatten(image.convert("RGBA"))
-    if image.mode in ("L", "RGB"):
-        return image, []
-    if image.mode == "1":
-        return image.convert("L"), []
+        return split_alpha(np.asarray(image.convert("RGBA")))
     if image.mode == "P":
-        red, green, blue = (image := image.convert("RGB")).split()
-        grey = not (ImageChops.difference(red, green).getbbox() or ImageChops.difference(red, blue).getbbox())
-        return red if grey else image, ["palette applied"]
-    return image.convert("RGB"), [f"converted from {image.mode}"]
+        colours = np.reshape(image.getpalette() or [], (-1, 3))
+        return Raster(np.asarray(image)[..., None], colormap=colormap_of(colours))
+    if image.mode in ("1", "L", "RGB"):
+        return split_alpha(np.asarray(image.convert("L") if image.mode == "1" else image))
+    return Raster(np.asarray(image.convert("RGB")), notes=(f"converted from {image.mode}",))
 
 
-def _flatten(image: Image.Image) -> tuple[Image.Image, list[str]]:
-    alpha = image.getchannel("A")
-    levels = alpha.histogram()
-    if not any(levels[:255]):
-        return image.convert("RGB"), []
-    if not any(levels[128:]):
-        return image.convert("RGB"), ["transparency ignored, since it would hide the whole image"]
+def _deep_png(data: bytes) -> Raster:
+    # Pillow keeps only the high byte of 16-bit colour, which turns a dim image black.
+    import imagecodecs
 
-    def laid_on(colour: str) -> Image.Image:
-        backdrop = Image.new("RGB", image.size, colour)
-        backdrop.paste(image, mask=alpha)
-        return backdrop
-
-    on_white = laid_on("white")
-    if any(on_white.convert("L").histogram()[:_TOO_PALE]):
-        return on_white, ["transparent parts shown as white"]
-    return laid_on("black"), ["transparent parts shown as black"]
+    return split_alpha(imagecodecs.png_decode(png_for_decoding(data)))
 
 
-def _encode(image: Image.Image, *, compression: int) -> bytes:
-    buffer = io.BytesIO()
-    image.save(buffer, "PNG", compress_level=compression, icc_profile=None, transparency=None, exif=b"")
-    return buffer.getvalue()
+def __getattr__(name: str) -> object:
+    """For tasks/image_cells.py, until it imports these from their new places."""
+    if name not in ("PictureError", "store_pages"):
+        raise AttributeError(name)
+    import importlib
 
-
-def _pixel_chunks(png: bytes) -> bytes:
-    """Dropping the other chunks is many times faster than encoding again."""
-    kept, at = [png[:8]], 8
-    while at < len(png) and (name := png[at + 4 : at + 8]) != b"IEND":
-        end = at + 12 + int.from_bytes(png[at : at + 4], "big")
-        if name in (b"IHDR", b"PLTE", b"IDAT"):
-            kept.append(png[at:end])
-        at = end
-    return b"".join([*kept, b"\0\0\0\0IEND\xaeB`\x82"])
+    return (
+        ImageError
+        if name == "PictureError"
+        else importlib.import_module("vialscope.store.images").store_pages
+    )

@@ -1,123 +1,177 @@
 """An image file as a list of pages, each decoded on demand, and the limits on their size."""
 
-import io
-import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import partial
+import contextlib
+import hashlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
-from PIL import ExifTags, Image, UnidentifiedImageError
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageOps
+
+from vialscope.errors import InputError, VialscopeError
 
 MAX_FILE_BYTES = 2 * 10**9
 MAX_PAGE_PIXELS = 500 * 10**6
 MAX_FILE_PIXELS = 2 * 10**9
 MAX_PAGES = 1000
 
-# Pillow's own guard would stop at a stitched micrograph of 13,400 pixels a side.
-Image.MAX_IMAGE_PIXELS = MAX_PAGE_PIXELS
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-
-FORMATS = "PNG, JPEG, WebP, GIF, BMP or TIFF"
-_SUFFIXES = {"PNG": ".png", "JPEG": ".jpg", "MPO": ".jpg", "WEBP": ".webp", "GIF": ".gif", "BMP": ".bmp"}
-_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_PNG_BIT_DEPTH_AT = 24
-
-Decoded = tuple[Image.Image, list[str]]  # 8 bits a channel, with notes on how it got there
+Pixels = NDArray[Any]
+Size = tuple[int, int]  # width, height
 
 
-class RefusedError(ValueError):
-    """The file is not one that we decode; the message says why."""
+class ImageError(InputError):
+    """A file is not an image that can be shown."""
 
 
 @dataclass(frozen=True)
+class Raster:
+    """A page's values at their full depth."""
+
+    values: Pixels  # (height, width, 1) or, for RGB, (height, width, 3)
+    alpha: Pixels | None = None  # (height, width); None where all is opaque
+    colormap: Pixels | None = None  # (256, 3) colours for grey levels, or 16-bit ones for each deeper value
+    notes: tuple[str, ...] = ()
+
+    def digest(self) -> str:
+        """The same for the same pixels, whatever format, palette or byte order they were saved in."""
+        values, colormap = self.values, self.colormap
+        if colormap is not None and values.dtype == np.uint8:
+            values, colormap = colormap[values[..., 0]], None
+        digest = hashlib.sha256()
+        for part in (grey_if_colourless(values), self.alpha, colormap):
+            if part is not None:
+                ordered = np.ascontiguousarray(part, part.dtype.newbyteorder("<"))
+                digest.update(f"{ordered.dtype.str}{ordered.shape}".encode())
+                digest.update(ordered.data)
+        return digest.hexdigest()
+
+
+class Plane(NamedTuple):
+    """Where a file says that a page lies in its stack. Each counts from 0."""
+
+    series: int = 0
+    time: int = 0
+    z: int = 0
+    channel: int = 0
+
+
+@dataclass(frozen=True)
+class Calibration:
+    resolution: tuple[float, float] | None = None  # pixels a unit, across and down
+    unit: int = 1  # as TIFF numbers it: 2 is an inch, 3 a centimetre, and 1 leaves it to `imagej`
+    imagej: Mapping[str, float | str] = field(default_factory=dict)  # numbers and known units, no free text
+
+
+@dataclass(frozen=True, eq=False)
 class Page:
-    size: tuple[int, int]  # as stored, before any turn
-    decode: Callable[[], Decoded]
+    stored_size: Size
+    load: Callable[[], Raster]  # as stored, before any turn
     orientation: int = 1  # as EXIF numbers it
+    plane: Plane | None = None  # None where the file doesn't say
+    channel_name: str | None = None
+    calibration: Calibration = field(default_factory=Calibration)
+
+    @property
+    def is_on_its_side(self) -> bool:
+        return self.orientation >= 5
+
+    @property
+    def size(self) -> Size:
+        """When upright."""
+        return self.stored_size[::-1] if self.is_on_its_side else self.stored_size
+
+    def decode(self) -> Raster:
+        with decoding():
+            raster = self.load()
+            if self.orientation == 1:
+                return raster
+            alpha = None if raster.alpha is None else self._upright(raster.alpha[..., None])[..., 0]
+            notes = (*raster.notes, "turned upright, as its orientation tag says")
+            return replace(raster, values=self._upright(raster.values), alpha=alpha, notes=notes)
+
+    def _upright(self, pixels: Pixels) -> Pixels:
+        """One byte of the pixels at a time, since Pillow has no mode for most depths."""
+        turned = []
+        for byte in np.moveaxis(np.ascontiguousarray(pixels).view(np.uint8), -1, 0):
+            image = Image.fromarray(byte)
+            image.getexif()[ExifTags.Base.Orientation] = self.orientation
+            turned.append(np.asarray(ImageOps.exif_transpose(image)))
+        return np.dstack(turned).view(pixels.dtype)
 
 
 @dataclass(frozen=True)
 class ImageFile:
     suffix: str
     pages: list[Page]
-    notes: list[str] = field(default_factory=list)
+    notes: tuple[str, ...] = ()
+    is_plain: bool = False  # one page of 8-bit grey or RGB, in a format that providers take
+
+
+def split_alpha(pixels: Pixels) -> Raster:
+    """From grey, grey with alpha, RGB or RGBA."""
+    pixels = np.atleast_3d(pixels)
+    if pixels.shape[2] in (1, 3):
+        return Raster(pixels)
+    alpha = pixels[..., -1]
+    return Raster(pixels[..., :-1], None if alpha.min() >= full_scale(alpha) else alpha)
+
+
+def colormap_of(colours: Pixels) -> Pixels | None:
+    """From up to 256 colours of 8 bits. None for the plain ramp of greys, which changes nothing."""
+    if (colours == np.arange(len(colours))[:, None]).all():
+        return None
+    return np.pad(colours.astype(np.uint8), ((0, 256 - len(colours)), (0, 0)))
+
+
+def grey_if_colourless(values: Pixels) -> Pixels:
+    for part in (values[::16, ::16], values):  # a sample settles it for most colour images
+        if not all(np.array_equal(part[..., 0], part[..., other]) for other in range(1, part.shape[2])):
+            return values
+    return values[..., :1]
+
+
+def full_scale(pixels: Pixels) -> float:
+    return float(np.iinfo(pixels.dtype).max) if pixels.dtype.kind in "iu" else 1.0
+
+
+@contextlib.contextmanager
+def decoding() -> Iterator[None]:
+    try:
+        yield
+    except VialscopeError:
+        raise
+    except Image.DecompressionBombError:
+        raise ImageError("the file has too many pixels for its format; save it as a PNG or TIFF") from None
+    except MemoryError:
+        raise ImageError("the file is too large to decode in this machine's memory") from None
+    except Exception as error:  # decoders raise every kind of error on a damaged file
+        raise ImageError(f"the file is damaged or cut short ({str(error)[:200]})") from error
 
 
 def check_file_size(size: int) -> None:
     if size > MAX_FILE_BYTES:
-        raise RefusedError(
-            f"is {size / 1e9:.1f} GB, over the limit of {MAX_FILE_BYTES / 1e9:.0f} GB; save a part of it"
+        raise ImageError(
+            f"the file is {size / 1e9:.1f} GB, over the limit of {MAX_FILE_BYTES / 1e9:.0f} GB; "
+            "save a part of it"
         )
 
 
 def check_size(width: int, height: int, pages: int = 1) -> None:
     if not width or not height:
-        raise RefusedError("has no pixels")
+        raise ImageError("the file has no pixels")
     if width * height > MAX_PAGE_PIXELS:
-        raise RefusedError(
-            f"is {width:,} × {height:,} pixels, over the limit of {MAX_PAGE_PIXELS // 10**6} megapixels; "
-            "crop it or scale it down"
+        raise ImageError(
+            f"the file is {width:,} × {height:,} pixels, over the limit of {MAX_PAGE_PIXELS // 10**6} "
+            "megapixels; crop it or scale it down"
         )
     if pages > MAX_PAGES:
-        raise RefusedError(f"has over {MAX_PAGES:,} pages, which is the limit; save the ones that matter")
+        raise ImageError(
+            f"the file has over {MAX_PAGES:,} pages, which is the limit; save the ones that matter"
+        )
     if width * height * pages > MAX_FILE_PIXELS:
-        raise RefusedError(
-            f"has over {MAX_FILE_PIXELS // 10**9} gigapixels in all its pages, which is the limit; "
+        raise ImageError(
+            f"the file has over {MAX_FILE_PIXELS // 10**9} gigapixels in all its pages, which is the limit; "
             "save the ones that matter"
         )
-
-
-def open_file(data: bytes) -> ImageFile:
-    """The format is taken from the bytes, since names are often wrong."""
-    check_file_size(len(data))
-    if data.startswith(_TIFF_SIGNATURES):
-        from vialscope.imaging.tiff import open_tiff
-
-        return open_tiff(data)
-    try:
-        image = Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "WEBP", "GIF", "BMP"])
-    except Image.DecompressionBombError:
-        raise RefusedError(
-            f"is over the limit of {MAX_PAGE_PIXELS // 10**6} megapixels; crop it or scale it down"
-        ) from None
-    except UnidentifiedImageError:
-        raise RefusedError(_why_unknown(data)) from None
-    count, notes = getattr(image, "n_frames", 1), []
-    if image.format == "MPO":
-        count, notes = 1, ["only the main picture; the camera's further embedded ones are not shown"]
-    check_size(*image.size, count)
-    orientation = _orientation(image)
-    if image.format == "PNG" and data[_PNG_BIT_DEPTH_AT] == 16:
-        if count > 1:
-            raise RefusedError("is an animated 16-bit PNG; save it as a TIFF stack")
-        return ImageFile(".png", [Page(image.size, partial(_deep_png, data), orientation)])
-    pages = [Page(image.size, partial(_frame, image, index), orientation) for index in range(count)]
-    return ImageFile(_SUFFIXES[image.format or ""], pages, notes)
-
-
-def _why_unknown(data: bytes) -> str:
-    if not data:
-        return "is empty"
-    if data.startswith(b"version https://git-lfs"):
-        return "is a Git LFS pointer, not the image; run `git lfs pull`"
-    return f"is not a {FORMATS} image; export it as one"
-
-
-def _orientation(image: Image.Image) -> int:
-    found = image.getexif().get(ExifTags.Base.Orientation)
-    return found if isinstance(found, int) and 1 <= found <= 8 else 1
-
-
-def _frame(image: Image.Image, index: int) -> Decoded:
-    image.seek(index)
-    image.load()
-    return image, []
-
-
-def _deep_png(data: bytes) -> Decoded:
-    # Pillow keeps only the high byte of 16-bit colour, which turns a dim image black.
-    import imagecodecs
-
-    from vialscope.imaging.depth import to_eight_bits
-
-    return to_eight_bits(imagecodecs.png_decode(data))

@@ -6,14 +6,28 @@ import logging
 import math
 import struct
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
-from vialscope.imaging.depth import Pixels, full_scale, scaled, to_eight_bits
-from vialscope.imaging.pages import MAX_PAGES, Decoded, ImageFile, Page, RefusedError, check_size
+from vialscope.imaging.depth import Stretch
+from vialscope.imaging.pages import (
+    MAX_PAGES,
+    ImageError,
+    ImageFile,
+    Page,
+    Pixels,
+    Plane,
+    Raster,
+    check_size,
+    colormap_of,
+    full_scale,
+    split_alpha,
+)
+from vialscope.imaging.tiff_description import Description, calibration_of, describe
 
 # What is wrong with a file reaches the user through our own message.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -21,6 +35,10 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 _MAX_DECODED_BYTES = 4 * 10**9
 _MOST_WITH_CHILDREN = 20 * MAX_PAGES  # each page may have a pyramid
 _OPAQUE_SHARE = 0.1  # of the pixels that a real alpha channel lets show
+_SLIDE_FORMATS = {"svs", "ndpi", "scn", "bif", "qpi", "philips"}
+_LIKENESS_GRID = (16, 16)
+_COPY_CORRELATION = 0.95
+_INVERTED = np.repeat(np.arange(255, -1, -1, dtype=np.uint8)[:, None], 3, axis=1)
 _JPEG = {COMPRESSION.JPEG, COMPRESSION.OJPEG}
 _COMPRESSIONS = _JPEG | {
     COMPRESSION.NONE,
@@ -49,23 +67,61 @@ def open_tiff(data: bytes) -> ImageFile:
     tiff = TiffFile(io.BytesIO(data), is_ome=False, is_mmstack=False, is_ndtiff=False)
     stored = [page.aspage() for page in itertools.islice(tiff.pages, 2 * MAX_PAGES + 1)]
     if not stored:
-        raise RefusedError("is damaged or cut short: it has no pages")
+        raise ImageError("the file is damaged or cut short: it has no pages")
     check_size(1, 1, math.ceil(len(stored) / 2))
     _check_complete(tiff, data)
     every = list(itertools.islice(_with_children(stored), _MOST_WITH_CHILDREN + 1))
     if len(every) > _MOST_WITH_CHILDREN:
         check_size(1, 1, len(every))
     full = [page for page, reduced in every if not reduced] or stored
+    if stored[0].flags & _SLIDE_FORMATS:  # the rest includes a photograph of the slide's label
+        full = [page for page in full if _area(page) == max(map(_area, full))]
     for page in full:
         _check(page, len(data))
-    check_size(math.ceil(sum(page.imagewidth * page.imagelength for page in full) / len(full)), 1, len(full))
-    pages = [
-        one for page in full for plane in _planes(tiff, page, len(stored)) for one in _split(page, plane)
-    ]
+    check_size(math.ceil(sum(map(_area, full)) / len(full)), 1, len(full))
+    planes = {page: _planes(tiff, page, len(stored)) for page in full}
+    full = _without_copies({page: loaders[0] for page, loaders in planes.items()})
+
+    described = describe(tiff, max(len(stored), len(planes[full[0]])))
+    numbers = {page: number for number, page in enumerate(stored)}
+    pages = []
+    for page in full:
+        for offset, load in enumerate(planes[page]):
+            is_numbered = page in numbers and (len(stored) == 1 or len(planes[page]) == 1)
+            said = described.get(numbers[page] + offset, Description()) if is_numbered else Description()
+            pages += _split(
+                page, load, replace(said, calibration=said.calibration or calibration_of(tiff, page))
+            )
     check_size(1, 1, len(pages))
-    check_size(math.ceil(sum(page.size[0] * page.size[1] for page in pages) / len(pages)), 1, len(pages))
+    check_size(math.ceil(sum(math.prod(page.size) for page in pages) / len(pages)), 1, len(pages))
     left_out = len(every) - len(full)
-    return ImageFile(".tif", pages, [f"reduced copies left out: {left_out}"] if left_out else [])
+    return ImageFile(".tif", pages, (f"reduced copies left out: {left_out}",) if left_out else ())
+
+
+def _area(page: TiffPage) -> int:
+    return page.imagewidth * page.imagelength
+
+
+def _without_copies(loaders: dict[TiffPage, Callable[[], Pixels]]) -> list[TiffPage]:
+    """Many writers don't flag a thumbnail or a pyramid level. It has a larger page's shape, and its look."""
+
+    @cache
+    def look(page: TiffPage) -> Pixels:
+        step = max(1, min(page.imagewidth, page.imagelength) // 1024)
+        grey = np.nan_to_num(loaders[page]()[::step, ::step, :3].mean(axis=2, dtype=np.float32))
+        small = np.asarray(Image.fromarray(grey).resize(_LIKENESS_GRID, Image.Resampling.BOX), float).ravel()
+        return np.asarray((small - small.mean()) / (small.std() or 1))
+
+    def is_copy(small: TiffPage, large: TiffPage) -> bool:
+        scale = small.imagewidth / large.imagewidth
+        has_its_shape = scale <= 0.75 and abs(large.imagelength * scale - small.imagelength) <= 1 + (
+            large.imagelength / large.imagewidth
+        )
+        return has_its_shape and bool(abs(np.mean(look(small) * look(large))) >= _COPY_CORRELATION)
+
+    if len({page.imagewidth for page in loaders}) == 1:
+        return list(loaders)
+    return [page for page in loaders if not any(is_copy(page, other) for other in loaders)]
 
 
 def _with_children(stored: list[TiffPage]) -> Iterator[tuple[TiffPage, bool]]:
@@ -80,23 +136,23 @@ def _check_complete(tiff: TiffFile, data: bytes) -> None:
     """tifffile ends the list of pages in silence where it points past the end of the file."""
     at, width = tiff.pages.next_page_offset, tiff.tiff.offsetsize
     if at is not None and struct.unpack(tiff.tiff.offsetformat, data[at : at + width])[0] >= len(data):
-        raise RefusedError("is damaged or cut short: some of its pages are missing")
+        raise ImageError("the file is damaged or cut short: some of its pages are missing")
 
 
 def _check(page: TiffPage, file_size: int) -> None:
     check_size(page.imagewidth, page.imagelength, page.imagedepth * math.ceil(page.samplesperpixel / 4))
     if page.compression not in _COMPRESSIONS:
         name = getattr(page.compression, "name", page.compression)
-        raise RefusedError(f"is a TIFF with {name} compression; save it with none, LZW or Deflate")
+        raise ImageError(f"the file is a TIFF with {name} compression; save it with none, LZW or Deflate")
     if page.photometric not in _COLOUR_CHANNELS:
         name = getattr(page.photometric, "name", page.photometric)
-        raise RefusedError(f"is a TIFF in {name} colour; save it as grey or RGB")
+        raise ImageError(f"the file is a TIFF in {name} colour; save it as grey or RGB")
     if page.dtype is None or page.dtype.kind not in "biuf":
-        raise RefusedError("is a TIFF whose pixels are not integers or real numbers")
+        raise ImageError("the file is a TIFF whose pixels are not integers or real numbers")
     if max(page.nbytes, math.prod(page.chunks) * page.dtype.itemsize) > _MAX_DECODED_BYTES:
-        raise RefusedError(f"has a page of over {_MAX_DECODED_BYTES // 10**9} GB, which is the limit")
+        raise ImageError(f"the file has a page of over {_MAX_DECODED_BYTES // 10**9} GB, which is the limit")
     if any(at + size > file_size for at, size in zip(page.dataoffsets, page.databytecounts, strict=False)):
-        raise RefusedError("is damaged or cut short: some of its pixels are missing")
+        raise ImageError("the file is damaged or cut short: some of its pixels are missing")
 
 
 def _planes(tiff: TiffFile, page: TiffPage, stored_pages: int) -> list[Callable[[], Pixels]]:
@@ -126,59 +182,97 @@ def _planes(tiff: TiffFile, page: TiffPage, stored_pages: int) -> list[Callable[
         if count > 1:
             check_size(page.imagewidth, page.imagelength, count)
             if not page.is_final or page.dataoffsets[0] + count * page.nbytes > tiff.filehandle.size:
-                raise RefusedError("is damaged or cut short: some of its pages are missing")
+                raise ImageError("the file is damaged or cut short: some of its pages are missing")
             return [partial(following, index) for index in range(count)]
     return [partial(at_depth, depth) for depth in range(page.imagedepth)]
 
 
-def _split(page: TiffPage, load: Callable[[], Pixels]) -> list[Page]:
+def _split(page: TiffPage, load: Callable[[], Pixels], said: Description) -> list[Page]:
     """One page, or one for each channel where the channels are not a colour and its transparency."""
-    size = (page.imagewidth, page.imagelength)
-    orientation = page.tags.valueof("Orientation", 1)
-    orientation = int(orientation) if orientation in range(1, 9) else 1
-    extra = page.samplesperpixel - _COLOUR_CHANNELS[page.photometric]
-    if extra == 0 or (extra == 1 and _ends_in_alpha(page, load)):
-        return [Page(size, lambda: _as_image(page, load()), orientation)]
+    assert said.calibration
+    tag = page.tags.valueof("Orientation", 1)
+    make = partial(
+        Page,
+        (page.imagewidth, page.imagelength),
+        orientation=int(tag) if tag in range(1, 9) else 1,
+        calibration=said.calibration,
+    )
+    samples = page.samplesperpixel
+    extra = samples - _COLOUR_CHANNELS[page.photometric]
+    names = said.names if len(said.names) == samples else (None,) * samples
+    if extra == 0 or (extra == 1 and not all(names) and _ends_in_alpha(page, load())):
+        name = said.names[0] if len(said.names) == 1 else None
+        return [make(lambda: _raster(page, load(), said.colormap), plane=said.plane, channel_name=name)]
 
-    def channel(index: int) -> Decoded:
-        image, notes = _grey_or_rgb(page, load()[..., index : index + 1])
-        return image, [f"channel {index + 1} of {page.samplesperpixel}", *notes]
+    def channel(index: int) -> Raster:
+        values = _whole_bytes(page, load()[..., index : index + 1])
+        return Raster(values, notes=(f"channel {index + 1} of {samples}",))
 
-    return [Page(size, partial(channel, index), orientation) for index in range(page.samplesperpixel)]
+    plane = said.plane or Plane()
+    return [
+        make(
+            partial(channel, index),
+            plane=plane._replace(channel=plane.channel * samples + index),
+            channel_name=names[index],
+        )
+        for index in range(samples)
+    ]
 
 
-def _ends_in_alpha(page: TiffPage, load: Callable[[], Pixels]) -> bool:
-    """Writers call any fourth channel alpha, a fourth stain too. A stain is rarely saturated."""
-    last = load()[..., -1]
+def _ends_in_alpha(page: TiffPage, pixels: Pixels) -> bool:
+    """Writers call any fourth channel alpha, a fourth stain too."""
+    last = pixels[..., -1]
     if last.min() == last.max():
         return page.photometric == PHOTOMETRIC.RGB or bool(last.max() == full_scale(last))
-    declared = bool(page.extrasamples) and page.extrasamples[0] != EXTRASAMPLE.UNSPECIFIED
-    opaque = np.count_nonzero(last == full_scale(last))
-    return declared and bool(opaque >= _OPAQUE_SHARE * np.count_nonzero(last))
+    if not page.extrasamples or page.extrasamples[0] == EXTRASAMPLE.UNSPECIFIED:
+        return False
+    brightest = pixels[..., :-1].max(axis=2)
+    if page.extrasamples[0] == EXTRASAMPLE.ASSOCALPHA and (brightest <= last).all():
+        return True
+    opaque = last == full_scale(last)
+    if np.count_nonzero(opaque) < _OPAQUE_SHARE * np.count_nonzero(last):
+        return False
+    # A stain can be saturated too. Taken for alpha, it would hide the other stains on their dark ground.
+    hidden = brightest[last <= np.median(last[~opaque])]
+    return bool(np.percentile(hidden, 25) >= hidden.max() / 8)
 
 
-def _as_image(page: TiffPage, pixels: Pixels) -> Decoded:
+def _raster(page: TiffPage, pixels: Pixels, colormap: Pixels | None) -> Raster:
     size = (page.imagewidth, page.imagelength)
-    if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None and pixels.itemsize == 1:
-        # Some writers leave the 16-bit palette in the range of 8 bits.
-        palette = page.colormap >> 8 if page.colormap.max() > 255 else page.colormap
-        image = Image.frombytes("P", size, pixels[..., 0].astype(np.uint8).tobytes())
-        image.putpalette(palette.T.astype(np.uint8).tobytes())
-        return image, []
-    if page.photometric == PHOTOMETRIC.SEPARATED:
-        return Image.frombytes("CMYK", size, scaled(pixels[..., :4], 0, full_scale(pixels)).tobytes()), []
-    if page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _JPEG:
-        inks = scaled(pixels[..., :3], 0, full_scale(pixels))
-        return Image.frombytes("YCbCr", size, inks.tobytes()).convert("RGB"), []
-    image, notes = _grey_or_rgb(page, pixels)
-    if page.photometric == PHOTOMETRIC.MINISWHITE:
-        image = Image.merge(image.mode, [ImageOps.invert(image.getchannel(0)), *image.split()[1:]])
-    return image, notes
+    mode = "CMYK" if page.photometric == PHOTOMETRIC.SEPARATED else "YCbCr"
+    if mode == "CMYK" or (page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _JPEG):
+        inks = Stretch(0, full_scale(pixels)).apply(pixels[..., : Image.getmodebands(mode)])
+        rgb = Image.frombytes(mode, size, inks.tobytes()).convert("RGB")
+        return Raster(np.asarray(rgb), notes=(f"converted from {mode}",))
+    is_indexed = page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None
+    raster = split_alpha(
+        pixels.astype(np.uint8) if is_indexed and pixels.itemsize == 1 else _whole_bytes(page, pixels)
+    )
+    if raster.alpha is not None and page.extrasamples[:1] == (EXTRASAMPLE.ASSOCALPHA,):
+        raster = replace(raster, values=_unmultiplied(raster.values, raster.alpha))
+    return replace(raster, colormap=_colormap(page, colormap)) if raster.values.shape[2] == 1 else raster
 
 
-def _grey_or_rgb(page: TiffPage, pixels: Pixels) -> Decoded:
-    if pixels.dtype.kind not in "bu" or pixels.itemsize > 1:
-        return to_eight_bits(pixels)
+def _colormap(page: TiffPage, described: Pixels | None) -> Pixels | None:
+    if described is not None:
+        return colormap_of(described)
+    if page.colormap is None:
+        return _INVERTED if page.photometric == PHOTOMETRIC.MINISWHITE else None
+    colours: Pixels = page.colormap.T
+    if len(colours) > 256:
+        return colours
+    return colormap_of(colours >> 8 if colours.max() > 255 else colours)  # some writers leave it at 8 bits
+
+
+def _unmultiplied(values: Pixels, alpha: Pixels) -> Pixels:
+    opacity = alpha[..., None].astype(np.float32) / full_scale(alpha)
+    straight = values / np.where(opacity > 0, opacity, 1)
+    if values.dtype.kind != "f":
+        straight = np.rint(straight.clip(max=full_scale(values)))
+    return np.asarray(straight, values.dtype)
+
+
+def _whole_bytes(page: TiffPage, pixels: Pixels) -> Pixels:
     if isinstance(page.bitspersample, int) and page.bitspersample < 8:
-        pixels = scaled(pixels, 0, 2**page.bitspersample - 1)
-    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), []
+        return Stretch(0, 2**page.bitspersample - 1).apply(pixels)
+    return pixels

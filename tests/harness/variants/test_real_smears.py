@@ -6,8 +6,8 @@ from PIL import Image
 
 from tests.support.grading import a_task, stored
 from vialscope.harness.planning.variants import VariantSettings, present
-from vialscope.imaging.decode import store_pages
 from vialscope.store.blobs import Blobs
+from vialscope.store.images import store_pages
 from vialscope.tasks.retrieval.duplicates import Duplicates
 from vialscope.tasks.retrieval.embeddings import DEFAULT_MODEL, embed
 

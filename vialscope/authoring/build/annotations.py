@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from vialscope.imaging.decode import PictureError, read_image_file, upright_size
+from vialscope.imaging.decode import read_image_file, upright_size
+from vialscope.imaging.pages import ImageError
 from vialscope.records import Rectangle
 from vialscope.tabular.cells import commonest_first, same, tidy_label
 from vialscope.tabular.rows import Findings, Place, RowError, quoted
@@ -53,7 +54,7 @@ class Annotations:
         if path not in self.images:
             try:
                 size = upright_size(read_image_file(path))
-            except PictureError as error:
+            except ImageError as error:
                 raise RowError(f"image {quoted(name)}: {error}") from error
             folder = beside.resolve().parent
             named_by = folder.parent if folder.name.lower() == "annotations" else folder

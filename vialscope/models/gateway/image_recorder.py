@@ -5,10 +5,11 @@ import base64
 from collections.abc import Awaitable, Callable, Sequence
 
 from vialscope.errors import AttemptError
-from vialscope.imaging.decode import PictureError, store_picture
+from vialscope.imaging.pages import ImageError
 from vialscope.models.gateway.traffic import Image, Item
 from vialscope.records import ShownImage, StoredImage
 from vialscope.store.blobs import Blobs
+from vialscope.store.images import store_view
 
 MAX_PICTURE_BYTES = 2_000_000_000  # so that a sandbox can't fill the host's disk
 _LIGHTEST = 100_000  # nor make files without end
@@ -41,8 +42,8 @@ class ImageRecorder:
 
     def _store(self, image: Image) -> StoredImage | None:
         try:
-            return store_picture(base64.b64decode(image.base64), self._blobs)[0]
-        except (PictureError, ValueError):
+            return store_view(base64.b64decode(image.base64), self._blobs).image
+        except (ImageError, ValueError):
             return None
 
 

@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from vialscope.imaging.decode import open_picture
 from vialscope.records import StoredImage, Task
 from vialscope.store.blobs import Blobs
+from vialscope.store.images import open_stored
 
 Grey = NDArray[np.float32]
 
@@ -58,7 +58,7 @@ class Duplicates:
         return any(_alike(*view, of_like_scale=of_like_scale) for view in views)
 
     def _read_thumbnail(self, picture: StoredImage) -> Grey:
-        grey = open_picture(picture, self._blobs).convert("L")
+        grey = open_stored(picture, self._blobs).convert("L")
         grey = grey.resize((min(grey.width, 8 * _FINE), min(grey.height, 8 * _FINE)), Image.Resampling.BOX)
         return _resized(np.asarray(grey, np.float32), (_FINE, _FINE))
 

@@ -1,7 +1,6 @@
 """Image embeddings from a pretrained model, each computed once and kept in the user's cache folder."""
 
 import importlib.util
-import io
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -10,10 +9,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 from platformdirs import user_cache_path
 
 from vialscope.errors import InputError
+from vialscope.imaging.decode import open_rendered
 from vialscope.store.blobs import Blobs
 
 Vectors = NDArray[np.float32]
@@ -110,5 +109,5 @@ class _Encoder:
         return np.asarray(torch.nn.functional.normalize(pooled).cpu().numpy(), np.float32)
 
     def _prepared(self, data: bytes) -> Any:
-        with Image.open(io.BytesIO(data)) as image:
-            return self._processor(images=image.convert("RGB"), return_tensors="pt")["pixel_values"]
+        image = open_rendered(data).convert("RGB")
+        return self._processor(images=image, return_tensors="pt")["pixel_values"]

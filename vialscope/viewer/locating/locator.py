@@ -9,8 +9,8 @@ from pathlib import Path
 from PIL import Image
 
 from vialscope.errors import InputError
-from vialscope.imaging.decode import open_picture
 from vialscope.records import Rectangle, StoredImage
+from vialscope.store.images import open_stored
 from vialscope.viewer.locating.originals import Original
 from vialscope.viewer.locating.search import Placement, locate_view
 from vialscope.viewer.stored_files import RunFiles
@@ -60,9 +60,7 @@ def _run(search: Search) -> Placement | None:
     files = RunFiles(search.run)
     try:
         originals = _prepared(search.run, search.originals)
-        return locate_view(
-            open_picture(search.rendered, files), originals, search.box, _opened(files, search)
-        )
+        return locate_view(open_stored(search.rendered, files), originals, search.box, _opened(files, search))
     except _UNREADABLE:
         return None
 
@@ -71,7 +69,7 @@ def _opened(files: RunFiles, search: Search) -> list[Image.Image]:
     opened = []
     for blob in search.files:
         try:
-            opened.append(open_picture(search.rendered.replace(blob=blob), files))
+            opened.append(open_stored(search.rendered.replace(blob=blob), files))
         except _UNREADABLE:
             continue
     return opened
@@ -79,4 +77,4 @@ def _opened(files: RunFiles, search: Search) -> list[Image.Image]:
 
 @functools.lru_cache(maxsize=2)
 def _prepared(run: Path, pictures: tuple[StoredImage, ...]) -> list[Original]:
-    return [Original(open_picture(picture, RunFiles(run))) for picture in pictures]
+    return [Original(open_stored(picture, RunFiles(run))) for picture in pictures]

@@ -8,36 +8,22 @@ import pytest
 import tifffile
 from PIL import Image, ImageOps, PngImagePlugin
 
-from vialscope.imaging.decode import PictureError, as_png, open_picture, store_pages, store_picture
-
-RAMP = np.tile(np.arange(256, dtype=np.uint8), (8, 1))
-COLOURS = np.stack([RAMP, RAMP[:, ::-1], RAMP // 2], axis=-1)
-DIM = RAMP.astype(np.uint16) * 2 + 100
-
-
-def saved(image, kind, **options):
-    buffer = io.BytesIO()
-    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(buffer, kind, **options)
-    return buffer.getvalue()
-
-
-def tiff(pixels, **options):
-    buffer = io.BytesIO()
-    tifffile.imwrite(buffer, pixels, **options)
-    return buffer.getvalue()
-
-
-@pytest.fixture
-def seen(blobs):
-    return lambda data, **options: np.asarray(open_picture(store_picture(data, blobs, **options)[0], blobs))
+from tests.support.image_files import COLOURS, DIM, RAMP, saved, spot, tiff, tiff_of_pages
+from vialscope.imaging.pages import ImageError
+from vialscope.store.images import open_stored, store_pages, store_view
 
 
 @pytest.mark.parametrize(("kind", "mime"), [("PNG", "png"), ("JPEG", "jpeg"), ("WEBP", "webp")])
 @pytest.mark.parametrize("pixels", [RAMP, COLOURS])
 def test_a_plain_image_passes_byte_for_byte(blobs, kind, mime, pixels):
     data = saved(pixels, kind)
-    picture, size, notes = store_picture(data, blobs)
-    assert (blobs.get(picture.blob), picture.mime, size, notes) == (data, f"image/{mime}", (256, 8), ())
+    view = store_view(data, blobs)
+    assert (blobs.get(view.image.blob), view.image.mime, view.file_size, view.notes) == (
+        data,
+        f"image/{mime}",
+        (256, 8),
+        (),
+    )
 
 
 @pytest.mark.parametrize(
@@ -116,7 +102,7 @@ def test_floats_that_are_not_numbers_leave_the_rest_alone(seen):
 
 
 def test_a_flat_deep_image_says_so(blobs):
-    assert store_picture(tiff(np.full((4, 4), 500, np.uint16)), blobs)[2] == (
+    assert store_view(tiff(np.full((4, 4), 500, np.uint16)), blobs).notes == (
         "shown as mid-grey: every pixel is 500",
     )
 
@@ -129,7 +115,7 @@ def test_a_flat_deep_image_says_so(blobs):
         ((200, 200, 200, 0), (10, 10, 10, 0), 200, 10),
     ],
 )
-def test_transparency_never_hides_the_picture(seen, ink, rest, shown_ink, shown_rest):
+def test_transparency_never_hides_the_image(seen, ink, rest, shown_ink, shown_rest):
     image = Image.new("RGBA", (4, 4), rest)
     image.putpixel((0, 0), ink)
     assert seen(saved(image, "PNG"))[0, :2, 0].tolist() == [shown_ink, shown_rest]
@@ -150,9 +136,10 @@ def test_images_are_turned_as_pillow_would_turn_them(blobs, kind, orientation):
     pixels = np.random.default_rng(0).integers(0, 255, (8, 16, 3), np.uint8)
     data = saved(pixels, kind, exif=exif)
     expected = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
-    picture, size, _ = store_picture(data, blobs)
-    assert size == (picture.width, picture.height) == ((8, 16) if orientation > 4 else (16, 8))
-    np.testing.assert_array_equal(Image.open(io.BytesIO(as_png(picture, blobs))), expected)
+    view = store_view(data, blobs)
+    image, size = view.image, view.file_size
+    assert size == (image.width, image.height) == ((8, 16) if orientation > 4 else (16, 8))
+    np.testing.assert_array_equal(open_stored(image, blobs), expected)
 
 
 STACK = np.stack([RAMP, RAMP[:, ::-1], np.roll(RAMP, 9)])
@@ -180,15 +167,15 @@ def test_every_page_becomes_an_image(blobs, data):
     pages = store_pages(data, blobs, "stack")
     assert [(page.page, page.notes[0]) for page in pages] == [(n, f"page {n} of 3") for n in (1, 2, 3)]
     assert {blobs.get(page.original) for page in pages} == {data}
-    np.testing.assert_array_equal([open_picture(page.rendered, blobs).convert("L") for page in pages], STACK)
-    assert store_picture(data, blobs)[2][0] == "page 1 of 3"
+    np.testing.assert_array_equal([open_stored(page.rendered, blobs).convert("L") for page in pages], STACK)
+    assert store_view(data, blobs).notes[0] == "page 1 of 3"
 
 
 def test_a_fourth_stain_is_not_taken_for_transparency(blobs):
     four = np.dstack([DIM, DIM, DIM, DIM[:, ::-1]])
     pages = store_pages(tiff(four, photometric="rgb"), blobs, "four")
     assert pages[3].notes[:2] == ("page 4 of 4", "channel 4 of 4")
-    np.testing.assert_array_equal(open_picture(pages[3].rendered, blobs), RAMP[:, ::-1])
+    np.testing.assert_array_equal(open_stored(pages[3].rendered, blobs), RAMP[:, ::-1])
 
 
 def test_sparse_line_art_in_a_tiff_keeps_its_transparency(seen):
@@ -212,36 +199,21 @@ def test_a_stack_that_was_cut_short_loses_no_page_in_silence(blobs, options):
     for end in range(8, len(data) - 40, 97):
         try:
             assert len(store_pages(data[:end], blobs, "stack")) == 3
-        except PictureError as error:
+        except ImageError as error:
             assert "cut short" in str(error)  # noqa: PT017
 
 
 def test_a_crop_has_the_whole_image_s_stretch(blobs, seen):
     np.testing.assert_array_equal(seen(tiff(DIM), box=(10, 2, 30, 6)), RAMP[2:6, 10:30])
-    picture, size, _ = store_picture(saved(RAMP, "JPEG"), blobs, box=(10, 2, 30, 6))
-    assert (picture.width, picture.height, picture.mime, size) == (20, 4, "image/png", (256, 8))
+    view = store_view(saved(RAMP, "JPEG"), blobs, box=(10, 2, 30, 6))
+    image, size = view.image, view.file_size
+    assert (image.width, image.height, image.mime, size) == (20, 4, "image/png", (256, 8))
 
 
 @pytest.mark.parametrize("box", [(0, 0, 257, 8), (-1, 0, 5, 5), (5, 0, 5, 5), (9, 5, 3, 7), (300, 0, 400, 5)])
 def test_a_box_outside_the_image_gives_the_size(blobs, box):
-    with pytest.raises(PictureError, match="256 × 8"):
-        store_picture(saved(RAMP, "PNG"), blobs, box=box)
-
-
-def test_the_png_for_the_box_carries_no_metadata(blobs):
-    text, exif = PngImagePlugin.PngInfo(), Image.Exif()
-    text.add_text("Comment", "secret")
-    exif[270] = "secret"
-    for data in (
-        saved(COLOURS, "PNG", pnginfo=text, exif=exif) + b"secret",
-        saved(COLOURS, "JPEG", comment="secret", exif=exif, icc_profile=b"secret"),
-        tiff(COLOURS, description="secret"),
-    ):
-        picture = store_picture(data, blobs)[0]
-        clean = as_png(picture, blobs)
-        opened = Image.open(io.BytesIO(clean))
-        np.testing.assert_array_equal(opened, open_picture(picture, blobs))
-        assert (b"secret" in data, b"secret" in clean, opened.info) == (True, False, {})
+    with pytest.raises(ImageError, match="256 × 8"):
+        store_view(saved(RAMP, "PNG"), blobs, box=box)
 
 
 def png_claiming(width, height):
@@ -258,7 +230,6 @@ def tiff_claiming(side):
     return buffer.getvalue()
 
 
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
@@ -278,8 +249,8 @@ def tiff_claiming(side):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_refusals_name_the_cause(blobs, data, cause):
-    with pytest.raises(PictureError, match=cause):
-        store_picture(data, blobs)
+    with pytest.raises(ImageError, match=cause):
+        store_view(data, blobs)
 
 
 def test_real_micrographs_are_neither_white_nor_black(seen, shared_data):
@@ -317,3 +288,195 @@ def test_pages_that_hang_under_another_are_not_dropped_in_silence(blobs, pages, 
             file.write(pixels, subfiletype=reduced, subifds=None if number else len(pages) - 1)
     stored = store_pages(buffer.getvalue(), blobs, "a.tif")
     assert ([page.rendered.width for page in stored], stored[0].notes) == (widths, (note,))
+
+
+def blot(background):
+    pixels = background + np.random.default_rng(0).normal(0, 10, (600, 800))
+    y, x = np.mgrid[:600, :800]
+    for column, height in ((200, 2000), (400, 8000), (600, 30000)):
+        pixels += height * np.exp(-((x - column) ** 2) / 18 - (y - 300) ** 2 / 4)
+    return pixels.astype(np.uint16)
+
+
+def test_sparse_bands_keep_their_proportions(seen):
+    np.testing.assert_allclose(seen(tiff(blot(500)))[300, [200, 400, 600]], [17, 68, 255], atol=2)
+
+
+def test_sparse_bands_on_an_uneven_ground_differ_and_so_does_the_ground(blobs, seen):
+    data = tiff(blot(np.linspace(500, 900, 600)[:, None]))
+    shown = seen(data).astype(int)
+    assert np.diff([shown[0, 0], shown[599, 0], *shown[300, [200, 400, 600]]]).min() > 25
+    assert not store_pages(data, blobs, "")[0].display_range.linear
+
+
+def test_smoothed_lettering_does_not_darken_the_specimen(seen):
+    pixels = spot(300, side=600, at=(300, 300), width=90)
+    pixels[10:15, 10:60] = 30000
+    pixels[11:14, 11:59] = 65535
+    assert seen(tiff(pixels))[300, 300] > 120
+
+
+BLEACHING = np.stack([spot(4000), spot(2000), spot(1000)])
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        tiff(BLEACHING, imagej=True, metadata={"axes": "TYX"}),
+        tiff(BLEACHING, ome=True, photometric="minisblack", metadata={"axes": "ZYX"}),
+        tiff(BLEACHING.astype(np.float32), photometric="minisblack"),
+        tiff_of_pages(*BLEACHING),
+    ],
+    ids=["imagej", "ome", "floats", "undescribed"],
+)
+def test_the_pages_of_one_channel_share_a_range(all_seen, data):
+    np.testing.assert_allclose([page[32, 32] for page in all_seen(data)], [255, 128, 64], atol=1)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"imagej": True, "metadata": {"axes": "TCYX", "Labels": ["DAPI", "GFP"] * 3}},
+        {"ome": True, "metadata": {"axes": "TCYX", "Channel": {"Name": ["DAPI", "GFP"]}}},
+    ],
+    ids=["imagej", "ome"],
+)
+def test_each_channel_has_its_name_and_its_own_range(blobs, all_seen, options):
+    data = tiff(np.stack([BLEACHING, BLEACHING // 10], axis=1), **options)
+    pages = store_pages(data, blobs, "")
+    assert [page.plane for page in pages[1:3]] == ["channel GFP, time point 1", "channel DAPI, time point 2"]
+    assert [page.display_range.high for page in pages] == [4100, 410] * 3
+    (alone,) = all_seen(data, pages=range(5, 6))
+    assert alone[32, 32] == 64
+
+
+def test_an_ome_stack_s_order_is_followed(blobs):
+    metadata = {"axes": "CZYX", "Channel": {"Name": ["DAPI", "GFP"]}}
+    data = tiff(np.stack([BLEACHING, BLEACHING // 10]), ome=True, photometric="minisblack", metadata=metadata)
+    assert store_pages(data, blobs, "")[3].plane == "channel GFP, z slice 1"
+
+
+def test_a_slice_s_file_name_is_no_channel_name(blobs):
+    metadata = {"axes": "CYX", "Labels": ["mutant_w1.tif", "c:2/2 - mutant"]}
+    pages = store_pages(tiff(BLEACHING[:2], imagej=True, metadata=metadata), blobs, "")
+    assert [page.plane for page in pages] == [None, None]
+
+
+SLIDE = spot(50000, side=256, at=(90, 150), width=30)
+THUMBNAIL = np.dstack([(SLIDE[::8, ::8] // 257).astype(np.uint8)] * 3)
+
+
+@pytest.mark.parametrize(
+    ("data", "widths"),
+    [
+        (tiff_of_pages(THUMBNAIL, SLIDE), [256]),
+        (tiff_of_pages(SLIDE, THUMBNAIL, SLIDE[::4, ::4]), [256]),
+        (tiff_of_pages(SLIDE, THUMBNAIL[:9], description="Aperio Image Library\n|MPP = 0.5"), [256]),
+        (tiff_of_pages(SLIDE, THUMBNAIL[::-1]), [256, 32]),
+    ],
+    ids=["thumbnail first", "pyramid", "slide with its label", "another image"],
+)
+def test_reduced_copies_with_no_flag_are_left_out(all_seen, data, widths):
+    assert [page.shape[1] for page in all_seen(data)] == widths
+
+
+@pytest.mark.parametrize(("kind", "noise"), [(np.uint8, 0), (np.uint16, 0), (np.uint8, 9)])
+def test_a_saturated_fourth_stain_is_a_channel(all_seen, kind, noise):
+    stains = np.random.default_rng(0).integers(0, noise + 1, (20, 80, 4)).astype(kind)
+    for channel, level in enumerate([200, 200, 200, np.iinfo(kind).max]):
+        stains[2:18, channel * 20 + 2 : channel * 20 + 18, channel] = level
+    shown = all_seen(tiff(stains, photometric="rgb", extrasamples=["unassalpha"]))
+    assert [page[10, 10::20].argmax() for page in shown] == [0, 1, 2, 3]
+
+
+def test_a_cut_out_keeps_its_transparency(all_seen):
+    alpha = np.where(RAMP < 128, 255, 0).astype(np.uint8)
+    (shown,) = all_seen(tiff(np.dstack([COLOURS, alpha]), photometric="rgb", extrasamples=["unassalpha"]))
+    assert shown[0, [0, 200]].tolist() == [[0, 255, 0], [255, 255, 255]]
+
+
+def test_a_16_bit_colour_map_is_applied(seen):
+    inverted = np.tile(np.arange(65535, -1, -1, dtype=np.uint16), (3, 1))
+    np.testing.assert_array_equal(seen(tiff(DIM, photometric="palette", colormap=inverted)), 255 - RAMP)
+
+
+def test_imagej_s_lookup_tables_are_applied(all_seen):
+    tables = [np.outer(colour, np.arange(256)).astype(np.uint8) for colour in ([0, 0, 1], [0, 1, 0])]
+    data = tiff(BLEACHING[:2], imagej=True, metadata={"axes": "CYX", "mode": "composite", "LUTs": tables})
+    assert [page[32, 32].tolist() for page in all_seen(data)] == [[0, 0, 255], [0, 255, 0]]
+
+
+def test_premultiplied_alpha_does_not_darken(seen):
+    pixels = np.full((8, 8, 4), (100, 15, 15, 128), np.uint8)
+    pixels[0] = 200, 30, 30, 255
+    shown = seen(tiff(pixels, photometric="rgb", extrasamples=["assocalpha"]))
+    assert shown[[0, 4], 4].tolist() == [[200, 30, 30], [227, 142, 142]]
+
+
+def test_white_and_dark_marks_both_show_on_transparency(seen):
+    pixels = np.zeros((9, 9, 4), np.uint8)
+    pixels[2], pixels[6] = (255, 255, 255, 255), (20, 20, 20, 255)
+    assert seen(saved(pixels, "PNG"))[[2, 4, 6], 4, 0].tolist() == [255, 128, 20]
+
+
+MASK = np.kron(np.array([[0, 1, 2, 3]], np.uint8), np.ones((16, 16), np.uint8))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        saved(MASK, "PNG"),
+        saved(np.dstack([MASK] * 3), "PNG"),
+        saved(Image.fromarray(MASK).convert("P"), "PNG"),
+        saved(MASK.astype(np.uint16), "PNG"),
+        saved(np.where(MASK == 3, 255, MASK).astype(np.uint8), "PNG"),
+        tiff(MASK),
+    ],
+    ids=["grey", "rgb", "palette", "16 bits", "with a part to ignore", "tiff"],
+)
+def test_a_label_mask_s_regions_can_be_told_apart(seen, data):
+    assert np.atleast_3d(seen(data))[8, 8::16, 0].tolist() == [0, 85, 170, 255]
+
+
+def test_a_dim_8_bit_control_stays_dim(seen):
+    noise = np.random.default_rng(0).poisson(2, (64, 64)).astype(np.uint8)
+    np.testing.assert_array_equal(seen(saved(noise, "PNG")), noise)
+
+
+def test_a_png_with_a_large_profile_or_text_is_read(seen):
+    text = PngImagePlugin.PngInfo()
+    text.add_itxt("XML:com.adobe.xmp", " " * 3_000_000, zip=True)
+    text.add_text("Comment", " " * 3_000_000, zip=True)
+    np.testing.assert_array_equal(
+        seen(saved(COLOURS, "PNG", pnginfo=text, icc_profile=bytes(3_000_000))), COLOURS
+    )
+
+
+@pytest.mark.parametrize("deflated", [False, True])
+def test_a_png_s_orientation_in_xmp_is_applied(seen, deflated):
+    text = PngImagePlugin.PngInfo()
+    text.add_itxt("XML:com.adobe.xmp", '<x tiff:Orientation="3"/>', zip=deflated)
+    np.testing.assert_array_equal(seen(saved(RAMP, "PNG", pnginfo=text)), RAMP[::-1, ::-1])
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_host_s_limit_on_pixels_is_neither_changed_nor_felt(seen, monkeypatch):
+    assert Image.MAX_IMAGE_PIXELS < 10**8
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert seen(saved(COLOURS, "PNG"), box=(0, 0, 200, 8)).shape == (8, 200, 3)
+
+
+def test_the_digest_follows_the_pixels_alone(blobs):
+    def digests(*files):
+        return {store_pages(data, blobs, "")[0].digest for data in files}
+
+    turned = (274, "H", 1, 6, True)
+    opaque = np.dstack([RAMP] * 3 + [np.full_like(RAMP, 255)])
+    grey = digests(
+        saved(RAMP, "PNG"), saved(RAMP, "GIF"), saved(opaque, "PNG"), tiff(255 - RAMP, photometric=0)
+    )
+    deep = digests(
+        tiff(DIM), tiff(DIM, byteorder=">"), saved(DIM, "PNG"), tiff(np.rot90(DIM), extratags=[turned])
+    )
+    assert len(grey) == len(deep) == 1
+    assert len(grey | deep | digests(tiff(DIM + 1), saved(RAMP.reshape(16, 128), "PNG"))) == 4

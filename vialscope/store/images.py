@@ -1,0 +1,159 @@
+"""Image files in the blob store, each with what a model sees of it."""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from PIL import Image
+
+from vialscope.imaging.decode import open_file, open_rendered
+from vialscope.imaging.encode import as_png
+from vialscope.imaging.fit import Bounds, encode_within
+from vialscope.imaging.pages import ImageError, ImageFile, Page, Size
+from vialscope.imaging.render import Rendering, render, shared_stretches
+from vialscope.records import DisplayRange, Rectangle, StoredImage, TaskImage
+from vialscope.store.blobs import Blobs
+
+_MIMES = {".png": "image/png", ".jpg": "image/jpeg", ".webp": "image/webp"}
+_LARGE_PIXELS = 16 * 10**6
+_one_large_page_at_a_time = threading.Lock()
+
+
+@dataclass(frozen=True)
+class View:
+    image: StoredImage
+    file_size: Size  # of the page, upright
+    notes: tuple[str, ...]
+
+
+def store_pages(data: bytes, blobs: Blobs, name: str, *, pages: range | None = None) -> tuple[TaskImage, ...]:
+    """The file as given, and an image of each of its pages, or of those in `pages`, which count from 1."""
+    file = open_file(data)
+    count = len(file.pages)
+    if pages is not None and (not pages or pages[0] < 1 or pages[-1] > count):
+        raise ImageError(f"the file's pages are numbered 1 to {count}")
+    chosen = [number - 1 for number in pages or range(1, count + 1)]
+    with _memory_for(file.pages[chosen[0]]):
+        shared = shared_stretches(file, chosen)
+    made = []
+    for index in chosen:
+        page = file.pages[index]
+        with _memory_for(page):
+            raster = page.decode()
+            rendering = render(raster, file.suffix, shared.get(index))
+            image, digest = _stored(data, file, rendering, blobs), raster.digest()
+        stretch = rendering.stretch
+        made.append(
+            TaskImage(
+                name=name,
+                original="",
+                suffix=file.suffix,
+                rendered=image,
+                page=index + 1 if count > 1 else None,
+                notes=_notes(file, index, rendering),
+                digest=digest,
+                plane=_plane_name(file, index, chosen),
+                display_range=stretch
+                and DisplayRange(low=stretch.low, high=stretch.high, linear=not stretch.softness),
+            )
+        )
+    original = blobs.put(data)
+    return tuple(image.replace(original=original) for image in made)
+
+
+def store_view(
+    data: bytes, blobs: Blobs, *, box: Rectangle | None = None, bounds: Bounds | None = None
+) -> View:
+    """A file's first page, or a box on it, scaled into `bounds`."""
+    file = open_file(data)
+    width, height = size = file.pages[0].size
+    left, top, right, bottom = box or (0, 0, width, height)
+    if not (0 <= left < right <= width and 0 <= top < bottom <= height):
+        raise ImageError(
+            f"the box {[left, top, right, bottom]} is not inside the image, which is {width} × {height} "
+            f"pixels; it needs 0 <= x1 < x2 <= {width} and 0 <= y1 < y2 <= {height}"
+        )
+    bounds = bounds or Bounds()
+    with _memory_for(file.pages[0]):
+        rendering = (_recent_first_page if box and width * height <= _LARGE_PIXELS else _first_page)(data)
+        is_whole = (right - left, bottom - top) == size and _is_kept(file, rendering)
+        if is_whole and bounds.size_for(size) == size and len(data) <= bounds.max_bytes:
+            image = _stored(data, file, rendering, blobs)
+        else:
+            lossy = is_whole and file.suffix == ".jpg"
+            encoded, shown = encode_within(rendering.pixels[top:bottom, left:right], bounds, lossy=lossy)
+            image = store_encoded(encoded, shown, blobs, lossy=lossy)
+    return View(image, size, _notes(file, 0, rendering))
+
+
+def store_encoded(data: bytes, size: Size, blobs: Blobs, *, lossy: bool = False) -> StoredImage:
+    mime = "image/jpeg" if lossy else "image/png"
+    return StoredImage(blob=blobs.put(data), mime=mime, width=size[0], height=size[1])
+
+
+def open_stored(image: StoredImage, blobs: Blobs) -> Image.Image:
+    """Decoded, in mode L or RGB, with no metadata."""
+    return open_rendered(blobs.get(image.blob))
+
+
+def source_page(file: ImageFile, image: TaskImage) -> Page | None:
+    """The page of its original file that an image shows. None where today's rule finds no such page."""
+    size = (image.rendered.width, image.rendered.height)
+    count, number = len(file.pages), image.page or 1
+    if (f"page {number} of {count}" in image.notes) if image.page else count == 1:
+        return file.pages[number - 1]
+    # A run of format 1 counted the thumbnails that have no flag.
+    alike = [page for page in file.pages if page.size == size]
+    return alike[0] if len(alike) == 1 else None
+
+
+def with_digest(image: TaskImage, blobs: Blobs) -> TaskImage:
+    """Fills in an image of a format-1 run from its original file, where that can be done."""
+    page = None if image.digest else source_page(open_file(blobs.get(image.original)), image)
+    return image.replace(digest=page.decode().digest()) if page else image
+
+
+def _first_page(data: bytes) -> Rendering:
+    file = open_file(data)
+    return render(file.pages[0].decode(), file.suffix)
+
+
+# An agent crops one file many times.
+_recent_first_page = functools.lru_cache(maxsize=3)(_first_page)
+
+
+def _memory_for(page: Page) -> contextlib.AbstractContextManager[object]:
+    is_large = page.size[0] * page.size[1] > 2 * _LARGE_PIXELS
+    return _one_large_page_at_a_time if is_large else contextlib.nullcontext()
+
+
+def _is_kept(file: ImageFile, rendering: Rendering) -> bool:
+    return file.is_plain and not rendering.notes
+
+
+def _stored(data: bytes, file: ImageFile, rendering: Rendering, blobs: Blobs) -> StoredImage:
+    height, width = rendering.pixels.shape[:2]
+    if _is_kept(file, rendering):
+        return StoredImage(blob=blobs.put(data), mime=_MIMES[file.suffix], width=width, height=height)
+    return store_encoded(as_png(rendering.pixels), (width, height), blobs)
+
+
+def _notes(file: ImageFile, index: int, rendering: Rendering) -> tuple[str, ...]:
+    place = [f"page {index + 1} of {len(file.pages)}"] if len(file.pages) > 1 else []
+    return (*place, *rendering.notes, *file.notes)
+
+
+def _plane_name(file: ImageFile, index: int, chosen: Sequence[int]) -> str | None:
+    """Its channel, and in a stack of several axes its place on those that the chosen pages differ in."""
+    page = file.pages[index]
+    words = [f"channel {page.channel_name}"] if page.channel_name else []
+    if page.plane:
+        planes = [plane for each in chosen if (plane := file.pages[each].plane)]
+        titles = {"channel": "channel", "z": "z slice", "time": "time point"}
+        varied = [axis for axis in titles if len({getattr(plane, axis) for plane in planes}) > 1]
+        if page.channel_name or len(varied) > 1:
+            told = [axis for axis in varied if axis != "channel" or not page.channel_name]
+            words += [f"{titles[axis]} {getattr(page.plane, axis) + 1}" for axis in told]
+    return ", ".join(words) or None
