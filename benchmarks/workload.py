@@ -10,7 +10,7 @@ from PIL import Image, ImageFilter
 from benchmarks.scripted_model import COMMANDS, QUESTION
 from vialscope.agents.tools import TOOLS
 from vialscope.agents.wording import Wording
-from vialscope.grader.asking import schema_of
+from vialscope.grader.decisions import schema_of
 from vialscope.models.history import declarations_of
 from vialscope.prompts import Prompts
 from vialscope.records import RULES, Question

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,15 +25,25 @@ class Run:
     verdicts: "DataFrame" = field(repr=False)
     arms: "DataFrame" = field(repr=False)
     comparisons: "DataFrame" = field(repr=False)
+    labels: "DataFrame" = field(repr=False)
+
+    @cached_property
+    def steps(self) -> "DataFrame":
+        """Read when first used, since the trajectories are most of a run's size."""
+        from vialscope.analysis.exports.frames import steps_frame
+        from vialscope.store.folder import open_run
+
+        with open_run(self.path) as store, store.transaction():
+            return steps_frame(store)
 
 
-def load(path: str | os.PathLike[str]) -> Run:
-    """Read a run folder, finished or not."""
+def load(path: str | os.PathLike[str], verdicts: str | None = None) -> Run:
+    """Read a run folder, finished or not. `verdicts` names another of its judges, or is "user"."""
     from vialscope.analysis.exports.frames import frames
     from vialscope.store.folder import open_run
 
     with open_run(Path(os.path.expanduser(path))) as store:  # noqa: PTH111
-        return Run(store.folder, **frames(store))
+        return Run(store.folder.absolute(), **frames(store, verdicts))
 
 
 def run(tasks: str | os.PathLike[str], models: Any = None, **settings: Any) -> Run:

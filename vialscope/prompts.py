@@ -1,9 +1,11 @@
 """Prompt templates: ours, which sit beside the code that uses them, or a user's replacements."""
 
+import copy
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from jinja2 import StrictUndefined, TemplateError, meta
+from jinja2 import StrictUndefined, Template, TemplateError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
 from vialscope.errors import InputError
@@ -18,9 +20,13 @@ class Prompts:
         self._texts = {path.stem: _read(path) for path in Path(__file__).parent.glob("*/prompts/*.md")}
         if replacements is not None:
             self._texts |= self._checked(replacements)
-        self._templates = {name: _ENVIRONMENT.from_string(text) for name, text in self._texts.items()}
-        for template in self._templates.values():
-            template.globals = dict(template.globals)  # each render copies them, slowly from a ChainMap
+        self._templates = _compiled(self._texts)
+
+    def with_texts(self, texts: Mapping[str, str]) -> "Prompts":
+        """A copy with other texts for some templates, such as those that a run recorded."""
+        changed = copy.copy(self)
+        changed._texts, changed._templates = self._texts | dict(texts), self._templates | _compiled(texts)
+        return changed
 
     def text(self, name: str) -> str:
         return self._texts[name]
@@ -46,6 +52,13 @@ class Prompts:
         if not texts:
             raise InputError(f"{folder} holds no prompts; the prompts are {known}")
         return texts
+
+
+def _compiled(texts: Mapping[str, str]) -> dict[str, Template]:
+    templates = {name: _ENVIRONMENT.from_string(text) for name, text in texts.items()}
+    for template in templates.values():
+        template.globals = dict(template.globals)  # each render copies them, slowly from a ChainMap
+    return templates
 
 
 def _read(path: Path) -> str:

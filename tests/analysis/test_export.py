@@ -100,7 +100,15 @@ def test_frames_have_nullable_columns_even_when_empty(run, tmp_path):
     with open_run(run) as store:
         found = frames(store)
     sizes = {name: len(frame) for name, frame in found.items()}
-    assert sizes == {"attempts": 5, "calls": 10, "tasks": 1, "arms": 2, "comparisons": 1, "verdicts": 2}
+    assert sizes == {
+        "attempts": 5,
+        "calls": 10,
+        "tasks": 1,
+        "arms": 2,
+        "comparisons": 1,
+        "verdicts": 2,
+        "labels": 0,
+    }
     attempts, calls = found["attempts"], found["calls"]
     assert attempts.dtypes[["correct", "input_tokens", "cost_usd"]].astype(str).tolist() == [
         "boolean",

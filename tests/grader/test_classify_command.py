@@ -67,8 +67,8 @@ def test_each_arms_first_wrong_rollout_gets_a_label(run, provider):
     assert "Visual quantification error" in out
     assert labels(run) == [(attempt, "ASSAY_COUNTING_ERROR", "claude-sonnet-4-5") for attempt in ("a3", "a5")]
     direct, agent = cases(provider)["5"], cases(provider)["9"]
-    assert tagged(direct, "reasoning") == "Thought: Five dots.\n\nSaid: ANSWER: 5"
-    assert tagged(agent, "reasoning") == (
+    assert tagged(direct, "transcript") == "Thought: Five dots.\n\nSaid: ANSWER: 5"
+    assert tagged(agent, "transcript") == (
         "Called bash: python count.py\n\nGot: [looked at crop.png] 9 blobs\n\nWrote answer.txt: ANSWER: 9"
     )
     assert all(mode.code in agent.system for mode in VIALS.modes)

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.grading import a_task, seeded
+from vialscope.grader.extraction import extract
 from vialscope.grader.rules.scoring import score
 
 CROPS = ("Rice", "Wheat", "Maize", "Barley")
@@ -301,3 +302,177 @@ def test_no_objects_is_a_count_of_zero():
 def test_a_label_or_a_size_beside_a_count_is_not_a_second_count():
     assert counted("In this image 11 spores are visible.").reading == "11"
     assert counted("Image 1 shows 11 spores of 10 µm.").reading == "11"
+
+
+COUNTS = {
+    "4 (out of a total of 15 cells)": 4,
+    "4 out of 15": 4,
+    "4 of the 15 cells are blue.": 4,
+    "Of the 15 cells, 4 are blue.": 4,
+    "Out of 15 cells, four are blue.": 4,
+    "3 wells with more than 10 colonies": 3,
+    "3 wells have at least 10 colonies.": 3,
+    "There are 3 wells with 10 or more colonies.": 3,
+    "6 cells larger than 10 µm": 6,
+    "4 bands in lane 2": 4,
+    "7 (3 on the left, 4 on the right)": 7,
+    "7 - three on the left and four on the right": 7,
+    "7—three left, four right": 7,
+    "7, not 8": 7,
+    "7\n\nI counted 3 on the left and 4 on the right.": 7,
+    "7\nEXPLANATION: 3 or maybe 4 are on the left.": 7,
+    "7 (a guess, as I cannot see the image)": 7,
+    "7 spores, though some are faint": 7,
+    "[7]": 7,
+    "7!": 7,
+    "Platelets: 7": 7,
+    "The number of platelets in the image is 7.": 7,
+    "I count approximately seven spores.": 7,
+    "The plate holds a total of 18 colonies.": 18,
+    "Two lanes show a band. The total number of lanes is 6. So the answer to your question is 2.": 2,
+    "1. Find the plate\n2. Look at it\n3. Count\nThere are 9 colonies.": 9,
+    "A total of 11: 4 on the left and 7 on the right.": 11,
+    "0 (none of the 12 cells is infected)": 0,
+}
+NO_COUNTS = [
+    "Please upload the picture one more time.",
+    "Upload the picture 1 more time.",
+    "The picture is too blurred to count, so I suggest that two people check it.",
+    "I suggest that 2 people check it.",
+    "The plate holds a total of 18 colonies. Of these, 5 are blue.",
+    "18 colonies, of which 5 are blue",
+    "Two lanes show a band. The total number of lanes on the gel is 6.",
+    "One moment.",
+    "Let me count them one by one.",
+    "There are two ways to count these.",
+    "I have two questions first.",
+    "A smear usually has 7 platelets a field.",
+    "Error 404",
+    "This is a 96-well plate.",
+    "I need an image of 300 dpi.",
+    "The cells lie in two clusters.",
+    "0 (no image was provided)",
+    "4 (or 5)",
+    "4 (possibly 5)",
+    "4, maybe 5",
+    "4 (at least)",
+    "4 - 5",
+    "4 red, 7 white",
+    "4 red\n7 white",
+    "4 cells. On closer inspection there are 5.",
+    "4. Wait, no.",
+    "3 clear cells and more than 10 faint ones",
+    "2 lanes with 3 bands each",
+    "About 5 per field",
+    "1. Find the plate\n2. Count the colonies",
+    "No thanks",
+]
+
+
+@pytest.mark.parametrize(("reply", "count"), [*COUNTS.items(), *((reply, None) for reply in NO_COUNTS)])
+def test_only_the_number_that_is_offered_as_the_count_is_read(reply, count):
+    assert counted(reply).reading == (None if count is None else str(count))
+
+
+@pytest.mark.parametrize(
+    "reply",
+    ["There are 5 blue and 13 white colonies, for a total of 18.", "18 colonies. Of these, 5 are blue."],
+)
+def test_a_total_is_no_answer_to_a_question_about_a_part(reply):
+    assert counted(reply, question="How many colonies are there?").reading == "18"
+    assert not counted(reply, question="How many blue colonies are there?").valid
+
+
+YES_NO = ("Yes", "No")
+CELLS = ("Neutrophil", "Lymphocyte", "Monocyte", "Eosinophil")
+REGROWS = ("Yes, it regrows", "No, will not regrow")
+
+
+@pytest.mark.parametrize(
+    ("choices", "reply", "option"),
+    [
+        *(
+            (YES_NO, reply, None)
+            for reply in (
+                *("No idea", "No clue.", "There is no way to tell", "I have no access to the image."),
+                *("No image was provided.", "No, I cannot see the image.", "Yes and no", "No doubt"),
+                *("Yes, I can help. Please upload the image.", "Yes/No", "No comment", "No one knows"),
+            )
+        ),
+        (YES_NO, "No, it does not regrow.", "No"),
+        (YES_NO, "No it is gone", "No"),
+        (YES_NO, "Yes, there is no doubt.", "Yes"),
+        (YES_NO, "The answer is no.", "No"),
+        (YES_NO, "B. No", "No"),
+        (YES_NO, "A. No", None),
+        (("Left", "Right"), "The right answer needs a ladder.", None),
+        (("Left", "Right"), "It is on the right.", "Right"),
+        (("High", "Low"), "The image has low resolution.", None),
+        (("Both", "None"), "None of the options fit", None),
+        (CELLS, "B (not a monocyte)", "Lymphocyte"),
+        (CELLS, "D - the granules rule out the others", "Eosinophil"),
+        (CELLS, "D—the granules rule out a monocyte", "Eosinophil"),
+        (CELLS, "B because it is smaller than a monocyte", "Lymphocyte"),
+        (CELLS, "B) Lymphocyte, perhaps resting", "Lymphocyte"),
+        (CELLS, "B (a guess, since I can't see the image)", "Lymphocyte"),
+        (CELLS, "Lymphocyte (not a monocyte)", "Lymphocyte"),
+        (CELLS, "The answer is B (not C).", "Lymphocyte"),
+        (CELLS, "B (monocyte)", None),
+        (CELLS, "B - it is a monocyte", None),
+        (CELLS, "B (or C)", None),
+        (CELLS, "B, but C is possible", None),
+        (CELLS, "B - could be a monocyte", None),
+        (CELLS, "A - incorrect", None),
+        (CELLS, "A) Neutrophil is ruled out", None),
+        (CELLS, "A: I can't tell", None),
+        (CELLS, "A. Neutrophil: lobed\nB. Lymphocyte: round", None),
+        (CELLS, "Neutrophil: lobed. Lymphocyte: round.", None),
+        (CELLS, "The cell is smaller than a monocyte.", None),
+        (CELLS, "A monocyte would be larger.", None),
+        (CELLS, "A tempting answer is C, but look at the nucleus.", None),
+        (CELLS, "N/A", None),
+        (REGROWS, "The answer is (B) No, it will not regrow.", "No, will not regrow"),
+        (REGROWS, "(A) No, it will not regrow.", None),
+        (("2", "3", "4", "5"), "3.0", "3"),
+        (("2", "3", "4", "5"), "3.5", None),
+        (("1.5 kb", "3 kb"), "1.50", "1.5 kb"),
+        (("1.5 kb", "3 kb"), "3 bp", None),
+        (("1-5", "6-10"), "6", None),
+    ],
+)
+def test_an_option_is_picked_only_by_a_reply_that_means_it(choices, reply, option):
+    assert picked(reply, choices) == option
+
+
+@pytest.mark.parametrize(
+    ("reference", "reply", "correct"),
+    [
+        *(
+            ("42", reply, True)
+            for reply in ("[42]", "42!", "(42.0)", '{"answer": "42"}', "The answer is 42.")
+        ),
+        ("Lane 4", "[Lane 4]", True),
+        ("42", "[41]", False),
+        ("42", "[42] or [43]", False),
+        ("42", "The answer is not 42", False),
+        ("[Ca2+] > [Mg2+]", "[Mg2+] > [Ca2+]", False),
+    ],
+)
+def test_an_open_answer_is_read_inside_its_wrapping(reference, reply, correct):
+    assert score(a_task(reference), reply).correct is correct
+
+
+def test_a_box_with_a_remark_is_read_and_one_in_another_frame_is_not():
+    assert located("[10, 20, 110, 120] (not the debris beside it)").iou == 1
+    for reply in (
+        "[10, 20, 110, 120] on a 0-1000 scale",
+        "[top, left, bottom, right] = [10, 20, 110, 120]",
+        "[10, 20, 110, 120] (x1, x2, y1, y2)",
+        "Send the image, and I will give a box, for example [10, 20, 110, 120].",
+    ):
+        assert not located(reply).valid
+
+
+def test_a_draft_in_thinking_tags_is_no_answer():
+    assert extract("<think>\nANSWER: 3\n</think>\nIt is hard.", "open", confidence=False).candidate is None
+    assert extract("<think>\nANSWER: 3", "count", confidence=False).candidate is None

@@ -1,10 +1,12 @@
 import csv
 import io
+import json
 
 import pytest
 
 from tests.support.cli import vialscope
 from tests.support.grading import a_task, add_attempt
+from vialscope import load
 from vialscope.errors import InputError
 from vialscope.harness.revising.user_verdicts import record_own_verdict
 from vialscope.store.folder import open_run
@@ -50,21 +52,60 @@ def test_tables_as_people_save_them_give_the_same_verdicts(run, table):
     assert "0 new" in grade_from(run, table).out
 
 
-@pytest.mark.parametrize("dropped", ["", "id"])
-def test_an_edited_export_is_read(run, dropped):
+def exported(run, columns, **edits):
     rows = list(csv.DictReader(io.StringIO(vialscope("export", run, "--format", "csv").out.lstrip("\ufeff"))))
-    rows[3] |= {"correct": "TRUE", "note": "A sum, but the right one."}
-    columns = [name for name in rows[3] if name != dropped]
-    writer = csv.DictWriter(edited := io.StringIO(), columns, extrasaction="ignore")
+    rows[3] |= edits
+    writer = csv.DictWriter(table := io.StringIO(), columns or list(rows[3]), extrasaction="ignore")
     writer.writeheader()
     writer.writerows(rows)
-    assert "left as the judge had it" in grade_from(run, edited.getvalue()).err
-    assert own(run) == [
-        ("4", True, ""),
-        ("3-4", False, ""),
-        ("=2+2", True, "A sum, but the right one."),
-        ("007", False, ""),
-    ]
+    return table.getvalue()
+
+
+@pytest.mark.parametrize(
+    "columns", [(), ("task_id", "candidate", "correct", "judge"), ("id", "correct", "status")]
+)
+def test_only_what_was_changed_in_an_export_is_the_users(run, columns):
+    assert "none of yours" in grade_from(run, exported(run, columns), expect=2).err
+    assert own(run) == []
+    assert "that you changed" in grade_from(run, exported(run, columns, correct="TRUE")).err
+    assert own(run) == [("=2+2", True, "")]
+    report = json.loads(vialscope("report", run, "--format", "json", "--verdicts", "user").out)
+    assert (report["arms"][0]["right"], report["agreement"]) == (3, [])
+
+
+def test_an_unedited_export_is_known_without_its_other_columns(run):
+    assert "none of yours" in grade_from(run, exported(run, ("id", "correct")), expect=2).err
+
+
+def test_every_command_can_score_by_the_users_verdicts(run):
+    grade_from(run, "id,verdict\na3,yes\n")
+    mine = ("--verdicts", "user")
+    assert "correct, by user" in vialscope("show", run, "a3", *mine).out
+    assert json.loads(vialscope("export", run, *mine).out.splitlines()[2])["correct"] is True
+    assert json.loads(vialscope("audit", run, "--format", "json", *mine).out)["arms"][0]["right"] == 3
+    vialscope("export", run, "--format", "atif", "-o", run.parent / "atif", *mine)
+    assert json.loads((run.parent / "atif" / "a3.json").read_text())["extra"]["correct"] is True
+    assert [load(run, verdicts=by).attempts.correct.sum() for by in (None, "user")] == [2, 3]
+    assert "no verdicts by 'nobody'" in vialscope("show", run, "a3", "--verdicts", "nobody", expect=2).err
+
+
+@pytest.mark.parametrize(
+    ("table", "mae"),
+    [
+        ("a1,no\na2,yes\n", (6 + 0 + 2) / 3),  # the true count is 10, not 4
+        ("a2,yes\n", (0 + 0 + 2) / 3),
+        ("a1,yes\na3,no\n", (0 + 6 + 8) / 3),
+        ("a1,no\n", None),
+    ],
+)
+def test_a_count_that_the_user_calls_right_takes_the_references_place(tmp_path, table, mae):
+    with open_run(run := tmp_path / "counts", "create") as store:
+        for candidate in ("4", "10", "12"):
+            add_attempt(store, a_task("4", kind="count"), candidate)
+    vialscope("grade", run, "--judge", "rules")
+    grade_from(run, "id,verdict\n" + table)
+    (arm,) = json.loads(vialscope("report", run, "--format", "json", "--verdicts", "user").out)["arms"]
+    assert (arm["mae"], arm["rules"]["count"]["failures"]) == (pytest.approx(mae), 0)
 
 
 def test_every_fault_is_listed_by_row_and_nothing_is_stored(run):

@@ -56,7 +56,7 @@ def tagged(request, tag):
 
 
 def ruling(equivalent, reasoning="By the rule on numbers."):
-    return Say(json.dumps({"reasoning": reasoning, "equivalent": equivalent}))
+    return Say(json.dumps({"explanation": reasoning, "equivalent": equivalent}))
 
 
 def literal_judge(request):

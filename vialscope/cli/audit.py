@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from vialscope.cli.collector import collector_paused
+from vialscope.cli.options import VerdictsBy
 
 
 class Format(Enum):
@@ -22,6 +23,7 @@ def audit(
         Path | None,
         typer.Option(metavar="FILE", help="Price the run anew from this TOML file, changing nothing."),
     ] = None,
+    verdicts: VerdictsBy = None,
 ) -> None:
     """Show where every token and dollar of a run went."""
     import json
@@ -35,7 +37,7 @@ def audit(
 
     overrides = read_prices(prices.expanduser()) if prices else None
     with open_run(run.expanduser()) as store:
-        audited = audit_of(store, overrides)
+        audited = audit_of(store, overrides, verdicts)
     if form is Format.JSON:
         print(json.dumps(audited.model_dump(mode="json"), indent=2))
     else:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from vialscope.cli.options import FurtherBudget, PricesFile, PromptsFolder
+from vialscope.cli.options import FurtherBudget, PricesFile, PromptsFolder, VerdictsBy
 
 if TYPE_CHECKING:
     from vialscope.grader.schemes import Scheme
@@ -26,6 +26,7 @@ def classify(
     prices: PricesFile = None,
     prompts: PromptsFolder = None,
     max_cost: FurtherBudget = None,
+    verdicts: VerdictsBy = None,
 ) -> None:
     """Have a model say why the wrong attempts went wrong. The same command resumes."""
     from vialscope.errors import InputError
@@ -39,7 +40,7 @@ def classify(
     if chosen is None:
         raise InputError(f"there is no scheme {scheme!r}; the schemes are {' and '.join(SCHEMES)}")
     settings = settings_from(experiment, {"prices": prices, "prompts": prompts, "max_cost": max_cost})
-    outcome = classify_run(run, settings, chosen, model)
+    outcome = classify_run(run, settings, chosen, model, verdicts)
     if outcome.labels:
         _print_labels(chosen, outcome.labels)
         say(f"\n{counted(outcome.added, 'label')} added. vialscope view shows the reason for each.", "dim")

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from vialscope.cli.options import VerdictsBy
+
 
 class Format(Enum):
     JSONL = "jsonl"
@@ -32,6 +34,7 @@ def export(
             help="A file, or for atif a folder. Without it, jsonl and csv go to stdout.",
         ),
     ] = None,
+    verdicts: VerdictsBy = None,
 ) -> None:
     """Write out every attempt: as a row, or as a whole trajectory in Harbor's ATIF."""
     from vialscope.analysis.exports.atif import write_atif
@@ -44,16 +47,16 @@ def export(
     form = form or format_for(output, _BY_SUFFIX)
     with open_run(run.expanduser()) as store:
         if form in (Format.JSONL, Format.CSV):
-            rows = attempt_rows(load_run(store))
+            rows = attempt_rows(load_run(store, verdicts))
             with text_output(output) as out:
                 (write_jsonl if form is Format.JSONL else write_attempts_csv)(rows, out)
             return
         if output is None:
             raise InputError(f"--format {form.value} needs -o PATH")
         if form is Format.ATIF:
-            write_atif(store, output.expanduser())
+            write_atif(store, output.expanduser(), verdicts)
         else:
             from vialscope.analysis.exports.frames import attempts_frame
 
-            attempts_frame(load_run(store)).to_parquet(writable(output), index=False)
+            attempts_frame(load_run(store, verdicts)).to_parquet(writable(output), index=False)
     announce(output)

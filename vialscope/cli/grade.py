@@ -51,10 +51,10 @@ def _import_verdicts(run: Path, source: str) -> None:
     import shlex
 
     from vialscope.formatting import counted
-    from vialscope.harness.revising.user_verdicts import import_own_verdicts
+    from vialscope.harness.revising.user_verdicts import import_user_verdicts
     from vialscope.terminal import printable, say
 
-    imported = import_own_verdicts(run, source)
+    imported = import_user_verdicts(run, source)
     for warning in imported.warnings:
         say(f"Warning: {warning}", "yellow")
     typer.echo(
@@ -62,7 +62,9 @@ def _import_verdicts(run: Path, source: str) -> None:
         f"{printable(imported.column)}; {imported.added:,} new or changed."
     )
     report = f"vialscope report {shlex.quote(str(run))}"
-    say(f"To compare them with the judge's: {report}\nTo score by them: {report} --verdicts user", "dim")
+    if not imported.corrections_only:
+        say(f"To compare them with the judge's: {report}", "dim")
+    say(f"To score by them: {report} --verdicts user", "dim")
 
 
 def _print_regrading(regrading: "Regrading") -> None:
@@ -72,11 +74,11 @@ def _print_regrading(regrading: "Regrading") -> None:
     from vialscope.formatting import counted
     from vialscope.terminal import console, plain, say
 
-    before, after, turned, screen = regrading.before, regrading.after, regrading.turned, console()
-    ways = f": {sum(turned):,} to right, {len(turned) - sum(turned):,} to wrong" if turned else ""
+    before, after, changed, screen = regrading.before, regrading.after, regrading.changed_verdicts, console()
+    ways = f": {sum(changed):,} to right, {len(changed) - sum(changed):,} to wrong" if changed else ""
     graded = f"{regrading.graded:,} of {counted(regrading.answers, 'distinct answer')}"
     screen.print(plain(f"Judge {regrading.judge}: {graded} graded now."))
-    screen.print(f"{counted(len(turned), 'verdict')} changed{ways}.\n")
+    screen.print(f"{counted(len(changed), 'verdict')} changed{ways}.\n")
     figures = (
         Column(plain(f"{when} ({run.judge})"), justify="right")
         for when, run in (("Before", before), ("Now", after))

@@ -10,3 +10,11 @@ PromptsFolder = Annotated[Path | None, Option(metavar="DIR", help="Templates tha
 FurtherBudget = Annotated[
     str | None, Option(metavar="USD|none", help="The whole run's budget. Default: 25 more than it has spent.")
 ]
+VerdictsBy = Annotated[
+    str | None,
+    Option(metavar="JUDGE|user", help="Score by another judge of the run, or by your own verdicts first."),
+]
+NoAnswers = Annotated[
+    bool,
+    Option("--no-answers", help="Leave out references, candidates and all text that could give them away."),
+]

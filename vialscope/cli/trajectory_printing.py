@@ -22,8 +22,8 @@ _TITLES = {
 }
 
 
-def print_trajectory(store: Store, attempt_id: str, out: Console) -> None:
-    result = load_result(store, attempt_id)
+def print_trajectory(store: Store, attempt_id: str, out: Console, verdicts: str | None = None) -> None:
+    result = load_result(store, attempt_id, verdicts)
     attempt, task = result.attempt, store.task(result.attempt.task_id)
     stand_in = " (a stand-in, not a real model)" if store.arms()[attempt.arm].model == STAND_IN else ""
     out.print(
@@ -89,7 +89,7 @@ def _ending(result: Result, task: Task, failed_calls: list[Call]) -> Table:
         "Status": f"{attempt.status}: {attempt.detail}" if attempt.detail else attempt.status,
         "Candidate": attempt.candidate or "(none)",
         "Confidence": str(attempt.confidence or ""),
-        "Reference": f"{task.answer} ({bounds})" if bounds else task.answer,
+        "Reference": f"{task.reference} ({bounds})" if bounds else task.reference,
         "Verdict": f"{score}, by {verdict.judge}: {verdict.reasoning}" if verdict else score,
         "Spend": _spend(result.spend),
         "Failed calls": "\n".join(

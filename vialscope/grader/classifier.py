@@ -4,11 +4,12 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from string import ascii_uppercase
+from typing import Self
 
-from pydantic import BaseModel, field_validator
+from pydantic import Field, model_validator
 
 from vialscope.errors import FatalError
-from vialscope.grader.asking import UnansweredError, as_data, ask, schema_of
+from vialscope.grader.decisions import Decision, UnansweredError, as_data, ask
 from vialscope.grader.judge import accepted_range
 from vialscope.grader.schemes import Scheme
 from vialscope.grader.transcript import clipped, transcript
@@ -16,7 +17,7 @@ from vialscope.models.messages import Message, Model
 from vialscope.models.metering.account import Account
 from vialscope.models.metering.budget import BudgetError
 from vialscope.prompts import Prompts
-from vialscope.records import Attempt, Label, OutsideText, RunData, Step, Task
+from vialscope.records import Attempt, Label, RunData, Step, Task
 from vialscope.store.blobs import digest_of
 
 CLASSIFIER_PROMPTS = ("classifier_system", "classifier")
@@ -55,9 +56,7 @@ class Classifier:
         self, models: Sequence[Model], scheme: Scheme, prompts: Prompts, warn: Callable[[str], None]
     ) -> None:
         self._models, self._scheme, self._prompts, self._warn = list(models), scheme, prompts, warn
-        codes = [mode.code for mode in scheme.modes]
-        self._schema = schema_of(reason={"type": "string"}, code={"type": "string", "enum": codes})
-        self._shape = _diagnosis_with(codes)
+        self._shape = _diagnosis_with([mode.code for mode in scheme.modes])
 
     async def preflight(self) -> None:
         """A fallback is not called until it is needed."""
@@ -70,12 +69,13 @@ class Classifier:
 
     async def label(self, task: Task, attempt: Attempt, steps: Sequence[Step]) -> Label:
         """Raises UnansweredError where no model gives one."""
-        messages = self._messages(task, attempt, steps)
+        log = transcript(steps)
+        messages, written = self._messages(task, attempt, log), f"{attempt.candidate}\n{log}"
         failures = []
         for model in list(self._models):
             account = Account("classifier", attempt.id, question=task.question)
             try:
-                found = await ask(model, messages, account, self._schema, self._shape, "code")
+                found = await ask(model, messages, account, self._shape, untrusted=written)
             except UnansweredError as error:
                 failures.append(f"{model.spec.model}: {error}")
             except FatalError as error:
@@ -86,7 +86,7 @@ class Classifier:
                     attempt_id=attempt.id,
                     scheme=self._scheme.name,
                     code=found.code,
-                    reason=found.reason,
+                    reason=found.explanation,
                     classifier=model.spec.model,
                     at=time.time(),
                 )
@@ -103,15 +103,15 @@ class Classifier:
                 f"{model.spec.model} can't be used, which leaves {self._models[0].spec.model}: {error}"
             )
 
-    def _messages(self, task: Task, attempt: Attempt, steps: Sequence[Step]) -> list[Message]:
+    def _messages(self, task: Task, attempt: Attempt, log: str) -> list[Message]:
         options = (f"{letter}. {text}" for letter, text in zip(ascii_uppercase, task.choices, strict=False))
         accepted = accepted_range(task)
         case = self._prompts.render(
             "classifier",
             question=as_data("\n".join([task.question, *options])),
-            reference=as_data(task.answer + (f" (accepted: {accepted})" if accepted else "")),
+            reference=as_data(task.reference + (f" (accepted: {accepted})" if accepted else "")),
             candidate=as_data(clipped(attempt.candidate or f"(none: {attempt.detail})", _LONGEST_CANDIDATE)),
-            reasoning=as_data(transcript(steps)),
+            reasoning=as_data(log),
         )
         modes = [mode._asdict() for mode in self._scheme.modes]
         return [
@@ -120,25 +120,19 @@ class Classifier:
         ]
 
 
-class _Diagnosis(BaseModel):
-    reason: OutsideText
+class _Diagnosis(Decision):
     code: str
 
 
-def _diagnosis_with(codes: Collection[str]) -> type[_Diagnosis]:
-    class Checked(_Diagnosis):
-        @field_validator("code")
-        @classmethod
-        def known(cls, code: str) -> str:
-            if code.strip().upper() not in codes:
-                raise ValueError("not one of the scheme's codes")
-            return code.strip().upper()
+def _diagnosis_with(codes: Sequence[str]) -> type[_Diagnosis]:
+    class SchemeDiagnosis(_Diagnosis):
+        code: str = Field(json_schema_extra={"enum": list(codes)})
 
-        @field_validator("reason")
-        @classmethod
-        def given(cls, reason: str) -> str:
-            if not reason.strip():
-                raise ValueError("no reason")
-            return reason.strip()
+        @model_validator(mode="after")
+        def is_whole(self) -> Self:
+            self.code, self.explanation = self.code.strip().upper(), self.explanation.strip()
+            if self.code not in codes or not self.explanation:
+                raise ValueError("it needs one of the scheme's codes, and an explanation")
+            return self
 
-    return Checked
+    return SchemeDiagnosis

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from vialscope.grader.rules.scoring import shortened
+from vialscope.grader.rules.typography import without_thinking
 from vialscope.records import Kind
 
 
@@ -41,9 +42,12 @@ _WRAPPERS = [(mark, mark) for mark in (_FENCE, "`", "***", "**", "__", "$$", "$"
 ]
 
 
-def extract(response: str, kind: Kind, *, confidence: bool, choices: Sequence[str] = ()) -> Extracted:
+def extract(
+    response: str, kind: Kind, *, confidence: bool, choices: Sequence[str] = (), question: str = ""
+) -> Extracted:
     """All that follows the last `ANSWER:`. Only a choice, count or box can do without the marker."""
     response = response.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff")
+    response = without_thinking(response)
     level = _confidence_in(response) if confidence else None
     marker = _ANSWER.last_in(response)
     if marker is None and kind == "open":
@@ -51,7 +55,7 @@ def extract(response: str, kind: Kind, *, confidence: bool, choices: Sequence[st
     candidate = _after(marker) if marker else response
     candidate = _unwrapped(_without_confidence(candidate) if confidence else candidate)
     if marker is None:
-        candidate = shortened(candidate, kind, choices)
+        candidate = shortened(candidate, kind, choices, question)
     return Extracted(candidate or None, level)
 
 

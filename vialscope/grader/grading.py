@@ -1,12 +1,13 @@
 """One stored verdict for each task and candidate: by the judge for an open question, else by rule."""
 
 import asyncio
+from typing import Any
 from weakref import WeakValueDictionary
 
 from pydantic import JsonValue
 
 from vialscope.errors import FatalError
-from vialscope.grader.asking import UnansweredError
+from vialscope.grader.decisions import UnansweredError
 from vialscope.grader.judge import JUDGE_PROMPTS, Judge
 from vialscope.grader.rules import scoring
 from vialscope.models.messages import Model
@@ -18,16 +19,30 @@ from vialscope.store.store import Store
 
 _TRIAL = Task(id="preflight", question="How many bands are in lane 2?", answer="3", images=())
 _TRIAL_TIMEOUT_S = 120
+# Format 1 didn't record whether a judge's prompts were ours.
+_DEFAULT_PROMPTS_OF_FORMAT_1 = {
+    "judge_system": "22aab89589bf6b37ab5f563a333a83e8d09590af2b016a80b3520c99ee40bb45",
+    "judge": "bf8691274d9b0c1e7d9f6f5ccf12224dfd1ee8ee892c3a686f86c1ae45517296",
+}
 
 
 class Grader:
-    """`judge` is None for `--judge rules`."""
+    """`judge` is None for `--judge rules`.
 
-    def __init__(self, store: Store, judge: Model | None, prompts: Prompts) -> None:
-        self._store = store
+    A run keeps the rules' verdicts and our judge prompts from an earlier release, unless `up_to_date`.
+    """
+
+    def __init__(
+        self, store: Store, judge: Model | None, prompts: Prompts, *, up_to_date: bool = False
+    ) -> None:
+        self._store, self._up_to_date = store, up_to_date
+        ours = Prompts()
+        self._default_prompts = all(prompts.text(name) == ours.text(name) for name in JUDGE_PROMPTS)
+        if judge and self._default_prompts and not up_to_date:
+            prompts = prompts.with_texts(_recorded_defaults(store, judge))
         self._prompts = prompts
         self._judge = Judge(judge, prompts) if judge else None
-        self._turns: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
         self.name = judge.spec.model if judge else RULES
         self.basis = self._judge.basis if self._judge else scoring.VERSION
         self.last_failure: str | None = None  # why a candidate was last left ungraded
@@ -40,6 +55,7 @@ class Grader:
             "name": self.name,
             "basis": self.basis,
             "parameters": self._judge.model.spec.parameters,
+            "default_prompts": self._default_prompts,
             "prompts": {
                 name: self._store.blobs.put(self._prompts.text(name).encode()) for name in JUDGE_PROMPTS
             },
@@ -49,7 +65,7 @@ class Grader:
         """Find out that the judge can't give a verdict before money goes on attempts."""
         if self._judge is None:
             return
-        mend = "Choose another with --judge MODEL, or use --judge rules."
+        advice = "Choose another with --judge MODEL, or use --judge rules."
         try:
             # This gives up at once, where a verdict would wait out an outage.
             await self._judge.model.preflight(sees=False)
@@ -57,13 +73,13 @@ class Grader:
                 await self._judge.verdict(_TRIAL, "3", Account("preflight"))
         except TimeoutError:
             raise FatalError(
-                f"the judge {self.name} gave no verdict in {_TRIAL_TIMEOUT_S} s. {mend}"
+                f"the judge {self.name} gave no verdict in {_TRIAL_TIMEOUT_S} s. {advice}"
             ) from None
         except BudgetError:
             raise
         except (FatalError, UnansweredError) as error:
             raise FatalError(
-                f"the judge {self.name} can't grade: {str(error).rstrip('.')}. {mend}"
+                f"the judge {self.name} can't grade: {str(error).rstrip('.')}. {advice}"
             ) from error
 
     async def grade(
@@ -71,7 +87,7 @@ class Grader:
     ) -> Verdict | None:
         """None is ungraded: a judge's failure says nothing of the model. `fresh` ignores what is stored."""
         # Identical candidates wait their turn, and then find the first one's verdict.
-        async with self._turns.setdefault((task.id, candidate), asyncio.Lock()):
+        async with self._locks.setdefault((task.id, candidate), asyncio.Lock()):
             if not fresh and (stored := self.stored(task, candidate)):
                 return stored
             if self._judge is None or task.kind != "open":
@@ -87,6 +103,19 @@ class Grader:
             return verdict
 
     def stored(self, task: Task, candidate: str) -> Verdict | None:
-        author = (self.name, self.basis) if task.kind == "open" else (RULES, scoring.VERSION)
+        judge, basis = (self.name, self.basis) if task.kind == "open" else (RULES, scoring.VERSION)
+        any_basis = judge == RULES and not self._up_to_date
         verdicts = reversed(self._store.verdicts_on(task.id, candidate))
-        return next((verdict for verdict in verdicts if (verdict.judge, verdict.basis) == author), None)
+        return next(
+            (one for one in verdicts if one.judge == judge and (any_basis or one.basis == basis)), None
+        )
+
+
+def _recorded_defaults(store: Store, judge: Model) -> dict[str, str]:
+    """Our prompts as they were when this judge last had them, so that its verdicts aren't bought again."""
+    for invocation in reversed(store.invocations()):
+        used: Any = invocation.settings.get("judge") or {}
+        same_judge = (used.get("name"), used.get("parameters")) == (judge.spec.model, judge.spec.parameters)
+        if same_judge and used.get("default_prompts", used["prompts"] == _DEFAULT_PROMPTS_OF_FORMAT_1):
+            return {name: store.blobs.get(used["prompts"][name]).decode() for name in JUDGE_PROMPTS}
+    return {}

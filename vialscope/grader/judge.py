@@ -3,28 +3,24 @@
 import json
 import time
 
-from pydantic import BaseModel
-
 from vialscope.errors import AttemptError
-from vialscope.grader.asking import UnansweredError, as_data, ask, schema_of
+from vialscope.grader.decisions import Decision, UnansweredError, as_data, ask
 from vialscope.grader.rules.scoring import LONGEST_CANDIDATE, TOO_LONG
 from vialscope.models.messages import Message, Model
 from vialscope.models.metering.account import Account, LimitReachedError
 from vialscope.prompts import Prompts
-from vialscope.records import OutsideText, Task, Verdict
+from vialscope.records import Task, Verdict
 from vialscope.store.blobs import digest_of
 
 JUDGE_PROMPTS = ("judge_system", "judge")
-_SCHEMA = schema_of(reasoning={"type": "string"}, equivalent={"type": "boolean"})
 
 
-class _Ruling(BaseModel):
-    reasoning: OutsideText = ""
+class Ruling(Decision):
     equivalent: bool
 
     @property
     def needs_images(self) -> bool:
-        return self.reasoning.lstrip(" \n*").upper().startswith("UNVERIFIABLE")
+        return self.explanation.lstrip(" \n*").upper().startswith("UNVERIFIABLE")
 
 
 class Judge:
@@ -37,7 +33,7 @@ class Judge:
     async def verdict(self, task: Task, candidate: str, account: Account) -> Verdict:
         """Raises UnansweredError where the judge gives none."""
         if len(candidate) > LONGEST_CANDIDATE:
-            ruling = _Ruling(reasoning=TOO_LONG, equivalent=False)
+            ruling = Ruling(explanation=TOO_LONG, equivalent=False)
         else:
             ruling = await self._ruling(task, candidate, account, with_images=False)
         if used_images := ruling.needs_images and bool(task.images):
@@ -47,29 +43,29 @@ class Judge:
             candidate=candidate,
             judge=self.model.spec.model,
             basis=self.basis,
-            correct=ruling.equivalent,
-            reasoning=ruling.reasoning,
+            correct=ruling.equivalent and not ruling.needs_images,
+            reasoning=ruling.explanation,
             at=time.time(),
             used_images=used_images,
         )
 
-    async def _ruling(self, task: Task, candidate: str, account: Account, *, with_images: bool) -> _Ruling:
+    async def _ruling(self, task: Task, candidate: str, account: Account, *, with_images: bool) -> Ruling:
         case = self._prompts.render(
             "judge",
             question=as_data(task.question),
-            reference=as_data(task.answer),
+            reference=as_data(task.reference),
             accepted_range=accepted_range(task),
             candidate=as_data(candidate),
         )
         try:
-            pictures = await self.model.fit([image.rendered for image in task.images]) if with_images else []
+            images = await self.model.fit([image.rendered for image in task.images]) if with_images else []
         except (AttemptError, LimitReachedError) as error:
             raise UnansweredError(str(error)) from error
         messages = [
             Message("system", (self._prompts.render("judge_system", with_images=with_images),)),
-            Message("user", (*pictures, case)),
+            Message("user", (*images, case)),
         ]
-        return await ask(self.model, messages, account, _SCHEMA, _Ruling, "equivalent")
+        return await ask(self.model, messages, account, Ruling, untrusted=candidate)
 
 
 def accepted_range(task: Task) -> str:

@@ -16,6 +16,7 @@ _SUMS = (
     "coalesce(sum(unknown_usage), 0), coalesce(sum(unpriced), 0)"
 )
 _NOTHING = Spend()
+CORRECTION = "correction"  # the basis of a user's verdict that was stored only because it differs
 
 
 class Charge(NamedTuple):
@@ -68,11 +69,13 @@ def read_run(store: Store, verdicts: str | None = None) -> RunData:
     )
 
 
-def load_result(store: Store, attempt_id: str) -> Result:
-    """One attempt, abandoned or not, scored by the run's judge."""
+def load_result(store: Store, attempt_id: str, verdicts: str | None = None) -> Result:
+    """One attempt, abandoned or not, scored as `load_run` would."""
     attempt = store.attempt(attempt_id)
     known = store.verdicts_on(attempt.task_id, attempt.candidate) if attempt.candidate is not None else []
-    verdict = _Scoring(store, known, None).verdict(attempt, store.task(attempt.task_id))
+    verdict = _Scoring(store, list(store.verdicts()) if verdicts else known, verdicts).verdict(
+        attempt, store.task(attempt.task_id)
+    )
     return Result(
         attempt, verdict, _spends(store, "''", "role = 'solver' AND attempt_id = ?", attempt_id)[""]
     )
@@ -126,6 +129,11 @@ class _Scoring:
         for verdict in verdicts:
             if verdict.judge in (RULES, USER) or verdict.basis == bases[verdict.judge]:
                 self.by_judge.setdefault(verdict.judge, {})[verdict.task_id, verdict.candidate] = verdict
+        self._overruled: dict[str, list[Verdict]] = {}  # by task: the rules' verdicts that the user reversed
+        for answer, own in self.by_judge.get(USER, {}).items() if self._user_first else ():
+            by_rule = self.by_judge.get(RULES, {}).get(answer)
+            if by_rule and by_rule.valid and by_rule.correct != own.correct:
+                self._overruled.setdefault(own.task_id, []).append(by_rule)
         judges = {*self.by_judge, chosen["name"]}
         if asked_for is not None and asked_for not in judges:
             raise InputError(
@@ -139,8 +147,26 @@ class _Scoring:
         verdict = self.by_judge.get(self.judge if task.kind == "open" else RULES, {}).get(answer)
         own = self.by_judge.get(USER, {}).get(answer) if self._user_first else None
         if own and verdict:
-            # The measurements of a count or a box stand, whoever has the last word.
-            return verdict.replace(
-                judge=USER, basis=own.basis, correct=own.correct, reasoning=own.reasoning, at=own.at
-            )
-        return own or verdict
+            word = own.model_dump(include={"judge", "basis", "correct", "reasoning", "at"})
+            verdict = verdict.replace(**word, valid=verdict.valid or own.correct)
+        return self._measured_again(verdict, task) if verdict and self._user_first else own or verdict
+
+    def _measured_again(self, verdict: Verdict, task: Task) -> Verdict:
+        """A user who reverses the rules on a count or a box disputes the reference that it was measured from.
+
+        A count that they call right takes the reference's place. Where there is none, the error is unknown.
+        """
+        overruled = self._overruled.get(task.id, [])
+        if task.kind == "box" and overruled:
+            return verdict.replace(iou=None)
+        if task.kind != "count" or not verdict.valid:
+            return verdict
+        # Errors are from the stored reference, so their difference is the distance between two counts.
+        accepted = [one.count_error for one in overruled if not one.correct and one.count_error is not None]
+        if verdict.correct and (accepted or verdict.count_error is None):
+            return verdict.replace(count_error=0)
+        if accepted and verdict.count_error is not None:
+            return verdict.replace(count_error=min((verdict.count_error - one for one in accepted), key=abs))
+        return (
+            verdict.replace(count_error=None) if any(one.count_error == 0 for one in overruled) else verdict
+        )

@@ -78,13 +78,17 @@ class Audit(Record):
     repriced: list[str]  # models whose prices came from --prices
 
 
-def audit_of(store: Store, prices: Mapping[str, JsonValue] | None = None) -> Audit:
+def audit_of(
+    store: Store, prices: Mapping[str, JsonValue] | None = None, verdicts: str | None = None
+) -> Audit:
     """`prices` is a prices file's content. A live run is read at one moment, so that the parts add up."""
     with store.transaction():
         models = (model for (model,) in store.query("SELECT DISTINCT model FROM calls"))
         changed = new_prices(prices, models) if prices else {}
         abandoned = [with_activity(store, attempt) for attempt in store.attempts(abandoned=True)]
-        return build_audit(read_run(store), repriced(store.calls(), changed), abandoned, list(changed))
+        return build_audit(
+            read_run(store, verdicts), repriced(store.calls(), changed), abandoned, list(changed)
+        )
 
 
 def build_audit(

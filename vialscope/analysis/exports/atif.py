@@ -30,20 +30,20 @@ _NOTES = (
 )
 
 
-def write_atif(store: Store, folder: Path) -> None:
-    """A file for each attempt, and each picture once under images/. A live run is read at one moment."""
+def write_atif(store: Store, folder: Path, verdicts: str | None = None) -> None:
+    """A file for each attempt, and each image once under images/. A live run is read at one moment."""
     with store.transaction():
-        _write(store, read_run(store), folder)
+        _write(store, read_run(store, verdicts), folder)
 
 
 def _write(store: Store, run: RunData, folder: Path) -> None:
     _make_room(folder)
     agents = {name: _agent(arm) for name, arm in run.arms.items()}
 
-    def keep(picture: StoredImage) -> str:
-        path = f"{_IMAGES}/{picture.blob}{_SUFFIXES[picture.mime]}"
+    def keep(image: StoredImage) -> str:
+        path = f"{_IMAGES}/{image.blob}{_SUFFIXES[image.mime]}"
         if not (folder / path).is_file():
-            (folder / path).write_bytes(store.blobs.get(picture.blob))
+            (folder / path).write_bytes(store.blobs.get(image.blob))
         return path
 
     for result in run.results:
@@ -61,7 +61,7 @@ def _write(store: Store, run: RunData, folder: Path) -> None:
 def _make_room(folder: Path) -> None:
     """An earlier export is replaced, since an attempt abandoned since then would be counted twice.
 
-    Its pictures go too: they may be another run's, and exports get shared.
+    Its images go too: they may be another run's, and exports get shared.
     """
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, and ATIF is a folder; give -o a new or empty one")

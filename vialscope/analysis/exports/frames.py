@@ -9,7 +9,8 @@ from vialscope.analysis.exports.rows import AttemptRow, attempt_rows
 from vialscope.analysis.report.build import build_report
 from vialscope.analysis.report.schema import ArmReport, Comparison, Counts
 from vialscope.analysis.statistics import Interval
-from vialscope.records import Call, Record, RunData, Task, Usage, Verdict
+from vialscope.grader.schemes import SCHEMES
+from vialscope.records import Call, Label, Record, RunData, Step, Task, Usage, Verdict
 from vialscope.store.results import read_run
 from vialscope.store.store import Store
 
@@ -17,9 +18,9 @@ _INTERVAL: Any = Interval | None
 _DTYPES: dict[Any, str] = {bool: "boolean", int: "Int64", float: "Float64", str: "string"}
 
 
-def frames(store: Store) -> dict[str, pd.DataFrame]:
+def frames(store: Store, scored_by: str | None = None) -> dict[str, pd.DataFrame]:
     with store.transaction():
-        run, calls, verdicts = read_run(store), list(store.calls()), list(store.verdicts())
+        run, calls, verdicts = read_run(store, scored_by), list(store.calls()), list(store.verdicts())
     report = build_report([run])
     arms = _frame(ArmReport, report.arms, whole=["by_domain", "by_category"])
     usage = _frame(Usage, [call.usage for call in calls])
@@ -30,11 +31,45 @@ def frames(store: Store) -> dict[str, pd.DataFrame]:
         "arms": arms.join(_frame(Counts, [arm.counts for arm in report.arms])),
         "comparisons": _frame(Comparison, report.comparisons, whole=["sent_differently"]),
         "verdicts": _frame(Verdict, verdicts, without=["count_error"]),
+        "labels": _labels_frame(run),
     }
 
 
 def attempts_frame(run: RunData) -> pd.DataFrame:
     return _frame(AttemptRow, attempt_rows(run))
+
+
+def _labels_frame(run: RunData) -> pd.DataFrame:
+    """Every label ever given to one of the run's attempts, oldest first."""
+    attempts = {result.attempt.id: result.attempt for result in run.results}
+    labels = [label for label in run.labels if label.attempt_id in attempts]
+    texts = {
+        "task_id": [attempts[label.attempt_id].task_id for label in labels],
+        "arm": [attempts[label.attempt_id].arm for label in labels],
+        "name": [
+            SCHEMES[one.scheme].name_of(one.code) if one.scheme in SCHEMES else one.code for one in labels
+        ],
+    }
+    return _frame(Label, labels).join(pd.DataFrame(texts, dtype="string"))
+
+
+def steps_frame(store: Store) -> pd.DataFrame:
+    places, steps = [], []
+    for attempt in store.attempts():
+        for number, step in enumerate(store.steps(attempt.id), 1):
+            places.append((attempt.id, attempt.task_id, attempt.arm, number))
+            steps.append(step)
+    types = {"attempt_id": "string", "task_id": "string", "arm": "string", "step": "Int64"}
+    lists = {
+        "tool_calls": [[call.model_dump() for call in step.tool_calls] for step in steps],
+        "images": [[str(store.blobs.path(one.rendered.blob)) for one in step.images] for step in steps],
+    }
+    parts = [
+        pd.DataFrame(places, columns=list(types)).astype(types),
+        _frame(Step, steps, without=["snapshot", "clock_s"]),
+        pd.DataFrame({name: pd.Series(values, dtype=object) for name, values in lists.items()}),
+    ]
+    return pd.concat(parts, axis=1)
 
 
 def _frame(

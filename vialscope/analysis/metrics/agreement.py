@@ -5,6 +5,7 @@ from collections import defaultdict
 from vialscope.analysis.report.schema import Agreement, Disagreement
 from vialscope.analysis.statistics import cohens_kappa
 from vialscope.records import RunData
+from vialscope.store.results import CORRECTION
 
 
 def agreements(name: str, run: RunData) -> list[Agreement]:
@@ -18,6 +19,7 @@ def agreements(name: str, run: RunData) -> list[Agreement]:
     found = []
     for other, theirs in run.verdicts.items():
         pairs = [(ours[answer], theirs[answer]) for answer in attempts if answer in ours and answer in theirs]
+        pairs = [pair for pair in pairs if pair[1].basis != CORRECTION]  # those were picked for differing
         if other == run.judge or not pairs:
             continue
         disagreements = [

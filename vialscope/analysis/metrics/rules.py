@@ -41,6 +41,14 @@ def is_invalid(result: Result) -> bool:
     return result.verdict is not None and not result.verdict.valid
 
 
+def is_read(result: Result) -> bool:
+    return result.verdict is not None and result.verdict.valid
+
+
+def _failures(tasks: Sequence[Rollouts]) -> int:
+    return sum(not is_read(result) for rollouts in tasks for result in rollouts.scored)
+
+
 def count_error(result: Result) -> float | None:
     if result.verdict is None or result.verdict.count_error is None:
         return None
@@ -89,7 +97,7 @@ def _choice_baselines(tasks: Sequence[Rollouts]) -> ChoiceBaselines:
 
 def _count(tasks: Sequence[Rollouts]) -> CountScores:
     errors = [[count_error(result) for result in rollouts.scored] for rollouts in tasks]
-    return _count_scores(errors, fmean(rollouts.rate for rollouts in tasks))
+    return _count_scores(errors, fmean(rollouts.rate for rollouts in tasks), _failures(tasks))
 
 
 def _most_frequent_count(tasks: Sequence[Rollouts]) -> CountScores:
@@ -100,15 +108,14 @@ def _most_frequent_count(tasks: Sequence[Rollouts]) -> CountScores:
         error = abs(int(guess - Fraction(rollouts.task.answer)))
         errors.append([float(min(error, _LARGEST_ERROR))])
         right.append(not error or within_range(rollouts.task, guess))
-    return _count_scores(errors, fmean(right))
+    return _count_scores(errors, fmean(right), 0)
 
 
-def _count_scores(errors: Sequence[Sequence[float | None]], accuracy: float) -> CountScores:
+def _count_scores(errors: Sequence[Sequence[float | None]], accuracy: float, failures: int) -> CountScores:
     read = [known for task in errors if (known := [error for error in task if error is not None])]
-    attempts = sum(map(len, errors))
     return CountScores(
-        attempts=attempts,
-        failures=attempts - sum(map(len, read)),
+        attempts=sum(map(len, errors)),
+        failures=failures,
         accuracy=accuracy,
         mae=fmean(map(fmean, read)) if read else None,
         rmse=math.sqrt(fmean(fmean(error**2 for error in task) for task in read)) if read else None,

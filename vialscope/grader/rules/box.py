@@ -3,10 +3,11 @@
 import re
 from typing import NamedTuple
 
-from vialscope.grader.rules.conclusion import UNCOMMITTED, conclusion
+from vialscope.grader.rules.conclusion import SEPARATOR, UNCOMMITTED, conclusion
 from vialscope.grader.rules.typography import tidy
 
 CORRECT_FROM_IOU = 0.5
+GRID = 1000  # Gemini and Qwen are trained to give boxes in thousandths of the image
 
 _NUMBER = r"-?\d{1,9}(?:\.\d{1,20})?"
 _BETWEEN = r"(?: ?px)?(?:[\s,;\"()\[\]]|to\b|(?i:bottom[- ]right(?: corner)?:?)){1,10}+"
@@ -17,8 +18,13 @@ _NAMED = re.compile(
 _EDGES = {"xmin": "x1", "ymin": "y1", "xmax": "x2", "ymax": "y2"}
 _EDGES |= {"left": "x1", "top": "y1", "right": "x2", "bottom": "y2"}
 _OTHER_FORMAT = re.compile(
-    r"\bc?x, ?c?y, ?w|\bc?xc?ywh|\by_?(?:min|1), ?x_?(?:min|1), ?y|normali[sz]ed(?! the)|\bin (?:%|percent)",
+    r"\bc?x, ?c?y, ?w|\bc?xc?ywh|\bwidth, ?height[)\]]|\bx_?(?:min|1), ?x_?(?:max|2), ?y|\bleft, ?right, ?top"
+    r"|\bin (?:%|percent)",
     re.I,
+)
+_Y_FIRST = re.compile(r"\by_?(?:min|0|1), ?x_?(?:min|0|1), ?y|\btop, ?left, ?bottom|\byxyx\b", re.I)
+_ON_A_GRID = re.compile(
+    r"normali[sz]ed(?! the)|\b0(?: ?- ?| to |, ?)1,?000\]? (?:grid|scale|range|coord)", re.I
 )
 
 
@@ -45,10 +51,25 @@ class Box(NamedTuple):
 def read_box(candidate: str) -> Box | None:
     """None for several boxes, a box with no area, or one that is not in pixels."""
     text = tidy(candidate)
-    return None if _OTHER_FORMAT.search(text) else conclusion(text, _Boxes())
+    return None if _ON_A_GRID.search(text) or _Y_FIRST.search(text) else _written_box(text)
 
 
-class _Boxes:
+def read_grid_box(candidate: str, width: int, height: int, *, y_first: bool) -> Box | None:
+    """In pixels, if the reply's numbers are on the grid. Where it names its edges or order, that holds."""
+    text = tidy(candidate)
+    box = _written_box(text)
+    if box is None or min(box) < 0 or max(box) > GRID:
+        return None
+    if (y_first or _Y_FIRST.search(text)) and not _NAMED.search(text):
+        box = Box(box.y1, box.x1, box.y2, box.x2)
+    return Box(*(edge * side / GRID for edge, side in zip(box, (width, height) * 2, strict=True)))
+
+
+def _written_box(text: str) -> Box | None:
+    return None if _OTHER_FORMAT.search(text) else conclusion(text, _BoxReader())
+
+
+class _BoxReader:
     def read(self, passage: str) -> Box | None:
         rows = _rows(passage)
         if UNCOMMITTED.search(passage) or any(len(row) > len(Box._fields) for row in rows):
@@ -63,6 +84,13 @@ class _Boxes:
         box = boxes.pop()
         in_fractions_of_the_image = max(box) <= 1 and not all(edge.is_integer() for edge in box)
         return box if box.area > 0 and not in_fractions_of_the_image else None
+
+    def opening(self, passage: str) -> tuple[Box, str] | None:
+        first = re.match(r"\[[^\[\]]{7,100}\]|\([^()]{7,100}\)", passage)
+        if first is None or not SEPARATOR.match(rest := passage[first.end() :]) or self.mentions(rest):
+            return None
+        box = self.read(first[0])
+        return None if box is None else (box, rest)
 
     def mentions(self, sentence: str) -> bool:
         return bool(_rows(sentence) or _NAMED.search(sentence))

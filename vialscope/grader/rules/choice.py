@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 
-from vialscope.grader.rules.conclusion import UNCOMMITTED, conclusion
+from vialscope.grader.rules.conclusion import DECLINES, SEPARATOR, UNCOMMITTED, conclusion
 from vialscope.grader.rules.count import read_count
+from vialscope.grader.rules.numbers import read_quantity
 from vialscope.grader.rules.typography import tidy
 
 _LETTER = r"(?:(?:option|choice) )?[(\[]?([a-z])"
@@ -18,15 +19,37 @@ _PICKED_LETTER = re.compile(
     re.M,
 )
 _ANY_LETTER = re.compile(r"(?<![\w'-])(?![AI] (?!and\b|is\b)[a-z§]|I')([A-Z])(?![\w-])")
+_LONGEST_CLAUSE = 400
 _GAP = r"[\s,()\[\]-]"
 _MASK = "§"
 _DENIAL = re.compile(rf"\b(?:no|non|without|none of)\b[^.\n{_MASK}]{{0,30}}{_MASK}", re.I)
+# An option in such a sentence is being weighed, not picked.
+_CONTRAST = re.compile(
+    r"\b(?:than|but|however|whereas|lacks?|lacking|absent|would (?!say|pick|choose))\b", re.I
+)
+_OPENING_LETTER = re.compile(
+    r"(?:(?i:option|choice) )?(?:[(\[]([A-Za-z])[)\]]|([A-Z])\)"
+    r"|([A-Z])(?! ?[a-z]|\. [a-z])|([A-Z])(?= because ))"
+)
+_REJECTION = re.compile(
+    r"\b(?:is|are|seems) (?:wrong|incorrect|unlikely|excluded|ruled out|not (?:it|right|correct))\b"
+    r"|(?:^|[:-] )(?:no|wrong|incorrect|unlikely|ruled out)$",
+    re.I,
+)
+_LISTED_OPTION = re.compile(r"(?:^|\n(?:- )?|[.;] )\(?([A-Z])(?:[).:]| -)\s")
+# Options that are also everyday words: `No idea` and `the right answer` pick neither No nor Right.
+_EVERYDAY_WORDS = re.compile(
+    r"no|none|both|all|neither|other|same|true|false|right|left|up|down|top|bottom|high(?:er)?|low(?:er)?"
+    r"|more|less|one|two|first|second|last|clear|present|correct",
+    re.I,
+)
+_ENDS_A_CLAUSE = r"(?=$|\n|[^\w\s'-]| [-(]| (?:because|it|there|they)\b)"
 
 
 def read_choice(candidate: str, choices: Sequence[str]) -> int | None:
     """The option's index, or None where the reply picks none or several."""
     text = _plain(candidate)
-    index = conclusion(text, _Options(choices))
+    index = conclusion(text, _ChoiceReader(choices))
     in_words = not re.search(r"\d", text) and not _ANY_LETTER.search(text)
     if (
         index is None
@@ -43,7 +66,7 @@ def _plain(text: str) -> str:
     return re.sub(r'["{}]', "", tidy(text)).strip()
 
 
-class _Options:
+class _ChoiceReader:
     def __init__(self, choices: Sequence[str]) -> None:
         self._letters = {letter: index for index, letter in enumerate(ascii_uppercase[: len(choices)])}
         self._texts = [_plain(choice) for choice in choices]
@@ -57,10 +80,57 @@ class _Options:
         named, rest = self._named_by_text(passage)
         letters = {"".join(groups) for groups in _PICKED_LETTER.findall(rest)}
         other_number = self._all_are_numbers and re.search(r"\d", rest)
-        if letters - set(self._letters) or other_number or UNCOMMITTED.search(rest) or _DENIAL.search(rest):
+        doubt = UNCOMMITTED.search(rest) or _DENIAL.search(rest) or _CONTRAST.search(rest)
+        if letters - set(self._letters) or other_number or doubt or DECLINES.search(passage):
             return None
         picked = named | {self._letters[letter] for letter in letters}
         return picked.pop() if len(picked) == 1 and self._letters_in(rest) <= picked else None
+
+    def opening(self, passage: str) -> tuple[int, str] | None:
+        if (letter := _OPENING_LETTER.match(passage)) and (
+            index := self._letters.get(letter[letter.lastindex or 0].upper())
+        ) is not None:
+            rest = passage[letter.end() :]
+            if letter[3] and not SEPARATOR.match(rest):
+                return None
+            # A letter is a pick even where the model says that it had to guess.
+            if DECLINES.search(rest) and not rest.startswith((" (", "\n")):
+                return None
+        else:
+            starts = [
+                (found.end(), n) for n, one in enumerate(self._patterns) if (found := one.match(passage))
+            ]
+            end, index = max(starts, default=(0, 0))
+            rest = passage[end:]
+            if not end or self._texts[index].upper() in self._letters:
+                return None
+            if not SEPARATOR.match(rest) or DECLINES.search(rest) or rest.startswith(":"):
+                return None
+        return None if self._contradicts(index, rest) else (index, rest)
+
+    def _contradicts(self, index: int, explanation: str) -> bool:
+        """Whether it names another option in this one's place, rejects this one, or lists them in turn."""
+        listed = {self._letters.get(letter) for letter in _LISTED_OPTION.findall(explanation[1:])}
+        clause = re.split(r"\n|[.;] ", explanation.lstrip(" \n.,:;!(-"), maxsplit=1)[0][:_LONGEST_CLAUSE]
+        clause = clause.removesuffix(")")
+        if listed - {index, None} or (_REJECTION.search(clause) and not self._is_text_of(index, clause)):
+            return True
+        if (
+            self._all_are_numbers
+            and re.match(r"[-\d\[(]", clause)
+            and not self._patterns[index].match(clause)
+        ):
+            return True
+        # What follows these words is said of the other options.
+        claim = re.split(r"\b(?:rules? out|unlike|rather than|instead of|than|because|since)\b", clause)[0]
+        named, rest = self._named_by_text(claim)
+        if UNCOMMITTED.search(rest) or _DENIAL.search(rest):
+            reworded = {
+                n for n, text in enumerate(self._texts) if " " in text and _words(text) <= _words(claim)
+            }
+            offers_another = re.match(rf"{_MASK}? ?(?:or|either)\b", rest) or "?" in rest
+            return bool(offers_another or (reworded and index not in reworded))
+        return bool((named | self._letters_in(rest)) - {index})
 
     def mentions(self, sentence: str) -> bool:
         return bool(self._named_by_text(sentence)[0] or _ANY_LETTER.search(sentence))
@@ -78,6 +148,15 @@ class _Options:
         named = [index for index in range(len(self._texts)) if self._is_text_of(index, passage)]
         if len(named) == 1:
             return named[0]
+        if (quantity := read_quantity(passage)) is not None:  # `3.0` for `3`, `2` for `2 kb`
+            equal = [
+                index
+                for index, option in enumerate(map(read_quantity, self._texts))
+                if option and option.value == quantity.value and quantity.unit in ("", option.unit)
+                if not re.search(r"\d| ", option.unit)
+            ]
+            if len(equal) == 1:
+                return equal[0]
         both = _LETTER_THEN_TEXT.fullmatch(passage)
         index = self._letters.get(both[1].upper()) if both else None
         return index if both and index is not None and self._is_text_of(index, both[2]) else None
@@ -99,8 +178,14 @@ class _Options:
         return bool(self._patterns[index].fullmatch(passage.strip("()[] ")))
 
 
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.casefold()))
+
+
 def _pattern(text: str, flags: re.RegexFlag) -> re.Pattern[str]:
     """The option's words, with any spacing and brackets, and not as part of a longer word or number."""
     words = [word for word in re.split(r"[\s,()\[\]]+|(?<=[^\W\d])-(?=[^\W\d])", text) if word] or [text]
     body = f"{_GAP}{{1,4}}".join(map(re.escape, words)) or "(?!)"
+    if _EVERYDAY_WORDS.fullmatch(text):
+        body += _ENDS_A_CLAUSE
     return re.compile(rf"(?<![\w-])(?<!\d[.,]){body}(?![\w+]|[-.,]\d)", flags)

@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from vialscope.grader.rules.numbers import Quantity, read_quantity, unit_named
-from vialscope.grader.rules.typography import tidy
+from vialscope.grader.rules.typography import singular, tidy
 from vialscope.records import Task
 
 _MOST_MEMBERS = 200
@@ -38,30 +38,44 @@ _CASE_HAS_MEANING = re.compile(
 _BESIDE_THE_NUMBER = re.compile(r"(?<=[\d%]) ?(?:-|±|\+/-|to ) ?[\d.,]+|(?<=\d),\d+| ?\([^()]*\)$")
 _UNIT_IN_A_QUESTION = re.compile(r"[^\W\d]{1,20}(?:/| per )[^\W\d]+|[^\W\d]{2,}|%")
 _GREEK = str.maketrans({"α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta", "κ": "kappa", "λ": "lambda"})
+# `[42]`, `42!`, `{"answer": "42"}` and `The answer is 42`.
+_WRAPPED = re.compile(
+    r"\{ ?\"answer\": ?([^{}]+?) ?\}|(?:(?:the )?(?:final )?answer(?: is:?|:) ?)?"
+    r"(?:\[([^\[\]]+)\]|\(([^()]+)\)|\{([^{}]+)\}|([^!]+?))(?: ?[!✓✔✅]){0,3}",
+    re.I,
+)
 _NOT_A_UNIT = {"or", "not", "no", "to", "and", "more", "less", "fewer", "least", "most", "than", "if", "each"}
 
 
-class Finding(NamedTuple):
+class Equivalence(NamedTuple):
     correct: bool
     reasoning: str
 
 
-def compare(task: Task, candidate: str) -> Finding:
+def compare(task: Task, candidate: str) -> Equivalence:
+    match = _compare(task, candidate)
+    wrapped = None if match.correct else _WRAPPED.fullmatch(tidy(candidate))
+    return _compare(task, wrapped[wrapped.lastindex or 0]) if wrapped else match
+
+
+def _compare(task: Task, candidate: str) -> Equivalence:
     typed_the_same = candidate.strip() == task.answer.strip()
     reference, candidate = tidy(task.answer), tidy(candidate)
     if typed_the_same or (candidate and _same_text(reference, candidate)):
-        return Finding(True, "The same text, apart from how it is typed.")
+        return Equivalence(True, "The same text, apart from how it is typed.")
     if _in_range(task, reference, candidate):
-        return Finding(True, "A number within the task's range.")
+        return Equivalence(True, "A number within the task's range.")
     if expected := _ranking(reference):
         same = _same_ranking(expected, candidate, task.question)
-        return Finding(same, "The same members in the same order." if same else "Not the reference's order.")
+        return Equivalence(
+            same, "The same members in the same order." if same else "Not the reference's order."
+        )
     members = _members(reference, _BETWEEN_MEMBERS)
     if len(members) > 1:
         return _compare_lists(members, reference, candidate, task.question)
     if _same_member(reference, candidate, task.question):
-        return Finding(True, "The same value, apart from its notation, unit or label.")
-    return Finding(False, "The rules find neither the reference's text nor its value.")
+        return Equivalence(True, "The same value, apart from its notation, unit or label.")
+    return Equivalence(False, "The rules find neither the reference's text nor its value.")
 
 
 def within_range(task: Task, value: Fraction) -> bool:
@@ -133,15 +147,11 @@ def _asks_for_a_share(question: str) -> bool:
 def _is_named_in(question: str, unit: str) -> bool:
     """Whether the words after a number are the question's own, as in `4 platelets` or `2e6 cells/mL`."""
     words = re.split(r"[ /-]", unit.casefold())
-    asked = {_singular(word) for word in re.findall(r"\w+", tidy(question).casefold())} | {"per", "total"}
+    asked = {singular(word) for word in re.findall(r"\w+", tidy(question).casefold())} | {"per", "total"}
     return all(
-        word.isalpha() and len(word) > 1 and word not in _NOT_A_UNIT and _singular(word) in asked
+        word.isalpha() and len(word) > 1 and word not in _NOT_A_UNIT and singular(word) in asked
         for word in words
     )
-
-
-def _singular(word: str) -> str:
-    return re.sub(r"ies$", "y", word).removesuffix("s")
 
 
 def _same_member(reference: str, candidate: str, question: str) -> bool:
@@ -164,7 +174,7 @@ def _members(text: str, separator: re.Pattern[str]) -> list[str]:
     return [member for member in members if member]
 
 
-def _compare_lists(expected: list[str], reference: str, candidate: str, question: str) -> Finding:
+def _compare_lists(expected: list[str], reference: str, candidate: str, question: str) -> Equivalence:
     # `100,200` may be one number or two, so a list gets both readings.
     readings = [_members(candidate, separator) for separator in (_BETWEEN_MEMBERS, _AT_EVERY_COMMA)]
     # A reference that repeats a member is no set: two fragments of 500 bp are not one.
@@ -173,10 +183,12 @@ def _compare_lists(expected: list[str], reference: str, candidate: str, question
     if _ASKS_FOR_ORDER.search(question) or reference.startswith("("):
         ranking = _Ranking("<" if _ASCENDING.search(question) else ">", [[member] for member in expected])
         if _same_ranking(ranking, candidate, question):
-            return Finding(True, "The same members in the same order.")
+            return Equivalence(True, "The same members in the same order.")
         if same:
-            return Finding(False, "The same members in another order, where the task seems to ask for one.")
-    return Finding(same, "A set with the same members." if same else "Not the reference's members.")
+            return Equivalence(
+                False, "The same members in another order, where the task seems to ask for one."
+            )
+    return Equivalence(same, "A set with the same members." if same else "Not the reference's members.")
 
 
 def _same_set(expected: Sequence[str], given: Sequence[str], question: str, *, counted: bool = False) -> bool:

@@ -12,7 +12,7 @@ from vialscope.grader.rules.count import read_count
 from vialscope.grader.rules.open_answers import compare, within_range
 from vialscope.records import RULES, Kind, Task, Verdict
 
-VERSION = "2"  # raise it with any change that can turn a verdict
+VERSION = "3"  # raise it with any change that can turn a verdict
 LONGEST_CANDIDATE = 100_000  # characters
 TOO_LONG = f"No short answer: the candidate has more than {LONGEST_CANDIDATE:,} characters."
 _SHORT = 200
@@ -28,19 +28,20 @@ def score(task: Task, candidate: str) -> Verdict:
     return scorer(task, candidate, wrong)
 
 
-def shortened(reply: str, kind: Kind, choices: Sequence[str]) -> str:
+def shortened(reply: str, kind: Kind, choices: Sequence[str], question: str) -> str:
     """A long reply is replaced by what it is read as. One that can't be read stays, and so stays invalid."""
     if not _SHORT < len(reply) <= LONGEST_CANDIDATE:
         return reply
     if kind == "choice":
         index = read_choice(reply, choices)
         return reply if index is None else ascii_uppercase[index]
-    reading = read_count(reply) if kind == "count" else read_box(reply)
+    reading = read_count(reply, question) if kind == "count" else read_box(reply)
     return reply if reading is None else str(reading)
 
 
 def _open(task: Task, candidate: str, wrong: Verdict) -> Verdict:
-    return wrong.replace(**compare(task, candidate)._asdict())
+    outcomes = [compare(task.replace(answer=answer), candidate) for answer in task.accepted_answers]
+    return wrong.replace(**max(outcomes, key=lambda outcome: outcome.correct)._asdict())
 
 
 def _choice(task: Task, candidate: str, wrong: Verdict) -> Verdict:
@@ -53,7 +54,7 @@ def _choice(task: Task, candidate: str, wrong: Verdict) -> Verdict:
 
 
 def _count(task: Task, candidate: str, wrong: Verdict) -> Verdict:
-    count = read_count(candidate)
+    count = read_count(candidate, task.question)
     if count is None:
         return wrong.replace(valid=False, reasoning="The reply gives no single whole number.")
     error = count - int(Fraction(task.answer))

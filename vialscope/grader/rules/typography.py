@@ -5,9 +5,11 @@ import unicodedata
 
 _SUPERSCRIPT_DIGITS = re.compile("[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 _VULGAR_FRACTION = re.compile("(?<=\\d)(?=[¼-¾⅐-⅞])")
+_DASH_BEFORE_WORDS = re.compile("—(?=[a-z]{2})")
 _SAME_SIGNS = str.maketrans(
     {
         **dict.fromkeys("‐‑‒–—―−", "-"),
+        "。": ".",
         **dict.fromkeys("‘’′", "'"),
         **dict.fromkeys("“”", '"'),
         **dict.fromkeys("\u200b\u200c\u200d\ufeff`$", ""),
@@ -37,9 +39,15 @@ _LATEX_SIGNS = {
 }
 
 
+def without_thinking(text: str) -> str:
+    """Some servers leave a model's thinking in its reply. A draft in there is no answer."""
+    return text.rpartition("</think>")[2].partition("<think>")[0]
+
+
 def tidy(text: str) -> str:
     """One form for each sign, no tags, emphasis or LaTeX, single spaces, and no full stop at the end."""
-    text = _MODEL_TAG.sub("", text.rpartition("</think>")[2])
+    text = _MODEL_TAG.sub("", without_thinking(text))
+    text = _DASH_BEFORE_WORDS.sub(" - ", text)
     # Left to NFKC, 10³ would become 103, and 1½ would become 11/2.
     text = _VULGAR_FRACTION.sub(" ", _SUPERSCRIPT_DIGITS.sub(r"^\g<0>", text))
     text = unicodedata.normalize("NFKC", text).translate(_SAME_SIGNS)
@@ -55,3 +63,7 @@ def tidy(text: str) -> str:
             text = text[1:-1].strip()
     # The prompt's form has `ANSWER: <the answer>`, and some models keep the brackets.
     return re.sub(r"^<([^<>]+)>$", r"\1", text).removesuffix(".")
+
+
+def singular(word: str) -> str:
+    return re.sub(r"ies$", "y", word).removesuffix("s")

@@ -39,7 +39,7 @@ def with_progress(job: Callable[[Progress], Coroutine[Any, Any, T]]) -> T:
 
 
 @asynccontextmanager
-async def metered(
+async def budgeted_pool(
     store: Store, experiment: Experiment, models: Sequence[ModelSpec], progress: Progress
 ) -> AsyncIterator[ModelPool]:
     """A cap that is given is for the whole run. The default is on top of what the run has spent."""
@@ -48,8 +48,8 @@ async def metered(
     cap = experiment.max_cost
     if cap is not None and not experiment.has_explicit("max_cost"):
         cap += store.budget_used()
-    async with open_model_pool(store, experiment.prices, cap, experiment.concurrency) as meter:
-        yield meter
+    async with open_model_pool(store, experiment.prices, cap, experiment.concurrency) as pool:
+        yield pool
 
 
 def record_invocation(store: Store, command: str, settings: dict[str, JsonValue]) -> None:
@@ -57,7 +57,7 @@ def record_invocation(store: Store, command: str, settings: dict[str, JsonValue]
     store.add_invocation(Invocation(command=command, at=time.time(), settings=settings, versions=versions))
 
 
-async def work_through(
+async def process_all(
     items: Sequence[T], work: Callable[[T], Awaitable[None]], concurrency: int, progress: Progress
 ) -> FatalError | None:
     """Returns what stopped the work midway, if anything did."""

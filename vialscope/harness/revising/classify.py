@@ -6,11 +6,11 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from vialscope.grader.asking import UnansweredError
 from vialscope.grader.classifier import CLASSIFIER_PROMPTS, Classifier, to_label
+from vialscope.grader.decisions import UnansweredError
 from vialscope.grader.schemes import Scheme
 from vialscope.harness.planning.experiment import Experiment
-from vialscope.harness.revising.batch import metered, record_invocation, with_progress, work_through
+from vialscope.harness.revising.batch import budgeted_pool, process_all, record_invocation, with_progress
 from vialscope.harness.running.progress import Progress
 from vialscope.models.spec import ModelSpec
 from vialscope.prompts import Prompts
@@ -32,18 +32,20 @@ class Classification:
     unscored: int  # attempts that may yet turn out wrong
 
 
-def classify_run(folder: Path, experiment: Experiment, scheme: Scheme, model: str | None) -> Classification:
+def classify_run(
+    folder: Path, experiment: Experiment, scheme: Scheme, model: str | None, verdicts: str | None = None
+) -> Classification:
     if model and not (experiment.classifier and experiment.classifier.model == model):
         experiment = experiment.model_copy(update={"classifier": ModelSpec(model=model)})
-    return with_progress(lambda progress: _classify(folder, experiment, scheme, progress))
+    return with_progress(lambda progress: _classify(folder, experiment, scheme, verdicts, progress))
 
 
 async def _classify(
-    folder: Path, experiment: Experiment, scheme: Scheme, progress: Progress
+    folder: Path, experiment: Experiment, scheme: Scheme, verdicts: str | None, progress: Progress
 ) -> Classification:
     prompts = Prompts(experiment.prompts)
     with open_run(folder, "own") as store:
-        run = load_run(store)
+        run = load_run(store, verdicts)
         specs = _models(experiment, store)
         labels = {label.attempt_id: label for label in run.labels if label.scheme == scheme.name}
         chosen = to_label(run, scheme, labels)
@@ -68,11 +70,11 @@ async def _classify(
             added += 1
 
         if to_do:
-            async with metered(store, experiment, specs, progress) as meter:
-                classifier = Classifier([meter.model(spec) for spec in specs], scheme, prompts, progress.warn)
+            async with budgeted_pool(store, experiment, specs, progress) as pool:
+                classifier = Classifier([pool.model(spec) for spec in specs], scheme, prompts, progress.warn)
                 await classifier.preflight()
                 record_invocation(store, "classify", _settings(store, scheme, specs, prompts))
-                stop = await work_through(to_do, label, experiment.concurrency, progress)
+                stop = await process_all(to_do, label, experiment.concurrency, progress)
         by_arm = {
             arm: [labels[attempt.id] for attempt in chosen if attempt.arm == arm and attempt.id in labels]
             for arm in run.arms

@@ -7,7 +7,7 @@ from vialscope.errors import FatalError, InputError
 from vialscope.grader.grading import Grader
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.planning.model_setup import choose_judge, refuse_another_basis
-from vialscope.harness.revising.batch import metered, record_invocation, with_progress, work_through
+from vialscope.harness.revising.batch import budgeted_pool, process_all, record_invocation, with_progress
 from vialscope.harness.running.progress import Progress
 from vialscope.prompts import Prompts
 from vialscope.records import USER, RunData
@@ -26,7 +26,7 @@ class Regrading:
     why_ungraded: str | None
 
     @property
-    def turned(self) -> list[bool]:
+    def changed_verdicts(self) -> list[bool]:
         """The new verdict of each answer whose verdict changed."""
         changed = {
             (now.attempt.task_id, now.attempt.candidate): now.correct
@@ -52,11 +52,18 @@ async def _regrade(folder: Path, experiment: Experiment, fresh: bool, progress: 
         before = load_run(store)
         answers = _answers(before)
         has_open = any(before.tasks[task_id].kind == "open" for task_id, _ in answers)
-        async with metered(store, experiment, [judge] if judge and has_open else [], progress) as meter:
-            grader = Grader(store, meter.model(judge) if judge else None, prompts)
+        async with budgeted_pool(store, experiment, [judge] if judge and has_open else [], progress) as pool:
+            grader = Grader(store, pool.model(judge) if judge else None, prompts, up_to_date=fresh)
+            rules = Grader(store, None, prompts, up_to_date=True)  # they are free, so the newest are used
+
+            def grader_for(task_id: str) -> Grader:
+                return grader if judge and before.tasks[task_id].kind == "open" else rules
+
             if has_open and experiment.judge is None and experiment.prompts is None:
                 refuse_another_basis(store, grader)
-            to_do = [key for key in answers if fresh or not grader.stored(before.tasks[key[0]], key[1])]
+            to_do = [
+                key for key in answers if fresh or not grader_for(key[0]).stored(before.tasks[key[0]], key[1])
+            ]
             for_the_judge = {key for key in to_do if before.tasks[key[0]].kind == "open"}
             if for_the_judge:
                 await grader.preflight()
@@ -64,10 +71,10 @@ async def _regrade(folder: Path, experiment: Experiment, fresh: bool, progress: 
             graded = set()
 
             async def grade(key: tuple[str, str]) -> None:
-                if await grader.grade(before.tasks[key[0]], key[1], answers[key], fresh=fresh):
+                if await grader_for(key[0]).grade(before.tasks[key[0]], key[1], answers[key], fresh=fresh):
                     graded.add(key)
 
-            stop: FatalError | None = await work_through(to_do, grade, experiment.concurrency, progress)
+            stop: FatalError | None = await process_all(to_do, grade, experiment.concurrency, progress)
         if stop is None and (graded & for_the_judge or not for_the_judge):
             set_judge(store, grader.name, grader.basis)
         return Regrading(

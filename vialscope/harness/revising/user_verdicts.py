@@ -11,6 +11,7 @@ from pathlib import Path
 from vialscope.errors import InputError
 from vialscope.records import USER, Attempt, Invocation, Verdict
 from vialscope.store.folder import open_run
+from vialscope.store.results import CORRECTION, load_run
 from vialscope.store.store import Store
 from vialscope.tabular.cells import text
 from vialscope.tabular.reader import local_table, read_rows
@@ -20,6 +21,7 @@ from vialscope.tabular.rows import Findings, Place, Row, RowError, quoted
 _VERDICT = ("my_verdict", "verdict", "correct")
 _ID = ("id", "attempt_id", "attempt")
 _NOTE = ("note", "notes", "comment", "comments")
+_ONLY_IN_AN_EXPORT = {"judge", "judge_reasoning", "status", "rollout", "variant", "cost_usd", "input_tokens"}
 _KNOWN = (*_VERDICT, *_ID, *_NOTE, "task_id", "candidate")
 # With the words that spreadsheets in other languages save for TRUE and FALSE.
 _YES = {"yes", "y", "true", "1", "1.0", "correct", "right", "wahr", "vrai", "verdadero", "vero", "waar"}
@@ -30,10 +32,11 @@ Answer = tuple[str, str]  # a task's id and a candidate
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportedVerdicts:
     column: str  # that the verdicts were read from
     answers: int
     added: int  # the others stood so already
+    corrections_only: bool
     warnings: list[str]
 
 
@@ -46,18 +49,30 @@ def record_own_verdict(store: Store, attempt_id: str, correct: bool, reasoning: 
     return verdict
 
 
-def import_own_verdicts(folder: Path, source: str) -> Imported:
+def import_user_verdicts(folder: Path, source: str) -> ImportedVerdicts:
     """Stores all of a table's verdicts or, where it has any fault, none."""
     table, findings = local_table(source), Findings()
     with open_run(folder, "annotate") as store:
-        sheet = _Sheet(store, findings)
-        for row in read_rows(table, _KNOWN, findings):
+        rows = list(read_rows(table, _KNOWN, findings))
+        reader = _VerdictTable(store, rows, findings)
+        for row in rows:
             try:
-                sheet.read(row)
+                reader.read(row)
             except RowError as error:
                 findings.fault(row.place, str(error))
-        verdicts = sheet.verdicts()
+        verdicts = reader.verdicts()
         findings.raise_faults(table.name)
+        if reader.is_export and not verdicts:
+            raise InputError(
+                f"the column correct in {table.name} is as vialscope exported it, so it holds the judge's "
+                "verdicts and none of yours. Add a column named verdict, and fill in the rows that you check."
+            )
+        if reader.is_export:
+            findings.warn(
+                None,
+                "only the cells of correct that you changed count as yours, and they say nothing of how "
+                "often you agree with the judge. To measure that, fill in a column named verdict.",
+            )
         if not verdicts:
             raise InputError(f"{table.name} holds no verdicts; write yes or no in a column named verdict")
         new = [verdict for verdict in verdicts if not _stands_already(store, verdict)]
@@ -72,12 +87,13 @@ def import_own_verdicts(folder: Path, source: str) -> Imported:
                     versions={"vialscope": version("vialscope")},
                 )
             )
-    return Imported(sheet.column, len(verdicts), len(new), findings.warnings())
+    return ImportedVerdicts(reader.column, len(verdicts), len(new), reader.is_export, findings.warnings())
 
 
-class _Sheet:
-    def __init__(self, store: Store, findings: Findings) -> None:
-        self._findings = findings
+class _VerdictTable:
+    def __init__(self, store: Store, rows: list[Row], findings: Findings) -> None:
+        self._store, self._findings = store, findings
+        self._scores = {result.attempt.id: result.correct for result in load_run(store).results}
         self._attempts = {one.id: one for one in (*store.attempts(), *store.attempts(abandoned=True))}
         self._answers: dict[Answer, set[Answer]] = defaultdict(set)  # by how they look in a cell
         for attempt in self._attempts.values():
@@ -86,6 +102,25 @@ class _Sheet:
                 self._answers[_in_cell(answer[0]), _in_cell(answer[1])].add(answer)
         self._said: dict[Answer, list[tuple[Place, bool, str]]] = defaultdict(list)
         self.column = ""
+        self.is_export = bool(rows) and self._is_export(rows)
+
+    def _is_export(self, rows: list[Row]) -> bool:
+        """Whether the verdicts would come from a column that we filled in ourselves."""
+        if [name for name in _VERDICT if name in rows[0].cells] != ["correct"]:
+            return False
+        if rows[0].cells.keys() & _ONLY_IN_AN_EXPORT:
+            return True
+        # With its other columns deleted, an unedited one still has every attempt as the judge had it.
+        written = {str(row.cells.get("id")): str(row.cells.get("correct") or None).title() for row in rows}
+        return written == {attempt_id: str(correct) for attempt_id, correct in self._scores.items()}
+
+    def _is_as_exported(self, row: Row, answer: Answer, correct: bool) -> bool:
+        """The judge may have changed its mind since the export, so any of its verdicts counts."""
+        judge = _cell(row, "judge") if "judge" in row.cells else None
+        verdicts = self._store.verdicts_on(*answer)
+        if judge is None:
+            verdicts = [one for one in verdicts if one.judge != USER][-1:]
+        return any(one.correct == correct and judge in (None, one.judge) for one in verdicts)
 
     def read(self, row: Row) -> None:
         column = next((name for name in _VERDICT if name in row.cells), None)
@@ -95,11 +130,6 @@ class _Sheet:
                 f"task_id and candidate; its columns are {', '.join(row.headers.values())}"
             )
         self.column = row.headers[column]
-        if column == "correct" and "judge" in row.cells:
-            self._findings.warn(
-                None,
-                "every filled cell of correct counts as yours, even one left as the judge had it",
-            )
         if (word := _cell(row, column)) is None:
             return
         if word.casefold() not in _YES | _NO:
@@ -109,6 +139,8 @@ class _Sheet:
         correct = word.casefold() in _YES
         attempt_id = _cell(row, *_ID)
         answer = self._by_attempt(attempt_id, row) if attempt_id else self._by_candidate(row)
+        if answer and self.is_export and self._is_as_exported(row, answer, correct):
+            return
         if answer:
             self._said[answer].append((row.place, correct, _cell(row, *_NOTE) or ""))
         elif correct:
@@ -124,7 +156,9 @@ class _Sheet:
                         "every attempt with that answer, so make them agree or leave all but one blank",
                     )
         return [
-            _verdict(answer, said[0][1], "\n".join(dict.fromkeys(note for _, _, note in said if note)))
+            _verdict(
+                answer, said[0][1], "\n".join(dict.fromkeys(note for _, _, note in said if note))
+            ).replace(basis=CORRECTION if self.is_export else "")
             for answer, said in self._said.items()
         ]
 
@@ -183,6 +217,8 @@ def _verdict(answer: Answer, correct: bool, reasoning: str) -> Verdict:
 
 def _stands_already(store: Store, verdict: Verdict) -> bool:
     own = [one for one in store.verdicts_on(verdict.task_id, verdict.candidate) if one.judge == USER]
+    if own and own[-1].basis == CORRECTION != verdict.basis:
+        return False
     return bool(own) and own[-1].correct == verdict.correct and verdict.reasoning in ("", own[-1].reasoning)
 
 

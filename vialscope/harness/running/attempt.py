@@ -106,7 +106,11 @@ def _with_status(attempt: Attempt, ending: _Ending, planned: PlannedAttempt) -> 
     # An option or number in a reply that broke off is no answer, so it needs the marker, as an open one does.
     kind = "open" if ending.truncated else task.kind
     found = extract(
-        ending.response or "", kind, confidence=planned.arm_plan.arm.confidence, choices=task.choices
+        ending.response or "",
+        kind,
+        confidence=planned.arm_plan.arm.confidence,
+        choices=task.choices,
+        question=task.question,
     )
     attempt = attempt.replace(candidate=found.candidate, confidence=found.confidence)
     if isinstance(ending.stop, LimitReachedError):
