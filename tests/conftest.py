@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = ["tests.support.clocks", "tests.support.own_engine"]
+from tests.support.needs import need
 
-IN_CI = os.environ.get("CI", "").lower() in {"1", "true"}
+pytest_plugins = ["tests.support.clocks", "tests.support.own_engine"]
 
 
 def _docker_answers():
@@ -37,8 +37,8 @@ def pytest_runtest_setup(item):
     if item.get_closest_marker("real_model") and not os.environ.get("VIALSCOPE_TEST_REAL_MODELS"):
         pytest.skip("real models are opt-in: set VIALSCOPE_TEST_REAL_MODELS=1")
     for marker, (present, reason) in NEEDS.items():
-        if item.get_closest_marker(marker) and not present():
-            (pytest.fail if IN_CI else pytest.skip)(reason)
+        if item.get_closest_marker(marker):
+            need(present(), reason)
 
 
 @pytest.fixture(autouse=True, scope="session")

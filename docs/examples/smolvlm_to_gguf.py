@@ -9,6 +9,7 @@ import safetensors
 from huggingface_hub import snapshot_download
 
 SOURCE = Path(snapshot_download("HuggingFaceTB/SmolVLM-256M-Instruct", ignore_patterns=["onnx/*"]))
+SHRINK = 2  # one view of each image, at half the model's own size, keeps a reply to seconds on any CPU
 
 
 def read(name):
@@ -57,8 +58,8 @@ def projector(config):
     writer.add_vision_head_count(vision["num_attention_heads"])
     writer.add_vision_attention_layernorm_eps(vision["layer_norm_eps"])
     writer.add_vision_patch_size(vision["patch_size"])
-    writer.add_vision_image_size(vision["image_size"])
-    writer.add_vision_preproc_image_size(vision["image_size"])  # one tile keeps a reply to seconds
+    writer.add_vision_image_size(vision["image_size"] // SHRINK)
+    writer.add_vision_preproc_image_size(vision["image_size"] // SHRINK)
     writer.add_vision_image_mean([0.5] * 3)
     writer.add_vision_image_std([0.5] * 3)
     writer.add_vision_use_gelu(True)
@@ -83,8 +84,9 @@ def main():
             # llama.cpp rotates neighbouring rows of a head, where transformers pairs its two halves.
             halves = values.reshape(-1, 2, text["head_dim"] // 2, values.shape[1])
             values = halves.swapaxes(1, 2).reshape(values.shape)
-        if values.ndim == 2 and "embeddings" not in name:
-            values = values.astype(np.float16)
+        if "position_embedding" in name:
+            side = config["vision_config"]["image_size"] // config["vision_config"]["patch_size"]
+            values = values.reshape(side, side, -1)[::SHRINK, ::SHRINK].reshape(-1, values.shape[1])
         writer.add_tensor(
             names[writer].get_name(name.replace("text_model.", ""), (".weight", ".bias")), values
         )

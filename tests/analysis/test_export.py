@@ -7,8 +7,8 @@ import subprocess
 import pandas as pd
 import pytest
 
-from tests.conftest import IN_CI
 from tests.support.cli import vialscope
+from tests.support.needs import need
 from tests.support.runs import MODEL, building, png, used
 from vialscope.analysis.exports.frames import frames
 from vialscope.records import ShownImage, Step, ToolCall
@@ -161,8 +161,7 @@ def test_atif_replaces_an_earlier_export_and_nothing_else(run, tmp_path):
 
 def test_harbors_validator_accepts_the_atif(run, tmp_path):
     python = os.environ.get("VIALSCOPE_TEST_HARBOR_PYTHON")
-    if not python:
-        (pytest.fail if IN_CI else pytest.skip)('Harbor is not installed: eval "$(.ci/harbor)"')
+    need(python, 'Harbor is not installed: eval "$(.ci/harbor)"')
     vialscope("export", run, "--format", "atif", "-o", tmp_path)
     (tmp_path / "broken.json").write_text((tmp_path / "a1.json").read_text().replace("images/", "missing/"))
     checked = subprocess.check_output([python, "-c", VALIDATE, tmp_path], env={"HARBOR_TELEMETRY": "0"})

@@ -12,6 +12,7 @@ from contextlib import suppress
 import pytest
 
 from tests.support.cli import vialscope
+from tests.support.needs import need, need_program
 from tests.support.own_engine import BARE_IMAGE
 from tests.support.processes import exit_code, start_vialscope
 from tests.support.provider.script import Hang
@@ -89,10 +90,9 @@ def test_an_interrupt_exits_with_130_and_scores_nothing_unfinished(command, tmp_
 def small_disk(tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()
-    if subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", disk], capture_output=True
-    ).returncode:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("a small disk needs the right to mount one")
+    need_program("mount")
+    mounting = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", disk], capture_output=True)
+    need(mounting.returncode == 0, "a small disk needs the right to mount one")
     yield disk
     subprocess.run(["umount", "--lazy", disk], check=True)
 

@@ -1,9 +1,10 @@
 import asyncio
+import contextlib
 import os
-import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support.clocks import PASS_A_SECOND
@@ -90,10 +91,8 @@ async def test_a_closed_local_sandbox_leaves_no_file_or_process(local_sandbox):
     pid = int((await local_sandbox.run("sleep 300 & echo $!", deadline_s=30)).output)
     await local_sandbox.close()
     assert not os.path.exists(Path(local_sandbox.task_dir).parent)  # noqa: ASYNC240, PTH110
-    state = await asyncio.to_thread(
-        subprocess.run, ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True
-    )
-    assert state.stdout.strip()[:1] in (b"", b"Z")
+    with contextlib.suppress(psutil.NoSuchProcess):
+        assert psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     with pytest.raises(SandboxError, match="closed"):
         await local_sandbox.run("true", deadline_s=30)
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageOps
 
+from tests.support.needs import need_program
 from vialscope.authoring.generate.domains import DOMAINS
 from vialscope.authoring.generate.plan import Recipe
 from vialscope.authoring.generate.write import make_task
@@ -69,6 +70,7 @@ def read_lines(image, boxes, form):
 
 
 def _tesseract(pages):
+    need_program("tesseract")
     file = io.BytesIO()
     pages[0].save(file, "TIFF", save_all=True, append_images=pages[1:])
     command = ["tesseract", "-", "-", "--psm", "7"]

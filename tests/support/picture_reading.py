@@ -10,6 +10,8 @@ from io import BytesIO
 import numpy as np
 from PIL import Image
 
+from tests.support.needs import need_program
+
 DIFFICULTIES = ("easy", "medium", "hard")
 
 
@@ -28,6 +30,7 @@ def members(answer):
 
 def read_lines(crops, allowed=""):
     """One line of text from each crop, in a single run of tesseract."""
+    need_program("tesseract")
     row = max(crop.height for crop in crops) + 14
     sheet = Image.new("L", (max(crop.width for crop in crops) + 20, row * len(crops) + 10), 255)
     for index, crop in enumerate(crops):

@@ -1,7 +1,6 @@
 """Each answer is found again by densitometry of the saved picture, with sizes from its ladder read by OCR."""
 
 import re
-import shutil
 
 import numpy as np
 import pytest
@@ -13,7 +12,6 @@ from vialscope.authoring.generate.blots.drawing import GEL_HEIGHT, LEFT, STRIP_G
 from vialscope.authoring.generate.blots.lanes import PITCH, lane_middle
 
 pytestmark = pytest.mark.parametrize(("difficulty", "seed"), CASES)
-needs_ocr = pytest.mark.skipif(not shutil.which("tesseract"), reason="tesseract is not on PATH")
 
 
 def traces(seen, top, height):
@@ -49,7 +47,6 @@ def normalised(seen):
     return target / control
 
 
-@needs_ocr
 def test_specific_band_size(difficulty, seed):
     seen = see("blotting", "specific_band_size", difficulty, seed)
     lanes = read_gel(seen)
@@ -59,7 +56,6 @@ def test_specific_band_size(difficulty, seed):
     seen.check_number(lost, share_of_range=0.7)
 
 
-@needs_ocr
 def test_lane_ranking(difficulty, seed):
     seen = see("blotting", "lane_ranking", difficulty, seed)
     lanes, size = read_gel(seen), int(seen.stated(r"(\d+) kDa"))
@@ -70,13 +66,11 @@ def test_lane_ranking(difficulty, seed):
     assert min(ascending[1:] / ascending[:-1]) > 1.3
 
 
-@needs_ocr
 def test_plasmid_size(difficulty, seed):
     seen = see("blotting", "plasmid_size_from_gel", difficulty, seed)
     seen.check_number(sum(read_gel(seen)[int(seen.stated(r"lane (\d+)")) - 1]), share_of_range=0.7)
 
 
-@needs_ocr
 def test_colony_screen(difficulty, seed):
     seen = see("blotting", "colony_pcr_screen", difficulty, seed)
     product = sum(map(int, re.findall(r"(\d+) bp", seen.question)))

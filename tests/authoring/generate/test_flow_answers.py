@@ -1,7 +1,6 @@
 """Each answer is found again from the saved picture: percentages by OCR, and peaks from the outlines."""
 
 import re
-import shutil
 
 import numpy as np
 import pytest
@@ -13,7 +12,6 @@ from vialscope.authoring.generate.canvas import blank_figure, text_faults
 from vialscope.authoring.generate.flow import drawing
 
 pytestmark = pytest.mark.parametrize(("difficulty", "seed"), CASES)
-needs_ocr = pytest.mark.skipif(not shutil.which("tesseract"), reason="tesseract is not on PATH")
 
 
 def read_gates(kind, difficulty, seed):
@@ -39,7 +37,6 @@ def read_gates(kind, difficulty, seed):
     return seen, layout, dict(zip(boxes, percentages, strict=True))
 
 
-@needs_ocr
 def test_gating_yield(difficulty, seed):
     seen, _, gates = read_gates("gating_yield", difficulty, seed)
     events = int(seen.stated(r"([\d,]+) events in all").replace(",", ""))
@@ -50,7 +47,6 @@ def test_gating_yield(difficulty, seed):
     seen.check_number(events, share_of_range=0.6)
 
 
-@needs_ocr
 def test_fmo_correction(difficulty, seed):
     seen, layout, gates = read_gates("fmo_correction", difficulty, seed)
     marker = seen.stated(r"(\S+)-positive")

@@ -2,7 +2,6 @@
 
 import math
 import re
-import shutil
 from fractions import Fraction
 from functools import cache
 from itertools import product
@@ -44,7 +43,6 @@ def test_zone_diameter(difficulty, seed):
     seen.check_number(diameters["second" in seen.question], share_of_range=0.5)
 
 
-@pytest.mark.skipif(not shutil.which("tesseract"), reason="tesseract is not on PATH")
 @each_picture
 def test_zone_susceptibility(difficulty, seed):
     seen = see("other", "zone_susceptibility", difficulty, seed)
