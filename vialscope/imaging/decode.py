@@ -135,16 +135,3 @@ def _deep_png(data: bytes) -> Raster:
     import imagecodecs
 
     return split_alpha(imagecodecs.png_decode(png_for_decoding(data)))
-
-
-def __getattr__(name: str) -> object:
-    """For tasks/image_cells.py, until it imports these from their new places."""
-    if name not in ("PictureError", "store_pages"):
-        raise AttributeError(name)
-    import importlib
-
-    return (
-        ImageError
-        if name == "PictureError"
-        else importlib.import_module("vialscope.store.images").store_pages
-    )

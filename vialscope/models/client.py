@@ -13,9 +13,8 @@ from pydantic import JsonValue
 from vialscope.errors import AttemptError, FatalError
 from vialscope.models.answers import read_answer
 from vialscope.models.errors import ProviderError
-from vialscope.models.history import declarations_of, messages_of, pieces_of, refit
-from vialscope.models.image_encoder import Gallery
-from vialscope.models.image_limits import image_limits
+from vialscope.models.history import declarations_of, messages_of, pieces_of
+from vialscope.models.image_fitting import ImageFitter
 from vialscope.models.messages import Conversation, Message, NoResponseError, Reply, Tool
 from vialscope.models.metering.account import Account, LimitReachedError
 from vialscope.models.metering.endpoint import MeteredEndpoint
@@ -33,11 +32,11 @@ _PREFLIGHT_TIMEOUT_S = 20
 
 
 class MeteredModel:
-    def __init__(self, endpoint: MeteredEndpoint, blobs: Blobs, gallery: Gallery) -> None:
+    def __init__(self, endpoint: MeteredEndpoint, blobs: Blobs, fitter: ImageFitter) -> None:
         self._endpoint = endpoint
         self._blobs = blobs
-        self._gallery = gallery
-        self._limits = image_limits(self.spec.model, self.spec.image_limits)
+        self._fitter = fitter
+        self._limits = self.spec.effective_image_limits
         self._chooser = ParameterPolicy(self.spec)
         self._sender: Sender = StandInSender() if self.spec.model == STAND_IN else LitellmSender(endpoint)
 
@@ -45,8 +44,8 @@ class MeteredModel:
     def spec(self) -> ModelSpec:
         return self._endpoint.spec
 
-    async def fit(self, pictures: Sequence[StoredImage]) -> list[StoredImage]:
-        return await self._gallery.fit_together(pictures, self._limits)
+    async def fit(self, images: Sequence[StoredImage]) -> list[StoredImage]:
+        return await self._fitter.fit(images, self._limits)
 
     async def complete(
         self,
@@ -60,7 +59,7 @@ class MeteredModel:
     ) -> Reply:
         with account.clock.paused():
             await self._sender.prepare()
-            notes = await refit(conversation, self._gallery, self._limits)
+            notes = await self._fitter.refit(conversation, self._limits)
             exchange = await self._exchange(conversation, account, tools, schema, defaults or {})
         for _ in range(_ASKINGS):
             try:
@@ -85,7 +84,7 @@ class MeteredModel:
         if self.spec.request_timeout_s == ModelSpec.model_fields["request_timeout_s"].default:
             exchange.request = replace(exchange.request, timeout_s=_PREFLIGHT_TIMEOUT_S)
         for picture in pictures:
-            encoded = (await self._gallery.url(picture)).partition(",")[2]
+            encoded = (await self._fitter.encoder.url(picture)).partition(",")[2]
             exchange.request = replace(exchange.request, must_carry=encoded)
         try:
             await exchange.ask()
@@ -107,7 +106,7 @@ class MeteredModel:
     ) -> "_Exchange":
         parts = input_parts(pieces_of(conversation, tools), account.question)
         request = Request(
-            messages=await messages_of(conversation, self._gallery),
+            messages=await messages_of(conversation, self._fitter.encoder),
             tools=declarations_of(tools),
             parameters=self._chooser.choose(defaults, schema, bool(tools), self._sender.accepts),
             estimated_tokens=total_tokens(parts),

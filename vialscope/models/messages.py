@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Protocol, Self
 import orjson
 from pydantic import BeforeValidator, Field, JsonValue
 
+from vialscope.models.image_encoder import Encoding
 from vialscope.models.metering.account import Account
 from vialscope.models.spec import ModelSpec
 from vialscope.records import Outcome, OutsideText, Record, StoredImage, ToolCall, Usage
@@ -149,6 +150,8 @@ class Conversation:
     turns: list[Message | Reply] = field(default_factory=list)
     # Kept by the model: images that had to be shrunk (or, with None, left out) as the history grew.
     refitted: dict[int, StoredImage | None] = field(default_factory=dict)
+    unsigned_before: int = 0  # the replies before this turn go back without their reasoning
+    encodings: list[Encoding] = field(default_factory=list, compare=False, repr=False)  # of its images
 
 
 class Model(Protocol):

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from vialscope.models.catalog import ModelName, split_name
 from vialscope.models.client import MeteredModel
-from vialscope.models.image_encoder import Gallery
+from vialscope.models.image_fitting import ImageFitter
 from vialscope.models.messages import Model
 from vialscope.models.metering.budget import Budget
 from vialscope.models.metering.endpoint import MeteredEndpoint, Traffic
@@ -24,7 +24,7 @@ class ModelPool:
     ) -> None:
         self.prices = prices
         self._store = store
-        self._gallery = Gallery(store.blobs)
+        self._fitter = ImageFitter(store.blobs)
         self._concurrency = concurrency
         self._budget = Budget(
             max_cost_usd, used_usd=store.budget_used(), known_usd=total_spend(store).cost_usd
@@ -46,7 +46,7 @@ class ModelPool:
     def model(self, spec: ModelSpec) -> Model:
         endpoint = self.endpoint(spec)
         if endpoint not in self._models:
-            self._models[endpoint] = MeteredModel(endpoint, self._store.blobs, self._gallery)
+            self._models[endpoint] = MeteredModel(endpoint, self._store.blobs, self._fitter)
         return self._models[endpoint]
 
     def endpoint(self, spec: ModelSpec) -> MeteredEndpoint:
@@ -61,5 +61,5 @@ class ModelPool:
     async def aclose(self) -> None:
         for model in self._models.values():
             await model.aclose()
-        self._gallery.forget()  # room for the report that follows
+        self._fitter.encoder.forget()  # room for the report that follows
         await close_connections()

@@ -1,11 +1,12 @@
 """How to reach a model, and what to send it."""
 
 import re
+from typing import Self
 from urllib.parse import urlsplit
 
-from pydantic import ConfigDict, Field, JsonValue, field_validator
+from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 
-from vialscope.models.image_limits import LIMIT_NAMES
+from vialscope.models.image_limits import LIMIT_NAMES, ImageDetail, ImageLimits, image_limits
 from vialscope.models.redaction import holds_secret
 from vialscope.records import Record
 
@@ -31,6 +32,17 @@ class ModelSpec(Record):
     request_timeout_s: float = Field(1200, gt=0)  # of silence
     patience_s: float = Field(600, ge=0)  # how long a request is retried through an outage
     image_limits: dict[str, int] = {}  # overrides of the provider's row in the table of image limits
+    image_detail: ImageDetail | None = None  # default: the provider's
+
+    @property
+    def effective_image_limits(self) -> ImageLimits:
+        return image_limits(self.model, self.image_limits, self.base_model, self.image_detail)
+
+    @model_validator(mode="after")
+    def _has_its_detail(self) -> Self:
+        if self.image_detail:
+            image_limits(self.model, {}, self.base_model, self.image_detail)
+        return self
 
     @field_validator("endpoint")
     @classmethod

@@ -2,8 +2,10 @@
 
 import contextlib
 import functools
+import os
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from PIL import Image
@@ -15,6 +17,9 @@ from vialscope.imaging.pages import ImageError, ImageFile, Page, Size
 from vialscope.imaging.render import Rendering, render, shared_stretches
 from vialscope.records import DisplayRange, Rectangle, StoredImage, TaskImage
 from vialscope.store.blobs import Blobs
+
+# For work on pixels during a run. They are few, since each holds a whole decoded image.
+IMAGE_THREADS = ThreadPoolExecutor(min(4, os.cpu_count() or 1), "images")
 
 _MIMES = {".png": "image/png", ".jpg": "image/jpeg", ".webp": "image/webp"}
 _LARGE_PIXELS = 16 * 10**6

@@ -12,9 +12,11 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
-from vialscope.imaging.decode import PictureError, read_image_file, store_pages
+from vialscope.imaging.decode import read_image_file
+from vialscope.imaging.pages import ImageError
 from vialscope.records import TaskImage
 from vialscope.store.blobs import Blobs, digest_of
+from vialscope.store.images import store_pages
 from vialscope.tabular.cells import items, list_literal, text
 from vialscope.tabular.header import is_blank
 from vialscope.tabular.rows import RowError, quoted
@@ -33,7 +35,7 @@ class PendingImage:
     def result(self, position: int) -> list[TaskImage]:
         try:
             pages = self.decoded.result()
-        except PictureError as error:
+        except ImageError as error:
             raise RowError(f"image {quoted(self.name) if self.name else position}: {error}") from error
         name = self.name or f"{pages[0].original[:12]}{pages[0].suffix}"
         return [page.replace(name=name) for page in pages]

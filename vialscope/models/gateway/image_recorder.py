@@ -1,4 +1,4 @@
-"""The pictures in an attempt's traffic. Each is decoded and stored once, however often it is sent."""
+"""The images in an attempt's traffic. Each is decoded and stored once, however often it is sent."""
 
 import asyncio
 import base64
@@ -11,7 +11,7 @@ from vialscope.records import ShownImage, StoredImage
 from vialscope.store.blobs import Blobs
 from vialscope.store.images import store_view
 
-MAX_PICTURE_BYTES = 2_000_000_000  # so that a sandbox can't fill the host's disk
+MAX_IMAGE_BYTES = 2_000_000_000  # so that a sandbox can't fill the host's disk
 _LIGHTEST = 100_000  # nor make files without end
 
 Fit = Callable[[Sequence[StoredImage]], Awaitable[list[StoredImage]]]
@@ -21,11 +21,11 @@ class ImageRecorder:
     def __init__(self, blobs: Blobs, fit: Fit | None = None) -> None:
         self._blobs = blobs
         self._fit = fit
-        self._room = MAX_PICTURE_BYTES
+        self._room = MAX_IMAGE_BYTES
         self._shown: dict[int, list[ShownImage | None]] = {}  # by hash, so that no base64 is held
 
     async def show(self, item: Item) -> Sequence[ShownImage | None]:
-        """The item's pictures as the model gets them."""
+        """The item's images as the model gets them."""
         images = tuple(item.images)
         if images and hash(images) not in self._shown:
             self._shown[hash(images)] = await self._prepare(images)
@@ -34,11 +34,11 @@ class ImageRecorder:
     async def _prepare(self, images: Sequence[Image]) -> list[ShownImage | None]:
         self._room -= sum(max(_LIGHTEST, len(image.base64) * 3 // 4) for image in images)
         if self._room < 0:
-            raise AttemptError("the program sent more new pictures than a trajectory may hold")
-        pictures = [await asyncio.to_thread(self._store, image) for image in images]
-        readable = [picture for picture in pictures if picture]
+            raise AttemptError("the program sent more new images than a trajectory may hold")
+        stored = [await asyncio.to_thread(self._store, image) for image in images]
+        readable = [image for image in stored if image]
         fitted = iter(await self._fit(readable) if self._fit else readable)
-        return [_shown(picture, next(fitted)) if picture else None for picture in pictures]
+        return [_shown(image, next(fitted)) if image else None for image in stored]
 
     def _store(self, image: Image) -> StoredImage | None:
         try:

@@ -50,8 +50,9 @@ class Translator:
         offers = offers_by_name(request)
         conversation = Conversation(await self._turns(request.items, offers))
         earlier = self._conversations.get(thread)
-        if earlier and _pictures(conversation)[: len(_pictures(earlier))] == _pictures(earlier):
+        if earlier and _images(conversation)[: len(_images(earlier))] == _images(earlier):
             conversation.refitted = earlier.refitted
+            conversation.unsigned_before = earlier.unsigned_before
         self._conversations[thread] = conversation
 
         defaults = request.sampling.model_dump(exclude_none=True)
@@ -117,7 +118,7 @@ def _key(text: str, calls: Sequence[ToolCall]) -> tuple[str, ...]:
     return ("calls", *(call.id for call in calls)) if calls else ("text", text.strip())
 
 
-def _pictures(conversation: Conversation) -> list[StoredImage]:
+def _images(conversation: Conversation) -> list[StoredImage]:
     messages = (turn for turn in conversation.turns if isinstance(turn, Message))
     return [part for message in messages for part in message.parts if isinstance(part, StoredImage)]
 
