@@ -348,6 +348,8 @@ class Attempt(Record):
     abandoned: bool = False  # a later attempt took its place; only its spend still counts
     resumptions: tuple[Resumption, ...] = ()
     failures: int = 0  # how many times in a row it has failed without a new turn, interruptions aside
+    # Of an `error`. With `replay` a new attempt takes its place, and its replies to any request that recurs.
+    next_try: Literal["go_on", "replay", "start_again"] = "go_on"
     activity: Activity = Activity()
     files: tuple[LeftFile, ...] = ()
     self_report: SelfReport | None = None

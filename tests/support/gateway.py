@@ -12,6 +12,7 @@ from PIL import Image
 
 from tests.support.metering import Rig
 from tests.support.provider.server import MODELS
+from vialscope.agents.journal import Journal
 from vialscope.agents.programs.trajectory import Trajectory
 from vialscope.agents.protocol import Job
 from vialscope.agents.recorder import Recorder
@@ -46,13 +47,15 @@ def new_job(rig, model, *, max_turns=200, max_cost_usd=None, **settings):
         store.add_task(Task(id="t", question="How many?", answer="4", images=()))
         store.add_arm(Arm(name="arm", model="m", label="m", agent="program"))
     attempt = store.add_attempt("arm", "t", 1 + len(list(store.attempts())))
+    account = Account("solver", attempt.id, max_cost_usd, "How many?")
     return Job(
         Question(text="How many?", images=()),
         Limits(max_turns=max_turns, max_cost_usd=max_cost_usd),
         rig.model(MODELS.get(model, model), **settings),
         rig.meter,
-        Account("solver", attempt.id, max_cost_usd, "How many?"),
-        Recorder(store, attempt.id),
+        account,
+        Recorder(store, attempt.id, account.clock),
+        Journal(store, account),
     )
 
 
@@ -104,7 +107,7 @@ async def open_door(rig, model, **settings):
     async with local_workspace(job) as workspace:
         gateway = Gateway(
             job.model,
-            job.meter,
+            job.pool,
             job.account,
             job.recorder.blobs,
             Trajectory(job, workspace),

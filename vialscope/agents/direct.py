@@ -13,16 +13,17 @@ async def ask_directly(job: Job, wording: Wording, example: Demonstration | None
     first_own = len(example_images)
     shown = [
         ShownImage(
-            rendered=picture,
-            resized_from=resized_from(original, picture),
+            rendered=image,
+            resized_from=resized_from(original, image),
             task_image=position - first_own if position >= first_own else None,
         )
-        for position, (original, picture) in enumerate(zip(originals, fitted, strict=True))
+        for position, (original, image) in enumerate(zip(originals, fitted, strict=True))
     ]
     sections = [(shown[first_own:], wording.direct(job.question))]
     if example:
         sections.insert(0, (shown[:first_own], wording.demonstration(example)))
 
+    job.recorder.expect_repeats()
     conversation = Conversation()
     if system := wording.system():
         job.recorder.add(Step(kind="system", text=system))
@@ -39,5 +40,5 @@ async def ask_directly(job: Job, wording: Wording, example: Demonstration | None
 
 
 def resized_from(original: StoredImage, fitted: StoredImage) -> tuple[int, int] | None:
-    """Set for any change, since a picture that was only compressed further has lost detail too."""
+    """Set for any change, since an image that was only compressed further has lost detail too."""
     return None if fitted == original else (original.width, original.height)

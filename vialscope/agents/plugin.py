@@ -3,15 +3,17 @@
 import asyncio
 import inspect
 import itertools
+import json
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
-from pydantic import JsonValue
+from pydantic import JsonValue, TypeAdapter
 
+from vialscope.agents.journal import DivergedError
 from vialscope.agents.programs.trajectory import Trajectory
 from vialscope.agents.protocol import Job, SandboxAgent
 from vialscope.agents.tools import MAX_VIEWED_BYTES, command_step
@@ -27,18 +29,42 @@ from vialscope.models.metering.account import LimitReachedError
 from vialscope.models.redaction import redact
 from vialscope.models.spec import ModelSpec
 from vialscope.models.wire.chat import Chat
-from vialscope.records import Step, ToolCall
-from vialscope.sandbox.protocol import SandboxFileError, SandboxFileMissingError
+from vialscope.records import JournalEntry, OutsideText, Record, Step, ToolCall
+from vialscope.sandbox.protocol import CommandResult, SandboxFileError, SandboxFileMissingError
+from vialscope.store.blobs import digest_of
 from vialscope.store.images import store_view
 
 GROUP = "vialscope.agents"
 _CODE_THREAD = "agent code"
+_RESULT = TypeAdapter(CommandResult)
 
 
 @dataclass(frozen=True)
-class Command:
+class CommandOutput:
     output: str
     exit_code: int | None  # None where it was killed at its time limit
+
+
+class _FileOutcome(Record):
+    digest: str = ""  # of what was read
+    error: OutsideText | None = None
+    missing: bool = False
+
+    def entry(self, request: str) -> JournalEntry:
+        return JournalEntry(request=request, body=self.model_dump_json())
+
+    def checked(self) -> str:
+        if self.error is not None:
+            raise (SandboxFileMissingError if self.missing else SandboxFileError)(self.error)
+        return self.digest
+
+
+def _fingerprint(*words: str) -> str:
+    return digest_of(json.dumps(words).encode())
+
+
+def _note(text: str) -> Step:
+    return Step(kind="note", thread=_CODE_THREAD, text=text)
 
 
 class _Over(BaseException):
@@ -46,46 +72,87 @@ class _Over(BaseException):
 
 
 class Session:
-    """One attempt, and all that a user's class is given."""
+    """One attempt, and all that a user's class is given.
+
+    After an interruption the class runs again from its start, and is answered from the journal up to there.
+    """
 
     def __init__(self, job: Job, workspace: Workspace, prompt: str, state: AttemptState) -> None:
         self.prompt = prompt
         self.images = list(workspace.images)
         self._job = job
+        self._recorder = job.recorder
         self._workspace = workspace
         self._state = state
         self._trajectory = Trajectory(job, workspace)
         self._translator = Translator(job.model, job.account, job.recorder.blobs)
         self._numbers = itertools.count(1)
 
-    async def run(self, command: str) -> Command:
+    async def run(self, command: str) -> CommandOutput:
         """Run a bash command in the sandbox."""
         call = ToolCall(id=f"run_{next(self._numbers)}", name="run", arguments=command, command=command)
+        request = _fingerprint("run", command)
         with self._final():
-            recorder = self._job.recorder
-            recorder.add(
-                Step(kind="note", thread=_CODE_THREAD, text="The agent ran a command.", tool_calls=(call,))
-            )
-            result = await self._workspace.sandbox.run(command, deadline_s=self._job.limits.command_timeout_s)
-            step = command_step(result).replace(
-                thread=_CODE_THREAD, tool_call_id=call.id, seconds=result.seconds
-            )
-            recorder.add(step)
-            await self._workspace.check_answer()
-        return Command("\n".join([result.output, *(f"[{note}]" for note in result.notes)]), result.exit_code)
+            recorded = await self._job.journal.recall(request)
+            self._recorder.add(_note("The agent ran a command.").replace(tool_calls=(call,)))
+            if recorded:
+                result = _RESULT.validate_json(recorded)
+            else:
+                result = await self._workspace.run(command, self._job.limits.command_timeout_s)
+                if notice := self._workspace.take_notice():
+                    result = replace(result, notes=(*result.notes, notice))
+                step = command_step(result).replace(
+                    thread=_CODE_THREAD, tool_call_id=call.id, seconds=result.seconds
+                )
+                await self._record_change(
+                    step, JournalEntry(request=request, body=_RESULT.dump_json(result).decode())
+                )
+        output = "\n".join([result.output, *(f"[{note}]" for note in result.notes)])
+        return CommandOutput(output, result.exit_code)
 
     async def read(self, path: str) -> bytes:
-        with self._final():
-            return await self._workspace.sandbox.read_file(
-                path, max_bytes=MAX_VIEWED_BYTES, follow_links=True
-            )
+        request, contents = _fingerprint("read", path), self._recorder.snapshots
+        with self._final(), self._job.account.clock.paused():
+            if recorded := await self._job.journal.recall(request):
+                digest = _FileOutcome.model_validate_json(recorded).checked()
+                try:
+                    return await asyncio.to_thread(contents.get, digest)
+                except InputError as error:
+                    raise DivergedError(str(error)) from error
+            with self._keeping_errors(request):
+                data = await self._workspace.sandbox.read_file(
+                    path, max_bytes=MAX_VIEWED_BYTES, follow_links=True
+                )
+            digest = await asyncio.to_thread(contents.put, data)
+            self._recorder.keep(_FileOutcome(digest=digest).entry(request))
+            return data
 
     async def write(self, path: str, data: str | bytes) -> None:
         data = data.encode() if isinstance(data, str) else data
-        with self._final():
-            await self._workspace.sandbox.write_file(path, data)
-            self._trajectory.note(_CODE_THREAD, f"The agent wrote {len(data):,} bytes to {path}.")
-            await self._workspace.check_answer()
+        request = _fingerprint("write", path, digest_of(data))
+        step = _note(f"The agent wrote {len(data):,} bytes to {path}.")
+        with self._final(), self._job.account.clock.paused():
+            if recorded := await self._job.journal.recall(request):
+                _FileOutcome.model_validate_json(recorded).checked()
+                self._recorder.add(step)
+                return
+            with self._keeping_errors(request):
+                await self._workspace.sandbox.write_file(path, data)
+            await self._record_change(step, _FileOutcome().entry(request))
+
+    async def _record_change(self, step: Step, entry: JournalEntry) -> None:
+        await self._workspace.snapshot()
+        self._recorder.add(step, entry)
+        await self._workspace.check_answer()
+
+    @contextmanager
+    def _keeping_errors(self, request: str) -> Iterator[None]:
+        try:
+            yield
+        except SandboxFileError as error:
+            missing = isinstance(error, SandboxFileMissingError)
+            self._recorder.keep(_FileOutcome(error=str(error), missing=missing).entry(request))
+            raise
 
     async def image(self, path: str) -> dict[str, Any]:
         """An image file of the sandbox, as a part of a message."""
@@ -104,7 +171,7 @@ class Session:
         except (RefusedError, *MISSHAPEN) as error:
             raise ValueError(f"these messages or tools can't be sent: {error}") from error
         with self._final():
-            thread = await self._trajectory.request(request, "", self._translator.gallery.show)
+            thread = await self._trajectory.request(request, "", self._translator.images.show)
             with self._state.turn(""):
                 reply = await self._translator.ask(request, thread, allow_empty=self._trajectory.has_answer)
                 self._state.answered("")
@@ -132,6 +199,8 @@ class Session:
 
 
 class _Plugin:
+    resumable = True
+
     def __init__(self, entry: EntryPoint) -> None:
         self._entry = entry
         try:
@@ -152,6 +221,8 @@ class _Plugin:
 
     async def solve(self, job: Job, workspace: Workspace, prompt: str) -> None:
         state = AttemptState(job.limits.max_turns, job.account.clock)
+        job.recorder.expect_repeats()
+        job.journal.expect_every_request()
         try:
             await self._class().solve(Session(job, workspace, prompt, state))
         except (Exception, SystemExit, _Over, BaseExceptionGroup) as error:
@@ -159,6 +230,7 @@ class _Plugin:
             job.recorder.note(redact("".join(traceback.format_exception(error))))
             raise AttemptError(f"the agent {self._entry.name} raised {_described(error)}") from error
         state.require_going()
+        job.journal.require_all_used()
 
 
 def plugin_names() -> list[str]:

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from pydantic import JsonValue
 
+from vialscope.agents.journal import Journal
 from vialscope.agents.recorder import Recorder
 from vialscope.agents.workspace import Workspace
 from vialscope.models.messages import Model
@@ -22,13 +23,16 @@ class Job:
     question: Question
     limits: Limits
     model: Model
-    meter: ModelPool
+    pool: ModelPool
     account: Account  # its clock is running; the time limit cancels `solve`
     recorder: Recorder
+    journal: Journal
 
 
 class SandboxAgent(Protocol):
     """An agent that works in a sandbox. Only the answer.txt that it leaves is graded."""
+
+    resumable: bool  # `solve` can go on from `job.recorder.earlier`, in a restored sandbox
 
     def setup(self, spec: ModelSpec) -> Mapping[str, JsonValue]:
         """What the arm records of this agent. A change is refused on resume."""

@@ -3,8 +3,9 @@
 import asyncio
 import math
 import time
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, WithJsonSchema
 
 from vialscope.agents.direct import resized_from
 from vialscope.agents.protocol import Job
@@ -18,30 +19,6 @@ from vialscope.store.images import store_view
 
 MAX_VIEWED_BYTES = 256_000_000
 
-TOOLS = (
-    Tool(
-        "bash",
-        "Run a command in a new bash shell in the task folder. Files persist between calls.",
-        {"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]},
-    ),
-    Tool(
-        "view_image",
-        "Look at an image file, or at one part of it.",
-        {
-            "type": "object",
-            "properties": {
-                "path": {"type": "string"},
-                "box": {
-                    "type": "array",
-                    "items": {"type": "integer"},
-                    "description": "The part to see: [x1, y1, x2, y2] in pixels. Leave out to see it all.",
-                },
-            },
-            "required": ["path"],
-        },
-    ),
-)
-
 
 class _BashArguments(BaseModel):
     command: str
@@ -51,8 +28,31 @@ class _ViewArguments(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
     path: str
-    # Models that must fill in every argument send an empty list for "no box".
-    box: tuple[float, float, float, float] | tuple[()] | None = None
+    # More is taken than is asked for: models that must fill in every argument send [] for "no box".
+    box: Annotated[
+        tuple[float, float, float, float] | tuple[()] | None,
+        WithJsonSchema(TypeAdapter(list[int]).json_schema()),
+        Field(description="The part to see: [x1, y1, x2, y2] in pixels. Leave out to see it all."),
+    ] = None
+
+
+def _tool(name: str, description: str, arguments: type[BaseModel]) -> Tool:
+    """Without pydantic's titles and defaults, which would cost tokens in every request."""
+    schema = arguments.model_json_schema()
+    for part in (schema, *schema["properties"].values()):
+        part.pop("title")
+        part.pop("default", None)
+    return Tool(name, description, schema)
+
+
+TOOLS = (
+    _tool(
+        "bash",
+        "Run a command in a new bash shell in the task folder. Files persist between calls.",
+        _BashArguments,
+    ),
+    _tool("view_image", "Look at an image file, or at one part of it.", _ViewArguments),
+)
 
 
 def _clipped(box: tuple[float, float, float, float], width: int, height: int) -> Rectangle:
@@ -76,9 +76,10 @@ async def use_tool(call: ToolCall, job: Job, workspace: Workspace) -> Step:
     try:
         if call.name == "bash":
             command = _BashArguments.model_validate_json(call.arguments).command
-            step = command_step(await workspace.sandbox.run(command, deadline_s=job.limits.command_timeout_s))
+            step = command_step(await workspace.run(command, job.limits.command_timeout_s))
         elif call.name == "view_image":
-            step = await _view(_ViewArguments.model_validate_json(call.arguments), job, workspace)
+            with job.account.clock.paused():
+                step = await _view(_ViewArguments.model_validate_json(call.arguments), job, workspace)
         else:
             step = _error(f"there is no tool {call.name[:100]!r}; the tools are bash and view_image")
     except ValidationError as error:

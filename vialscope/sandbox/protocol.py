@@ -103,7 +103,7 @@ class Sandbox(Protocol):
         """Up to `limit` regular files under the task folder, sorted by path."""
 
     async def scan(self, skipped: Sequence[str]) -> TreeListing:
-        """All that is in the writable folders, but for those at the absolute paths in `skipped`."""
+        """All that is in the writable folders, but for the folders named in `skipped`."""
 
     async def read_block(self, name: str, index: int) -> bytes:
         """A part of a file, by its name in a scan. This and the next three raise `SandboxFileError`."""

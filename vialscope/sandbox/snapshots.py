@@ -11,7 +11,7 @@ from vialscope.records import Record
 from vialscope.sandbox.protocol import Sandbox, SandboxFileError, TreeEntry, TreeName
 from vialscope.sandbox.resources import MB
 from vialscope.sandbox.wire import BLOCK, MOST_TREE_ENTRIES
-from vialscope.store.blobs import Blobs
+from vialscope.store.blobs import Blobs, digest_of
 from vialscope.store.store import Store
 
 FOLDER = "snapshots"  # of a run. It is apart from the blobs, so that a user may delete it.
@@ -43,7 +43,8 @@ class SnapshotStore:
         return (self._blobs if self._blobs.path(digest).exists() else self._own).get(digest)
 
     def put(self, data: bytes) -> str:
-        return self._own.put(data)
+        digest = digest_of(data)
+        return digest if self._blobs.path(digest).exists() else self._own.put(data)
 
     def drop_duplicates(self, digests: Iterable[str]) -> None:
         """An image that the model looked at has become a blob as well."""
@@ -66,10 +67,10 @@ class SnapshotStore:
 
 
 class Snapshots:
-    """Those of one sandbox. `skipped` are folders to leave out."""
+    """Those of one sandbox."""
 
-    def __init__(self, sandbox: Sandbox, store: SnapshotStore, skipped: Sequence[str] = ()) -> None:
-        self.skipped = skipped
+    def __init__(self, sandbox: Sandbox, store: SnapshotStore) -> None:
+        self.skipped: Sequence[str] = ()  # folders that are no longer looked at
         self._sandbox, self._store = sandbox, store
         self._digest: str | None = None
         self._latest = FileSnapshot(task_dir=sandbox.task_dir, changes={})
@@ -86,11 +87,12 @@ class Snapshots:
             for name in sorted(changed if self._digest else (), key=lambda name: entries[name].size):
                 entries[name], added = await self._keep(name, entries[name], MAX_STORED_BYTES - stored_bytes)
                 stored_bytes += added
+            unseen = tuple(f"{folder}/" for folder in self.skipped)
+            removed = [name for name in self._entries if name not in entries and not name.startswith(unseen)]
             snapshot = FileSnapshot(
                 parent=self._digest,
                 task_dir=self._sandbox.task_dir,
-                changes=dict.fromkeys(sorted(self._entries.keys() - entries.keys()))
-                | {name: entries[name] for name in changed},
+                changes=dict.fromkeys(removed) | {name: entries[name] for name in changed},
                 jobs=listing.jobs,
                 mid_command=listing.mid_command,
                 complete=len(entries) <= MOST_TREE_ENTRIES,

@@ -126,6 +126,12 @@ class Store:
     def journal(self, attempt_id: str) -> list[JournalEntry]:
         return list(self._of_attempt(JournalEntry, "journal", attempt_id))
 
+    def reply_to(self, call_id: int) -> JournalEntry | None:
+        where = "attempt_id = ? AND json_extract(record, '$.call_id') = ?"
+        return next(
+            self._select(JournalEntry, "journal", where, self.call(call_id).attempt_id, call_id), None
+        )
+
     def move_replies(self, from_attempt_id: str, to_attempt_id: str) -> None:
         replies = "attempt_id = ? AND json_extract(record, '$.call_id') IS NOT NULL"
         self.query(f"UPDATE journal SET attempt_id = ? WHERE {replies}", to_attempt_id, from_attempt_id)

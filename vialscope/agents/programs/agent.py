@@ -29,6 +29,8 @@ _MESSAGE_CHARACTERS = 1000
 
 
 class ProgramAgent:
+    resumable = False  # its conversation was in its memory
+
     def __init__(self, program: Program) -> None:
         self.version = program.version
         self._program = program
@@ -49,6 +51,8 @@ class ProgramAgent:
         if made.exit_code != 0:
             raise SandboxError(f"can't make a temporary folder in the sandbox: {made.output.strip()}")
         *_, folder, home = made.output.splitlines()
+        # The program's own history and logs grow with every turn, and are no work of the model's.
+        workspace.leave_out_of_snapshots("home", f"tmp/{folder.rpartition('/')[2]}")
         await _Run(self._program, job, workspace, folder, home).solve(prompt)
 
 
@@ -79,10 +83,10 @@ class _Run:
         await self._write(self._prompt_file, prompt)
         gateway = Gateway(
             job.model,
-            job.meter,
+            job.pool,
             job.account,
             job.recorder.blobs,
-            Trajectory(job, self._workspace, program.read_call, self._read_end),
+            Trajectory(job, self._workspace, program.read_call, self._read_end, takes_snapshots=True),
             max_turns=job.limits.max_turns,
             thread_headers=program.thread_headers,
         )
@@ -109,9 +113,7 @@ class _Run:
             await self._write(f"{self._home}/{path}", text)
         files = map(shlex.quote, (self._prompt_file, self._stdout, self._stderr))
         command = "exec <{} >{} 2>{}; exec ".format(*files) + launch.command
-        running = asyncio.create_task(
-            self._sandbox.run(command, deadline_s=_NO_DEADLINE_S, env=launch.variables)
-        )
+        running = asyncio.create_task(self._workspace.run(command, _NO_DEADLINE_S, launch.variables))
         stopped = asyncio.create_task(state.stopped.wait())
         try:
             await asyncio.wait([running, stopped], return_when=asyncio.FIRST_COMPLETED)

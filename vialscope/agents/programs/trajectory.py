@@ -39,7 +39,10 @@ class Trajectory:
         workspace: Workspace,
         read_call: Callable[[ToolCall], Use] = lambda call: Use(),
         read_end: ReadEnd | None = None,
+        *,
+        takes_snapshots: bool = False,
     ) -> None:
+        self._takes_snapshots = takes_snapshots
         self._recorder = job.recorder
         self._workspace = workspace
         self._read_call = read_call
@@ -58,6 +61,8 @@ class Trajectory:
     async def request(self, request: Request, caller: str, show: Show) -> str:
         async with self._one_request_at_a_time:
             change = self._threads.follow(request.items, caller, bool(request.offers))
+            if self._takes_snapshots:
+                await self._workspace.snapshot()
             await self._record(request.items, change, show)
             await self._workspace.check_answer()
         return change.thread.name

@@ -1,19 +1,22 @@
 """One attempt, from its start to its stored status. This is where blame is assigned."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vialscope.agents.direct import ask_directly
+from vialscope.agents.journal import Journal
 from vialscope.agents.protocol import Job, SandboxAgent
 from vialscope.agents.recorder import Recorder
 from vialscope.agents.workspace import ANSWER_FILE, Workspace
 from vialscope.errors import VialscopeError
 from vialscope.grader.extraction import extract
 from vialscope.harness.planning.plan import PlannedAttempt
+from vialscope.harness.running.continuation import after_fault, attempt_to_run
 from vialscope.models.messages import NoResponseError
 from vialscope.models.metering.account import Account, LimitReachedError
 from vialscope.models.pool import ModelPool
-from vialscope.records import Attempt
+from vialscope.records import Attempt, Resumption
 from vialscope.sandbox.protocol import Sandbox, SandboxError
 from vialscope.store.store import Store
 
@@ -31,36 +34,81 @@ class _Ending:
 async def run_attempt(
     store: Store, pool: ModelPool, planned: PlannedAttempt, attempt: Attempt, sandbox: Sandbox | None
 ) -> Attempt:
-    """Any fault that is not the model's is stored as `error`, and raised again."""
-    arm, presented = planned.arm_plan.arm, planned.presented
-    attempt = attempt.replace(
-        started_at=time.time(),
-        detail=_INTERRUPTED,
-        demonstration=presented.demonstration,
-        images_from=presented.images_from,
-        other_images=None if presented.question.images == planned.task.images else presented.question.images,
-    )
+    """Start the attempt, or go on from its steps. The one returned may have taken its place.
+
+    Any fault that is not the model's is stored as `error`, and raised again.
+    """
+    agent, started = planned.arm_plan.agent.in_sandbox, attempt.started_at is not None
+    attempt = attempt_to_run(store, attempt, agent)
+    if attempt.started_at is None:
+        attempt = _as_started(attempt, planned)
+    failures = attempt.failures
+    attempt = attempt.replace(detail=_INTERRUPTED, ended_at=None, failures=0, files=())
     store.update_attempt(attempt)
-    recorder = Recorder(store, attempt.id)
-    account = Account("solver", attempt.id, arm.limits.max_cost_usd, presented.question.text)
-    job = Job(presented.question, arm.limits, pool.model(planned.arm_plan.spec), pool, account, recorder)
+    # A direct attempt that has not started has nothing on record, and there may be thousands a minute.
+    job = _job(store, pool, planned, attempt, has_record=started or agent is not None)
+    turns_before = job.recorder.activity.turns
     try:
-        if planned.arm_plan.agent.in_sandbox and sandbox:
-            ending = await _with_tools(job, planned, planned.arm_plan.agent.in_sandbox, sandbox)
+        if agent and sandbox:
+            workspace = Workspace(sandbox, job.recorder)
+            prompt = await workspace.lay_out(job.question, attempt.demonstration, planned.arm_plan.wording)
+            attempt = _noting_resumption(store, attempt, job, workspace.not_restored)
+            ending = await _with_tools(job, agent, workspace, prompt)
         else:
-            ending = await _directly(job, planned)
+            attempt = _noting_resumption(store, attempt, job, [])
+            ending = await _directly(job, planned, attempt)
         attempt = _with_status(attempt, ending, planned)
     except Exception as error:
-        attempt = attempt.replace(detail=describe_fault(error))
+        failures *= job.recorder.activity.turns == turns_before
+        attempt = after_fault(attempt.replace(detail=describe_fault(error)), error, failures, agent)
         raise
     finally:
         attempt = attempt.replace(
             ended_at=time.time(),
-            activity=recorder.activity,
-            files=tuple(recorder.files),
-            self_report=recorder.self_report,
+            activity=job.recorder.activity,
+            files=tuple(job.recorder.files),
+            self_report=job.recorder.self_report,
         )
         store.update_attempt(attempt)
+    return attempt
+
+
+def _as_started(attempt: Attempt, planned: PlannedAttempt) -> Attempt:
+    presented = planned.presented
+    return attempt.replace(
+        started_at=time.time(),
+        demonstration=presented.demonstration,
+        images_from=presented.images_from,
+        other_images=None if presented.question.images == planned.task.images else presented.question.images,
+    )
+
+
+def _job(store: Store, pool: ModelPool, planned: PlannedAttempt, attempt: Attempt, has_record: bool) -> Job:
+    limits, question = planned.arm_plan.arm.limits, attempt.question_of(planned.task)
+    account = Account("solver", attempt.id, limits.max_cost_usd, question.text)
+    journal = Journal(store, account)
+    earlier = store.steps(attempt.id) if has_record else []
+    if has_record:
+        journal.load()
+    if earlier:
+        account.clock.used_s = earlier[-1].clock_s
+        # Calls that the interruption cut off are in the ledger, but are none of the model's doing.
+        replies = {entry.call_id for entry in store.journal(attempt.id)}
+        paid = {call.id for call in store.calls(attempt.id) if call.id in replies}
+        for call_id in paid | {step.call_id for step in earlier if step.call_id}:
+            account.charge(store.call(call_id).budget_usd, lost=False)
+    recorder = Recorder(store, attempt.id, account.clock, earlier)
+    return Job(question, limits, pool.model(planned.arm_plan.spec), pool, account, recorder, journal)
+
+
+def _noting_resumption(store: Store, attempt: Attempt, job: Job, not_restored: Sequence[str]) -> Attempt:
+    if not job.recorder.earlier:
+        return attempt
+    after_step = len(job.recorder.earlier)
+    resumption = Resumption(after_step=after_step, at=time.time(), not_restored=tuple(not_restored))
+    attempt = attempt.replace(resumptions=(*attempt.resumptions, resumption))
+    store.update_attempt(attempt)
+    job.recorder.note(" ".join([f"The attempt goes on from step {after_step}.", *not_restored]))
     return attempt
 
 
@@ -70,19 +118,19 @@ def describe_fault(error: Exception) -> str:
     return f"a fault in vialscope: {type(error).__name__}: {error}"
 
 
-async def _directly(job: Job, planned: PlannedAttempt) -> _Ending:
+async def _directly(job: Job, planned: PlannedAttempt, attempt: Attempt) -> _Ending:
     try:
         async with job.account.clock.limit(job.limits.timeout_s):
-            reply = await ask_directly(job, planned.arm_plan.wording, planned.presented.demonstration)
+            reply = await ask_directly(job, planned.arm_plan.wording, attempt.demonstration)
     except (LimitReachedError, NoResponseError) as stop:
         return _Ending(None, stop=stop)
     why = "the reply was cut at the output limit" if reply.truncated else "the reply has no ANSWER: line"
     return _Ending(reply.text if reply.text.strip() else reply.reasoning, why, truncated=reply.truncated)
 
 
-async def _with_tools(job: Job, planned: PlannedAttempt, agent: SandboxAgent, sandbox: Sandbox) -> _Ending:
-    workspace = Workspace(sandbox, job.recorder)
-    prompt = await workspace.lay_out(job.question, planned.presented.demonstration, planned.arm_plan.wording)
+async def _with_tools(job: Job, agent: SandboxAgent, workspace: Workspace, prompt: str) -> _Ending:
+    if job.recorder.earlier:
+        await workspace.check_answer()
     stopped = None
     try:
         async with job.account.clock.limit(job.limits.timeout_s):

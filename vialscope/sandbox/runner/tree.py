@@ -38,12 +38,12 @@ class WritableTree:
         known, self._hashes, self._room = self._hashes, {}, _MOST_HASHED_BYTES
         entries: dict[str, dict[str, Any]] = {}
         first_names: dict[tuple[int, int], str] = {}
-        folders = [(root, path) for root, path in self._roots.items() if path not in skipped]
+        folders = [(root, path) for root, path in self._roots.items() if root not in skipped]
         for folder, folder_path in folders:
             for name, path, found in _children(folder, folder_path, entries):
                 if len(entries) > MOST_TREE_ENTRIES:
                     return entries
-                if path in skipped:
+                if name in skipped:
                     continue
                 first = name
                 if stat.S_ISREG(found.st_mode) and found.st_nlink > 1:
