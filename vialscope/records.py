@@ -268,6 +268,10 @@ class ShownImage(Record):
     task_image: int | None = None  # index of the question's image that this is known to show
     box: Rectangle | None = None  # the part of the file that was asked for
 
+    @property
+    def is_reduced(self) -> bool:
+        return self.resized_from is not None and self.rendered.width < self.resized_from[0]
+
 
 class Step(Record):
     """One event of a trajectory. An `answer` step is a change to answer.txt."""
@@ -314,6 +318,7 @@ class Activity(Record):
     failed_commands: int = 0
     images_seen: int = 0
     resized_images: int = 0
+    reduced_task_images: int = 0  # views of a task's image that had fewer pixels than their source
     refusals: int = 0  # requests that the gateway turned down
 
 

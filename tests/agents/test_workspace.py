@@ -51,7 +51,8 @@ def test_the_sandbox_gets_full_resolution_while_the_model_gets_what_fits(attempt
     assert "(9000, 90)" in request.tool_results[1].text
     (shown,) = [shown for step in steps for shown in step.images]
     assert (shown.rendered.width, shown.task_image) == (request.images[0].width, 0)
-    assert shown.rendered.width <= 8000
+    assert shown.rendered.width == 2576
+    assert "multiply a position in this view by 3.494" in request.tool_results[0].text
     assert (shown.resized_from, ended.activity.resized_images) == ((9000, 90), 1)
 
 

@@ -1,12 +1,14 @@
 """The `direct` agent: one call, with the images and then the question."""
 
+from vialscope.agents.frames import example_as_shown, question_as_shown
 from vialscope.agents.protocol import Job
 from vialscope.agents.wording import Wording
 from vialscope.models.messages import Conversation, Message, Reply
-from vialscope.records import Demonstration, ShownImage, Step, StoredImage
+from vialscope.records import Demonstration, Question, ShownImage, Step, StoredImage
 
 
-async def ask_directly(job: Job, wording: Wording, example: Demonstration | None) -> Reply:
+async def ask_directly(job: Job, wording: Wording, example: Demonstration | None) -> tuple[Reply, Question]:
+    """The reply, and the question as the model got it."""
     example_images = example.question.images if example else ()
     originals = [image.rendered for image in (*example_images, *job.question.images)]
     fitted = await job.model.fit(originals)
@@ -19,9 +21,12 @@ async def ask_directly(job: Job, wording: Wording, example: Demonstration | None
         )
         for position, (original, image) in enumerate(zip(originals, fitted, strict=True))
     ]
-    sections = [(shown[first_own:], wording.direct(job.question))]
+    question = question_as_shown(job.question, fitted[first_own:])
+    sections = [(shown[first_own:], wording.direct(question))]
     if example:
-        sections.insert(0, (shown[:first_own], wording.demonstration(example)))
+        sections.insert(
+            0, (shown[:first_own], wording.demonstration(example_as_shown(example, fitted[:first_own])))
+        )
 
     job.recorder.expect_repeats()
     conversation = Conversation()
@@ -36,7 +41,7 @@ async def ask_directly(job: Job, wording: Wording, example: Demonstration | None
     conversation.turns.append(Message("user", tuple(parts)))
     reply = await job.model.complete(conversation, job.account)
     job.recorder.reply(reply)
-    return reply
+    return reply, question
 
 
 def resized_from(original: StoredImage, fitted: StoredImage) -> tuple[int, int] | None:

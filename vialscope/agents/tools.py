@@ -7,15 +7,16 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, WithJsonSchema
 
-from vialscope.agents.direct import resized_from
 from vialscope.agents.protocol import Job
 from vialscope.agents.workspace import Workspace
 from vialscope.imaging.decode import upright_size
+from vialscope.imaging.fit import Bounds
 from vialscope.imaging.pages import ImageError
 from vialscope.models.messages import Tool
 from vialscope.records import Rectangle, ShownImage, Step, ToolCall
 from vialscope.sandbox.protocol import CommandResult, SandboxFileError
-from vialscope.store.images import store_view
+from vialscope.store.blobs import Blobs
+from vialscope.store.images import IMAGE_THREADS, View, store_view
 
 MAX_VIEWED_BYTES = 256_000_000
 
@@ -32,7 +33,7 @@ class _ViewArguments(BaseModel):
     box: Annotated[
         tuple[float, float, float, float] | tuple[()] | None,
         WithJsonSchema(TypeAdapter(list[int]).json_schema()),
-        Field(description="The part to see: [x1, y1, x2, y2] in pixels. Leave out to see it all."),
+        Field(description="The part to see: [x1, y1, x2, y2] in the file's pixels. Leave out to see it all."),
     ] = None
 
 
@@ -105,30 +106,44 @@ def command_step(result: CommandResult) -> Step:
 async def _view(arguments: _ViewArguments, job: Job, workspace: Workspace) -> Step:
     data = await workspace.sandbox.read_file(arguments.path, max_bytes=MAX_VIEWED_BYTES, follow_links=True)
     index = workspace.task_image(data)
-    box = _clipped(arguments.box, *await asyncio.to_thread(upright_size, data)) if arguments.box else None
-    notes: tuple[str, ...] = ()
-    if index is not None and box is None:
+    box = None
+    if index is not None and not arguments.box:
         # The very bytes that `direct` sends, so that the two modes see the same thing.
-        picture = job.question.images[index].rendered
-        width, height = picture.width, picture.height
+        whole = job.question.images[index].rendered
+        (image,) = await job.model.fit([whole])
+        view = View(image, (whole.width, whole.height), (), is_scaled=image != whole)
     else:
-        view = await asyncio.to_thread(store_view, data, job.recorder.blobs, box=box)
-        picture, (width, height), notes = view.image, view.file_size, view.notes
-    (fitted,) = await job.model.fit([picture])
+        bounds = job.model.spec.effective_image_limits.bounds()
+        work = IMAGE_THREADS.submit(_store_view, data, arguments, job.recorder.blobs, bounds)
+        view, box = await asyncio.wrap_future(work)
+    left, top, right, bottom = box or (0, 0, *view.file_size)
+    size, image = (right - left, bottom - top), view.image
 
-    remarks = [f"{arguments.path} is {width}x{height} pixels", *notes]
+    remarks = [f"{arguments.path} is {view.file_size[0]}x{view.file_size[1]} pixels", *view.notes]
     if box:
         remarks.append(f"this is the part {list(box)}")
-    if (fitted.width, fitted.height) != (picture.width, picture.height):
-        remarks.append(f"shown reduced to {fitted.width}x{fitted.height}")
+    if (image.width, image.height) != size:
+        offset = f" and add ({left}, {top})" if left or top else ""
+        remarks.append(
+            f"shown {'reduced' if image.width < size[0] else 'enlarged'} to {image.width}x{image.height}, so "
+            f"multiply a position in this view by {max(size) / max(image.width, image.height):.4g}{offset} "
+            "to get the file's pixels, which `box` and your answer use"
+        )
     shown = ShownImage(
-        rendered=fitted,
-        resized_from=resized_from(picture, fitted),
+        rendered=image,
+        resized_from=size if view.is_scaled else None,
         path=arguments.path,
         task_image=index,
         box=box,
     )
     return Step(kind="tool_result", text="; ".join(remarks) + ".", images=(shown,))
+
+
+def _store_view(
+    data: bytes, arguments: _ViewArguments, blobs: Blobs, bounds: Bounds
+) -> tuple[View, Rectangle | None]:
+    box = _clipped(arguments.box, *upright_size(data)) if arguments.box else None
+    return store_view(data, blobs, box=box, bounds=bounds), box
 
 
 def _error(message: str) -> Step:

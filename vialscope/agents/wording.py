@@ -8,6 +8,7 @@ from vialscope.agents.layout import Original
 from vialscope.errors import InputError
 from vialscope.prompts import Prompts
 from vialscope.records import Demonstration, Question
+from vialscope.tasks.captions import captions
 
 
 @dataclass(frozen=True)
@@ -82,14 +83,14 @@ class Wording:
         choices, answer = example.question.choices, example.answer
         if example.question.kind == "choice":
             answer = f"{ascii_uppercase[choices.index(answer)]}. {answer}"
-        question = with_options(example.question)
+        question = _in_full(example.question)
         return self.prompts.render("demonstration", question=question, answer=answer, images=images)
 
     def _asking(self, question: Question) -> dict[str, str]:
         first = question.images[0].rendered if question.images else None
         size = (first.width, first.height) if first else None
         return {
-            "question": with_options(question),
+            "question": _in_full(question),
             "guidance": self.prompts.render("cot") if self.step_by_step else "",
             "reply_form": self.prompts.render(
                 "reply_form", kind=question.kind, confidence=self.confidence, size=size
@@ -97,6 +98,7 @@ class Wording:
         }
 
 
-def with_options(question: Question) -> str:
+def _in_full(question: Question) -> str:
+    """All in one field, so that a user's own prompt has the captions too."""
     options = (f"{letter}. {text}" for letter, text in zip(ascii_uppercase, question.choices, strict=False))
-    return "\n".join([question.text, *options])
+    return "\n\n".join(filter(None, [captions(question.images), "\n".join([question.text, *options])]))

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from string import ascii_uppercase
 from typing import NamedTuple
 
+from vialscope.grader.rules.box import with_frame
+from vialscope.grader.rules.choice import read_choice
 from vialscope.grader.rules.scoring import shortened
 from vialscope.grader.rules.typography import without_thinking
-from vialscope.records import Kind
+from vialscope.records import Kind, Question
 
 
 class Extracted(NamedTuple):
@@ -57,6 +60,17 @@ def extract(
     if marker is None:
         candidate = shortened(candidate, kind, choices, question)
     return Extracted(candidate or None, level)
+
+
+def as_asked(candidate: str, asked: Question, shown: Question) -> str:
+    """A candidate for a question that was restated for a scaled image, in terms of the task's own."""
+    if shown.choices != asked.choices:
+        index = read_choice(candidate, shown.choices)
+        return candidate if index is None else ascii_uppercase[index]
+    if asked.kind != "box" or not asked.images:
+        return candidate
+    size, seen = ((each.images[0].rendered.width, each.images[0].rendered.height) for each in (asked, shown))
+    return candidate if size == seen else with_frame(candidate, size, seen)
 
 
 def _after(marker: re.Match[str]) -> str:

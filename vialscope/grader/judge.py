@@ -11,6 +11,7 @@ from vialscope.models.metering.account import Account, LimitReachedError
 from vialscope.prompts import Prompts
 from vialscope.records import Task, Verdict
 from vialscope.store.blobs import digest_of
+from vialscope.tasks.captions import captions
 
 JUDGE_PROMPTS = ("judge_system", "judge")
 
@@ -61,9 +62,10 @@ class Judge:
             images = await self.model.fit([image.rendered for image in task.images]) if with_images else []
         except (AttemptError, LimitReachedError) as error:
             raise UnansweredError(str(error)) from error
+        told = [text] if with_images and (text := captions(task.images)) else []
         messages = [
             Message("system", (self._prompts.render("judge_system", with_images=with_images),)),
-            Message("user", (*images, case)),
+            Message("user", (*images, *told, case)),
         ]
         return await ask(self.model, messages, account, Ruling, untrusted=candidate)
 

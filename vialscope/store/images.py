@@ -31,6 +31,7 @@ class View:
     image: StoredImage
     file_size: Size  # of the page, upright
     notes: tuple[str, ...]
+    is_scaled: bool  # or compressed further, to fit its bounds
 
 
 def store_pages(data: bytes, blobs: Blobs, name: str, *, pages: range | None = None) -> tuple[TaskImage, ...]:
@@ -85,12 +86,13 @@ def store_view(
         rendering = (_recent_first_page if box and width * height <= _LARGE_PIXELS else _first_page)(data)
         is_whole = (right - left, bottom - top) == size and _is_kept(file, rendering)
         if is_whole and bounds.size_for(size) == size and len(data) <= bounds.max_bytes:
-            image = _stored(data, file, rendering, blobs)
+            image, lossy = _stored(data, file, rendering, blobs), False
         else:
             lossy = is_whole and file.suffix == ".jpg"
             encoded, shown = encode_within(rendering.pixels[top:bottom, left:right], bounds, lossy=lossy)
             image = store_encoded(encoded, shown, blobs, lossy=lossy)
-    return View(image, size, _notes(file, 0, rendering))
+    is_scaled = lossy or (image.width, image.height) != (right - left, bottom - top)
+    return View(image, size, _notes(file, 0, rendering), is_scaled)
 
 
 def store_encoded(data: bytes, size: Size, blobs: Blobs, *, lossy: bool = False) -> StoredImage:

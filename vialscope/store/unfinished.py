@@ -35,6 +35,9 @@ class ActivityCounter:
             failed_commands=int(ends_command and step.failed),
             images_seen=len(step.images),
             resized_images=sum(shown.resized_from is not None for shown in step.images),
+            reduced_task_images=sum(
+                shown.is_reduced and shown.task_image is not None for shown in step.images
+            ),
             refusals=int(step.kind == "refusal"),
         )
 

@@ -1,18 +1,17 @@
 """An attempt's steps, built from the requests and replies that pass through the gateway."""
 
 import asyncio
-import io
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-
-from PIL import Image
 
 from vialscope.agents.programs.program import Use
 from vialscope.agents.programs.threads import Change, Threads
 from vialscope.agents.protocol import Job
 from vialscope.agents.workspace import Workspace
 from vialscope.errors import AttemptError
+from vialscope.imaging.decode import open_with_pillow
+from vialscope.imaging.pages import ImageError
 from vialscope.models.gateway.traffic import Answer, Item, Request, Show
 from vialscope.records import ShownImage, Step, ToolCall
 from vialscope.sandbox.protocol import SandboxFileError
@@ -173,8 +172,8 @@ class Trajectory:
             data = await self._workspace.sandbox.read_file(
                 path, max_bytes=_MAX_VIEWED_BYTES, follow_links=True
             )
-            width, height = Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "WEBP", "GIF"]).size
-        except (SandboxFileError, OSError, ValueError, Image.DecompressionBombError):
+            width, height = open_with_pillow(data).size
+        except (SandboxFileError, ImageError):
             return shown
         scale = shown.rendered.width / width
         if scale > 1 or abs(shown.rendered.height - scale * height) > 1 + height / width:

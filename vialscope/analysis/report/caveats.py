@@ -151,7 +151,7 @@ def _on_tool_use(arm: StudyArm) -> Remarks:
             f"Most commands failed ({failed:,} of {commands:,}); check the sandbox's image.",
         )
     if resized := sum(bool(activity.resized_images) for activity in activities):
-        yield "resized", f"Pictures were resized to fit the provider in {resized:,} of {attempts}."
+        yield "resized", f"Images were resized to fit the model in {resized:,} of {attempts}."
     if refusals := sum(result.attempt.activity.refusals for result in arm.results):
         yield "refusals", f"The gateway refused {counted(refusals, 'request')} from the box."
     if arm.arm.setup.get("translated"):
@@ -237,8 +237,25 @@ def _on_comparison(study: Study, comparison: Comparison) -> Remarks:
             for setting in comparison.sent_differently
         )
         yield "sent_differently", f"The arms were sent different settings: {shortened(listed, 400)}."
+    yield from _on_pixels(ours, theirs)
     if any(task.task.kind == "open" for task, _ in ours.paired_with(theirs)):
         yield from _on_judges({arm.run_name: arm.run for arm in (ours, theirs)})
+
+
+def _on_pixels(ours: StudyArm, theirs: StudyArm) -> Remarks:
+    direct, agent = (ours, theirs) if ours.arm.agent == DIRECT else (theirs, ours)
+    if direct.arm.agent != DIRECT or agent.arm.agent == DIRECT:
+        return
+    pairs = list(direct.paired_with(agent))
+    if reduced := sum(
+        any(one.attempt.activity.reduced_task_images for one in task.scored) for task, _ in pairs
+    ):
+        yield (
+            "fewer_pixels",
+            f"On {reduced:,} of {counted(len(pairs), 'task')}, direct saw fewer pixels than the agent could: "
+            "its images were scaled down to fit the model, and the agent could crop the full ones. "
+            "Part of the difference may be resolution.",
+        )
 
 
 def _on_judges(runs: Mapping[str, RunData]) -> Remarks:

@@ -26,6 +26,8 @@ _Y_FIRST = re.compile(r"\by_?(?:min|0|1), ?x_?(?:min|0|1), ?y|\btop, ?left, ?bot
 _ON_A_GRID = re.compile(
     r"normali[sz]ed(?! the)|\b0(?: ?- ?| to |, ?)1,?000\]? (?:grid|scale|range|coord)", re.I
 )
+_SIZE = r"([1-9]\d{0,8}) × ([1-9]\d{0,8})"
+_FRAME = re.compile(rf" \(on the image scaled from {_SIZE} to {_SIZE}\)\Z")
 
 
 class Box(NamedTuple):
@@ -50,13 +52,23 @@ class Box(NamedTuple):
 
 def read_box(candidate: str) -> Box | None:
     """None for several boxes, a box with no area, or one that is not in pixels."""
-    text = tidy(candidate)
-    return None if _ON_A_GRID.search(text) or _Y_FIRST.search(text) else _written_box(text)
+    text = tidy(_FRAME.sub("", candidate))
+    box = None if _ON_A_GRID.search(text) or _Y_FIRST.search(text) else _written_box(text)
+    if box and (frame := _FRAME.search(candidate)):
+        width, height, shown_width, shown_height = map(int, frame.groups())
+        scales = (width / shown_width, height / shown_height) * 2
+        return Box(*(round(edge * scale, 2) for edge, scale in zip(box, scales, strict=True)))
+    return box
+
+
+def with_frame(candidate: str, size: tuple[int, int], shown: tuple[int, int]) -> str:
+    """A verdict serves every attempt with the same candidate, so the frame is part of it."""
+    return f"{candidate} (on the image scaled from {size[0]} × {size[1]} to {shown[0]} × {shown[1]})"
 
 
 def read_grid_box(candidate: str, width: int, height: int, *, y_first: bool) -> Box | None:
     """In pixels, if the reply's numbers are on the grid. Where it names its edges or order, that holds."""
-    text = tidy(candidate)
+    text = tidy(_FRAME.sub("", candidate))
     box = _written_box(text)
     if box is None or min(box) < 0 or max(box) > GRID:
         return None

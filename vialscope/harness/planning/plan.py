@@ -151,6 +151,8 @@ def _plan_arm(
     setup = dict(agent.in_sandbox.setup(model.spec)) if agent.in_sandbox else {}
     if model.image_limits:
         setup["image_limits"] = dict(model.image_limits)
+    if model.image_detail:
+        setup["image_detail"] = model.image_detail
     if demonstrates or any(one.images_from for one in presented.values()):
         settings = experiment.variant_settings
         # The pool's path is this machine's business; each attempt records the example that it got.

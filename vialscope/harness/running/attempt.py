@@ -10,13 +10,13 @@ from vialscope.agents.protocol import Job, SandboxAgent
 from vialscope.agents.recorder import Recorder
 from vialscope.agents.workspace import ANSWER_FILE, Workspace
 from vialscope.errors import VialscopeError
-from vialscope.grader.extraction import extract
+from vialscope.grader.extraction import as_asked, extract
 from vialscope.harness.planning.plan import PlannedAttempt
 from vialscope.harness.running.continuation import after_fault, attempt_to_run
 from vialscope.models.messages import NoResponseError
 from vialscope.models.metering.account import Account, LimitReachedError
 from vialscope.models.pool import ModelPool
-from vialscope.records import Attempt, Resumption
+from vialscope.records import Attempt, Question, Resumption
 from vialscope.sandbox.protocol import Sandbox, SandboxError
 from vialscope.store.store import Store
 
@@ -29,6 +29,7 @@ class _Ending:
     why_no_answer: str = ""
     stop: LimitReachedError | NoResponseError | None = None
     truncated: bool = False
+    shown: Question | None = None  # as direct put it, for the images that the model was shown
 
 
 async def run_attempt(
@@ -121,11 +122,13 @@ def describe_fault(error: Exception) -> str:
 async def _directly(job: Job, planned: PlannedAttempt, attempt: Attempt) -> _Ending:
     try:
         async with job.account.clock.limit(job.limits.timeout_s):
-            reply = await ask_directly(job, planned.arm_plan.wording, attempt.demonstration)
+            reply, shown = await ask_directly(job, planned.arm_plan.wording, attempt.demonstration)
     except (LimitReachedError, NoResponseError) as stop:
         return _Ending(None, stop=stop)
     why = "the reply was cut at the output limit" if reply.truncated else "the reply has no ANSWER: line"
-    return _Ending(reply.text if reply.text.strip() else reply.reasoning, why, truncated=reply.truncated)
+    return _Ending(
+        reply.text if reply.text.strip() else reply.reasoning, why, truncated=reply.truncated, shown=shown
+    )
 
 
 async def _with_tools(job: Job, agent: SandboxAgent, workspace: Workspace, prompt: str) -> _Ending:
@@ -157,10 +160,13 @@ def _with_status(attempt: Attempt, ending: _Ending, planned: PlannedAttempt) -> 
         ending.response or "",
         kind,
         confidence=planned.arm_plan.arm.confidence,
-        choices=task.choices,
+        choices=(ending.shown or task).choices,
         question=task.question,
     )
-    attempt = attempt.replace(candidate=found.candidate, confidence=found.confidence)
+    candidate = found.candidate
+    if candidate and ending.shown:
+        candidate = as_asked(candidate, attempt.question_of(task), ending.shown)
+    attempt = attempt.replace(candidate=candidate, confidence=found.confidence)
     if isinstance(ending.stop, LimitReachedError):
         return attempt.replace(status="limit", limit=ending.stop.limit, detail=str(ending.stop))
     if found.candidate is not None:
