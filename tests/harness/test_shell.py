@@ -1,5 +1,6 @@
 """`vialscope shell`, as a real process with commands on its stdin."""
 
+import shutil
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from tests.support.sandboxes import ensure_image, open_sandbox
 from tests.support.study import bash, turns, view
 from vialscope.harness.debugging.replay import replay
 from vialscope.records import Arm, Step, ToolCall
+from vialscope.store.folder import open_run
 
 
 def shell(*arguments, typed):
@@ -20,16 +22,23 @@ def shell(*arguments, typed):
 @pytest.mark.docker
 def test_the_sandbox_is_as_it_was_at_that_step(study, provider):
     ensure_image()
-    commands = ["echo one > notes; cat notes", "cat /proc/sys/kernel/random/uuid", "echo two >> notes"]
+    commands = ["echo one > notes; cat notes", "tee id </proc/sys/kernel/random/uuid", "echo two >> notes"]
     provider.script = turns(view(), *map(bash, commands))
     study.run("-a", "loop", "--limit", 1, "--sandbox", "docker")
 
     # Step 1 is the prompt, and each turn after it is a reply and a result.
-    opened = shell(study.folder, "a1", "--step", 7, typed="cat notes; ls; exit 3\n")
+    with open_run(study.folder) as store:
+        printed = store.steps("a1")[6].text
+    for step in (6, 7):
+        opened = shell(study.folder, "a1", "--step", step, typed="cat notes id; exit 3\n")
+        assert (opened.returncode, opened.stdout.split()) == (3, ["one", printed])
+    assert "as they were at step 7." in opened.stderr
 
-    assert (opened.returncode, opened.stdout.split()) == (3, ["one", "image.png", "notes"])
+    shutil.rmtree(study.folder / "snapshots")
+    opened = shell(study.folder, "a1", "--step", 7, typed="cat notes; ls\n")
+    assert opened.stdout.split() == ["one", "id", "image.png", "notes"]
     assert "step 4: $ echo one > notes; cat notes: same output" in opened.stderr
-    assert "step 6: $ cat /proc/sys/kernel/random/uuid: output differs" in opened.stderr
+    assert "step 6: $ tee id </proc/sys/kernel/random/uuid: output differs" in opened.stderr
     assert shell(study.folder, "a1", typed="cat notes\n").stdout.split() == ["one", "two"]
     assert "no step 99" in vialscope("shell", study.folder, "a1", "--step", 99, expect=2).err
 

@@ -1,3 +1,4 @@
+import json
 import uuid
 from contextlib import closing
 
@@ -86,3 +87,14 @@ def test_a_build_that_fails_shows_its_steps_and_why(empty_image):
     assert "RUN apt-get" in failed.err
     assert "could not be built" in failed.err
     assert "/bin/sh" in failed.err
+
+
+@pytest.mark.docker
+@pytest.mark.filterwarnings("ignore:docker-credential")
+@pytest.mark.parametrize("config", [{"credsStore": "absent"}, {"credHelpers": {"127.0.0.1:1": "absent"}}])
+def test_a_missing_credential_helper_is_named(tmp_path, monkeypatch, config):
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    said = vialscope("image", "build", "--base", "127.0.0.1:1/never-reached", expect=1).err
+    assert "docker-credential-absent not installed" in " ".join(said.split())
+    assert "config.json" in said

@@ -144,7 +144,7 @@ class Backend(Protocol):
         """Check the back end, build what is missing and sweep orphans. Returns versions for the record."""
 
     def capacity(self) -> int:
-        """How many sandboxes the memory at hand can hold at once. This and `start` come after `prepare`."""
+        """How many sandboxes there is memory and CPU for at once. This and `start` follow `prepare`."""
 
     async def start(self) -> Sandbox:
         """A fresh sandbox."""

@@ -2,8 +2,9 @@
 
 from typing import Self
 
-import psutil
 from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from vialscope.sandbox import cgroups
 
 MB = 1024 * 1024
 TASK_DIR = "/task"
@@ -11,6 +12,7 @@ HOME = "/home/agent"
 USER_ID = 1000
 _DISK_SHARES = {TASK_DIR: 1 / 2, "/tmp": 1 / 4, HOME: 1 / 8, "/dev/shm": 1 / 8}
 _KEPT_FOR_HOST_MB = 1024
+_SANDBOXES_PER_CPU = 4  # each spends most of its time waiting for the model
 
 
 class Resources(BaseModel):
@@ -49,4 +51,5 @@ class Resources(BaseModel):
         return max(1, (memory_bytes // MB - _KEPT_FOR_HOST_MB) // self.memory_mb)
 
     def sandboxes_on_this_machine(self) -> int:
-        return self.sandboxes_in(psutil.virtual_memory().available)
+        by_cpu = cgroups.cpu_limit() * _SANDBOXES_PER_CPU / self.cpus
+        return max(1, int(min(self.sandboxes_in(cgroups.free_memory_bytes()), by_cpu)))

@@ -1,4 +1,4 @@
-"""Bringing a fresh sandbox to where an attempt's was at some step, as far as its shell commands can."""
+"""Running an attempt's commands again, for a run that has no snapshots."""
 
 import difflib
 from collections.abc import AsyncIterator, Iterator, Sequence

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
 import docker
+from docker.credentials.errors import StoreError
 from docker.errors import APIError, DockerException
 
 from vialscope.errors import FatalError
@@ -15,7 +16,7 @@ from vialscope.errors import FatalError
 P = ParamSpec("P")
 T = TypeVar("T")
 
-ENGINE_ERRORS = (DockerException, OSError)  # the errors of requests are OSErrors
+ENGINE_ERRORS = (DockerException, StoreError, OSError)  # the errors of requests are OSErrors
 _THREADS = 16
 _threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="docker")
 
@@ -29,9 +30,14 @@ def explain(error: BaseException) -> str:
     if isinstance(error, APIError) and error.explanation:
         return str(error.explanation)
     root = error
-    while cause := error.__cause__ or error.__context__:
+    while not isinstance(error, StoreError) and (cause := error.__cause__ or error.__context__):
         error = cause
         root = cause if isinstance(cause, OSError) else root
+    if isinstance(error, StoreError):
+        return (
+            f"Docker's credential helper failed ({error}). Install it, or remove the credsStore or "
+            "credHelpers entry that names it from ~/.docker/config.json."
+        )
     return str(root)
 
 

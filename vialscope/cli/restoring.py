@@ -2,16 +2,16 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from pydantic import JsonValue
 
 from vialscope.agents.layout import lay_out
-from vialscope.errors import InputError
 from vialscope.harness.debugging.replay import Replayed, replay
-from vialscope.records import Attempt
+from vialscope.harness.debugging.restore import restore_files, steps_up_to
+from vialscope.records import Arm, Attempt, Step
 from vialscope.sandbox.backends.registry import make_backend
-from vialscope.sandbox.protocol import Backend
+from vialscope.sandbox.protocol import Backend, Sandbox
 from vialscope.sandbox.resources import Resources
 from vialscope.store.store import Store
 from vialscope.terminal import say
@@ -24,35 +24,42 @@ _WORDS = {
 }
 
 
-async def replay_then_attach(
-    store: Store, attempt_id: str, step: int | None, sandbox: str | None, image: str | None
+async def restore_then_attach(
+    store: Store, attempt_id: str, step: int | None, kind: str | None, image: str | None
 ) -> int:
     """Returns the shell's exit code."""
     attempt = store.attempt(attempt_id)
-    steps = store.steps(attempt.id)
-    if step is not None and step > len(steps):
-        raise InputError(f"{attempt.id} has {len(steps)} steps, so there is no step {step}")
-    backend = await _prepared_backend(store, attempt, sandbox, image)
+    steps, last = store.steps(attempt.id), len(steps_up_to(store, attempt.id, step))
+    backend = await _prepared_backend(store, attempt, kind, image)
     sandbox = await backend.start()
     try:
         await lay_out(
             sandbox, store.blobs, attempt.question_of(store.task(attempt.task_id)), attempt.demonstration
         )
-        outcomes: Counter[str] = Counter()
-        async for replayed in replay(
-            sandbox, store.arms()[attempt.arm], steps, len(steps) if step is None else step
-        ):
-            outcomes[replayed.outcome] += 1
-            _tell(replayed)
-        say(
-            f"Commands replayed: {outcomes.total() - outcomes['skipped']}; with other output: "
-            f"{outcomes['differs']}; calls not replayed: {outcomes['skipped']}. "
-            f"This is a fresh {backend.name} sandbox, gone when you exit.",
-            "bold",
-        )
+        differences = await restore_files(sandbox, store, steps, last)
+        if differences is None:
+            summary = await _replay(sandbox, store.arms()[attempt.arm], steps, last)
+        else:
+            summary = f"The files are as they were at step {last}{', but for that' * bool(differences)}."
+            for difference in differences:
+                say(difference, "yellow")
+        say(f"{summary} This is a fresh {backend.name} sandbox, gone when you exit.", "bold")
         return await sandbox.interactive()
     finally:
         await sandbox.close()
+
+
+async def _replay(sandbox: Sandbox, arm: Arm, steps: Sequence[Step], last: int) -> str:
+    if last:
+        say("The run has no snapshot of this step, so its commands are run again.")
+    outcomes: Counter[str] = Counter()
+    async for replayed in replay(sandbox, arm, steps, last):
+        outcomes[replayed.outcome] += 1
+        _tell(replayed)
+    return (
+        f"Commands replayed: {outcomes.total() - outcomes['skipped']}; with other output: "
+        f"{outcomes['differs']}; calls not replayed: {outcomes['skipped']}."
+    )
 
 
 async def _prepared_backend(
@@ -70,7 +77,7 @@ async def _prepared_backend(
         sandbox, image=image, resources=Resources.model_validate(settings.get("resources", {}))
     )
     if not backend.isolated:
-        say("Warning: the local sandbox isolates nothing; the attempt's commands run as you.", "yellow")
+        say("Warning: the local sandbox isolates nothing; what the attempt left runs as you.", "yellow")
     versions = await backend.prepare(say)
     if runs and runs[-1].versions.get("image") != versions.get("image"):
         used = settings.get("image") or f"another {settings.get('sandbox')} environment"
