@@ -8,13 +8,15 @@ import sys
 import time
 import urllib.request
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 import psutil
 
 ROOT = Path(__file__).parent.parent
+CACHE = Path(os.environ.get("VIALSCOPE_BENCH_DIR", "/var/tmp/vialscope-bench"))
+VIALSCOPE = [sys.executable, "-m", "vialscope"]
 _PASSED_ON = ("PATH", "LD_LIBRARY_PATH", "DOCKER_HOST", "DOCKER_CONFIG")
 _OFFLINE = {
     "HARBOR_TELEMETRY": "0",
@@ -25,7 +27,7 @@ _OFFLINE = {
 
 
 class FailedError(Exception):
-    """A contender did not do all of its work, so its time means nothing."""
+    """A runner did not do all of its work, so its time means nothing."""
 
 
 @dataclass(frozen=True)
@@ -52,10 +54,11 @@ class Provider:
 
 
 @contextmanager
-def provider(script="script", delay_s=0):
-    command = [sys.executable, "-m", "tests.support.provider", f"benchmarks.scripted_model:{script}"]
+def provider(workload, delay_s=0):
+    command = [sys.executable, "-m", "tests.support.provider", "benchmarks.scripted_model:script"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([*command, f"--delay={delay_s}"], cwd=ROOT, **pipes) as process:
+    environment = os.environ | {"WORKLOAD": json.dumps(asdict(workload))}
+    with subprocess.Popen([*command, f"--delay={delay_s}"], cwd=ROOT, env=environment, **pipes) as process:
         yield Provider(**json.loads(process.stdout.readline()))
 
 

@@ -1,21 +1,19 @@
-"""The work that every contender is given: the same images, prompts, tools and models."""
+"""The work that every runner is given."""
 
 import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageFilter
+from PIL import Image, ImageChops, ImageFilter
 
-from benchmarks.scripted_model import COMMANDS, QUESTION
-from vialscope.agents.tools import TOOLS
-from vialscope.agents.wording import Wording
-from vialscope.grader.decisions import schema_of
-from vialscope.models.history import declarations_of
-from vialscope.prompts import Prompts
-from vialscope.records import RULES, Question
+from benchmarks.measuring import CACHE
+from vialscope.records import RULES
 
-MODEL, JUDGE = "openai/gpt-5", "openai/gpt-5-mini"
+MODEL, JUDGE = "openai/gpt-5.2", "openai/gpt-5.4-mini"  # these take tools on OpenAI's chat route
+QUESTION = "How many pixels wide is the image?"
+LARGE_IMAGE = (3000, 2000)
+WIDTH_STEP = 8  # wide enough for a width to be told from a scaled copy
 
 
 @dataclass(frozen=True)
@@ -25,6 +23,10 @@ class Workload:
     rollouts: int
     at_once: int
     judge: str = JUDGE
+    size: tuple[int, int] = (640, 480)
+    turns: int = 5  # of `loop`: four commands and a last word, with any further turns before the answer
+    crop: tuple[int, int] = (800, 600)
+    crop_every: int = 2  # of the further turns; the others run a quick command
 
     @property
     def attempts(self):
@@ -32,53 +34,35 @@ class Workload:
 
     @property
     def calls(self):
-        turns = 1 if self.agent == "direct" else len(COMMANDS) + 1
-        return self.attempts * (turns + (self.judge != RULES))
+        return self.attempts * ((1 if self.agent == "direct" else self.turns) + (self.judge != RULES))
+
+    @property
+    def crop_turns(self):
+        """Turn 3 looks at the whole image."""
+        return range(4, self.turns - 2, self.crop_every)
 
 
-def write_tasks(folder: Path, count: int, size=(640, 480)) -> Path:
-    """Distinct pictures, each of which has its width for its answer. A PNG of 640 × 480 takes 170 kB."""
-    folder.mkdir(parents=True)
-    width, height = size
-    grain = np.random.default_rng(0).integers(0, 256, (height, width + 16), dtype=np.uint8)
+def tasks_of(workload: Workload) -> Path:
+    """Distinct images, each of which has its width for its answer. They are drawn once, and kept.
+
+    A PNG of 640 × 480 takes 170 kB, and one of 3000 × 2000 takes 3 MB.
+    """
+    width, height = workload.size
+    file = CACHE / f"images-{width}x{height}" / f"tasks-{workload.tasks}.jsonl"
+    if file.exists():
+        return file
+    file.parent.mkdir(parents=True, exist_ok=True)
+    grain = np.random.default_rng(0).integers(0, 256, (height, width + 2 * WIDTH_STEP), dtype=np.uint8)
     field = Image.fromarray(grain).filter(ImageFilter.GaussianBlur(3)).convert("RGB")
-    with (folder / "tasks.jsonl").open("w") as lines:
-        for number in range(count):
-            image = field.crop((0, 0, width + number % 16, height))
+    lines = []
+    for number in range(workload.tasks):
+        answer, path = width + number % 3 * WIDTH_STEP, file.with_name(f"{number}.png")
+        if not path.exists():
+            # Shifted, so that the crops differ from task to task too.
+            image = ImageChops.offset(field, 7 * number, 3 * number).crop((0, 0, answer, height))
             image.putpixel((0, 0), tuple(number.to_bytes(3)))
-            image.save(folder / f"{number}.png", compress_level=1)
-            task = {"id": f"t{number}", "image": f"{number}.png", "question": QUESTION}
-            print(json.dumps(task | {"answer": str(image.width)}), file=lines)
-    return folder / "tasks.jsonl"
-
-
-def write_brief(folder: Path, workload: Workload, tasks: Path, image: str | None) -> Path:
-    """All that the programs in `programs/` need to know, since the peers' Pythons have no vialscope."""
-    prompts = Prompts()
-    wording, question = Wording(prompts), Question(text=QUESTION, images=())
-    paths = {"task_dir": "/tmp", "answer_file": "/tmp/answer.txt", "images": ["/tmp/image.png"]}
-    schema = schema_of(reasoning={"type": "string"}, equivalent={"type": "boolean"})
-    case = {"question": QUESTION, "reference": "{criterion}", "candidate": "{answer}", "accepted_range": ""}
-    rows = map(json.loads, tasks.read_text().splitlines())
-    brief = {
-        "agent": workload.agent,
-        "rollouts": workload.rollouts,
-        "at_once": workload.at_once,
-        "tasks": [row | {"image": str(tasks.with_name(row["image"]))} for row in rows],
-        "sandbox_image": image,
-        "commands": COMMANDS,
-        "model": MODEL,
-        "system": wording.system(),
-        "direct_prompt": wording.direct(question),
-        "agent_prompt": wording.with_tools(question, **paths, originals=(), demonstration=""),
-        "tools": declarations_of(TOOLS),
-        "judge": workload.judge,
-        "judge_system": prompts.render("judge_system", with_images=False),
-        "judge_prompt": prompts.render("judge", **case),
-        "judge_format": {
-            "type": "json_schema",
-            "json_schema": {"name": "reply", "schema": schema, "strict": True},
-        },
-    }
-    (folder / "brief.json").write_text(json.dumps(brief))
-    return folder / "brief.json"
+            image.save(unfinished := path.with_suffix(".part"), "PNG", compress_level=1)
+            unfinished.rename(path)
+        lines.append({"id": f"t{number}", "image": path.name, "question": QUESTION, "answer": str(answer)})
+    file.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    return file

@@ -1,5 +1,8 @@
 """The workloads as an Inspect AI task. As a program, it prints how many of a log's samples were right."""
 
+import asyncio
+import base64
+import io
 import json
 import os
 import sys
@@ -11,8 +14,9 @@ from inspect_ai.log import read_eval_log_sample_summaries
 from inspect_ai.model import ChatMessageSystem, ChatMessageUser, ContentImage, ContentText, get_model
 from inspect_ai.scorer import CORRECT, model_graded_qa
 from inspect_ai.solver import generate, solver, use_tools
-from inspect_ai.tool import bash
+from inspect_ai.tool import bash, tool
 from inspect_ai.util import sandbox
+from PIL import Image
 
 BRIEF = json.loads(Path(os.environ["BRIEF"]).read_text())
 
@@ -24,6 +28,28 @@ def read_answer():
         return state
 
     return solve
+
+
+@tool
+def view_image():
+    async def execute(path: str, box: list[int] | None = None):
+        """Look at an image file, or at one part of it.
+
+        Args:
+            path: The file.
+            box: The part to see: [x1, y1, x2, y2] in pixels. Leave out to see it all.
+        """
+        data = await sandbox().read_file(path, text=False)
+        if box:
+            data = await asyncio.to_thread(cropped, data, box)
+        return ContentImage(image=f"data:image/png;base64,{base64.b64encode(data).decode()}")
+
+    return execute
+
+
+def cropped(data, box):
+    Image.open(io.BytesIO(data)).crop(box).save(saved := io.BytesIO(), "PNG", compress_level=1)
+    return saved.getvalue()
 
 
 def direct_sample(row):
@@ -48,7 +74,7 @@ def workload():
         return Task([direct_sample(row) for row in BRIEF["tasks"]], solver=generate(), scorer=judge)
     return Task(
         [agent_sample(row) for row in BRIEF["tasks"]],
-        solver=[use_tools(bash()), generate(), read_answer()],
+        solver=[use_tools(bash(), view_image()), generate(), read_answer()],
         scorer=judge,
         sandbox=("docker", "compose.yaml"),
     )

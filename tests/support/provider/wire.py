@@ -8,8 +8,10 @@ import io
 import itertools
 import json
 import math
+import zlib
 from dataclasses import dataclass
 
+import pybase64
 from PIL import Image, UnidentifiedImageError
 
 from tests.support.provider.script import SeenImage, Status, Tokens, ToolResult
@@ -76,14 +78,17 @@ def unsign(signature):
     return reasoning
 
 
-@functools.lru_cache(maxsize=256)
 def _decode(encoded):
     try:
-        data = base64.b64decode(encoded, validate=True)
+        data = pybase64.b64decode(encoded, validate=True)
         with Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "WEBP", "GIF"]) as image:
             return SeenImage(data, Image.MIME[image.format], *image.size)
     except (binascii.Error, UnidentifiedImageError):
         raise RejectedError("Could not process image: it is not a PNG, JPEG, WebP or GIF") from None
+
+
+# A history sends its images again at every turn. Hashing a large one takes longer than decoding it.
+_decode_small = functools.lru_cache(maxsize=256)(_decode)
 
 
 class Wire:
@@ -119,10 +124,10 @@ class Wire:
             result.text = f"{result.text}\n{text}" if result.text else text
 
     def add_image(self, mime, encoded, result=None):
-        image = _decode(encoded)
+        image = _decode_small(encoded) if len(encoded) < 100_000 else _decode(encoded)
         if image.mime != mime:
             raise RejectedError(f"The image was specified as {mime}, but it appears to be {image.mime}")
-        self.count(image.data, min(1600, 85 + image.width * image.height // 750))
+        self.count(zlib.crc32(image.data), min(1600, 85 + image.width * image.height // 750))
         self.request.images.append(image)
         if result:
             result.images.append(image)

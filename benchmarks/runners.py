@@ -1,20 +1,17 @@
-"""Each contender's run of one workload, checked by its own results and by the provider's count."""
+"""Each runner's run of one workload, checked by its own results and by the provider's count."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.measuring import FailedError, Measured, Provider, measure
+from benchmarks.measuring import CACHE, VIALSCOPE, FailedError, Measured, Provider, measure
 from benchmarks.workload import MODEL, Workload
-from vialscope.records import RULES
+from vialscope.store.folder import open_run
 
-PEERS = {"inspect": ("inspect-ai==0.3.298", "openai"), "harbor": ("harbor==0.26.0",)}
-VIALSCOPE = [sys.executable, "-m", "vialscope"]
-_CACHE = Path(os.environ.get("VIALSCOPE_BENCH_DIR", "/var/tmp/vialscope-bench"))
+PEERS = {"inspect": ("inspect-ai==0.3.298", "openai", "pillow"), "harbor": ("harbor==0.26.0",)}
 _PROGRAMS = Path(__file__).with_name("programs")
 # What a sandbox of ours gets. A sandbox is ended at once, where Compose would give it time to leave.
 _SERVICE = {"network_mode": "none", "cpus": 1, "mem_limit": "2g", "stop_grace_period": "0s"}
@@ -52,23 +49,24 @@ def install(peer: str) -> None:
 
 
 def _bin(peer: str) -> Path:
-    return _CACHE / PEERS[peer][0].replace("==", "-") / "bin"
+    return CACHE / PEERS[peer][0].replace("==", "-") / "bin"
 
 
-def ours(trial: Trial, sandbox: str = "docker", *, shortcut: bool = True) -> Measured:
+def vialscope(trial: Trial, sandbox: str = "docker", model: str = MODEL) -> Measured:
     work = trial.workload
-    flags = ["-m", MODEL, "--judge", work.judge, "-a", work.agent, "-k", work.rollouts, "-n", work.at_once]
-    flags += ["--sandbox", sandbox, "--max-cost", 1000, "-o", "run"]
-    # Where an organisation is named, every call goes through litellm.
-    variables = {} if shortcut else {"OPENAI_ORGANIZATION": "benchmark"}
-    measured = trial.measure(*VIALSCOPE, "run", trial.tasks, *flags, **variables)
-    preflight = 1 if work.judge == RULES else 3
+    flags = ["-m", model, "--judge", work.judge, "-a", work.agent, "-k", work.rollouts, "-n", work.at_once]
+    flags += ["--sandbox", sandbox, "--max-cost", "none", "--max-attempt-cost", "none", "-o", "run"]
+    measured = trial.measure(*VIALSCOPE, "run", trial.tasks, *flags)
     rows = trial.measure(*VIALSCOPE, "export", "run", "--format", "jsonl").output.splitlines()
-    trial.require(sum(json.loads(row)["correct"] is True for row in rows), work.calls + preflight)
-    ledger = json.loads(trial.measure(*VIALSCOPE, "audit", "run", "--format", "json").output)["total"]
-    served = trial.provider.stats()
-    if (ledger["calls"], ledger["input_tokens"]) != (served["requests"], served["tokens"]["input"]):
-        raise FailedError(f"the ledger says {ledger}, and the provider {served}")
+    with open_run(trial.folder / "run") as store:
+        ledger = [(call.role, call.usage.input_tokens if call.usage else 0) for call in store.calls()]
+    preflights = sum(role == "preflight" for role, _ in ledger)
+    trial.require(sum(json.loads(row)["correct"] is True for row in rows), work.calls + preflights)
+    counted, served = (len(ledger), sum(tokens for _, tokens in ledger)), trial.provider.stats()
+    if counted != (served["requests"], served["tokens"]["input"]):
+        raise FailedError(
+            f"the ledger's calls and input tokens are {counted}, and the provider says {served}"
+        )
     return measured
 
 
