@@ -52,6 +52,13 @@ def no_real_providers():
 
 
 @pytest.fixture(autouse=True, scope="session")
+def own_state_folder(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
 def ctrl_c_works():
     """A shell starts a background job with SIGINT ignored, and the commands under test would inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -189,6 +189,9 @@ class Price(Record):
     def cost(self, usage: Usage) -> float:
         return sum(self.parts(usage).values())
 
+    def times(self, factor: float) -> "Price":
+        return self.replace(**{name: rate * factor for name, rate in self if rate is not None})
+
 
 class InputParts(Record):
     """Estimated tokens of one request, by origin. Only their proportions are used."""
@@ -220,6 +223,7 @@ class Call(Record):
     input_parts: InputParts | None = None
     served_model: OutsideText | None = None  # as the reply names it, which shows where an alias points
     refusal_category: OutsideText | None = None
+    billed: bool = True  # False for a refusal that the provider counts and does not charge for
 
     @property
     def usage_is_unknown(self) -> bool:
@@ -229,7 +233,12 @@ class Call(Record):
     def is_unpriced(self) -> bool:
         """A request that the provider turned away used nothing, so it needs no price."""
         used_nothing = self.usage is not None and not (self.usage.input_tokens or self.usage.output_tokens)
-        return self.price is None and not used_nothing
+        return self.price is None and self.cost_usd is None and not used_nothing
+
+    @property
+    def limit_usd(self) -> float:
+        """What it counts against its attempt's limit. An assumed price must never make a model wrong."""
+        return 0 if self.is_unpriced else self.budget_usd
 
 
 class Spend(Record):
@@ -336,6 +345,15 @@ class SelfReport(Record):
     cost_usd: float | None = None
 
 
+class Conditions(Record):
+    """Where an attempt ran. Attempts of format 1 have none."""
+
+    invocation: int  # from 1, in the order of the run's invocations
+    endpoint: str  # a hash of the address, or "default"
+    sandbox: str | None = None  # its kind
+    image_id: str | None = None
+
+
 class Attempt(Record):
     """One rollout of one arm on one task. It is an `error` until it ends well, so a crash can't score it."""
 
@@ -350,6 +368,7 @@ class Attempt(Record):
     confidence: int | None = None
     started_at: float | None = None
     ended_at: float | None = None
+    conditions: Conditions | None = None
     abandoned: bool = False  # a later attempt took its place; only its spend still counts
     resumptions: tuple[Resumption, ...] = ()
     failures: int = 0  # how many times in a row it has failed without a new turn, interruptions aside

@@ -20,9 +20,15 @@ def plain(text: str, style: str = "") -> Text:
     return Text(printable(text), style=style)
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """A reader that has had enough, as `head` has, ends the printing and not the work."""
+        self.quiet = True
+
+
 def console(*, stderr: bool = False) -> Console:
     """A console that reads no markup. Results go to stdout, progress to stderr."""
-    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    made = _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not made.is_terminal:
         made.width = max(made.width, _PIPED_WIDTH)
     return made

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from vialscope.errors import InputError
-from vialscope.models.catalog import split_name
-from vialscope.models.metering.prices import PriceBook, read_prices
+from vialscope.models.catalog import retirement, split_name
+from vialscope.models.metering.prices import PriceBook, Service, read_prices
 from vialscope.models.transport.litellm_loader import load_litellm
 from vialscope.records import Price
 
@@ -63,15 +63,15 @@ def test_tiers_and_surcharges():
         12,
         18,
     ]
-    assert price("gpt-5.6-sol", 300_000, {"service_tier": "flex"}).input == 5
-    assert price("gpt-5.6-sol", 0, {"service_tier": "priority"}).input == 10
-    assert price("claude-opus-5", 0, {"speed": "fast"}).output == 50
+    assert price("gpt-5.6-sol", 300_000, Service("flex")).input == 5
+    assert price("gpt-5.6-sol", 0, Service("priority")).input == 10
+    assert price("claude-opus-5", 0, Service(surcharges=("fast",))).output == 50
     assert price("claude-opus-5").cache_write_1h == 10
 
 
 def test_deprecation():
-    assert "2026-11-30" in PriceBook().deprecation("anthropic/claude-sonnet-4-5")
-    assert PriceBook().deprecation("openai/my-vlm") is None
+    assert "2026-11-30" in retirement("anthropic/claude-sonnet-4-5")
+    assert retirement("openai/my-vlm") is None
 
 
 def test_a_file_as_saved_on_windows_overrides_the_table(tmp_path):

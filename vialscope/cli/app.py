@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from vialscope.cli.interrupts import INTERRUPTED, interrupting_once
 from vialscope.cli.open_files import allow_many_open_files
 from vialscope.errors import InputError, VialscopeError
 
@@ -78,14 +79,25 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does, for a terminal that isn't UTF-8
     allow_many_open_files()
     try:
-        build_app()(arguments, prog_name="vialscope")
+        with interrupting_once():
+            build_app()(arguments, prog_name="vialscope")
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(INTERRUPTED)
     except BrokenPipeError:
-        # The reader has had enough, as `head` does. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        pass  # the reader has had enough, as `head` does
     except (VialscopeError, OSError) as error:
         from vialscope.terminal import say
 
         say(f"Error: {error}", "red")
         sys.exit(2 if isinstance(error, InputError | FileNotFoundError | PermissionError) else 1)
+    finally:
+        _flush_output()
+
+
+def _flush_output() -> None:
+    """Python would complain of a closed pipe when it flushes at exit, and change the exit code."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -40,7 +40,8 @@ def run(
         int | None, Option("--concurrency", "-n", help="Attempts at a time for each model. Default: 8.")
     ] = None,
     judge: Annotated[
-        str | None, Option(metavar="MODEL|rules", help="Grades open questions. Default: gpt-5-mini.")
+        str | None,
+        Option(metavar="MODEL|rules", help="Grades open questions. Default: a small model of your provider."),
     ] = None,
     sandbox: Annotated[
         str | None,
@@ -83,9 +84,15 @@ def run(
     retry: Annotated[
         Many, Option(metavar="STATUS", help="Also redo attempts that ended no_response, no_answer or limit.")
     ] = None,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Show the plan and a rough cost; call nothing.")
-    ] = False,
+    allow_changes: Annotated[
+        Many,
+        Option(
+            "--allow-change",
+            metavar="endpoint|sandbox|image",
+            help="Resume though this has changed. Repeats.",
+        ),
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the plan and its cost; call nothing.")] = False,
 ) -> None:
     """Ask every question of every arm, grade, and report. The same command resumes."""
     given = {name: value for name, value in locals().items() if value is not None and value != []}

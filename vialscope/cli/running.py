@@ -1,15 +1,12 @@
 """What `run` and `demo` share: run, print the report, and say how to go on."""
 
 import shlex
-import signal
-import threading
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from vialscope.analysis.render.terminal import print_summary
 from vialscope.analysis.report.build import build_report
+from vialscope.cli.interrupts import INTERRUPTED
 from vialscope.formatting import counted
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.running.orchestrate import run_experiment
@@ -18,18 +15,16 @@ from vialscope.store.folder import open_run
 from vialscope.store.results import load_run
 from vialscope.terminal import console, say
 
-INTERRUPTED = 130
 _MOST_REASONS = 5
 
 
 def run_and_report(experiment: Experiment) -> int:
     """Returns the exit code."""
     try:
-        with _sigterm_interrupts():
-            stopped_by = run_experiment(experiment)
+        stopped_by = run_experiment(experiment)
     except KeyboardInterrupt:
         say(
-            f"Interrupted. All that had ended is kept in {experiment.output}; the same command goes on.",
+            f"Interrupted. All that was paid for is kept in {experiment.output}; the same command goes on.",
             "yellow",
         )
         return INTERRUPTED
@@ -60,15 +55,3 @@ def _explain(run: RunData, folder: Path, stopped_by: Exception | None) -> int:
         say(f"The run stopped: {stopped_by}", "red")
     say("None of them counts against the model. The command that planned them goes on from here.")
     return 1
-
-
-@contextmanager
-def _sigterm_interrupts() -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)

@@ -1,5 +1,6 @@
 """litellm's table of models, read from its file, since importing litellm takes seconds."""
 
+import datetime
 import functools
 import importlib.util
 import json
@@ -34,6 +35,16 @@ def facts(model: str) -> Mapping[str, Any]:
     # The table divides some providers, as into bedrock_converse and vertex_ai-language-models.
     owner = row.get("litellm_provider", "").partition("-")[0].removesuffix("_converse").removesuffix("_chat")
     return row if owner == provider else {}
+
+
+def retirement(model: str) -> str | None:
+    """A warning, if the model is past the date on which its provider meant to retire it."""
+    row = facts(model)
+    date = row.get("deprecation_date")
+    if date is None or date > datetime.date.today().isoformat():
+        return None
+    successor = f"; its successor is {row['successor_model']}" if "successor_model" in row else ""
+    return f"{model} is past its deprecation date ({date}), so its provider may no longer serve it{successor}"
 
 
 def _row(name: str) -> Mapping[str, Any]:

@@ -26,7 +26,7 @@ class ModelPool:
         self._store = store
         self._fitter = ImageFitter(store.blobs)
         self._concurrency = concurrency
-        self._budget = Budget(
+        self.budget = Budget(
             max_cost_usd, used_usd=store.budget_used(), known_usd=total_spend(store).cost_usd
         )
         self._traffic: defaultdict[tuple[ModelName, str | None], Traffic] = defaultdict(Traffic)
@@ -36,12 +36,12 @@ class ModelPool:
     @property
     def spent_usd(self) -> float:
         """The known cost of the whole run, earlier invocations included."""
-        return self._budget.known_usd
+        return self.budget.known_usd
 
     @property
     def estimated_usd(self) -> float:
-        """What calls of unknown usage count against the budget."""
-        return self._budget.used_usd - self._budget.known_usd
+        """What calls of unknown usage or price count against the budget."""
+        return self.budget.used_usd - self.budget.known_usd
 
     def model(self, spec: ModelSpec) -> Model:
         endpoint = self.endpoint(spec)
@@ -55,7 +55,7 @@ class ModelPool:
         if key not in self._endpoints:
             traffic = self._traffic[split_name(spec.model), base_url_of(spec)]
             traffic.rate_limiter.restrict(spec.concurrency or self._concurrency, spec.requests_per_minute)
-            self._endpoints[key] = MeteredEndpoint(spec, self._store, self.prices, self._budget, traffic)
+            self._endpoints[key] = MeteredEndpoint(spec, self._store, self.prices, self.budget, traffic)
         return self._endpoints[key]
 
     async def aclose(self) -> None:

@@ -23,7 +23,7 @@ class Blobs:
     def put(self, data: bytes) -> str:
         digest = digest_of(data)
         target = self.path(digest)
-        if target.exists() and target.stat().st_size == len(data):
+        if target.exists() and target.read_bytes() == data:  # a damaged copy is written again
             return digest
         # Renamed into place, so that a kill never leaves half a blob under its name.
         unfinished = target.with_name(f"{uuid.uuid4().hex}.part")
@@ -47,7 +47,7 @@ class Blobs:
         return self._existing(digest).stat().st_size
 
     def copy_from(self, other: "Blobs", digest: str) -> None:
-        if not self.path(digest).exists():
+        if other.path(digest).exists() or not self.path(digest).exists():
             self.put(other.get(digest))
 
     def path(self, digest: str) -> Path:

@@ -1,7 +1,9 @@
 """Opening a run folder: to read it, to add a user's verdicts, or as its one orchestrator."""
 
 import os
+import shutil
 import sqlite3
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -14,6 +16,7 @@ from vialscope.store.blobs import Blobs
 from vialscope.store.migrations import format_of, migrate, newest_format
 from vialscope.store.store import Store
 from vialscope.store.unfinished import end_killed_attempts
+from vialscope.store.write_ahead_log import LOG, checkpoint, refuse_without_log
 
 # `annotate` writes beside a live run; `own` takes the lock; `create` also makes the folder.
 Mode = Literal["read", "annotate", "own", "create"]
@@ -50,7 +53,8 @@ def open_run(folder: Path, mode: Mode = "read") -> Iterator[Store]:
         if mode in ("own", "create"):
             stack.enter_context(_lock(folder))
         try:
-            database = stack.enter_context(closing(_connect(folder, mode)))
+            refuse_without_log(folder / _DATABASE)
+            database = _connect(folder, mode, stack)
             if format_of(database) > newest_format():
                 raise InputError(
                     f"{folder} has format {format_of(database)}, and this vialscope reads up to format "
@@ -93,18 +97,35 @@ def _lock(folder: Path) -> Iterator[None]:
         raise InputError(
             f"another vialscope is working on {folder}; wait for it to end, or stop it"
         ) from None
+    except OSError as error:
+        raise InputError(f"can't write to {folder}: {error.strerror}; work on a copy of it") from error
     with held:
         yield
 
 
-def _connect(folder: Path, mode: Mode) -> sqlite3.Connection:
-    access = "mode=rwc" if mode == "create" else "mode=rw"
-    if mode == "read":
-        # WAL readers make files beside the database, which a read-only folder can't take.
-        frozen = not os.access(folder, os.W_OK) and not (folder / f"{_DATABASE}-wal").exists()
-        access = "immutable=1" if frozen else "mode=ro"
-    address = f"{(folder / _DATABASE).resolve().as_uri()}?{access}"
-    return sqlite3.connect(address, uri=True, isolation_level=None, timeout=30)
+def _connect(folder: Path, mode: Mode, stack: ExitStack) -> sqlite3.Connection:
+    def connect(folder: Path, access: str) -> sqlite3.Connection:
+        address = f"{(folder / _DATABASE).resolve().as_uri()}?{access}"
+        return stack.enter_context(
+            closing(sqlite3.connect(address, uri=True, isolation_level=None, timeout=30))
+        )
+
+    if mode != "read":
+        return connect(folder, "mode=rwc" if mode == "create" else "mode=rw")
+    if os.access(folder, os.W_OK):
+        return connect(folder, "mode=ro")
+    if not (folder / LOG).exists():
+        return connect(folder, "immutable=1")
+    try:
+        database = connect(folder, "mode=ro")
+        format_of(database)
+        return database
+    except sqlite3.OperationalError:
+        # To read the log, SQLite has to make an index beside it, which a read-only folder can't take.
+        copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="vialscope-run-")))
+        for name in (_DATABASE, LOG):
+            shutil.copyfile(folder / name, copy / name)
+        return connect(copy, "mode=ro")
 
 
 def _in_newest_format(database: sqlite3.Connection) -> sqlite3.Connection:
@@ -120,7 +141,8 @@ def _in_newest_format(database: sqlite3.Connection) -> sqlite3.Connection:
 def _prepare_for_writing(database: sqlite3.Connection) -> None:
     database.execute("PRAGMA journal_mode = WAL")
     database.execute("PRAGMA synchronous = NORMAL")
-    # A checkpoint waits for the disk and holds up every attempt, so let the log reach 40 MB and not 4.
-    database.execute("PRAGMA wal_autocheckpoint = 10000")
+    database.execute("PRAGMA wal_autocheckpoint = 0")  # the store makes its own
+    database.execute("PRAGMA journal_size_limit = 0")
     migrate(database)
+    checkpoint(database)
     database.execute("PRAGMA foreign_keys = ON")

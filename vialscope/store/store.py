@@ -10,10 +10,24 @@ from typing import Any, TypeVar
 from pydantic import JsonValue, ValidationError
 
 from vialscope.errors import FatalError, InputError
-from vialscope.records import Arm, Attempt, Call, Invocation, JournalEntry, Label, Record, Step, Task, Verdict
+from vialscope.records import (
+    Arm,
+    Attempt,
+    Call,
+    Invocation,
+    JournalEntry,
+    Label,
+    Record,
+    Role,
+    Step,
+    Task,
+    Verdict,
+)
 from vialscope.store.blobs import Blobs
+from vialscope.store.write_ahead_log import checkpoint, checkpoint_is_due
 
 R = TypeVar("R", bound=Record)
+_INSERTS_BETWEEN_CHECKS = 256
 
 
 class Store:
@@ -21,9 +35,12 @@ class Store:
         self.folder = folder
         self.blobs = blobs
         self._database = database
+        self._inserts = 0
 
     def query(self, sql: str, *values: Any) -> sqlite3.Cursor:
         try:
+            if self._inserts >= _INSERTS_BETWEEN_CHECKS and not self._database.in_transaction:
+                self._checkpoint_if_due()
             return self._database.execute(sql, values)
         except sqlite3.DatabaseError as error:
             raise FatalError(f"the run's database in {self.folder} failed: {error}") from error
@@ -45,8 +62,10 @@ class Store:
     def set_setting(self, name: str, value: JsonValue) -> None:
         self.query("REPLACE INTO settings VALUES (?, ?)", name, json.dumps(value))
 
-    def add_invocation(self, invocation: Invocation) -> None:
+    def add_invocation(self, invocation: Invocation) -> int:
+        """Returns its number, from 1."""
         self._insert("invocations", invocation)
+        return int(self.query("SELECT count(*) FROM invocations").fetchone()[0])
 
     def invocations(self) -> list[Invocation]:
         return list(self._select(Invocation, "invocations"))
@@ -149,6 +168,19 @@ class Store:
     def budget_used(self) -> float:
         return float(self.query("SELECT total(budget_usd) FROM calls").fetchone()[0])
 
+    def budget_used_by(self, attempt_id: str, role: Role) -> float:
+        spent = "SELECT total(budget_usd) FROM calls WHERE attempt_id = ? AND role = ?"
+        return float(self.query(spent, attempt_id, role).fetchone()[0])
+
+    def served_models(self) -> dict[str, str]:
+        """By arm, the model that first answered for it, where the provider names one."""
+        rows = self.query(
+            "SELECT arm, json_extract(calls.record, '$.served_model') AS served, min(calls.id) "
+            "FROM calls JOIN attempts ON attempts.id = attempt_id "
+            "WHERE role = 'solver' AND served IS NOT NULL GROUP BY arm"
+        )
+        return {arm: served for arm, served, _ in rows}
+
     def add_verdict(self, verdict: Verdict) -> None:
         columns = verdict.model_dump(include={"task_id", "candidate", "judge", "basis", "correct"})
         self._insert("verdicts", verdict, **columns)
@@ -166,7 +198,13 @@ class Store:
     def labels(self) -> list[Label]:
         return list(self._select(Label, "labels"))
 
+    def _checkpoint_if_due(self) -> None:
+        self._inserts = 0
+        if checkpoint_is_due(self.folder):
+            checkpoint(self._database)
+
     def _insert(self, table: str, record: Record, /, **columns: Any) -> None:
+        self._inserts += 1
         names, marks = ", ".join([*columns, "record"]), ", ".join("?" * (len(columns) + 1))
         self.query(
             f"INSERT INTO {table} ({names}) VALUES ({marks})", *columns.values(), record.model_dump_json()

@@ -15,6 +15,7 @@ class Costs(Record):
     cache_write: float
     output: float  # reasoning included
     reasoning: float | None
+    unsplit: float  # stated by the provider as one sum, for a model whose rates are unknown
 
 
 class Breakdown(Total):
@@ -43,6 +44,8 @@ class Tally:
         counts["unknown_usage_calls"] += call.usage_is_unknown
         counts["unpriced_calls"] += call.is_unpriced
         self._dollars["cost_usd"] += call.cost_usd or 0
+        if not (usage and call.price):
+            self._dollars["unsplit"] += call.cost_usd or 0
         if usage is None:
             return
         for name in (

@@ -22,7 +22,7 @@ def new_prices(overrides: Mapping[str, JsonValue], models: Iterable[str]) -> dic
 
 def repriced(calls: Iterable[Call], prices: Mapping[str, Price]) -> Iterator[Call]:
     for call in calls:
-        if price := prices.get(call.model):
+        if call.billed and (price := prices.get(call.model)):
             yield call.model_copy(update={"price": price, "cost_usd": call.usage and price.cost(call.usage)})
         else:
             yield call

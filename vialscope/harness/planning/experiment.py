@@ -15,7 +15,6 @@ from vialscope.models.spec import ModelSpec
 from vialscope.records import Limits, Record
 from vialscope.sandbox.resources import Resources
 
-DEFAULT_JUDGE = "gpt-5-mini"
 DEFAULT_MAX_COST_USD = 25.0
 _LIMITS = Limits()
 
@@ -77,7 +76,7 @@ class Experiment(Record):
     domains: Names = ()
     columns: dict[str, str] = {}
 
-    judge: NamedModel | None = None  # default: the run's present judge, or DEFAULT_JUDGE
+    judge: NamedModel | None = None  # default: the run's present judge, or one from default_models
     classifier: NamedModel | None = None
     classifier_fallback: NamedModel | None = None
     prices: Place | dict[str, Any] | None = None  # a file, or its tables in place
@@ -91,6 +90,10 @@ class Experiment(Record):
     command_timeout: float = Field(_LIMITS.command_timeout_s, gt=0)
     retry: Annotated[
         tuple[Literal["no_answer", "no_response", "limit", "error"], ...], BeforeValidator(_listed)
+    ] = ()
+
+    allow_changes: Annotated[
+        tuple[Literal["endpoint", "sandbox", "image"], ...], BeforeValidator(_listed)
     ] = ()
 
     sandbox: str = "docker"

@@ -31,7 +31,7 @@ class ArmPlan:
 
 @dataclass(frozen=True)
 class PlannedAttempt:
-    """The place of one attempt."""
+    """One rollout of one arm on one task."""
 
     arm_plan: ArmPlan
     task: Task
@@ -59,6 +59,10 @@ class Plan:
     @property
     def needs_judge(self) -> bool:
         return any(task.kind == "open" for task in self.tasks)
+
+    @property
+    def solvers(self) -> list[ModelSpec]:
+        return list({arm_plan.arm.label: arm_plan.spec for arm_plan in self.arms}.values())
 
     @property
     def attempts(self) -> int:

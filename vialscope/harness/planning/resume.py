@@ -57,7 +57,7 @@ def store_plan(store: Store, plan: Plan) -> None:
                 store.add_arm(arm_plan.arm)
         for planned in plan.planned_attempts():
             attempt = store.attempt_at(*planned.key)
-            if attempt is None or (attempt.started_at is not None and is_to_do(attempt, plan)):
+            if attempt is None or (attempt.status != "error" and is_to_do(attempt, plan)):
                 store.add_attempt(*planned.key)
 
 

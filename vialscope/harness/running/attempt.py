@@ -14,7 +14,7 @@ from vialscope.grader.extraction import as_asked, extract
 from vialscope.harness.planning.plan import PlannedAttempt
 from vialscope.harness.running.continuation import after_fault, attempt_to_run
 from vialscope.models.messages import NoResponseError
-from vialscope.models.metering.account import Account, LimitReachedError
+from vialscope.models.metering.account import Account, LimitReachedError, Supervisor
 from vialscope.models.pool import ModelPool
 from vialscope.records import Attempt, Question, Resumption
 from vialscope.sandbox.protocol import Sandbox, SandboxError
@@ -33,7 +33,12 @@ class _Ending:
 
 
 async def run_attempt(
-    store: Store, pool: ModelPool, planned: PlannedAttempt, attempt: Attempt, sandbox: Sandbox | None
+    store: Store,
+    pool: ModelPool,
+    planned: PlannedAttempt,
+    attempt: Attempt,
+    sandbox: Sandbox | None,
+    supervisor: Supervisor,
 ) -> Attempt:
     """Start the attempt, or go on from its steps. The one returned may have taken its place.
 
@@ -48,6 +53,7 @@ async def run_attempt(
     store.update_attempt(attempt)
     # A direct attempt that has not started has nothing on record, and there may be thousands a minute.
     job = _job(store, pool, planned, attempt, has_record=started or agent is not None)
+    job.account.supervisor = supervisor
     turns_before = job.recorder.activity.turns
     try:
         if agent and sandbox:
@@ -97,7 +103,7 @@ def _job(store: Store, pool: ModelPool, planned: PlannedAttempt, attempt: Attemp
         replies = {entry.call_id for entry in store.journal(attempt.id)}
         paid = {call.id for call in store.calls(attempt.id) if call.id in replies}
         for call_id in paid | {step.call_id for step in earlier if step.call_id}:
-            account.charge(store.call(call_id).budget_usd, lost=False)
+            account.charge(store.call(call_id).limit_usd, lost=False)
     recorder = Recorder(store, attempt.id, account.clock, earlier)
     return Job(question, limits, pool.model(planned.arm_plan.spec), pool, account, recorder, journal)
 

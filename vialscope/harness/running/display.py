@@ -85,7 +85,7 @@ def _spend(progress: Progress) -> str:
     if progress.spend_is_partial:
         spend = f"{spend} on priced models" if spent else "spend unknown"
     if estimated > 1e-9:
-        spend += f", and about {dollars(estimated)} on calls of unknown usage"
+        spend += f", and {dollars(estimated)} counted for calls of unknown usage or price"
     return spend
 
 

@@ -4,7 +4,7 @@ import asyncio
 import platform
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AsyncExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -12,6 +12,8 @@ from pathlib import Path
 from vialscope.errors import FatalError
 from vialscope.formatting import counted
 from vialscope.grader.grading import Grader
+from vialscope.harness.planning.conditions import check_conditions, conditions_of
+from vialscope.harness.planning.default_models import default_judge
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.planning.model_setup import (
     check_prices,
@@ -20,14 +22,20 @@ from vialscope.harness.planning.model_setup import (
     price_book,
     refuse_another_basis,
 )
-from vialscope.harness.planning.plan import Plan, PlannedAttempt, make_plan
+from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt, make_plan
+from vialscope.harness.planning.remembered import remember
 from vialscope.harness.planning.resume import attempts_to_do, refuse_changes, store_plan
 from vialscope.harness.running.background import run_in_background
 from vialscope.harness.running.display import displayed
 from vialscope.harness.running.progress import Progress
 from vialscope.harness.running.sandboxes import SandboxPools, backends_for
 from vialscope.harness.running.schedule import Scheduler, first_cause, ungraded_in
+from vialscope.harness.running.served_model import ServedModels
+from vialscope.harness.running.supervision import Supervision
+from vialscope.models.catalog import retirement
+from vialscope.models.metering.budget import BudgetError
 from vialscope.models.pool import ModelPool
+from vialscope.models.spec import ModelSpec
 from vialscope.records import STAND_IN, Invocation
 from vialscope.store.blobs import Blobs
 from vialscope.store.folder import is_run, open_run
@@ -45,8 +53,8 @@ def run_experiment(experiment: Experiment) -> FatalError | None:
 @contextmanager
 def checked_plan(experiment: Experiment, progress: Progress) -> Iterator[Plan]:
     """The plan, checked against the run folder and the prices. It writes nothing that lasts."""
-    with tempfile.TemporaryDirectory(prefix="vialscope-tasks-") as staging:
-        plan = make_plan(experiment, Blobs(Path(staging)), progress.note)
+    with tempfile.TemporaryDirectory(prefix="vialscope-tasks-") as folder:
+        plan = make_plan(experiment, Blobs(Path(folder)), progress.note)
         for warning in plan.warnings:
             progress.warn(warning)
         backends = backends_for(plan).values()
@@ -59,12 +67,12 @@ def checked_plan(experiment: Experiment, progress: Progress) -> Iterator[Plan]:
         with earlier_run(experiment) as store:
             if store:
                 refuse_changes(store, plan)
-            judge = choose_judge(experiment.judge, store) if plan.needs_judge else None
-            models = [arm_plan.spec for arm_plan in plan.arms]
+                check_conditions(store, plan, _arms_of(attempts_to_do(store, plan)), {})
+            judge = choose_judge(experiment.judge, store, plan.solvers) if plan.needs_judge else None
             progress.spend_is_partial = not check_prices(
                 experiment,
                 price_book(experiment.prices, store),
-                models,
+                plan.solvers,
                 [judge] if judge else [],
                 progress.warn,
             )
@@ -89,25 +97,39 @@ async def _orchestrate(experiment: Experiment, progress: Progress) -> FatalError
         pool = await stack.enter_async_context(
             open_model_pool(store, experiment.prices, experiment.max_cost, experiment.concurrency)
         )
-        judge = choose_judge(experiment.judge, store)
-        grader = Grader(store, pool.model(judge) if judge else None, plan.prompts)
-        if experiment.judge is None and experiment.prompts is None:
-            refuse_another_basis(store, grader)
-
         to_do = list(attempts_to_do(store, plan))
-        sandboxes = SandboxPools(plan, to_do)
+        arms, sandboxes = _arms_of(to_do), SandboxPools(plan, to_do)
+        judge = choose_judge(experiment.judge, store, plan.solvers)
+        began = time.time()
         try:
             async with asyncio.TaskGroup() as checks:
+                judging = checks.create_task(_working_judge(store, plan, pool, judge, to_do, progress))
                 checks.create_task(sandboxes.open(stack, progress.note))
-                checks.create_task(_preflight(store, pool, grader, to_do))
+                # Only what this command will use is tried, so a finished run needs no key.
+                for spec in {arm_plan.arm.label: arm_plan.spec for arm_plan in arms}.values():
+                    checks.create_task(pool.model(spec).preflight())
         except ExceptionGroup as faults:
             raise first_cause(faults) from None
-        progress.note(_opening_line(plan, len(to_do)))
+        judge, grader = judging.result()
+        for change in check_conditions(store, plan, arms, sandboxes.image_ids):
+            progress.warn(change)
+        served = ServedModels(store)
+        for arm_plan in arms:
+            served.check_preflight(arm_plan.arm, began)
+        progress.note(_opening_line(plan, len(to_do), grader.name))
         del to_do
 
         store_plan(store, plan)
         set_judge(store, grader.name, grader.basis)
-        store.add_invocation(_invocation(plan, grader, sandboxes.versions))
+        for spec in plan.solvers:
+            remember(store, "solver", spec)
+        if judge:
+            remember(store, "judge", judge)
+        invocation = store.add_invocation(_invocation(plan, grader, sandboxes.versions))
+        conditions = {
+            one.arm.name: conditions_of(plan, one, invocation, sandboxes.image_ids.get(one.arm.name))
+            for one in plan.arms
+        }
         run = load_run(store)
         if others := len(run.results) - plan.attempts:
             progress.note(
@@ -117,29 +139,58 @@ async def _orchestrate(experiment: Experiment, progress: Progress) -> FatalError
         progress.begin(run, [arm_plan.arm.name for arm_plan in plan.arms])
         ungraded = ungraded_in(run)
         del run
+        supervision = Supervision(store, plan, pool, judge, served)
         try:
-            await Scheduler(store, plan, pool, grader, sandboxes, progress).run(ungraded)
+            await Scheduler(store, plan, pool, grader, sandboxes, progress, supervision, conditions).run(
+                ungraded
+            )
         except FatalError as stop:
             return stop
     return None
 
 
-async def _preflight(store: Store, pool: ModelPool, grader: Grader, to_do: list[PlannedAttempt]) -> None:
-    """Only what this command will use is tried, so a finished run needs no key."""
-    specs = {planned.arm_plan.arm.label: planned.arm_plan.spec for planned in to_do}
+def _arms_of(attempts: Iterable[PlannedAttempt]) -> list[ArmPlan]:
+    return list({planned.arm_plan.arm.name: planned.arm_plan for planned in attempts}.values())
+
+
+async def _working_judge(
+    store: Store,
+    plan: Plan,
+    pool: ModelPool,
+    judge: ModelSpec | None,
+    to_do: list[PlannedAttempt],
+    progress: Progress,
+) -> tuple[ModelSpec | None, Grader]:
+    """The judge, tried if it will be needed. One that has been retired since the run began is replaced."""
+    experiment = plan.experiment
+    grader = Grader(store, pool.model(judge) if judge else None, plan.prompts)
     same_judge = store.setting("judge") == {"name": grader.name, "basis": grader.basis}
     run = load_run(store)
     to_grade = [task for task, _ in ungraded_in(run)] if same_judge else list(run.tasks.values())
-    async with asyncio.TaskGroup() as checks:
-        for spec in specs.values():
-            checks.create_task(pool.model(spec).preflight())
+    try:
+        if experiment.judge is None and experiment.prompts is None:
+            refuse_another_basis(store, grader)
         if any(task.kind == "open" for task in (*to_grade, *(planned.task for planned in to_do))):
-            checks.create_task(grader.preflight())
+            await grader.preflight()
+    except BudgetError:
+        raise
+    except FatalError as error:
+        successor = default_judge(plan.solvers)
+        if experiment.judge or not retirement(grader.name) or successor.model == grader.name:
+            raise
+        progress.warn(f"{error}\n{successor.model} takes its place, and grades every answer of the run.")
+        judge, grader = successor, Grader(store, pool.model(successor), plan.prompts)
+        await grader.preflight()
+    return judge, grader
 
 
-def _opening_line(plan: Plan, to_do: int) -> str:
-    done = plan.attempts - to_do
-    return f"{plan.size_in_words}; {done:,} done already" if done else plan.size_in_words
+def _opening_line(plan: Plan, to_do: int, judge: str) -> str:
+    parts = [plan.size_in_words]
+    if done := plan.attempts - to_do:
+        parts.append(f"{done:,} done already")
+    if plan.needs_judge:
+        parts.append(f"judge: {judge}")
+    return "; ".join(parts)
 
 
 def _invocation(plan: Plan, grader: Grader, sandbox_versions: dict[str, str]) -> Invocation:

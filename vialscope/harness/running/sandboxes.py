@@ -49,6 +49,7 @@ def backends_for(plan: Plan) -> dict[SandboxKind, Backend]:
 class SandboxPools:
     def __init__(self, plan: Plan, to_do: Iterable[PlannedAttempt]) -> None:
         self.versions: dict[str, str] = {}
+        self.image_ids: dict[str, str] = {}  # by arm, where the back end has images
         self._plan = plan
         self._backends = backends_for(plan)
         self._expected: Counter[SandboxKind] = Counter()
@@ -70,6 +71,9 @@ class SandboxPools:
             versions = await self._backends[kind].prepare(note)
             prefix = f"{kind.image} " if kind.image else ""
             self.versions |= {prefix + name: value for name, value in versions.items()}
+            for arm_plan in self._plan.arms:
+                if "image" in versions and arm_plan.agent.in_sandbox and kind_for(arm_plan) == kind:
+                    self.image_ids[arm_plan.arm.name] = versions["image"]
         wanted = sum(self._wanted.values())
         capacity = min(self._backends[kind].capacity() for kind in self._expected)
         size = max(1, min(wanted, capacity))

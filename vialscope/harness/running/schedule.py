@@ -1,23 +1,25 @@
 """Works through a plan. Each model has its own lane, so a slow provider holds up no other."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack
+from itertools import takewhile
 
 from vialscope.errors import FatalError, InputError
 from vialscope.grader.grading import Grader
 from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
 from vialscope.harness.running.attempt import describe_fault, run_attempt
+from vialscope.harness.running.continuation import SANDBOX_TRIES
 from vialscope.harness.running.progress import Progress
 from vialscope.harness.running.sandboxes import SandboxPools
+from vialscope.harness.running.served_model import ServedModelError
+from vialscope.harness.running.supervision import Supervision
 from vialscope.models.metering.budget import BudgetError
 from vialscope.models.pool import ModelPool
-from vialscope.records import Attempt, RunData, Task
+from vialscope.records import Attempt, Conditions, RunData, Task
 from vialscope.sandbox.protocol import SandboxError
 from vialscope.store.store import Store
 
-# A sandbox can be lost with its node or its engine. A model that keeps wrecking it gets no endless tries.
-_TRIES_WHEN_A_SANDBOX_IS_LOST = 3
 _UNGRADED_PER_WORKER = 4
 # Workers that start together stay in step: all prepare while the provider idles, and then all wait.
 _STAGGER_S = 0.002
@@ -32,12 +34,16 @@ class Scheduler:
         grader: Grader,
         sandboxes: SandboxPools,
         progress: Progress,
+        supervision: Supervision,
+        conditions: Mapping[str, Conditions],  # by arm
     ) -> None:
+        self._supervision, self._conditions = supervision, conditions
         self._store, self._plan, self._pool = store, plan, pool
         self._grader, self._sandboxes, self._progress = grader, sandboxes, progress
         self._group = asyncio.TaskGroup()
         self._grading_room = asyncio.Semaphore(plan.experiment.concurrency * _UNGRADED_PER_WORKER)
-        self._out_of_budget: BudgetError | None = None
+        # By model. These let calls in flight end, which are paid for, and leave the other models alone.
+        self._stops: dict[str | None, FatalError] = {}
 
     async def run(self, ungraded: Sequence[tuple[Task, Attempt]]) -> None:
         """Raises the FatalError that stopped the run, if one did."""
@@ -51,11 +57,11 @@ class Scheduler:
                     self._group.create_task(self._run_lane(label, arms))
         except ExceptionGroup as faults:
             raise first_cause(faults) from None
-        if self._out_of_budget:
-            raise self._out_of_budget
+        for stop in self._stops.values():
+            raise stop
 
     async def _run_lane(self, label: str, arms: list[ArmPlan]) -> None:
-        waiting = self._not_started(arms)
+        waiting = takewhile(lambda _: label not in self._stops, self._queue(arms))
         async with asyncio.TaskGroup() as lane:
             for _ in range(self._plan.concurrency(arms[0])):
                 worker = lane.create_task(self._work(waiting))
@@ -64,22 +70,25 @@ class Scheduler:
                     break  # nothing is left to start
         self._sandboxes.hand_over_share(label)
 
-    def _not_started(self, arms: list[ArmPlan]) -> Iterator[tuple[PlannedAttempt, Attempt]]:
-        for planned in self._plan.planned_attempts(arms):
-            if self._out_of_budget:
-                return
-            attempt = self._store.attempt_at(*planned.key)
-            if attempt and attempt.started_at is None:
-                yield planned, attempt
+    def _queue(self, arms: list[ArmPlan]) -> Iterator[tuple[PlannedAttempt, Attempt]]:
+        """First the attempts that were interrupted, whose turns are paid for, and last those that failed."""
+        failures = _failures(self._store)
+        attempts = (
+            (planned, attempt)
+            for planned in self._plan.planned_attempts(arms)
+            if (attempt := self._store.attempt_at(*planned.key)) and attempt.status == "error"
+        )
+        if not failures:
+            return attempts
+        return iter(sorted(attempts, key=lambda pair: failures.get(pair[0].key, 0)))
 
     async def _work(self, waiting: Iterator[tuple[PlannedAttempt, Attempt]]) -> None:
         for planned, attempt in waiting:
             tally = self._progress.tallies[attempt.arm]
             try:
                 ended = await self._attempt(planned, attempt)
-            except BudgetError as error:
-                # Calls in flight are paid for, so they are left to end.
-                self._out_of_budget = error
+            except (BudgetError, ServedModelError) as error:
+                self._stops.setdefault(planned.arm_plan.arm.label, error)
                 return
             except (FatalError, InputError):
                 raise
@@ -97,26 +106,27 @@ class Scheduler:
                 await self._start_grading(planned.task, ended)
 
     async def _attempt(self, planned: PlannedAttempt, attempt: Attempt) -> Attempt:
-        for _ in range(_TRIES_WHEN_A_SANDBOX_IS_LOST - 1):
+        for _ in range(SANDBOX_TRIES - 1):
             try:
                 return await self._try(planned, attempt)
             except SandboxError as error:
-                self._progress.warn(f"{attempt.id} lost its sandbox, and starts again in a new one: {error}")
+                self._progress.warn(f"{attempt.id} lost its sandbox, and goes on in a new one: {error}")
                 self._sandboxes.expect_another(planned.arm_plan)
-                with self._store.transaction():
-                    attempt = self._store.add_attempt(*planned.key)
+                attempt = self._store.attempt_at(*planned.key) or attempt
         return await self._try(planned, attempt)
 
     async def _try(self, planned: PlannedAttempt, attempt: Attempt) -> Attempt:
-        async with AsyncExitStack() as stack:
+        arm_plan = planned.arm_plan
+        async with self._supervision.admitted(planned, attempt) as supervisor, AsyncExitStack() as stack:
             sandbox = (
-                await stack.enter_async_context(self._sandboxes.sandbox(planned.arm_plan))
-                if planned.arm_plan.agent.in_sandbox
+                await stack.enter_async_context(self._sandboxes.sandbox(arm_plan))
+                if arm_plan.agent.in_sandbox
                 else None
             )
-            if self._out_of_budget:
-                raise self._out_of_budget
-            return await run_attempt(self._store, self._pool, planned, attempt, sandbox)
+            if stop := self._stops.get(arm_plan.arm.label):
+                raise stop
+            attempt = attempt.replace(conditions=self._conditions[arm_plan.arm.name])
+            return await run_attempt(self._store, self._pool, planned, attempt, sandbox, supervisor)
 
     async def _grade_earlier(self, ungraded: Sequence[tuple[Task, Attempt]]) -> None:
         for task, attempt in ungraded:
@@ -124,6 +134,7 @@ class Scheduler:
 
     async def _start_grading(self, task: Task, attempt: Attempt) -> None:
         """Grading holds no sandbox and no worker, unless the judge falls far behind."""
+        self._supervision.expect_verdict(task)
         await self._grading_room.acquire()
         self._group.create_task(self._grade(task, attempt))
 
@@ -131,14 +142,31 @@ class Scheduler:
         try:
             verdict = await self._grader.grade(task, attempt.candidate or "", attempt.id)
         except BudgetError as error:
-            self._out_of_budget = error
+            self._stops.setdefault(None, error)
             return
         finally:
+            self._supervision.end_verdict(task, attempt)
             self._grading_room.release()
         if verdict is None:
             self._progress.warn(f"{attempt.id} is left ungraded: {self._grader.last_failure}")
         elif tally := self._progress.tallies.get(attempt.arm):
             tally.score(verdict.correct)
+
+
+def _failures(store: Store) -> dict[tuple[str, str, int], int]:
+    """For each attempt that began and did not end: its failures, or -1 if it was only interrupted.
+
+    A run may be stopped while it retries a request that always fails, which only the ledger shows.
+    """
+    rows = store.query(
+        "SELECT arm, task_id, rollout, json_extract(record, '$.failures'), ("
+        "  SELECT outcome IN ('failed', 'rate_limited')"
+        "  OR (outcome = 'cut_off' AND json_extract(record, '$.retry'))"
+        "  FROM calls WHERE attempt_id = attempts.id ORDER BY id DESC LIMIT 1"
+        ") FROM attempts WHERE status = 'error' AND NOT abandoned "
+        "AND json_extract(record, '$.started_at') IS NOT NULL"
+    )
+    return {(arm, task, rollout): failures or failing or -1 for arm, task, rollout, failures, failing in rows}
 
 
 def ungraded_in(run: RunData) -> list[tuple[Task, Attempt]]:

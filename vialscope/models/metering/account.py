@@ -3,9 +3,10 @@
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from vialscope.errors import AttemptError
-from vialscope.records import LimitName, Role
+from vialscope.records import Call, LimitName, Role
 from vialscope.stopwatch import Stopwatch
 
 
@@ -31,6 +32,16 @@ class Clock(Stopwatch):
             raise LimitReachedError("time", f"reached the time limit of {seconds:g} s") from None
 
 
+class Supervisor(Protocol):
+    """The run's say in an attempt's calls. Either method may raise a FatalError."""
+
+    async def before_call(self) -> None:
+        """Returns when the call may be made."""
+
+    def after_call(self, call: Call) -> None:
+        """With its ledger row, before the agent gets the reply."""
+
+
 async def _nothing_on_record(request: str) -> None:
     return None
 
@@ -46,6 +57,7 @@ class Account:
     lost_usd: float = 0.0  # the part of `spent_usd` that went on requests that the provider failed
     # The reply, as JSON, that was paid for before an interruption, by the fingerprint of its request.
     recall: Callable[[str], Awaitable[str | None]] = _nothing_on_record
+    supervisor: Supervisor | None = None
 
     def charge(self, amount_usd: float, *, lost: bool) -> None:
         self.spent_usd += amount_usd

@@ -1,13 +1,14 @@
 """The run's cap on spend."""
 
 import asyncio
+import math
 from collections.abc import Callable
 
 from vialscope.errors import FatalError
 
 
 class BudgetError(FatalError):
-    """The run reached --max-cost."""
+    """--max-cost leaves too little to go on."""
 
 
 class Budget:
@@ -15,12 +16,16 @@ class Budget:
 
     def __init__(self, cap_usd: float | None, *, used_usd: float, known_usd: float) -> None:
         self.cap_usd = cap_usd
-        self.used_usd = used_usd  # calls of unknown usage count at their estimates
+        self.used_usd = used_usd  # calls of unknown usage or price count at their estimates
         self.known_usd = known_usd
         self._held_usd = 0.0
         self._holders = 0
         self._line = asyncio.Lock()
         self._released = asyncio.Event()
+
+    @property
+    def left_usd(self) -> float:
+        return math.inf if self.cap_usd is None else self.cap_usd - self.used_usd
 
     async def hold(self, expected_usd: Callable[[], float]) -> float:
         """Waits until the call fits, or is the only one. Returns what was held, for `release`."""
@@ -41,20 +46,20 @@ class Budget:
         self.used_usd += budget_usd
         self.known_usd += cost_usd or 0
 
-    def _fits(self, amount: float) -> bool:
-        if self.cap_usd is None:
-            return True
-        if self.used_usd >= self.cap_usd:
-            raise BudgetError(self._reached(self.cap_usd))
-        return not self._holders or self.used_usd + self._held_usd + amount <= self.cap_usd
-
-    def _reached(self, cap_usd: float) -> str:
+    def exhausted(self, why: str = "is used up") -> BudgetError:
         estimated = self.used_usd - self.known_usd
-        unknown = f", and about {dollars(estimated)} on calls of unknown usage" if estimated > 1e-9 else ""
-        return (
-            f"the run reached its budget of ${cap_usd:g} ({dollars(self.known_usd)} spent{unknown}). "
+        unknown = f", and {dollars(estimated)} counted for calls of unknown usage or price" * (
+            estimated > 1e-9
+        )
+        return BudgetError(
+            f"the budget of ${self.cap_usd:g} {why} ({dollars(self.known_usd)} spent{unknown}). "
             "To go on, run the same command with a higher --max-cost, or with --max-cost none"
         )
+
+    def _fits(self, amount: float) -> bool:
+        if self.left_usd <= 0:
+            raise self.exhausted()
+        return not self._holders or self._held_usd + amount <= self.left_usd
 
 
 def dollars(amount: float) -> str:

@@ -13,7 +13,7 @@ from vialscope.errors import AttemptError, FatalError
 from vialscope.models.errors import ProviderError
 from vialscope.models.messages import NoResponseError, Receipt
 from vialscope.models.metering.account import Account, LimitReachedError
-from vialscope.models.metering.billing import bill
+from vialscope.models.metering.billing import Billing
 from vialscope.models.metering.budget import Budget
 from vialscope.models.metering.estimates import Forecast, total_tokens
 from vialscope.models.metering.prices import PriceBook
@@ -57,7 +57,7 @@ class MeteredEndpoint:
     ) -> None:
         self.spec = spec
         self._store = store
-        self._prices = prices
+        self.billing = Billing(spec, prices)
         self._budget = budget
         self._traffic = traffic
         self._forecast = Forecast()
@@ -80,11 +80,16 @@ class MeteredEndpoint:
         """
         account.require_funds()
         tokens = total_tokens(input_parts)
-        price = self._prices.price(self.spec.model, tokens, parameters)
+        price = self.billing.price(tokens, parameters)
+        counted = self.billing.budget_price(price)
         async with AsyncExitStack() as admission:
             with account.clock.paused():
+                if account.supervisor:
+                    await account.supervisor.before_call()
                 await admission.enter_async_context(self._traffic.rate_limiter.place())
-                held = await self._budget.hold(lambda: self._forecast.expected_usd(price, tokens, parameters))
+                held = await self._budget.hold(
+                    lambda: self._forecast.expected_usd(counted, tokens, parameters)
+                )
                 admission.callback(self._budget.release, held)
             account.require_funds()
             row = self._store.begin_call(
@@ -96,7 +101,7 @@ class MeteredEndpoint:
                     retry=retry,
                     started_at=time.time(),
                     price=price,
-                    budget_usd=self._forecast.cautious_usd(price, tokens, parameters),
+                    budget_usd=self._forecast.cautious_usd(counted, tokens, parameters),
                     input_parts=input_parts,
                 )
             )
@@ -145,7 +150,7 @@ class MeteredEndpoint:
             served_model=call.receipt.served_model,
             refusal_category=call.receipt.refusal_category,
         )
-        row = bill(row, call.receipt, self.spec, self._prices)
+        row = self.billing.bill(row, call.receipt)
         if row.usage and (row.usage.input_tokens or row.usage.output_tokens):
             self._forecast.learn(row.usage, row.budget_usd, is_typical=account.role != "preflight")
         # A malformed tool call is the model's answer; a malformed body, which has an error, is not.
@@ -156,8 +161,10 @@ class MeteredEndpoint:
             self._traffic.rate_limiter.widen()
             self._traffic.outage.end()
         self._budget.charge(row.budget_usd, row.cost_usd)
-        account.charge(row.budget_usd, lost=not answered)
+        account.charge(row.limit_usd, lost=not answered)
         self._store.end_call(row)
+        if account.supervisor:
+            account.supervisor.after_call(row)
 
     def _meaning(self, error: ProviderError, patience: Retrier) -> Exception:
         model, said = self.spec.model, self.redact(str(error))

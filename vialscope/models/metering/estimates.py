@@ -61,7 +61,7 @@ def total_tokens(parts: InputParts) -> int:
 
 
 class Forecast:
-    """What a model's next call may cost, going by its recent ones. With no price, nothing can be said."""
+    """What a model's next call may cost, going by its recent ones."""
 
     def __init__(self) -> None:
         self._peak_output: float | None = None
@@ -72,21 +72,17 @@ class Forecast:
         if is_typical:
             self._peak_output = max(usage.output_tokens, (self._peak_output or 0) * _FADING)
 
-    def expected_usd(self, price: Price | None, tokens: int, parameters: Mapping[str, JsonValue]) -> float:
+    def expected_usd(self, price: Price, tokens: int, parameters: Mapping[str, JsonValue]) -> float:
         """To hold back while the call is in flight."""
         output = _CAUTIOUS_OUTPUT_TOKENS if self._peak_output is None else self._peak_output
         return self._usd(price, tokens, output, parameters)
 
-    def cautious_usd(self, price: Price | None, tokens: int, parameters: Mapping[str, JsonValue]) -> float:
+    def cautious_usd(self, price: Price, tokens: int, parameters: Mapping[str, JsonValue]) -> float:
         """To count against budgets if its usage never comes."""
         output = max(_CAUTIOUS_OUTPUT_TOKENS, self._peak_output or 0)
         return self._usd(price, tokens * _CAUTIOUS_INPUT_FACTOR, output, parameters)
 
-    def _usd(
-        self, price: Price | None, tokens: float, output: float, parameters: Mapping[str, JsonValue]
-    ) -> float:
-        if price is None:
-            return 0
+    def _usd(self, price: Price, tokens: float, output: float, parameters: Mapping[str, JsonValue]) -> float:
         limits = [
             limit for name in OUTPUT_LIMITS if isinstance(limit := parameters.get(name), int) and limit > 0
         ]

@@ -1,12 +1,11 @@
 """What a model costs: the user's prices first, then litellm's table."""
 
-import datetime
 import functools
 import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import JsonValue, ValidationError
 
@@ -14,12 +13,23 @@ from vialscope.errors import InputError
 from vialscope.models.catalog import facts, split_name
 from vialscope.records import STAND_IN, Price
 
-_FREE = Price(input=0, output=0, cached_input=0, cache_write=0)
+FREE = Price(input=0, output=0, cached_input=0, cache_write=0)
 _LONG_CONTEXT = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 _SERVICE_TIERS = ("flex", "priority", "ultrafast", "balanced")
 _EXAMPLE = (
     'a table such as ["openai/my-vlm"], its name in quotes, with input and output in dollars a million tokens'
 )
+
+
+class Service(NamedTuple):
+    """How a call is served, in the words of litellm's table. What the table lacks changes nothing."""
+
+    tier: str | None = None
+    surcharges: tuple[str, ...] = ()  # Anthropic's speed and region
+    uplift: str | None = None  # the column with the factor for a regional endpoint
+
+
+_STANDARD = Service()
 
 
 def read_prices(path: Path) -> dict[str, JsonValue]:
@@ -47,26 +57,29 @@ class PriceBook:
         self._exact = {model: _parse(model, rates) for model, rates in self.overrides.items()}
         self._by_name = {split_name(model): price for model, price in self._exact.items()}
 
+    def given(self, model: str) -> Price | None:
+        """The user's own rates."""
+        return self._exact.get(model) or self._by_name.get(split_name(model))
+
     def price(
-        self, model: str, input_tokens: int = 0, parameters: Mapping[str, JsonValue] | None = None
+        self,
+        model: str,
+        input_tokens: int = 0,
+        service: Service = _STANDARD,
+        *,
+        base_model: str | None = None,
     ) -> Price | None:
-        """The rates for a request of this length, with these parameters. None is unknown."""
-        if own := self._exact.get(model) or self._by_name.get(split_name(model)):
+        """The rates for a request of this length. None is unknown."""
+        if own := self.given(model) or self.given(base_model or model):
             return own
         if model == STAND_IN:
-            return _FREE
-        asked = parameters or {}
-        service = f"_{asked['service_tier']}" if asked.get("service_tier") in _SERVICE_TIERS else ""
-        surcharges = tuple(str(asked[name]) for name in ("speed", "inference_geo") if name in asked)
-        tiers = _tiers(model, service, surcharges)
-        return next((price for above, price in reversed(tiers) if input_tokens > above), None)
-
-    def deprecation(self, model: str) -> str | None:
-        """A warning, if the model is past the date on which its provider meant to retire it."""
-        date = facts(model).get("deprecation_date")
-        if date is None or date > datetime.date.today().isoformat():
-            return None
-        return f"{model} is past its deprecation date ({date}), so its provider may no longer serve it"
+            return FREE
+        if base_model:
+            hosted = f"{split_name(model).provider}/{base_model}"  # a platform's price, where it has its own
+            model = hosted if facts(hosted) else base_model
+        return next(
+            (price for above, price in reversed(_tiers(model, service)) if input_tokens > above), None
+        )
 
 
 def _parse(model: str, rates: Any) -> Price:
@@ -87,16 +100,17 @@ def _parse(model: str, rates: Any) -> Price:
 
 
 @functools.cache
-def _tiers(model: str, service: str, surcharges: tuple[str, ...]) -> list[tuple[float, Price | None]]:
+def _tiers(model: str, service: Service) -> list[tuple[float, Price | None]]:
     """Each price with the input length above which it holds for a whole request, shortest first."""
     row = facts(model)
-    scale = 1e6
-    for name in surcharges:
+    suffix = f"_{service.tier}" if service.tier in _SERVICE_TIERS else ""
+    scale = 1e6 * row.get(service.uplift or "", 1)
+    for name in service.surcharges:
         scale *= row.get("provider_specific_entry", {}).get(name, 1)
     if "tiered_pricing" in row:
-        return [(tier["range"][0] or -1, _rates(tier, "", service, scale)) for tier in row["tiered_pricing"]]
+        return [(tier["range"][0] or -1, _rates(tier, "", suffix, scale)) for tier in row["tiered_pricing"]]
     long = sorted((int(match[2]) * 1000, match[1]) for match in map(_LONG_CONTEXT.fullmatch, row) if match)
-    return [(above, _rates(row, length, service, scale)) for above, length in [(-1, ""), *long]]
+    return [(above, _rates(row, length, suffix, scale)) for above, length in [(-1, ""), *long]]
 
 
 def _rates(row: Mapping[str, Any], length: str, service: str, scale: float) -> Price | None:
