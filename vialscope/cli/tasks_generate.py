@@ -13,6 +13,7 @@ class Level(Enum):
     EASY = "easy"
     MEDIUM = "medium"
     HARD = "hard"
+    EXPERT = "expert"
 
 
 def generate(

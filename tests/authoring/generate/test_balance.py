@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 from functools import cache
+from itertools import product
 
 import pytest
 
@@ -15,6 +16,7 @@ from vialscope.grader.rules.open_answers import compare
 from vialscope.records import Task
 
 KINDS = {kind.name: domain for domain in DOMAINS for kind in domain.kinds()}
+EXPERT_KINDS = {kind.name: domain for domain in DOMAINS for kind in domain.kinds("expert")}
 
 
 def best_constant_guess(problems):
@@ -28,7 +30,7 @@ def best_constant_guess(problems):
 
 @cache
 def problem_of(kind, difficulty, number):
-    problem = Recipe("task", KINDS[kind], kind, difficulty, 0, number).sample()
+    problem = Recipe("task", (KINDS | EXPERT_KINDS)[kind], kind, difficulty, 0, number).sample()
     return replace(problem, state=None)
 
 
@@ -48,8 +50,9 @@ def test_each_domain_has_three_kinds_or_more_with_names_of_their_own():
     assert len(KINDS) == sum(len(domain.kinds()) for domain in DOMAINS)
 
 
-@pytest.mark.parametrize("difficulty", DIFFICULTIES)
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("kind", "difficulty"), [*product(KINDS, DIFFICULTIES), *product(EXPERT_KINDS, ["expert"])]
+)
 def test_no_single_answer_is_often_right(kind, difficulty):
     # Sampling stops early at a share so low that a kind at the limit would show it under once in 100 times.
     for count, surely_balanced in ((25, 0.08), (50, 0.14), (100, 0.19), (200, 0)):
@@ -62,7 +65,7 @@ def test_no_single_answer_is_often_right(kind, difficulty):
             assert problem.bounds[0] < float(problem.answer) < problem.bounds[1]
 
 
-@pytest.mark.parametrize("difficulty", DIFFICULTIES)
+@pytest.mark.parametrize("difficulty", [*DIFFICULTIES, "expert"])
 def test_no_single_answer_is_often_right_in_a_mixed_set(difficulty):
     problems = [
         problem_of(each.kind_name, difficulty, each.number) for each in plan(161, 0, DOMAINS, difficulty)
@@ -70,9 +73,9 @@ def test_no_single_answer_is_often_right_in_a_mixed_set(difficulty):
     assert best_constant_guess(problems) <= 0.15
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KINDS | EXPERT_KINDS)
 def test_the_rules_pass_an_answer_and_fail_the_answers_of_other_tasks(kind):
-    problems = sample(kind, "medium", 8)
+    problems = sample(kind, "medium" if kind in KINDS else "expert", 8)
     for problem in problems:
         lower, upper = problem.bounds or (None, None)
         task = Task(

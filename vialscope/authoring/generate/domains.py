@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from vialscope.authoring.generate.kind import QuestionKind
+from vialscope.authoring.generate.kind import Difficulty, QuestionKind
 from vialscope.errors import InputError
 
 
@@ -17,10 +17,10 @@ class Domain:
     package: str
     needs: tuple[str, ...] = ()  # modules that come with the `generate` extra
 
-    def kinds(self) -> tuple[QuestionKind[Any], ...]:
+    def kinds(self, difficulty: Difficulty = "medium") -> tuple[QuestionKind[Any], ...]:
         """Imported on first use, so that a domain works without the libraries of the others."""
         questions = importlib.import_module(f"vialscope.authoring.generate.{self.package}.questions")
-        return tuple(questions.KINDS)
+        return tuple(questions.EXPERT_KINDS if difficulty == "expert" else questions.KINDS)
 
 
 DOMAINS = (

@@ -7,7 +7,9 @@ from typing import Generic, Literal, TypeVar
 from numpy.random import Generator
 from PIL.Image import Image
 
-Difficulty = Literal["easy", "medium", "hard"]
+from vialscope.records import Rectangle
+
+Difficulty = Literal["easy", "medium", "hard", "expert"]
 State = TypeVar("State")
 
 
@@ -19,6 +21,8 @@ class Problem(Generic[State]):
     question: str
     answer: str
     bounds: tuple[float, float] | None = None  # inclusive, where the picture can't give an exact value
+    readings: str | None = None  # what must be read off the image, without the conclusion
+    evidence: tuple[Rectangle, ...] = ()  # the parts of the image that decide the answer
 
 
 @dataclass(frozen=True)

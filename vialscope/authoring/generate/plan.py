@@ -25,7 +25,7 @@ class Recipe:
 
     @property
     def kind(self) -> QuestionKind[Any]:
-        return next(kind for kind in self.domain.kinds() if kind.name == self.kind_name)
+        return next(kind for kind in self.domain.kinds(self.difficulty) if kind.name == self.kind_name)
 
     def sample(self) -> Problem[Any]:
         stream = zlib.crc32(f"{self.kind_name} {self.difficulty}".encode())
@@ -49,7 +49,7 @@ def plan(count: int, seed: int, domains: Sequence[Domain], difficulty: Difficult
     shares = quotas(count, domains)
     recipes = []
     for domain, quota in shares.items():
-        kinds = domain.kinds()
+        kinds = domain.kinds(difficulty)
         for number in range(1, quota + 1):
             kind = kinds[(seed + number) % len(kinds)]
             # Different tasks never share an id, so sets can be joined, and a larger set extends a run.

@@ -41,7 +41,7 @@ def image_path(recipe: Recipe) -> str:
 
 def task_line(recipe: Recipe, problem: Problem[Any]) -> str:
     lower_and_upper = dict(zip(("lower", "upper"), map(float, problem.bounds or ()), strict=False))
-    task = {
+    task: dict[str, Any] = {
         "id": recipe.id,
         "images": [image_path(recipe)],
         "question": problem.question,
@@ -52,6 +52,8 @@ def task_line(recipe: Recipe, problem: Problem[Any]) -> str:
         "category": recipe.kind_name,
         "tags": [recipe.kind_name, recipe.difficulty, "synthetic"],
     }
+    if problem.readings:
+        task |= {"readings": problem.readings, "evidence": problem.evidence}
     return json.dumps(task, ensure_ascii=False) + "\n"
 
 

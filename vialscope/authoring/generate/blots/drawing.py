@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from numpy.random import Generator, default_rng
 from PIL import Image, ImageDraw
 
-from vialscope.authoring.generate.blots.lanes import FLAWS, Band, Lane, expose, lane_middle, smiling
+from vialscope.authoring.generate.blots.lanes import FLAWS, PITCH, Band, Lane, expose, lane_middle, smiling
 from vialscope.authoring.generate.canvas import font
 from vialscope.authoring.generate.kind import Difficulty
 from vialscope.authoring.generate.texture import Pixels, develop
+from vialscope.records import Rectangle
 
 LEFT, TOP = 92, 52
 GEL_HEIGHT = 700
@@ -27,6 +28,9 @@ class Ladder:
         run = math.log(self.sizes[0] / size) / math.log(self.sizes[0] / self.sizes[-1])
         return 75 + (GEL_HEIGHT - 135) * (0.88 * run + 0.12 * run**2)
 
+    def lane(self) -> Lane:
+        return Lane("M", tuple(Band(size, 0.85 if size in self.stronger else 0.38) for size in self.sizes))
+
 
 @dataclass(frozen=True)
 class Gel:
@@ -36,6 +40,11 @@ class Gel:
     lanes: tuple[Lane, ...]
     difficulty: Difficulty
     seed: int
+
+    def lane_box(self, lane: int) -> Rectangle:
+        """With its label."""
+        middle = round(LEFT + lane_middle(lane + 1))
+        return middle - PITCH // 2, 0, middle + PITCH // 2, TOP + GEL_HEIGHT
 
 
 @dataclass(frozen=True)
@@ -69,8 +78,7 @@ def _fluorescence(rng: Generator, signal: Pixels, lane_count: int) -> Image.Imag
 def draw_gel(gel: Gel) -> Image.Image:
     rng = default_rng(gel.seed)
     ladder, flaws = gel.ladder, FLAWS[gel.difficulty]
-    marker = Lane("M", tuple(Band(size, 0.85 if size in ladder.stronger else 0.38) for size in ladder.sizes))
-    lanes = (marker, *gel.lanes, marker)
+    lanes = (ladder.lane(), *gel.lanes, ladder.lane())
     is_western = ladder.unit == "kDa"
     signal = expose(rng, lanes, GEL_HEIGHT, ladder.row, 5.5 if is_western else 4.2, flaws)
     picture = _chemiluminescence(rng, signal) if is_western else _fluorescence(rng, signal, len(lanes))

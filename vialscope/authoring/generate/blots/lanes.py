@@ -30,7 +30,7 @@ class Lane:
 
 @dataclass(frozen=True)
 class Flaws:
-    smile: float  # how much less far the outer lanes run, as a share; small enough to size bands within 6%
+    smile: float  # how much less far the outer lanes run, as a share; below expert, sizes stay within 6%
     smear: float
     blotches: float
     specks: int
@@ -40,6 +40,7 @@ FLAWS: dict[Difficulty, Flaws] = {
     "easy": Flaws(smile=0.006, smear=0.012, blotches=0.008, specks=2),
     "medium": Flaws(smile=0.016, smear=0.03, blotches=0.016, specks=6),
     "hard": Flaws(smile=0.024, smear=0.05, blotches=0.025, specks=14),
+    "expert": Flaws(smile=0.07, smear=0.03, blotches=0.017, specks=40),
 }
 
 

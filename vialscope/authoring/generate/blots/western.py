@@ -15,7 +15,7 @@ from vialscope.authoring.generate.sampling import (
     within_percent,
 )
 
-_LADDERS = (
+LADDERS = (
     Ladder("kDa", (250, 150, 100, 75, 50, 37, 25, 20, 15), stronger=(75, 25)),
     Ladder("kDa", (250, 130, 100, 70, 55, 35, 25, 15), stronger=(70, 25)),
 )
@@ -57,7 +57,7 @@ def sample_band_size(rng: Generator, difficulty: Difficulty) -> Problem[Gel]:
         "What is the apparent molecular weight of the gene's product? "
         "Answer with one number in kDa, to within 10%."
     )
-    blot = Gel(pick(rng, _LADDERS), tuple(lanes), difficulty, new_seed(rng))
+    blot = Gel(pick(rng, LADDERS), tuple(lanes), difficulty, new_seed(rng))
     return Problem(blot, question, str(target), within_percent(target, 10))
 
 
@@ -76,7 +76,7 @@ def sample_lane_ranking(rng: Generator, difficulty: Difficulty) -> Problem[Gel]:
         f"M is the ladder of this Western blot. Rank lanes {', '.join(sorted(ranked))} by the intensity of "
         f"the band at about {sizes[0]} kDa, strongest first. Answer with the lane numbers joined by ' > '."
     )
-    return Problem(Gel(pick(rng, _LADDERS), lanes, difficulty, new_seed(rng)), question, " > ".join(ranked))
+    return Problem(Gel(pick(rng, LADDERS), lanes, difficulty, new_seed(rng)), question, " > ".join(ranked))
 
 
 def _strips(rng: Generator, target: np.ndarray, control: np.ndarray, difficulty: Difficulty) -> Strips:

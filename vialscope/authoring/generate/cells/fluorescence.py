@@ -18,7 +18,7 @@ FIELD_SIDE = 800
 FRAME = (110, 690)
 PANEL_SIDE = 520
 PANEL_GAP = 6
-_BLUE, _GREEN, _MAGENTA = (70, 120, 255), (30, 255, 60), (255, 50, 235)
+BLUE, GREEN, MAGENTA = (70, 120, 255), (30, 255, 60), (255, 50, 235)
 _LINES = ("top", "left", "bottom", "right")
 _TOUCHING = {"easy": 0.0, "medium": 0.15, "hard": 0.3}
 _DEBRIS = {"easy": 4, "medium": 14, "hard": 30}
@@ -70,7 +70,7 @@ def _lies(place: str, blob: Blob) -> bool:
     return abs(depths.pop(place)) < 0.45 * blob.radius and min(depths.values()) > clear
 
 
-def _stained_nuclei(rng: Generator, side: int, nuclei: list[Blob]) -> Pixels:
+def stained_nuclei(rng: Generator, side: int, nuclei: list[Blob]) -> Pixels:
     chromatin = 1 + 0.07 * mottle(rng, (side, side), 3) + 0.05 * mottle(rng, (side, side), 8)
     return np.asarray(0.85 * relief(rng, side, nuclei, irregular=0.13, edge=0.3) * chromatin)
 
@@ -84,7 +84,7 @@ def _channel(rng: Generator, signal: Pixels, cells: list[Blob], difficulty: Diff
     return np.asarray(gaussian(sharp, 0.8) + haze, np.float32)
 
 
-def _tinted(channel: Pixels, colour: Colour) -> Pixels:
+def tinted(channel: Pixels, colour: Colour) -> Pixels:
     return filled(channel.shape, colour) * channel
 
 
@@ -94,8 +94,8 @@ def draw_framed_field(field: FramedField) -> Image.Image:
     for place, count in field.nuclei.items():
         touching = _TOUCHING[field.difficulty]
         nuclei += scatter(rng, count, FIELD_SIDE, (12, 16), partial(_lies, place), touching, nuclei)
-    dapi = _channel(rng, _stained_nuclei(rng, FIELD_SIDE, nuclei), nuclei, field.difficulty)
-    image = develop(rng, _tinted(dapi, _BLUE), 3.5)
+    dapi = _channel(rng, stained_nuclei(rng, FIELD_SIDE, nuclei), nuclei, field.difficulty)
+    image = develop(rng, tinted(dapi, BLUE), 3.5)
     pen = ImageDraw.Draw(image)
     near, far = FRAME
     pen.rectangle((near, near, far, far), outline=(255, 225, 40), width=2)
@@ -134,7 +134,7 @@ def draw_reporter_field(field: ReporterField) -> Image.Image:
     first_end = field.both + field.first_only
     expressing = cells[:first_end], cells[: field.both] + cells[first_end : first_end + field.second_only]
 
-    signals = [_stained_nuclei(rng, side, [replace(cell, radius=0.6 * cell.radius) for cell in cells])]
+    signals = [stained_nuclei(rng, side, [replace(cell, radius=0.6 * cell.radius) for cell in cells])]
     for positives in expressing:
         dimmest = 0.35 if field.difficulty == "hard" else 0.55
         lit = [replace(cell, strength=rng.uniform(dimmest, 0.9)) for cell in positives + remnants]
@@ -142,8 +142,8 @@ def draw_reporter_field(field: ReporterField) -> Image.Image:
         bodies = relief(default_rng(field.seed), side, lit, irregular=0.2, edge=0.55)
         signals.append(bodies * (1 + 0.08 * mottle(rng, bodies.shape, 4)))
     planes = [
-        _tinted(_channel(rng, signal, cells + remnants, field.difficulty), colour)
-        for signal, colour in zip(signals, (_BLUE, _GREEN, _MAGENTA), strict=True)
+        tinted(_channel(rng, signal, cells + remnants, field.difficulty), colour)
+        for signal, colour in zip(signals, (BLUE, GREEN, MAGENTA), strict=True)
     ]
     panels = dict(zip(("DAPI", *field.reporters), planes, strict=True))
     if field.difficulty == "easy":

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vialscope.authoring.generate.cells import confluence, fluorescence, plates
+from vialscope.authoring.generate.cells import confluence, fluorescence, foci, haemocytometer, plates
 from vialscope.authoring.generate.kind import QuestionKind
 
 KINDS: tuple[QuestionKind[Any], ...] = (
@@ -18,4 +18,13 @@ KINDS: tuple[QuestionKind[Any], ...] = (
     QuestionKind("colony_titre", plates.sample_colony_titre, plates.draw_colony_plates, photograph=True),
     QuestionKind("plaque_titre", plates.sample_plaque_titre, plates.draw_plaque_wells, photograph=True),
     QuestionKind("confluence", confluence.sample_confluence, confluence.draw_monolayer, photograph=True),
+)
+EXPERT_KINDS: tuple[QuestionKind[Any], ...] = (
+    QuestionKind(
+        "viable_cell_concentration",
+        haemocytometer.sample_concentration,
+        haemocytometer.draw_chamber,
+        photograph=True,
+    ),
+    QuestionKind("foci_positive_nuclei", foci.sample_positive_nuclei, foci.draw_field, photograph=True),
 )

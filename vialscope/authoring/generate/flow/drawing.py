@@ -13,11 +13,12 @@ from scipy.ndimage import gaussian_filter
 
 from vialscope.authoring.generate.canvas import blank_figure, to_image
 from vialscope.authoring.generate.flow.events import TOP_OF_SCALE, Histograms, Layout, Plot, Values
+from vialscope.records import Rectangle
 
 PLOT_SIDE = 330
 CELL_WIDTH, CELL_HEIGHT = 425, 435
 HISTOGRAM_LEFT, HISTOGRAM_WIDTH, HISTOGRAM_ROW, HISTOGRAM_BOTTOM = 190, 780, 130, 80
-_BINS = PLOT_SIDE // 2
+BINS = PLOT_SIDE // 2
 _FILLS = ("#b5b5b5", "#e8706a", "#64a0dc", "#f0b050", "#78c084", "#b48ad2")
 _DECADES = {1e2: "10²", 1e3: "10³", 1e4: "10⁴", 1e5: "10⁵"}
 
@@ -37,22 +38,27 @@ class Scale:
             return np.asarray(raw / TOP_OF_SCALE)
         return np.asarray(logicle(raw, None, TOP_OF_SCALE, 4.5, self.linear_decades, self.negative_decades))
 
+    def value_at(self, places: ArrayLike) -> Values:
+        """The inverse of `place`, for positive values."""
+        values = np.geomspace(1, TOP_OF_SCALE, 2000)
+        return np.asarray(np.interp(np.asarray(places, float), self.place(values), values))
+
 
 _LOG_TICKS = tuple(m * 10.0**e for e in range(2, 6) for m in range(1, 10) if m * 10**e < TOP_OF_SCALE)
 _SCATTER = Scale(
     {k * 1e3: f"{k}K" if k else "0" for k in range(0, 251, 50)}, tuple(range(0, 260_001, 10_000))
 )
-_BIEXPONENTIAL = Scale(
+BIEXPONENTIAL = Scale(
     {-1e3: "−10³", 0: "0"} | {value: label for value, label in _DECADES.items() if value > 1e2},
     (*_LOG_TICKS, *range(-900, 0, 100)),
     linear_decades=1.0,
     negative_decades=0.3,
 )
-_NEARLY_LOG = Scale({0.0: "0"} | _DECADES, _LOG_TICKS, linear_decades=0.5)
+NEARLY_LOG = Scale({0.0: "0"} | _DECADES, _LOG_TICKS, linear_decades=0.5)
 
 
 def _scale_of(label: str) -> Scale:
-    return _SCATTER if label.startswith(("FSC", "SSC")) else _BIEXPONENTIAL
+    return _SCATTER if label.startswith(("FSC", "SSC")) else BIEXPONENTIAL
 
 
 def _add_axes(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
@@ -85,14 +91,14 @@ def _draw_scale(axes: Axes, scale: Scale, name: str, vertical: bool) -> None:
 
 
 def _draw_events(axes: Axes, x: Values, y: Values, contours: bool) -> None:
-    rows, columns = (np.clip((values * _BINS).astype(int), 0, _BINS - 1) for values in (y, x))
-    counts = np.bincount(rows * _BINS + columns, minlength=_BINS**2).reshape(_BINS, _BINS)
+    rows, columns = (np.clip((values * BINS).astype(int), 0, BINS - 1) for values in (y, x))
+    counts = np.bincount(rows * BINS + columns, minlength=BINS**2).reshape(BINS, BINS)
     density = gaussian_filter(counts.astype(float), 3.0 if contours else 2.0)
-    dots = np.full((_BINS, _BINS, 3), 255, np.uint8)
+    dots = np.full((BINS, BINS, 3), 255, np.uint8)
     if contours:
         # Each contour encloses a further tenth of the events; those outside the last are shown as dots.
         levels = np.unique(np.quantile(density[rows, columns], np.arange(0.05, 1, 0.1)))
-        middles = (np.arange(_BINS) + 0.5) / _BINS
+        middles = (np.arange(BINS) + 0.5) / BINS
         axes.contour(middles, middles, density, levels, colors="black", linewidths=0.6)
         dots[(counts > 0) & (density < levels[0])] = 70
     else:
@@ -110,6 +116,8 @@ def _draw_plot(axes: Axes, plot: Plot, contours: bool) -> None:
     for gate in plot.gates:
         x, y = np.transpose([*gate.corners, gate.corners[0]])
         axes.plot(x_scale.place(x), y_scale.place(y), color="#c2185b" if contours else "black", linewidth=1)
+        if gate.label_at is None:
+            continue
         percent = plot.percent(gate)
         across, up = gate.label_at
         axes.text(
@@ -128,11 +136,17 @@ def layout_size(layout: Layout) -> tuple[int, int]:
     return layout.columns * CELL_WIDTH + 10, -(-len(layout.plots) // layout.columns) * CELL_HEIGHT
 
 
+def plot_box(layout: Layout, index: int) -> Rectangle:
+    """Where a plot's axes lie in the image."""
+    row, column = divmod(index, layout.columns)
+    left, bottom = column * CELL_WIDTH + 84, (row + 1) * CELL_HEIGHT - 66
+    return left, bottom - PLOT_SIDE, left + PLOT_SIDE, bottom
+
+
 def plot_layout(figure: Figure, layout: Layout) -> None:
     for index, plot in enumerate(layout.plots):
-        row, column = divmod(index, layout.columns)
-        bottom = figure.bbox.height - (row + 1) * CELL_HEIGHT + 66
-        axes = _add_axes(figure, column * CELL_WIDTH + 84, bottom, PLOT_SIDE, PLOT_SIDE)
+        left, _, _, bottom = plot_box(layout, index)
+        axes = _add_axes(figure, left, figure.bbox.height - bottom, PLOT_SIDE, PLOT_SIDE)
         _draw_plot(axes, plot, layout.contours)
 
 
@@ -151,11 +165,11 @@ def histograms_size(histograms: Histograms) -> tuple[int, int]:
 def plot_histograms(figure: Figure, histograms: Histograms) -> None:
     rows = len(histograms.samples)
     axes = _add_axes(figure, HISTOGRAM_LEFT, HISTOGRAM_BOTTOM, HISTOGRAM_WIDTH, HISTOGRAM_ROW * rows)
-    _draw_scale(axes, _NEARLY_LOG, histograms.channel, vertical=False)
-    axes.vlines(_NEARLY_LOG.place(list(_DECADES)), 0, 1, "#dddddd", linewidth=0.8, zorder=0)
+    _draw_scale(axes, NEARLY_LOG, histograms.channel, vertical=False)
+    axes.vlines(NEARLY_LOG.place(list(_DECADES)), 0, 1, "#dddddd", linewidth=0.8, zorder=0)
     axes.text(1.03, 0.5, "Count (normalised to mode)", size=12, ha="center", va="center", rotation=270)
     for index, (name, values) in enumerate(histograms.samples.items()):
-        counts, edges = np.histogram(_NEARLY_LOG.place(values), 400, (0, 1))
+        counts, edges = np.histogram(NEARLY_LOG.place(values), 400, (0, 1))
         curve = gaussian_filter(counts.astype(float), 1.6)
         floor = 1 - (index + 1) / rows
         heights = floor + 0.88 / rows * curve / curve.max()

@@ -19,7 +19,7 @@ _OFF_SCALE = 1e9
 class Gate:
     name: str
     corners: tuple[Point, ...]  # in the channels' own units
-    label_at: Point  # as shares of the plot's width and height
+    label_at: Point | None  # as shares of the plot's width and height; None prints no percentage
 
     def holds(self, x: Values, y: Values) -> NDArray[np.bool_]:
         return Path(self.corners).contains_points(np.column_stack([x, y]))
@@ -57,7 +57,7 @@ def fluorescence(rng: Generator, levels: Values, spread: float = 0.42, noise: fl
     return np.minimum(stain + rng.normal(0.3 * noise, noise, len(levels)), TOP_OF_SCALE - 1)
 
 
-def box(name: str, x: Point, y: Point, label_at: Point) -> Gate:
+def box(name: str, x: Point, y: Point, label_at: Point | None) -> Gate:
     return Gate(name, ((x[0], y[0]), (x[1], y[0]), (x[1], y[1]), (x[0], y[1])), label_at)
 
 

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from vialscope.authoring.generate.flow.bead_calibration import sample_antibodies_bound
 from vialscope.authoring.generate.flow.drawing import draw_histograms, draw_layout
 from vialscope.authoring.generate.flow.fmo import sample_fmo_correction
 from vialscope.authoring.generate.flow.hierarchy import sample_yield
 from vialscope.authoring.generate.flow.histograms import sample_brightness_ratio, sample_divisions
+from vialscope.authoring.generate.flow.rare_events import sample_specific_frequency
 from vialscope.authoring.generate.kind import QuestionKind
 
 KINDS: tuple[QuestionKind[Any], ...] = (
@@ -13,4 +15,8 @@ KINDS: tuple[QuestionKind[Any], ...] = (
     QuestionKind("dye_dilution_divisions", sample_divisions, draw_histograms),
     QuestionKind("fmo_correction", sample_fmo_correction, draw_layout),
     QuestionKind("peak_brightness_ratio", sample_brightness_ratio, draw_histograms),
+)
+EXPERT_KINDS: tuple[QuestionKind[Any], ...] = (
+    QuestionKind("tetramer_frequency", sample_specific_frequency, draw_layout),
+    QuestionKind("antibodies_bound_per_cell", sample_antibodies_bound, draw_histograms),
 )

@@ -9,6 +9,7 @@ from rdkit import Chem
 from rdkit.Chem import rdCIPLabeler, rdMolDescriptors
 
 from vialscope.authoring.generate.kind import Difficulty, Problem, QuestionKind
+from vialscope.authoring.generate.molecules import library, nmr
 from vialscope.authoring.generate.molecules.compound import sample_compound
 from vialscope.authoring.generate.molecules.drawing import draw_structures
 from vialscope.authoring.generate.molecules.fragments import (
@@ -172,4 +173,8 @@ KINDS: tuple[QuestionKind[Any], ...] = (
     QuestionKind("substituent_change", _substituent_change, draw_structures),
     QuestionKind("stereo_descriptors", _stereo_descriptors, draw_structures),
     QuestionKind("molecular_mass", _molecular_mass, draw_structures),
+)
+EXPERT_KINDS: tuple[QuestionKind[Any], ...] = (
+    QuestionKind("library_filter", library.sample_filter, library.draw_sheet),
+    QuestionKind("isomer_ratio_by_nmr", nmr.sample_isomer_ratio, nmr.draw_spectrum),
 )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from vialscope.authoring.generate.kind import QuestionKind
-from vialscope.authoring.generate.other import inheritance, strips, zones
+from vialscope.authoring.generate.other import elisa, inheritance, roots, strips, zones
 from vialscope.authoring.generate.other.family import draw_pedigree
 
 KINDS: tuple[QuestionKind[Any], ...] = (
@@ -15,4 +15,8 @@ KINDS: tuple[QuestionKind[Any], ...] = (
     QuestionKind(
         "zone_susceptibility", zones.sample_susceptibility, zones.draw_plate_with_breakpoints, photograph=True
     ),
+)
+EXPERT_KINDS: tuple[QuestionKind[Any], ...] = (
+    QuestionKind("elisa_positives", elisa.sample_positives, elisa.draw_plate, photograph=True),
+    QuestionKind("mean_root_length", roots.sample_mean_length, roots.draw_seedlings, photograph=True),
 )

@@ -12,10 +12,11 @@ from PIL import Image, ImageDraw
 
 from vialscope.authoring.generate.canvas import blank_figure, font, to_image
 from vialscope.authoring.generate.circos import circos_class, plot_centred
-from vialscope.authoring.generate.phylogenetics.tree import CIRCULAR_SPAN, RECTANGULAR_SPAN, Node, Tree
+from vialscope.authoring.generate.phylogenetics.tree import CIRCULAR_SPAN, Node, Tree
+from vialscope.records import Rectangle
 
 MARGIN = 40
-ROW_HEIGHT = 26
+HIGHLIGHT = (200, 20, 30)
 CIRCULAR_SIZE = 960
 ROOT_RADIUS = 62  # any nearer the centre, and neighbouring branches would merge
 _LABEL_WIDTH = 170
@@ -67,20 +68,27 @@ def _row(node: Node, tips: tuple[str, ...]) -> float:
     return sum(_row(child, tips) for child in node.children) / len(node.children)
 
 
+def rows_box(tree: Tree, first: int, last: int) -> Rectangle:
+    """The part of a rectangular tree's image that holds these tips."""
+    top, bottom = (round(MARGIN + tree.row_height * row) for row in (first - 1, last + 1))
+    return 0, top, MARGIN + tree.span + _LABEL_WIDTH, bottom
+
+
 def _draw_rectangular(tree: Tree) -> Image.Image:
     tips = tree.root.tips
-    bottom = MARGIN + ROW_HEIGHT * len(tips)
-    image = Image.new("RGB", (MARGIN + RECTANGULAR_SPAN + _LABEL_WIDTH, bottom + 60), "white")
+    bottom = MARGIN + tree.row_height * len(tips)
+    image = Image.new("RGB", (MARGIN + tree.span + _LABEL_WIDTH, bottom + 60), "white")
     pen = ImageDraw.Draw(image)
 
     def draw_clade(node: Node, start: float, end: float) -> int:
-        x, y = round(end), round(MARGIN + ROW_HEIGHT * _row(node, tips))
+        x, y = round(end), round(MARGIN + tree.row_height * _row(node, tips))
         pen.rectangle((round(start), y, x + 1, y + 1), "black")
         forks = [draw_clade(child, end, end + child.length * tree.pixels_per_unit) for child in node.children]
         if forks:
             pen.rectangle((x, forks[0], x + 1, forks[-1]), "black")
         else:
-            pen.text((x + 8, y + 1), node.name, "black", font(16), "lm")
+            ink = HIGHLIGHT if node.name in tree.highlighted else "black"
+            pen.text((x + 8, y + 1), node.name, ink, font(min(16, tree.row_height - 5)), "lm")
         if node.support is not None:
             pen.text((x + 5, y + 1), str(node.support), "#b2182b", font(13), "lm")
         return y

@@ -5,6 +5,7 @@ from typing import Any
 from numpy.random import Generator
 
 from vialscope.authoring.generate.kind import Difficulty, Problem, QuestionKind
+from vialscope.authoring.generate.phylogenetics import outbreaks
 from vialscope.authoring.generate.phylogenetics.drawing import draw_tree
 from vialscope.authoring.generate.phylogenetics.tree import Tree, sample_tree
 from vialscope.authoring.generate.sampling import between, pick, pick_several
@@ -162,4 +163,8 @@ KINDS: tuple[QuestionKind[Any], ...] = (
     QuestionKind("relatedness_order", _relatedness_order, draw_tree),
     QuestionKind("nearest_tip", _nearest_tip, draw_tree),
     QuestionKind("supported_clade", _supported_clade, draw_tree),
+)
+EXPERT_KINDS: tuple[QuestionKind[Any], ...] = (
+    QuestionKind("distance_cluster_size", outbreaks.sample_cluster_size, draw_tree),
+    QuestionKind("local_introductions", outbreaks.sample_introductions, draw_tree),
 )

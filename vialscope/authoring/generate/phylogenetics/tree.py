@@ -56,17 +56,25 @@ class Tree:
     root: Node
     circular: bool
     scale_bar: float  # in substitutions per site
+    span: int  # in pixels, from the root to the farthest tip
+    row_height: int = 26
+    highlighted: frozenset[str] = frozenset()
 
     @property
     def pixels_per_unit(self) -> float:
-        return (CIRCULAR_SPAN if self.circular else RECTANGULAR_SPAN) / self.root.height
+        return self.span / self.root.height
 
 
 def sample_tree(rng: Generator, tip_count: int, circular: bool, with_support: bool = False) -> Tree:
-    span = CIRCULAR_SPAN if circular else RECTANGULAR_SPAN
-    shortest = _SHORTEST_BRANCH_BESIDE_SUPPORT if with_support else _SHORTEST_BRANCH
     scale_bar = pick(rng, _SCALE_BARS)
-    names = tip_names(rng, tip_count, scale_bar)
+    span = CIRCULAR_SPAN if circular else RECTANGULAR_SPAN
+    return random_tree(rng, tip_names(rng, tip_count, scale_bar), scale_bar, span, circular, with_support)
+
+
+def random_tree(
+    rng: Generator, names: list[str], scale_bar: float, span: int, circular: bool, with_support: bool
+) -> Tree:
+    shortest = _SHORTEST_BRANCH_BESIDE_SUPPORT if with_support else _SHORTEST_BRANCH
     while True:
         shape = _yule_shape(rng, names)
         lineages = [shape.lineage(tip)[1:] for tip in shape.tips]
@@ -81,7 +89,7 @@ def sample_tree(rng: Generator, tip_count: int, circular: bool, with_support: bo
         length = (shortest + stretch * node.length) * unit
         return Node(length, tuple(map(finish, node.children)), node.name, support)
 
-    return Tree(Node(0.0, tuple(map(finish, shape.children))), circular, scale_bar)
+    return Tree(Node(0.0, tuple(map(finish, shape.children))), circular, scale_bar, span)
 
 
 def _yule_shape(rng: Generator, names: list[str]) -> Node:

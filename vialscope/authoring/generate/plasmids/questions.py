@@ -6,8 +6,10 @@ from typing import Any
 from numpy.random import Generator
 
 from vialscope.authoring.generate.kind import Difficulty, Problem, QuestionKind
+from vialscope.authoring.generate.plasmids import large_plasmids
 from vialscope.authoring.generate.plasmids.drawing import draw_map
 from vialscope.authoring.generate.plasmids.plasmid import Feature, Plasmid
+from vialscope.authoring.generate.plasmids.ring_map import draw_ring_map
 from vialscope.authoring.generate.plasmids.sampling import sample_plasmid
 from vialscope.authoring.generate.sampling import pick, pick_several
 
@@ -141,4 +143,8 @@ KINDS: tuple[QuestionKind[Any], ...] = (
     QuestionKind("feature_length", _feature_length, draw_map),
     QuestionKind("feature_direction", _feature_direction, draw_map),
     QuestionKind("fragment_with_feature", _fragment_with_feature, draw_map),
+)
+EXPERT_KINDS: tuple[QuestionKind[Any], ...] = (
+    QuestionKind("fragments_in_size_range", large_plasmids.sample_fragments_in_range, draw_ring_map),
+    QuestionKind("genes_left_whole", large_plasmids.sample_genes_left_whole, draw_ring_map),
 )

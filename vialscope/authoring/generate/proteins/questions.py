@@ -6,6 +6,7 @@ from typing import Any
 from numpy.random import Generator
 
 from vialscope.authoring.generate.kind import Difficulty, Problem, QuestionKind
+from vialscope.authoring.generate.proteins import contact_map, ramachandran
 from vialscope.authoring.generate.proteins.chemistry import LIGAND_ACCEPTS, LIGAND_DONATES, ContactType
 from vialscope.authoring.generate.proteins.drawing import draw_poses
 from vialscope.authoring.generate.proteins.pose import Pose, Residue
@@ -110,4 +111,8 @@ KINDS: tuple[QuestionKind[Any], ...] = (
     QuestionKind("pose_difference", _pose_difference, draw_poses),
     QuestionKind("hydrogen_bond_role", _hydrogen_bond_role, draw_poses),
     QuestionKind("hydrogen_bond_order", _hydrogen_bond_order, draw_poses),
+)
+EXPERT_KINDS: tuple[QuestionKind[Any], ...] = (
+    QuestionKind("interface_residues", contact_map.sample_interface, contact_map.draw_contact_map),
+    QuestionKind("residues_outside_favoured", ramachandran.sample_outside_favoured, ramachandran.draw_plot),
 )
