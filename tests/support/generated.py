@@ -16,7 +16,7 @@ from vialscope.authoring.generate.plan import Recipe
 from vialscope.authoring.generate.write import make_task
 
 DIFFICULTIES = ("easy", "medium", "hard")
-# Raise this to check more pictures, and all 200 answers of each kind, after changing a generator.
+# Raise this to check more images, and all 200 answers of each kind, after changing a generator.
 SEEDS = range(int(os.environ.get("VIALSCOPE_TEST_GENERATOR_SEEDS", "1")))
 CASES = [(difficulty, seed) for difficulty in DIFFICULTIES for seed in SEEDS]
 

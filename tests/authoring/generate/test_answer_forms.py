@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support.picture_reading import DIFFICULTIES, problems
+from tests.support.label_reading import DIFFICULTIES, problems
 from vialscope.authoring.generate.domains import DOMAINS
 from vialscope.grader.rules.open_answers import compare
 from vialscope.records import Task

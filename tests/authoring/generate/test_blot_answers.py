@@ -1,4 +1,4 @@
-"""Each answer is found again by densitometry of the saved picture, with sizes from its ladder read by OCR."""
+"""Each answer is found again by densitometry of the saved image, with sizes from its ladder read by OCR."""
 
 import re
 
@@ -17,8 +17,8 @@ pytestmark = pytest.mark.parametrize(("difficulty", "seed"), CASES)
 def traces(seen, top, height):
     """Each lane's signal from top to bottom, less a rolling background."""
     frame_right = np.flatnonzero(seen.pixels[top - 1] < 100)[-1]
-    picture = seen.pixels[top : top + height]
-    signal = picture if np.median(picture[:, LEFT:frame_right]) < 128 else 255 - picture
+    image = seen.pixels[top : top + height]
+    signal = image if np.median(image[:, LEFT:frame_right]) < 128 else 255 - image
     middles = [LEFT + round(lane_middle(lane)) for lane in range((frame_right - LEFT) // PITCH)]
     raw = [gaussian_filter1d(signal[:, x - 24 : x + 24].mean(axis=1), 1) for x in middles]
     return [trace - grey_opening(trace, 55) for trace in raw]

@@ -1,4 +1,4 @@
-"""Each answer is found again by segmenting the saved picture."""
+"""Each answer is found again by segmenting the saved image."""
 
 import numpy as np
 import pytest

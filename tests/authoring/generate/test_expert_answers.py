@@ -12,7 +12,7 @@ from skimage.measure import label, regionprops
 from skimage.segmentation import watershed
 
 from tests.support.generated import SEEDS, read_lines, see
-from tests.support.picture_reading import nearest_word
+from tests.support.label_reading import nearest_word
 from vialscope.authoring.generate.blots import drawing as gels
 from vialscope.authoring.generate.blots.lanes import PITCH, lane_middle
 from vialscope.authoring.generate.domains import DOMAINS

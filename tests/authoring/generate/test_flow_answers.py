@@ -1,4 +1,4 @@
-"""Each answer is found again from the saved picture: percentages by OCR, and peaks from the outlines."""
+"""Each answer is found again from the saved image: percentages by OCR, and peaks from the outlines."""
 
 import re
 

@@ -8,7 +8,7 @@ from rdkit import Chem
 from rdkit.Chem.Draw import rdMolDraw2D
 from scipy import ndimage
 
-from tests.support.picture_reading import DIFFICULTIES, members, problems, read_lines
+from tests.support.label_reading import DIFFICULTIES, members, problems, read_lines
 from vialscope.authoring.generate.molecules.drawing import draw_structure, render
 from vialscope.authoring.generate.molecules.groups import GROUPS, present_and_absent
 from vialscope.authoring.generate.molecules.questions import KINDS

@@ -1,4 +1,4 @@
-"""Zones and strips are measured from the saved picture; pedigrees are solved again, by probability."""
+"""Zones and strips are measured from the saved image; pedigrees are solved again, by probability."""
 
 import math
 import re

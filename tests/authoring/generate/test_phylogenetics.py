@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from Bio.Phylo.BaseTree import Clade
 
-from tests.support.picture_reading import DIFFICULTIES, members, nearest_word, problems, read_lines
+from tests.support.label_reading import DIFFICULTIES, members, nearest_word, problems, read_lines
 from vialscope.authoring.generate.canvas import font, text_faults
 from vialscope.authoring.generate.phylogenetics import drawing
 from vialscope.authoring.generate.phylogenetics.questions import KINDS

@@ -8,7 +8,7 @@ import pytest
 from Bio import Restriction
 from PIL import ImageColor
 
-from tests.support.picture_reading import DIFFICULTIES, members, nearest_word, problems, read_lines
+from tests.support.label_reading import DIFFICULTIES, members, nearest_word, problems, read_lines
 from vialscope.authoring.generate.plasmids import drawing
 from vialscope.authoring.generate.plasmids.layout import RING_INNER, RING_OUTER, place_labels
 from vialscope.authoring.generate.plasmids.parts import ENZYMES

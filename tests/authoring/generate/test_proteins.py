@@ -7,7 +7,7 @@ from PIL import Image, ImageColor
 from rdkit import Chem
 from scipy import ndimage
 
-from tests.support.picture_reading import DIFFICULTIES, members, nearest_word, problems, read_lines
+from tests.support.label_reading import DIFFICULTIES, members, nearest_word, problems, read_lines
 from vialscope.authoring.generate.molecules.structure import atom_points
 from vialscope.authoring.generate.proteins.drawing import LEGEND_HEIGHT, LINE_STYLES, draw_poses, panel_size
 from vialscope.authoring.generate.proteins.pose import RESIDUE_RADIUS

@@ -15,11 +15,11 @@ from vialscope.authoring.generate.texture import (
 )
 
 BENCH = (24, 24, 27)
-FLOOR_SHARE = 0.47  # the floor's radius, as a share of the picture's side
+FLOOR_SHARE = 0.47  # the floor's radius, as a share of the image's side
 
 
 def photograph_dish(rng: Generator, floor: Pixels, surround: Colour = BENCH) -> Image:
-    """Cut a square picture of the dish's contents to a circle, give it a wall, and light it unevenly."""
+    """Cut a square image of the dish's contents to a circle, give it a wall, and light it unevenly."""
     side = floor.shape[-1]
     shape = (side, side)
     beyond = distance_from(shape, side / 2, side / 2) - FLOOR_SHARE * side

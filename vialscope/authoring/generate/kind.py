@@ -20,14 +20,14 @@ class Problem(Generic[State]):
     state: State
     question: str
     answer: str
-    bounds: tuple[float, float] | None = None  # inclusive, where the picture can't give an exact value
+    bounds: tuple[float, float] | None = None  # inclusive, where the image can't give an exact value
     readings: str | None = None  # what must be read off the image, without the conclusion
     evidence: tuple[Rectangle, ...] = ()  # the parts of the image that decide the answer
 
 
 @dataclass(frozen=True)
 class QuestionKind(Generic[State]):
-    """Sampling is apart from drawing, so that answers can be studied without the cost of pictures."""
+    """Sampling is apart from drawing, so that answers can be studied without the cost of images."""
 
     name: str
     sample: Callable[[Generator, Difficulty], Problem[State]]

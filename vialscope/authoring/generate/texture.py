@@ -28,7 +28,7 @@ def soft_step(depth: Pixels, width: float) -> Pixels:
 
 
 def filled(shape: tuple[int, ...], colour: Colour) -> Pixels:
-    """A picture as three planes, which numpy blends several times faster than interleaved colours."""
+    """An image as three planes, which numpy blends several times faster than interleaved colours."""
     return np.ones((3, *shape), np.float32) * np.array(colour, np.float32)[:, None, None]
 
 

@@ -81,13 +81,13 @@ def draw_gel(gel: Gel) -> Image.Image:
     lanes = (ladder.lane(), *gel.lanes, ladder.lane())
     is_western = ladder.unit == "kDa"
     signal = expose(rng, lanes, GEL_HEIGHT, ladder.row, 5.5 if is_western else 4.2, flaws)
-    picture = _chemiluminescence(rng, signal) if is_western else _fluorescence(rng, signal, len(lanes))
-    page = Image.new("L", (LEFT + picture.width + 20, TOP + GEL_HEIGHT + 20), "white")
-    pen = _mount(page, picture, TOP)
+    exposure = _chemiluminescence(rng, signal) if is_western else _fluorescence(rng, signal, len(lanes))
+    page = Image.new("L", (LEFT + exposure.width + 20, TOP + GEL_HEIGHT + 20), "white")
+    pen = _mount(page, exposure, TOP)
     _label_lanes(pen, [lane.label for lane in lanes])
     pen.text((LEFT - 16, TOP - 12), ladder.unit, "black", font(19), "rs")
     for size in ladder.sizes:
-        _mark_size(pen, size, TOP + float(smiling(ladder.row(size), lane_middle(0), picture.width, flaws)))
+        _mark_size(pen, size, TOP + float(smiling(ladder.row(size), lane_middle(0), exposure.width, flaws)))
     return page
 
 
@@ -110,10 +110,10 @@ def draw_strips(strips: Strips) -> Image.Image:
     return page
 
 
-def _mount(page: Image.Image, picture: Image.Image, top: int) -> ImageDraw.ImageDraw:
-    page.paste(picture, (LEFT, top))
+def _mount(page: Image.Image, exposure: Image.Image, top: int) -> ImageDraw.ImageDraw:
+    page.paste(exposure, (LEFT, top))
     pen = ImageDraw.Draw(page)
-    pen.rectangle((LEFT - 1, top - 1, LEFT + picture.width, top + picture.height), outline="black")
+    pen.rectangle((LEFT - 1, top - 1, LEFT + exposure.width, top + exposure.height), outline="black")
     return pen
 
 

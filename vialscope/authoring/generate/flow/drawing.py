@@ -12,7 +12,7 @@ from PIL.Image import Image
 from scipy.ndimage import gaussian_filter
 
 from vialscope.authoring.generate.canvas import blank_figure, to_image
-from vialscope.authoring.generate.flow.events import TOP_OF_SCALE, Histograms, Layout, Plot, Values
+from vialscope.authoring.generate.flow.events import TOP_OF_SCALE, Histograms, Plot, PlotGrid, Values
 from vialscope.records import Rectangle
 
 PLOT_SIDE = 330
@@ -132,25 +132,25 @@ def _draw_plot(axes: Axes, plot: Plot, contours: bool) -> None:
         )
 
 
-def layout_size(layout: Layout) -> tuple[int, int]:
+def layout_size(layout: PlotGrid) -> tuple[int, int]:
     return layout.columns * CELL_WIDTH + 10, -(-len(layout.plots) // layout.columns) * CELL_HEIGHT
 
 
-def plot_box(layout: Layout, index: int) -> Rectangle:
+def plot_box(layout: PlotGrid, index: int) -> Rectangle:
     """Where a plot's axes lie in the image."""
     row, column = divmod(index, layout.columns)
     left, bottom = column * CELL_WIDTH + 84, (row + 1) * CELL_HEIGHT - 66
     return left, bottom - PLOT_SIDE, left + PLOT_SIDE, bottom
 
 
-def plot_layout(figure: Figure, layout: Layout) -> None:
+def plot_layout(figure: Figure, layout: PlotGrid) -> None:
     for index, plot in enumerate(layout.plots):
         left, _, _, bottom = plot_box(layout, index)
         axes = _add_axes(figure, left, figure.bbox.height - bottom, PLOT_SIDE, PLOT_SIDE)
         _draw_plot(axes, plot, layout.contours)
 
 
-def draw_layout(layout: Layout) -> Image:
+def draw_layout(layout: PlotGrid) -> Image:
     with blank_figure(*layout_size(layout)) as figure:
         plot_layout(figure, layout)
         return to_image(figure)

@@ -39,7 +39,7 @@ class Plot:
 
 
 @dataclass(frozen=True)
-class Layout:
+class PlotGrid:
     plots: tuple[Plot, ...]
     columns: int
     contours: bool

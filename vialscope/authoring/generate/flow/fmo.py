@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from vialscope.authoring.generate.flow.events import THRESHOLD, Layout, Plot, fluorescence, quadrants
+from vialscope.authoring.generate.flow.events import THRESHOLD, Plot, PlotGrid, fluorescence, quadrants
 from vialscope.authoring.generate.kind import Difficulty, Problem
 from vialscope.authoring.generate.sampling import between, pick_several
 
@@ -37,7 +37,7 @@ def _corrected(tubes: list[Plot], axis: int) -> float:
     return 100 * float(full - control)
 
 
-def sample_fmo_correction(rng: Generator, difficulty: Difficulty) -> Problem[Layout]:
+def sample_fmo_correction(rng: Generator, difficulty: Difficulty) -> Problem[PlotGrid]:
     markers, axis = pick_several(rng, _MARKERS, 2), between(rng, 0, 1)
     labels = [f"{marker} {dye}" for marker, dye in zip(markers, pick_several(rng, _DYES, 2), strict=True)]
     if difficulty == "hard":
@@ -62,4 +62,4 @@ def sample_fmo_correction(rng: Generator, difficulty: Difficulty) -> Problem[Lay
     )
     answer = round(value, 1)
     bounds = round(answer - _TOLERANCE, 1), round(answer + _TOLERANCE, 1)
-    return Problem(Layout(tuple(plots), min(3, len(plots)), contours=True), question, str(answer), bounds)
+    return Problem(PlotGrid(tuple(plots), min(3, len(plots)), contours=True), question, str(answer), bounds)

@@ -9,8 +9,8 @@ from vialscope.authoring.generate.flow.events import (
     THRESHOLD,
     TOP_OF_SCALE,
     Gate,
-    Layout,
     Plot,
+    PlotGrid,
     Values,
     box,
     fluorescence,
@@ -32,29 +32,31 @@ _LIVE = box("Live", (45e3, 140e3), _NEGATIVE, (0.68, 0.25))
 
 
 @dataclass(frozen=True)
-class Step:
+class GatingStep:
     parent: str
     x: str
     y: str
     gates: tuple[Gate, ...]
 
 
-def _steps(difficulty: Difficulty, memory_parent: str) -> list[Step]:
+def _steps(difficulty: Difficulty, memory_parent: str) -> list[GatingStep]:
     def either(x_name: str, y_name: str) -> tuple[Gate, ...]:
         return box(x_name, _POSITIVE, _NEGATIVE, (0.98, 0.02)), box(
             y_name, _NEGATIVE, _POSITIVE, (0.02, 0.99)
         )
 
-    steps = [Step(_ALL, "FSC-A", "SSC-A", (_LYMPHOCYTES,))]
+    steps = [GatingStep(_ALL, "FSC-A", "SSC-A", (_LYMPHOCYTES,))]
     if difficulty == "hard":
-        steps.append(Step("Lymphocytes", "FSC-A", "FSC-H", (_SINGLETS,)))
+        steps.append(GatingStep("Lymphocytes", "FSC-A", "FSC-H", (_SINGLETS,)))
     if difficulty != "easy":
-        steps.append(Step(steps[-1].gates[0].name, "FSC-A", "Viability dye", (_LIVE,)))
-    steps.append(Step(steps[-1].gates[0].name, "CD3 FITC", "CD19 PE", either("T cells", "B cells")))
-    steps.append(Step("T cells", "CD4 BV421", "CD8 APC", either("CD4 T cells", "CD8 T cells")))
+        steps.append(GatingStep(steps[-1].gates[0].name, "FSC-A", "Viability dye", (_LIVE,)))
+    steps.append(GatingStep(steps[-1].gates[0].name, "CD3 FITC", "CD19 PE", either("T cells", "B cells")))
+    steps.append(GatingStep("T cells", "CD4 BV421", "CD8 APC", either("CD4 T cells", "CD8 T cells")))
     if difficulty == "hard":
         steps.append(
-            Step(memory_parent, "CD45RA BV605", "CCR7 PE-Cy7", quadrants(("TCM", "Naive", "TEMRA", "TEM")))
+            GatingStep(
+                memory_parent, "CD45RA BV605", "CCR7 PE-Cy7", quadrants(("TCM", "Naive", "TEMRA", "TEM"))
+            )
         )
     return steps
 
@@ -93,7 +95,7 @@ def _blood(rng: Generator) -> dict[str, Values]:
     }
 
 
-def sample_yield(rng: Generator, difficulty: Difficulty) -> Problem[Layout]:
+def sample_yield(rng: Generator, difficulty: Difficulty) -> Problem[PlotGrid]:
     channels = _blood(rng)
     steps = _steps(difficulty, pick(rng, ["CD4 T cells", "CD8 T cells"]))
     members = {_ALL: np.arange(_EVENTS)}
@@ -111,5 +113,5 @@ def sample_yield(rng: Generator, difficulty: Difficulty) -> Problem[Layout]:
         f"plot. The rest of the sample, {total:,} events in all, is sorted with these gates and no losses. "
         f'How many events does the gate "{target}" collect? Answer with one number, to within 2%.'
     )
-    layout = Layout(tuple(plots), columns=2 if len(plots) == 4 else 3, contours=False)
+    layout = PlotGrid(tuple(plots), columns=2 if len(plots) == 4 else 3, contours=False)
     return Problem(layout, question, str(expected), within_percent(expected, 2))

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from vialscope.authoring.generate.flow.drawing import BIEXPONENTIAL, BINS, plot_box
-from vialscope.authoring.generate.flow.events import Layout, Plot, Values, box, fluorescence
+from vialscope.authoring.generate.flow.events import Plot, PlotGrid, Values, box, fluorescence
 from vialscope.authoring.generate.kind import Difficulty, Problem
 from vialscope.authoring.generate.sampling import between, pick, within_percent
 
@@ -35,7 +35,7 @@ def _plot(rng: Generator, title: str, total: int, in_gate: int, spread: float) -
     return Plot(title, "CD8 BV421", "Tetramer PE", np.append(x, rare_x), np.append(y, rare_y), (gate,))
 
 
-def sample_specific_frequency(rng: Generator, difficulty: Difficulty) -> Problem[Layout]:
+def sample_specific_frequency(rng: Generator, difficulty: Difficulty) -> Problem[PlotGrid]:
     antigen, total = pick(rng, ("CMV", "EBV", "Influenza")), pick(rng, (12_000, 16_000, 20_000, 25_000))
     counts = [between(rng, 110, 290) for _ in _DONORS] + [between(rng, 15, 55) for _ in _DONORS]
     titles = [f"Donor {donor}, {stain} tetramer" for stain in (antigen, "control") for donor in _DONORS]
@@ -43,7 +43,7 @@ def sample_specific_frequency(rng: Generator, difficulty: Difficulty) -> Problem
         _plot(rng, title, total, count, 11 if index < len(_DONORS) else 22)
         for index, (title, count) in enumerate(zip(titles, counts, strict=True))
     ]
-    layout = Layout(tuple(plots), len(_DONORS), contours=False)
+    layout = PlotGrid(tuple(plots), len(_DONORS), contours=False)
     asked = between(rng, 0, len(_DONORS) - 1)
     frequency = round((counts[asked] - counts[asked + len(_DONORS)]) * 1e6 / total)
     question = (

@@ -33,7 +33,7 @@ class Antibiotic:
     susceptible_from: int
 
 
-# Typical values for enterobacteria. The picture prints them, so no question rests on a published table.
+# Typical values for enterobacteria. The image prints them, so no question rests on a published table.
 _ANTIBIOTICS = (
     Antibiotic("AMP", 10, 13, 17),
     Antibiotic("CAZ", 30, 17, 21),

@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 
 from vialscope.authoring.generate.canvas import blank_figure, font, to_image
 from vialscope.authoring.generate.circos import circos_class, plot_centred
-from vialscope.authoring.generate.phylogenetics.tree import CIRCULAR_SPAN, Node, Tree
+from vialscope.authoring.generate.phylogenetics.tree import CIRCULAR_SPAN, Clade, Tree
 from vialscope.records import Rectangle
 
 MARGIN = 40
@@ -31,7 +31,7 @@ def draw_tree(tree: Tree) -> Image.Image:
     return image
 
 
-def to_biopython(node: Node) -> Any:
+def to_biopython(node: Clade) -> Any:
     children = [to_biopython(child) for child in node.children]
     return BaseTree.Clade(node.length, node.name or None, children, node.support)
 
@@ -62,7 +62,7 @@ def _root_stub(tree: Tree, figure: Figure) -> Line2D:
     return Line2D([turn * math.tau] * 2, radii, color="black", lw=1.4, transform=axes.transData)
 
 
-def _row(node: Node, tips: tuple[str, ...]) -> float:
+def _row(node: Clade, tips: tuple[str, ...]) -> float:
     if not node.children:
         return tips.index(node.name)
     return sum(_row(child, tips) for child in node.children) / len(node.children)
@@ -80,7 +80,7 @@ def _draw_rectangular(tree: Tree) -> Image.Image:
     image = Image.new("RGB", (MARGIN + tree.span + _LABEL_WIDTH, bottom + 60), "white")
     pen = ImageDraw.Draw(image)
 
-    def draw_clade(node: Node, start: float, end: float) -> int:
+    def draw_clade(node: Clade, start: float, end: float) -> int:
         x, y = round(end), round(MARGIN + tree.row_height * _row(node, tips))
         pen.rectangle((round(start), y, x + 1, y + 1), "black")
         forks = [draw_clade(child, end, end + child.length * tree.pixels_per_unit) for child in node.children]

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from vialscope.authoring.generate.kind import Difficulty, Problem
 from vialscope.authoring.generate.phylogenetics.drawing import rows_box
 from vialscope.authoring.generate.phylogenetics.names import COUNTRIES, tip_names
-from vialscope.authoring.generate.phylogenetics.tree import Node, Tree, random_tree
+from vialscope.authoring.generate.phylogenetics.tree import Clade, Tree, random_tree
 from vialscope.authoring.generate.sampling import between, pick, pick_several
 from vialscope.records import Rectangle
 
@@ -64,7 +64,7 @@ def _cluster_problem(
     return Problem(marked, question, str(count), None, readings, _boxes(tree, [index_case, *nearest]))
 
 
-def _largest_clades_within(node: Node, tips: frozenset[str]) -> Iterator[Node]:
+def _largest_clades_within(node: Clade, tips: frozenset[str]) -> Iterator[Clade]:
     if tips.issuperset(node.tips):
         yield node
     else:
@@ -72,12 +72,12 @@ def _largest_clades_within(node: Node, tips: frozenset[str]) -> Iterator[Node]:
             yield from _largest_clades_within(child, tips)
 
 
-def _renamed(node: Node, names: dict[str, str]) -> Node:
+def _renamed(node: Clade, names: dict[str, str]) -> Clade:
     children = tuple(_renamed(child, names) for child in node.children)
     return replace(node, children=children, name=names.get(node.name, ""))
 
 
-def _newick(node: Node, local: frozenset[str]) -> str:
+def _newick(node: Clade, local: frozenset[str]) -> str:
     if local.isdisjoint(node.tips):
         return "x"
     return f"({','.join(_newick(child, local) for child in node.children)})" if node.children else "R"

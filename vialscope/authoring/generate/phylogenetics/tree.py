@@ -18,9 +18,9 @@ _SCALE_BARS = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 
 
 @dataclass(frozen=True)
-class Node:
+class Clade:
     length: float  # of the branch that leads here, in substitutions per site
-    children: tuple["Node", ...] = ()
+    children: tuple["Clade", ...] = ()
     name: str = ""
     support: int | None = None
 
@@ -29,17 +29,17 @@ class Node:
         """In the order drawn."""
         return tuple(tip for child in self.children for tip in child.tips) or (self.name,)
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator["Clade"]:
         yield self
         for child in self.children:
             yield from child.walk()
 
-    def lineage(self, tip: str) -> list["Node"]:
+    def lineage(self, tip: str) -> list["Clade"]:
         """From this node down to the tip, both included."""
         below = [child for child in self.children if tip in child.tips]
         return [self, *below[0].lineage(tip)] if below else [self]
 
-    def common_ancestor(self, *tips: str) -> "Node":
+    def common_ancestor(self, *tips: str) -> "Clade":
         return [node for node in self.lineage(tips[0]) if all(tip in node.tips for tip in tips)][-1]
 
     def distance(self, first: str, second: str) -> float:
@@ -53,7 +53,7 @@ class Node:
 
 @dataclass(frozen=True)
 class Tree:
-    root: Node
+    root: Clade
     circular: bool
     scale_bar: float  # in substitutions per site
     span: int  # in pixels, from the root to the farthest tip
@@ -84,20 +84,20 @@ def random_tree(
     stretch = min((span - shortest * len(path)) / sum(node.length for node in path) for path in lineages)
     unit = scale_bar / (span * rng.uniform(0.2, 0.35) if circular else span * rng.uniform(0.13, 0.26))
 
-    def finish(node: Node) -> Node:
+    def finish(node: Clade) -> Clade:
         support = _support(rng, node.length) if with_support and node.children else None
         length = (shortest + stretch * node.length) * unit
-        return Node(length, tuple(map(finish, node.children)), node.name, support)
+        return Clade(length, tuple(map(finish, node.children)), node.name, support)
 
-    return Tree(Node(0.0, tuple(map(finish, shape.children))), circular, scale_bar, span)
+    return Tree(Clade(0.0, tuple(map(finish, shape.children))), circular, scale_bar, span)
 
 
-def _yule_shape(rng: Generator, names: list[str]) -> Node:
+def _yule_shape(rng: Generator, names: list[str]) -> Clade:
     """A tree whose lengths are only weights."""
     if len(names) == 1:
-        return Node(rng.gamma(1.6), name=names[0])
+        return Clade(rng.gamma(1.6), name=names[0])
     split = between(rng, 1, len(names) - 1)
-    return Node(rng.gamma(1.1), (_yule_shape(rng, names[:split]), _yule_shape(rng, names[split:])))
+    return Clade(rng.gamma(1.1), (_yule_shape(rng, names[:split]), _yule_shape(rng, names[split:])))
 
 
 def _support(rng: Generator, weight: float) -> int:

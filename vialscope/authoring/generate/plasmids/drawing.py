@@ -14,7 +14,7 @@ from vialscope.authoring.generate.plasmids.layout import (
     ELBOW_RADIUS,
     RING_INNER,
     RING_OUTER,
-    Label,
+    MapLabel,
     Point,
     place_labels,
     point_at,
@@ -85,7 +85,7 @@ def _ruler(vector: Vector) -> LineCollection:
     return LineCollection(lines, colors="#444444", linewidths=0.7)
 
 
-def _leaders(vector: Vector, labels: list[Label]) -> LineCollection:
+def _leaders(vector: Vector, labels: list[MapLabel]) -> LineCollection:
     lines, colours = [], []
     for label in labels:
         is_site = isinstance(label.subject, Site)
@@ -95,7 +95,7 @@ def _leaders(vector: Vector, labels: list[Label]) -> LineCollection:
     return LineCollection(lines, colors=colours, linewidths=0.8)
 
 
-def label_box(label: Label) -> tuple[int, int, int, int]:
+def label_box(label: MapLabel) -> tuple[int, int, int, int]:
     text, face = _lettering(label)
     width = round(face.getlength(text)) + 10
     x, y = _on_page(label.anchor)
@@ -103,14 +103,14 @@ def label_box(label: Label) -> tuple[int, int, int, int]:
     return left, y - 9, left + width, y + 9
 
 
-def _lettering(label: Label) -> tuple[str, ImageFont.FreeTypeFont]:
+def _lettering(label: MapLabel) -> tuple[str, ImageFont.FreeTypeFont]:
     if isinstance(label.subject, Site):
         # With serifs, or the capital I and small l in BglII and SalI would look the same.
         return f"{label.subject.enzyme} ({label.subject.position})", _serif_font()
     return label.subject.name, font(14)
 
 
-def _write_label(pen: ImageDraw.ImageDraw, label: Label) -> None:
+def _write_label(pen: ImageDraw.ImageDraw, label: MapLabel) -> None:
     left, _, _, bottom = box = label_box(label)
     if not isinstance(label.subject, Site):
         pen.rounded_rectangle(box, 4, COLOURS[label.subject.role])

@@ -19,7 +19,7 @@ Point = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Label:
+class MapLabel:
     subject: Feature | Site
     position: int  # the base that its leader points at
     anchor: Point  # the middle of the label's inner end
@@ -30,7 +30,7 @@ def point_at(vector: Vector, position: float, radius: float) -> Point:
     return radius * math.sin(angle), -radius * math.cos(angle)
 
 
-def place_labels(vector: Vector, sites: Sequence[Site]) -> list[Label]:
+def place_labels(vector: Vector, sites: Sequence[Site]) -> list[MapLabel]:
     """Stack the labels down each side in the order of the map, each as near its place as the rest allow."""
     subjects: list[tuple[int, Feature | Site]] = [(site.position, site) for site in sites]
     subjects += [(_leader_position(vector, feature, sites), feature) for feature in vector.features]
@@ -45,11 +45,11 @@ def place_labels(vector: Vector, sites: Sequence[Site]) -> list[Label]:
         for (position, subject), y in zip(column, heights, strict=True):
             # A tall ellipse, so that labels at the top and bottom still step sideways.
             x = 14 + _LABEL_RADIUS * math.sqrt(max(0, 1 - (y / (_LABEL_RADIUS + 30)) ** 2))
-            labels.append(Label(subject, position, (side * x, float(round(y)))))
+            labels.append(MapLabel(subject, position, (side * x, float(round(y)))))
     return labels
 
 
-def is_legible(vector: Vector, labels: Sequence[Label]) -> bool:
+def is_legible(vector: Vector, labels: Sequence[MapLabel]) -> bool:
     """No leader cuts back over the ring, or runs through the row of another label."""
     elbows = np.array([point_at(vector, label.position, ELBOW_RADIUS) for label in labels])
     anchors = np.array([label.anchor for label in labels])

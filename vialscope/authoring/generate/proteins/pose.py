@@ -16,7 +16,7 @@ from vialscope.authoring.generate.proteins.chemistry import Anchor, ContactType
 Places = NDArray[np.complex128]
 
 RESIDUE_RADIUS = 26
-POCKET_MARGIN = (130, 135)  # how far beyond the ligand the picture reaches
+POCKET_MARGIN = (130, 135)  # how far beyond the ligand the image reaches
 _LABEL_TO_RESIDUE = RESIDUE_RADIUS + 33
 _TRIES = 24
 # How far from each thing on the page must stay: a residue's middle, a line, and a distance's middle.
