@@ -480,3 +480,10 @@ def test_the_digest_follows_the_pixels_alone(blobs):
     )
     assert len(grey) == len(deep) == 1
     assert len(grey | deep | digests(tiff(DIM + 1), saved(RAMP.reshape(16, 128), "PNG"))) == 4
+
+
+def test_single_bright_pixels_differ_where_they_are_the_only_signal(seen):
+    pixels = np.random.default_rng(0).normal(500, 10, (300, 300)).astype(np.uint16)
+    pixels[150, [50, 150, 250]] = 2000, 8000, 30000
+    shown = seen(tiff(pixels)).astype(int)
+    assert np.diff([np.median(shown), *shown[150, [50, 150, 250]]]).min() > 20

@@ -96,7 +96,11 @@ def stretch_for(pixels: Pixels) -> Stretch:
             darkest, brightest = min(darkest, run_low), max(brightest, run_high)
     spread = brightest - darkest
     low, high = max(least, darkest - spread), min(most, brightest + spread)
-    return Stretch(low, high, top if _is_more_than_noise(grid, inner) else None)
+    if _is_more_than_noise(grid, inner):
+        return Stretch(low, high, top)
+    if spread < 2 * (top - bottom) and ((high < pixels) & (pixels < most)).any():
+        return Stretch(low, most, top)  # single bright pixels are all there is, so they may be the signal
+    return Stretch(low, high)
 
 
 def grown(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:

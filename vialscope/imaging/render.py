@@ -24,36 +24,45 @@ class Rendering:
     notes: tuple[str, ...]  # one for each change
 
 
-def shared_stretches(file: ImageFile, chosen: Sequence[int]) -> dict[int, Stretch]:
+# By page: its depth and shape, and the stretch that it would have alone.
+Survey = dict[int, tuple[object, Stretch | None]]
+
+
+def shared_stretches(file: ImageFile, chosen: Sequence[int], survey: Survey) -> dict[int, Stretch]:
     """For the chosen pages that have others of their channel, so that brightness can be compared.
 
-    Where a file doesn't name its channels, the chosen pages of one size count as one.
+    Where a file doesn't say which its channels are, the chosen pages of one size count as one channel.
+    `survey` is filled in as pages are decoded, for the next call on the same file.
     """
     channels: dict[object, list[int]] = {}
     for index, page in enumerate(file.pages):
         if page.plane or index in chosen:
             channels.setdefault(_channel_of(page), []).append(index)
-    shared = {}
-    for members in channels.values():
+    groups: dict[object, dict[int, Stretch | None]] = {}
+    for channel, members in channels.items():
         if len(members) > 1 and not set(members).isdisjoint(chosen):
-            by_depth: dict[object, dict[int, Stretch | None]] = {}
             for index in members:
-                raster = file.pages[index].decode()
-                depth = (raster.values.dtype, raster.values.shape)
-                by_depth.setdefault(depth, {})[index] = _stretch_of(raster, file.suffix, blank_counts=True)
-            for alike in by_depth.values():
-                found = [stretch for stretch in alike.values() if stretch]
-                # One 8-bit page that is no mask shows that none is.
-                is_stretched = len(found) == len(alike) and any(each.high or each.low for each in found)
-                shared |= dict.fromkeys(alike, common_stretch(found) if is_stretched else _UNCHANGED)
+                if index not in survey:
+                    raster = file.pages[index].decode()
+                    alone = _stretch_of(raster, file.suffix) if raster.values.any() else Stretch(0, 0)
+                    survey[index] = (raster.values.dtype, raster.values.shape), alone
+                depth, alone = survey[index]
+                groups.setdefault((channel, depth), {})[index] = alone
+    shared: dict[int, Stretch] = {}
+    for group in groups.values():
+        found = [stretch for stretch in group.values() if stretch]
+        # One 8-bit page that is no mask shows that none is.
+        is_stretched = len(found) == len(group) and any(each.high or each.low for each in found)
+        shared |= dict.fromkeys(group, common_stretch(found) if is_stretched else _UNCHANGED)
     return shared
 
 
 def render(raster: Raster, suffix: str, shared: Stretch | None = None) -> Rendering:
     pixels, notes = _coloured_if_deep(raster), list(raster.notes)
-    stretch = shared or _stretch_of(raster, suffix)
-    if stretch is _UNCHANGED and pixels.dtype == np.uint8:
-        stretch = None
+    if shared is _UNCHANGED:
+        stretch = None if pixels.dtype == np.uint8 else stretch_for(pixels)
+    else:
+        stretch = shared or _stretch_of(raster, suffix)
     if stretch:
         notes.append(_stretch_note(pixels, stretch))
         pixels = stretch.apply(pixels)
@@ -79,13 +88,11 @@ def _coloured_if_deep(raster: Raster) -> Pixels:
     return grey_if_colourless(raster.colormap.take(raster.values[..., 0], axis=0, mode="clip"))
 
 
-def _stretch_of(raster: Raster, suffix: str, *, blank_counts: bool = False) -> Stretch | None:
+def _stretch_of(raster: Raster, suffix: str) -> Stretch | None:
     if raster.values.dtype != np.uint8:
         return stretch_for(_coloured_if_deep(raster))
     if raster.colormap is not None or raster.alpha is not None or suffix == ".jpg":
         return None
-    if blank_counts and not raster.values.any():
-        return Stretch(0, 0)
     return _label_stretch(raster.values)
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from xml.etree import ElementTree
 
@@ -58,14 +58,15 @@ def calibration_of(tiff: TiffFile, page: TiffPage) -> Calibration:
     stk = (tiff.stk_metadata if tiff.is_stk else None) or {}
     if stk.get("SpatialCalibration") and (unit := _MICRONS.get(stk.get("CalibrationUnits", ""))):
         return _in_microns(stk.get("XCalibration", 0) * unit, stk.get("YCalibration", 0) * unit)
-    return Calibration(_resolution(page), page.resolutionunit if page.resolutionunit in (2, 3) else 1)
+    return _from_tags(page)
 
 
-def _resolution(page: TiffPage) -> tuple[float, float] | None:
+def _from_tags(page: TiffPage) -> Calibration:
     across, down = (page.tags.valueof(name) for name in ("XResolution", "YResolution"))
     if not all(isinstance(each, tuple) and len(each) == 2 and min(each) > 0 for each in (across, down)):
-        return None
-    return across[0] / across[1], down[0] / down[1]
+        return Calibration()
+    unit = page.resolutionunit if page.resolutionunit in range(1, 6) else 1
+    return Calibration((across[0] / across[1], down[0] / down[1]), unit)
 
 
 def _in_microns(width: float, height: float, **others: float) -> Calibration:
@@ -80,7 +81,7 @@ def _imagej(fields: Mapping[str, Any], first: TiffPage, count: int) -> Iterator[
     for name in _IMAGEJ_UNITS:
         if _UNIT.fullmatch(unit := str(fields.get(name))):
             kept[name] = re.sub("[µμ]", "u", unit).replace("Å", r"\u00C5")  # a TIFF's text is ASCII
-    calibration = Calibration(_resolution(first), first.resolutionunit, kept)
+    calibration = replace(_from_tags(first), imagej=kept)
     channels, slices = fields.get("channels", 1), fields.get("slices", 1)
     labels, tables = fields.get("Labels", []), fields.get("LUTs", [])
     labels = [labels] if isinstance(labels, str) else labels
@@ -88,10 +89,10 @@ def _imagej(fields: Mapping[str, Any], first: TiffPage, count: int) -> Iterator[
     for index in range(count):
         channel = index % channels
         alike = set(labels[channel::channels])
-        name = _name(alike.pop()) if channels > 1 and len(alike) == 1 else None
+        named = _name(alike.pop()) if channels > 1 and len(alike) == 1 else None
         plane = Plane(0, index // channels // slices, index // channels % slices, channel)
         is_coloured = len(tables) == channels and fields.get("mode") != "grayscale"
-        yield index, Description(plane, (name,), calibration, tables[channel].T if is_coloured else None)
+        yield index, Description(plane, (named,), calibration, tables[channel].T if is_coloured else None)
 
 
 def _shaped(tiff: TiffFile) -> Iterator[tuple[int, Description]]:

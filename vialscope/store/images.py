@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -13,8 +13,8 @@ from PIL import Image
 from vialscope.imaging.decode import open_file, open_rendered
 from vialscope.imaging.encode import as_png
 from vialscope.imaging.fit import Bounds, encode_within
-from vialscope.imaging.pages import ImageError, ImageFile, Page, Size
-from vialscope.imaging.render import Rendering, render, shared_stretches
+from vialscope.imaging.pages import ImageError, ImageFile, Page, Size, decoding
+from vialscope.imaging.render import Rendering, Survey, render, shared_stretches
 from vialscope.records import DisplayRange, Rectangle, StoredImage, TaskImage
 from vialscope.store.blobs import Blobs
 
@@ -41,12 +41,13 @@ def store_pages(data: bytes, blobs: Blobs, name: str, *, pages: range | None = N
     if pages is not None and (not pages or pages[0] < 1 or pages[-1] > count):
         raise ImageError(f"the file's pages are numbered 1 to {count}")
     chosen = [number - 1 for number in pages or range(1, count + 1)]
-    with _memory_for(file.pages[chosen[0]]):
-        shared = shared_stretches(file, chosen)
+    original = blobs.put(data)
+    with _working_on(file.pages[chosen[0]]):
+        shared = shared_stretches(file, chosen, _survey(original))
     made = []
     for index in chosen:
         page = file.pages[index]
-        with _memory_for(page):
+        with _working_on(page):
             raster = page.decode()
             rendering = render(raster, file.suffix, shared.get(index))
             image, digest = _stored(data, file, rendering, blobs), raster.digest()
@@ -54,7 +55,7 @@ def store_pages(data: bytes, blobs: Blobs, name: str, *, pages: range | None = N
         made.append(
             TaskImage(
                 name=name,
-                original="",
+                original=original,
                 suffix=file.suffix,
                 rendered=image,
                 page=index + 1 if count > 1 else None,
@@ -65,8 +66,7 @@ def store_pages(data: bytes, blobs: Blobs, name: str, *, pages: range | None = N
                 and DisplayRange(low=stretch.low, high=stretch.high, linear=not stretch.softness),
             )
         )
-    original = blobs.put(data)
-    return tuple(image.replace(original=original) for image in made)
+    return tuple(made)
 
 
 def store_view(
@@ -82,7 +82,7 @@ def store_view(
             f"pixels; it needs 0 <= x1 < x2 <= {width} and 0 <= y1 < y2 <= {height}"
         )
     bounds = bounds or Bounds()
-    with _memory_for(file.pages[0]):
+    with _working_on(file.pages[0]):
         rendering = (_recent_first_page if box and width * height <= _LARGE_PIXELS else _first_page)(data)
         is_whole = (right - left, bottom - top) == size and _is_kept(file, rendering)
         if is_whole and bounds.size_for(size) == size and len(data) <= bounds.max_bytes:
@@ -122,6 +122,12 @@ def with_digest(image: TaskImage, blobs: Blobs) -> TaskImage:
     return image.replace(digest=page.decode().digest()) if page else image
 
 
+@functools.lru_cache(maxsize=64)
+def _survey(original: str) -> Survey:
+    """Many tasks may each choose a page of one long stack."""
+    return {}
+
+
 def _first_page(data: bytes) -> Rendering:
     file = open_file(data)
     return render(file.pages[0].decode(), file.suffix)
@@ -131,9 +137,11 @@ def _first_page(data: bytes) -> Rendering:
 _recent_first_page = functools.lru_cache(maxsize=3)(_first_page)
 
 
-def _memory_for(page: Page) -> contextlib.AbstractContextManager[object]:
+@contextlib.contextmanager
+def _working_on(page: Page) -> Iterator[None]:
     is_large = page.size[0] * page.size[1] > 2 * _LARGE_PIXELS
-    return _one_large_page_at_a_time if is_large else contextlib.nullcontext()
+    with _one_large_page_at_a_time if is_large else contextlib.nullcontext(), decoding():
+        yield
 
 
 def _is_kept(file: ImageFile, rendering: Rendering) -> bool:
