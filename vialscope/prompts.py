@@ -1,6 +1,7 @@
 """Prompt templates: ours, which sit beside the code that uses them, or a user's replacements."""
 
 import copy
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,9 @@ class Prompts:
 
     def text(self, name: str) -> str:
         return self._texts[name]
+
+    def variables(self, name: str) -> frozenset[str]:
+        return _variables(self._texts[name])
 
     def render(self, name: str, /, **values: Any) -> str:
         try:
@@ -68,10 +72,15 @@ def _read(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
 
 
+@functools.cache
+def _variables(text: str) -> frozenset[str]:
+    return frozenset(meta.find_undeclared_variables(_ENVIRONMENT.parse(text)))
+
+
 def _check_variables(path: Path, replacement: str, ours: str) -> None:
-    offered = meta.find_undeclared_variables(_ENVIRONMENT.parse(ours))
+    offered = _variables(ours)
     try:
-        used = meta.find_undeclared_variables(_ENVIRONMENT.parse(replacement))
+        used = _variables(replacement)
     except TemplateError as error:
         raise InputError(f"{path} is not a valid Jinja template: {error}") from error
     if unknown := used - offered:

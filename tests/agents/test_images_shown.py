@@ -78,6 +78,17 @@ def test_a_box_is_read_in_the_frame_that_each_model_was_shown(run):
     assert {"claude" in arm: verdict.iou for (arm, _), verdict in scored.items()} == {True: 1, False: 0}
 
 
+def test_a_prompt_that_gives_only_the_full_size_has_its_boxes_read_in_that(run, tmp_path):
+    (tmp_path / "prompts").mkdir()
+    (tmp_path / "prompts/reply_form.md").write_text("ANSWER: a box in an image of {{ size }}")
+    box = "[2000, 1000, 2250, 1250]"
+    flags = ["-a", "direct", "--prompts", tmp_path / "prompts"]
+    (request,), scored = run(
+        turns(direct=Say(f"ANSWER: {box}")), {"a.png": LARGE}, [BOX | {"answer": box}], *flags, model=CLAUDE
+    )
+    assert ("(3000, 2000)" in request.text, [verdict.iou for verdict in scored.values()]) == (True, [1])
+
+
 def test_boxes_among_the_options_and_in_a_demonstration_are_in_that_frame_too(run):
     options = ["[2000, 1000, 2250, 1250]", "[0, 0, 250, 250]"]
     task = {

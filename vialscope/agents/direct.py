@@ -21,12 +21,13 @@ async def ask_directly(job: Job, wording: Wording, example: Demonstration | None
         )
         for position, (original, image) in enumerate(zip(originals, fitted, strict=True))
     ]
-    question = question_as_shown(job.question, fitted[first_own:])
-    sections = [(shown[first_own:], wording.direct(question))]
+    question = job.question
+    if not wording.asks_in_full_size:
+        question = question_as_shown(question, fitted[first_own:])
+        example = example and example_as_shown(example, fitted[:first_own])
+    sections = [(shown[first_own:], wording.direct(job.question, question))]
     if example:
-        sections.insert(
-            0, (shown[:first_own], wording.demonstration(example_as_shown(example, fitted[:first_own])))
-        )
+        sections.insert(0, (shown[:first_own], wording.demonstration(example)))
 
     job.recorder.expect_repeats()
     conversation = Conversation()

@@ -55,8 +55,14 @@ class Wording:
     def system(self) -> str:
         return self.prompts.render("direct_system")
 
-    def direct(self, question: Question) -> str:
-        return self.prompts.render("direct", **self._asking(question))
+    @property
+    def asks_in_full_size(self) -> bool:
+        """A prompt that gives only the image's full size gets its boxes in that, whatever is shown."""
+        return self.prompts.variables("reply_form") & {"size", "shown_size"} == {"size"}
+
+    def direct(self, question: Question, shown: Question | None = None) -> str:
+        """`shown` is the question as restated for its scaled images."""
+        return self.prompts.render("direct", **self._asking(question, shown))
 
     def with_tools(
         self,
@@ -86,16 +92,24 @@ class Wording:
         question = _in_full(example.question)
         return self.prompts.render("demonstration", question=question, answer=answer, images=images)
 
-    def _asking(self, question: Question) -> dict[str, str]:
-        first = question.images[0].rendered if question.images else None
-        size = (first.width, first.height) if first else None
+    def _asking(self, question: Question, shown: Question | None = None) -> dict[str, str]:
+        size, shown_size = _first_size(question), _first_size(shown or question)
         return {
-            "question": _in_full(question),
+            "question": _in_full(shown or question),
             "guidance": self.prompts.render("cot") if self.step_by_step else "",
             "reply_form": self.prompts.render(
-                "reply_form", kind=question.kind, confidence=self.confidence, size=size
+                "reply_form",
+                kind=question.kind,
+                confidence=self.confidence,
+                size=size,
+                shown_size=None if shown_size == size else shown_size,
             ),
         }
+
+
+def _first_size(question: Question) -> tuple[int, int] | None:
+    first = question.images[0].rendered if question.images else None
+    return (first.width, first.height) if first else None
 
 
 def _in_full(question: Question) -> str:
