@@ -120,7 +120,7 @@ def test_what_no_provider_said_is_null(tmp_path):
         "reasoning_tokens",
     ):
         assert unpriced[key] is None
-    assert "$0" not in vialscope("audit", tmp_path).out
+    assert "$0.0" not in vialscope("audit", tmp_path).out
 
 
 def test_new_prices_change_the_models_named_and_not_the_folder(eventful, tmp_path):

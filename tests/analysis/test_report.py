@@ -1,5 +1,6 @@
 """A report's figures, on runs small enough to work out by hand."""
 
+import re
 import subprocess
 import sys
 
@@ -58,7 +59,8 @@ def test_the_published_row(tmp_path):
     assert found["notes"] == []
     lines = [line.split() for line in vialscope("report", run).out.splitlines()]
     assert ["gpt-5.6-sol:direct", "26.5%", "21.2–32.5", "40.4%", "12.4%", "4.1k", "$0.0282"] in lines
-    (row,) = [line for line in lines if "+22.6" in line]
+    row, of_model = [line for line in lines if "+22.6" in line]
+    assert of_model.split()[1:5] == ["26.5%", "49.1%", "+22.6", "40×"]
     assert "40×" in row
 
 
@@ -188,10 +190,22 @@ def test_tasks_are_sorted_by_the_majority_of_their_rollouts(tmp_path):
     }
     assert report(two_arms(tmp_path, marks))["comparisons"][0]["outcomes"] == {
         "right_both": ["a"],
-        "rescued": ["b", "tie"],
+        "rescued": ["b"],
         "broken": ["c"],
         "wrong_both": ["d"],
+        "tied": ["tie"],
     }
+
+
+def test_no_more_is_rescued_than_was_gained(tmp_path):
+    marks = {f"t{number}": ("10", "11") if number < 10 else ("00", "00") for number in range(14)}
+    (comparison,) = report(two_arms(tmp_path, marks))["comparisons"]
+    shares = {"right_both": 5 / 14, "rescued": 5 / 14, "broken": 0, "wrong_both": 4 / 14}
+    assert (comparison["delta"], comparison["outcome_shares"]) == (
+        pytest.approx(5 / 14),
+        pytest.approx(shares),
+    )
+    assert re.search(r"5 \(35.7%\) +5 \(35.7%\) +0 \(0.0%\) +4 \(28.6%\)", vialscope("report", tmp_path).out)
 
 
 def test_the_summary_needs_no_heavy_library():

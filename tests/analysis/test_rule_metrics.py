@@ -1,8 +1,10 @@
 """The worked examples of docs/method.md."""
 
+import io
 import math
 
 import pytest
+from PIL import Image
 
 from tests.support.cli import vialscope
 from tests.support.runs import building, loaded
@@ -104,3 +106,50 @@ def test_a_baseline_has_a_row_for_each_arm_only_where_it_differs(tmp_path):
         "most frequent label, on the tasks of ahead:direct 50.0% 50.0% 50.0%",
         "most frequent label, on the tasks of behind:direct 100.0% 100.0% 100.0%",
     ]
+
+
+@pytest.mark.parametrize(
+    ("write", "y_first", "map50"),
+    [
+        (lambda x1, y1, x2, y2: f"[{x1 / 2}, {y1 * 2}, {x2 / 2}, {y2 * 2}]", False, 1),
+        (lambda x1, y1, x2, y2: f'[{{"box_2d": [{y1 * 2}, {x1 / 2}, {y2 * 2}, {x2 / 2}]}}]', True, 1),
+        (lambda x1, y1, x2, y2: f"[{x1 / 2}, {y1 * 2}, {x2 / 2}, {y2 * 2}] (normalized to 0-1000)", False, 1),
+        (
+            lambda x1, y1, x2, y2: (
+                f"[{x1 / 2}, {y1 * 2}, {x2 / 2}, {y2 * 2}]" if x1 % 200 else "[1, 1, 9, 9]"
+            ),
+            False,
+            0.5,
+        ),
+        (lambda *box: str(list(box)), None, None),
+        (lambda x1, y1, x2, y2: f"[{x1 % 700 + 150}, {y1 + 90}, {x1 % 700 + 250}, {y2 + 90}]", None, None),
+    ],
+)
+def test_boxes_on_the_grid_are_told_from_bad_ones(tmp_path, write, y_first, map50):
+    Image.new("L", (2000, 500)).save(file := io.BytesIO(), "PNG")
+    with building(tmp_path, "rules") as run:
+        arm = run.arm()
+        for number in range(8):
+            box = [900 + 100 * number, 30 * number + 100, 1100 + 100 * number, 30 * number + 180]
+            task = run.task(f"t{number}", kind="box", answer=str(box), images=[file.getvalue()])
+            run.attempt(arm, task, None, candidate=write(*box))
+    vialscope("grade", tmp_path)
+    found = vialscope("report", tmp_path, "--format", "json").json()
+    grid, notes = found["arms"][0]["rules"]["box"]["grid"], [note["kind"] for note in found["notes"]]
+    assert ("box_grid" in notes) is (y_first is not None)
+    assert grid == (map50 and {"y_first": y_first, "mean_iou": pytest.approx(map50), "map50": map50})
+    assert ("mAP on the grid" in vialscope("report", tmp_path).out) is bool(grid)
+    assert not grid or found["arms"][0]["map50"] == 0
+
+
+def test_verdicts_by_earlier_rules_stand_until_they_are_graded_again(tmp_path):
+    with building(tmp_path, "rules", basis="2") as run:
+        run.attempt(run.arm(), run.task("t", kind="count", answer="1"), True, candidate="One moment.")
+
+    def report():
+        found = vialscope("report", tmp_path, "--format", "json").json()
+        return found["arms"][0]["accuracy"], "earlier_rules" in [note["kind"] for note in found["notes"]]
+
+    assert report() == (1, True)
+    assert "1 verdict changed" in vialscope("grade", tmp_path).out
+    assert report() == (0, False)

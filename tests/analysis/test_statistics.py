@@ -92,13 +92,13 @@ def test_the_p_value_and_the_interval_agree():
         assert (test.p_value < 0.05) == (test.ci95[0] > 0 or test.ci95[1] < 0)
 
 
-def test_the_rerun_interval_is_the_papers_bootstrap_widened():
+def test_the_rerun_interval_is_the_bootstrap_of_each_tasks_rollouts_widened():
     random = np.random.default_rng(4)
     right = random.binomial(3, random.beta(0.6, 1, 161))
     rollouts = np.arange(3) < right[:, None]
     picks = random.integers(0, 3, (4000, 161, 3))
-    papers = np.quantile(rollouts[np.arange(161)[:, None], picks].mean((1, 2)), [0.025, 0.975])
-    widened = rollouts.mean() + (papers - rollouts.mean()) * math.sqrt(3 / 2)
+    plain = np.quantile(rollouts[np.arange(161)[:, None], picks].mean((1, 2)), [0.025, 0.975])
+    widened = rollouts.mean() + (plain - rollouts.mean()) * math.sqrt(3 / 2)
     counts = [(int(each), 3) for each in right]
     assert ours.rerun_interval(counts, 0) == pytest.approx(widened, abs=0.003)
     assert ours.rerun_interval(counts, 0) == ours.rerun_interval(counts[::-1], 0)

@@ -29,6 +29,7 @@ from vialscope.viewer.urls import selection_address
 
 # Rows whose numbers come from no attempt.
 NOT_OF_ATTEMPTS = ("preflight", "chance", "most frequent")
+NOT_LINKED = ("rates",)
 
 
 def first_run(folder):
@@ -148,6 +149,12 @@ def paired_test(o):
     return statistics.paired_test(differences, range(len(differences)))
 
 
+def adjusted_p(o):
+    every = [each.p_value for each in report_on(o.study).comparisons if each.p_value is not None]
+    own = min(range(len(every)), key=lambda index: abs(every[index] - paired_test(o).p_value))
+    return statistics.holm(every)[own]
+
+
 def interval(o):
     if o.subject.baseline:
         return paired_test(o).ci95
@@ -264,7 +271,16 @@ MEASURES = {
         ("scored", "right", "stated", "unstated", "labelled", "failures"), lambda o: len(o.results)
     ),
     **dict.fromkeys(("answers", "disagreements", "attempts"), lambda o: len(o.results)),
-    **dict.fromkeys(("tasks", "clusters", "outcomes.*"), lambda o: len(o.tasks)),
+    **dict.fromkeys(("tasks", "clusters"), lambda o: len(o.tasks)),
+    "outcomes.right_both": lambda o: sum(map(min, *map(rates, o.sides))),
+    "outcomes.rescued": lambda o: sum(rates(o.sides[0])) - sum(rates(o.sides[1])),
+    "outcomes.broken": lambda o: sum(rates(o.sides[1])) - sum(rates(o.sides[0])),
+    "outcomes.wrong_both": lambda o: len(o.tasks) - sum(map(max, *map(rates, o.sides))),
+    "ci95_one_rollout": lambda o: statistics.one_rollout_interval(
+        [(sum(map(right, results)), len(results)) for results in o.tasks.values()]
+    ),
+    "p_adjusted": adjusted_p,
+    "direct_accuracy": lambda o: o.mean(right),
     **dict.fromkeys(("accuracy", "baseline_accuracy", "micro"), lambda o: o.mean(right)),
     **dict.fromkeys(("low_accuracy", "high_accuracy"), lambda o: fmean(map(right, o.results))),
     **dict.fromkeys(("tokens_per_attempt", "baseline_tokens_per_attempt"), each_attempt(tokens)),
@@ -397,13 +413,20 @@ async def test_every_number_opens_the_attempts_that_make_it(tmp_path, open_site)
                     where, shown = (block.key, row.subject.name, column.key), cell.interval or cell.value
                     if not cell.link:
                         is_number = bool(shown) and not isinstance(shown, str)
-                        assert not is_number or row.subject.name.startswith(NOT_OF_ATTEMPTS), where
+                        assert (
+                            not is_number
+                            or block.key in NOT_LINKED
+                            or row.subject.name.startswith(NOT_OF_ATTEMPTS)
+                        ), where
                         continue
                     assert cell.value != 0, where
                     keys = (f"{block.key}.{column.key}", f"{block.key}.*", column.key)
                     key = next((key for key in keys if key in MEASURES), None)
                     assert key, f"add to MEASURES how {where} is worked out from its attempts"
-                    opened = await follower.follow(cell.link, row.subject, column.item, role)
+                    about = row.subject
+                    if block.key == "models":  # its rows hold several arms
+                        about = replace(about, arm=cell.link.arm, baseline=cell.link.baseline)
+                    opened = await follower.follow(cell.link, about, column.item, role)
                     assert opened.attempts, where
                     found = MEASURES[key](opened)
                     if found != shown and found != pytest.approx(shown):

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from vialscope import formatting
 from vialscope.analysis.cost.money import add_up
 from vialscope.analysis.metrics.arms import errors_of, is_ungraded
-from vialscope.analysis.metrics.comparisons import outcome_of
+from vialscope.analysis.metrics.comparisons import outcome_shares
 from vialscope.analysis.metrics.diagnosis import standing_labels
-from vialscope.analysis.metrics.rules import count_error, iou, is_invalid
+from vialscope.analysis.metrics.rules import count_error, iou, is_invalid, is_read
 from vialscope.analysis.metrics.what_if import escalations
 from vialscope.analysis.study import Rollouts, Study, StudyArm
 from vialscope.analysis.tables.details import OUTCOMES, POLICIES
@@ -180,7 +180,7 @@ def _is_of_kind(task: Rollouts, value: str) -> bool:
     return task.task.kind == kind and category in ("", task.category)
 
 
-def _is_read(result: Result) -> bool:
+def _is_measured(result: Result) -> bool:
     return count_error(result) is not None or iou(result) is not None
 
 
@@ -261,12 +261,12 @@ SUBSETS: dict[str, Subset] = {
     ),
     "readable": Subset(
         "Readable answers to {} tasks",
-        _scored(lambda task, result, kind: _is_of_kind(task, kind) and _is_read(result)),
+        _scored(lambda task, result, kind: _is_of_kind(task, kind) and _is_measured(result)),
         detail=_READING,
     ),
     "unreadable": Subset(
         "Unreadable answers to {} tasks",
-        _scored(lambda task, result, kind: _is_of_kind(task, kind) and not _is_read(result)),
+        _scored(lambda task, result, kind: _is_of_kind(task, kind) and not is_read(result)),
     ),
     # The levels' digits, such as "45"; "" for none stated.
     "confidence": Subset(
@@ -293,7 +293,7 @@ SUBSETS: dict[str, Subset] = {
         "{}",
         _paired(
             lambda ours, theirs, name: (
-                (ours.scored, theirs.scored) if outcome_of(ours, theirs) == name else ((), ())
+                (ours.scored, theirs.scored) if outcome_shares(ours, theirs)[name] else ((), ())
             )
         ),
         lambda name: OUTCOMES.get(name, name),

@@ -119,6 +119,28 @@ def rerun_interval(counts: Sequence[tuple[int, int]], seed: int) -> Interval | N
     return float(low), float(high)
 
 
+def one_rollout_interval(counts: Sequence[tuple[int, int]]) -> Interval | None:
+    """The VIALS paper's: the accuracy of one rollout drawn from each task. Its bootstrap has this limit."""
+    if all(scored == 1 for _, scored in counts):
+        return None
+    chances = np.ones(1)  # of each number of right tasks, among those whose rollouts differ
+    for right, scored in counts:
+        if 0 < right < scored:
+            chances = np.convolve(chances, [1 - right / scored, right / scored])
+    always_right = sum(right == scored for right, scored in counts)
+    low, high = (always_right + np.searchsorted(np.cumsum(chances), [_TAIL, 1 - _TAIL])) / len(counts)
+    return float(low), float(high)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjusted for their number, in the order given."""
+    adjusted, highest = [1.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = max(highest, (len(p_values) - rank) * p_values[index])
+        adjusted[index] = min(1.0, highest)
+    return adjusted
+
+
 @dataclass(frozen=True)
 class PairedTest:
     delta: float

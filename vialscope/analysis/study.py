@@ -1,16 +1,20 @@
 """One or several runs, arranged by arm and task."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
+
+import numpy as np
 
 from vialscope.analysis.cost.money import add_up
 from vialscope.analysis.metrics.settings_sent import settings_sent
 from vialscope.analysis.statistics import mean
 from vialscope.errors import InputError
 from vialscope.records import STAND_IN, Arm, Result, RunData, Spend, Task
+from vialscope.tabular.rows import fold
+from vialscope.tasks.selection import matching_tasks
 
 ClusterBy = Literal["image", "source"]
 
@@ -18,6 +22,7 @@ DIRECT = "direct"
 BASE = "base"
 NO_DOMAIN = "(no domain)"
 NO_CATEGORY = "(no category)"
+_GROUPING_FIELDS = ("domain", "category", "source", "kind")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,8 +40,14 @@ class Rollouts:
         return self.right / len(self.scored)
 
     @property
-    def mostly_right(self) -> bool:
-        return 2 * self.right > len(self.scored)
+    def mostly_right(self) -> bool | None:
+        """None for a tie."""
+        return None if 2 * self.right == len(self.scored) else 2 * self.right > len(self.scored)
+
+    def group(self, column: str) -> str:
+        """Its value in one of the user's own columns, or in a field such as `source`."""
+        field = getattr(self.task, column) if column in _GROUPING_FIELDS else None
+        return self.task.extra_columns.get(column) or field or f"(no {column})"
 
     @property
     def domain(self) -> str:
@@ -147,11 +158,45 @@ def marked(name: str, model: str) -> str:
     return f"{name} ({STAND_IN})" if model == STAND_IN and STAND_IN not in name else name
 
 
+def restricted(runs: Sequence[RunData], task_ids: Collection[str], domains: Collection[str]) -> list[RunData]:
+    """The runs on some of their tasks. What the other tasks cost stays in each run's total."""
+    tasks = [task for run in runs for task in run.tasks.values()]
+    chosen = set(map(id, matching_tasks(tasks, task_ids, domains)))
+    kept = []
+    for run in runs:
+        own = {name: task for name, task in run.tasks.items() if id(task) in chosen}
+        others = add_up(result.spend for result in run.results if result.attempt.task_id not in own)
+        kept.append(
+            replace(
+                run,
+                tasks=own,
+                results=[result for result in run.results if result.attempt.task_id in own],
+                overhead=run.overhead | {"other_tasks": others},
+                verdicts={
+                    judge: {answer: verdict for answer, verdict in given.items() if answer[0] in own}
+                    for judge, given in run.verdicts.items()
+                },
+            )
+        )
+    return kept
+
+
+def grouping_column(runs: Sequence[RunData], name: str) -> str:
+    """The column as the task file spelled it."""
+    own = (column for run in runs for task in run.tasks.values() for column in task.extra_columns)
+    columns = {fold(column): column for column in dict.fromkeys([*_GROUPING_FIELDS, *own])}
+    if fold(name) not in columns:
+        raise InputError(f"the tasks have no column {name!r}; --by takes: {', '.join(columns.values())}")
+    return columns[fold(name)]
+
+
 def arrange(runs: Sequence[RunData], cluster_by: ClusterBy = "image") -> Study:
-    named = dict(zip(_unique(run.name for run in runs), runs, strict=True))
+    named = dict(zip(unique_names(run.name for run in runs), runs, strict=True))
     keys: dict[Hashable, int] = {}
+    # A run of format 1 knows its images only by their files.
+    with_digests = all(image.digest for run in runs for task in run.tasks.values() for image in task.images)
     task_keys = {
-        (name, task.id): keys.setdefault(_content(task), len(keys))
+        (name, task.id): keys.setdefault(_content(task, with_digests), len(keys))
         for name, run in named.items()
         for task in run.tasks.values()
     }
@@ -159,7 +204,7 @@ def arrange(runs: Sequence[RunData], cluster_by: ClusterBy = "image") -> Study:
         ((key, named[name].tasks[task_id]) for (name, task_id), key in task_keys.items()), cluster_by
     )
     uses = Counter(name for run in runs for name in run.arms)
-    names = iter(_unique(f"{r}/{a}" if uses[a] > 1 else a for r, run in named.items() for a in run.arms))
+    names = iter(unique_names(f"{r}/{a}" if uses[a] > 1 else a for r, run in named.items() for a in run.arms))
     arms = {}
     for run_name, run in named.items():
         grouped: dict[str, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
@@ -177,7 +222,7 @@ def arrange(runs: Sequence[RunData], cluster_by: ClusterBy = "image") -> Study:
     return Study(named, arms, cluster_by)
 
 
-def _unique(names: Iterable[str]) -> list[str]:
+def unique_names(names: Iterable[str]) -> list[str]:
     taken: list[str] = []
     for name in names:
         free, number = name, 1
@@ -188,28 +233,27 @@ def _unique(names: Iterable[str]) -> list[str]:
     return taken
 
 
-def _content(task: Task) -> Hashable:
-    images = tuple((image.original, image.page) for image in task.images)
-    return task.id, task.question, task.answer, images, task.kind, task.choices, task.lower, task.upper
+def _content(task: Task, with_digests: bool) -> Hashable:
+    images = tuple(image.identity if with_digests else (image.original, image.page) for image in task.images)
+    answers = frozenset(task.accepted_answers)
+    return task.id, task.question, answers, images, task.kind, task.choices, task.lower, task.upper
 
 
 def _clusters(tasks: Iterable[tuple[int, Task]], cluster_by: ClusterBy) -> dict[int, int]:
     """Tasks joined by any chain of shared images, or of images and sources, get one number."""
-    parents: dict[int, int] = {}
     first_with: dict[tuple[str, str], int] = {}
-
-    def root(key: int) -> int:
-        while parents.setdefault(key, key) != key:
-            parents[key] = parents[parents[key]]
-            key = parents[key]
-        return key
-
+    keys, links = set(), []
     for key, task in tasks:
-        root(key)
-        shared = [("image", image.rendered.blob) for image in task.images]
+        keys.add(key)
+        shared = [("image", one) for image in task.images for one in (image.rendered.blob, image.identity)]
         if cluster_by == "source" and task.source:
             shared.append(("source", task.source))
-        for thing in shared:
-            joined = root(first_with.setdefault(thing, key))
-            parents[root(key)] = joined
-    return {key: root(key) for key in parents}
+        links += [(key, first) for thing in shared if (first := first_with.setdefault(thing, key)) != key]
+    if not links:
+        return {key: key for key in keys}
+    # Imported only where needed, since every run ends with a summary.
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(len(links)), np.transpose(links)), shape=(len(keys), len(keys)))
+    return dict(enumerate(connected_components(graph, directed=False)[1].tolist()))

@@ -1,6 +1,7 @@
 """`vialscope report`."""
 
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TextIO
@@ -8,18 +9,22 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 import typer
 
 from vialscope.cli.collector import collector_paused
+from vialscope.cli.options import NoAnswers, VerdictsBy
 
 if TYPE_CHECKING:
     from vialscope.analysis.figures.draw import Drawing
     from vialscope.analysis.report.schema import Report
+    from vialscope.records import RunData
+    from vialscope.store.store import Store
 
 
-class Format(Enum):
+class ReportFormat(Enum):
     TABLE = "table"
     JSON = "json"
     CSV = "csv"
     MARKDOWN = "markdown"
     HTML = "html"
+    LATEX = "latex"
 
 
 class Cluster(Enum):
@@ -28,12 +33,13 @@ class Cluster(Enum):
 
 
 _BY_SUFFIX = {
-    "": Format.TABLE,
-    ".txt": Format.TABLE,
-    ".json": Format.JSON,
-    ".csv": Format.CSV,
-    ".md": Format.MARKDOWN,
-    ".html": Format.HTML,
+    "": ReportFormat.TABLE,
+    ".txt": ReportFormat.TABLE,
+    ".json": ReportFormat.JSON,
+    ".csv": ReportFormat.CSV,
+    ".md": ReportFormat.MARKDOWN,
+    ".html": ReportFormat.HTML,
+    ".tex": ReportFormat.LATEX,
 }
 
 
@@ -41,7 +47,7 @@ _BY_SUFFIX = {
 def report(
     runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="One or more run folders.")],
     form: Annotated[
-        Format | None,
+        ReportFormat | None,
         typer.Option("--format", case_sensitive=False, help="By default what -o's suffix says, or a table."),
     ] = None,
     output: Annotated[
@@ -58,31 +64,78 @@ def report(
     cluster: Annotated[
         Cluster, typer.Option(case_sensitive=False, help="Tasks that share this are not independent.")
     ] = Cluster.IMAGE,
-    verdicts: Annotated[
-        str | None,
-        typer.Option(
-            metavar="JUDGE|user", help="Score by another judge of the run, or by your own verdicts."
-        ),
+    verdicts: VerdictsBy = None,
+    task: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this task. Repeats.")] = None,
+    domain: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this domain. Repeats.")
     ] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Also give accuracy by this task column. Repeats."),
+    ] = None,
+    prices: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Price the calls again from this TOML file, changing nothing."),
+    ] = None,
+    no_answers: NoAnswers = False,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="For the re-run interval's bootstrap.")] = 0,
 ) -> None:
     """Show accuracy, paired comparisons and costs, for one run or several."""
+    from vialscope.analysis.redaction import redact_report, redact_runs
     from vialscope.analysis.report.build import report_on
-    from vialscope.analysis.study import arrange
+    from vialscope.analysis.report.schema import Note
+    from vialscope.analysis.study import arrange, grouping_column, restricted
     from vialscope.cli.output import format_for, text_output
-    from vialscope.store.folder import open_run
-    from vialscope.store.results import load_run
 
     form = form or format_for(output, _BY_SUFFIX)
-    loaded = []
-    for folder in {folder.expanduser().resolve(): folder.expanduser() for folder in runs}.values():
-        with open_run(folder) as store:
-            loaded.append(load_run(store, verdicts))
-    study = arrange(loaded, cluster.value)
-    built = report_on(study, also_compare=[study.pair_named(text) for text in compare or []], seed=seed)
-    drawings = _draw(built, figures) if figures or form is Format.HTML else []
+    loaded, repriced = _load(runs, verdicts, prices)
+    notes = []
+    if repriced:
+        text = f"Priced again: {', '.join(repriced)}. The run folder keeps its own prices."
+        notes.append(Note(kind="repriced", text=text))
+    if task or domain:
+        before = len({name for run in loaded for name in run.tasks})
+        loaded = restricted(loaded, task or [], domain or [])
+        after = len({name for run in loaded for name in run.tasks})
+        notes.append(Note(kind="task_subset", text=f"Only {after:,} of the {before:,} tasks are reported."))
+    columns = [grouping_column(loaded, name) for name in by or []]
+    study = arrange(redact_runs(loaded, columns) if no_answers else loaded, cluster.value)
+    pairs = [study.pair_named(text) for text in compare or []]
+    built = report_on(study, also_compare=pairs, seed=seed, group_by=columns)
+    built = built.replace(notes=[*notes, *built.notes])
+    built = redact_report(built) if no_answers else built
+    drawings = _draw(built, figures) if figures or form is ReportFormat.HTML else []
     with text_output(output) as out:
         _write(built, drawings, form, out)
+
+
+@contextmanager
+def open_runs(folders: list[Path]) -> "Iterator[list[Store]]":
+    """A folder that is named twice counts once."""
+    from vialscope.store.folder import open_run
+
+    distinct = {folder.expanduser().resolve(): folder.expanduser() for folder in folders}
+    with ExitStack() as stack:
+        yield [stack.enter_context(open_run(folder)) for folder in distinct.values()]
+
+
+def _load(
+    folders: list[Path], verdicts: str | None, prices: Path | None
+) -> "tuple[list[RunData], list[str]]":
+    """The runs, and the models that were priced again."""
+    from vialscope.store.results import load_run, read_run
+
+    with open_runs(folders) as stores:
+        if prices is None:
+            return [load_run(store, verdicts) for store in stores], []
+        from vialscope.analysis.cost.repricing import new_prices, repriced_run
+        from vialscope.models.metering.prices import read_prices
+
+        changed, runs = new_prices(read_prices(prices.expanduser()), stores), []
+        for store in stores:
+            with store.transaction():
+                runs.append(repriced_run(read_run(store, verdicts), store.calls(), changed))
+        return runs, list(changed)
 
 
 def _draw(built: "Report", folder: Path | None) -> "list[Drawing]":
@@ -101,7 +154,7 @@ def _draw(built: "Report", folder: Path | None) -> "list[Drawing]":
     return drawings
 
 
-def _write(built: "Report", drawings: "list[Drawing]", form: Format, out: TextIO) -> None:
+def _write(built: "Report", drawings: "list[Drawing]", form: ReportFormat, out: TextIO) -> None:
     import json
 
     from vialscope.analysis.render.terminal import print_blocks
@@ -110,16 +163,21 @@ def _write(built: "Report", drawings: "list[Drawing]", form: Format, out: TextIO
     from vialscope.terminal import console
 
     match form:
-        case Format.TABLE:
+        case ReportFormat.TABLE:
             with redirect_stdout(out):  # so that a file gets no colours
                 print_blocks(report_blocks(built), console())
-        case Format.JSON:
+        case ReportFormat.JSON:
             print(json.dumps(built.model_dump(mode="json"), indent=2), file=out)
-        case Format.CSV:
+        case ReportFormat.CSV:
             write_blocks_as_csv(report_blocks(built), out)
-        case Format.MARKDOWN:
+        case ReportFormat.MARKDOWN:
             out.write(markdown(report_blocks(built)))
-        case Format.HTML:
+        case ReportFormat.LATEX:
+            from vialscope.analysis.render.latex import latex
+
+            # The table of models is the one that a paper leads with.
+            out.write(latex(sorted(report_blocks(built), key=lambda block: block.key != "models")))
+        case ReportFormat.HTML:
             from vialscope.viewer.static_report import render_report
 
             out.write(render_report(built, drawings))

@@ -1,6 +1,6 @@
 """Where every token and dollar of a run went. These records are the audit's JSON."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -13,14 +13,16 @@ from vialscope.analysis.cost.money import (
     add_up,
     cost_bound,
     cost_of,
+    plus_call,
     ratio,
     tokens_bound,
     tokens_of,
     total_of,
 )
 from vialscope.analysis.cost.repricing import new_prices, repriced
+from vialscope.analysis.study import unique_names
 from vialscope.formatting import Bound
-from vialscope.records import Arm, Attempt, Call, Record, Result, RunData, SelfReport, Spend
+from vialscope.records import Arm, Attempt, Call, Price, Record, Result, RunData, SelfReport, Spend
 from vialscope.store.results import read_run
 from vialscope.store.store import Store
 from vialscope.store.unfinished import with_activity
@@ -70,68 +72,112 @@ class ArmAudit(Breakdown):
     abandoned: Total
 
 
+class Rate(Total):
+    """The calls to one model at one price. A model has several where its tier or its price changed."""
+
+    model: str
+    price: Price | None
+
+
 class Audit(Record):
     run: str
+    runs: dict[str, Total]
     total: Breakdown
+    shared_calls: int  # in more than one of the runs, and counted once in the total
     spend: dict[str, Breakdown]  # by purpose; these add up to the total
     arms: list[ArmAudit]
+    rates: list[Rate]
     repriced: list[str]  # models whose prices came from --prices
 
 
 def audit_of(
     store: Store, prices: Mapping[str, JsonValue] | None = None, verdicts: str | None = None
 ) -> Audit:
-    """`prices` is a prices file's content. A live run is read at one moment, so that the parts add up."""
-    with store.transaction():
-        models = (model for (model,) in store.query("SELECT DISTINCT model FROM calls"))
-        changed = new_prices(prices, models) if prices else {}
-        abandoned = [with_activity(store, attempt) for attempt in store.attempts(abandoned=True)]
-        return build_audit(
-            read_run(store, verdicts), repriced(store.calls(), changed), abandoned, list(changed)
-        )
+    return audit_runs([store], prices, verdicts)
 
 
-def build_audit(
-    run: RunData, calls: Iterable[Call], abandoned: Sequence[Attempt], repriced_models: Sequence[str] = ()
+def audit_runs(
+    stores: Sequence[Store], prices: Mapping[str, JsonValue] | None = None, verdicts: str | None = None
 ) -> Audit:
+    """`prices` is a prices file's content. A live run is read at one moment, so that the parts add up."""
+    changed = new_prices(prices, stores)
+    totals = _Totals()
+    audited = []
+    for store in stores:
+        with store.transaction():
+            run = read_run(store, verdicts)
+            abandoned = [with_activity(store, attempt) for attempt in store.attempts(abandoned=True)]
+            audited.append((run.name, *_audit_run(run, repriced(store.calls(), changed), abandoned, totals)))
+    names = unique_names(name for name, _, _ in audited)
+    uses = Counter(arm.arm for _, _, arms in audited for arm in arms)
+    return Audit(
+        run=", ".join(names),
+        runs={name: total for name, (_, total, _) in zip(names, audited, strict=True)},
+        total=totals.whole.breakdown(),
+        shared_calls=totals.shared_calls,
+        spend={purpose: tally.breakdown() for purpose, tally in totals.by_purpose.items()},
+        arms=[
+            arm.replace(arm=f"{name}/{arm.arm}") if uses[arm.arm] > 1 else arm
+            for name, (_, _, arms) in zip(names, audited, strict=True)
+            for arm in arms
+        ],
+        rates=[
+            Rate(model=model, price=price, **dict(total_of(spend)))
+            for (model, price), spend in sorted(totals.by_rate.items(), key=lambda entry: entry[0][0])
+        ],
+        repriced=list(changed),
+    )
+
+
+class _Totals:
+    """Over all the runs. A call that two folders hold, since one began as a copy, was paid for once."""
+
+    def __init__(self) -> None:
+        self.whole = Tally()
+        self.by_purpose: dict[str, Tally] = defaultdict(Tally)
+        self.by_rate: dict[tuple[str, Price | None], Spend] = defaultdict(Spend)
+        self.shared_calls = 0
+        self._earlier_runs: set[tuple[float, str, str]] = set()
+        self._this_run: set[tuple[float, str, str]] = set()
+
+    def begin_run(self) -> None:
+        self._earlier_runs |= self._this_run
+
+    def add(self, call: Call, purpose: str) -> None:
+        if (key := (call.started_at, call.model, call.role)) in self._earlier_runs:
+            self.shared_calls += 1
+            return
+        self._this_run.add(key)
+        self.whole.add(call)
+        self.by_purpose[purpose].add(call)
+        if call.price or call.is_unpriced or call.cost_usd:
+            self.by_rate[call.model, call.price] = plus_call(self.by_rate[call.model, call.price], call)
+
+
+def _audit_run(
+    run: RunData, calls: Iterable[Call], abandoned: Sequence[Attempt], totals: _Totals
+) -> tuple[Total, list[ArmAudit]]:
     places: dict[str | None, tuple[str, str]] = {each.id: (each.arm, "abandoned") for each in abandoned}
     for result in run.results:
         places[result.attempt.id] = (result.attempt.arm, "unscored" if result.correct is None else "scored")
-    total = Tally()
-    by_purpose: dict[str, Tally] = defaultdict(Tally)
     by_arm: dict[tuple[str, str], Tally] = defaultdict(Tally)
-    by_attempt: dict[str | None, Spend] = {}
-    nothing = Spend()
+    by_attempt: dict[str | None, Spend] = defaultdict(Spend)
+    overhead = Spend()
+    totals.begin_run()
     for call in calls:
-        total.add(call)
         if call.role != "solver":
-            by_purpose[call.role].add(call)
+            totals.add(call, call.role)
+            overhead = plus_call(overhead, call)
             continue
         arm, purpose = places.get(call.attempt_id, ("", "unscored"))
-        by_purpose[purpose].add(call)
+        totals.add(call, purpose)
         by_arm[arm, purpose].add(call)
-        by_attempt[call.attempt_id] = _plus(by_attempt.get(call.attempt_id, nothing), call)
+        by_attempt[call.attempt_id] = plus_call(by_attempt[call.attempt_id], call)
     results = defaultdict(list)
-    for result in [*run.results, *(Result(attempt, None, nothing) for attempt in abandoned)]:
-        results[result.attempt.arm].append(replace(result, spend=by_attempt.get(result.attempt.id, nothing)))
-    return Audit(
-        run=run.name,
-        total=total.breakdown(),
-        spend={purpose: tally.breakdown() for purpose, tally in by_purpose.items()},
-        arms=[_arm_audit(arm, results[arm.name], by_arm) for arm in run.arms.values()],
-        repriced=list(repriced_models),
-    )
-
-
-def _plus(spend: Spend, call: Call) -> Spend:
-    return Spend(
-        calls=spend.calls + 1,
-        input_tokens=spend.input_tokens + (call.usage.input_tokens if call.usage else 0),
-        output_tokens=spend.output_tokens + (call.usage.output_tokens if call.usage else 0),
-        cost_usd=spend.cost_usd + (call.cost_usd or 0),
-        unknown_usage_calls=spend.unknown_usage_calls + call.usage_is_unknown,
-        unpriced_calls=spend.unpriced_calls + call.is_unpriced,
-    )
+    for result in [*run.results, *(Result(attempt, None, Spend()) for attempt in abandoned)]:
+        results[result.attempt.arm].append(replace(result, spend=by_attempt[result.attempt.id]))
+    arms = [_arm_audit(arm, results[arm.name], by_arm) for arm in run.arms.values()]
+    return total_of(add_up([*by_attempt.values(), overhead])), arms
 
 
 def _arm_audit(arm: Arm, results: Sequence[Result], tallies: Mapping[tuple[str, str], Tally]) -> ArmAudit:

@@ -1,19 +1,27 @@
 """A finished run's calls at other prices."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from pydantic import JsonValue
 
+from vialscope.analysis.cost.money import plus_call
 from vialscope.errors import InputError
 from vialscope.models.catalog import split_name
 from vialscope.models.metering.prices import PriceBook
-from vialscope.records import Call, Price
+from vialscope.records import Call, Price, RunData, Spend
+from vialscope.store.store import Store
 
 
-def new_prices(overrides: Mapping[str, JsonValue], models: Iterable[str]) -> dict[str, Price]:
-    """For those of the run's models that a prices file names. The rest keep the prices they were run with."""
-    book, called = PriceBook(overrides), sorted(models)
-    named = {split_name(model) for model in overrides}
+def new_prices(overrides: Mapping[str, JsonValue] | None, stores: Sequence[Store]) -> dict[str, Price]:
+    """For those of the runs' models that a prices file names. The rest keep the prices they were run with."""
+    if not overrides:
+        return {}
+    called = sorted(
+        {model for store in stores for (model,) in store.query("SELECT DISTINCT model FROM calls")}
+    )
+    book, named = PriceBook(overrides), {split_name(model) for model in overrides}
     prices = {model: price for model in called if split_name(model) in named and (price := book.price(model))}
     if called and not prices:
         raise InputError(f"the prices file names none of the run's models, which are: {', '.join(called)}")
@@ -26,3 +34,17 @@ def repriced(calls: Iterable[Call], prices: Mapping[str, Price]) -> Iterator[Cal
             yield call.model_copy(update={"price": price, "cost_usd": call.usage and price.cost(call.usage)})
         else:
             yield call
+
+
+def repriced_run(run: RunData, calls: Iterable[Call], prices: Mapping[str, Price]) -> RunData:
+    standing = {result.attempt.id for result in run.results}
+    by_attempt: dict[str | None, Spend] = defaultdict(Spend)
+    overhead: dict[str, Spend] = defaultdict(Spend)
+    for call in repriced(calls, prices):
+        if call.role == "solver" and call.attempt_id in standing:
+            by_attempt[call.attempt_id] = plus_call(by_attempt[call.attempt_id], call)
+        else:
+            purpose = "abandoned" if call.role == "solver" else call.role
+            overhead[purpose] = plus_call(overhead[purpose], call)
+    results = [replace(result, spend=by_attempt[result.attempt.id]) for result in run.results]
+    return replace(run, results=results, overhead=dict(overhead))

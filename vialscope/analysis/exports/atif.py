@@ -10,7 +10,8 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from vialscope.analysis.cost.ledger import Tally
-from vialscope.analysis.exports.rows import attempt_row
+from vialscope.analysis.exports.rows import AttemptTable
+from vialscope.analysis.redaction import redact_call, redact_runs, redact_steps
 from vialscope.errors import InputError
 from vialscope.records import Arm, Call, RunData, Step, StoredImage, ToolCall
 from vialscope.store.results import read_run
@@ -25,19 +26,21 @@ _TRAJECTORY_FILE = re.compile(r"a\d+\.json")
 _EXPORTED = re.compile(rf"{_TRAJECTORY_FILE.pattern}|{_IMAGES}/[0-9a-f]{{64}}\.\w+")
 _SUFFIXES = {"image/png": ".png", "image/jpeg": ".jpg", "image/webp": ".webp", "image/gif": ".gif"}
 _NOTES = (
-    "The totals are vialscope's meter's, over every solver call, subagents included. A call that gave no "
+    "The totals are from vialscope's ledger, over every solver call, subagents included. A call that gave no "
     "reply is an agent step with an empty message."
 )
 
 
-def write_atif(store: Store, folder: Path, verdicts: str | None = None) -> None:
+def write_atif(store: Store, folder: Path, verdicts: str | None = None, *, no_answers: bool = False) -> None:
     """A file for each attempt, and each image once under images/. A live run is read at one moment."""
     with store.transaction():
-        _write(store, read_run(store, verdicts), folder)
+        run = read_run(store, verdicts)
+        _write(store, redact_runs([run])[0] if no_answers else run, folder, no_answers)
 
 
-def _write(store: Store, run: RunData, folder: Path) -> None:
-    _make_room(folder)
+def _write(store: Store, run: RunData, folder: Path, no_answers: bool) -> None:
+    _clear_earlier_export(folder)
+    table = AttemptTable(run, no_answers=no_answers)
     agents = {name: _agent(arm) for name, arm in run.arms.items()}
 
     def keep(image: StoredImage) -> str:
@@ -51,14 +54,17 @@ def _write(store: Store, run: RunData, folder: Path) -> None:
         if not _TRAJECTORY_FILE.fullmatch(f"{attempt.id}.json"):
             raise InputError(f"the attempts in {store.folder} are damaged: {attempt.id!r} is not an id")
         calls = [call for call in store.calls(attempt.id) if call.role == "solver"]
+        steps = store.steps(attempt.id)
+        if no_answers:
+            calls, steps = list(map(redact_call, calls)), redact_steps(steps, run.tasks[attempt.task_id])
         threads = _Threads(attempt.id, calls, keep)
-        threads.follow(store.steps(attempt.id), otherwise=f"No step was recorded: {attempt.detail}")
+        threads.follow(steps, otherwise=f"No step was recorded: {attempt.detail}")
         document = threads.document(f"{run.name}/{attempt.id}", agents[attempt.arm])
-        document["extra"] = vars(attempt_row(run, result))
+        document["extra"] = table.row(result)
         (folder / f"{attempt.id}.json").write_bytes(to_json(document, indent=2, inf_nan_mode="strings"))
 
 
-def _make_room(folder: Path) -> None:
+def _clear_earlier_export(folder: Path) -> None:
     """An earlier export is replaced, since an attempt abandoned since then would be counted twice.
 
     Its images go too: they may be another run's, and exports get shared.
@@ -156,7 +162,7 @@ class _Threads:
                 source="agent",
                 reasoning_content=step.reasoning or None,
                 tool_calls=[_tool_call(each) for each in step.tool_calls],
-                **(self._metered(call, step.thread) if call else {}),
+                **(self._call_metrics(call, step.thread) if call else {}),
             )
         elif step.kind == "tool_result" and (asker := self._asker(step)):
             extra = _present(failed=step.failed, exit_code=step.exit_code, seconds=step.seconds)
@@ -175,7 +181,7 @@ class _Threads:
             source="agent",
             message="",
             extra=_present(outcome=call.outcome, error=call.error),
-            **self._metered(call, _MAIN),
+            **self._call_metrics(call, _MAIN),
         )
 
     def _asker(self, result: Step) -> Json | None:
@@ -197,7 +203,7 @@ class _Threads:
         ]
         return [*parts, *([{"type": "text", "text": step.text}] if step.text else [])]
 
-    def _metered(self, call: Call, thread: str) -> Json:
+    def _call_metrics(self, call: Call, thread: str) -> Json:
         self._thread_calls.setdefault(thread, []).append(call)
         usage = call.usage
         metrics = usage and _present(

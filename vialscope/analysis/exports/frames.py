@@ -1,11 +1,11 @@
 """A run as pandas frames. Every column has a nullable type, so unknown is <NA> and never 0 or False."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, get_args, get_origin
 
 import pandas as pd
 
-from vialscope.analysis.exports.rows import AttemptRow, attempt_rows
+from vialscope.analysis.exports.rows import AttemptRow, AttemptTable, attempt_rows, own_columns
 from vialscope.analysis.report.build import build_report
 from vialscope.analysis.report.schema import ArmReport, Comparison, Counts
 from vialscope.analysis.statistics import Interval
@@ -23,11 +23,12 @@ def frames(store: Store, scored_by: str | None = None) -> dict[str, pd.DataFrame
         run, calls, verdicts = read_run(store, scored_by), list(store.calls()), list(store.verdicts())
     report = build_report([run])
     arms = _frame(ArmReport, report.arms, whole=["by_domain", "by_category"])
+    tasks = _frame(Task, run.tasks.values(), whole=["choices", "tags", "other_answers", "evidence"])
     usage = _frame(Usage, [call.usage for call in calls])
     return {
         "attempts": attempts_frame(run),
         "calls": _frame(Call, calls, whole=["parameters"]).drop(columns="budget_usd").join(usage),
-        "tasks": _frame(Task, run.tasks.values(), whole=["choices", "tags"]),
+        "tasks": tasks.join(_own_frame(run.tasks.values(), own_columns(run, taken=tasks.columns))),
         "arms": arms.join(_frame(Counts, [arm.counts for arm in report.arms])),
         "comparisons": _frame(Comparison, report.comparisons, whole=["sent_differently"]),
         "verdicts": _frame(Verdict, verdicts, without=["count_error"]),
@@ -35,8 +36,15 @@ def frames(store: Store, scored_by: str | None = None) -> dict[str, pd.DataFrame
     }
 
 
-def attempts_frame(run: RunData) -> pd.DataFrame:
-    return _frame(AttemptRow, attempt_rows(run))
+def attempts_frame(run: RunData, *, no_answers: bool = False) -> pd.DataFrame:
+    table = AttemptTable(run, no_answers=no_answers)
+    own = _own_frame((run.tasks[result.attempt.task_id] for result in run.results), table.own_columns)
+    return _frame(AttemptRow, attempt_rows(run))[table.our_columns].join(own)
+
+
+def _own_frame(tasks: Iterable[Task], names: Mapping[str, str]) -> pd.DataFrame:
+    rows = [[task.extra_columns.get(header) for header in names] for task in tasks]
+    return pd.DataFrame(rows, columns=list(names.values()), dtype="string")
 
 
 def _labels_frame(run: RunData) -> pd.DataFrame:

@@ -2,12 +2,21 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from typing import TextIO
+from typing import Any, TextIO
 
 from vialscope.analysis.cost.money import total_of
 from vialscope.analysis.metrics.rules import count_error
 from vialscope.analysis.render.text import write_csv
 from vialscope.records import Record, Result, RunData
+from vialscope.tabular.rows import fold
+
+# With --no-answers a column is left out unless it is listed here, so a new one is safe by default.
+_SHAREABLE = {
+    *("id", "task_id", "arm", "model", "agent", "variant", "rollout", "status", "correct", "limit", "kind"),
+    *("input_tokens", "output_tokens", "cost_usd", "calls", "unknown_usage_calls", "unpriced_calls"),
+    *("domain", "category", "confidence", "judge", "valid", "seconds"),
+    *("turns", "commands", "failed_commands", "images_seen"),
+}
 
 
 class AttemptRow(Record):
@@ -65,7 +74,7 @@ def attempt_row(run: RunData, result: Result) -> AttemptRow:
         rollout=attempt.rollout,
         status=attempt.status,
         candidate=attempt.candidate,
-        reference=task.answer,
+        reference=task.reference,
         correct=result.correct,
         **dict(total_of(result.spend)),
         detail=None if attempt.status == "answered" else attempt.detail,
@@ -85,10 +94,40 @@ def attempt_row(run: RunData, result: Result) -> AttemptRow:
     )
 
 
-def write_jsonl(rows: Iterable[AttemptRow], out: TextIO) -> None:
-    # ASCII, so that nothing in a line can steer a terminal or pass for a line break.
-    out.writelines(json.dumps(vars(row)) + "\n" for row in rows)
+class AttemptTable:
+    """Our columns, then the user's own task columns. `run` must be redacted for `no_answers`."""
+
+    def __init__(self, run: RunData, *, no_answers: bool = False) -> None:
+        self._run = run
+        self.our_columns = [name for name in AttemptRow.model_fields if name in _SHAREABLE or not no_answers]
+        # `grade --from-csv` would take a task column named `verdict` for the user's verdicts.
+        self.own_columns = own_columns(run, taken=[*AttemptRow.model_fields, "verdict", "my_verdict"])
+
+    def row(self, result: Result) -> dict[str, Any]:
+        ours, own = (
+            vars(attempt_row(self._run, result)),
+            self._run.tasks[result.attempt.task_id].extra_columns,
+        )
+        return {name: ours[name] for name in self.our_columns} | {
+            name: own.get(header) for header, name in self.own_columns.items()
+        }
+
+    def write_jsonl(self, out: TextIO) -> None:
+        # ASCII, so that nothing in a line can steer a terminal or pass for a line break.
+        out.writelines(json.dumps(self.row(result)) + "\n" for result in self._run.results)
+
+    def write_csv(self, out: TextIO) -> None:
+        header = [*self.our_columns, *self.own_columns.values()]
+        write_csv(header, (self.row(result).values() for result in self._run.results), out)
 
 
-def write_attempts_csv(rows: Iterable[AttemptRow], out: TextIO) -> None:
-    write_csv(list(AttemptRow.model_fields), (vars(row).values() for row in rows), out)
+def own_columns(run: RunData, taken: Iterable[str]) -> dict[str, str]:
+    """The name of each of the user's task columns. It gets `task_` in front where it is one of ours."""
+    used, names = set(map(fold, taken)), {}
+    for header in dict.fromkeys(header for task in run.tasks.values() for header in task.extra_columns):
+        name = header
+        while fold(name) in used:
+            name = f"task_{name}"
+        used.add(fold(name))
+        names[header] = name
+    return names

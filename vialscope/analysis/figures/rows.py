@@ -136,13 +136,13 @@ def confidence(report: Report, names: Names) -> Drawn:
 
 def outcomes(report: Report, names: Names) -> Drawn:
     counts = {
-        names.of_comparison(each): [len(tasks) for _, tasks in each.outcomes]
+        names.of_comparison(each): [share * each.tasks for _, share in each.outcome_shares]
         for each in report.comparisons
-        if each.kind == "tools" and each.tasks
+        if each.kind == "tools" and each.outcome_shares
     }
     if counts:
         axes = _stacked("What tools did to each task", counts, list(OUTCOMES.values()), _OUTCOME_COLOURS)
-        axes.set_xlabel("Tasks, by the majority of their rollouts" + _incomplete(report))
+        axes.set_xlabel("Tasks, each split by its share of right rollouts" + _incomplete(report))
         yield "outcomes", axes
 
 
@@ -189,7 +189,7 @@ def _dots(title: str, names: Sequence[Subject], series: Mapping[str, Sequence[fl
 
 
 def _stacked(
-    title: str, counts: Mapping[Subject, Sequence[int]], parts: Sequence[str], tints: Sequence[str]
+    title: str, counts: Mapping[Subject, Sequence[float]], parts: Sequence[str], tints: Sequence[str]
 ) -> Axes:
     axes = named_rows(title, list(counts))
     numbers = np.array(list(counts.values()))
@@ -199,12 +199,13 @@ def _stacked(
         bars(axes, starts[:, part], starts[:, part] + shares[:, part], [tint])
         ink = INK if np.dot(to_rgb(tint), (0.3, 0.59, 0.11)) > 0.55 else "white"
         for row, number in enumerate(numbers[:, part]):
-            if shares[row, part] > 0.018 * len(str(number)) + 0.004:
+            label = f"{number:.1f}".removesuffix(".0")
+            if shares[row, part] > 0.018 * len(label) + 0.004:
                 centre = starts[row, part] + shares[row, part] / 2
                 axes.text(
                     centre,
                     row,
-                    str(number),
+                    label,
                     ha="center",
                     va="center",
                     color=ink,

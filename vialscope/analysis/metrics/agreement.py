@@ -25,7 +25,7 @@ def agreements(name: str, run: RunData) -> list[Agreement]:
         disagreements = [
             Disagreement(
                 task_id=one.task_id,
-                reference=run.tasks[one.task_id].answer,
+                reference=run.tasks[one.task_id].reference,
                 candidate=one.candidate,
                 attempts=attempts[one.task_id, one.candidate],
                 correct=one.correct,

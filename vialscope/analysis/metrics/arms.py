@@ -14,7 +14,7 @@ from vialscope.analysis.study import Rollouts, StudyArm, accuracy_of
 from vialscope.records import Result
 
 
-def summarise(arm: StudyArm, seed: int, caps: Sequence[float]) -> ArmReport:
+def summarise(arm: StudyArm, seed: int, caps: Sequence[float], group_by: Sequence[str] = ()) -> ArmReport:
     planned, scored = list(arm.tasks.values()), list(arm.scored_tasks.values())
     counts = [(task.right, len(task.scored)) for task in scored]
     clusters = [task.cluster for task in scored]
@@ -43,6 +43,7 @@ def summarise(arm: StudyArm, seed: int, caps: Sequence[float]) -> ArmReport:
         if scored
         else None,
         ci95_rerun=statistics.rerun_interval(counts, seed),
+        ci95_one_rollout=statistics.one_rollout_interval(counts),
         pass_any=pass_at[-1].pass_any if pass_at else None,
         pass_all=pass_at[-1].pass_all if pass_at else None,
         pass_at=pass_at,
@@ -54,6 +55,7 @@ def summarise(arm: StudyArm, seed: int, caps: Sequence[float]) -> ArmReport:
         by_domain=_accuracy_by(planned, lambda task: task.task.domain, lambda task: task.domain),
         domain_tasks=Counter(task.domain for task in scored),
         by_category=_accuracy_by(planned, lambda task: task.task.category, lambda task: task.category),
+        by_column={column: _accuracy_by_column(planned, column) for column in group_by},
         counts=_counts(arm),
         mae=rules.count.mae if rules.count else None,
         rmse=rules.count.rmse if rules.count else None,
@@ -93,6 +95,10 @@ def _accuracy_by(
 ) -> dict[str, float | None]:
     groups = grouped(tasks, name) if any(map(given, tasks)) else {}
     return {group: accuracy_of(groups[group]) for group in sorted(groups, key=str.casefold)}
+
+
+def _accuracy_by_column(tasks: Sequence[Rollouts], column: str) -> dict[str, float | None]:
+    return _accuracy_by(tasks, lambda task: column, lambda task: task.group(column))
 
 
 def _counts(arm: StudyArm) -> Counts:

@@ -6,12 +6,12 @@ from statistics import fmean
 from vialscope.analysis.cost.money import add_up, cost_bound, ratio, ratio_bound, tokens_bound
 from vialscope.analysis.metrics.settings_sent import differences
 from vialscope.analysis.metrics.what_if import routings
-from vialscope.analysis.report.schema import Comparison, Outcomes
+from vialscope.analysis.report.schema import Comparison, Outcomes, OutcomeShares
 from vialscope.analysis.statistics import paired_test
 from vialscope.analysis.study import Rollouts, StudyArm, accuracy_of
 from vialscope.records import Spend
 
-_OUTCOMES = {
+_OUTCOMES: dict[tuple[bool | None, bool | None], str] = {
     (True, True): "right_both",
     (True, False): "rescued",
     (False, True): "broken",
@@ -20,13 +20,23 @@ _OUTCOMES = {
 
 
 def outcome_of(ours: Rollouts, baseline: Rollouts) -> str:
-    return _OUTCOMES[ours.mostly_right, baseline.mostly_right]
+    return _OUTCOMES.get((ours.mostly_right, baseline.mostly_right), "tied")
+
+
+def outcome_shares(ours: Rollouts, baseline: Rollouts) -> dict[str, float]:
+    """A task that goes from 1 of 2 right to 2 of 2 is half rescued, and half right both ways."""
+    return {
+        "right_both": min(ours.rate, baseline.rate),
+        "rescued": max(0, ours.rate - baseline.rate),
+        "broken": max(0, baseline.rate - ours.rate),
+        "wrong_both": 1 - max(ours.rate, baseline.rate),
+    }
 
 
 def compare(arm: StudyArm, baseline: StudyArm) -> Comparison:
     pairs = arm.paired_with(baseline)
     ours, theirs = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-    outcomes: dict[str, list[str]] = {name: [] for name in _OUTCOMES.values()}
+    outcomes: dict[str, list[str]] = {name: [] for name in Outcomes.model_fields}
     for pair in pairs:
         outcomes[outcome_of(*pair)].append(pair[0].task.id)
     adds_tools = arm.is_tool_use_of(baseline)
@@ -41,8 +51,9 @@ def compare(arm: StudyArm, baseline: StudyArm) -> Comparison:
     if not pairs:
         return unmeasured
     test = paired_test([one.rate - other.rate for one, other in pairs], [task.cluster for task in ours])
-    spend, tokens, cost = _use(ours)
-    baseline_spend, baseline_tokens, baseline_cost = _use(theirs)
+    shares = [outcome_shares(*pair) for pair in pairs]
+    spend, tokens, cost = _spend_per_attempt(ours)
+    baseline_spend, baseline_tokens, baseline_cost = _spend_per_attempt(theirs)
     return unmeasured.replace(
         accuracy=accuracy_of(ours),
         baseline_accuracy=accuracy_of(theirs),
@@ -50,6 +61,7 @@ def compare(arm: StudyArm, baseline: StudyArm) -> Comparison:
         ci95=test.ci95,
         p_value=test.p_value,
         detectable_delta=test.detectable,
+        outcome_shares=OutcomeShares(**{name: fmean(each[name] for each in shares) for name in shares[0]}),
         tokens_per_attempt=tokens,
         tokens_bound=tokens_bound(spend),
         baseline_tokens_per_attempt=baseline_tokens,
@@ -66,7 +78,7 @@ def compare(arm: StudyArm, baseline: StudyArm) -> Comparison:
     )
 
 
-def _use(tasks: Sequence[Rollouts]) -> tuple[Spend, float | None, float | None]:
+def _spend_per_attempt(tasks: Sequence[Rollouts]) -> tuple[Spend, float | None, float | None]:
     """The spend, and the tokens and cost an attempt with every task weighing the same, as in the accuracy."""
     spend = add_up(result.spend for task in tasks for result in task.scored)
     return (

@@ -1,32 +1,43 @@
 """The PlantMicro metrics, for the kinds that rules score: choice, count and box."""
 
+import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from statistics import fmean
 
-from vialscope.analysis.report.schema import BoxScores, ChoiceBaselines, ChoiceScores, CountScores, RuleScores
+from vialscope.analysis.report.schema import (
+    BoxScores,
+    ChoiceBaselines,
+    ChoiceScores,
+    CountScores,
+    GridScores,
+    RuleScores,
+)
+from vialscope.analysis.statistics import paired_test
 from vialscope.analysis.study import Rollouts
-from vialscope.grader.rules.box import CORRECT_FROM_IOU
+from vialscope.grader.rules.box import CORRECT_FROM_IOU, Box, read_grid_box
 from vialscope.grader.rules.open_answers import within_range
 from vialscope.records import Result
 
 _LARGEST_ERROR = 10**150  # a model can write a count whose square no float holds
+_CLEAR_GAIN_IN_IOU = 0.1
 
 
 def rule_scores(tasks: Iterable[Rollouts]) -> RuleScores:
     """`tasks` each have a scored rollout."""
     of_kind = grouped(tasks, lambda rollouts: rollouts.task.kind)
     choices, counts, boxes = of_kind["choice"], of_kind["count"], of_kind["box"]
+    y_first = _grid_order(boxes) if boxes else None
     return RuleScores(
         choice=_choice(choices, lambda rollouts: rollouts.rate) if choices else None,
         choice_baselines=_choice_baselines(choices) if choices else None,
         count=_count(counts) if counts else None,
         count_most_frequent=_most_frequent_count(counts) if counts else None,
         count_by_category={name: _count(group) for name, group in _by_category(counts).items()},
-        box=_box(boxes) if boxes else None,
-        box_by_category={name: _box(group) for name, group in _by_category(boxes).items()},
+        box=_box(boxes, y_first) if boxes else None,
+        box_by_category={name: _box(group, y_first) for name, group in _by_category(boxes).items()},
     )
 
 
@@ -122,11 +133,53 @@ def _count_scores(errors: Sequence[Sequence[float | None]], accuracy: float, fai
     )
 
 
-def _box(tasks: Sequence[Rollouts]) -> BoxScores:
-    overlaps = [[iou(result) for result in rollouts.scored] for rollouts in tasks]
+def _box(tasks: Sequence[Rollouts], y_first: bool | None) -> BoxScores:
+    # A box that was read has no IoU only where the user has disputed the task's reference.
+    measured = [task for task in tasks if all(iou(one) is not None for one in filter(is_read, task.scored))]
     return BoxScores(
-        attempts=sum(map(len, overlaps)),
-        failures=sum(task.count(None) for task in overlaps),
-        mean_iou=fmean(fmean(overlap or 0 for overlap in task) for task in overlaps),
-        map50=fmean(fmean((overlap or 0) >= CORRECT_FROM_IOU for overlap in task) for task in overlaps),
+        attempts=sum(len(task.scored) for task in tasks),
+        failures=_failures(tasks),
+        mean_iou=fmean(map(_mean_iou, measured)) if measured else None,
+        map50=fmean(task.rate for task in tasks),
+        grid=None if y_first is None else _grid_scores(tasks, y_first),
     )
+
+
+def _mean_iou(task: Rollouts) -> float:
+    return fmean(iou(result) or 0 for result in task.scored)
+
+
+def grid_ious(task: Rollouts, y_first: bool) -> list[float]:
+    reference, image = Box(*json.loads(task.task.answer)), task.task.images[0].rendered
+    candidates = (result.attempt.candidate or "" for result in task.scored)
+    boxes = (read_grid_box(text, image.width, image.height, y_first=y_first) for text in candidates)
+    return [box.iou(reference) if box else 0.0 for box in boxes]
+
+
+def _grid_scores(tasks: Sequence[Rollouts], y_first: bool) -> GridScores:
+    overlaps = [grid_ious(task, y_first) for task in tasks]
+    return GridScores(
+        y_first=y_first,
+        mean_iou=fmean(map(fmean, overlaps)),
+        map50=fmean(fmean(overlap >= CORRECT_FROM_IOU for overlap in task) for task in overlaps),
+    )
+
+
+def _grid_order(tasks: Sequence[Rollouts]) -> bool | None:
+    """Whether y comes first, if the boxes are on the 0-1000 grid; else None.
+
+    One reading serves the whole arm: the best reading of each box would reward bad boxes.
+    """
+    if not all(task.task.images for task in tasks):
+        return None
+    in_pixels = [_mean_iou(task) for task in tasks]
+    on_grid = {order: [fmean(grid_ious(task, order)) for task in tasks] for order in (False, True)}
+    y_first = sum(on_grid[True]) > sum(on_grid[False])
+    gains = [grid - pixels for grid, pixels in zip(on_grid[y_first], in_pixels, strict=True)]
+    # Small objects give a low IoU on any reading, so a small gain counts if it is consistent.
+    is_consistent = (
+        fmean(gains) > 2 * fmean(in_pixels)
+        and paired_test([float(gain > 0) - (gain < 0) for gain in gains], range(len(gains))).p_value < 0.01
+    )
+    finds_more = _grid_scores(tasks, y_first).map50 > fmean(task.rate for task in tasks)
+    return y_first if finds_more and (fmean(gains) >= _CLEAR_GAIN_IN_IOU or is_consistent) else None

@@ -23,11 +23,11 @@ def cap_ladder(arms: Iterable[StudyArm]) -> list[float]:
     )
     if not costs:
         return []
-    cheap, dearest = costs[len(costs) // 20], costs[-1]
-    powers = range(math.floor(math.log10(cheap)) - 1, math.ceil(math.log10(dearest)) + 1)
+    cheap, highest = costs[len(costs) // 20], costs[-1]
+    powers = range(math.floor(math.log10(cheap)) - 1, math.ceil(math.log10(highest)) + 1)
     steps = [float(f"{step}e{power}") for power in powers for step in (1, 2, 5)]
     first = max(step for step in steps if step < cheap)
-    last = min(step for step in steps if step >= dearest)
+    last = min(step for step in steps if step >= highest)
     ladder = [step for step in steps if first <= step <= last]
     return ladder[:: -math.ceil(len(ladder) / _MOST_CAPS)][::-1]
 

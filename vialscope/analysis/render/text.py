@@ -46,7 +46,7 @@ def _markdown_table(table: Table) -> Iterator[str]:
 
 def write_csv(header: Sequence[str], rows: Iterable[Iterable[object]], out: TextIO) -> None:
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(header)
+    writer.writerow(map(_inert, header))
     writer.writerows([_inert(value) for value in row] for row in rows)
 
 

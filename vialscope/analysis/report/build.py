@@ -1,5 +1,6 @@
 """From runs to a report."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from vialscope.analysis.cost.money import add_up, cost_is_nearly_whole, total_of
@@ -8,7 +9,8 @@ from vialscope.analysis.metrics.arms import summarise
 from vialscope.analysis.metrics.comparisons import compare
 from vialscope.analysis.metrics.what_if import cap_ladder, frontier
 from vialscope.analysis.report.caveats import notes_on
-from vialscope.analysis.report.schema import Report, RunReport
+from vialscope.analysis.report.schema import Comparison, Report, RunReport
+from vialscope.analysis.statistics import holm
 from vialscope.analysis.study import ClusterBy, Study, arrange
 from vialscope.errors import InputError
 from vialscope.records import USER, RunData
@@ -25,15 +27,21 @@ def build_report(
     return report_on(arrange(runs, cluster_by), also_compare=also_compare, seed=seed)
 
 
-def report_on(study: Study, *, also_compare: Sequence[tuple[str, str]] = (), seed: int = 0) -> Report:
+def report_on(
+    study: Study, *, also_compare: Sequence[tuple[str, str]] = (), seed: int = 0, group_by: Sequence[str] = ()
+) -> Report:
     pairs = [*study.usual_pairs(), *((study.arm(arm), study.arm(baseline)) for arm, baseline in also_compare)]
     for arm, baseline in pairs:
         if arm is baseline:
             raise InputError(f"can't compare {arm.name} with itself")
     caps = cap_ladder(study.arms.values())
-    arms = [summarise(arm, seed, caps) for arm in study.arms.values()]
-    on_frontier = frontier([arm for arm in arms if cost_is_nearly_whole(study.arms[arm.arm].spend)])
-    comparisons = [compare(arm, baseline) for arm, baseline in dict.fromkeys(pairs)]
+    arms = [summarise(arm, seed, caps, group_by) for arm in study.arms.values()]
+    rivals = defaultdict(list)  # an arm can't beat one that was asked other tasks
+    for summary in arms:
+        if cost_is_nearly_whole(study.arms[summary.arm].spend):
+            rivals[frozenset(study.arms[summary.arm].tasks)].append(summary)
+    on_frontier = {name: on for group in rivals.values() for name, on in frontier(group).items()}
+    comparisons = _with_adjusted_p([compare(arm, baseline) for arm, baseline in dict.fromkeys(pairs)])
     runs = [_run_report(name, run) for name, run in study.runs.items()]
     return Report(
         arms=[arm.replace(on_frontier=on_frontier.get(arm.arm)) for arm in arms],
@@ -44,6 +52,11 @@ def report_on(study: Study, *, also_compare: Sequence[tuple[str, str]] = (), see
         cluster=study.cluster_by,
         seed=seed,
     )
+
+
+def _with_adjusted_p(comparisons: Sequence[Comparison]) -> list[Comparison]:
+    adjusted = iter(holm([each.p_value for each in comparisons if each.p_value is not None]))
+    return [each if each.p_value is None else each.replace(p_adjusted=next(adjusted)) for each in comparisons]
 
 
 def _run_report(name: str, run: RunData) -> RunReport:

@@ -8,7 +8,8 @@ from vialscope.analysis.metrics.diagnosis import FEWEST_TO_COMPARE
 from vialscope.analysis.report.schema import ArmReport, Comparison, Note, RunReport
 from vialscope.analysis.statistics import effective_clusters
 from vialscope.analysis.study import DIRECT, Study, StudyArm
-from vialscope.formatting import counted, percent, shortened
+from vialscope.formatting import counted, decimal, percent, shortened
+from vialscope.grader.rules import scoring
 from vialscope.records import RULES, STAND_IN, RunData
 
 FEW_CLUSTERS = 20
@@ -18,7 +19,7 @@ ABOUT_THE_STAND_IN = (
 )
 _SHOWN_CAUSES = 3
 
-Remarks = Iterator[tuple[str, str]]  # a note's kind and text
+Caveats = Iterator[tuple[str, str]]  # a note's kind and text
 
 
 def notes_on(
@@ -27,13 +28,14 @@ def notes_on(
     notes = [Note(kind=kind, text=text) for kind, text in _on_study(study, runs)]
     for report in arms:
         arm = study.arms[report.arm]
-        remarks = [
+        caveats = [
             *_on_scoring(arm, report),
+            *_on_rules(arm, report),
             *_on_spend(arm),
             *_on_tool_use(arm),
             *_on_estimates(arm, report),
         ]
-        notes += [Note(kind=kind, text=text, arm=report.arm) for kind, text in remarks]
+        notes += [Note(kind=kind, text=text, arm=report.arm) for kind, text in caveats]
     notes += _on_clusters(study, comparisons)
     for comparison in comparisons:
         notes += [
@@ -43,7 +45,7 @@ def notes_on(
     return notes
 
 
-def _on_study(study: Study, runs: Sequence[RunReport]) -> Remarks:
+def _on_study(study: Study, runs: Sequence[RunReport]) -> Caveats:
     if any(arm.arm.model == STAND_IN for arm in study.arms.values()):
         yield "stand_in", ABOUT_THE_STAND_IN
     yield from _on_judges({run.run: study.runs[run.run] for run in runs if run.judge})
@@ -64,12 +66,12 @@ def _on_study(study: Study, runs: Sequence[RunReport]) -> Remarks:
     if len({frozenset(arm.tasks) for arm in study.arms.values() if arm.tasks}) > 1:
         yield (
             "different_tasks",
-            "The arms were not all asked the same tasks. Their own accuracies and the frontier mix task "
-            "sets; the comparisons don't.",
+            "The arms were not all asked the same tasks. Their own accuracies are on different tasks; "
+            "the comparisons and the frontier are on the same ones.",
         )
 
 
-def _on_scoring(arm: StudyArm, report: ArmReport) -> Remarks:
+def _on_scoring(arm: StudyArm, report: ArmReport) -> Caveats:
     counts, attempts = report.counts, counted(report.attempts, "attempt")
     if not report.complete:
         pending = sum(arm.run.is_pending(result.attempt) for result in arm.results)
@@ -119,7 +121,32 @@ def _on_scoring(arm: StudyArm, report: ArmReport) -> Remarks:
         )
 
 
-def _on_spend(arm: StudyArm) -> Remarks:
+def _on_rules(arm: StudyArm, report: ArmReport) -> Caveats:
+    if (boxes := report.rules.box) and (grid := boxes.grid):
+        order = "[y1, x1, y2, x2]" if grid.y_first else "[x1, y1, x2, y2]"
+        yield (
+            "box_grid",
+            f"Its boxes seem to be {order} on a 0–1000 grid, where pixels were asked for. Its score "
+            f"understates its localization: on that grid, mean IoU is {decimal(grid.mean_iou, 3)} and "
+            f"mAP@0.5 {percent(grid.map50)}.",
+        )
+    outdated = {
+        (verdict.task_id, verdict.candidate): (task.task, verdict)
+        for task in arm.tasks.values()
+        for verdict in (result.verdict for result in task.scored)
+        if verdict and verdict.judge == RULES and verdict.basis.isdigit() and verdict.basis != scoring.VERSION
+    }
+    if changed := sum(
+        scoring.score(task, old.candidate).correct != old.correct for task, old in outdated.values()
+    ):
+        yield (
+            "earlier_rules",
+            f"An earlier version of the rules scored it, and today's would reverse "
+            f"{counted(changed, 'verdict')}. `vialscope grade RUN` applies them.",
+        )
+
+
+def _on_spend(arm: StudyArm) -> Caveats:
     spend = arm.spend
     calls = counted(spend.calls, "call")
     if spend.unpriced_calls:
@@ -127,7 +154,7 @@ def _on_spend(arm: StudyArm) -> Remarks:
         yield (
             "unpriced",
             f"Unpriced: {spend.unpriced_calls:,} of {calls}, so its cost is {effect}. "
-            "`vialscope audit --prices FILE` prices them.",
+            "`--prices FILE` prices them, in report and audit.",
         )
     if spend.unknown_usage_calls:
         effect = "lower bounds" if spend.tokens_are_known else "unknown"
@@ -137,7 +164,7 @@ def _on_spend(arm: StudyArm) -> Remarks:
         )
 
 
-def _on_tool_use(arm: StudyArm) -> Remarks:
+def _on_tool_use(arm: StudyArm) -> Caveats:
     activities = [result.attempt.activity for result in arm.scored]
     attempts = counted(len(activities), "scored attempt")
     blind = sum(not activity.images_seen for activity in activities)
@@ -153,7 +180,7 @@ def _on_tool_use(arm: StudyArm) -> Remarks:
     if resized := sum(bool(activity.resized_images) for activity in activities):
         yield "resized", f"Images were resized to fit the model in {resized:,} of {attempts}."
     if refusals := sum(result.attempt.activity.refusals for result in arm.results):
-        yield "refusals", f"The gateway refused {counted(refusals, 'request')} from the box."
+        yield "refusals", f"The gateway refused {counted(refusals, 'request')} from the sandbox."
     if arm.arm.setup.get("translated"):
         yield (
             "translated",
@@ -161,7 +188,7 @@ def _on_tool_use(arm: StudyArm) -> Remarks:
         )
 
 
-def _on_estimates(arm: StudyArm, report: ArmReport) -> Remarks:
+def _on_estimates(arm: StudyArm, report: ArmReport) -> Caveats:
     if report.ci95_rerun and all(task.right in (0, len(task.scored)) for task in arm.scored_tasks.values()):
         yield (
             "no_spread",
@@ -221,7 +248,7 @@ def _few_clusters(members: Sequence[int], cluster_by: str) -> str | None:
     return f"Few clusters: {grouping}{uneven}. The intervals are wide and rough."
 
 
-def _on_comparison(study: Study, comparison: Comparison) -> Remarks:
+def _on_comparison(study: Study, comparison: Comparison) -> Caveats:
     ours, theirs = study.arms[comparison.arm], study.arms[comparison.baseline]
     if not comparison.tasks:
         yield "unpaired", "No task is scored in both arms."
@@ -242,7 +269,7 @@ def _on_comparison(study: Study, comparison: Comparison) -> Remarks:
         yield from _on_judges({arm.run_name: arm.run for arm in (ours, theirs)})
 
 
-def _on_pixels(ours: StudyArm, theirs: StudyArm) -> Remarks:
+def _on_pixels(ours: StudyArm, theirs: StudyArm) -> Caveats:
     direct, agent = (ours, theirs) if ours.arm.agent == DIRECT else (theirs, ours)
     if direct.arm.agent != DIRECT or agent.arm.agent == DIRECT:
         return
@@ -258,7 +285,7 @@ def _on_pixels(ours: StudyArm, theirs: StudyArm) -> Remarks:
         )
 
 
-def _on_judges(runs: Mapping[str, RunData]) -> Remarks:
+def _on_judges(runs: Mapping[str, RunData]) -> Caveats:
     if len({run.judge for run in runs.values()}) > 1:
         listed = ", ".join(f"{name} by {run.judge}" for name, run in runs.items())
         yield "different_judges", f"Scored by different judges ({listed}), which may differ in strictness."

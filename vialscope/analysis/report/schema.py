@@ -52,11 +52,20 @@ class CountScores(Record):
     rmse: float | None
 
 
+class GridScores(Record):
+    """Of the same boxes, read in thousandths of the image."""
+
+    y_first: bool
+    mean_iou: float
+    map50: float
+
+
 class BoxScores(Record):
     attempts: int
     failures: int  # gave no readable box, so their IoU is 0
-    mean_iou: float
+    mean_iou: float | None  # None where the user has disputed every reference
     map50: float
+    grid: GridScores | None  # only where the arm's boxes fit the grid clearly better than pixels
 
 
 class RuleScores(Record):
@@ -124,6 +133,7 @@ class ArmReport(Record):
     accuracy_all_right: float | None
     ci95: Interval | None
     ci95_rerun: Interval | None
+    ci95_one_rollout: Interval | None
     pass_any: float | None
     pass_all: float | None
     pass_at: list[PassRate]
@@ -136,6 +146,7 @@ class ArmReport(Record):
     by_domain: dict[str, float | None]
     domain_tasks: dict[str, int] = Field(exclude=True)
     by_category: dict[str, float | None]
+    by_column: dict[str, dict[str, float | None]]
     counts: Counts
     mae: float | None
     rmse: float | None
@@ -161,6 +172,16 @@ class Outcomes(Record):
     rescued: list[str]
     broken: list[str]
     wrong_both: list[str]
+    tied: list[str]  # an arm had as many rollouts right as wrong
+
+
+class OutcomeShares(Record):
+    """Of the tasks, each split by its two accuracies. Rescued less broken is the difference in accuracy."""
+
+    right_both: float
+    rescued: float
+    broken: float
+    wrong_both: float
 
 
 class Routing(Record):
@@ -183,6 +204,7 @@ class Comparison(Record):
     delta: float | None = None
     ci95: Interval | None = None
     p_value: float | None = None
+    p_adjusted: float | None = None
     detectable_delta: float | None = None
     tokens_per_attempt: float | None = Field(default=None, exclude=True)
     tokens_bound: Bound | None = Field(default=None, exclude=True)
@@ -198,17 +220,18 @@ class Comparison(Record):
     cost_ratio_bound: Bound | None = None
     sent_differently: list[str] = []
     outcomes: Outcomes
+    outcome_shares: OutcomeShares | None = None
     routing: list[Routing] = []
 
 
 class Disagreement(Record):
     task_id: str
-    reference: str
-    candidate: str
+    reference: str | None  # the four texts are None with --no-answers
+    candidate: str | None
     attempts: list[str]
     correct: bool  # by the report's judge; the other said the opposite
-    reasoning: str
-    other_reasoning: str
+    reasoning: str | None
+    other_reasoning: str | None
 
 
 class Agreement(Record):

@@ -1,5 +1,6 @@
 """The audit as tables."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -23,7 +24,7 @@ from vialscope.analysis.tables.table import (
     TableRow,
 )
 from vialscope.formatting import Bound
-from vialscope.records import STAND_IN
+from vialscope.records import STAND_IN, Price
 
 _ORIGINS = {
     "fixed_prompt": "Fixed prompt",
@@ -32,6 +33,13 @@ _ORIGINS = {
     "tool_output": "Tool output",
     "history": "Re-sent history",
     UNATTRIBUTED: "Not estimated",
+}
+_RATES = {
+    "input": "Input",
+    "cached_input": "Cached input",
+    "cache_write": "Cache writes",
+    "cache_write_1h": "for an hour",
+    "output": "Output",
 }
 _FIGURES = {"input_tokens": "input tokens", "output_tokens": "output tokens", "cost_usd": "cost"}
 _TOTAL_COLUMNS = (
@@ -45,6 +53,8 @@ _TOTAL_COLUMNS = (
 def audit_blocks(audit: Audit) -> list[Block]:
     makers = (
         _purposes,
+        _runs,
+        _rates,
         _tokens,
         _costs,
         _cache,
@@ -100,6 +110,38 @@ def _purposes(audit: Audit) -> Table:
     columns = [*_TOTAL_COLUMNS, Column("retries", "Retries")]
     caption = "Every call in the ledger. The tables of arms that follow are of their scored attempts."
     return Table("spend", "The run's spend", "Purpose", columns, rows, caption)
+
+
+def _runs(audit: Audit) -> Table:
+    rows = [
+        TableRow(Subject(name, item=name), _total_cells(total, None)) for name, total in audit.runs.items()
+    ]
+    return Table("runs", "By run", "Run", _TOTAL_COLUMNS, rows if len(rows) > 1 else [])
+
+
+def _rates(audit: Audit) -> Table:
+    def rate(price: Price | None, name: str) -> Cell:
+        value = getattr(price, name, None)
+        if value is None:
+            return cells.BLANK if price else Cell(formatting.UNKNOWN)
+        return Cell(formatting.round_dollars(round(value, 6)), value)
+
+    hourly = any(each.price and each.price.cache_write_1h is not None for each in audit.rates)
+    parts = {name: title for name, title in _RATES.items() if hourly or name != "cache_write_1h"}
+    uses: Counter[str] = Counter()
+    rows = []
+    for each in audit.rates:
+        uses[each.model] += 1
+        name = each.model + (f", rate {uses[each.model]}" if uses[each.model] > 1 else "")
+        figures = [*(rate(each.price, part) for part in parts), cells.count(each.calls)]
+        rows.append(
+            TableRow(
+                Subject(name, item=name), [*figures, cells.dollars(each.cost_usd, cost_bound(each.spend))]
+            )
+        )
+    columns = [*(Column(*part) for part in parts.items()), _TOTAL_COLUMNS[0], _TOTAL_COLUMNS[-1]]
+    caption = "Dollars a million tokens. A model has a row for each tier or price at which it was called."
+    return Table("rates", "The rates used", "Model", columns, rows, caption)
 
 
 def _reasoning_bound(part: Breakdown, otherwise: Bound | None) -> Bound | None:
@@ -310,5 +352,7 @@ def _remarks(audit: Audit) -> Iterator[str]:
         yield f"Unpriced: {total.unpriced_calls:,} of {calls}. Give their models' prices with --prices FILE."
     if any(arm.unknown_reasoning_calls for arm in audit.arms):
         yield "Some replies didn't say how much of their output was reasoning; the output includes it."
+    if audit.shared_calls:
+        yield f"The runs have {audit.shared_calls:,} of {calls} in common, which the total counts once."
     if audit.repriced:
         yield f"Priced again: {', '.join(audit.repriced)}. The run folder keeps its own prices."

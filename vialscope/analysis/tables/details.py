@@ -6,8 +6,15 @@ from vialscope import formatting
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.cells import Names
-from vialscope.analysis.tables.diagnostics import trust_tables
-from vialscope.analysis.tables.summary import category_table, closing_remarks, headline_tables, paired
+from vialscope.analysis.tables.diagnostics import diagnostic_tables
+from vialscope.analysis.tables.models import model_table
+from vialscope.analysis.tables.summary import (
+    category_table,
+    closing_remarks,
+    column_tables,
+    headline_tables,
+    paired,
+)
 from vialscope.analysis.tables.table import Block, Cell, Column, Selection, Subject, Table, TableRow
 
 OUTCOMES = {
@@ -22,7 +29,9 @@ POLICIES = {"disagree": "if rollouts disagree", "low_confidence": "if unsure", "
 def report_blocks(report: Report) -> list[Block]:
     names = Names(report)
     details = [
+        model_table(report),
         category_table(report, names),
+        *column_tables(report, names),
         _intervals(report, names),
         *_pass_rates(report, names),
         _modes(report, names),
@@ -30,7 +39,7 @@ def report_blocks(report: Report) -> list[Block]:
         _frontier(report, names),
         _cost_caps(report, names),
         _routing(report, names),
-        *trust_tables(report, names),
+        *diagnostic_tables(report, names),
     ]
     shown = [table for table in details if table.rows and table.columns]
     return [*headline_tables(report), *closing_remarks(report), *shown]
@@ -43,10 +52,11 @@ def _intervals(report: Report, names: Names) -> Table:
         Column("clusters", "Clusters"),
         Column("ci95", "Other tasks"),
         Column("ci95_rerun", "A re-run"),
+        Column("ci95_one_rollout", "One rollout"),
         Column("accuracy_all_wrong", "Unscored all wrong"),
         Column("accuracy_all_right", "Unscored all right"),
     ]
-    shown = 5 if all(arm.complete for arm in report.arms) else len(columns)
+    shown = 6 if all(arm.complete for arm in report.arms) else len(columns)
     rows = []
     for arm in report.arms:
         scored, planned = Selection("scored", arm=arm.arm), Selection(arm=arm.arm)
@@ -58,15 +68,18 @@ def _intervals(report: Report, names: Names) -> Table:
             cells.count(arm.clusters, scored),
             Cell(formatting.percent_range(arm.ci95), interval=arm.ci95, behind=scored),
             Cell(rerun, interval=arm.ci95_rerun, behind=scored),
+            Cell(
+                formatting.percent_range(arm.ci95_one_rollout), interval=arm.ci95_one_rollout, behind=scored
+            ),
             cells.rate(arm.accuracy_all_wrong, planned),
             cells.rate(arm.accuracy_all_right, planned),
         ]
         rows.append(TableRow(names.of_arm(arm.arm), figures[:shown]))
     caption = (
-        f"95% intervals for accuracy on other tasks like these (ci95, clustered by {report.cluster}), and "
-        "on a re-run of these very tasks (ci95_rerun, the VIALS paper's)."
+        f"95% intervals for accuracy on other tasks like these (ci95, clustered by {report.cluster}), on a "
+        "re-run of these very tasks (ci95_rerun), and on one with a single rollout (the VIALS paper's)."
     )
-    return Table("intervals", "The two intervals", "Arm", columns[:shown], rows, caption)
+    return Table("intervals", "Intervals", "Arm", columns[:shown], rows, caption)
 
 
 def _pass_rates(report: Report, names: Names) -> Iterator[Table]:
@@ -126,20 +139,20 @@ def _modes(report: Report, names: Names) -> Table:
 def _outcomes(report: Report, names: Names) -> Table:
     rows = []
     for each in report.comparisons:
-        if each.kind == "tools" and each.tasks:
-            counts = {name: len(tasks) for name, tasks in each.outcomes}
+        if each.kind == "tools" and each.outcome_shares:
             figures = [
                 Cell(
-                    f"{n:,} ({formatting.percent(n / each.tasks)})",
-                    n,
+                    f"{share * each.tasks:,.1f}".removesuffix(".0") + f" ({formatting.percent(share)})",
+                    round(share * each.tasks, 9),
                     behind=paired(each, "outcome", name),
                 )
-                for name, n in counts.items()
+                for name, share in each.outcome_shares
             ]
             rows.append(TableRow(names.of_comparison(each), figures))
     caption = (
-        "A task is right where more than half its rollouts are. Rescued tasks are the perception gap, "
-        "and those wrong both ways the interpretation gap."
+        "In tasks. One that goes from 1 of 2 rollouts right to 2 of 2 is half rescued, so rescued less "
+        "broken is the gain. Rescued tasks are the perception gap, and those wrong both ways the "
+        "interpretation gap."
     )
     columns = [Column(key, title) for key, title in OUTCOMES.items()]
     return Table("outcomes", "What tools did to each task", "Comparison", columns, rows, caption)
@@ -162,7 +175,9 @@ def _frontier(report: Report, names: Names) -> Table:
             cells.BLANK if arm.on_frontier is None else cells.words("yes" if arm.on_frontier else "no"),
         ]
         rows.append(TableRow(names.of_arm(arm.arm), figures))
-    caption = "For one attempt. An arm is on the frontier where no other is both as cheap and as accurate."
+    caption = (
+        "For one attempt. On the frontier, no other arm with the same tasks is as cheap and as accurate."
+    )
     caption += cells.bounds_key(cell for row in rows for cell in row.cells)
     if any(arm.on_frontier is None and arm.cost_bound for arm in report.arms):
         caption += " An arm with much of its cost unknown is not ranked."

@@ -12,7 +12,7 @@ from vialscope.grader.schemes import SCHEMES
 _LONGEST_QUOTE = 400
 
 
-def trust_tables(report: Report, names: Names) -> Iterator[Table]:
+def diagnostic_tables(report: Report, names: Names) -> Iterator[Table]:
     yield _confidence(report, names)
     for scheme, by_arm in failure_modes_by_scheme(report).items():
         yield _failure_modes(scheme, by_arm, names)
@@ -127,10 +127,10 @@ def _agreement(report: Report) -> Table:
 
 
 def _disagreements(report: Report, agreement: Agreement) -> Table:
-    def quoted(text: str, behind: Selection | None = None) -> Cell:
-        return Cell(formatting.shortened(text, _LONGEST_QUOTE), text, behind=behind)
+    def quoted(text: str | None, behind: Selection | None = None) -> Cell:
+        return Cell(formatting.shortened(text or "", _LONGEST_QUOTE), text, behind=behind)
 
-    def said(correct: bool, reasoning: str) -> Cell:
+    def said(correct: bool, reasoning: str | None) -> Cell:
         return quoted(f"{'Right' if correct else 'Wrong'}. {reasoning}".rstrip())
 
     columns = [
@@ -152,6 +152,7 @@ def _disagreements(report: Report, agreement: Agreement) -> Table:
             ],
         )
         for each in agreement.disagreements
+        if each.reference is not None
     ]
     return Table(
         "disagreements", f"Disagreements between {_judges(report, agreement)}", "Task", columns, rows

@@ -97,6 +97,7 @@ def _counts(report: Report, names: Names) -> Table:
 
 
 def _boxes(report: Report, names: Names) -> Table:
+    any_grid = any(arm.rules.box and arm.rules.box.grid for arm in report.arms)
     rows = []
     for arm in report.arms:
         for category, each in _with_categories(arm.rules.box, arm.rules.box_by_category):
@@ -107,12 +108,18 @@ def _boxes(report: Report, names: Names) -> Table:
                 cells.rate(each.map50, behind),
                 cells.count(each.failures, Selection("unreadable", value, arm.arm)),
             ]
+            if grid := each.grid:
+                figures += [cells.number(grid.mean_iou, behind, places=3), cells.rate(grid.map50, behind)]
+            elif any_grid:
+                figures += [cells.BLANK] * 2
             rows.append(TableRow(names.of_arm(arm.arm, category), figures))
     columns = [
         Column("mean_iou", "Mean IoU", style="headline"),
         Column("map50", "mAP@0.5"),
         Column("failures", "No box"),
     ]
-    return Table(
-        "box", "Localization", "Arm", columns, rows, "An attempt with no readable box has an IoU of 0."
-    )
+    caption = "An attempt with no readable box has an IoU of 0."
+    if any_grid:
+        columns += [Column("grid_mean_iou", "IoU on the grid"), Column("grid_map50", "mAP on the grid")]
+        caption += " The last two read the boxes on a 0–1000 grid, for the arms that seem to have used one."
+    return Table("box", "Localization", "Arm", columns, rows, caption)

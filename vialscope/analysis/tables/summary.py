@@ -25,6 +25,7 @@ PURPOSES = {
     "scored": "scored attempts",
     "unscored": "unscored attempts",
     "abandoned": "abandoned attempts",
+    "other_tasks": "tasks left out",
     "judge": "judge",
     "classifier": "classifier",
     "preflight": "preflight",
@@ -55,6 +56,15 @@ def headline_tables(report: Report) -> list[Table]:
 
 def category_table(report: Report, names: Names) -> Table:
     return _accuracy_by("category", {arm.arm: arm.by_category for arm in report.arms}, names)
+
+
+def column_tables(report: Report, names: Names) -> list[Table]:
+    columns = dict.fromkeys(column for arm in report.arms for column in arm.by_column)
+    return [
+        _accuracy_by(column, {arm.arm: arm.by_column[column] for arm in report.arms}, names)
+        for column in columns
+        if column not in ("domain", "category")
+    ]
 
 
 def closing_remarks(report: Report) -> list[Remarks]:
@@ -137,10 +147,12 @@ def paired(comparison: Comparison, subset: str = "paired", value: str = "") -> S
 
 
 def _comparisons(report: Report, names: Names) -> Table:
+    several = len(report.comparisons) > 1
     columns = [
         Column("delta", "Points", style="headline"),
         Column("ci95", "Paired 95% CI"),
         Column("p_value", "p"),
+        *([Column("p_adjusted", "Holm p")] if several else []),
         Column("token_ratio", "Tokens"),
         Column("cost_ratio", "Cost"),
     ]
@@ -151,6 +163,11 @@ def _comparisons(report: Report, names: Names) -> Table:
                 Cell(formatting.points(each.delta), each.delta, behind=paired(each)),
                 Cell(formatting.points_range(each.ci95), interval=each.ci95, behind=paired(each)),
                 Cell(formatting.p_value(each.p_value), each.p_value, behind=paired(each)),
+                *(
+                    [Cell(formatting.p_value(each.p_adjusted), each.p_adjusted, behind=paired(each))]
+                    if several
+                    else []
+                ),
                 cells.times(each.token_ratio, each.token_ratio_bound, paired(each)),
                 cells.times(each.cost_ratio, each.cost_ratio_bound, paired(each)),
             ],
@@ -158,6 +175,7 @@ def _comparisons(report: Report, names: Names) -> Table:
         for each in report.comparisons
     ]
     caption = "On the tasks that both arms have scored. Tokens and cost are multiples of the second arm's."
+    caption += " Holm p allows for the number of comparisons." if several else ""
     caption += cells.bounds_key(cell for row in rows for cell in row.cells)
     return Table("comparisons", "Difference in accuracy", "Comparison", columns, rows, caption)
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from vialscope.analysis.metrics.comparisons import outcome_of
+from vialscope.analysis.metrics.comparisons import outcome_shares
 from vialscope.analysis.study import NO_CATEGORY, NO_DOMAIN, Rollouts, StudyArm, accuracy_of
 from vialscope.analysis.tables.cells import Names
 from vialscope.analysis.tables.details import OUTCOMES
@@ -131,7 +131,7 @@ def _filtered(snapshot: Snapshot, arms: Sequence[StudyArm], query: dict[str, str
             id(ours)
             for a, b in pairs
             for ours, theirs in a.paired_with(b)
-            if outcome_of(ours, theirs) == show
+            if outcome_shares(ours, theirs)[show]
         }
         rows = [row for row in rows if any(id(each) in having for each in tries(row))]
     elif show == "disputed":

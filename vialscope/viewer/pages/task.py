@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
-from vialscope.analysis.metrics.comparisons import outcome_of
+from vialscope.analysis.metrics.comparisons import outcome_shares
 from vialscope.analysis.study import DIRECT, Rollouts, StudyArm
 from vialscope.analysis.tables.cells import Names
 from vialscope.analysis.tables.details import OUTCOMES
@@ -91,7 +91,9 @@ def _outcome(row: TaskRow, arm: StudyArm) -> str:
     direct = min(directs, key=lambda other: other.run is not arm.run, default=None)
     if direct is None or not row.by_arm[arm].scored:
         return ""
-    return OUTCOMES[outcome_of(row.by_arm[arm], row.by_arm[direct])]
+    shares = outcome_shares(row.by_arm[arm], row.by_arm[direct])
+    parts = {OUTCOMES[name]: share for name, share in shares.items() if share}
+    return ", ".join(title if len(parts) == 1 else f"{title} {share:.0%}" for title, share in parts.items())
 
 
 def _steps_shown(store: Store, row: TaskRow, run: str) -> dict[str, tuple[Step | None, list[Step]]]:

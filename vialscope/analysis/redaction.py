@@ -1,0 +1,143 @@
+"""`--no-answers`: a run, a report and a trajectory without anything that gives an answer away.
+
+Whatever a model, a judge or a provider wrote goes, since any of it may quote an answer. A name of the user's
+own goes where it spells out its task's answer, as the id `neutrophil-07` does.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from vialscope.analysis.report.schema import Note, Report
+from vialscope.records import Call, Result, RunData, Step, Task, ToolCall
+
+WITHHELD = "(withheld)"
+# A model can call a tool by any name, so only those that we know of are kept.
+_TOOL_NAMES = {"bash", "view_image", "exec", "exec_command", "apply_patch", "read", "write", "edit"}
+
+
+def redact_runs(runs: Sequence[RunData], keep_columns: Sequence[str] = ()) -> list[RunData]:
+    """References and candidates stay for the figures' sake. `redact_report` or the export drops them."""
+    tasks = [task for run in runs for task in run.tasks.values()]
+    ids = _aliases(tasks, lambda task: task.id, "task")
+    domains = _aliases(tasks, lambda task: task.domain, "domain")
+    categories = _aliases(tasks, lambda task: task.category, "category")
+    sources = _aliases(tasks, lambda task: task.source, "source", always=True)
+    columns = {name: _aliases(tasks, _column(name), name) for name in keep_columns}
+
+    def redact_task(task: Task) -> Task:
+        return task.replace(
+            id=ids[task.id],
+            domain=domains.get(task.domain),
+            category=categories.get(task.category),
+            source=sources.get(task.source),
+            extra_columns={
+                name: columns[name][text]
+                for name, text in task.extra_columns.items()
+                if name in columns and text
+            },
+        )
+
+    def redact_result(result: Result) -> Result:
+        attempt = result.attempt.model_copy(update={"task_id": ids[result.attempt.task_id]})
+        if not (attempt.is_unfinished or attempt.is_waiting):  # those states are told by the detail
+            attempt = attempt.model_copy(update={"detail": WITHHELD})
+        return replace(result, attempt=attempt, judge_failure=result.judge_failure and WITHHELD)
+
+    return [
+        replace(
+            run,
+            tasks={ids[task.id]: redact_task(task) for task in run.tasks.values()},
+            results=[redact_result(result) for result in run.results],
+            verdicts={
+                judge: {
+                    (ids[task_id], candidate): verdict.model_copy(update={"task_id": ids[task_id]})
+                    for (task_id, candidate), verdict in given.items()
+                    if task_id in run.tasks
+                }
+                for judge, given in run.verdicts.items()
+            },
+        )
+        for run in runs
+    ]
+
+
+def redact_report(report: Report) -> Report:
+    """Of a report on redacted runs."""
+    quotes = dict.fromkeys(("reference", "candidate", "reasoning", "other_reasoning"))
+    agreement = [
+        each.replace(disagreements=[one.replace(**quotes) for one in each.disagreements])
+        for each in report.agreement
+    ]
+    note = Note(
+        kind="no_answers", text="Answers are left out, with all text and names that could give them away."
+    )
+    return report.replace(agreement=agreement, notes=[*report.notes, note])
+
+
+def redact_steps(steps: Sequence[Step], task: Task) -> list[Step]:
+    """Only the shape of a trajectory is left. Images go too, since an agent can draw its answer on one."""
+    call_ids = _numbered((call.id for step in steps for call in step.tool_calls), "call")
+    threads = _numbered((step.thread for step in steps if step.thread != "main"), "thread")
+    prompt = next((step for step in steps if step.kind == "user"), None)
+    return [
+        Step(
+            kind=step.kind,
+            at=step.at,
+            thread=threads.get(step.thread, step.thread),
+            text=shareable_question(task) if step is prompt else WITHHELD,
+            tool_calls=tuple(
+                ToolCall(
+                    id=call_ids[call.id],
+                    name=call.name if call.name.lower() in _TOOL_NAMES else WITHHELD,
+                    arguments="{}",
+                )
+                for call in step.tool_calls
+            ),
+            call_id=step.call_id,
+            tool_call_id=call_ids.get(step.tool_call_id),
+            failed=step.failed,
+            seconds=step.seconds,
+        )
+        for step in steps
+    ]
+
+
+def redact_call(call: Call) -> Call:
+    return call.model_copy(update={"error": call.error and WITHHELD})
+
+
+def shareable_question(task: Task) -> str:
+    return WITHHELD if _spells_out(task.question, task) else task.question
+
+
+def _column(name: str) -> Callable[[Task], str | None]:
+    return lambda task: task.extra_columns.get(name)
+
+
+def _aliases(
+    tasks: Sequence[Task], name_of: Callable[[Task], str | None], noun: str, *, always: bool = False
+) -> dict[str | None, str]:
+    """All the names or none are replaced, since a single replaced name would be a hint."""
+    named = [(name, task) for task in tasks if (name := name_of(task))]
+    if always or any(_spells_out(name, task) for name, task in named):
+        return _numbered((name for name, _ in named), noun)
+    return {name: name for name, _ in named}
+
+
+def _numbered(names: Iterable[str], noun: str) -> dict[str | None, str]:
+    return {name: f"{noun}-{number}" for number, name in enumerate(dict.fromkeys(names), 1)}
+
+
+def _spells_out(text: str, task: Task) -> bool:
+    """A letter or a small number turns up in names by chance."""
+    answers = (_tokens(answer) for answer in task.accepted_answers)
+    return any(
+        len(answer.strip()) > (3 if answer.strip().isdigit() else 2) and answer in _tokens(text)
+        for answer in answers
+    )
+
+
+def _tokens(text: str) -> str:
+    words = re.findall(r"[^\W\d_]+|\d+", text.casefold())
+    return f" {' '.join(word.removesuffix('s') or word for word in words)} "

@@ -1,0 +1,179 @@
+"""Tables as LaTeX that needs only booktabs. It is plain ASCII, so any engine compiles it."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from vialscope.analysis.tables.table import Block, Remarks, Table, TableRow
+from vialscope.terminal import printable
+
+_LINE_WIDTH = 92  # characters of \footnotesize that fit between margins of an inch
+_LONGEST_NAME = 40
+_HEADING_WIDTH = 10
+_ROWS_A_PAGE = 45
+_FLOATS_AT_ONCE = 15
+# LaTeX defines \@nodocument as \relax once a document has begun.
+_OPENING = r"""% Compile this file alone, or \input it in a document that loads booktabs.
+\expandafter\ifx\csname @nodocument\endcsname\relax
+  \def\vialscopeend{}
+\else
+  \documentclass{article}
+  \usepackage[margin=1in]{geometry}
+  \usepackage{booktabs}
+  \def\vialscopeend{\end{document}}
+  \begin{document}
+\fi
+"""
+_SIGNS = {
+    **{sign: "\\" + sign for sign in "&%$#_{}"},
+    **{sign: "{" + sign + "}" for sign in "[]*"},  # after \\ they would be its options
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': "{''}",
+    "`": "{`}",
+    "–": "--",
+    "—": "---",
+    "−": "$-$",
+    "×": r"$\times$",
+    "±": r"$\pm$",
+    "≥": r"$\geq$",
+    "≤": r"$\leq$",
+    "→": r"$\to$",
+    "°": r"$^\circ$",
+    "…": r"\ldots{}",
+    "‘": "{`}",
+    "’": "'",
+    "“": "{``}",
+    "”": "{''}",
+    "ß": r"\ss{}",
+    "ø": r"\o{}",
+    "Ø": r"\O{}",
+    "æ": r"\ae{}",
+    "ł": r"\l{}",
+    **{letter: f"$\\{unicodedata.name(letter).split()[-1].lower()}$" for letter in "αβγδεζηθικμνξπρστυφχψω"},
+    **{letter: f"$\\{unicodedata.name(letter).split()[-1].title()}$" for letter in "ΓΔΘΞΠΣΦΨΩ"},
+    "λ": r"$\lambda$",
+    "Λ": r"$\Lambda$",
+}
+_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
+
+
+def latex(blocks: Iterable[Block]) -> str:
+    """Tables of quoted text are for checking, not for a paper, and are left out."""
+    floats, remarks = [], []
+    for block in blocks:
+        if isinstance(block, Remarks):
+            remarks.append("\n".join(_remarks(block)))
+        elif not any(column.style == "prose" for column in block.columns):
+            floats += _floats(block)
+    parts = [_OPENING]
+    for number, table in enumerate(floats, 1):
+        parts += [table, *([r"\clearpage"] if number % _FLOATS_AT_ONCE == 0 else [])]
+    return "\n\n".join([*parts, r"\clearpage", *remarks, r"\vialscopeend"]) + "\n"
+
+
+def escaped(text: str) -> str:
+    line = re.sub(r"-(?=-)", "-\0", " ".join(printable(text).split()))  # two hyphens would become a dash
+    return "".join(map(_character, unicodedata.normalize("NFC", line)))
+
+
+def _character(character: str) -> str:
+    if character == "\0":
+        return "{}"
+    if character in _SIGNS or character.isascii():
+        return _SIGNS.get(character, character)
+    base, *marks = unicodedata.normalize("NFKD", character)
+    if not marks and base != character:
+        return _character(base)
+    if len(marks) == 1 and marks[0] in _ACCENTS and base.isascii() and base.isalpha():
+        return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
+    return f"{{[U+{ord(character):04X}]}}"
+
+
+def _remarks(remarks: Remarks) -> Iterator[str]:
+    yield rf"\paragraph{{{escaped(remarks.title)}}}"
+    for subject, sentences in remarks.about.items():
+        opening = rf"\textbf{{{escaped(subject)}}}: " if subject else ""
+        yield opening + " ".join(escaped(remark.text) for remark in sentences) + "\n"
+
+
+def _floats(table: Table) -> Iterator[str]:
+    """A wide table becomes several, one under another. A long one goes on in another float."""
+    name_width = min(_LONGEST_NAME, max(len(row.subject.name) for row in table.rows))
+    bands = _bands(table, _LINE_WIDTH - name_width)
+    pieces = [
+        (band, table.rows[start : start + _ROWS_A_PAGE])
+        for band in bands
+        for start in range(0, len(table.rows), _ROWS_A_PAGE)
+    ]
+    per_float = max(1, _ROWS_A_PAGE // (len(table.rows) + 4))
+    for start in range(0, len(pieces), per_float):
+        caption = f"{table.title}, continued." if start else f"{table.title}. {table.caption}"
+        label = "" if start else rf"\label{{tab:{re.sub(r'[^A-Za-z0-9]', '-', table.key)}}}"
+        tabulars = ("\n".join(_tabular(table, *piece)) for piece in pieces[start : start + per_float])
+        yield "\n".join(
+            [
+                r"\begin{table}[htbp]",
+                r"\centering\footnotesize",
+                rf"\caption{{{escaped(caption)}}}{label}",
+                "\n\n\\medskip\n".join(tabulars),
+                r"\end{table}",
+            ]
+        )
+
+
+def _heading_lines(title: str) -> list[str]:
+    lines: list[str] = []
+    for word in title.split():
+        if lines and len(lines[-1]) + len(word) < _HEADING_WIDTH:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return lines
+
+
+def _bands(table: Table, room: int) -> list[list[int]]:
+    """Columns about one item, such as an agent, stay together."""
+    bands: list[list[int]] = []
+    used = 0
+    for _, group in groupby(range(len(table.columns)), lambda index: table.columns[index].item or index):
+        columns, width = list(group), 0
+        for index in columns:
+            texts = [
+                *_heading_lines(table.columns[index].title),
+                *(row.cells[index].text for row in table.rows),
+            ]
+            width += max(map(len, texts)) + 3
+        if not bands or used + width > room:
+            bands.append([])
+            used = 0
+        bands[-1] += columns
+        used += width
+    return bands
+
+
+def _tabular(table: Table, band: Sequence[int], rows: Sequence[TableRow]) -> Iterator[str]:
+    def heading(title: str) -> str:
+        lines = [escaped(line) for line in _heading_lines(title)]
+        return r"\shortstack[r]{" + r" \\ ".join(lines) + "}" if len(lines) > 1 else escaped(title)
+
+    def line(texts: Iterable[str]) -> str:
+        return " & ".join(texts) + r" \\"
+
+    names = "p{5.5cm}" if any(len(row.subject.name) > _LONGEST_NAME for row in table.rows) else "l"
+    alignment = "".join("l" if table.columns[index].style == "words" else "r" for index in band)
+    yield rf"\begin{{tabular}}{{{names}{alignment}}}"
+    yield r"\toprule"
+    yield line([escaped(table.corner), *(heading(table.columns[index].title) for index in band)])
+    yield r"\midrule"
+    for row in rows:
+        name = escaped(row.subject.name)
+        name = name if names == "l" else r"\raggedright " + name.replace("/", r"/\allowbreak{}")
+        yield line([name, *(escaped(row.cells[index].text) for index in band)])
+    yield r"\bottomrule"
+    yield r"\end{tabular}"
