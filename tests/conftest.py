@@ -26,9 +26,15 @@ def _bubblewrap_works():
     return bool(shutil.which("bwrap")) and subprocess.run(probe, capture_output=True).returncode == 0
 
 
+def _has_latex():
+    probe = ["kpsewhich", "booktabs.sty"]
+    return bool(shutil.which("pdflatex")) and subprocess.run(probe, capture_output=True).returncode == 0
+
+
 NEEDS = {
     "docker": (functools.cache(_docker_answers), "no Docker engine answers"),
     "bubblewrap": (functools.cache(_bubblewrap_works), "bubblewrap doesn't work here"),
+    "latex": (_has_latex, "pdflatex with booktabs is not installed"),
     "browser": (lambda: shutil.which("chromium"), "chromium is not on PATH"),
 }
 

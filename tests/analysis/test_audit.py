@@ -57,7 +57,14 @@ def test_an_arms_tokens_and_costs_part_by_part(eventful):
     tokens = [arm[f"{part}_tokens"] for part in ("input", "cached", "cache_write", "output", "reasoning")]
     assert tokens == [24_000, 8000, 8000, 1600, 700]
     assert arm["costs"] == pytest.approx(
-        {"input": 0.016, "cached_input": 0.004, "cache_write": 0.02, "output": 0.016, "reasoning": 0.007}
+        {
+            "unsplit": 0,
+            "input": 0.016,
+            "cached_input": 0.004,
+            "cache_write": 0.02,
+            "output": 0.016,
+            "reasoning": 0.007,
+        }
     )
     assert (arm["cost_usd"], arm["cost_per_correct"], arm["retries"]) == pytest.approx((0.056, 0.056, 1))
     assert (arm["cache_hit_rate"], arm["cache_saved_usd"]) == pytest.approx((1 / 3, 0.012 - 0.004))

@@ -60,7 +60,7 @@ def test_the_published_row(tmp_path):
     lines = [line.split() for line in vialscope("report", run).out.splitlines()]
     assert ["gpt-5.6-sol:direct", "26.5%", "21.2–32.5", "40.4%", "12.4%", "4.1k", "$0.0282"] in lines
     row, of_model = [line for line in lines if "+22.6" in line]
-    assert of_model.split()[1:5] == ["26.5%", "49.1%", "+22.6", "40×"]
+    assert of_model[1:5] == ["26.5%", "49.1%", "+22.6", "40×"]
     assert "40×" in row
 
 

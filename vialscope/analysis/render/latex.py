@@ -65,7 +65,8 @@ _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"r
 
 def latex(blocks: Iterable[Block]) -> str:
     """Tables of quoted text are for checking, not for a paper, and are left out."""
-    floats, remarks = [], []
+    floats: list[str] = []
+    remarks = []
     for block in blocks:
         if isinstance(block, Remarks):
             remarks.append("\n".join(_remarks(block)))
@@ -87,7 +88,7 @@ def _character(character: str) -> str:
         return "{}"
     if character in _SIGNS or character.isascii():
         return _SIGNS.get(character, character)
-    base, *marks = unicodedata.normalize("NFKD", character)
+    base, *marks = list(unicodedata.normalize("NFKD", character))
     if not marks and base != character:
         return _character(base)
     if len(marks) == 1 and marks[0] in _ACCENTS and base.isascii() and base.isalpha():

@@ -172,6 +172,11 @@ def _costs(audit: Audit) -> Table:
         Column("cache_write", "Cache writes"),
         Column("output", "Output"),
         Column("reasoning", "of it reasoning"),
+        *(
+            [Column("unsplit", "Stated as one sum")]
+            if any(a.costs and a.costs.unsplit for a in audit.arms)
+            else []
+        ),
         Column("cost_usd", "Total", style="headline"),
     ]
     rows = []
