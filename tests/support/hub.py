@@ -16,6 +16,7 @@ from huggingface_hub import constants
 
 VIALS_ID = "handshake-ai-research/VIALS"
 VIALS_COMMIT = "9657bf84c6f6e470e1c31123afe3f9152c3655bd"
+PAGE = 5  # files in one reply
 VIALS_CARD = {"configs": [{"config_name": "tasks", "data_files": [{"split": "test", "path": "data/test-*"}]}]}
 
 
@@ -68,7 +69,8 @@ class _Handler(BaseHTTPRequestHandler):
         path = urllib.parse.urlsplit(self.path).path
         info = re.fullmatch(r"/api/datasets/([^/]+/[^/]+)(?:/revision/(.+))?", path)
         file = re.fullmatch(r"/datasets/([^/]+/[^/]+)/resolve/([^/]+)/(.+)", path)
-        if not (asked := info or file):
+        tree = re.fullmatch(r"/api/datasets/([^/]+/[^/]+)/tree/([^/]+)/?", path)
+        if not (asked := info or file or tree):
             return self._reply(404)
         name, revision = asked[1], urllib.parse.unquote(asked[2] or "main")
         if all(name != known for known, _ in self.server.revisions):
@@ -77,9 +79,11 @@ class _Handler(BaseHTTPRequestHandler):
             return self._reply(404, headers={"X-Error-Code": "RevisionNotFound"})
         commit, files, card = self.server.revisions[name, revision]
         if info:
-            siblings = [{"rfilename": one} for one in files]
+            siblings = [{"rfilename": one} for one in list(files)[:PAGE]]
             body = {"id": name, "sha": commit, "siblings": siblings, "cardData": card}
             return self._reply(200, json.dumps(body).encode())
+        if tree:
+            return self._list(path, files)
         if name in self.server.gated:
             return self._reply(403, headers={"X-Error-Code": "GatedRepo"})
         if (wanted := urllib.parse.unquote(file[3])) not in files:
@@ -88,6 +92,17 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.downloads.append(wanted)
         etag = f'"{hashlib.sha256(files[wanted]).hexdigest()}"'
         return self._reply(200, files[wanted], {"X-Repo-Commit": commit, "ETag": etag})
+
+    def _list(self, path, files):
+        query = dict(urllib.parse.parse_qsl(urllib.parse.urlsplit(self.path).query))
+        folders = sorted({name.rpartition("/")[0] for name in files} - {""})
+        entries = [{"type": "directory", "path": name, "oid": "0"} for name in folders]
+        entries += [{"type": "file", "path": name, "oid": "0", "size": len(files[name])} for name in files]
+        if query.get("recursive", "").lower() != "true":
+            entries = [entry for entry in entries if "/" not in entry["path"]]
+        end = int(query.get("cursor", 0)) + PAGE
+        link = {"Link": f'<{self.server.url}{path}?recursive=true&cursor={end}>; rel="next"'}
+        self._reply(200, json.dumps(entries[end - PAGE : end]).encode(), link if entries[end:] else None)
 
     def do_HEAD(self):
         self.do_GET()

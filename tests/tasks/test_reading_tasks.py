@@ -7,20 +7,11 @@ import numpy as np
 import pytest
 import tifffile
 
+from tests.support.task_files import jsonl, widths
 from vialscope.authoring.task_file import task_line
 from vialscope.errors import InputError
 from vialscope.tasks import image_cells
 from vialscope.tasks.reading import parse_columns
-
-
-def jsonl(*changes):
-    base = {"image": "a.png", "question": "Q?", "answer": "4"}
-    rows = [{key: value for key, value in (base | change).items() if value is not ...} for change in changes]
-    return "".join(json.dumps(row) + "\n" for row in rows)
-
-
-def widths(task):
-    return [image.rendered.width for image in task.images]
 
 
 def test_the_documented_line(read, blobs, folder):
@@ -57,7 +48,7 @@ def test_every_fault_is_listed_with_its_line(refusal, folder):
         {"choices": ["a", "b"]},
         {"kind": "count", "answer": "4.5"},
         {"kind": "box", "answer": [0, 0, 41, 5]},
-        {"answer": ["a", "b"]},
+        {"answer": [3, 7]},
         {"image": "https://example.org/a.png"},
     )
     message = refusal("t.jsonl", rows + "\n{oops\n[1]\n")
@@ -158,7 +149,7 @@ def test_made_up_ids_follow_the_question_not_its_place_or_answer(read):
     assert before.items() < after.items()
 
 
-def test_twins_keep_their_ids_when_swapped_and_are_reported(read):
+def test_duplicates_keep_their_ids_when_swapped_and_are_reported(read):
     one, other = (read("t.jsonl", jsonl(*({"answer": a} for a in order))) for order in ("xy", "yx"))
     assert {task.answer: task.id for task in one.tasks} == {task.answer: task.id for task in other.tasks}
     assert len({task.id for task in one.tasks}) == 2
@@ -228,7 +219,7 @@ def test_pages_are_all_shown_unless_some_are_chosen(read, refusal, folder):
     assert "numbered 1 to 5" in refusal("t.jsonl", jsonl({"image": "z.tif#6"}))
 
 
-def test_what_is_probably_a_slip_is_warned_of(read):
+def test_what_is_probably_a_mistake_is_warned_of(read):
     rows = jsonl({"lower": 5, "upper": 6}, {"question": "R?", "lower": 3, "uper": 5})
     warnings = "\n".join(read("t.jsonl", rows).warnings)
     assert "columns not used: uper" in warnings
@@ -263,55 +254,63 @@ def test_jsonl_loads_no_heavy_library(folder):
     assert (ran.returncode, ran.stdout.splitlines()[-1]) == (0, "set()")
 
 
+def test_own_columns_readings_and_evidence_are_kept_from_the_model(read):
+    row = {"readings": "Lane 2 is dark.", "evidence": [[1, 2, 9, 9], [5, 5, 20, 20]], "Lab site": "north"}
+    (task,) = read("t.jsonl", jsonl(row | {"meta": {"plate": 7}, "blank": ""})).tasks
+    assert (task.readings, task.evidence) == ("Lane 2 is dark.", ((1, 2, 9, 9), (5, 5, 20, 20)))
+    assert task.extra_columns == {"Lab site": "north", "meta.plate": "7"}
+    assert read("again.jsonl", task_line(task)).tasks == [task]
+    (plain,) = read("t.jsonl", jsonl({})).tasks
+    assert (task.id, task.without_answer()) == (plain.id, plain.without_answer())
+
+
+@pytest.mark.parametrize("written", [[1, 2, 9, 9], "[[1, 2, 9, 9]]", "1, 2, 9, 9", "[1,2,9,9] | [1 2 9 9]"])
+def test_evidence_as_people_write_it(read, written):
+    assert set(read("t.jsonl", jsonl({"evidence": written})).tasks[0].evidence) == {(1, 2, 9, 9)}
+
+
 @pytest.mark.parametrize(
-    ("written", "choices"),
+    ("written", "cause"),
     [
-        ("1,000, 2,000, 3,000", ("1,000", "2,000", "3,000")),
-        ("1,2,3", ("1", "2", "3")),
-        ("Rice,Oat", ("Rice", "Oat")),
-        ("[Wheat, Rice, Oat]", ("Wheat", "Rice", "Oat")),
-        ("[1, 2, 3, 4], [5, 6, 7, 8]", ("[1, 2, 3, 4]", "[5, 6, 7, 8]")),
-        ("Root (young, wet), Leaf", ("Root (young, wet)", "Leaf")),
+        ([[1, 2, 90, 9]], "not inside its image"),
+        ("see lane 2", "--column evidence="),
+        ([[1, 2]], "four numbers"),
     ],
 )
-def test_a_comma_inside_an_option_does_not_split_it(read, written, choices):
-    (task,) = read("t.jsonl", jsonl({"choices": written, "answer": "B"})).tasks
-    assert (task.choices, task.answer) == (choices, choices[1])
+def test_bad_evidence(refusal, written, cause):
+    assert cause in refusal("t.jsonl", jsonl({"evidence": written}))
 
 
 @pytest.mark.parametrize(
-    "change", [{"choices": "1,5 2,5 3,5"}, {"choices": "100,200"}, {"distractors": "2,000"}]
+    "images",
+    [{"image_1": "a.png", "image_2": None, "image_3": "b.png"}, {"images": ["a.png", "", "b.png"]}],
 )
-def test_a_comma_that_may_be_a_number_s_own_is_refused(refusal, change):
-    assert "separate them with |" in refusal("t.jsonl", jsonl({"answer": "B"} | change))
+def test_images_are_numbered_as_the_model_gets_them(read, refusal, images):
+    row = images | {"image": ..., "question": "Is <image 3> darker than image 1?", "answer": "B"}
+    (task,) = read("t.jsonl", jsonl(row | {"choices": ["<image 1>", "<image 3>"]})).tasks
+    assert (task.question, widths(task)) == ("Is <image 2> darker than image 1?", [40, 41])
+    assert (task.choices, task.answer) == (("<image 1>", "<image 2>"), "<image 2>")
+    assert "image's cell is empty" in refusal("t.jsonl", jsonl(row | {"question": "What is <image 2>?"}))
 
 
-@pytest.mark.parametrize(
-    "choices", ["A) Wheat|B) Rice", "A. Wheat, B. Rice", "(A) Wheat; (B) Rice", "Wheat|Rice"]
-)
-@pytest.mark.parametrize("answer", ["B", "Rice", "B. Rice", "(B) Rice"])
-def test_options_and_answers_with_their_own_letters(read, choices, answer):
-    (task,) = read("t.jsonl", jsonl({"choices": choices, "answer": answer})).tasks
-    assert (task.choices, task.answer) == (("Wheat", "Rice"), "Rice")
+def test_an_image_after_a_stack_is_numbered_after_its_pages(read, folder):
+    tifffile.imwrite(folder / "z.tif", np.arange(150, dtype=np.uint16).reshape(5, 5, 6))
+    (task,) = read("t.jsonl", jsonl({"image": ["z.tif", "a.png"], "question": "What is <image 2>?"})).tasks
+    assert task.question == "What is <image 6>?"
 
 
-def test_a_genus_is_not_a_letter_and_a_letter_must_agree_with_its_text(read, refusal):
-    (task,) = read("t.jsonl", jsonl({"choices": "A. thaliana|B. napus", "answer": "B. napus"})).tasks
-    assert (task.choices, task.answer) == (("A. thaliana", "B. napus"), "B. napus")
-    assert read("t.jsonl", jsonl({"choices": "A:B|B:A", "answer": "B:A"})).tasks[0].choices == ("A:B", "B:A")
-    assert "neither" in refusal("t.jsonl", jsonl({"choices": "Wheat|Rice", "answer": "A. Rice"}))
+@pytest.mark.parametrize(("written", "start"), [("IMG/{}.png", "../"), ("{}.png", "../img/")])
+def test_one_message_names_the_folder_from_which_the_paths_work(read, refusal, folder, png, written, start):
+    (folder / "data").mkdir()
+    (folder / "img/d.png").write_bytes(png())
+    rows = [{"image": written.format(name)} for name in "cd"]
+    _, fault = refusal("data/test.jsonl", jsonl(*rows)).splitlines()
+    assert f"is from {(folder / 'data' / start).resolve()}; " in fault
+    assert fault.endswith(f"start each path with {start}")
+    assert len(read("data/test.jsonl", jsonl(*({"image": start + row["image"]} for row in rows))).tasks) == 2
 
 
-@pytest.mark.parametrize("headers", ["Choice 0,Choice 1,Choice 2,X", "option1,option2,option3,X", "A,B,C,X"])
-def test_option_columns_are_one_unbroken_run(read, headers):
-    found = read("t.csv", f"image,question,correct_index,{headers}\na.png,Q?,1,Oat,Rye,Rice,120\n")
-    assert (found.tasks[0].choices, found.tasks[0].answer) == (("Oat", "Rye", "Rice"), "Rye")
-    assert "columns not used: X" in found.warnings[0]
-
-
-def test_an_option_that_names_letters_is_not_left_to_name_others(read, refusal):
-    assert "names letters" in refusal("t.jsonl", jsonl({"choices": "Oat||Rye|Both A and C", "answer": "D"}))
-    assert (
-        read("t.jsonl", jsonl({"choices": "Oat|Rye|Both A and B|", "answer": "C"})).tasks[0].answer
-        == "Both A and B"
-    )
+def test_a_folder_s_table_may_give_paths_from_that_folder(read, folder):
+    (folder / "data").mkdir()
+    (folder / "data/test.jsonl").write_text(jsonl({"image": "img/c.png"}))
+    assert widths(read(".").tasks[0]) == [42]

@@ -1,9 +1,12 @@
 """A task as a line of a tasks.jsonl."""
 
 import json
+import re
 from typing import Any
 
 from vialscope.records import Task
+from vialscope.tabular.rows import fold
+from vialscope.tasks.known_datasets import FIELDS
 
 
 def task_line(task: Task) -> str:
@@ -17,7 +20,7 @@ def task_line(task: Task) -> str:
         "id": task.id,
         "images": names,
         "question": task.question,
-        "answer": json.loads(task.answer) if task.kind == "box" else task.answer,
+        "answer": _answer(task),
         "kind": task.kind,
         "choices": task.choices or None,
         "lower": _plain(task.lower),
@@ -26,10 +29,22 @@ def task_line(task: Task) -> str:
         "category": task.category,
         "source": task.source,
         "tags": task.tags or None,
+        "readings": task.readings,
+        "evidence": task.evidence or None,
     }
+    field_names = {name for names in FIELDS.values() for name in names}
+    record |= {name: value for name, value in task.extra_columns.items() if fold(name) not in field_names}
     line = json.dumps({key: value for key, value in record.items() if value is not None}, ensure_ascii=False)
     # Escaped, so that neither a terminal nor a line-splitter acts on them.
     return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in line)
+
+
+def _answer(task: Task) -> Any:
+    if task.kind == "box":
+        return json.loads(task.answer)
+    # Only in a list is a bar or a decimal comma taken as it stands.
+    in_a_list = task.kind == "open" and (task.other_answers or re.search(r"\||^\W*\d[\d.]*,\d", task.answer))
+    return task.accepted_answers if in_a_list else task.answer
 
 
 def _plain(bound: float | None) -> float | None:

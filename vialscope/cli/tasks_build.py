@@ -11,7 +11,7 @@ def build(
     annotations: Annotated[
         list[str],
         typer.Argument(
-            help="Tables of labels, counts or boxes; Pascal VOC or COCO files; or a folder of class folders."
+            help="Tables of labels, counts or boxes; COCO, Pascal VOC, YOLO or Label Studio; class folders."
         ),
     ],
     output: Annotated[

@@ -11,14 +11,14 @@ import typer
 if TYPE_CHECKING:
     from rich.table import Table
 
+    from vialscope.authoring.summary import AnswerBalance, TaskSummary
     from vialscope.tasks.reading import TaskSet
-    from vialscope.tasks.summary import Group, Summary
 
 _MOST_ROWS = 30
 _MOST_EXAMPLES = 5
 
 
-class Format(enum.StrEnum):
+class CheckFormat(enum.StrEnum):
     TABLE = "table"
     JSONL = "jsonl"
 
@@ -30,21 +30,21 @@ def check(
         typer.Option(metavar="FIELD=NAME", help="Take a field from this column. Repeats."),
     ] = None,
     output_format: Annotated[
-        Format, typer.Option("--format", help="A summary, or the tasks as read.")
-    ] = Format.TABLE,
+        CheckFormat, typer.Option("--format", help="A summary, or the tasks as read.")
+    ] = CheckFormat.TABLE,
 ) -> None:
     """Read a set of tasks as a run would, list every fault, and sum it up."""
+    from vialscope.authoring.summary import summarise
     from vialscope.authoring.task_file import task_line
     from vialscope.cli.output import text_output
     from vialscope.store.blobs import Blobs
     from vialscope.tasks.reading import parse_columns, read_tasks
-    from vialscope.tasks.summary import summarise
     from vialscope.terminal import say
 
     with tempfile.TemporaryDirectory(prefix="vialscope-") as scratch:
         read = read_tasks(tasks, Blobs(Path(scratch)), columns=parse_columns(column or []), progress=say)
     warnings = read.warnings
-    if output_format is Format.JSONL:
+    if output_format is CheckFormat.JSONL:
         with text_output(None) as out:
             out.writelines(f"{task_line(task)}\n" for task in read.tasks)
     else:
@@ -55,14 +55,14 @@ def check(
         say(f"Warning: {warning}", "yellow")
 
 
-def _print_summary(read: "TaskSet", summary: "Summary") -> None:
+def _print_summary(read: "TaskSet", summary: "TaskSummary") -> None:
     from rich.table import Table
 
     from vialscope.terminal import console, plain
 
     out = console()
-    shape = f", read as {read.shape}" if read.shape else ""
-    out.print(plain(f"{read.origin}: {summary.tasks:,} task{'s' * (summary.tasks > 1)}{shape}", "bold"))
+    read_as = f", read as {read.dataset}" if read.dataset else ""
+    out.print(plain(f"{read.origin}: {summary.tasks:,} task{'s' * (summary.tasks > 1)}{read_as}", "bold"))
     facts = Table.grid(padding=(0, 2))
     facts.add_column(style="dim", no_wrap=True)
     facts.add_column(overflow="fold")
@@ -76,7 +76,7 @@ def _print_summary(read: "TaskSet", summary: "Summary") -> None:
             out.print(_groups_table(title, groups))
 
 
-def _facts(summary: "Summary") -> dict[str, str]:
+def _facts(summary: "TaskSummary") -> dict[str, str]:
     smallest, median, largest = (
         "{:,} × {:,}".format(*summary.sizes[at]) for at in (0, len(summary.sizes) // 2, -1)
     )
@@ -107,7 +107,7 @@ def _examples(groups: list[list[str]]) -> str:
     return "; ".join(" = ".join(group) for group in groups[:_MOST_EXAMPLES]) + more or "none"
 
 
-def _groups_table(title: str, groups: "list[Group]") -> "Table":
+def _groups_table(title: str, groups: "list[AnswerBalance]") -> "Table":
     from rich import box
     from rich.table import Column, Table
 

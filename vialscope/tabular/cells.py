@@ -1,21 +1,29 @@
 """One cell as text, a list or a number. Nothing is converted that the caller didn't ask for."""
 
 import ast
+import contextlib
 import math
 import re
 import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
+from vialscope.records import encodable
 from vialscope.tabular.header import is_blank
-from vialscope.tabular.rows import Number, RowError, Unreadable, load_json, quoted
+from vialscope.tabular.rows import FormattedNumber, Number, RowError, Unreadable, load_json, quoted
 
 _NO_NUMBER = {"nan", "na", "n/a", "none", "null", "-", "–", "—"}
 _STRING = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
-_LIST_ITEM = re.compile(rf"{_STRING}|-?\d[\d.]*+|None|nan")
-_LIST = re.compile(rf"\[\s*+(?:(?:{_LIST_ITEM.pattern})\s*+,?\s*+)*+\]")
+_BEFORE_ANOTHER_ITEM = re.compile(rf"""({_STRING}|[\w.]++|\])(\s++(?=['"\w.\[-]))?""")
+_MONTH = "(?:Jan|Feb|Mar|Mär|Mrz|Apr|Ma[yi]|Jun|Jul|Aug|Sept?|O[ck]t|Nov|De[cz])"
+_SPREADSHEET_ERROR = re.compile(r"#[¿¡]?[A-ZÀ-Ü/0]{3,}[?!]|#N/[AD]|#NV|#{4,}|Err:5\d\d")
+_SPREADSHEET_DATE = re.compile(  # not Oct-4, which is a gene: Excel writes Oct-04
+    rf"\d\d?(?:-|\. ?){_MONTH}\.?(?:[- ]\d{{2,4}})?|{_MONTH}-\d\d|\d\d?([/.])\d\d?\1(?:19|20)\d\d"
+    r"|\d{4}-\d\d-\d\d 00:00:00",
+    re.I,
+)
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 or 1.234
 
 
@@ -37,6 +45,17 @@ def text(cell: Any, column: str) -> str | None:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
+def refuse_spreadsheet_damage(written: str, column: str, *, dates: bool = True) -> None:
+    """What a spreadsheet made of `SEPT2`, `3-4` or `-RT` stays in the CSV that it saves."""
+    retype = "format the column as Text and type it again"
+    if _SPREADSHEET_ERROR.fullmatch(written):
+        raise RowError(f"{column} is the Excel error {written}; {retype}")
+    if dates and _SPREADSHEET_DATE.fullmatch(written):
+        raise RowError(
+            f"{column} {quoted(written)} is a date, which Excel makes of text like SEPT2 or 3-4; {retype}"
+        )
+
+
 def same(value: str) -> str:
     """Equal for `White cell`, `white_cell` and `white-cell.`, but not for `CD4+` and `CD4-`."""
     spaced = re.sub(r"_|(?<=[^\W\d])-(?=[^\W\d])", " ", unicodedata.normalize("NFKC", tidy_label(value)))
@@ -49,33 +68,42 @@ def tidy_label(value: str) -> str:
 
 def commonest_first(spellings: Counter[str]) -> list[str]:
     return sorted(
-        spellings, key=lambda written: (-spellings[written], len(written.encode(errors="replace")), written)
+        spellings, key=lambda written: (-spellings[written], len(encodable(written).encode()), written)
     )
 
 
-def list_literal(cell: str) -> list[Any] | None:
-    """A list as JSON, Python or NumPy prints it; None where the text is something else."""
-    if not (cell.startswith("[") and cell.endswith("]")):
+def literal(written: str) -> list[Any] | dict[Any, Any] | None:
+    """A list or dictionary as JSON, Python, NumPy or R prints it; None where the text is something else."""
+    if not re.match(r"[\[{(]|(?:c|(?:np\.)?array)\(", written) or written[-1] not in ")]}":
         return None
-    try:
-        return list(load_json(cell))
-    except ValueError:
-        pass
-    if not _LIST.fullmatch(cell):
-        return None
-    # Item by item: as a whole, Python would join NumPy's ['a' 'b'] into one string.
+    with contextlib.suppress(ValueError):
+        return cast("list[Any] | dict[Any, Any]", load_json(written))
+    # NumPy leaves the commas out, and Python would join ['a' 'b'] into one string.
+    source = _BEFORE_ANOTHER_ITEM.sub(lambda item: item[1] + "," * bool(item[2]), written)
     try:
         with warnings.catch_warnings(action="ignore"):
-            return [
-                ast.literal_eval(item)
-                if item[0] in "'\""
-                else None
-                if item in ("None", "nan")
-                else Number(item)
-                for item in _LIST_ITEM.findall(cell)
-            ]
-    except (SyntaxError, ValueError):
+            value = _evaluated(ast.parse(source, mode="eval").body, source)
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         return None
+    return value if isinstance(value, list | dict) else None
+
+
+def _evaluated(node: ast.expr | None, source: str) -> Any:
+    match node:
+        case ast.Constant(str() | bool() | None as value):
+            return value
+        case ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant(int() | float())):
+            return Number(ast.get_source_segment(source, node))
+        case ast.Name("nan" | "NA"):
+            return None
+        case ast.List(elements) | ast.Tuple(elements) | ast.Set(elements) | ast.Call(ast.Name("c"), elements):
+            return [_evaluated(element, source) for element in elements]
+        case ast.Dict(keys, values):
+            pairs = zip(keys, values, strict=True)
+            return {_evaluated(key, source): _evaluated(value, source) for key, value in pairs}
+        case ast.Call(ast.Name("array") | ast.Attribute(ast.Name("np" | "numpy")), [wrapped]):
+            return _evaluated(wrapped, source)
+    raise ValueError("not a literal")
 
 
 def items(cell: Any, column: str) -> list[Any]:
@@ -84,8 +112,8 @@ def items(cell: Any, column: str) -> list[Any]:
         return cell
     if (written := text(cell, column)) is None:
         return []
-    if (literal := list_literal(written)) is not None:
-        return literal
+    if isinstance(listed := literal(written), list):
+        return listed
     separator = next((one for one in "|\n;" if one in written), ",")
     return [part.strip() for part in written.split(separator)]
 
@@ -106,7 +134,7 @@ def decimal_mark(cells: Iterable[Any], *, semicolons: bool) -> str | None:
 
 def number(cell: Any, column: str, mark: str | None = "") -> float | None:
     """`mark` is from `decimal_mark`. Where it is empty, a point is decimal and only 1,234 is in doubt."""
-    written = text(cell, column)
+    written = cell.digits if isinstance(cell, FormattedNumber) else text(cell, column)
     if written is None or written.casefold() in _NO_NUMBER:
         return None
     tidy = _tidy(written)

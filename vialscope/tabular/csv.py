@@ -1,9 +1,10 @@
 """CSV and TSV, with whichever separator makes the header readable."""
 
-import csv
+import importlib.util
 import itertools
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from vialscope.tabular.header import (
     HEADER_WITHIN,
@@ -16,7 +17,18 @@ from vialscope.tabular.header import (
 from vialscope.tabular.rows import Findings, Place, Row
 
 _LONGEST_HEADER = 100_000
-csv.field_size_limit(2**31 - 1)  # a cell may hold a whole image
+
+
+def _own_csv_module() -> Any:
+    """A cell may hold a whole image. The limit on its size is the module's, so we raise it in a copy."""
+    spec: Any = importlib.util.find_spec("_csv")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(2**31 - 1)
+    return module
+
+
+csv = _own_csv_module()
 
 
 def read_delimited(path: Path, name: str, known: Collection[str], findings: Findings) -> Iterator[Row]:
@@ -24,7 +36,7 @@ def read_delimited(path: Path, name: str, known: Collection[str], findings: Find
         top = [line[:_LONGEST_HEADER] for line in itertools.islice(file, HEADER_WITHIN)]
         if not top:
             return
-        splits = {
+        splits: dict[str, list[list[str]]] = {
             delimiter: [
                 next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []) for line in top
             ]

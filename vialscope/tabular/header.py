@@ -41,10 +41,11 @@ def rows_under(
                 findings.fault(place, _too_long(delimiter, f"{quoted(beyond[0])} is left over"))
                 continue
             findings.warn(place, "cells to the right of the last named column are not read")
-        lengths[place] = len(cells)
+        if not all(map(is_blank, cells[1:])):  # a lone first cell can't have shifted
+            lengths[place] = len(cells)
         padded = [*cells[:width], *[None] * (width - len(cells))]
         pairs = [(name, cell) for name, cell in zip(names, padded, strict=False) if name]
-        yield make_row(place, pairs, semicolons=delimiter == ";")
+        yield make_row(place, pairs, delimiter=delimiter)
     if delimiter:
         _check_lengths(lengths, width, len(header), delimiter, findings)
 
@@ -56,7 +57,11 @@ def _check_lengths(
     uniform = len(set(lengths.values())) == 1
     for place, length in lengths.items():
         if length < named:
-            findings.warn(place, "has fewer cells than the header, so the last columns are taken as blank")
+            findings.fault(
+                place,
+                "has fewer cells than the header, so its values may be in the wrong columns; "
+                f"keep the {delimiter!r} of each blank cell",
+            )
         elif length > written and uniform:
             findings.warn(
                 place, f"ends in one {delimiter!r} more than the header does; check the last columns"
@@ -73,7 +78,7 @@ def _too_long(delimiter: str, detail: str) -> str:
 
 
 def note_lines_above(lines: Iterable[Line], header: Sequence[Any], findings: Findings) -> None:
-    """A title is passed over, but a row as full as the header may be a task that was sorted above it."""
+    """A title is passed over, but a row as full as the header may have been sorted above it."""
     width = sum(not is_blank(cell) for cell in header)
     for place, cells in lines:
         if sum(not is_blank(cell) for cell in cells) >= max(3, width // 2):

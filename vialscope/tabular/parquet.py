@@ -1,7 +1,7 @@
 """Parquet, a few rows at a time, since each may hold images."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from vialscope.tabular.rows import Place, Row, flattened, make_row
 _BATCH_ROWS = 16
 
 
-def read_parquet(path: Path, name: str) -> Iterator[Row]:
+def read_parquet(path: Path, name: str, whole: Collection[str]) -> Iterator[Row]:
     try:
         with pyarrow.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
             schema = file.schema_arrow
@@ -26,7 +26,7 @@ def read_parquet(path: Path, name: str) -> Iterator[Row]:
                     cells = {field.name: _plain(record[field.name], field.type) for field in schema}
                     for column, names in labels.items():
                         cells[column] = names.get(cells.get(column))
-                    yield make_row(Place(name, "row", number), flattened(cells))
+                    yield make_row(Place(name, "row", number), flattened(cells, whole))
     except (pyarrow.ArrowException, OSError) as error:
         reason = str(error).replace(str(path), name)
         raise InputError(f"{name} can't be read as Parquet ({reason}); is it whole?") from error

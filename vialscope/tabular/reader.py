@@ -7,7 +7,7 @@ from pathlib import Path
 from vialscope.errors import InputError
 from vialscope.tabular.csv import read_delimited
 from vialscope.tabular.json import read_json
-from vialscope.tabular.rows import Findings, Row
+from vialscope.tabular.rows import Findings, Row, flattened, make_row
 
 _JSON = (".jsonl", ".ndjson", ".json")
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt")
@@ -37,13 +37,22 @@ def local_table(source: str) -> TableFile:
     return TableFile(path, path.name, sheet)
 
 
-def read_rows(table: TableFile, known: Collection[str], findings: Findings) -> Iterator[Row]:
-    """`known` holds the folded column names by which the header is told from a title above it."""
+def read_rows(
+    table: TableFile, known: Collection[str], findings: Findings, *, whole: Collection[str] = ()
+) -> Iterator[Row]:
+    """Both collections hold folded column names.
+
+    `known` tells the header from a title above it. The columns in `whole` keep their nested objects.
+    """
     path, name = table.path, table.name
     suffix = Path(name).suffix.lower()
     try:
         if suffix in _JSON:
-            yield from read_json(path, name, findings)
+            for place, record in read_json(path, name, known, findings):
+                if isinstance(record, dict):
+                    yield make_row(place, flattened(record, whole))
+                else:
+                    findings.fault(place, 'is not a JSON object such as {"name": "value"}')
         elif suffix in _DELIMITED:
             yield from read_delimited(path, name, known, findings)
         elif suffix in _WORKBOOK:
@@ -53,7 +62,7 @@ def read_rows(table: TableFile, known: Collection[str], findings: Findings) -> I
         elif suffix == ".parquet":
             from vialscope.tabular.parquet import read_parquet
 
-            yield from read_parquet(path, name)
+            yield from read_parquet(path, name, whole)
         else:
             raise InputError(
                 f"{name} is not a .jsonl, .json, .csv, .tsv, .xlsx or .parquet file; save it as one"

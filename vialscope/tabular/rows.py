@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,11 +20,18 @@ class Number(str):
     __slots__ = ()
 
 
+class FormattedNumber(Number):
+    """A workbook's number with the words that its format shows, such as `1.5 kb` or `Yes`."""
+
+    digits: str  # without those words
+
+
 @dataclass(frozen=True)
 class Unreadable:
     """Stands in a cell, and is a fault only if that cell is used."""
 
     why: str
+    shown: str = ""  # what a workbook has in the cell
 
 
 @dataclass(frozen=True, order=True)
@@ -42,7 +49,7 @@ class Row:
     place: Place
     cells: dict[str, Any]  # by folded column name
     headers: Mapping[str, str]  # folded name -> as written
-    semicolons: bool = False  # such a file may use a point to group thousands
+    delimiter: str | None = None  # of a CSV or TSV file
 
 
 def fold(header: str) -> str:
@@ -51,7 +58,7 @@ def fold(header: str) -> str:
     return re.sub(r"[\W_]+", "_", words.casefold()).strip("_")
 
 
-def make_row(place: Place, pairs: Iterable[tuple[str, Any]], *, semicolons: bool = False) -> Row:
+def make_row(place: Place, pairs: Iterable[tuple[str, Any]], *, delimiter: str | None = None) -> Row:
     cells: dict[str, Any] = {}
     headers: dict[str, str] = {}
     for header, value in pairs:
@@ -60,11 +67,13 @@ def make_row(place: Place, pairs: Iterable[tuple[str, Any]], *, semicolons: bool
             cells[name] = Unreadable(f"stands twice, as {headers[name]!r} and {header!r}; rename one")
         else:
             cells[name], headers[name] = value, header.strip()
-    return Row(place, cells, headers, semicolons)
+    return Row(place, cells, headers, delimiter)
 
 
-def flattened(record: Mapping[str, Any], prefix: str = "") -> Iterable[tuple[str, Any]]:
-    """Nested fields become columns such as `metadata.stain`. An embedded image stays whole."""
+def flattened(
+    record: Mapping[str, Any], whole: Collection[str], prefix: str = ""
+) -> Iterable[tuple[str, Any]]:
+    """Nested fields become columns such as `metadata.stain`, but for embedded files and those in `whole`."""
     for key, value in record.items():
         if key == "metadata" and isinstance(value, str) and value.startswith("{"):
             try:
@@ -72,8 +81,8 @@ def flattened(record: Mapping[str, Any], prefix: str = "") -> Iterable[tuple[str
             except ValueError:
                 value = Unreadable("is not valid JSON")
         is_nested = isinstance(value, dict) and not value.keys() <= {"bytes", "path"}
-        if is_nested and fold(key) not in ("choices", "options") and not prefix.count(".") > 1:
-            yield from flattened(value, f"{prefix}{key}.")
+        if is_nested and fold(f"{prefix}{key}") not in whole and prefix.count(".") < 2:
+            yield from flattened(value, whole, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
 
@@ -102,17 +111,21 @@ class Findings:
     """Faults and warnings. Rows with the same one share a line of the message."""
 
     faults: dict[str, list[Place]] = field(default_factory=dict)
-    cautions: dict[str, list[Place]] = field(default_factory=dict)
+    warned: dict[str, list[Place]] = field(default_factory=dict)
     several_files: bool = False
 
     def fault(self, place: Place, message: str) -> None:
         self.faults.setdefault(message, []).append(place)
 
     def warn(self, place: Place | None, message: str) -> None:
-        self.cautions.setdefault(message, []).extend([place] if place else [])
+        self.warned.setdefault(message, []).extend([place] if place else [])
+
+    def withdraw_faults(self, places: Collection[Place]) -> None:
+        left = {message: [one for one in at if one not in places] for message, at in self.faults.items()}
+        self.faults = {message: at for message, at in left.items() if at}
 
     def warnings(self, most: int | None = 8) -> list[str]:
-        return [self._line(message, places, most) for message, places in self.cautions.items()]
+        return [self._line(message, places, most) for message, places in self.warned.items()]
 
     def raise_faults(self, origin: str) -> None:
         if not self.faults:

@@ -22,10 +22,12 @@ from vialscope.tabular.header import (
     note_lines_above,
     rows_under,
 )
-from vialscope.tabular.rows import Findings, Number, Place, Row, Unreadable
+from vialscope.tabular.rows import Findings, FormattedNumber, Number, Place, Row, Unreadable
 
 _RETYPE = "format the column as Text and type it again"
 _EXCEL_DIGITS = 15
+_LITERAL = re.compile(r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|([$€£µ°])|\[[^\]]*\]|[_*].')
+_SECTION = re.compile(r'(?:^|;)((?:"[^"]*"|\\.|[^;])*)')
 _RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
 
 
@@ -108,12 +110,14 @@ def _lines(sheet: Worksheet, formulas: Worksheet, name: str, findings: Findings)
 def _as_typed(cell: Any) -> Any:
     value = cell.value
     if cell.data_type == "e":
-        return Unreadable(f"is the Excel error {value}; mend the formula, or {_RETYPE}")
+        return Unreadable(f"is the Excel error {value}; fix the formula, or {_RETYPE}", value)
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
         shown = str(value).removesuffix(" 00:00:00")
-        return Unreadable(f"is a date or time ({shown}), which Excel makes of text like 3-4; {_RETYPE}")
+        return Unreadable(
+            f"is a date or time ({shown}), which Excel makes of text like 3-4; {_RETYPE}", shown
+        )
     if isinstance(value, int | float):
         return _number(value, cell.number_format)
     if isinstance(value, CellRichText):
@@ -131,14 +135,37 @@ def _run_text(run: TextBlock | str) -> str:
 
 
 def _number(value: float, number_format: str) -> Number | Unreadable:
-    """Zeros that the format adds are kept (007, 1.50); digits that it hides are not dropped."""
-    pattern = re.sub(r'"[^"]*"|\[[^\]]*\]|[\\_*].', "", number_format.split(";")[0])
-    if "?/" in pattern:
-        return Unreadable(f"is a fraction that Excel stored as {value:g}; {_RETYPE}")
+    """As the cell shows it (007, 1.50, 1.5 kb), except that digits which the format hides are kept."""
+    sections = _SECTION.findall(number_format)  # for numbers above, below and at zero
+    wanted = 2 if value == 0 else int(value < 0)
+    section = sections[wanted if wanted < len(sections) else 0]
+    masked = _LITERAL.sub(lambda literal: "\0" * len(literal[0]), section)
+    placeholders = [found.span() for found in re.finditer(r"General|[0#?@]", masked, re.I)]
+    start, end = (placeholders[0][0], placeholders[-1][1]) if placeholders else (len(section),) * 2
+    pattern = masked.replace("\0", "").strip()
+    stored = f"{value:.{_EXCEL_DIGITS}g}"
+    if re.search(r"\?\s*/", pattern):
+        return Unreadable(f"is a fraction that Excel stored as {value:g}; {_RETYPE}", stored)
     if abs(value) >= 10**_EXCEL_DIGITS and "E" not in pattern:
-        return Unreadable(f"has more digits than Excel keeps ({value:.15g}); {_RETYPE}")
-    exact = Decimal(f"{value:.{_EXCEL_DIGITS}g}") * (100 if "%" in pattern else 1)
+        return Unreadable(f"has more digits than Excel keeps ({stored}); {_RETYPE}", stored)
+    between_digits = re.sub(r"(?i)General|E[+-]|[0#?@,. ]", "", section[start:end].replace("\\ ", ""))
+    if between_digits or re.search(r"\[[<>=]", number_format):
+        return Unreadable(f"is stored as {stored}, but its format shows something else; {_RETYPE}", stored)
+    thousands = len(masked[end:]) - len(masked[end:].lstrip(","))  # each such comma divides by 1,000
+    exact = Decimal(stored).scaleb(2 * ("%" in pattern) - 3 * thousands)
     whole, _, decimals = f"{abs(exact).normalize():f}".partition(".")
-    if zeros := re.fullmatch(r"[#,]*(0*)(?:\.(0*)#*)?\s*%?", pattern.strip()):
+    if zeros := re.fullmatch(r"[#,]*(0*)(?:\.(0*)#*)?[,\s%]*", pattern):
         whole, decimals = whole.zfill(len(zeros[1])), decimals.ljust(len(zeros[2] or ""), "0")
-    return Number(f"{'-' * (exact < 0)}{whole}{'.' * bool(decimals)}{decimals}{'%' * ('%' in pattern)}")
+    digits = f"{'-' * (exact < 0)}{whole}{'.' * bool(decimals)}{decimals}"
+    before, after = _words(section[:start]), _words(section[end + thousands :])
+    if not re.search(r"[\w$€£°<>~%]", before + after):  # such as the brackets of a negative number
+        return Number(digits)
+    if exact < 0:
+        before, after = re.sub(r"[-(]", "", before) if placeholders else before, after.replace(")", "")
+    shown = FormattedNumber(f"{before}{digits if placeholders else ''}{after}".strip())
+    shown.digits = digits
+    return shown
+
+
+def _words(part_of_format: str) -> str:
+    return _LITERAL.sub(lambda literal: "".join(filter(None, literal.groups())), part_of_format)

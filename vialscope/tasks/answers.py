@@ -1,21 +1,25 @@
 """A row's kind, options and reference answer, in the form that a task stores them."""
 
-import hashlib
 import re
-import string
 from collections.abc import Callable
 from dataclasses import dataclass
+from string import ascii_uppercase
 from typing import Any, get_args
 
 from vialscope.records import Kind, Rectangle
-from vialscope.tabular.cells import items, list_literal, text, whole_number
-from vialscope.tabular.rows import RowError, fold, load_json, quoted
+from vialscope.tabular.cells import decimal_mark, literal, number, text, whole_number
+from vialscope.tabular.rows import Number, RowError, fold, quoted
 from vialscope.tasks.known_datasets import Fields
+from vialscope.tasks.options import NAMES_LETTERS, option_text, read_distractors, read_options
 
-_LETTERS = string.ascii_uppercase
-_LETTERED = re.compile(r"\(?([A-Z])(?:\) ?|: |\. (?![a-z]))(.+)", re.S)  # `B) Rice`, but not `B. cereus`
-_NAMES_LETTERS = re.compile(r"^(?i:both |neither )?[A-Z] (?:and|n?or|&) [A-Z]$")
-_SMALL_NUMBERS = r"\d\d?(?:, ?\d\d?){2,}"  # 1,2,3 is no one number
+_DIGITS = r"\d+(?:[.,]\d+)*"
+_QUANTITY = re.compile(  # a number or a range, with a unit; not 1,2-dichloroethane
+    rf"[~≈<>≤≥]? ?[-+−]?{_DIGITS}(?: ?(?:[-–±]|to) ?{_DIGITS})?(?: ?[x×] ?10\S+|[eE][-+]?\d+)?"
+    r"(?: ?(?!and\b|or\b)(?:[%°]|[^\W\d])[^,]*)?"
+)
+_ASKS_FOR_A_LIST = re.compile(
+    r"\b(?:which|what) (?:two |of the )?\w+s\b(?<! is)(?<!ss)(?<!was)|\blist\b", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -23,38 +27,73 @@ class Reference:
     kind: Kind
     answer: str
     choices: tuple[str, ...] = ()
+    other_answers: tuple[str, ...] = ()
     unordered: bool = False  # the source gave the right option apart from the others
     by_letter: bool = False  # the answer named no option's text, only its letter
     as_letter: str | None = None  # the other option that the answer would name, were it a letter
 
 
 def read_reference(fields: Fields, *, lettered: bool, warn: Callable[[str], None]) -> Reference:
-    options = _options(fields.get("choices"))
-    distractors = [_option(item) for item in _listed(fields.get("distractors"), "distractors")]
+    cell = fields.get("answer")
+    accepted = accepted_answers(cell)
+    if len(accepted) == 1:
+        (cell,) = accepted
+    options = read_options(fields.get("choices"), cell.strip() if isinstance(cell, str) else None)
+    distractors = read_distractors(fields.get("distractors"))
     kind = _kind(fields.get("kind"), has_options=bool(options or distractors))
     if kind == "box":
-        return Reference(kind, box_text(read_box(fields.get("answer"))))
-    if kind == "choice" and options:
-        return _choice(fields, options, lettered=lettered, warn=warn)
-    if kind == "count" and (count := whole_number(fields.get("answer"), "the count")) is not None:
+        return Reference(kind, box_text(read_box(cell)))
+    if len(accepted) > 1:
+        if kind != "open":
+            advice = "give lower and upper" if kind == "count" else "ask it as an open question"
+            raise RowError(f"has several answers, but a {kind} has one; keep one, or {advice}")
+        return Reference(kind, accepted[0], other_answers=accepted[1:])
+    if options:
+        return _choice(option_text(cell), fields.get("correct_index"), options, lettered=lettered, warn=warn)
+    if kind == "count" and (count := whole_number(cell, "the count")) is not None:
         return Reference(kind, str(count))
-    answer = text(fields.get("answer"), "answer")
-    if answer is None:
+    if isinstance(cell, list) and len(cell) > 1:
+        raise RowError(
+            'answer is a list, but not of texts; write "3, 7" for one answer, or ["3", "7"] for either'
+        )
+    if (answer := text(cell, "answer")) is None:
         raise RowError("has no answer")
     if kind == "count":
         raise RowError(f"the count {quoted(answer)} is not a whole number of 0 or more")
     if kind == "choice":
-        return Reference(kind, answer, _distinct([answer, *filter(None, distractors)], warn), unordered=True)
+        return Reference(kind, answer, _distinct([answer, *distractors], warn), unordered=True)
     return Reference(kind, answer)
 
 
-def shuffled(options: tuple[str, ...], seed: str) -> tuple[str, ...]:
-    """The same order on every machine, whichever option is the right one."""
+def accepted_answers(cell: Any) -> tuple[str, ...]:
+    """The texts of a list. Empty for anything else: `[3, 7]` may be a point, a range or a set."""
+    listed = literal(cell.strip()) if isinstance(cell, str) else cell
+    if not isinstance(listed, list) or all(isinstance(item, Number | int | float) for item in listed):
+        return ()
+    return tuple(dict.fromkeys(filter(None, (text(item, "an accepted answer") for item in listed))))
 
-    def rank(option: str) -> bytes:
-        return hashlib.sha256(f"{seed}\0{option}".encode(errors="replace")).digest()
 
-    return tuple(sorted(options, key=rank))
+def numbers_in(cell: Any) -> list[str]:
+    """Those of an answer that is a quantity, typed as text."""
+    is_quantity = type(cell) is str and len(cell) < 100 and _QUANTITY.fullmatch(cell.strip())
+    return re.findall(_DIGITS, cell) if is_quantity else []
+
+
+def with_decimal_point(answer: str, question: str, mark: str | None) -> str:
+    """`0,4` as `0.4`, since a model answers with a point. `mark` is the file's, from `decimal_mark`."""
+    numbers = numbers_in(answer)
+    if _ASKS_FOR_A_LIST.search(question) and re.fullmatch(r"\d\d?(?:,\d\d?)+", answer):
+        return answer  # lanes 2,3
+    if mark in ("", ".") and any(one.startswith("0,") for one in numbers):
+        mark = decimal_mark(numbers, semicolons=False)
+    if mark in ("", ".") or any(one.count(",") > 1 for one in numbers):
+        return answer
+    for one in numbers:
+        if one.count(".") < 2:
+            number(one, "answer", mark)  # refuses 1.075 where it could be 1075
+        if re.fullmatch(r"[\d.]+,\d+", one):
+            answer = answer.replace(one, one.replace(".", "").replace(",", "."), 1)
+    return answer
 
 
 def box_text(box: Rectangle) -> str:
@@ -70,6 +109,23 @@ def read_box(cell: Any) -> Rectangle:
         raise RowError(f"the box {quoted(written)} is not four numbers, [x1, y1, x2, y2]")
     x1, y1, x2, y2 = map(float, parts)
     return pixel_box(x1, y1, x2, y2)
+
+
+def read_boxes(cell: Any, column: str) -> tuple[Rectangle, ...]:
+    """A list of boxes, one box, or boxes separated by `|`."""
+    if not isinstance(cell, list):
+        if (written := text(cell, column)) is None:
+            return ()
+        cell = (
+            parsed if isinstance(parsed := literal(written), list) else re.split(r"[|\n]|(?<=\]) ?;", written)
+        )
+    is_one_box = len(cell) == 4 and all(re.fullmatch(r" ?-?[\d.]+", str(item)) for item in cell)
+    try:
+        return tuple(map(read_box, [cell] if is_one_box else cell))
+    except RowError as error:
+        raise RowError(
+            f"{column}: {error}; if that column means something else, leave it out with --column {column}="
+        ) from None
 
 
 def pixel_box(x1: float, y1: float, x2: float, y2: float) -> Rectangle:
@@ -101,84 +157,39 @@ def _kind(cell: Any, *, has_options: bool) -> Kind:
     return kind
 
 
-def _option(item: Any) -> str | None:
-    if isinstance(item, list) and len(item) > 1:  # a box
-        return f"[{', '.join(text(part, 'a choice') or '' for part in item)}]"
-    return text(item, "a choice")
-
-
-def _listed(cell: Any, column: str) -> list[Any]:
-    """As `items`, but a comma inside a number or brackets separates nothing."""
-    written = cell.strip() if isinstance(cell, str) else ""
-    if not written or re.search(r"[|\n;]", written) or list_literal(written) is not None:
-        return items(cell, column)
-    if re.fullmatch(r"\[[^\[\]]*\]", written):
-        written = written[1:-1]
-    separator = ", " if re.search(r"\d,\d", written) and not re.fullmatch(_SMALL_NUMBERS, written) else ","
-    parts = re.split(rf"{separator}(?![^()\[\]]*[)\]])", written)
-    if len(parts) == 1 and re.search(r"\d,\d", written) and not re.search(r"[(\[]", written):
-        raise RowError(
-            f"in {column} {quoted(written)} a comma could be part of a number; separate them with |"
-        )
-    return [part.strip() for part in parts]
-
-
-def _options(cell: Any) -> dict[str, str]:
-    """By letter. A blank one is skipped, and the others keep their letters."""
-    if isinstance(cell, str) and cell.lstrip().startswith('{"'):
-        try:
-            cell = load_json(cell)
-        except ValueError:
-            raise RowError("choices is not valid JSON") from None
-    if isinstance(cell, dict):
-        given = {str(letter).strip().upper(): item for letter, item in cell.items()}
-        if not given.keys() <= set(_LETTERS):
-            raise RowError("choices is an object whose keys are not letters; make it a list")
-    else:
-        listed = _listed(cell, "choices")
-        if len(listed) > len(_LETTERS):
-            raise RowError(f"has {len(listed)} choices, and there are only {len(_LETTERS)} letters")
-        given = dict(zip(_LETTERS, listed, strict=False))
-    options = {letter: option for letter, item in sorted(given.items()) if (option := _option(item))}
-    # The prompt letters them, so letters that the file gave them would stand twice.
-    lettered = [found for option in options.values() if (found := _LETTERED.fullmatch(option))]
-    if [found[1] for found in lettered] == list(options):
-        return {found[1]: found[2].strip() for found in lettered}
-    return options
-
-
 def _distinct(options: list[str], warn: Callable[[str], None]) -> tuple[str, ...]:
     distinct = tuple(dict.fromkeys(options))
     if len(distinct) < 2:
         raise RowError("needs at least two different choices; separate them with |")
-    if len(distinct) > len(_LETTERS):
-        raise RowError(f"has {len(distinct)} choices, and there are only {len(_LETTERS)} letters")
+    if len(distinct) > len(ascii_uppercase):
+        raise RowError(f"has {len(distinct)} choices, and there are only {len(ascii_uppercase)} letters")
     if len(distinct) < len(options):
         warn("a choice stands twice, and is offered once")
     return distinct
 
 
 def _choice(
-    fields: Fields, options: dict[str, str], *, lettered: bool, warn: Callable[[str], None]
+    answer: str | None, position: Any, options: dict[str, str], *, lettered: bool, warn: Callable[[str], None]
 ) -> Reference:
     choices = _distinct(list(options.values()), warn)
-    moved = any(options.get(letter) != choice for letter, choice in zip(_LETTERS, choices, strict=False))
-    if moved and (naming := next(filter(_NAMES_LETTERS.search, choices), None)):
+    moved = any(
+        options.get(letter) != choice for letter, choice in zip(ascii_uppercase, choices, strict=False)
+    )
+    if moved and (naming := next(filter(NAMES_LETTERS.fullmatch, choices), None)):
         raise RowError(
             f"the choice {quoted(naming)} names letters, which a blank or repeated choice would shift; "
             "close the gap"
         )
-    answer = _option(fields.get("answer"))
-    both = re.fullmatch(r"\(?([A-Z])[.):] ?(.+)", answer or "", re.S)
-    if both and answer not in choices and options.get(both[1]) == both[2].strip():
-        answer = options[both[1]]
+    both = re.fullmatch(r"[(\[]?([A-Za-z])(?:[.):\]]| [-–]) ?(.+)", answer or "", re.S)
+    if both and answer not in choices and options.get(both[1].upper()) == both[2].strip():
+        answer = both[2].strip()
     letter = re.fullmatch(r"\(?([A-Za-z])[.)]?", answer or "")
     by_letter = options.get(letter[1].upper()) if letter else None
     alike = [choice for choice in choices if answer and choice.casefold() == answer.casefold()]
     by_text = answer if answer in choices else alike[0] if len(alike) == 1 else None
 
-    if (index := whole_number(fields.get("correct_index"), "correct_index")) is not None:
-        right = options.get(_LETTERS[index : index + 1])
+    if (index := whole_number(position, "correct_index")) is not None:
+        right = options.get(ascii_uppercase[index : index + 1])
         if right is None:
             raise RowError(
                 f"correct_index {index} names none of the {len(options)} choices; it counts from 0"
@@ -192,8 +203,8 @@ def _choice(
         return Reference("choice", by_letter, choices, by_letter=True)
     if by_text:
         return Reference("choice", by_text, choices, as_letter=by_letter if by_letter != by_text else None)
-    mend = "; if it is a position from 0, add --column correct_index=answer" if answer.isdecimal() else ""
+    advice = "; if it is a position from 0, add --column correct_index=answer" if answer.isdecimal() else ""
     raise RowError(
         f"answer {quoted(answer)} is neither the text nor the letter of a choice "
-        f"({quoted(' | '.join(choices))}){mend}"
+        f"({quoted(' | '.join(choices))}){advice}"
     )

@@ -1,125 +1,232 @@
 """From rows to checked tasks: the part of reading that needs to see the whole set."""
 
 import contextlib
-import hashlib
-import json
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
-from vialscope.records import Task, TaskImage
-from vialscope.tabular.cells import commonest_first, decimal_mark, items, number, same, text
+from vialscope.records import Rectangle, Task, TaskImage
+from vialscope.tabular.cells import (
+    commonest_first,
+    decimal_mark,
+    items,
+    number,
+    refuse_spreadsheet_damage,
+    same,
+    text,
+)
 from vialscope.tabular.rows import Findings, Place, RowError, quoted
-from vialscope.tasks.answers import Reference, read_box, read_reference, shuffled
+from vialscope.tasks.answers import (
+    Reference,
+    accepted_answers,
+    numbers_in,
+    read_box,
+    read_boxes,
+    read_reference,
+    with_decimal_point,
+)
+from vialscope.tasks.first_format import StoredRows
+from vialscope.tasks.identity import fingerprint, with_ids
 from vialscope.tasks.image_cells import PendingImage
-from vialscope.tasks.known_datasets import Fields, Shape, image_names
+from vialscope.tasks.known_datasets import OWN_FORMAT, Fields, KnownDataset, image_names
+from vialscope.tasks.options import shuffled
 
 _MANY_IMAGES = 100  # the most that Anthropic takes in one request
+_IMAGE_MARKER = re.compile(r"(<image[ _]?)(\d{1,4})\b", re.I)
+_IMAGE_MENTION = re.compile(r"(\bimage[ _]?)(\d{1,4})\b", re.I)
+_ASKS_FOR_A_DATE = re.compile(r"\b(?:dated?|when|(?:which|what) (?:day|month))\b", re.I)
 
 
 @dataclass
-class Draft:
+class PendingTask:
     """A row whose images are being decoded."""
 
     place: Place
-    shape: Shape
+    dataset: KnownDataset
     fields: Fields
-    semicolons: bool
+    extra_columns: dict[str, str]
+    delimiter: str | None
     has_option_columns: bool
-    images: list[PendingImage] = field(default_factory=list)
+    images: list[tuple[int, PendingImage]] = field(default_factory=list)  # with the row's number for each
     image_faults: list[str] = field(default_factory=list)
     images_of: str | None = None  # the id of the row that may hold its image
 
 
-def assemble(drafts: list[Draft], findings: Findings) -> list[Task]:
-    _share_images(drafts)
-    bounds = (draft.fields.get(end) for draft in drafts for end in ("lower", "upper"))
-    mark = decimal_mark(bounds, semicolons=any(draft.semicolons for draft in drafts))
-    made: list[tuple[Draft, Task, Reference]] = []
-    for draft in drafts:
-        if draft.shape.has_text_only_rows and not draft.images and not draft.image_faults:
-            findings.warn(draft.place, "left out, as a question with no image")
-        elif read := _task(draft, mark, findings):
-            made.append((draft, *read))
-    _check_letters(made, findings)
-    _check_ids(drafts, findings)
-    tasks = _with_ids([(draft.place, task) for draft, task, _ in made], findings)
-    return _one_spelling(_one_spelling(tasks, "domain", findings), "category", findings)
+def assemble(rows: list[PendingTask], findings: Findings, stored: Sequence[Task]) -> list[Task]:
+    _share_images(rows)
+    bound_mark, answer_mark = _decimal_marks(rows)
+    stored_rows = StoredRows(stored)
+    tasks: list[tuple[Place, Task]] = []
+    references: list[tuple[PendingTask, Reference]] = []
+    recognised: set[Place] = set()
+    for row in rows:
+        if row.dataset.has_text_only_rows and not row.images and not row.image_faults:
+            findings.warn(row.place, "left out, as a question with no image")
+            continue
+        reader = _RowReader(row, findings, bound_mark, answer_mark)
+        task = reader.task()
+        if old := stored_rows.take(row.fields, reader.images, task):
+            if not task or _as_asked(task) != _as_asked(old):
+                findings.warn(row.place, "is now read differently, but this run goes on with it as stored")
+            recognised.add(row.place)
+            additions = task.model_dump(include={"readings", "evidence"}) if task else {}
+            task = old.replace(extra_columns=row.extra_columns, **additions)
+        if task:
+            tasks.append((row.place, task))
+        if reader.reference:
+            references.append((row, reader.reference))
+    _check_letters(references, findings)
+    findings.withdraw_faults(recognised)
+    _check_ids(rows, findings)
+    _warn_of_duplicates(tasks, findings)
+    named = with_ids([task for _, task in tasks])
+    return _one_spelling(_one_spelling(named, "domain", findings), "category", findings)
 
 
-def fingerprint(task: Task) -> str:
-    """Of what a model is asked: not of the answer, the order of the options or the row's place."""
-    images = [(image.original, image.page) for image in task.images]
-    return hashlib.sha256(
-        json.dumps([task.question, task.kind, sorted(task.choices), images]).encode()
-    ).hexdigest()
+def _as_asked(task: Task) -> tuple[object, ...]:
+    return task.question, task.accepted_answers, sorted(task.choices), len(task.images)
 
 
-def _share_images(drafts: list[Draft]) -> None:
-    holders = {str(draft.fields.get("id")).strip(): draft for draft in drafts if draft.images}
-    for draft in drafts:
-        if draft.images_of in holders:
-            draft.images, draft.image_faults = holders[draft.images_of].images, []
+def _share_images(rows: list[PendingTask]) -> None:
+    holders = {str(row.fields.get("id")).strip(): row for row in rows if row.images}
+    for row in rows:
+        if row.images_of in holders:
+            row.images, row.image_faults = holders[row.images_of].images, []
 
 
-def _task(draft: Draft, mark: str | None, findings: Findings) -> tuple[Task, Reference] | None:
-    fields, faults = draft.fields, list(draft.image_faults)
-    warn = partial(findings.warn, draft.place)
+def _decimal_marks(rows: list[PendingTask]) -> tuple[str | None, str | None]:
+    """Of the bounds, and of the answers. Without semicolons, an answer `2,3` may well be a list."""
+    bounds = [row.fields.get(end) for row in rows for end in ("lower", "upper")]
+    if not any(row.delimiter == ";" for row in rows):
+        mark = decimal_mark(bounds, semicolons=False)
+        return mark, mark or ""
+    answers = [one for row in rows for one in numbers_in(row.fields.get("answer"))]
+    mark = decimal_mark(bounds, semicolons=True) or decimal_mark([*bounds, *answers], semicolons=True)
+    return mark, mark
+
+
+class _RowReader:
+    """Reads each part on its own, so that all of a row's faults are listed at once."""
+
+    def __init__(
+        self, row: PendingTask, findings: Findings, bound_mark: str | None, answer_mark: str | None
+    ) -> None:
+        self._row, self._findings = row, findings
+        self._bound_mark, self._answer_mark = bound_mark, answer_mark
+        self._warn = partial(findings.warn, row.place)
+        self._faults = list(row.image_faults)
+        self._positions: dict[int, int] = {}  # the row's number for an image -> where a model finds it
+        self.images: list[TaskImage] = []
+        self.reference: Reference | None = None
+
+    def task(self) -> Task | None:
+        row, fields = self._row, self._row.fields
+        self._read_images()
+        values: dict[str, Any] = {}
+        for name in ("id", "question", "domain", "category", "source", "readings"):
+            with self._checked():
+                values[name] = text(fields.get(name), name)
+                refuse_spreadsheet_damage(values[name] or "", name, dates=False)
+                if name == "question" and values[name] is None:
+                    raise RowError("has no question")
+        with self._checked():
+            tags = (text(item, "a tag") for item in items(fields.get("tags"), "tags"))
+            values["tags"] = tuple(dict.fromkeys(filter(None, tags)))
+        with self._checked():
+            values["lower"], values["upper"] = _range(fields, self._bound_mark)
+        with self._checked():
+            values["evidence"] = read_boxes(fields.get("evidence"), "evidence")
+            for box in values["evidence"]:
+                self._check_inside(box, "the evidence")
+        with self._checked():
+            self.reference = read_reference(fields, lettered=row.dataset.lettered, warn=self._warn)
+            values |= self._wording(values.get("question") or "", self.reference)
+        for fault in self._faults:
+            self._findings.fault(row.place, fault)
+        if self._faults or self.reference is None:
+            return None
+        values |= {"id": values["id"] or "", "kind": self.reference.kind, "images": self.images}
+        task = Task(**values, extra_columns=row.extra_columns)
+        for doubt in _doubts(task):
+            self._warn(doubt)
+        if self.reference.unordered:
+            return task.replace(choices=shuffled(task.answer, task.choices, fingerprint(task)))
+        return task
 
     @contextlib.contextmanager
-    def checked() -> Iterator[None]:
+    def _checked(self) -> Iterator[None]:
         try:
             yield
         except RowError as error:
-            faults.append(str(error))
+            self._faults.append(str(error))
 
-    images: list[TaskImage] = []
-    for position, pending in enumerate(draft.images, 1):
-        with checked():
-            images += pending.result(position)
-    if not draft.images and not faults:
-        faults.append("has no image")
-    texts: dict[str, str | None] = {}
-    for name in ("id", "question", "domain", "category", "source"):
-        with checked():
-            texts[name] = text(fields.get(name), name)
-            if name == "question" and texts[name] is None:
-                raise RowError("has no question")
-    with checked():
-        tags = [tag for item in items(fields.get("tags"), "tags") if (tag := text(item, "a tag"))]
-    with checked():
-        lower, upper = _range(fields, mark)
-    with checked():
-        reference = read_reference(fields, lettered=draft.shape.lettered, warn=warn)
-        if reference.kind == "box" and images:
-            _check_box(reference.answer, images[0])
-    for fault in faults:
-        findings.fault(draft.place, fault)
-    if faults:
-        return None
+    def _read_images(self) -> None:
+        for image_number, pending in self._row.images:
+            self._positions.setdefault(image_number, len(self.images) + 1)
+            with self._checked():
+                self.images += pending.result(image_number)
+        if not self._row.images and not self._faults:
+            self._faults.append("has no image")
+        if len(names := image_names(self._row.fields)) == len(self.images):
+            self.images = [image.replace(name=name) for image, name in zip(self.images, names, strict=True)]
 
-    if len(names := image_names(fields)) == len(images):
-        images = [image.replace(name=name) for image, name in zip(images, names, strict=True)]
-    task = Task(
-        id=texts["id"] or "",
-        question=texts["question"] or "",
-        answer=reference.answer,
-        images=tuple(images),
-        kind=reference.kind,
-        choices=reference.choices,
-        lower=lower,
-        upper=upper,
-        domain=texts["domain"],
-        category=texts["category"],
-        source=texts["source"],
-        tags=tuple(dict.fromkeys(tags)),
-    )
-    for doubt in _doubts(task):
-        warn(doubt)
-    return task.replace(
-        choices=shuffled(task.choices, fingerprint(task))
-    ) if reference.unordered else task, reference
+    def _wording(self, question: str, reference: Reference) -> dict[str, Any]:
+        answer, cell = reference.answer, self._row.fields.get("answer")
+        if reference.kind == "box":
+            self._check_inside(read_box(answer), "the box")
+        # An answer in a list is taken as it stands, which is the way past these rules.
+        elif not accepted_answers(cell):
+            if self._row.delimiter:
+                dates = not _ASKS_FOR_A_DATE.search(question)
+                for written in (answer, *reference.choices):
+                    refuse_spreadsheet_damage(
+                        written, "answer" if written == answer else "a choice", dates=dates
+                    )
+            if reference.kind == "open" and "|" in answer and self._row.dataset is OWN_FORMAT:
+                raise RowError(
+                    f"answer {quoted(answer)} could be one answer or several; "
+                    'write ["a|b"] for one, or ["a", "b"] to accept either'
+                )
+            if reference.kind == "open" and type(cell) is str:
+                answer = with_decimal_point(answer, question, self._answer_mark)
+                if answer != reference.answer:
+                    self._warn("the answer's comma is read as a decimal mark; a list needs a space after it")
+        renumber = self._renumbering()
+        return {
+            "question": renumber(question),
+            "answer": renumber(answer),
+            "other_answers": tuple(map(renumber, reference.other_answers)),
+            "choices": tuple(map(renumber, reference.choices)),
+        }
+
+    def _renumbering(self) -> Callable[[str], str]:
+        """A model counts the images that it gets, with no empty columns and with every page of a file."""
+        has_gap = list(self._positions) != list(range(1, len(self._positions) + 1))
+
+        def position(mention: re.Match[str]) -> str:
+            wanted = int(mention[2])
+            if wanted in self._positions:
+                return f"{mention[1]}{self._positions[wanted]}"
+            if has_gap and wanted <= len(self.images):
+                raise RowError(f"names image {wanted}, but that image's cell is empty")
+            if wanted > len(self.images):
+                self._warn("names an image that it does not have")
+            return mention[0]
+
+        if self._faults:
+            return str
+        return partial((_IMAGE_MENTION if has_gap else _IMAGE_MARKER).sub, position)
+
+    def _check_inside(self, box: Rectangle, name: str) -> None:
+        for shown in (image.rendered for image in self.images[:1]):
+            if min(box) < 0 or box[2] > shown.width or box[3] > shown.height:
+                raise RowError(
+                    f"{name} {list(box)} is not inside its image, "
+                    f"which is {shown.width} × {shown.height} pixels"
+                )
 
 
 def _range(fields: Fields, mark: str | None) -> tuple[float | None, float | None]:
@@ -135,13 +242,6 @@ def _range(fields: Fields, mark: str | None) -> tuple[float | None, float | None
     if lower is not None and upper is not None and lower > upper:
         raise RowError(f"lower ({lower:g}) is above upper ({upper:g})")
     return lower, upper
-
-
-def _check_box(answer: str, image: TaskImage) -> None:
-    x1, y1, x2, y2 = read_box(answer)
-    width, height = image.rendered.width, image.rendered.height
-    if x1 < 0 or y1 < 0 or x2 > width or y2 > height:
-        raise RowError(f"the box {answer} is not inside its image, which is {width} × {height} pixels")
 
 
 def _doubts(task: Task) -> Iterator[str]:
@@ -160,13 +260,13 @@ def _doubts(task: Task) -> Iterator[str]:
             yield "the answer lies outside its own range"
 
 
-def _check_letters(made: list[tuple[Draft, Task, Reference]], findings: Findings) -> None:
+def _check_letters(references: list[tuple[PendingTask, Reference]], findings: Findings) -> None:
     """Options can be letters themselves (the panels of a figure), so an answer `A` can name two."""
-    letters_in_use = any(reference.by_letter for _, _, reference in made)
-    for draft, _, reference in made:
-        if reference.as_letter and (letters_in_use or draft.has_option_columns):
+    letters_in_use = any(reference.by_letter for _, reference in references)
+    for row, reference in references:
+        if reference.as_letter and (letters_in_use or row.has_option_columns):
             findings.fault(
-                draft.place,
+                row.place,
                 f"answer {quoted(reference.answer)} is the text of one choice and the letter of another "
                 f"({quoted(reference.as_letter)}); add a column correct_index, which counts from 0",
             )
@@ -187,38 +287,24 @@ def _one_spelling(tasks: list[Task], name: str, findings: Findings) -> list[Task
     ]
 
 
-def _check_ids(drafts: list[Draft], findings: Findings) -> None:
+def _check_ids(rows: list[PendingTask], findings: Findings) -> None:
     first: dict[str, Place] = {}
-    for draft in drafts:
+    for row in rows:
         with contextlib.suppress(RowError):  # already reported
-            if (given := text(draft.fields.get("id"), "id")) is None:
+            if (given := text(row.fields.get("id"), "id")) is None:
                 continue
             if not given.isprintable():
-                findings.fault(
-                    draft.place, f"id {quoted(given)} holds a line break or an invisible character"
-                )
-            elif (earlier := first.setdefault(given, draft.place)) != draft.place:
-                findings.fault(draft.place, f"id {quoted(given)} is also that of {findings.name(earlier)}")
+                findings.fault(row.place, f"id {quoted(given)} holds a line break or an invisible character")
+            elif (earlier := first.setdefault(given, row.place)) != row.place:
+                findings.fault(row.place, f"id {quoted(given)} is also that of {findings.name(earlier)}")
 
 
-def _with_ids(placed: list[tuple[Place, Task]], findings: Findings) -> list[Task]:
-    tasks = [task for _, task in placed]
-    taken = {task.id for task in tasks}
-    twins = defaultdict(list)
-    for index, task in enumerate(tasks):
-        twins[fingerprint(task)].append(index)
-    for digest, indexes in twins.items():
-        if len(indexes) > 1:
-            same = len({tasks[index].answer for index in indexes}) == 1
-            for index in indexes:
-                outcome = "so it counts more than once" if same else "but the answers differ"
-                findings.warn(placed[index][0], f"another task has the same question and images, {outcome}")
-        # Twins are told apart by the rest of their content, which keeps their ids when rows move.
-        unnamed = sorted((i for i in indexes if not tasks[i].id), key=lambda i: tasks[i].model_dump_json())
-        repeat = 0
-        for index in unnamed:
-            while (made := f"task-{digest[:12]}" + (f"-{repeat + 1}" if repeat else "")) in taken:
-                repeat += 1
-            taken.add(made)
-            tasks[index] = tasks[index].replace(id=made)
-    return tasks
+def _warn_of_duplicates(tasks: list[tuple[Place, Task]], findings: Findings) -> None:
+    alike = defaultdict(list)
+    for place, task in tasks:
+        alike[fingerprint(task)].append((place, task.answer))
+    for duplicates in (group for group in alike.values() if len(group) > 1):
+        agree = len({answer for _, answer in duplicates}) == 1
+        outcome = "so it counts more than once" if agree else "but the answers differ"
+        for place, _ in duplicates:
+            findings.warn(place, f"another task has the same question and images, {outcome}")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import HfApi, errors
+from huggingface_hub.hf_api import RepoFile
 
 from vialscope.errors import InputError, VialscopeError
 from vialscope.tasks.image_files import ListedImages
@@ -55,7 +56,9 @@ def open_repository(address: str) -> Repository:
         info = api.dataset_info(repository, revision=revision, timeout=_TIMEOUT_S)
     if not info.sha:
         raise VialscopeError(f"the hub named no commit for hf://{repository}")
-    files = frozenset(sibling.rfilename for sibling in info.siblings or [])
+    with _plain_errors(f"hf://{repository}", revision):  # `info.siblings` is incomplete for a large set
+        tree = api.list_repo_tree(repository, recursive=True, revision=info.sha, repo_type="dataset")
+        files = frozenset(entry.path for entry in tree if isinstance(entry, RepoFile))
     configs = info.card_data.get("configs") if info.card_data else None
     return Repository(api, repository, info.sha, files, configs, path.split("/")[1:])
 

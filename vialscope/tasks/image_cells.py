@@ -17,7 +17,7 @@ from vialscope.imaging.pages import ImageError
 from vialscope.records import TaskImage
 from vialscope.store.blobs import Blobs, digest_of
 from vialscope.store.images import store_pages
-from vialscope.tabular.cells import items, list_literal, text
+from vialscope.tabular.cells import items, literal, text
 from vialscope.tabular.header import is_blank
 from vialscope.tabular.rows import RowError, quoted
 from vialscope.tasks.image_files import ImageFinder
@@ -81,12 +81,12 @@ class ImageLoader:
             raise RowError("the image is a web address; download it and give its path")
         elif found := self._file(written, finder, warn):
             yield found
-        elif (parts := list_literal(written)) is not None or (
+        elif isinstance(parts := literal(written), list) or (
             len(parts := items(written, "the image")) > 1 and any(self._file(p, finder, warn) for p in parts)
         ):
             yield from self.load(parts, finder, warn)
         else:
-            raise RowError(_not_found(written))
+            raise RowError(_not_found(written, finder))
 
     def _file(self, written: str, finder: ImageFinder, warn: Callable[[str], None]) -> PendingImage | None:
         if not written or len(written) > _LONGEST_PATH:
@@ -126,7 +126,10 @@ def _from_base64(encoded: str) -> bytes:
         raise RowError("the image's base64 text is damaged or cut short") from None
 
 
-def _not_found(written: str) -> str:
+def _not_found(written: str, finder: ImageFinder) -> str:
+    # The same words for every row, so that they make one line of the message.
+    if advice := finder.advice(re.sub(r"#[\d-]+$", "", written[:_LONGEST_PATH]).replace("\\", "/")):
+        return advice
     if re.search(r"[\x00-\x1f]", written.replace("\n", "")) or re.search(r"\w\n\w[^.\n]*\.\w+$", written):
         return f"image {quoted(written)} was not found; in JSON write a backslash as \\\\, or use /"
     return f"image {quoted(written)} was not found; paths start at the table's folder"

@@ -1,5 +1,9 @@
 """Find the image files that a table names, however its author's system spelled them."""
 
+import contextlib
+import functools
+import itertools
+import os
 import posixpath
 import re
 import unicodedata
@@ -10,7 +14,8 @@ from typing import Protocol
 
 from vialscope.tabular.rows import RowError, quoted
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".svs")
+_MOST_FOLDERS_SEARCHED = 300
 
 
 class ImageFinder(Protocol):
@@ -20,10 +25,15 @@ class ImageFinder(Protocol):
     def path(self, name: str) -> Path:
         """Where a found file is on this machine. May download it; safe to call from several threads."""
 
+    def advice(self, written: str) -> str | None:
+        """For a path that was not found: the folder from which it would be, if there is one."""
+
 
 class LocalImages:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, root: Path | None = None) -> None:
+        """`root` is the data set's own folder, where the table lies deeper in it."""
         self.folder = folder
+        self._starts = [PurePosixPath(), *([PurePosixPath(os.path.relpath(root, folder))] if root else [])]
         self._listings: dict[Path, dict[str, list[str]]] = {}
         self._moved: dict[str, str] = {}
 
@@ -37,8 +47,9 @@ class LocalImages:
         if written.startswith("~/"):
             written = f"{Path.home()}{written[1:]}"
         path = PurePosixPath(written)
-        if found := self._existing(path):
-            return found
+        for base in self._starts:
+            if found := self._existing(base / path):
+                return found
         if not re.match(r"/|[A-Za-z]:/", written):
             return None
         # A full path from another machine: take the longest end of it that lies beside the table.
@@ -52,6 +63,35 @@ class LocalImages:
                 warn("the full path does not exist here, so the file of that name beside the table is used")
                 return found
         return None
+
+    def advice(self, written: str) -> str | None:
+        if not (starts := self.folders_holding(written)):
+            return None
+        folders = " or ".join(str((self.folder / start).resolve()) for start in starts[:3])
+        return (
+            f"the image is not found from the table's folder, but is from {folders}; "
+            f"move the table there, or start each path with {starts[0]}/"
+        )
+
+    def folders_holding(self, written: str) -> list[PurePosixPath]:
+        """The nearest folders from which that path leads to a file."""
+        for _, starts in itertools.groupby(self._nearby_folders, lambda start: len(start.parts)):
+            if found := [start for start in starts if self._existing(start / written)]:
+                return found
+        return []
+
+    @functools.cached_property
+    def _nearby_folders(self) -> list[PurePosixPath]:
+        """Those up to three steps from the table's, nearest first."""
+        found = {self.folder.resolve(): PurePosixPath()}
+        for _ in range(3):
+            for folder, start in list(found.items()):
+                found.setdefault(folder.parent, start / "..")
+                with contextlib.suppress(OSError), os.scandir(folder) as entries:
+                    for name in sorted(entry.name for entry in entries if entry.is_dir()):
+                        if len(found) < _MOST_FOLDERS_SEARCHED and not name.startswith("."):
+                            found.setdefault(folder / name, start / name)
+        return list(found.values())[1:]
 
     def _existing(self, path: PurePosixPath) -> str | None:
         try:
@@ -87,15 +127,33 @@ class ListedImages:
 
     def __init__(self, folder: str, files: Collection[str], download: Callable[[str], Path]) -> None:
         self._folder, self._files, self._download = folder, files, download
+        self._by_name: dict[str, list[str]] = {}
+        for file in sorted(files):
+            self._by_name.setdefault(_loose(posixpath.basename(file)), []).append(file)
 
     def path(self, name: str) -> Path:
         return self._download(posixpath.normpath(posixpath.join(self._folder, name)))
 
     def find(self, written: str, warn: Callable[[str], None]) -> str | None:
         name = posixpath.normpath(written.replace("\\", "/"))
-        if posixpath.normpath(posixpath.join(self._folder, name)) in self._files:
-            return name
-        return posixpath.relpath(name, self._folder or ".") if name in self._files else None
+        for wanted in (posixpath.normpath(posixpath.join(self._folder, name)), name):
+            alike = [file for file in self._named_like(wanted) if _loose(file) == _loose(wanted)]
+            if wanted in self._files or len(alike) == 1:
+                return posixpath.relpath(wanted if wanted in self._files else alike[0], self._folder or ".")
+        return None
+
+    def advice(self, written: str) -> str | None:
+        end = "/" + _loose(posixpath.normpath(written))
+        starts = [file[: -len(end)] for file in self._named_like(written) if _loose(file).endswith(end)]
+        if not starts:
+            return None
+        return (
+            f"the image is not found from the table's folder, but is from {' or '.join(starts[:3])}; "
+            "download the data set with `hf download`, and move the table there"
+        )
+
+    def _named_like(self, path: str) -> list[str]:
+        return self._by_name.get(_loose(posixpath.basename(path)), [])
 
 
 def _loose(name: str) -> str:

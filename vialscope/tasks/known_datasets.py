@@ -1,19 +1,22 @@
 """Which column holds which field: our own names, the public sets' shapes, and the user's `--column`."""
 
+import contextlib
 import html
 import itertools
 import re
 import string
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from vialscope.errors import InputError
-from vialscope.tabular.cells import items
+from vialscope.tabular.cells import items, text
 from vialscope.tabular.header import is_blank
-from vialscope.tabular.rows import Row, Unreadable, fold
+from vialscope.tabular.rows import Row, RowError, Unreadable, fold
 
 Fields = dict[str, Any]
+
+_LONGEST_EXTRA = 10_000  # characters; a longer cell is an embedded file
 
 IMAGE_COLUMNS: tuple[str, ...] = ("images", "image", "file_names", "file_name", "image_paths", "image_path")
 IMAGE_COLUMNS += ("image_files", "image_file", "filenames", "filename", "image_name", "image_filename")
@@ -21,9 +24,9 @@ IMAGE_COLUMNS += ("image_files", "image_file", "filenames", "filename", "image_n
 # Each field with the columns that it is looked for in, first come first.
 FIELDS: dict[str, tuple[str, ...]] = {
     "id": ("id", "task_id", "question_id"),
-    "images": IMAGE_COLUMNS,
+    "images": ("decoded_image", *IMAGE_COLUMNS),  # sets that embed the first name files that they lack
     "question": ("question",),
-    "answer": ("answer",),
+    "answer": ("answer", "answers", "accepted_answers"),
     "kind": ("kind",),
     "choices": ("choices", "options"),
     "correct_index": ("correct_index",),
@@ -34,11 +37,13 @@ FIELDS: dict[str, tuple[str, ...]] = {
     "category": ("category",),
     "source": ("source",),
     "tags": ("tags", "tag"),
+    "readings": ("readings",),
+    "evidence": ("evidence",),
 }
 
 
 @dataclass(frozen=True)
-class Shape:
+class KnownDataset:
     name: str
     needs: str  # the columns by which it is known
     columns: Mapping[str, str] = field(default_factory=dict)  # field -> column, where not as in FIELDS
@@ -70,9 +75,9 @@ def _hidden_answers(fields: Fields) -> None:
         fields["answer"] = Unreadable("is withheld in this split; use the validation split")
 
 
-OURS = Shape("", "")
-SHAPES = (
-    Shape(
+OWN_FORMAT = KnownDataset("", "")
+KNOWN_DATASETS = (
+    KnownDataset(
         "VIALS",
         "question answer images metadata_image_filenames",
         {
@@ -83,23 +88,25 @@ SHAPES = (
         },
         adapt=_unescape,
     ),
-    Shape(
+    KnownDataset(
         "MMMU",
         "question options answer question_type image_1",
         {"domain": "subfield"},
         adapt=_hidden_answers,
         lettered=True,
     ),
-    Shape(
+    KnownDataset(
         "HLE", "question image answer answer_type category", {"domain": "category"}, has_text_only_rows=True
     ),
-    Shape(
+    KnownDataset(
         "MicroVQA",
         "question choices correct_index images_list",
         {"images": "images_list", "category": "task"},
     ),
-    Shape("LAB-Bench FigQA", "question figure ideal distractors", {"images": "figure", "answer": "ideal"}),
-    Shape(
+    KnownDataset(
+        "LAB-Bench FigQA", "question figure ideal distractors", {"images": "figure", "answer": "ideal"}
+    ),
+    KnownDataset(
         "VLMEvalKit",
         "index question answer",
         {"id": "index", "hint": "hint", "domain": "category"},
@@ -133,15 +140,15 @@ def field_named(name: str, fields: Collection[str] = FIELDS) -> str:
 
 def known_columns(columns: Mapping[str, str]) -> set[str]:
     ours = {column for names in FIELDS.values() for column in names}
-    public = {column for shape in SHAPES for column in shape.needs.split()}
+    public = {column for dataset in KNOWN_DATASETS for column in dataset.needs.split()}
     return ours | public | {fold(column) for column in columns.values() if column}
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnLayout:
     """Where the fields are, in rows with one set of columns."""
 
-    shape: Shape
+    dataset: KnownDataset
     columns: dict[str, str]
     image_columns: list[str]  # image_1, image_2, ...
     option_columns: dict[str, str]  # letter -> column
@@ -149,20 +156,40 @@ class Layout:
 
     def fields(self, row: Row) -> Fields:
         fields = {name: row.cells.get(column) for name, column in self.columns.items()}
-        fields["images"] = [fields.get("images"), *(row.cells[column] for column in self.image_columns)]
         if self.option_columns:
             fields["choices"] = {letter: row.cells[column] for letter, column in self.option_columns.items()}
-        if self.shape.adapt:
-            self.shape.adapt(fields)
+        if self.dataset.adapt:
+            self.dataset.adapt(fields)
         return fields
 
+    def image_cells(self, row: Row) -> Iterator[tuple[int | None, Any]]:
+        """Each with the number that its column gives it, if any."""
+        main = self.columns.get("images", "")
+        has_main = not is_blank(row.cells.get(main))  # the numbered columns then only follow it
+        for column in [main] * has_main + self.image_columns:
+            cell, numbered = row.cells[column], not has_main and re.fullmatch(r"image_?(\d{1,3})", column)
+            for part in cell if isinstance(cell, list) else [cell]:
+                yield int(numbered[1]) if numbered else None, part
 
-def find_layout(present: Collection[str], chosen: Mapping[str, str]) -> Layout:
+    def extra_columns(self, row: Row) -> dict[str, str]:
+        """The cells that hold no field, as text. Embedded files and nested objects are left out."""
+        extra = {}
+        for column in self.unused:
+            with contextlib.suppress(RowError):
+                cell = row.cells[column]
+                cell = cell.shown if isinstance(cell, Unreadable) else cell
+                parts = [text(part, column) for part in (cell if isinstance(cell, list) else [cell])]
+                if 0 < len(value := " | ".join(filter(None, parts))) <= _LONGEST_EXTRA:
+                    extra[row.headers[column]] = value
+        return extra
+
+
+def find_layout(present: Collection[str], chosen: Mapping[str, str]) -> ColumnLayout:
     """`present` and the values of `chosen` are folded column names."""
     free = [column for column in present if column not in chosen.values()]
-    shape = next((one for one in SHAPES if one.fits({*present, *chosen})), OURS)
+    dataset = next((one for one in KNOWN_DATASETS if one.fits({*present, *chosen})), OWN_FORMAT)
     columns = {name: found[0] for name, names in FIELDS.items() if (found := [n for n in names if n in free])}
-    for name, column in shape.columns.items():
+    for name, column in dataset.columns.items():
         if column in free and columns.get(name) != name:
             columns[name] = column
     columns = {name: column for name, column in {**columns, **chosen}.items() if column}
@@ -175,7 +202,9 @@ def find_layout(present: Collection[str], chosen: Mapping[str, str]) -> Layout:
         further.insert(0, "image")
     options = {} if "choices" in columns or "choices" in chosen else _option_columns(free)
     used = {*columns.values(), *further, *options.values()}
-    return Layout(shape, columns, further, options, [column for column in present if column not in used])
+    return ColumnLayout(
+        dataset, columns, further, options, [column for column in present if column not in used]
+    )
 
 
 def _option_columns(free: Collection[str]) -> dict[str, str]:

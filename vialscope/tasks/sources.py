@@ -9,19 +9,19 @@ from typing import Any
 from vialscope.errors import InputError
 from vialscope.tabular.reader import TableFile, local_table
 from vialscope.tasks.image_files import ImageFinder, LocalImages
-from vialscope.tasks.splits import Selection, select, tables_among
+from vialscope.tasks.splits import ChosenSplit, choose_split, tables_among
 
 VIALS = "hf://handshake-ai-research/VIALS/tasks/test@9657bf84c6f6e470e1c31123afe3f9152c3655bd"
 
 
 @dataclass(frozen=True)
-class Source:
+class TaskSource:
     origin: str
     tables: list[tuple[TableFile, ImageFinder]]
     warnings: list[str] = field(default_factory=list)
 
 
-def open_source(source: str, progress: Callable[[str], None]) -> Source:
+def open_source(source: str, progress: Callable[[str], None]) -> TaskSource:
     if source == "vials" or source.startswith("hf://"):
         return _hub(VIALS if source == "vials" else source, progress)
     if re.match("https?://", source):
@@ -31,10 +31,10 @@ def open_source(source: str, progress: Callable[[str], None]) -> Source:
     if Path(source).expanduser().is_dir():
         return _folder(Path(source).expanduser())
     table = local_table(source)
-    return Source(table.name, [(table, LocalImages(table.path.parent))])
+    return TaskSource(table.name, [(table, LocalImages(table.path.parent))])
 
 
-def _hub(address: str, progress: Callable[[str], None]) -> Source:
+def _hub(address: str, progress: Callable[[str], None]) -> TaskSource:
     from vialscope.tasks.hub import open_repository
 
     repository = open_repository(address)
@@ -43,17 +43,19 @@ def _hub(address: str, progress: Callable[[str], None]) -> Source:
     elif len(repository.path) > 2:
         raise InputError(f"{repository.name} has no file {named}")
     else:
-        chosen = select(repository.name, repository.files, repository.configs, repository.path, local=False)
+        chosen = choose_split(
+            repository.name, repository.files, repository.configs, repository.path, local=False
+        )
         part, files = f"{chosen.config}/{chosen.split}", chosen.files
         warnings = [] if chosen.split in repository.path else _other_splits(chosen)
     tables: list[tuple[TableFile, ImageFinder]] = []
     for number, file in enumerate(files, 1):
         progress(f"Fetching {file} from {repository.name} ({number} of {len(files)})")
         tables.append((TableFile(repository.download(file), file), repository.images_beside(file)))
-    return Source(f"{repository.name}/{part}@{repository.commit}", tables, warnings)
+    return TaskSource(f"{repository.name}/{part}@{repository.commit}", tables, warnings)
 
 
-def _folder(folder: Path) -> Source:
+def _folder(folder: Path) -> TaskSource:
     name = folder.resolve().name
     top = tables_among([entry.name for entry in folder.iterdir() if entry.is_file()])
     warnings: list[str] = []
@@ -68,15 +70,15 @@ def _folder(folder: Path) -> Source:
                 f"{name} holds no table of questions; add a metadata.csv with the columns file_name, "
                 "question and answer, or make questions from labels with `vialscope tasks build`"
             )
-        chosen = select(name, every, _card_configs(folder / "README.md"), [], local=True)
+        chosen = choose_split(name, every, _card_configs(folder / "README.md"), [], local=True)
         files, warnings = chosen.files, _other_splits(chosen)
     tables: list[tuple[TableFile, ImageFinder]] = [
-        (TableFile(folder / file, file), LocalImages((folder / file).parent)) for file in files
+        (TableFile(folder / file, file), LocalImages((folder / file).parent, folder)) for file in files
     ]
-    return Source(f"{name}/{files[0]}" if len(files) == 1 else name, tables, warnings)
+    return TaskSource(f"{name}/{files[0]}" if len(files) == 1 else name, tables, warnings)
 
 
-def _other_splits(chosen: Selection) -> list[str]:
+def _other_splits(chosen: ChosenSplit) -> list[str]:
     others = ", ".join(chosen.other_splits)
     return [f"only the split {chosen.split} is read, not {others}"] if others else []
 

@@ -19,7 +19,7 @@ Splits = dict[str, list[str]]
 
 
 @dataclass(frozen=True)
-class Selection:
+class ChosenSplit:
     config: str
     split: str
     files: list[str]
@@ -34,9 +34,9 @@ def tables_among(files: Collection[str]) -> list[str]:
     return sorted(name for name in files if is_table(PurePosixPath(name)))
 
 
-def select(
+def choose_split(
     name: str, files: Collection[str], card_configs: Any, path: list[str], *, local: bool
-) -> Selection:
+) -> ChosenSplit:
     """`path` is [], [config], [split] or [config, split]. `card_configs` is from the README's header."""
     tables = tables_among(files)
     if not tables:
@@ -50,8 +50,8 @@ def select(
 
     def refuse(what: str, wanted: str | None, among: Collection[str], example: str) -> InputError:
         problem = f"has no {what} {wanted!r}" if wanted else f"has several {what}s"
-        mend = "give the file or folder that you mean" if local else f"name one, as in {name}/{example}"
-        return InputError(f"{name} {problem} (it has {', '.join(among)}); {mend}")
+        advice = "give the file or folder that you mean" if local else f"name one, as in {name}/{example}"
+        return InputError(f"{name} {problem} (it has {', '.join(among)}); {advice}")
 
     config = path[0] if path else only
     if config not in configs:
@@ -63,7 +63,7 @@ def select(
     if not splits[split]:
         raise InputError(f"{name} lacks the files of {config}/{split}")
     _check_shards(name, splits[split])
-    return Selection(config, split, splits[split], [other for other in splits if other != split])
+    return ChosenSplit(config, split, splits[split], [other for other in splits if other != split])
 
 
 def _declared(name: str, tables: list[str], card_configs: Any) -> tuple[dict[str, Splits], str | None]:

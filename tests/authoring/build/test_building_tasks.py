@@ -35,7 +35,7 @@ def build(lab, blobs):
 
     def run(files, *flags, expect=0):
         for name, content in files.items():
-            (lab / name).parent.mkdir(exist_ok=True)
+            (lab / name).parent.mkdir(parents=True, exist_ok=True)
             (lab / name).write_text(content)
         output = next(outputs)
         inputs = dict.fromkeys(lab / name.partition("/")[0] for name in files)
@@ -213,10 +213,10 @@ def test_inputs_are_joined_and_a_count_that_contradicts_the_boxes_is_left_out(bu
 
 
 @pytest.mark.parametrize(
-    "slip", ["rust spore.", "Rust_spore", "rust-spore", "ｒｕｓｔ\xa0spore", "rust spore\u200b"]
+    "typo", ["rust spore.", "Rust_spore", "rust-spore", "ｒｕｓｔ\xa0spore", "rust spore\u200b"]
 )
-def test_one_class_in_two_spellings_is_counted_once(build, slip):
-    rows = [f"0.png,{label},{x},1,{x + 9},9" for x, label in enumerate(["rust spore", slip, "rust spore"])]
+def test_one_class_in_two_spellings_is_counted_once(build, typo):
+    rows = [f"0.png,{label},{x},1,{x + 9},9" for x, label in enumerate(["rust spore", typo, "rust spore"])]
     tasks = build({"b.csv": "\n".join(["image,label,x1,y1,x2,y2", *rows])}).tasks
     assert answers(tasks, "counting (direct)") == {("0.png", "rust spore"): "3"}
 
@@ -357,3 +357,143 @@ def test_a_table_of_boxes_drawn_on_an_image_of_another_size_is_refused(build):
     for size in ("300,200", "30,40"):  # the image's, or the box's
         located = answers(build({"b.csv": table(size)}).tasks, "localization (direct)")
         assert located == {("0.png", "spore"): "[10, 20, 40, 60]"}
+
+
+def turned_coco(degrees):
+    document = json.loads(coco((0, 1, [100, 90, 100, 20])))
+    document["annotations"][0]["attributes"] = {"rotation": degrees}
+    return json.dumps(document)
+
+
+def studio_task(*results, image="/data/upload/3/1a2b3c4d-0.png", **more):
+    about = {"from_name": "label", "original_width": 300, "original_height": 200, "image_rotation": 0}
+    annotations = [{"result": [about | result for result in results]}]
+    return {"id": 1, "data": {"image": image}, "annotations": annotations} | more
+
+
+def studio(value):
+    return {"export.json": json.dumps([studio_task({"value": value})])}
+
+
+PERCENT = {"x": 140 / 3, "y": 25, "width": 20 / 3, "height": 50}
+SHORT_FORM = [PERCENT | {"rectanglelabels": ["spore"], "original_width": 300, "original_height": 200}]
+CVAT_ATTRIBUTE = "<attributes><attribute><name>rotation</name><value>90</value></attribute></attributes>"
+ROTATED_VOC = "<robndbox><cx>150</cx><cy>100</cy><w>100</w><h>20</h><angle>1.5708</angle></robndbox>"
+YOLO_LINE = "1 0.5 0.5 0.066667 0.5\n"
+ONE_BOX = {
+    "COCO, rotated": {"c.json": turned_coco(90.0)},
+    "table, rotated": {"b.csv": "image,label,xmin,ymin,xmax,ymax,rotation\n0.png,spore,100,90,200,110,270"},
+    "CVAT's VOC": {
+        "0.xml": voc("0.png", ("spore", 100, 90, 200, 110)).replace("</object>", f"{CVAT_ATTRIBUTE}</object>")
+    },
+    "roLabelImg": {"0.xml": f"<annotation><object><name>spore</name>{ROTATED_VOC}</object></annotation>"},
+    "percent beside sizes": {
+        "b.csv": "image,label,x,y,width,height,original_width,original_height\n"
+        "0.png,spore,46.67,25,6.67,50,300,200"
+    },
+    "percent cells": {"b.csv": "image,label,x1,y1,x2,y2\n0.png,spore,46.67%,25%,53.33%,75%"},
+    "percent headers": {"b.csv": "image,label,x (%),y (%),w (%),h (%)\n0.png,spore,46.67,25,6.67,50"},
+    "ImageJ": {"b.csv": "image,label,X,Y,BX,BY,Width,Height,Angle\n0.png,spore,150.2,99.1,140,50,20,100,88"},
+    "centres": {"b.csv": "image,label,x_center,y_center,width,height\n0.png,spore,150,100,20,100"},
+    "YOLO": {"labels/0.txt": YOLO_LINE, "labels/classes.txt": "hypha\r\nspore\r\n"},
+    "YOLO polygon": {"labels/0.txt": "0 .5 .25 .5333 .5 .5 .75 .4667 .5", "labels/obj.names": "spore"},
+    "Label Studio": studio(PERCENT | {"rotation": 0, "rectanglelabels": ["spore"]}),
+    "Label Studio, rotated": studio(
+        {"x": 160 / 3, "y": 25, "width": 100 / 3, "height": 10, "rotation": 90, "rectanglelabels": ["spore"]}
+    ),
+    "Label Studio polygon": studio(
+        {"points": [[50, 25], [53.33, 50], [46.67, 75]], "polygonlabels": ["spore"]}
+    ),
+    "Label Studio ellipse": studio(
+        {"x": 50, "y": 50, "radiusX": 50 / 3, "radiusY": 5, "rotation": 90, "ellipselabels": ["spore"]}
+    ),
+    "Label Studio, labels apart": {
+        "export.json": json.dumps(
+            [
+                studio_task(
+                    {"id": "r", "value": PERCENT}, {"id": "r", "value": PERCENT | {"labels": ["spore"]}}
+                )
+            ]
+        )
+    },
+    "JSON-MIN": {
+        "export.json": json.dumps(
+            [{"image": "/data/local-files/?d=lab/0.png", "annotation_id": 4, "label": SHORT_FORM}]
+        )
+    },
+    "Label Studio CSV": {
+        "export.csv": 'annotation_id,image,label\n4,s3://b/0.png,"{}"'.format(
+            json.dumps(SHORT_FORM).replace('"', '""')
+        )
+    },
+}
+
+
+@pytest.mark.parametrize("form", ONE_BOX)
+def test_one_box_in_every_form(build, form):
+    located = answers(build(ONE_BOX[form]).tasks, "localization (direct)")
+    assert located == {("0.png", "spore"): "[140, 50, 160, 150]"}
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (
+            {"c.json": coco().replace('"1.png", "width": 301', '"0.png", "width": 300')},
+            "are both the file 0.png",
+        ),
+        ({"a.csv": BOXES, "b.csv": BOXES.replace("10,20", "11,21")}, "already has boxes of spore"),
+        ({"b.csv": "image,frame,x1,y1,x2,y2\n0.png,1,1,1,9,9\n0.png,2,2,2,9,9"}, "differ in frame"),
+        ({"b.csv": "image,x,y,w,h,rotation\n0.png,100,90,100,20,30"}, "its corner or its centre"),
+        ({"b.csv": "image,cx,cy,w,h,theta\n0.png,100,90,100,20,0.5"}, "may turn the box"),
+        ({"b.csv": "image,x,y,width,height,confidence\n0.png,150,100,20,100,0.9"}, "often a centre"),
+        ({"b.csv": "image,x,y,width,height\n0.png,46.67,25,6.67,50"}, "could be percentages"),
+        ({"b.csv": "image,BX,BY,Width,Height\n0.png,14.2,5.1,2.3,10.6"}, "remove the scale"),
+        ({"b.csv": "image,stain\n0.png,2-Sep"}, "is a date"),
+        ({"labels/0.txt": YOLO_LINE}, "add a classes.txt"),
+        ({"labels/0.txt": YOLO_LINE, "labels/classes.txt": "spore"}, "0.txt, line 1: class '1' is not among"),
+        ({"labels/0.txt": "0 150 100 20 100", "labels/classes.txt": "spore"}, "fractions"),
+        ({"labels/0.txt": "0 .5 .5 .1 .1 .93", "labels/classes.txt": "spore"}, "confidence"),
+        (studio({"x": 5, "y": "high", "width": 1, "height": 1}), "item 1: y 'high' is not a number"),
+    ],
+)
+def test_boxes_that_could_be_read_in_two_ways_are_refused(build, files, cause):
+    assert cause in build(files, expect=2).err
+
+
+def test_centres_can_be_named(build):
+    files = {"b.csv": "image,label,x,y,width,height,confidence\n0.png,spore,150,100,20,100,0.9"}
+    tasks = build(files, "--column", "cx=x", "--column", "cy=y").tasks
+    assert answers(tasks, "localization (direct)") == {("0.png", "spore"): "[140, 50, 160, 150]"}
+
+
+@pytest.mark.parametrize("layout", ["{}/val", "val/{}"])
+def test_a_yolo_image_has_no_objects_only_if_its_file_says_so(build, lab, layout):
+    images, labels = (f"set/{layout.format(name)}" for name in ("images", "labels"))
+    (lab / images).mkdir(parents=True)
+    for name in ("0.png", "1.png", "2.png"):
+        (lab / name).rename(lab / images / name)
+    done = build(
+        {"set/data.yaml": "names:\n  0: rod\n  1: no\n", f"{labels}/0.txt": YOLO_LINE, f"{labels}/1.txt": ""}
+    )
+    assert answers(done.tasks, "counting (direct)") == {("0.png", "no"): "1", ("1.png", "no"): "0"}
+    assert "1 image with no label file" in done.out
+
+
+def test_label_studio_s_choices_and_what_it_leaves_unknown(build):
+    def box(x):
+        return {"value": PERCENT | {"x": x, "rectanglelabels": ["spore"]}}
+
+    tasks = [
+        studio_task({"from_name": "host", "value": {"choices": [host]}}, image=f"{n}.png", id=n)
+        for n, host in enumerate(HOSTS)
+    ]
+    tasks += [studio_task(box(5), image=f"{n}.png", id=n, annotations=[]) for n in range(5, 8)]
+    tasks[0]["annotations"][0]["result"].append(box(5))
+    tasks[6]["annotations"] = [{"result": [], "was_cancelled": True}]
+    tasks[7]["annotations"] = [{"result": [box(5)]}, {"result": [box(5), box(20)]}]
+    done = build({"export.json": json.dumps(tasks)})
+    assert list(answers(done.tasks, "host").values()) == HOSTS
+    assert list(answers(done.tasks, "counting (direct)").values()) == ["1", "0", "0", "0", "0"]
+    assert "item 6, item 7: was skipped" in done.out
+    assert "7.png has annotations that differ" in done.out

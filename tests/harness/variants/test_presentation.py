@@ -60,6 +60,7 @@ def test_plain_variants_change_no_more_than_the_images(tasks, blobs):
 
 
 def test_retrieval_gives_the_most_similar_task_of_the_category_with_its_answer(tasks, blobs):
+    tasks = [task.replace(source=None) for task in tasks]
     found = partners("retrieval", tasks, tasks, blobs)
     assert found == {f"t{n}": f"t{n + 2 if n < 10 else n - 2}" for n in range(12)}
     shown = presented("retrieval", tasks[:1], tasks, blobs)["t0"].demonstration
@@ -69,7 +70,7 @@ def test_retrieval_gives_the_most_similar_task_of_the_category_with_its_answer(t
 
 def test_one_shot_is_the_first_of_its_category_and_the_first_gets_the_second(tasks, blobs):
     expected = {f"t{n}": f"t{n % 2 if n > 1 else n + 2}" for n in range(12)}
-    assert partners("one-shot", tasks, tasks, blobs) == expected
+    assert partners("one-shot", tasks, tasks, blobs, exclude_same_source=False) == expected
 
 
 @pytest.mark.parametrize("variant", ["random-shot", "shuffled-image"])
@@ -115,6 +116,17 @@ def test_the_same_source_is_left_out_on_request(variant, tasks, blobs):
         presented(variant, tasks[:4], tasks[:4], blobs, exclude_same_source=True)
     with pytest.raises(InputError, match="no source is given for the task t1"):
         presented(variant, tasks[:1], [tasks[1].replace(source=None)], blobs, exclude_same_source=True)
+
+
+@pytest.mark.parametrize("variant", WITH_EXAMPLE)
+def test_the_same_source_is_left_out_by_default_where_there_is_another(variant, tasks, blobs):
+    def from_own_source(pool, **settings):
+        found = partners(variant, pool, pool, blobs, **settings)
+        return sum(int(name[1:]) // 4 == int(other[1:]) // 4 for name, other in found.items())
+
+    assert from_own_source(tasks) == 0
+    assert from_own_source(tasks[:4]) == 4
+    assert from_own_source(tasks, exclude_same_source=False) > 0
 
 
 def test_a_separate_pool_may_reuse_ids_and_must_match_the_kind(tasks, blobs):

@@ -3,29 +3,22 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from vialscope.authoring.build.annotations import UNNAMED, Annotated, Annotations, check_declared_size
-from vialscope.authoring.build.columns import CORNERS, ROLES, Chosen, Columns, sort_columns
+from vialscope.authoring.build.annotations import UNNAMED, Annotated, Annotations
+from vialscope.authoring.build.columns import ROLES, AnnotationColumns, Chosen, sort_columns
+from vialscope.authoring.build.label_studio import is_label_studio, read_label_studio
+from vialscope.authoring.build.table_boxes import TableBoxes
 from vialscope.authoring.build.wording import RECOGNITION
 from vialscope.errors import InputError
-from vialscope.tabular.cells import decimal_mark, number, same, text, whole_number
+from vialscope.tabular.cells import refuse_spreadsheet_damage, same, text, whole_number
 from vialscope.tabular.header import is_blank
 from vialscope.tabular.reader import TableFile, read_rows
 from vialscope.tabular.rows import Row, RowError, quoted
-from vialscope.tasks.answers import read_box
 
-_NOT_KNOWN = {"na", "n/a", "nan", "null", "unknown", "?", "-", "–", "—"}
-_NOT_KNOWN |= {
-    "#n/a",
-    "<na>",
-    "n.a",
-    "n.d",
-    "n/d",
-    "not applicable",
-    "not available",
-    "not determined",
-    "tbd",
-}
+_NOT_KNOWN = {"na", "n/a", "#n/a", "<na>", "n.a", "n.d", "n/d", "nan", "null", "unknown", "tbd"}
+_NOT_KNOWN |= {"not applicable", "not available", "not determined", "?", "-", "–", "—"}
+_VIEW_COLUMNS = ("image_id", "frame", "slice", "page", "annotator", "rater", "reviewer")
 
 
 class _DisagreementError(Exception):
@@ -42,13 +35,15 @@ def read_annotation_table(
     if not rows:
         into.findings.raise_faults(table.name)
         raise InputError(f"{table.name} has no rows")
+    if is_label_studio(rows):
+        return {*headers, *read_label_studio(rows, table.path, into)}
     columns = sort_columns(list(headers), chosen)
     if "image" not in columns.roles:
         listed = ", ".join(headers.values())
         raise InputError(
             f"{table.name} has no image column (it has {listed}); name it with --column image=NAME"
         )
-    reader = _Reader(table, rows, headers, columns, into)
+    reader = _AnnotationTable(table, rows, headers, columns, into)
     reader.choose_fields(named)
     for row in rows:
         try:
@@ -60,43 +55,27 @@ def read_annotation_table(
 
 
 @dataclass
-class _Reader:
+class _AnnotationTable:
     table: TableFile
     rows: list[Row]
     headers: dict[str, str]
-    columns: Columns
+    columns: AnnotationColumns
     into: Annotations
     asked: dict[str, list[str]] = field(default_factory=dict)
     boxed: list[Annotated] = field(default_factory=list)
     disputed: list[Annotated] = field(default_factory=list)
+    views: dict[tuple[Path, str], str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.roles = dict(self.columns.roles)
-        self.geometry = self._geometry()
-        cells = (row.cells.get(self.roles[name][0]) for row in self.rows for name in self.geometry)
-        self.mark = decimal_mark(cells, semicolons=self.rows[0].semicolons)
+        self.boxes = TableBoxes(self.table.name, self.rows, self.headers, self.roles)
+        self.geometry = self.boxes.form
+        if self.boxes.is_unlabelled_xy and not self.boxes.is_label_studio:
+            centres = "for centres, add --column cx=x --column cy=y"
+            self.into.findings.warn(None, f"x and y are taken as a box's top left corner; {centres}")
         # Columns that never agree hold the reviewers' names, not their readings.
         agree = any(len(self._readings(row, self.columns.reviewers)) == 1 for row in self.rows)
         self.reviewers = self.columns.reviewers if agree else []
-
-    def _geometry(self) -> tuple[str, ...]:
-        missing = [name for name in CORNERS if name not in self.roles]
-        if not missing:
-            return CORNERS
-        if missing == ["x2", "y2"] and {"width", "height"} <= self.roles.keys():
-            self.into.findings.warn(None, "x and y are taken as a box's top left corner, not its centre")
-            return ("x1", "y1", "width", "height")
-        if "box" in self.roles:
-            return ("box",)
-        if "bbox" in self.headers:
-            raise InputError(
-                f"{self.table.name}: bbox could be two corners, or a corner and a size. "
-                "For [x1, y1, x2, y2] add --column box=bbox; otherwise split it into x, y, width and height"
-            )
-        if len(missing) == 1 or (len(missing) == 2 and "width" in self.roles):
-            flags = " ".join(f"--column {name}=NAME" for name in missing)
-            raise InputError(f"{self.table.name} has only part of a box; name the rest with {flags}")
-        return ()
 
     def choose_fields(self, named: Collection[str]) -> None:
         """The protocol's fields and those named; failing those, all that look like labels."""
@@ -127,15 +106,15 @@ class _Reader:
         image = self.into.image([name], self.table.path, row.place)
         if self.geometry:
             self.boxed.append(image)
-            self._check_size(image, row)
+            self._check_one_view(image, row)
         try:
             self._agreed(row, self.reviewers)
             values = {name: self._agreed(row, columns) for name, columns in self.asked.items()}
             label = self._agreed(row, self.roles.get("label", []))
             counts = {name: self._count(row, columns) for name, columns in self.columns.counts.items()}
             count = self._count(row, self.roles.get("count", []))
-            corners = self._corners(row)
-            if (corners or count is not None) and not label and "label" in self.roles:
+            box = self.boxes.read(row, image)
+            if (box or count is not None) and not label and "label" in self.roles:
                 if len(self.roles["label"]) == 1:
                     raise RowError("has no label")
                 raise _DisagreementError("no label was given by every reviewer")
@@ -150,21 +129,20 @@ class _Reader:
         for counted, amount in [*counts.items(), (label or UNNAMED, count)]:
             if amount is not None:
                 image.counts[self.into.key("", counted)].setdefault(amount, row.place)
-        if corners:
-            self.into.add_box(image, label or UNNAMED, corners, row.place)
+        if box:
+            about_corner = self.boxes.is_label_studio
+            self.into.add_rotated_box(image, label or UNNAMED, *box, row.place, about_corner=about_corner)
 
-    def _check_size(self, image: Annotated, row: Row) -> None:
-        """Beside a box's corners, a width and height are the image's, unless they are that box's own."""
-        sides = [
-            next((name for name in (f"image_{side}", f"img_{side}", side) if name in row.cells), "")
-            for side in ("width", "height")
-        ]
-        if not all(sides) or ("width" in self.geometry and sides == ["width", "height"]):
-            return
-        width, height = (number(row.cells[name], self.headers[name], self.mark) for name in sides)
-        box = self._corners(row)
-        if width and height and box and max(abs(box[2] - box[0] - width), abs(box[3] - box[1] - height)) > 1:
-            check_declared_size(image, width, height)
+    def _check_one_view(self, image: Annotated, row: Row) -> None:
+        """Boxes on two frames of a file, or by two people, must not be counted together."""
+        for column in _VIEW_COLUMNS:
+            if column in row.cells and [column] != self.roles["image"] and not is_blank(row.cells[column]):
+                first = self.views.setdefault((image.path, column), str(row.cells[column]))
+                if first != str(row.cells[column]):
+                    raise RowError(
+                        f"the boxes of {image.name} differ in {self.headers[column]}, and would be added up; "
+                        "keep those of one"
+                    )
 
     def _set_source(self, image: Annotated, row: Row) -> None:
         if source := self._text(row, "source"):
@@ -192,6 +170,8 @@ class _Reader:
     def _agreed(self, row: Row, columns: list[str]) -> str | None:
         cells = [text(row.cells.get(column), self.headers[column]) for column in columns]
         known = [cell for cell in cells if cell and same(cell) not in _NOT_KNOWN]
+        for cell in known:
+            refuse_spreadsheet_damage(cell, self.headers[columns[0]])
         return self._unanimous(row, columns, known)
 
     def _count(self, row: Row, columns: list[str]) -> int | None:
@@ -204,16 +184,3 @@ class _Reader:
             return known[0] if known else None
         said = ", ".join(f"{self.headers[c]} is {quoted(row.cells.get(c) or '')}" for c in columns)
         raise _DisagreementError(f"the reviewers disagree ({said})")
-
-    def _corners(self, row: Row) -> list[float] | None:
-        cells = {name: row.cells.get(self.roles[name][0]) for name in self.geometry}
-        if "box" in cells:
-            return None if is_blank(cells["box"]) else list(read_box(cells["box"]))
-        found = [number(cell, self.headers[self.roles[name][0]], self.mark) for name, cell in cells.items()]
-        values = [value for value in found if value is not None]
-        if not values:
-            return None
-        if len(values) < len(found):
-            raise RowError("has only part of a box")
-        x, y, third, fourth = values
-        return [x, y, x + third, y + fourth] if "width" in cells else values

@@ -1,9 +1,11 @@
 """What is known of each image, whichever format it came in."""
 
+import cmath
 import difflib
+import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -11,10 +13,12 @@ from pathlib import Path, PurePosixPath
 from vialscope.imaging.decode import read_image_file, upright_size
 from vialscope.imaging.pages import ImageError
 from vialscope.records import Rectangle
-from vialscope.tabular.cells import commonest_first, same, tidy_label
+from vialscope.tabular.cells import commonest_first, number, same, tidy_label
 from vialscope.tabular.rows import Findings, Place, RowError, quoted
 from vialscope.tasks.answers import pixel_box
 from vialscope.tasks.image_files import IMAGE_SUFFIXES, LocalImages
+
+Point = tuple[float, float]
 
 UNNAMED = "object"  # the label of boxes and counts that have none
 _OVERHANG = 2  # pixels by which drawing tools let a box pass the edge
@@ -46,6 +50,7 @@ class Annotations:
     images: dict[Path, Annotated] = field(default_factory=dict)
     _spellings: dict[tuple[str, str], Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     _labels_in_set: set[str] = field(default_factory=set)
+    _boxed_by_earlier_sets: set[tuple[Path, str]] = field(default_factory=set)
     _finders: dict[Path, LocalImages] = field(default_factory=dict)
 
     def image(self, names: list[str], beside: Path, place: Place) -> Annotated:
@@ -69,7 +74,7 @@ class Annotations:
         return commonest_first(self._spellings[group, key])[0]
 
     def warn_of_lookalikes(self) -> None:
-        """A slip splits one class in two, which makes both counts wrong or two options right."""
+        """A typo splits one class in two, which makes both counts wrong or two options right."""
         keys = defaultdict(list)
         for group, key in sorted(self._spellings):
             keys[group].append(key)
@@ -78,11 +83,16 @@ class Annotations:
                 for other in difflib.get_close_matches(key, ordered[index + 1 :], cutoff=_ALIKE):
                     if re.findall(r"[\d+-]", key) == re.findall(r"[\d+-]", other):  # stage 1, stage 2
                         pair = " and ".join(quoted(self.spelling(group, one)) for one in (key, other))
-                        self.findings.warn(None, f"{pair} are taken as different; if one is a slip, mend it")
+                        self.findings.warn(None, f"{pair} are taken as different; if one is a typo, fix it")
 
     def add_box(self, image: Annotated, label: str, corners: Iterable[float], place: Place) -> None:
         key = self.key("", label)
         self._labels_in_set.add(key)
+        if (image.path, key) in self._boxed_by_earlier_sets:
+            raise RowError(
+                f"{image.name} already has boxes of {label} from another input, which would be added; "
+                "keep one, or give different images different names"
+            )
         left, top, right, bottom = corners
         if max(right, bottom) > 1 and min(round(right) - round(left), round(bottom) - round(top)) == 0:
             self.doubt(image, key, place, f"has a box of {label} with no area")
@@ -98,6 +108,34 @@ class Annotations:
             self.doubt(image, key, place, f"has the same box of {label} twice")
         image.boxes[key].append(box)
 
+    def add_outline(self, image: Annotated, label: str, points: Sequence[Point], place: Place) -> None:
+        """A polygon or a rotated box gives the upright box around it, as far as that lies in the image."""
+        xs, ys = zip(*points, strict=True)
+        width, height = image.size
+        if not (0 <= sum(xs) / len(xs) <= width and 0 <= sum(ys) / len(ys) <= height):
+            raise RowError(f"the outline of {label} is not inside {image.name} ({width} × {height} pixels)")
+        corners = max(0, min(xs)), max(0, min(ys)), min(width, max(xs)), min(height, max(ys))
+        self.add_box(image, label, corners, place)
+
+    def add_rotated_box(
+        self,
+        image: Annotated,
+        label: str,
+        corners: Sequence[float],
+        degrees: float | None,
+        place: Place,
+        *,
+        about_corner: bool = False,
+    ) -> None:
+        """Clockwise, about its centre (as in CVAT) or its top left corner (as in Label Studio)."""
+        if not degrees or not degrees % 360:
+            return self.add_box(image, label, corners, place)
+        x1, y1, x2, y2 = corners
+        pivot = complex(x1, y1) if about_corner else complex(x1 + x2, y1 + y2) / 2
+        turn = cmath.rect(1, math.radians(degrees))
+        turned = [pivot + (complex(x, y) - pivot) * turn for x in (x1, x2) for y in (y1, y2)]
+        return self.add_outline(image, label, [(point.real, point.imag) for point in turned], place)
+
     def doubt(self, image: Annotated, label: str, place: Place, why: str) -> None:
         image.in_doubt.add(label)
         self.left_out.warn(place, f"{image.name} {why}, so that class is not counted or located in it")
@@ -106,6 +144,7 @@ class Annotations:
         """One set of boxes is taken as complete, in its own images, for every class that it names."""
         for image in images:
             image.searched_for |= self._labels_in_set
+            self._boxed_by_earlier_sets |= {(image.path, key) for key, boxes in image.boxes.items() if boxes}
         self._labels_in_set = set()
 
     def _find(self, names: list[str], beside: Path, place: Place) -> tuple[str, Path]:
@@ -124,6 +163,8 @@ class Annotations:
                     path = finder.path(found[0])
                     name = path.name if Path(found[0]).is_absolute() else found[0]
                     return name, path.parent.resolve() / path.name
+        if advice := self._finders[folders[0]].folders_holding(names[0].replace("\\", "/")):
+            raise RowError(f"the image was not found; add --images {(folders[0] / advice[0]).resolve()}")
         raise RowError(f"image {quoted(names[0])} was not found; name the images' folder with --images")
 
 
@@ -133,3 +174,19 @@ def check_declared_size(image: Annotated, width: float | None, height: float | N
             f"{image.name} is {image.size[0]} × {image.size[1]} pixels when upright, but its boxes were "
             f"drawn on {width:g} × {height:g}; use the image that was annotated"
         )
+
+
+def required_number(cell: object, name: str) -> float:
+    if (value := number(cell, name)) is None:
+        raise RowError(f"{name} lacks a number")
+    return value
+
+
+def around(x: float, y: float, width: float, height: float) -> list[float]:
+    """The corners of a box with that centre."""
+    return [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+
+
+def in_pixels(coordinates: Sequence[float], image: Annotated, whole: float) -> list[float]:
+    """From x, y, x, y, ... in which the image's width and height are each `whole`."""
+    return [value * image.size[index % 2] / whole for index, value in enumerate(coordinates)]

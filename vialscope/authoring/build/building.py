@@ -6,21 +6,23 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from vialscope.authoring.build.annotation_table import read_annotation_table
 from vialscope.authoring.build.annotations import Annotations
 from vialscope.authoring.build.columns import ROLES, Chosen, parse_chosen
-from vialscope.authoring.build.detection_formats import load_coco, read_coco, read_voc
-from vialscope.authoring.build.questions import Builder, Built
+from vialscope.authoring.build.detection_formats import is_coco, read_coco, read_voc
+from vialscope.authoring.build.questions import BuiltTask, QuestionBuilder
+from vialscope.authoring.build.yolo import label_files, read_yolo
 from vialscope.errors import InputError
 from vialscope.tabular.reader import local_table
-from vialscope.tabular.rows import Place, RowError, fold
+from vialscope.tabular.rows import Place, RowError, fold, load_json
 from vialscope.tasks.image_files import IMAGE_SUFFIXES
 from vialscope.tasks.splits import tables_among
 
 
 @dataclass(frozen=True)
-class Outcome:
+class BuildResult:
     path: Path
     categories: Counter[str]
     left_out: list[str]
@@ -35,7 +37,7 @@ def build_tasks(
     columns: Iterable[str] = (),
     questions: Iterable[str] = (),
     seed: int = 0,
-) -> Outcome:
+) -> BuildResult:
     """`columns` and `questions` are FIELD=VALUE pairs, as the flags give them."""
     if images and not images.is_dir():
         raise InputError(f"--images {images} is not a folder")
@@ -45,14 +47,14 @@ def build_tasks(
     fields = {name for image in annotations.images.values() for name in image.values}
     if unknown := wording.keys() - fields - {"counting", "localization"}:
         raise InputError(f"--question {min(unknown)}=...: no image has a value for that field")
-    built = Builder(annotations, seed, wording, named).build()
+    built = QuestionBuilder(annotations, seed, wording, named).build()
     left_out, warnings = annotations.left_out.warnings(most=None), annotations.findings.warnings()
     if not built:
         reasons = [*left_out, *warnings] or ["there are no labels, counts or boxes"]
         raise InputError("\n  ".join(["no question could be built:", *reasons]))
     path = output if output.suffix.lower() == ".jsonl" else output / "tasks.jsonl"
     _write(built, path)
-    return Outcome(path, Counter(task.category for task in built), left_out, warnings)
+    return BuildResult(path, Counter(task.category for task in built), left_out, warnings)
 
 
 def _parse_questions(pairs: Iterable[str]) -> dict[str, str]:
@@ -69,29 +71,46 @@ def _read(sources: list[str], images: Path | None, chosen: Chosen, named: set[st
     annotations = Annotations(images)
     voc: list[Path] = []
     present: set[str] = set()
+    has_yolo = False
     for source in dict.fromkeys(sources):
         path = Path(source).expanduser()
         if path.is_dir():
-            found = [file for file in _files_under(path) if file.suffix.lower() == ".xml"]
-            voc += found
-            if not found:
+            files = _files_under(path)
+            if found := [file for file in files if file.suffix.lower() == ".xml"]:
+                voc += found
+            elif label_files(files):
+                read_yolo(path, files, annotations)
+                has_yolo = True
+            else:
                 _read_class_folders(path, annotations)
             continue
         table = local_table(source)
         if path.suffix.lower() == ".xml":
             voc.append(path)
-        elif path.suffix.lower() == ".json" and (coco := load_coco(path)):
-            read_coco(coco, path, annotations)
+        elif path.suffix.lower() in (".yaml", ".yml"):
+            read_yolo(path.parent, _files_under(path.parent), annotations, path)
+            has_yolo = True
+        elif path.suffix.lower() == ".json" and is_coco(document := _json(path)):
+            read_coco(document, path, annotations)
         else:
             present |= read_annotation_table(table, chosen, named - (ROLES.keys() - {"label"}), annotations)
     read_voc(voc, annotations)
     for name, columns in chosen.items():
         if missing := [column for column in columns if column not in present]:
             raise InputError(f"--column {name}={missing[0]}: no table has that column")
-    annotations.findings.several_files = annotations.left_out.several_files = len(sources) > 1 or bool(voc)
+    annotations.findings.several_files = annotations.left_out.several_files = (
+        len(sources) > 1 or bool(voc) or has_yolo
+    )
     annotations.findings.raise_faults(Path(sources[0]).name if len(sources) == 1 else "the input")
     annotations.warn_of_lookalikes()
     return annotations
+
+
+def _json(file: Path) -> Any:
+    try:
+        return load_json(file.read_text("utf-8-sig"))
+    except ValueError:  # the table reader takes it, or explains
+        return None
 
 
 def _files_under(folder: Path) -> list[Path]:
@@ -108,7 +127,17 @@ def _read_class_folders(folder: Path, into: Annotations) -> None:
         raise InputError(f"name the file that holds the annotations, such as {folder / tables[0]}")
     sorted_in = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES and len(file.parts) > 1]
     if not sorted_in:
-        raise InputError(f"{folder} holds neither Pascal VOC files nor a folder of images for each class")
+        raise InputError(
+            f"{folder} holds no Pascal VOC files, YOLO labels or folder of images for each class"
+        )
+    if splits := {file.parent.name.lower() for file in sorted_in} & {
+        "train",
+        "val",
+        "valid",
+        "test",
+        "images",
+    }:
+        raise InputError(f"{folder} has images in a folder named {min(splits)}, which is no class; move them")
     for number, file in enumerate(sorted_in, 1):
         place = Place(folder.name, "image", number)
         try:
@@ -119,7 +148,7 @@ def _read_class_folders(folder: Path, into: Annotations) -> None:
             image.values["label"][into.key("label", file.parent.name.replace("_", " "))] = place
 
 
-def _write(built: list[Built], path: Path) -> None:
+def _write(built: list[BuiltTask], path: Path) -> None:
     folder = path.resolve().parent
     lines = []
     for task in built:

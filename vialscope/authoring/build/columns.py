@@ -12,16 +12,22 @@ from vialscope.tasks.known_datasets import IMAGE_COLUMNS
 Chosen = dict[str, list[str]]  # field -> its columns: one, one for each reviewer, or none to leave it unread
 
 CORNERS = ("x1", "y1", "x2", "y2")
+_CENTRES = ("c{}", "{}c", "{}_c", "{}_center", "{}_centre", "{}center", "center_{}", "centre_{}")
 ROLES = {
     "image": (*IMAGE_COLUMNS, "file", "path", "filepath", "img", "image_id"),
     "source": ("source", "dataset", "data_set"),
     "label": ("label", "class", "class_name", "label_name", "object", "category"),
     "count": ("count", "counts"),
     "box": ("box",),
-    "x1": ("x1", "x_1", "xmin", "x_min", "left", "bbox_x", "x"),
-    "y1": ("y1", "y_1", "ymin", "y_min", "top", "bbox_y", "y"),
+    "x1": ("x1", "x_1", "xmin", "x_min", "left", "bbox_x", "bx"),
+    "y1": ("y1", "y_1", "ymin", "y_min", "top", "bbox_y", "by"),
     "x2": ("x2", "x_2", "xmax", "x_max", "right"),
     "y2": ("y2", "y_2", "ymax", "y_max", "bottom"),
+    "cx": tuple(name.format("x") for name in _CENTRES),
+    "cy": tuple(name.format("y") for name in _CENTRES),
+    "x": ("x",),  # a corner or a centre
+    "y": ("y",),
+    "rotation": ("rotation", "angle", "theta"),
     "width": ("bbox_width", "w", "width"),
     "height": ("bbox_height", "h", "height"),
 }
@@ -34,7 +40,7 @@ _COUNT_OF = re.compile(r"(.+)_count|(?:count_of|count|number_of|num|n)_(.+)")
 
 
 @dataclass(frozen=True)
-class Columns:
+class AnnotationColumns:
     roles: dict[str, list[str]]  # by the names in ROLES
     counts: dict[str, list[str]]  # by the label that is counted
     others: dict[str, list[str]]  # by the field that could be asked about
@@ -53,7 +59,7 @@ def parse_chosen(pairs: Iterable[str]) -> Chosen:
     return chosen
 
 
-def sort_columns(present: list[str], chosen: Chosen) -> Columns:
+def sort_columns(present: list[str], chosen: Chosen) -> AnnotationColumns:
     given = {name: columns for name, columns in chosen.items() if columns and set(columns) <= set(present)}
     taken = {column for columns in given.values() for column in columns}
     free = [column for column in present if column not in taken]
@@ -69,7 +75,7 @@ def sort_columns(present: list[str], chosen: Chosen) -> Columns:
     for name in list(fields):
         if counted := _COUNT_OF.fullmatch(name):
             counts[(counted[1] or counted[2]).replace("_", " ")] = fields.pop(name)
-    return Columns(roles, counts, fields, reviewers if len(reviewers) > 1 else [])
+    return AnnotationColumns(roles, counts, fields, reviewers if len(reviewers) > 1 else [])
 
 
 def _by_field(columns: list[str]) -> dict[str, list[str]]:

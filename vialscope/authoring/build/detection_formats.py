@@ -1,5 +1,6 @@
 """Boxes in Pascal VOC and COCO files."""
 
+import math
 from pathlib import Path, PureWindowsPath
 from typing import Any
 from xml.etree import ElementTree
@@ -8,11 +9,13 @@ from vialscope.authoring.build.annotations import (
     UNNAMED,
     Annotated,
     Annotations,
+    around,
     check_declared_size,
+    required_number,
 )
 from vialscope.errors import InputError
 from vialscope.tabular.cells import number, text
-from vialscope.tabular.rows import Place, RowError, load_json
+from vialscope.tabular.rows import Place, RowError
 
 
 def read_voc(files: list[Path], into: Annotations) -> None:
@@ -39,21 +42,28 @@ def read_voc(files: list[Path], into: Annotations) -> None:
         for position, item in enumerate(root.findall("object"), 1):
             place = Place(file.name, "object", position)
             try:
-                corners = [_needed(item.findtext(f"bndbox/{c}"), c) for c in ("xmin", "ymin", "xmax", "ymax")]
-                into.add_box(image, text(item.findtext("name"), "name") or UNNAMED, corners, place)
+                label = text(item.findtext("name"), "name") or UNNAMED
+                into.add_rotated_box(image, label, *_voc_box(item), place)
             except RowError as error:
                 into.findings.fault(place, str(error))
     into.end_set(images.values())
 
 
-def load_coco(file: Path) -> dict[str, Any] | None:
-    """None where the JSON file is something else, which the table reader then takes or explains."""
-    try:
-        document = load_json(file.read_text("utf-8-sig"))
-    except ValueError:
-        return None
-    is_coco = isinstance(document, dict) and {"images", "annotations"} <= document.keys()
-    return document if is_coco else None
+def _voc_box(item: ElementTree.Element) -> tuple[list[float], float | None]:
+    """Its corners and its rotation, which roLabelImg and CVAT each add in their own way."""
+
+    def numbers(parent: str, *names: str) -> list[float]:
+        return [required_number(item.findtext(f"{parent}/{name}"), name) for name in names]
+
+    if item.find("robndbox") is not None:
+        x, y, width, height, radians = numbers("robndbox", "cx", "cy", "w", "h", "angle")
+        return around(x, y, width, height), math.degrees(radians)
+    rotation = item.findtext("attributes/attribute[name='rotation']/value") or item.findtext(".//rotation")
+    return numbers("bndbox", "xmin", "ymin", "xmax", "ymax"), number(rotation, "rotation")
+
+
+def is_coco(document: Any) -> bool:
+    return isinstance(document, dict) and {"images", "annotations"} <= document.keys()
 
 
 def read_coco(document: dict[str, Any], file: Path, into: Annotations) -> None:
@@ -62,7 +72,10 @@ def read_coco(document: dict[str, Any], file: Path, into: Annotations) -> None:
         if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
             raise InputError(f"{file.name} is not a COCO file: its {name} are not a list of objects")
     labels = {str(category.get("id")): category.get("name") for category in sections["categories"]}
+    if len(labels) < len({(str(one.get("id")), str(one.get("name"))) for one in sections["categories"]}):
+        raise InputError(f"{file.name} has two categories with one id; give each its own")
     images: dict[str, Annotated | None] = {}
+    ids: dict[Path, str] = {}
     for position, record in enumerate(sections["images"], 1):
         place, key = Place(file.name, "image", position), str(record.get("id"))
         try:
@@ -72,6 +85,11 @@ def read_coco(document: dict[str, Any], file: Path, into: Annotations) -> None:
             if not (file_name := text(record.get("file_name"), "file_name")):
                 raise RowError("has no file_name")
             image = into.image([file_name], file, place)
+            if (earlier := ids.setdefault(image.path, key)) != key:
+                raise RowError(
+                    f"the images with ids {earlier} and {key} are both the file {image.name}, so their boxes "
+                    "would be added up; give each its own file_name"
+                )
             check_declared_size(image, *(number(record.get(side), side) for side in ("width", "height")))
             image.source = text(record.get("source"), "source") or image.source
             images[key] = image
@@ -99,16 +117,12 @@ def _add_coco_box(
         raise RowError(f"category_id {record.get('category_id')} has no name among the categories")
     if not isinstance(box := record.get("bbox"), list) or len(box) != 4:
         raise RowError("bbox is not [x, y, width, height]")
-    x, y, width, height = (_needed(value, "bbox") for value in box)
+    x, y, width, height = (required_number(value, "bbox") for value in box)
     if (image := images[key]) is None:  # its fault is already listed
         return
     if text(record.get("iscrowd"), "iscrowd") in ("1", "true"):
         into.doubt(image, into.key("", label), place, f"has a crowd of {label} in one box")
     else:
-        into.add_box(image, label, (x, y, x + width, y + height), place)
-
-
-def _needed(cell: Any, name: str) -> float:
-    if (value := number(cell, name)) is None:
-        raise RowError(f"{name} lacks a number")
-    return value
+        attributes = record["attributes"] if isinstance(record.get("attributes"), dict) else {}
+        rotation = number(attributes.get("rotation", record.get("rotation")), "rotation")
+        into.add_rotated_box(image, label, (x, y, x + width, y + height), rotation, place)

@@ -17,7 +17,7 @@ from vialscope.tasks.answers import box_text, read_box
 
 
 @dataclass(frozen=True)
-class Built:
+class BuiltTask:
     image: Annotated
     domain: str
     category: str
@@ -30,7 +30,7 @@ class Built:
 
 
 @dataclass
-class Builder:
+class QuestionBuilder:
     annotations: Annotations
     seed: int
     questions: Mapping[str, str]  # the user's wording, by field, `counting` or `localization`
@@ -38,7 +38,7 @@ class Builder:
     # Images, by what they get no question on.
     _skipped: Counter[str] = dataclasses.field(default_factory=Counter)
 
-    def build(self) -> list[Built]:
+    def build(self) -> list[BuiltTask]:
         """The result depends on the seed and the annotations, not on the order of their rows."""
         images = sorted(self.annotations.images.values(), key=lambda image: (image.name, image.path))
         fields = sorted({name for image in images for name in image.values})
@@ -55,16 +55,18 @@ class Builder:
     def _rng(self, *about: str) -> random.Random:
         return random.Random("\0".join([str(self.seed), *about]))
 
-    def _recognition(self, field: str, images: list[Annotated]) -> Iterator[Built]:
+    def _recognition(self, field: str, images: list[Annotated]) -> Iterator[BuiltTask]:
         written = {key for image in images for key in image.values.get(field, ())}
         parts = {key: _parts(key, written) for key in written}
         keys = sorted(key for key in written if parts[key] == [key])
         values = {key: self.annotations.spelling(field, key) for key in keys}
         name = field.replace("_", " ")
         if len(keys) < (2 if field in self.named else OPTIONS):
-            mend = f"; to ask with fewer options, add --column {field}=NAME" if len(keys) > 1 else ""
+            advice = f"; to ask with fewer options, add --column {field}=NAME" if len(keys) > 1 else ""
             listed = ", ".join(values.values())
-            self.annotations.left_out.warn(None, f"{name}: too few values for four options ({listed}){mend}")
+            self.annotations.left_out.warn(
+                None, f"{name}: too few values for four options ({listed}){advice}"
+            )
             return
         other = wording.UNNAMED_FIELD if field == "label" else wording.OTHER_FIELD
         question = (self.questions.get(field) or wording.RECOGNITION.get(field, other)).replace(
@@ -80,9 +82,9 @@ class Builder:
                 (right,) = own
                 rest = [values[key] for key in keys if key != right]
                 wrong = self._rng(image.name, field).sample(rest, min(OPTIONS - 1, len(rest)))
-                yield Built(image, "recognition", name, question, values[right], choices=tuple(wrong))
+                yield BuiltTask(image, "recognition", name, question, values[right], choices=tuple(wrong))
 
-    def _about_objects(self, image: Annotated, key: str) -> Iterator[Built]:
+    def _about_objects(self, image: Annotated, key: str) -> Iterator[BuiltTask]:
         label, boxes = self.annotations.spelling("", key), image.boxes.get(key, [])
         stated = image.counts.get(key, {})
         counts = {*stated, *([len(boxes)] if key in image.searched_for else [])}
@@ -95,7 +97,7 @@ class Builder:
             return
         (count,) = counts
         question = self.questions.get("counting", wording.COUNTING).replace("{label}", label)
-        direct = Built(image, "counting", "counting (direct)", question, str(count), "count", label=label)
+        direct = BuiltTask(image, "counting", "counting (direct)", question, str(count), "count", label=label)
         wrong = tuple(map(str, near_counts(count, self._rng(image.name, key, "counting"))))
         yield direct
         yield replace(direct, category="counting (choice)", kind="choice", choices=wrong)
@@ -104,15 +106,15 @@ class Builder:
         elif boxes:
             self._skipped[f"from localization of {label}: more than one, so no single right box"] += 1
 
-    def _localization(self, image: Annotated, key: str, label: str) -> Built:
+    def _localization(self, image: Annotated, key: str, label: str) -> BuiltTask:
         (box,) = image.boxes[key]
         asked = self.questions.get("localization", wording.LOCALIZATION).replace("{label}", label)
         question = f"{asked} {wording.BOX_CONVENTION.format(*image.size)}"
-        return Built(
+        return BuiltTask(
             image, "localization", "localization (direct)", question, box_text(box), "box", label=label
         )
 
-    def _box_choices(self, label: str, direct: list[Built]) -> Iterator[Built]:
+    def _box_choices(self, label: str, direct: list[BuiltTask]) -> Iterator[BuiltTask]:
         layouts = [
             box_layouts(read_box(task.answer), task.image.size, self._rng(task.image.name, label, "boxes"))
             for task in direct
@@ -126,7 +128,7 @@ class Builder:
                 why = "its place gives it away" if layouts[index] else "no room for three other boxes"
                 self._skipped[f"from localization (choice) of {label}: {why}"] += 1
 
-    def _place_right_options(self, built: list[Built]) -> list[Built]:
+    def _place_right_options(self, built: list[BuiltTask]) -> list[BuiltTask]:
         """Deals the positions out in turn, so they are even in each category, and for each answer in it."""
         groups = defaultdict(list)
         for task in built:
@@ -153,12 +155,12 @@ def _parts(value: str, values: Collection[str]) -> list[str]:
     return parts if all(part in values for part in parts) else [value]
 
 
-def _with_ids(built: list[Built]) -> list[Built]:
-    def readable(task: Built) -> str:
+def _with_ids(built: list[BuiltTask]) -> list[BuiltTask]:
+    def readable(task: BuiltTask) -> str:
         words = [str(PurePosixPath(task.image.name).with_suffix("")), task.label or "", task.category]
         return re.sub(r"[^\w.]+", "-", " ".join(words)).strip("-.")
 
-    def distinct(task: Built) -> str:
+    def distinct(task: BuiltTask) -> str:
         about = [
             task.image.name,
             task.image.path.parent.name,

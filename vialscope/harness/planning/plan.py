@@ -1,6 +1,5 @@
 """From an experiment to its tasks, its arms and the order of its attempts. Nothing here costs money."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,13 +10,13 @@ from vialscope.errors import InputError
 from vialscope.formatting import counted
 from vialscope.harness.planning.experiment import Experiment, ModelEntry
 from vialscope.harness.planning.selection import select_tasks
-from vialscope.harness.planning.variants import VARIANTS, PresentedTask, present
+from vialscope.harness.planning.task_matching import read_for_run, read_pool
+from vialscope.harness.planning.variants import VARIANTS, PresentedTask, VariantSettings, present
 from vialscope.models.spec import ModelSpec
 from vialscope.prompts import Prompts
 from vialscope.records import STAND_IN, Arm, Task
 from vialscope.store.blobs import Blobs, digest_of
-from vialscope.tasks.reading import read_tasks
-from vialscope.terminal import printable
+from vialscope.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,8 @@ class PlannedAttempt:
 class Plan:
     experiment: Experiment
     origin: str
-    tasks: list[Task]
+    tasks: list[Task]  # those selected
+    all_tasks: list[Task]
     arms: list[ArmPlan]
     prompts: Prompts
     blobs: Blobs  # the tasks' images and the prompts, until the run folder takes them
@@ -87,7 +87,10 @@ class Plan:
                     yield PlannedAttempt(arm_plan, task, rollout)
 
 
-def make_plan(experiment: Experiment, blobs: Blobs, progress: Callable[[str], None]) -> Plan:
+def make_plan(
+    experiment: Experiment, store: Store | None, blobs: Blobs, progress: Callable[[str], None]
+) -> Plan:
+    """`store` is the run that it goes on with, if any."""
     if experiment.tasks is None:
         raise InputError('the experiment names no tasks; add a line such as tasks = "tasks.jsonl"')
     pairs = _pair_models_with_agents(experiment)
@@ -96,25 +99,31 @@ def make_plan(experiment: Experiment, blobs: Blobs, progress: Callable[[str], No
         raise InputError(f"there is no variant {unknown.pop()!r}; the variants are {', '.join(VARIANTS)}")
     prompts = Prompts(experiment.prompts)
 
-    task_set = read_tasks(experiment.tasks, blobs, columns=experiment.columns, progress=progress)
+    task_set = read_for_run(experiment.tasks, experiment, store, blobs, progress)
     tasks = select_tasks(task_set.tasks, experiment)
-    settings, pool = experiment.variant_settings, task_set.tasks
+    setups = [arm.setup.get("variant_settings") for arm in store.arms().values()] if store else []
+    recorded = [VariantSettings.model_validate(setup) for setup in setups if setup]
+    settings, pool, pool_digest = experiment.variant_settings, task_set.tasks, None
+    if settings.exclude_same_source is None and any(one.exclude_same_source is False for one in recorded):
+        settings = settings.replace(exclude_same_source=False)  # the default of format 1
+    # The run's own set may grow. A pool of its own is a condition of the arm, known by what it holds.
     if settings.pool and len(variants) > 1:
-        pool = read_tasks(settings.pool, blobs, columns=experiment.columns, progress=progress).tasks
+        pool, pool_digest = read_pool(
+            settings.pool, experiment, {one.pool for one in recorded}, blobs, progress
+        )
     presented = {variant: present(variant, tasks, pool, blobs, settings, progress) for variant in variants}
 
-    # The run's own set may grow. A pool of its own is a condition of the arm, known by what it holds.
-    held = [(task.id, task.question, task.answer, [image.original for image in task.images]) for task in pool]
-    pool_digest = digest_of(json.dumps(held).encode())[:12] if settings.pool else None
+    # The pool's path is this machine's business; each attempt records the example that it got.
+    settings = settings.replace(pool=pool_digest)
     arms = [
-        _plan_arm(experiment, model, agent, variant, presented[variant], pool_digest, prompts, blobs)
+        _plan_arm(experiment, model, agent, variant, presented[variant], settings, prompts, blobs)
         for model, agent in pairs
         for variant in variants
     ]
     for name, count in Counter(arm_plan.arm.name for arm_plan in arms).items():
         if count > 1:
             raise InputError(f"{count} arms would be named {name}; give each its own name")
-    return Plan(experiment, printable(task_set.origin), tasks, arms, prompts, blobs, task_set.warnings)
+    return Plan(experiment, task_set.origin, tasks, task_set.tasks, arms, prompts, blobs, task_set.warnings)
 
 
 def _pair_models_with_agents(experiment: Experiment) -> list[tuple[ModelEntry, AgentChoice]]:
@@ -143,7 +152,7 @@ def _plan_arm(
     agent: AgentChoice,
     variant: str,
     presented: Mapping[str, PresentedTask],
-    pool_digest: str | None,
+    variant_settings: VariantSettings,
     prompts: Prompts,
     blobs: Blobs,
 ) -> ArmPlan:
@@ -158,9 +167,7 @@ def _plan_arm(
     if model.image_detail:
         setup["image_detail"] = model.image_detail
     if demonstrates or any(one.images_from for one in presented.values()):
-        settings = experiment.variant_settings
-        # The pool's path is this machine's business; each attempt records the example that it got.
-        setup["variant_settings"] = settings.model_dump(mode="json") | {"pool": pool_digest}
+        setup["variant_settings"] = variant_settings.model_dump(mode="json")
     arm = Arm(
         name=model.arm_names.get(agent.name, f"{model.label}:{agent.name}")
         + ("" if variant == "base" else f"+{variant}"),

@@ -6,22 +6,23 @@ from typing import Any
 
 from vialscope.errors import InputError
 from vialscope.harness.planning.plan import Plan, PlannedAttempt
-from vialscope.records import Arm, Attempt, Task, TaskImage
+from vialscope.harness.planning.task_matching import task_changes
+from vialscope.records import Arm, Attempt, TaskImage
 from vialscope.store.store import Store
+from vialscope.tasks.identity import TaskChange
 
 _MOST_CHANGES_LISTED = 20
 
 
 def refuse_changes(store: Store, plan: Plan) -> None:
     """Attempts made under different conditions must never be pooled under one name."""
-    arms, tasks = store.arms(), store.tasks()
+    arms = store.arms()
     changes = [
         change for arm_plan in plan.arms if arm_plan.arm.name in arms
         for change in _arm_changes(arms[arm_plan.arm.name], arm_plan.arm)
     ]  # fmt: skip
-    changes += [
-        change for task in plan.tasks if task.id in tasks for change in _task_changes(tasks[task.id], task)
-    ]
+    for change in task_changes(store, plan.all_tasks, plan.blobs, plan.origin):
+        changes += _task_changes(change, plan.origin)
     changes += [*_label_clashes(arms, plan), *_sandbox_changes(store, plan)]
     if changes:
         listed = [f"  {change}" for change in changes[:_MOST_CHANGES_LISTED]]
@@ -81,15 +82,17 @@ def _arm_changes(old: Arm, new: Arm) -> Iterator[str]:
             yield f"arm {old.name}: {name} was {before}, and is now {after}"
 
 
-def _task_changes(old: Task, new: Task) -> Iterator[str]:
-    for name, before, after in _differences(
-        old.model_dump(exclude={"images"}), new.model_dump(exclude={"images"})
-    ):
-        yield f"task {old.id}: {name} was {before}, and is now {after}"
-    if [(image.original, image.page) for image in old.images] != [
-        (image.original, image.page) for image in new.images
-    ]:
-        yield f"task {old.id}: its images have changed"
+def _task_changes(change: TaskChange, origin: str) -> Iterator[str]:
+    old, new = change.stored, change.current
+    if old and not new:
+        yield f"task {old.id} ({_brief(old.question)}) is no longer in {origin}"
+    elif old and new:
+        for name in change.fields:
+            if name == "images":
+                yield f"task {old.id}: its images have changed"
+            else:
+                before, after = (_brief(getattr(task, name)) for task in (old, new))
+                yield f"task {old.id}: {name} was {before}, and is now {after}"
 
 
 def _label_clashes(arms: dict[str, Arm], plan: Plan) -> list[str]:

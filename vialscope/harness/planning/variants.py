@@ -1,5 +1,6 @@
 """What each variant puts before the model in place of the plain question. The agents word it."""
 
+import itertools
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -25,7 +26,7 @@ Embedder = Callable[[str, Sequence[str], Blobs, Progress], Mapping[str, Vectors]
 class VariantSettings(Record):
     pool: str | None = None  # a TASKS source; default: the run's own set
     embedding_model: str = DEFAULT_MODEL
-    exclude_same_source: bool = False
+    exclude_same_source: bool | None = None  # None: wherever the pool has another source
     seed: int = 0
 
 
@@ -84,7 +85,8 @@ class _Partners:
 
         self._pool, self._progress = pool, progress
         self._duplicates = Duplicates(blobs)
-        self.other_source_only = settings.exclude_same_source
+        self.other_source_only = bool(settings.exclude_same_source)
+        self._prefers_other_source = settings.exclude_same_source is not False
         unsourced = {task.id: task for task in (*tasks, *pool) if not task.source}
         if self.other_source_only and unsourced:
             raise InputError(
@@ -106,8 +108,10 @@ class _Partners:
             sources = np.array([task.source for task in pool], dtype=object)
             everyone = np.ones(len(pool), bool)
             for query, scores in zip(queries, rank(queries, pool), strict=True):
-                eligible = sources != query.source if self.other_source_only else everyone
-                for index in best_first(scores, eligible):
+                # An example from the same specimen or paper can give the answer away.
+                others = sources != query.source if query.source and self._prefers_other_source else everyone
+                last_resort = best_first(scores, ~others) if not self.other_source_only else ()
+                for index in itertools.chain(best_first(scores, others), last_resort):
                     if not self._duplicates.share_an_image(query, pool[index]):
                         found[query.id] = (pool[index], float(scores[index]))
                         break

@@ -54,7 +54,8 @@ def run_experiment(experiment: Experiment) -> FatalError | None:
 def checked_plan(experiment: Experiment, progress: Progress) -> Iterator[Plan]:
     """The plan, checked against the run folder and the prices. It writes nothing that lasts."""
     with tempfile.TemporaryDirectory(prefix="vialscope-tasks-") as folder:
-        plan = make_plan(experiment, Blobs(Path(folder)), progress.note)
+        with earlier_run(experiment) as store:
+            plan = make_plan(experiment, store, Blobs(Path(folder)), progress.note)
         for warning in plan.warnings:
             progress.warn(warning)
         backends = backends_for(plan).values()

@@ -7,6 +7,7 @@ import pyarrow.parquet
 import pytest
 
 from tests.support.hub import parquet_bytes, vials_row
+from tests.support.task_files import widths
 
 
 @pytest.fixture
@@ -19,10 +20,6 @@ def encoded(png):
     return lambda width: base64.b64encode(png(width)).decode()
 
 
-def widths(task):
-    return [image.rendered.width for image in task.images]
-
-
 @pytest.mark.parametrize(("blank", "lower", "upper"), [(float("nan"), 48.0, 52.0), ("nan", "48", "52")])
 def test_vials(read, png, blank, lower, upper):
     images = {"one.PNG": png(50), "two.jpeg": png(51, kind="WEBP")}
@@ -33,7 +30,7 @@ def test_vials(read, png, blank, lower, upper):
     ]
     found = read("test.parquet", parquet_bytes(rows))
     one, two, three = found.tasks
-    assert (found.shape, found.warnings) == ("VIALS", [])
+    assert (found.dataset, found.warnings) == ("VIALS", [])
     assert (one.id, one.question, one.answer, one.domain) == ("u1", "Is A > B?", "A > B", "Blotting")
     assert [(image.name, image.suffix) for image in one.images] == [
         ("one.PNG", ".png"),

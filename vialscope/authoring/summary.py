@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
 from vialscope.records import Task
-from vialscope.tasks.checks import fingerprint
+from vialscope.tasks.identity import fingerprint
 
 _ENOUGH_TO_JUDGE = 10  # tasks; balance means little in fewer
 _LOPSIDED = 0.2  # above an even share
@@ -15,7 +15,7 @@ _SURPRISE = 3  # standard deviations
 
 
 @dataclass(frozen=True)
-class Group:
+class AnswerBalance:
     name: str
     tasks: int
     distinct_answers: int
@@ -24,35 +24,35 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Summary:
+class TaskSummary:
     tasks: int
     kinds: Counter[str]
     with_range: int
-    domains: list[Group]
-    categories: list[Group]
+    domains: list[AnswerBalance]
+    categories: list[AnswerBalance]
     formats: Counter[str]  # of the distinct files
-    sizes: list[tuple[int, int]]  # of the distinct pictures, by area
+    sizes: list[tuple[int, int]]  # of the distinct images, by area
     most_images: int  # in one task
     conversions: Counter[str]
-    shared_images: int  # pictures that several tasks show
-    same_file_names: list[list[str]]  # one file under several names
+    shared_images: int  # images that several tasks show
+    same_file_names: list[list[str]]  # one image under several names
     duplicates: list[list[str]]  # ids of tasks with the same question and images
     positions: Counter[str]  # the right option's letter
     doubts: list[str]
 
 
-def summarise(tasks: list[Task]) -> Summary:
-    images = {(image.original, image.page): image for task in tasks for image in task.images}
-    uses = Counter(key for task in tasks for key in {(image.original, image.page) for image in task.images})
+def summarise(tasks: list[Task]) -> TaskSummary:
+    images = {image.identity: image for task in tasks for image in task.images}
+    uses = Counter(key for task in tasks for key in {image.identity for image in task.images})
     names = defaultdict(set)
     for task in tasks:
         for image in task.images:
-            names[image.original].add(image.name.partition("#")[0])
+            names[image.identity].add(image.name.partition("#")[0])
     choices = [task for task in tasks if task.kind == "choice"]
     positions = Counter(string.ascii_uppercase[task.choices.index(task.answer)] for task in choices)
     domains = _groups(tasks, lambda task: task.domain or "(none)")
     categories = _groups([task for task in tasks if task.category], lambda task: task.category)
-    return Summary(
+    return TaskSummary(
         tasks=len(tasks),
         kinds=Counter(task.kind for task in tasks),
         with_range=sum(task.lower is not None or task.upper is not None for task in tasks),
@@ -68,8 +68,8 @@ def summarise(tasks: list[Task]) -> Summary:
             if not note.startswith(("page ", "channel "))
         ),
         shared_images=sum(count > 1 for count in uses.values()),
-        same_file_names=[sorted(alike) for alike in names.values() if len(alike) > 1],
-        duplicates=[[task.id for task in twins] for twins in _by(tasks, fingerprint).values() if twins[1:]],
+        same_file_names=sorted(map(sorted, {frozenset(alike) for alike in names.values() if len(alike) > 1})),
+        duplicates=[[task.id for task in alike] for alike in _by(tasks, fingerprint).values() if alike[1:]],
         positions=positions,
         doubts=[
             *_lopsided_answers(categories or domains),
@@ -87,15 +87,15 @@ def _by(tasks: list[Task], key: Callable[[Task], Hashable]) -> dict[Hashable, li
     return groups
 
 
-def _groups(tasks: list[Task], key: Callable[[Task], Hashable]) -> list[Group]:
+def _groups(tasks: list[Task], key: Callable[[Task], Hashable]) -> list[AnswerBalance]:
     groups = []
     for name, members in _by(tasks, key).items():
         answers = Counter(task.answer for task in members)
-        groups.append(Group(str(name), len(members), len(answers), *answers.most_common(1)[0]))
+        groups.append(AnswerBalance(str(name), len(members), len(answers), *answers.most_common(1)[0]))
     return sorted(groups, key=lambda group: (-group.tasks, group.name))
 
 
-def _lopsided_answers(groups: list[Group]) -> Iterable[str]:
+def _lopsided_answers(groups: list[AnswerBalance]) -> Iterable[str]:
     for group in groups:
         share = group.commonest_count / group.tasks
         if group.tasks >= _ENOUGH_TO_JUDGE and share >= 1 / max(2, group.distinct_answers) + _LOPSIDED:
@@ -112,7 +112,7 @@ def _lopsided_positions(choices: list[Task], positions: Counter[str]) -> Iterabl
             yield f"the right option is {letter} in {count / len(choices):.0%} of the choice tasks"
 
 
-def _spellings(field: str, groups: list[Group]) -> Iterable[str]:
+def _spellings(field: str, groups: list[AnswerBalance]) -> Iterable[str]:
     alike = defaultdict(list)
     for group in groups:
         alike["".join(filter(str.isalnum, group.name.casefold()))].append(repr(group.name))

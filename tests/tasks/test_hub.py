@@ -81,7 +81,7 @@ def test_a_hub_table_cannot_name_a_file_of_this_machine(hub, folder, questions):
         ("hf://lab/closed", "gated"),
     ],
 )
-def test_refusals_name_the_mend(hub, table, questions, address, cause):
+def test_refusals_name_the_fix(hub, table, questions, address, cause):
     hub.publish("lab/set", {f"{name}.parquet": table(name) for name in ("a/train", "a/val", "b/test")})
     hub.publish("lab/closed", {"test.parquet": table("Q?")})
     hub.gated.add("lab/closed")
@@ -96,3 +96,18 @@ def test_a_hub_that_does_not_answer(hub, questions):
         InputError, match=f"hf download --repo-type dataset {VIALS_ID} --revision {VIALS_COMMIT}"
     ):
         questions("vials")
+
+
+def test_a_large_set_is_listed_whole_though_the_hub_names_only_its_first_files(hub, png, questions):
+    files = {f"images/{number}.png": png(40 + number) for number in range(12)}
+    hub.publish("lab/set", files | {"metadata.csv": b"file_name,question,answer\nimages/11.png,Q?,4\n"})
+    assert questions("hf://lab/set") == ["Q?"]
+
+
+def test_paths_from_the_root_in_any_letter_case_or_else_the_folder_is_named(hub, png, questions):
+    rows = "image,question,answer\n{},Q?,4\n".format
+    hub.publish("lab/root", {"data/test.csv": rows("images/1.png").encode(), "Images/1.png": png()})
+    hub.publish("lab/bare", {"data/test.csv": rows("1.png").encode(), "Images/1.png": png()})
+    assert questions("hf://lab/root") == ["Q?"]
+    with pytest.raises(InputError, match="but is from Images"):
+        questions("hf://lab/bare")

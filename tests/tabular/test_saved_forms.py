@@ -4,6 +4,8 @@ import csv
 import datetime
 import io
 import json
+import subprocess
+import sys
 
 import openpyxl
 import pytest
@@ -119,6 +121,10 @@ REFUSED = {
     "windows-1252.jsonl": ('{"question": "µ"}'.encode("cp1252"), "not UTF-8"),
     "thousands.csv": (SHORT + 'a.png,Q,4,1,"1,200"', "line 2: upper '1,200' could be 1200 or 1.2;"),
     "points.csv": (SHORT.replace(",", ";") + "a.png;Q;4;1;1.234", "could be 1234 or 1.2340;"),
+    "short.csv": ("image,question,domain,answer,category\na.png,Q,7,count", "line 2: has fewer cells"),
+    "short-of-notes.tsv": ("image\tquestion\tanswer\tnotes\na.png\tQ\tcheck", "line 2: has fewer cells"),
+    "condition.xlsx": (workbook(edit=cell("D2", 1, '[=1]"Yes";"No"')), "its format shows something else"),
+    "split-digits.xlsx": (workbook(edit=cell("D2", 34, "0-0")), "its format shows something else"),
     "bare-comma.csv": (SHORT + "a.png,Q,4,1,5,9,5", "line 2: has more cells"),
     "shifted.csv": (
         "image,question,answer,tags\na.png,Q,4,\na.png,Well, how many?,4,",
@@ -183,10 +189,9 @@ def test_two_sheets_of_tasks_need_a_choice(read, refusal):
     assert [task.id for task in read("t.xlsx#final").tasks] == ["05"]
 
 
-def test_rows_that_may_have_slipped_are_warned_of(read):
-    warnings = read("t.csv", "a.png,Sorted up,4,,\n" + SHORT + "a.png,Q,4\n").warnings
+def test_a_row_above_the_header_is_warned_of(read):
+    warnings = read("t.csv", "a.png,Sorted up,4,,\n" + SHORT + "a.png,Q,4,,\n").warnings
     assert warnings[0].startswith("line 1: stands above the header")
-    assert warnings[1].startswith("line 3: has fewer cells")
 
 
 def test_formatting_that_changes_an_answer_is_not_dropped(read, refusal, folder):
@@ -202,3 +207,43 @@ def test_formatting_that_changes_an_answer_is_not_dropped(read, refusal, folder)
     assert "row 2: answer is partly struck through" in refusal(
         save(TextBlock(InlineFont(strike=True), "4"), "5")
     )
+
+
+@pytest.mark.parametrize(
+    ("value", "number_format", "shown"),
+    [
+        (1500, '0.0, "kb"', "1.5 kb"),
+        (2_500_000, "0.0,,\\ \\M\\b", "2.5 Mb"),
+        (1, '"Yes";;"No"', "Yes"),
+        (0, '"Yes";;"No"', "No"),
+        (-1, '"up";"down";"same"', "down"),
+        (3, '"Lane "0', "Lane 3"),
+        (55, 'General" kDa"', "55 kDa"),
+        (5, '0"%"', "5%"),
+        (-4, '0 "°C"', "-4 °C"),
+        (-1200, "#,##0;[Red](#,##0)", "-1200"),
+        (0, '_(* #,##0_);_(* \\(#,##0\\);_(* "-"??_);_(@_)', "0"),
+        (2e6, "0.00E+00", "2000000"),
+        (7, "@", "7"),
+    ],
+)
+def test_a_workbook_s_answer_is_what_its_cell_shows(read, value, number_format, shown):
+    assert read("t.xlsx", workbook(edit=cell("D4", value, number_format))).tasks[2].answer == shown
+
+
+def test_a_bound_is_read_in_the_unit_that_it_shows(read):
+    assert read("t.xlsx", workbook(edit=cell("F2", 9500, '0.0, "kb"'))).tasks[0].upper == 9.5
+
+
+def test_a_long_cell_is_read_without_a_change_to_the_host_s_limit(folder):
+    (folder / "t.csv").write_text("a,b\n1," + "x" * 200_000)
+    script = (
+        "import csv, sys; before = csv.field_size_limit()\n"
+        "from vialscope.tabular.reader import Findings, local_table, read_rows\n"
+        "(row,) = read_rows(local_table(sys.argv[1]), ['a'], Findings())\n"
+        "print(len(row.cells['b']), csv.field_size_limit() == before)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, folder / "t.csv"]).split() == [
+        b"200000",
+        b"True",
+    ]

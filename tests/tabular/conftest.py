@@ -1,0 +1,1 @@
+from tests.support.task_files import blobs, folder, png, read, refusal  # noqa: F401

@@ -1,0 +1,70 @@
+import pytest
+
+from tests.support.task_files import jsonl, table
+from vialscope.authoring.task_file import task_line
+
+
+@pytest.mark.parametrize(
+    ("written", "accepted"),
+    [
+        (["EcoRI", "Eco RI", "EcoRI"], ("EcoRI", "Eco RI")),
+        ("['EcoRI', 'Eco RI']", ("EcoRI", "Eco RI")),
+        ("[np.str_('3'), np.str_('three')]", ("3", "three")),
+        ("['EcoRI']", ("EcoRI",)),
+        (["0|1"], ("0|1",)),
+        (["0,4"], ("0,4",)),
+        ("[3, 7]", ("[3, 7]",)),
+        ("(A,(B,C))", ("(A,(B,C))",)),
+        ("[Ca2+]", ("[Ca2+]",)),
+    ],
+)
+def test_a_list_of_texts_is_a_list_of_accepted_answers(read, written, accepted):
+    (task,) = read("t.jsonl", jsonl({"answer": written})).tasks
+    assert task.accepted_answers == accepted
+    assert read("again.jsonl", task_line(task)).tasks == [task]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"answer": "EcoRI | Eco RI"}, "could be one answer or several"),
+        ({"answer": "['A', 'B']", "choices": "x|y|z"}, "a choice has one"),
+        ({"answer": "['3', '4']", "kind": "count"}, "give lower and upper"),
+        *(({"answer": date}, "is a date") for date in ("2-Sep", "Mar-01", "02. Okt", "3/4/2026")),
+        *(({"answer": error}, "is the Excel error") for error in ("#NAME?", "#DIV/0!", "#WERT!", "#N/A")),
+        ({"answer": "A", "A": "TP53", "B": "1-Mar"}, "a choice '1-Mar' is a date"),
+        ({"question": "#NAME?"}, "question is the Excel error"),
+    ],
+)
+def test_doubtful_answers_are_refused(refusal, change, cause):
+    assert cause in refusal("t.csv", table(change))
+
+
+def test_what_only_looks_like_a_spreadsheet_s_doing_is_kept(read):
+    rows = [{"answer": "Oct-4"}, {"answer": "#3"}, {"answer": "2-Sep", "question": "Which date is written?"}]
+    tasks = read("t.csv", table(*rows, {"answer": '["2-Sep"]'})).tasks
+    assert [task.answer for task in tasks] == ["Oct-4", "#3", "2-Sep", "2-Sep"]
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "written", "answers"),
+    [
+        (";", ["0,4", "1,075"], ["0.4", "1.075"]),
+        (";", ["1,5 kb", "1.200,5", "2,5-3,5 %", "-1,2E+05"], ["1.5 kb", "1200.5", "2.5-3.5 %", "-1.2E+05"]),
+        (";", ["0,4", "1,2-dichloroethane", "2, 3", "1,2,3"], ["0.4", "1,2-dichloroethane", "2, 3", "1,2,3"]),
+        (";", ["0.4", "1.075", "1,200"], ["0.4", "1.075", "1,200"]),
+        ("\t", ["0,4", "2,3", "1,200"], ["0.4", "2,3", "1,200"]),
+    ],
+)
+def test_decimal_commas(read, delimiter, written, answers):
+    tasks = read("t.csv", table(*({"answer": one} for one in written), delimiter=delimiter)).tasks
+    assert [task.answer for task in tasks] == answers
+
+
+def test_a_comma_that_the_file_does_not_settle(read, refusal):
+    assert "could be 1075 or 1.0750" in refusal("t.csv", table({"answer": "1,075"}, delimiter=";"))
+    assert "could be 1500 or 1.5" in refusal(
+        "t.csv", table({"answer": "0,4"}, {"answer": "1.500"}, delimiter=";")
+    )
+    lanes = {"question": "Which lanes hold the insert?", "answer": "2,3"}
+    assert read("t.csv", table(lanes, delimiter=";")).tasks[0].answer == "2,3"

@@ -1,0 +1,63 @@
+"""A run of format 1 goes on with what it stored, though the same row is now read in another way."""
+
+import pytest
+
+from tests.support.task_files import jsonl, table
+from vialscope.errors import InputError
+from vialscope.tasks.first_format import with_digests
+from vialscope.tasks.identity import compare_tasks
+from vialscope.tasks.reading import read_tasks
+
+DICTIONARY = ("{'A': 'root'", "'B': 'leaf'}")
+# A row, and what the first release made of it.
+ROWS = [
+    ({}, {}),
+    ({"id": "x", "answer": "0,4"}, {"id": "x", "answer": "0,4"}),
+    ({"answer": "['a', 'b']"}, {"answer": "['a', 'b']"}),
+    ({"answer": "2-Sep"}, {"answer": "2-Sep"}),
+    ({"options": ", ".join(DICTIONARY), "answer": "B"}, {"choices": DICTIONARY, "answer": DICTIONARY[1]}),
+    ({"options": "A. x|B. y", "answer": "B"}, {"choices": ("A. x", "B. y"), "answer": "B. y"}),
+    ({"distractors": "None of these|5"}, {"choices": ("None of these", "4", "5")}),
+]
+
+
+@pytest.fixture
+def stored_as(read):
+    def make(fields):
+        (task,) = read("plain.jsonl", jsonl({})).tasks
+        kind = "choice" if "choices" in fields else "open"
+        images = [image.replace(digest=None) for image in task.images]
+        return task.replace(**{"id": "task-0123456789ab", "images": images, "kind": kind} | fields)
+
+    return make
+
+
+@pytest.fixture
+def changes(folder, blobs):
+    def compare(stored, row):
+        (folder / "t.csv").write_text(table(row))
+        current = read_tasks(str(folder / "t.csv"), blobs, stored=[stored]).tasks
+        found = compare_tasks(with_digests([stored], blobs, current, blobs), current)
+        return [(one.change, one.current == stored) for one in found]
+
+    return compare
+
+
+@pytest.mark.parametrize(("row", "fields"), ROWS)
+def test_the_same_row_gives_the_stored_task_and_an_edited_one_does_not(stored_as, changes, row, fields):
+    assert changes(stored_as(fields), row) == [("unchanged", True)]
+    edited = row | {"answer": "A" if "options" in row else "9"}
+    assert changes(stored_as(fields), edited)[0][0] in ("reference", "question")
+
+
+def test_a_fault_in_an_edited_row_stands(stored_as, changes):
+    with pytest.raises(InputError, match="is a date"):
+        changes(stored_as({"answer": "2-Sep"}), {"answer": "1-Mar"})
+
+
+def test_an_image_that_would_now_be_shown_differently_has_changed(stored_as, read, blobs):
+    old = stored_as({})
+    current, other = read("t.jsonl", jsonl({}, {"image": "b.png"})).tasks
+    stretched = old.replace(images=[old.images[0].replace(rendered=other.images[0].rendered)])
+    for stored, change in ((old, "unchanged"), (stretched, "question")):
+        assert compare_tasks(with_digests([stored], blobs, [current], blobs), [current])[0].change == change

@@ -1,0 +1,123 @@
+"""A question's options, from a cell or from columns, and their order."""
+
+import hashlib
+import re
+from string import ascii_uppercase
+from typing import Any
+
+from vialscope.records import encodable
+from vialscope.tabular.cells import items, literal, text
+from vialscope.tabular.rows import RowError, quoted
+
+_LABEL_STYLES = (r"\(({})\) ?", r"\[({})\] ?", r"({})\) ?", r"({})\.(?: |(?=[A-Za-z]))", r"({})(?::| [-–]) ")
+_BINOMIAL = re.compile(r"[A-Z]\. [a-z]+(?:a|us|um|is|ns|i|ae|er|es)")  # B. cereus
+_SMALL_NUMBERS = r"\d\d?(?:, ?\d\d?){2,}"  # 1,2,3 is no one number
+NAMES_LETTERS = re.compile(
+    r"(?i:(?:both|neither|either|only) )?(?i:(?:options|choices|answers) )?"
+    r"\(?[A-Za-z]\)?(?:, \(?[A-Za-z]\)?)*,? (?:and|n?or|&) \(?[A-Za-z]\)?(?: only| are \w+)?\.?"
+)
+_ABOUT_THE_OTHERS = re.compile(
+    r"(?:(?:all|none|both|neither|any|either|two|more than one) of (?:the )?"
+    r"(?:above|these|them|those|others?|options|choices|answers|listed|previous|preceding)(?: \w+){0,3}"
+    r"|(?:all|none) (?:the )?above|both|neither)\.?",
+    re.I,
+)
+
+
+def read_options(cell: Any, answer: str | None) -> dict[str, str]:
+    """By letter. A blank one is skipped, and the others keep their letters."""
+    given = cell if isinstance(cell, dict) else _parsed(cell, "choices")
+    if isinstance(given, dict):
+        given = {str(letter).strip("(.) ").upper(): item for letter, item in given.items()}
+        if not given.keys() <= set(ascii_uppercase):
+            raise RowError("choices is an object whose keys are not letters; make it a list")
+    elif len(given) > len(ascii_uppercase):
+        raise RowError(f"has {len(given)} choices, and there are only {len(ascii_uppercase)} letters")
+    else:
+        given = dict(zip(ascii_uppercase, given, strict=False))
+    options = {letter: option for letter, item in sorted(given.items()) if (option := option_text(item))}
+    if answer in options.values() and all(map(_BINOMIAL.fullmatch, options.values())):
+        return options
+    return _without_labels(options) or options
+
+
+def read_distractors(cell: Any) -> list[str]:
+    given = _parsed(cell, "distractors")
+    return list(filter(None, map(option_text, given.values() if isinstance(given, dict) else given)))
+
+
+def option_text(item: Any) -> str | None:
+    if isinstance(item, list) and len(item) > 1:  # a box
+        return f"[{', '.join(text(part, 'a choice') or '' for part in item)}]"
+    return text(item, "a choice")
+
+
+def shuffled(answer: str, choices: tuple[str, ...], seed: str) -> tuple[str, ...]:
+    """The same order on every machine. Options about the others, such as `None of the above`, come last."""
+    letters_are_options = not any(len(choice) == 1 for choice in choices)  # and not a figure's panels
+    naming = [choice for choice in choices if letters_are_options and NAMES_LETTERS.fullmatch(choice)]
+    last = [*naming, *filter(_ABOUT_THE_OTHERS.fullmatch, choices)]
+    plain = [choice for choice in choices if choice not in last]
+    if answer not in naming:  # `Both A and B` is right only in the order in which they were written
+        plain.sort(key=lambda choice: hashlib.sha256(encodable(f"{seed}\0{choice}").encode()).digest())
+    last.sort(
+        key=lambda choice: (choice.lower().startswith(("none", "neither")), choice not in naming, choice)
+    )
+    return (*plain, *last)
+
+
+def _parsed(cell: Any, column: str) -> list[Any] | dict[Any, Any]:
+    if isinstance(cell, list) or not (written := text(cell, column)):
+        return items(cell, column)
+    if (parsed := literal(written)) is not None:
+        return parsed
+    if re.match(r"""(?:\w*[\[{(]\s*)+(?:['"]|np\.)""", written):
+        raise RowError(f"{column} {quoted(written)} starts as a list but is not one; check its quotes")
+    if re.fullmatch(r"\[[^\[\]]*\]|\{[^{}]*\}", written):
+        written = written[1:-1].strip()
+    if "|" not in written and (lettered := _split_at_labels(written, column)):
+        return lettered
+    return items(written, column) if re.search(r"[|\n;]", written) else _split_at_commas(written, column)
+
+
+def _split_at_labels(written: str, column: str) -> list[str]:
+    """Options that have letters end where the next letter starts, whatever they hold."""
+    letters = "[a-z]" if written.lstrip("([")[:1] == "a" else "[A-Z]"
+    label = next((s.format(letters) for s in _LABEL_STYLES if re.match(s.format("[Aa]"), written)), None)
+    if label is None:
+        return []
+    start = label.replace(f"({letters})", letters)
+    splits = [re.split(rf"{separator}\s*(?={start})", written) for separator in ("\n", ";", ",", r"[,;\s]")]
+    for parts in sorted(splits, key=len, reverse=True):
+        found = "".join(match[1].upper() for part in parts if (match := re.match(label, part)))
+        if len(parts) > 1 and ascii_uppercase.startswith(found):
+            return [part.rstrip(",; \n") for part in parts]
+    plain = items(written, column)
+    if len(splits[-1]) > 1 and not all(re.match(label, part) for part in plain):
+        raise RowError(f"the letters in {column} {quoted(written)} are not in order; separate them with |")
+    return []
+
+
+def _split_at_commas(written: str, column: str) -> list[str]:
+    """A comma inside a number or brackets separates nothing."""
+    in_number = re.search(r"\d,\d", written)
+    separator = ", " if in_number and not re.fullmatch(_SMALL_NUMBERS, written) else ","
+    parts = [part.strip() for part in re.split(rf"{separator}(?![^()\[\]]*[)\]])", written)]
+    one_number = len(parts) == 1 and in_number and not re.search(r"[(\[]", written)
+    # `Lanes 1, 2, Lane 4`, `Yes, in lane 2, No` and `1. Oat, rye, 2. Rice`
+    goes_on = r"[^\W\d] \d+, \d+(?:,|$| and )|\b(?i:yes|no), (?:it|in|the|but|because|they|there|only) "
+    numbered = sum(bool(re.match(r"\(?\d[.)] ", part)) for part in parts)
+    if one_number or re.search(goes_on, written) or 1 < numbered < len(parts):
+        raise RowError(f"in {column} {quoted(written)} a comma could be part of one; separate them with |")
+    return parts
+
+
+def _without_labels(options: dict[str, str]) -> dict[str, str] | None:
+    """The prompt letters them, so letters that the file gave them would stand twice."""
+    for style in _LABEL_STYLES:
+        matches = (re.fullmatch(style.format("[A-Za-z]") + "(.+)", one, re.S) for one in options.values())
+        labelled = {match[1].upper(): match[2].strip() for match in matches if match}
+        # Out of order, `B. napus` and `A. thaliana` are names.
+        if list(labelled) == list(options) or (labelled.keys() == options.keys() and r"\." not in style):
+            return dict(sorted(labelled.items()))
+    return None
