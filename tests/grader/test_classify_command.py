@@ -10,7 +10,7 @@ from tests.support.provider.server import MODELS
 from vialscope.grader.classifier import to_label
 from vialscope.grader.schemes import PLANTMICRO, VIALS
 from vialscope.grader.transcript import LONGEST, transcript
-from vialscope.records import ShownImage, Step, ToolCall
+from vialscope.records import Call, ShownImage, Step, ToolCall
 from vialscope.store.folder import open_run
 from vialscope.store.results import load_run
 
@@ -46,6 +46,8 @@ def run(tmp_path):
         add_attempt(store, task, "9", arm="m:loop", steps=trajectory)
         add_attempt(store, task, "1", arm="m:direct+no-image")
         add_attempt(store, a_task("2", id="t2"), "2")
+        for model in (MODELS["chat"], MODELS["anthropic"]):
+            store.begin_call(Call(role="solver", model=model, started_at=0, outcome="ok"))
     vialscope("grade", tmp_path / "run", "--judge", "rules")
     return tmp_path / "run"
 
@@ -63,9 +65,9 @@ def test_each_arms_first_wrong_rollout_gets_a_label(run, provider):
     provider.script = in_order(diagnosis())
     out = vialscope("classify", run).out
 
-    assert "model-labelled by claude-sonnet-4-5" in out
+    assert "model-labelled by claude-sonnet-5-5" in out
     assert "Visual quantification error" in out
-    assert labels(run) == [(attempt, "ASSAY_COUNTING_ERROR", "claude-sonnet-4-5") for attempt in ("a3", "a5")]
+    assert labels(run) == [(attempt, "ASSAY_COUNTING_ERROR", "claude-sonnet-5-5") for attempt in ("a3", "a5")]
     direct, agent = cases(provider)["5"], cases(provider)["9"]
     assert tagged(direct, "transcript") == "Thought: Five dots.\n\nSaid: ANSWER: 5"
     assert tagged(agent, "transcript") == (
@@ -74,14 +76,14 @@ def test_each_arms_first_wrong_rollout_gets_a_label(run, provider):
     assert all(mode.code in agent.system for mode in VIALS.modes)
     assert not any(request.images for request in provider.requests)
     with open_run(run) as store:
-        assert Counter(call.role for call in store.calls()) == {"preflight": 1, "classifier": 2}
+        assert Counter(call.role for call in store.calls()) == {"solver": 2, "preflight": 1, "classifier": 2}
 
 
 @pytest.mark.parametrize("failure", [Say(refusal="No."), Status(400), Status(401), diagnosis("MADE_UP")])
 def test_the_fallback_steps_in(failure, run, provider):
     provider.script = lambda request: failure if request.route == "anthropic" else diagnosis()
     vialscope("classify", run)
-    assert [classifier for _, _, classifier in labels(run)] == ["gpt-4o", "gpt-4o"]
+    assert [classifier for _, _, classifier in labels(run)] == ["gpt-6.1-terra", "gpt-6.1-terra"]
 
 
 def test_one_key_is_enough_and_none_is_an_error(run, provider, monkeypatch):
@@ -92,8 +94,8 @@ def test_one_key_is_enough_and_none_is_an_error(run, provider, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_BASE", provider.url)
     assert "no classifier can be used" in vialscope("classify", run, expect=1).err
     provider.key = key
-    assert "which leaves gpt-4o" in vialscope("classify", run, "--scheme", "plantmicro").err
-    assert labels(run) == [(attempt, "PERCEPTION_ERROR", "gpt-4o") for attempt in ("a3", "a5")]
+    assert "Classifier: gpt-6.1-terra." in vialscope("classify", run, "--scheme", "plantmicro").err
+    assert labels(run) == [(attempt, "PERCEPTION_ERROR", "gpt-6.1-terra") for attempt in ("a3", "a5")]
 
 
 def test_it_resumes_with_the_same_model_and_sends_to_no_other(run, provider):

@@ -199,7 +199,7 @@ def test_a_budget_stops_the_run_paired_and_a_higher_one_finishes_it(study, provi
     stopped = study.run(*flags, "--max-cost", 0.55, expect=1)
 
     assert "--max-cost" in stopped.err
-    assert 0.55 <= study.total()["cost_usd"] <= 0.55 + 2 * 0.1
+    assert 0.55 - 0.1 <= study.total()["cost_usd"] <= 0.55
     direct, loop = (arm["scored"] for arm in study.report()["arms"])
     assert abs(direct - loop) <= 2 < loop
 
@@ -207,12 +207,13 @@ def test_a_budget_stops_the_run_paired_and_a_higher_one_finishes_it(study, provi
     assert study.outcomes() == [("answered", False)] * 40
 
 
-def test_an_unpriced_model_refuses_an_explicit_cap_and_warns_of_the_default(study, provider):
-    assert "--prices" in study.run("-m", "openai/my-vlm", "--max-cost", 5, expect=2).err
+def test_an_unpriced_model_refuses_a_cap_on_attempts_and_says_what_the_budget_does(study, provider):
+    assert "--prices" in study.run("-m", "openai/my-vlm", "--max-attempt-cost", 5, expect=2).err
     assert provider.served == []
     assert not study.folder.exists()
 
-    assert "can't hold" in study.run("-m", "openai/my-vlm", "-a", "direct").err
+    assert "$75 a million" in study.run("-m", "together_ai/not-in-the-table", "--dry-run").err
+    assert "does not limit it" in study.run("-m", "openai/my-vlm", "-a", "direct", "--max-cost", 5).err
     assert study.report()["arms"][0]["cost_per_attempt"] is None
 
 

@@ -18,7 +18,9 @@ def classify(
     ] = "vials",
     model: Annotated[
         str | None,
-        Option("--model", "-m", metavar="MODEL", help="Default: the run's last, or else claude-sonnet-4-5."),
+        Option(
+            "--model", "-m", metavar="MODEL", help="Default: the run's last, or one of a provider it used."
+        ),
     ] = None,
     experiment: Annotated[
         Path | None, Option(metavar="FILE", help="An experiment.toml with the classifier and its fallback.")

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pydantic import JsonValue
 
@@ -10,6 +9,8 @@ from vialscope.grader.classifier import CLASSIFIER_PROMPTS, Classifier, to_label
 from vialscope.grader.decisions import UnansweredError
 from vialscope.grader.schemes import Scheme
 from vialscope.harness.planning.experiment import Experiment
+from vialscope.harness.planning.model_setup import choose_classifiers
+from vialscope.harness.planning.remembered import remember
 from vialscope.harness.revising.batch import budgeted_pool, process_all, record_invocation, with_progress
 from vialscope.harness.running.progress import Progress
 from vialscope.models.spec import ModelSpec
@@ -18,9 +19,6 @@ from vialscope.records import Attempt, Label
 from vialscope.store.folder import open_run
 from vialscope.store.results import load_run
 from vialscope.store.store import Store
-
-DEFAULT_CLASSIFIER = "claude-sonnet-4-5"
-DEFAULT_FALLBACK = "gpt-4o"
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ async def _classify(
     prompts = Prompts(experiment.prompts)
     with open_run(folder, "own") as store:
         run = load_run(store, verdicts)
-        specs = _models(experiment, store)
+        specs = choose_classifiers(experiment, store)
         labels = {label.attempt_id: label for label in run.labels if label.scheme == scheme.name}
         chosen = to_label(run, scheme, labels)
         # A classifier that is named labels again what another one did.
@@ -70,9 +68,11 @@ async def _classify(
             added += 1
 
         if to_do:
+            progress.note(f"Classifier: {', or if it fails '.join(spec.model for spec in specs)}.")
             async with budgeted_pool(store, experiment, specs, progress) as pool:
                 classifier = Classifier([pool.model(spec) for spec in specs], scheme, prompts, progress.warn)
                 await classifier.preflight()
+                remember(store, "classifier", specs[0])
                 record_invocation(store, "classify", _settings(store, scheme, specs, prompts))
                 stop = await process_all(to_do, label, experiment.concurrency, progress)
         by_arm = {
@@ -86,18 +86,6 @@ async def _classify(
             why_unlabelled=str(stop) if stop else next(iter(failures), None),
             unscored=sum(result.correct is None for result in run.results),
         )
-
-
-def _models(experiment: Experiment, store: Store) -> list[ModelSpec]:
-    """The classifier, then any fallback. From the run, which may be a stranger's, only a name is taken."""
-    earlier: list[Any] = [one.settings["models"] for one in store.invocations() if one.command == "classify"]
-    first = experiment.classifier or ModelSpec(
-        model=earlier[-1][0]["name"] if earlier else DEFAULT_CLASSIFIER
-    )
-    # Someone who chose a model, perhaps one on their own machine, has not agreed to send to another.
-    usual = ModelSpec(model=DEFAULT_FALLBACK) if first.model == DEFAULT_CLASSIFIER else None
-    fallback = experiment.classifier_fallback or usual
-    return [first, fallback] if fallback and fallback != first else [first]
 
 
 def _settings(store: Store, scheme: Scheme, specs: list[ModelSpec], prompts: Prompts) -> dict[str, JsonValue]:

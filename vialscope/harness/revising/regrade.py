@@ -7,6 +7,7 @@ from vialscope.errors import FatalError, InputError
 from vialscope.grader.grading import Grader
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.planning.model_setup import choose_judge, refuse_another_basis
+from vialscope.harness.planning.remembered import remember
 from vialscope.harness.revising.batch import budgeted_pool, process_all, record_invocation, with_progress
 from vialscope.harness.running.progress import Progress
 from vialscope.prompts import Prompts
@@ -67,6 +68,8 @@ async def _regrade(folder: Path, experiment: Experiment, fresh: bool, progress: 
             for_the_judge = {key for key in to_do if before.tasks[key[0]].kind == "open"}
             if for_the_judge:
                 await grader.preflight()
+            if judge:
+                remember(store, "judge", judge)
             record_invocation(store, "grade", {"judge": grader.settings(), "fresh": fresh})
             graded = set()
 
