@@ -122,19 +122,26 @@ def test_options_that_only_look_like_boxes_stay_and_the_scale_is_told():
     assert "is 3000 × 2000 pixels, and is shown at 1500 × 1000" in shown.text
 
 
-def test_an_agent_answers_in_the_file_s_pixels_and_the_report_says_who_saw_fewer(run, tmp_path):
+def test_an_agent_answers_in_the_file_s_pixels(run):
     answer = bash("echo 'ANSWER: [2000, 1000, 2250, 1250]' > answer.txt")
-    script = turns(view(box=[500, 0, 3000, 2000]), answer, direct=Say("ANSWER: [1, 1, 9, 9]"))
+    script = turns(view(box=[500, 0, 3000, 2000]), answer)
     task = BOX | {"answer": "[2000, 1000, 2250, 1250]"}
-    requests, scored = run(script, {"a.png": LARGE}, [task], "-a", "direct", "-a", "loop", model=CLAUDE)
+    requests, scored = run(script, {"a.png": LARGE}, [task], "-a", "loop", model=CLAUDE)
 
     last = max(requests, key=lambda request: request.turn)
     assert "3000 wide and 2000 high" in last.text
     scale = float(re.search(r"by ([\d.]+) and add \(500, 0\)", last.tool_results[0].text)[1])
     assert last.images[0].width * scale == pytest.approx(2500, abs=2)
     assert [verdict.iou for (arm, _), verdict in scored.items() if arm.endswith("loop")] == [1]
+
+
+@pytest.mark.parametrize(
+    ("model", "noted"), [(CLAUDE, True), ("gemini/gemini-3.8-flash", True), ("gpt-5.6-sol", False)]
+)
+def test_the_report_says_when_direct_saw_fewer_pixels(run, tmp_path, model, noted):
+    run(turns(), {"a.png": LARGE}, [{"image": "a.png"}], "-a", "direct", "-a", "loop", model=model)
     notes = json.loads(vialscope("report", tmp_path / "run", "--format", "json").out)["notes"]
-    assert "fewer_pixels" in {note["kind"] for note in notes}
+    assert ("fewer_pixels" in {note["kind"] for note in notes}) == noted
 
 
 def test_solver_and_judge_are_told_the_channels_and_their_ranges(run):

@@ -4,7 +4,6 @@ So their names are ours, and they have no caption, no comment and no page that t
 """
 
 import asyncio
-import functools
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,7 +14,7 @@ from vialscope.imaging.metadata import without_metadata
 from vialscope.records import Demonstration, Question, StoredImage, TaskImage
 from vialscope.sandbox.protocol import Sandbox, SandboxError, SandboxFileError
 from vialscope.store.blobs import Blobs, digest_of
-from vialscope.store.images import open_stored, source_page
+from vialscope.store.images import open_stored, shared_work, source_page
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ async def lay_out(
         return f"{sandbox.task_dir}/{name}"
 
     for index, image in enumerate(question.images):
-        png = await asyncio.to_thread(_png, image.rendered, blobs)
+        png = await _recent_png(image.rendered, blobs)
         layout.images.append(await give("image", index, ".png", png))
         layout.image_by_digest.setdefault(digest_of(png), index)
 
@@ -61,7 +60,7 @@ async def lay_out(
     for images in by_file.values():
         index, first = next(iter(images.items()))
         if first.original != first.rendered.blob:
-            tiff, pages = await asyncio.to_thread(_true_values, tuple(images.items()), blobs)
+            tiff, pages = await _recent_true_values(tuple(images.items()), blobs)
             if pages:
                 path = await give("original", index, ".tif", tiff)
                 layout.originals += [Original(path, layout.images[each], pages[each]) for each in pages]
@@ -71,20 +70,17 @@ async def lay_out(
             layout.image_by_digest.setdefault(digest_of(data), index)
 
     for index, image in enumerate(example.question.images if example else ()):
-        png = await asyncio.to_thread(_png, image.rendered, blobs)
+        png = await _recent_png(image.rendered, blobs)
         layout.examples.append(await give("example", index, ".png", png))
     return layout
 
 
-# The arms and rollouts of a task run close together.
-@functools.lru_cache(maxsize=8)
 def _png(image: StoredImage, blobs: Blobs) -> bytes:
     if image.mime == "image/png":
         return without_metadata(blobs.get(image.blob))
     return as_png(np.asarray(open_stored(image, blobs)))
 
 
-@functools.lru_cache(maxsize=2)
 def _true_values(
     images: tuple[tuple[int, TaskImage], ...], blobs: Blobs
 ) -> tuple[bytes, dict[int, int | None]]:
@@ -94,3 +90,8 @@ def _true_values(
     pages = list(dict.fromkeys(sources.values()))
     numbers = {index: pages.index(page) + 1 if pages[1:] else None for index, page in sources.items()}
     return as_tiff(pages) if pages else b"", numbers
+
+
+# The arms and rollouts of a task run close together.
+_recent_png = shared_work(_png, remembered=8)
+_recent_true_values = shared_work(_true_values, remembered=2)

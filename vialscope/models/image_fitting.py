@@ -1,10 +1,8 @@
 """Fitting a message's images, and a growing conversation's, to a model's limits."""
 
-import asyncio
 import functools
 import math
 from collections.abc import Iterable, Sequence
-from concurrent.futures import Future
 
 import numpy as np
 
@@ -15,7 +13,7 @@ from vialscope.models.image_limits import ImageLimits
 from vialscope.models.messages import Conversation, Reply
 from vialscope.records import StoredImage
 from vialscope.store.blobs import Blobs
-from vialscope.store.images import IMAGE_THREADS, open_stored, store_encoded
+from vialscope.store.images import open_stored, shared_work, store_encoded
 
 # A change to the history voids the provider's cache, so each one makes room for many turns.
 _REFILL = 0.75
@@ -29,7 +27,7 @@ class ImageFitter:
         self.encoder = ImageEncoder(blobs)
         self._blobs = blobs
         self._size = functools.lru_cache(maxsize=8192)(blobs.size)
-        self._scaling = functools.lru_cache(maxsize=8192)(self._start_scaling)
+        self._scaled = shared_work(self._scale, remembered=8192)
 
     async def fit(self, images: Sequence[StoredImage], limits: ImageLimits) -> list[StoredImage]:
         """So that one request can hold them all."""
@@ -83,11 +81,7 @@ class ImageFitter:
         size = (image.width, image.height)
         if bounds.size_for(size) == size and self._size(image.blob) <= bounds.max_bytes:
             return image
-        # Others may wait for the same image, so one that is cancelled must not end the work.
-        return await asyncio.shield(asyncio.wrap_future(self._scaling(image, bounds)))
-
-    def _start_scaling(self, image: StoredImage, bounds: Bounds) -> Future[StoredImage]:
-        return IMAGE_THREADS.submit(self._scale, image, bounds)
+        return await self._scaled(image, bounds)
 
     def _scale(self, image: StoredImage, bounds: Bounds) -> StoredImage:
         # Only a JPEG stays lossy: compression artefacts can pass for faint bands or small cells.

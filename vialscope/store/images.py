@@ -1,12 +1,14 @@
 """Image files in the blob store, each with what a model sees of it."""
 
+import asyncio
 import contextlib
 import functools
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 
 from PIL import Image
 
@@ -21,6 +23,8 @@ from vialscope.store.blobs import Blobs
 # For work on pixels during a run. They are few, since each holds a whole decoded image.
 IMAGE_THREADS = ThreadPoolExecutor(min(4, os.cpu_count() or 1), "images")
 
+Made = TypeVar("Made")
+
 _MIMES = {".png": "image/png", ".jpg": "image/jpeg", ".webp": "image/webp"}
 _LARGE_PIXELS = 16 * 10**6
 _one_large_page_at_a_time = threading.Lock()
@@ -32,6 +36,17 @@ class View:
     file_size: Size  # of the page, upright
     notes: tuple[str, ...]
     is_scaled: bool  # or compressed further, to fit its bounds
+
+
+def shared_work(function: Callable[..., Made], *, remembered: int) -> Callable[..., Awaitable[Made]]:
+    """`function`, run in the image threads, and only once for callers that want the same thing."""
+    start = functools.lru_cache(remembered)(functools.partial(IMAGE_THREADS.submit, function))
+
+    async def result(*arguments: Hashable) -> Made:
+        # One caller that is cancelled must not end the work for the others.
+        return await asyncio.shield(asyncio.wrap_future(start(*arguments)))
+
+    return result
 
 
 def store_pages(data: bytes, blobs: Blobs, name: str, *, pages: range | None = None) -> tuple[TaskImage, ...]:

@@ -10,7 +10,7 @@ from vialscope.analysis.statistics import effective_clusters
 from vialscope.analysis.study import DIRECT, Study, StudyArm
 from vialscope.formatting import counted, decimal, percent, shortened
 from vialscope.grader.rules import scoring
-from vialscope.records import RULES, STAND_IN, RunData
+from vialscope.records import RULES, STAND_IN, RunData, Task
 
 FEW_CLUSTERS = 20
 ABOUT_THE_STAND_IN = (
@@ -283,6 +283,17 @@ def _on_pixels(ours: StudyArm, theirs: StudyArm) -> Caveats:
             "its images were scaled down to fit the model, and the agent could crop the full ones. "
             "Part of the difference may be resolution.",
         )
+    elif "gemini" in direct.arm.model and (large := sum(_has_a_large_image(task.task) for task, _ in pairs)):
+        yield (
+            "fewer_pixels",
+            f"Gemini spends few tokens on an image, however large. On {large:,} of "
+            f"{counted(len(pairs), 'task')} with an image of over a megapixel, direct may have seen less "
+            "detail than the agent could get by cropping.",
+        )
+
+
+def _has_a_large_image(task: Task) -> bool:
+    return any(image.rendered.width * image.rendered.height > 10**6 for image in task.images)
 
 
 def _on_judges(runs: Mapping[str, RunData]) -> Caveats:
