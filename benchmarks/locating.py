@@ -15,22 +15,22 @@ from pathlib import Path
 from PIL import Image
 
 from tests.support.crops import as_a_model_sees, iou, plot_of, random_crop, seeded, textured, tiled
-from vialscope.viewer.locating.originals import Original
+from vialscope.viewer.locating.pyramid import ImagePyramid
 from vialscope.viewer.locating.search import locate
 
 TARGET = 0.9
 SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff"}
 
 
-def trial(picture, image, box, seconds):
+def trial(view, image, box, seconds):
     started = time.process_time()
-    found = locate(picture, [Original(image)])
+    found = locate(view, [ImagePyramid(image)])
     seconds.append(time.process_time() - started)
     return "not located" if found is None else "placed" if box and iou(found.box, box) >= 0.8 else "wrong"
 
 
 def cases(images, seed, count):
-    """A kind, a picture, the original to look in, and the true box if there is one."""
+    """A kind, a view, the original to look in, and the true box if there is one."""
     for number in range(count):
         chance, image = seeded(seed, number), images[number % len(images)]
         crop = random_crop(image, chance)
@@ -40,15 +40,15 @@ def cases(images, seed, count):
         if others := [other for other in images if other is not image]:
             yield "of another image", random_crop(chance.choice(others), chance).picture, image, None
         yield "plots", plot_of(image, chance), image, None
-        repeats, picture = tiled(image, chance)
-        yield "of a repeated pattern", picture, repeats, None
+        repeats, view = tiled(image, chance)
+        yield "of a repeated pattern", view, repeats, None
         yield "blanks", Image.new("L", (200, 150), chance.randrange(256)), image, None
 
 
 def measure(name, trials):
     outcomes, seconds = {}, {}
-    for kind, picture, image, box in trials:
-        outcomes.setdefault(kind, Counter())[trial(picture, image, box, seconds.setdefault(kind, []))] += 1
+    for kind, view, image, box in trials:
+        outcomes.setdefault(kind, Counter())[trial(view, image, box, seconds.setdefault(kind, []))] += 1
     print(name)
     for kind, counts in outcomes.items():
         shares = ", ".join(f"{counts[word]:3} {word}" for word in ("placed", "not located", "wrong"))

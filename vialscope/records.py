@@ -466,7 +466,13 @@ class RunData:
     verdicts: dict[str, dict[tuple[str, str], Verdict]] = field(default_factory=dict)  # by judge
     sent: dict[str, list[dict[str, JsonValue]]] = field(default_factory=dict)  # distinct sets, by arm
     redone: dict[str, int] = field(default_factory=dict)  # by arm: abandoned attempts that were no `error`
+    blind_verdicts: dict[tuple[str, str], Verdict] = field(default_factory=dict)  # the user's
     is_live: bool = False  # a command is working on it
+
+    def judge_verdict(self, task_id: str, candidate: str) -> Verdict | None:
+        """The judge's or the rules', whatever the user has said."""
+        judge = self.judge if self.tasks[task_id].kind == "open" else RULES
+        return self.verdicts.get(judge, {}).get((task_id, candidate))
 
     def is_pending(self, attempt: Attempt) -> bool:
         """Stored as an `error`, but only because it is running or waiting for its turn."""

@@ -7,6 +7,7 @@ import aiohttp
 import pytest
 
 from vialscope.viewer.server import serving
+from vialscope.viewer.state.snapshot import ViewOptions
 
 
 class Site:
@@ -43,7 +44,7 @@ async def open_site(monkeypatch):
         await stack.enter_async_context(browser)
 
         async def open_site(*folders, **options):
-            address = await stack.enter_async_context(serving(folders, 0, **options))
+            address = await stack.enter_async_context(serving(folders, 0, ViewOptions(**options)))
             async with browser.get(address) as response:
                 assert response.status == 200
             return Site(address, browser)

@@ -11,15 +11,15 @@ from tests.support.crops import (
     textured,
     through_jpeg,
 )
-from vialscope.viewer.locating.originals import Original
+from vialscope.viewer.locating.pyramid import ImagePyramid
 from vialscope.viewer.locating.search import locate, locate_view
 
 IMAGE = textured(1, (320, 240))
 BOX = (130, 70, 250, 160)
 
 
-def found(picture, *images):
-    return locate(picture, [Original(image) for image in images or [IMAGE]])
+def found(view, *images):
+    return locate(view, [ImagePyramid(image) for image in images or [IMAGE]])
 
 
 @pytest.mark.parametrize(
@@ -33,8 +33,8 @@ def found(picture, *images):
     ],
 )
 def test_a_crop_is_found_whatever_its_size_shape_and_tone(size, tone):
-    picture = TONES[tone](IMAGE.crop(BOX).resize(size), seeded(0))
-    assert iou(found(through_jpeg(picture.convert("L"), 80)).box, BOX) > 0.95
+    view = TONES[tone](IMAGE.crop(BOX).resize(size), seeded(0))
+    assert iou(found(through_jpeg(view.convert("L"), 80)).box, BOX) > 0.95
 
 
 @pytest.mark.parametrize("box", [(0, 0, 320, 240), (0, 100, 320, 130), (260, 190, 320, 240)])
@@ -52,14 +52,14 @@ def test_what_is_no_part_of_the_image_is_not_located():
     beside = Image.new("RGB", (240, 90))
     beside.paste(IMAGE.crop(BOX))
     beside.paste(IMAGE.crop((0, 0, 120, 90)), (120, 0))
-    pictures = [
+    views = [
         plot_of(IMAGE, seeded(0)),
         textured(2).crop(BOX),
         beside,
         Image.new("L", (99, 99), 7),
         IMAGE.resize((1, 1)),
     ]
-    assert [found(picture) for picture in pictures] == [None] * len(pictures)
+    assert [found(view) for view in views] == [None] * len(views)
 
 
 def test_a_crop_that_fits_in_two_places_is_not_located():
@@ -79,7 +79,7 @@ def test_a_shape_that_looks_the_same_when_moved_or_zoomed_is_not_located(box):
 
 def test_a_box_on_a_crop_is_placed_through_its_file_unless_that_has_changed():
     crop, part = IMAGE.crop(BOX).resize((480, 360)), (40, 80, 80, 120)
-    rewritten, originals = IMAGE.crop((0, 0, 120, 90)).resize((480, 360)), [Original(IMAGE)]
+    rewritten, originals = IMAGE.crop((0, 0, 120, 90)).resize((480, 360)), [ImagePyramid(IMAGE)]
     assert locate_view(crop.crop(part), originals, part, [rewritten, crop]) == (0, (140, 90, 150, 100))
     assert locate_view(crop.crop(part), originals, part, [rewritten]) is None
 

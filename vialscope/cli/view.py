@@ -11,6 +11,14 @@ def view(
     port: Annotated[
         int, Option(metavar="N", min=0, max=65535, help="On 127.0.0.1; 0 takes any free one.")
     ] = 8425,
+    compare: Annotated[
+        list[str] | None,
+        Option(metavar="ARM,BASELINE", help="Also compare these two arms. Repeat it for more pairs."),
+    ] = None,
+    verdicts: Annotated[
+        str | None,
+        Option(metavar="JUDGE|user", help="Score by another judge of the run, or by your own verdicts."),
+    ] = None,
 ) -> None:
     """Browse runs in a web page, from any number down to what the agent saw."""
     import asyncio
@@ -21,11 +29,14 @@ def view(
     from vialscope.cli.collector import collector_paused
     from vialscope.terminal import say
     from vialscope.viewer.server import serving
+    from vialscope.viewer.state.snapshot import ViewOptions
+
+    folders, options = [run.expanduser() for run in runs], ViewOptions(compare or (), verdicts)
 
     async def serve() -> None:
         async with contextlib.AsyncExitStack() as stack:
             with collector_paused():
-                address = await stack.enter_async_context(serving([run.expanduser() for run in runs], port))
+                address = await stack.enter_async_context(serving(folders, port, options))
                 # The cycle collector, walking a whole run's records, must not keep a page waiting.
                 gc.freeze()
                 gc.set_threshold(100_000, 50, 100)

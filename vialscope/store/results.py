@@ -3,13 +3,16 @@
 import json
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from pydantic import JsonValue
 
 from vialscope.errors import InputError
 from vialscope.records import RULES, USER, Attempt, Result, RunData, Spend, Task, Verdict
+from vialscope.store.folder import is_live
 from vialscope.store.store import Store
+from vialscope.store.unfinished import judge_failure, with_activity
 
 _SUMS = (
     "count(*), coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0), total(cost_usd), "
@@ -17,6 +20,7 @@ _SUMS = (
 )
 _NOTHING = Spend()
 CORRECTION = "correction"  # the basis of a user's verdict that was stored only because it differs
+BLIND = "blind"  # the basis of a user's verdict that was given in the blind check
 
 
 class Charge(NamedTuple):
@@ -37,16 +41,16 @@ def judge_of(store: Store) -> str | None:
 def load_run(store: Store, verdicts: str | None = None) -> RunData:
     """`verdicts` names another judge of the run. With USER, a user's verdicts override the run's judge."""
     with store.transaction():
-        return read_run(store, verdicts)
+        return replace(read_run(store, verdicts), is_live=is_live(store.folder))
 
 
 def read_run(store: Store, verdicts: str | None = None) -> RunData:
-    """`load_run`, for a caller that is already in a transaction."""
+    """`load_run`, for a caller that is already in a transaction, and sets `is_live` if it needs it."""
     tasks = store.tasks()
     scoring = _Scoring(store, list(store.verdicts()), verdicts)
     spends = _spends(store, "attempt_id", "role = 'solver' GROUP BY attempt_id")
     results = [
-        Result(attempt, scoring.verdict(attempt, tasks[attempt.task_id]), spends.get(attempt.id, _NOTHING))
+        _result(store, scoring, attempt, tasks[attempt.task_id], spends.get(attempt.id, _NOTHING))
         for attempt in store.attempts()
     ]
     abandoned = "role = 'solver' AND attempt_id IN (SELECT id FROM attempts WHERE abandoned) GROUP BY 1"
@@ -62,6 +66,7 @@ def read_run(store: Store, verdicts: str | None = None) -> RunData:
         labels=store.labels(),
         overhead=overhead,
         verdicts=scoring.by_judge,
+        blind_verdicts=blind_verdicts(store),
         sent=_parameters_sent(store),
         redone=dict(
             store.query("SELECT arm, count(*) FROM attempts WHERE abandoned AND status != 'error' GROUP BY 1")
@@ -73,12 +78,24 @@ def load_result(store: Store, attempt_id: str, verdicts: str | None = None) -> R
     """One attempt, abandoned or not, scored as `load_run` would."""
     attempt = store.attempt(attempt_id)
     known = store.verdicts_on(attempt.task_id, attempt.candidate) if attempt.candidate is not None else []
-    verdict = _Scoring(store, list(store.verdicts()) if verdicts else known, verdicts).verdict(
-        attempt, store.task(attempt.task_id)
-    )
-    return Result(
-        attempt, verdict, _spends(store, "''", "role = 'solver' AND attempt_id = ?", attempt_id)[""]
-    )
+    scoring = _Scoring(store, list(store.verdicts()) if verdicts else known, verdicts)
+    spend = _spends(store, "''", "role = 'solver' AND attempt_id = ?", attempt_id)[""]
+    return _result(store, scoring, attempt, store.task(attempt.task_id), spend)
+
+
+def _result(store: Store, scoring: "_Scoring", attempt: Attempt, task: Task, spend: Spend) -> Result:
+    verdict = scoring.verdict(attempt, task)
+    is_ungraded = verdict is None and attempt.candidate is not None
+    failure = judge_failure(store, attempt, scoring.judge) if is_ungraded else None
+    return Result(with_activity(store, attempt), verdict, spend, failure)
+
+
+def blind_verdicts(store: Store) -> dict[tuple[str, str], Verdict]:
+    """The latest on each answer, in the order in which the answers were first checked."""
+    rows = store.query("SELECT record FROM verdicts WHERE judge = ? AND basis = ? ORDER BY id", USER, BLIND)
+    with store.reading("verdicts"):
+        verdicts = [Verdict.model_validate_json(record) for (record,) in rows]
+    return {(verdict.task_id, verdict.candidate): verdict for verdict in verdicts}
 
 
 def total_spend(store: Store) -> Spend:

@@ -1,33 +1,51 @@
-"""How the pages word an attempt's state, spend and time."""
+"""How the pages word an attempt's state, answer, spend and time."""
 
+from string import ascii_uppercase
 from typing import Literal
 
 from vialscope import formatting
 from vialscope.analysis.cost.money import cost_bound, cost_of, ratio, tokens_bound, tokens_of
-from vialscope.records import Attempt, Result, Spend
+from vialscope.records import Attempt, Result, Spend, Task
 
-State = Literal["right", "wrong", "unanswered", "ungraded", "running", "waiting", "error"]
+State = Literal["right", "wrong", "unanswered", "ungraded", "judge-failed", "running", "waiting", "error"]
 
 STATES: dict[State, tuple[str, str]] = {  # a sign and a name
     "right": ("✓", "right"),
     "wrong": ("✕", "wrong"),
     "unanswered": ("–", "no answer, so wrong"),
     "ungraded": ("?", "not graded yet"),
+    "judge-failed": ("?", "the judge failed"),
     "running": ("•", "running"),
     "waiting": ("·", "not started"),
     "error": ("!", "error, not scored"),
 }
 
 
-def state_of(result: Result, live: bool) -> State:
+def state_of(result: Result, is_live: bool) -> State:
     attempt = result.attempt
+    if attempt.is_waiting:
+        return "waiting"
     if attempt.status == "error":
-        if attempt.started_at is None:
-            return "waiting" if attempt.detail == Attempt.model_fields["detail"].default else "error"
-        return "running" if live and attempt.ended_at is None and not attempt.abandoned else "error"
+        return "running" if is_live and attempt.is_unfinished and not attempt.abandoned else "error"
     if attempt.candidate is None:
         return "unanswered"
-    return "ungraded" if result.correct is None else "right" if result.correct else "wrong"
+    if result.correct is None:
+        return "judge-failed" if result.judge_failure else "ungraded"
+    return "right" if result.correct else "wrong"
+
+
+def answer(result: Result, task: Task) -> str:
+    """A choice reads as its letter and its option, whichever of them the model wrote."""
+    reading = result.verdict.reading if result.verdict else None
+    return _lettered(reading, task) if reading in task.choices else result.attempt.candidate or ""
+
+
+def reference(task: Task) -> str:
+    return _lettered(task.answer, task) if task.answer in task.choices else task.reference
+
+
+def _lettered(option: str | None, task: Task) -> str:
+    return f"{ascii_uppercase[task.choices.index(option)]}. {option}"
 
 
 def tokens(spend: Spend, attempts: int = 1) -> str:
@@ -58,5 +76,4 @@ def seconds_taken(attempt: Attempt) -> float | None:
 
 
 def turns(attempt: Attempt) -> str:
-    """They are counted when the attempt ends."""
-    return formatting.NOT_APPLICABLE if attempt.ended_at is None else formatting.whole(attempt.activity.turns)
+    return formatting.NOT_APPLICABLE if attempt.is_waiting else formatting.whole(attempt.activity.turns)

@@ -1,6 +1,7 @@
 """From a page's values to its HTML."""
 
 import functools
+import shlex
 from datetime import datetime
 
 import jinja2
@@ -9,14 +10,16 @@ from vialscope import formatting
 from vialscope.analysis.study import marked
 from vialscope.grader.schemes import SCHEMES
 from vialscope.records import RULES, STAND_IN, USER, Label
-from vialscope.viewer import filters, urls
-from vialscope.viewer.pages.context import Page, PageContext
+from vialscope.viewer import filters, step_text, urls
+from vialscope.viewer.outline import ENTRY_KINDS
+from vialscope.viewer.pages.context import PageContent, PageContext
+from vialscope.viewer.task_filter import is_overruled
 from vialscope.viewer.templating import make_environment
-from vialscope.viewer.timeline import passage, spend_of
+from vialscope.viewer.timeline import spend_of
 
 
-def render(page: Page, visit: PageContext, tag: str) -> str:
-    runs = visit.runs
+def render(page: PageContent, context: PageContext, tag: str) -> str:
+    runs = context.runs
     problems = dict.fromkeys(
         work.problem for work in (runs.snapshot, runs.audits, runs.figures) if work.problem
     )
@@ -27,7 +30,8 @@ def render(page: Page, visit: PageContext, tag: str) -> str:
             page.values,
             page=page,
             tag=tag,
-            live=visit.live,
+            live=context.live,
+            scored_by=runs.options.verdicts,
             run_names=list(runs.folders),
             problems=list(problems),
             has_stand_in=any(arm.arm.model == STAND_IN for arm in runs.snapshot.value.study.arms.values()),
@@ -57,9 +61,16 @@ def _environment() -> jinja2.Environment:
         STATES=filters.STATES,
         state_of=filters.state_of,
         marked=marked,
-        passage=passage,
+        anchor=urls.anchor,
+        is_overruled=is_overruled,
+        ENTRY_KINDS=ENTRY_KINDS,
+        folded=step_text.folded,
     )
     environment.filters.update(
+        answer=filters.answer,
+        reference=filters.reference,
+        readable_output=step_text.readable_output,
+        readable_arguments=step_text.readable_arguments,
         tokens=filters.tokens,
         cost=filters.cost,
         duration=filters.duration,
@@ -68,6 +79,7 @@ def _environment() -> jinja2.Environment:
         accepted_range=formatting.accepted_range,
         percent=formatting.percent,
         dollars=formatting.dollars,
+        shell_quoted=shlex.quote,
         spend=spend_of,
         moment=lambda at: f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M}",
         judge=lambda name: {USER: "you", RULES: "the offline rules"}.get(name, name),

@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import io
 import os
 import secrets
 import socket
@@ -17,20 +16,21 @@ from vialscope.errors import InputError, VialscopeError
 from vialscope.harness.revising.user_verdicts import record_own_verdict
 from vialscope.store.folder import open_run
 from vialscope.viewer import security
-from vialscope.viewer.pages.attempt import attempt
+from vialscope.viewer.pages.attempt import address_within, attempt
 from vialscope.viewer.pages.attempts import attempts
-from vialscope.viewer.pages.context import Page, PageContext
+from vialscope.viewer.pages.context import PageContent, PageContext
 from vialscope.viewer.pages.grid import grid
 from vialscope.viewer.pages.overview import audit, overview
 from vialscope.viewer.pages.task import task
 from vialscope.viewer.rendering import compile_templates, render
 from vialscope.viewer.state.runs import Runs
-from vialscope.viewer.stored_files import RunFiles, picture_type, thumbnail
-from vialscope.viewer.urls import Listing, attempt_address
+from vialscope.viewer.state.snapshot import ViewOptions
+from vialscope.viewer.stored_files import RunFiles, image_type, thumbnail
 
 _HOST = "127.0.0.1"
 _RUNS = web.AppKey("runs", Runs)
 _DECODING = web.AppKey("decoding", asyncio.Semaphore)
+_WRITING = web.AppKey("writing", asyncio.Lock)
 _PAGES = {
     "/": overview,
     "/audit": audit,
@@ -45,9 +45,9 @@ _NEVER_CHANGES = {"Cache-Control": "private, max-age=31536000, immutable"}
 
 
 @asynccontextmanager
-async def serving(folders: Sequence[Path], port: int) -> AsyncIterator[str]:
+async def serving(folders: Sequence[Path], port: int, options: ViewOptions) -> AsyncIterator[str]:
     """Gives the viewer's address, with its token, once the runs are read and every page is ready to open."""
-    with closing(_listen(port)) as listener, closing(Runs(folders)) as runs:
+    with closing(_listen(port)) as listener, closing(Runs(folders, options)) as runs:
         await runs.load()
         compile_templates()
         token = secrets.token_urlsafe(24)
@@ -82,7 +82,7 @@ def _listen(port: int) -> socket.socket:
 def _application(runs: Runs, token: str) -> web.Application:
     application = web.Application(middlewares=[security.guard, _explained])
     application[_RUNS], application[_DECODING] = runs, asyncio.Semaphore(2)
-    application[security.TOKEN] = token
+    application[_WRITING], application[security.TOKEN] = asyncio.Lock(), token
     application.on_response_prepare.append(security.add_headers)
     application.add_routes(
         [
@@ -101,7 +101,7 @@ def _application(runs: Runs, token: str) -> web.Application:
     return application
 
 
-def _visit(request: web.Request) -> PageContext:
+def _context(request: web.Request) -> PageContext:
     runs = request.app[_RUNS]
     return PageContext(runs, request.query, runs.live())
 
@@ -120,19 +120,19 @@ async def _explained(request: web.Request, handler: Handler) -> web.StreamRespon
     except (VialscopeError, OSError) as error:
         unfound = 400 if request.method == "POST" else 404
         status, message = unfound if isinstance(error, InputError) else 500, str(error)
-    page = Page("problem.html", "That didn't work", {"message": message})
-    return web.Response(status=status, text=render(page, _visit(request), ""), content_type="text/html")
+    page = PageContent("problem.html", "That didn't work", {"message": message})
+    return web.Response(status=status, text=render(page, _context(request), ""), content_type="text/html")
 
 
-def _shown(make: Callable[[PageContext], Awaitable[Page]]) -> Handler:
+def _shown(make: Callable[[PageContext], Awaitable[PageContent]]) -> Handler:
     """An open page asks again with its tag, and is sent nothing until something has changed."""
 
     async def handle(request: web.Request) -> web.Response:
-        visit = _visit(request)
-        tag = f'"{visit.runs.tag(visit.live)}"'
+        context = _context(request)
+        tag = f'"{context.runs.tag()}"'
         if request.headers.get("If-None-Match") == tag:
             return web.Response(status=304)
-        return web.Response(text=render(await make(visit), visit, tag), content_type="text/html")
+        return web.Response(text=render(await make(context), context, tag), content_type="text/html")
 
     return handle
 
@@ -148,7 +148,7 @@ def _asset(file: Path) -> Handler:
 
 async def _file(request: web.Request) -> web.Response:
     data = await asyncio.to_thread(RunFiles(_folder(request)).get, request.query.get("blob", ""))
-    kind = picture_type(io.BytesIO(data))
+    kind = image_type(data)
     headers = security.INERT | _NEVER_CHANGES | ({} if kind else {"Content-Disposition": "attachment"})
     return web.Response(body=data, content_type=kind or "application/octet-stream", headers=headers)
 
@@ -178,6 +178,7 @@ async def _verdict(request: web.Request) -> web.Response:
         with open_run(folder, "annotate") as store:
             record_own_verdict(store, attempt_id, verdict == "right", note.strip())
 
-    await asyncio.to_thread(record)
-    within = Listing.from_query(request.query) if "subset" in request.query else None
-    raise web.HTTPSeeOther(attempt_address(_visit(request).run, attempt_id, within) + "#outcome")
+    async with request.app[_WRITING]:  # or the two requests of a double click would not see each other
+        await asyncio.to_thread(record)
+    context = _context(request)
+    raise web.HTTPSeeOther(address_within(context, context.run, attempt_id) + "#outcome")

@@ -5,21 +5,19 @@ import io
 from dataclasses import dataclass
 from pathlib import Path
 
-from PIL import Image
-
 from vialscope.errors import InputError
+from vialscope.imaging.decode import open_with_pillow
 from vialscope.records import LeftFile
 from vialscope.store.blobs import Blobs
 
-_PICTURES = {
+_IMAGE_TYPES = {
     "PNG": "image/png",
     "JPEG": "image/jpeg",
     "MPO": "image/jpeg",
     "WEBP": "image/webp",
     "GIF": "image/gif",
 }
-_FORMATS = ["PNG", "JPEG", "WEBP", "GIF"]
-_UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
+_UNREADABLE = (InputError, OSError, ValueError, SyntaxError)
 _THUMBNAIL = (240, 240)
 _PREVIEW_BYTES = 8000
 
@@ -39,46 +37,51 @@ class RunFiles(Blobs):
 
 
 @dataclass(frozen=True)
-class Preview:
+class FilePreview:
     file: LeftFile
-    is_picture: bool = False
+    is_image: bool = False
     text: str = ""
     is_cut: bool = False
     problem: str = ""
 
 
-def picture_type(source: io.BytesIO | Path) -> str | None:
+def image_type(data: bytes) -> str | None:
     """By content, and only for formats that can't hold a script."""
     try:
-        with Image.open(source, formats=_FORMATS) as image:
-            return _PICTURES[str(image.format)]
+        with open_with_pillow(data) as image:
+            return _IMAGE_TYPES.get(str(image.format))
     except _UNREADABLE:
         return None
 
 
 @functools.lru_cache(maxsize=2000)
 def thumbnail(run: Path, digest: str) -> bytes:
-    small = io.BytesIO()
+    data, small = RunFiles(run).get(digest), io.BytesIO()
     try:
-        with Image.open(io.BytesIO(RunFiles(run).get(digest)), formats=_FORMATS) as image:
+        with open_with_pillow(data) as image:
             image.thumbnail(_THUMBNAIL)
             image.convert("RGB").save(small, "JPEG", quality=88)
     except _UNREADABLE:
-        raise InputError(f"the file {digest} is not a picture") from None
+        raise InputError(f"the file {digest} is not an image") from None
     return small.getvalue()
 
 
-def preview(files: RunFiles, file: LeftFile) -> Preview:
+@functools.lru_cache(maxsize=2000)
+def _is_image(path: Path) -> bool:
+    return image_type(path.read_bytes()) is not None
+
+
+def preview(files: RunFiles, file: LeftFile) -> FilePreview:
     if file.blob is None:
-        return Preview(file, problem="past the bounds on what a run keeps")
+        return FilePreview(file, problem="past the bounds on what a run keeps")
     try:
         path = files.path(file.blob)
         size = files.size(file.blob)
     except InputError:
-        return Preview(file, problem="missing from the run folder")
-    if picture_type(path):
-        return Preview(file, is_picture=True)
+        return FilePreview(file, problem="missing from the run folder")
+    if _is_image(path):
+        return FilePreview(file, is_image=True)
     with path.open("rb") as opened:
         start = opened.read(_PREVIEW_BYTES)
     text = "" if b"\0" in start else start.decode("utf-8-sig", "replace")
-    return Preview(file, text=text, is_cut=size > _PREVIEW_BYTES)
+    return FilePreview(file, text=text, is_cut=size > _PREVIEW_BYTES)

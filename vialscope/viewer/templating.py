@@ -1,9 +1,12 @@
 """The Jinja environment of the viewer and the HTML report."""
 
+import re
+
 import jinja2
 from markupsafe import Markup
 
 from vialscope import formatting
+from vialscope.analysis.render.widths import split_to_fit
 from vialscope.analysis.tables.table import Remarks
 from vialscope.terminal import printable
 
@@ -23,7 +26,13 @@ def make_environment() -> jinja2.Environment:
     environment.filters.update(
         counted=formatting.counted, shortened=formatting.shortened, whole=formatting.whole
     )
+    environment.filters.update(breakable=_breakable, split_to_fit=split_to_fit)
     return environment
+
+
+def _breakable(name: str) -> Markup:
+    """A long name may wrap after its separators, so that it need not break in the middle of a word."""
+    return Markup("<wbr>").join(re.split(r"(?<=[/:_+])(?=\w)", printable(name)))
 
 
 def _spelled_out(value: object) -> object:

@@ -7,12 +7,9 @@ from dataclasses import dataclass
 from vialscope.analysis.cost.money import add_up
 from vialscope.records import Attempt, Call, Spend, Step
 
-_PAGE_CHARACTERS = 3_000_000
-_STEP_CHARACTERS = 20_000
-
 
 @dataclass(frozen=True)
-class Event:
+class TimelineEvent:
     """A step, or a call that gave none: it failed, was retried, or is still in flight."""
 
     number: int | None
@@ -22,27 +19,24 @@ class Event:
     elapsed_s: float
     tool: str = ""  # whose result this is
 
-
-@dataclass(frozen=True)
-class Passage:
-    start: str
-    rest: str  # folded away
-    left_out: int  # characters
+    @property
+    def anchor(self) -> str:
+        return f"call-{self.call.id}" if self.call and self.step is None else f"step-{self.number}"
 
 
-def timeline(attempt: Attempt, steps: Sequence[Step], calls: Sequence[Call]) -> list[Event]:
+def timeline(attempt: Attempt, steps: Sequence[Step], calls: Sequence[Call]) -> list[TimelineEvent]:
     """Every solver call is counted once, so the last event's spend is the attempt's."""
     uncounted = {call.id: call for call in calls if call.role == "solver"}
     answered = {step.call_id for step in steps}
     stepless = deque(call for call in uncounted.values() if call.id not in answered)
     started = attempt.started_at or (steps[0].at if steps else 0)
-    events: list[Event] = []
+    events: list[TimelineEvent] = []
     tools: dict[tuple[str, str | None], str] = {}
 
     def add(number: int | None, step: Step | None, call: Call | None, at: float, tool: str = "") -> None:
         so_far = events[-1].so_far if events else Spend()
         so_far = add_up([so_far, spend_of(call)]) if call else so_far
-        events.append(Event(number, step, call, so_far, at - started, tool))
+        events.append(TimelineEvent(number, step, call, so_far, at - started, tool))
 
     for number, step in enumerate(steps, 1):
         while stepless and stepless[0].started_at < step.at:
@@ -64,18 +58,3 @@ def spend_of(call: Call) -> Spend:
         unknown_usage_calls=int(call.usage_is_unknown),
         unpriced_calls=int(call.is_unpriced),
     )
-
-
-def room_for_each(steps: int) -> int:
-    """How many characters of one text a page can hold."""
-    return max(500, min(_STEP_CHARACTERS, _PAGE_CHARACTERS // max(1, steps)))
-
-
-def passage(text: str, room: int | None = None, lines: int = 12) -> Passage:
-    text = text.strip("\r\n")
-    kept = text[:room]
-    start = "\n".join(kept.split("\n", lines)[:lines])[: lines * 160]
-    rest = kept[len(start) :]
-    if len(rest) < 400 and rest.count("\n") < 4:
-        start, rest = kept, ""
-    return Passage(start, rest.removeprefix("\n"), len(text) - len(kept))

@@ -1,5 +1,6 @@
 """The viewer's URLs. Names go in the query, where any character is safe."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
@@ -41,13 +42,18 @@ def selection_address(selection: Selection) -> str:
     return Listing(**vars(selection)).address()
 
 
-def attempt_address(run: str, attempt_id: str, within: Listing | None = None) -> str:
-    """`within` is the list that the keys step through."""
-    return address("/attempt", run=run, id=attempt_id, **(within.query() if within else {}))
+def attempt_address(run: str, attempt_id: str, within: Listing | None = None, grid: str = "") -> str:
+    """The keys step through the list `within`, or else through the grid, with the packed filter `grid`."""
+    return address("/attempt", run=run, id=attempt_id, grid=grid, **(within.query() if within else {}))
 
 
-def task_address(run: str, task_id: str) -> str:
-    return address("/task", run=run, id=task_id)
+def task_address(run: str, task_id: str, grid: str = "") -> str:
+    return address("/task", run=run, id=task_id, grid=grid)
+
+
+def anchor(*names: str) -> str:
+    """An element's id, which stays the same while a live run adds and moves rows."""
+    return "at-" + hashlib.blake2b(repr(names).encode(), digest_size=5).hexdigest()
 
 
 def file_address(run: str, blob: str) -> str:

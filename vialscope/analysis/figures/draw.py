@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from vialscope.analysis.figures import costs, rows
+from vialscope.analysis.figures.fonts import spell_out, use_installed_fonts
 from vialscope.analysis.figures.style import house_style
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables.cells import Names
@@ -35,6 +36,7 @@ class Drawing:
     table: str  # the key of the table that holds its numbers
     title: str
     files: dict[ImageFormat, bytes]
+    without_font: frozenset[str]  # characters that a PNG has as code points
 
 
 def draw(
@@ -51,8 +53,11 @@ def draw(
         for key, axes in (drawn for drawer in drawers for drawn in drawer(report, names)):
             figure = axes.get_figure(root=True)
             assert figure is not None
-            files = {}
-            for image_format in formats:
+            title = figure.get_suptitle()
+            files, lacking = {}, use_installed_fonts(figure)
+            for image_format in sorted(formats, key=lambda name: name == "png"):
+                if image_format == "png":  # an SVG holds text, for which its reader may have a font
+                    spell_out(figure, lacking)
                 data = io.BytesIO()
                 figure.savefig(
                     data, format=image_format, metadata={"Date": None} if image_format == "svg" else None
@@ -60,5 +65,5 @@ def draw(
                 files[image_format] = data.getvalue()
             # A scheme's name comes from the run folder, which may be someone else's.
             name = re.sub(r"[^\w-]", "_", _FILE_NAMES.get(key, key))
-            drawings.append(Drawing(name, _TABLES.get(key, key), figure.get_suptitle(), files))
+            drawings.append(Drawing(name, _TABLES.get(key, key), title, files, frozenset(lacking)))
     return drawings

@@ -10,14 +10,13 @@ from rich.padding import Padding
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from vialscope.analysis.render.widths import GAP, column_groups, column_widths, one_line, span
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables.summary import summary_blocks
 from vialscope.analysis.tables.table import Block, Remarks, Table, TableRow
-from vialscope.terminal import plain, printable
+from vialscope.terminal import plain
 
-_GAP = 2
 _INDENT = "  "
-_LONGEST_HEADING = 18  # a longer word is folded, unless the figures under it are as wide
 _PROSE_WIDTH = 110
 
 
@@ -57,7 +56,7 @@ def _print_remarks(remarks: Remarks, console: Console) -> None:
 def _print_entries(table: Table, console: Console) -> None:
     for row in table.rows:
         console.print(plain(row.subject.name, "bold"), overflow="fold")
-        grid = RichTable.grid(padding=(0, _GAP))
+        grid = RichTable.grid(padding=(0, GAP))
         grid.add_column(style="dim", overflow="fold")
         grid.add_column(overflow="fold")
         for column, cell in zip(table.columns, row.cells, strict=True):
@@ -66,7 +65,7 @@ def _print_entries(table: Table, console: Console) -> None:
 
 
 def _line(text: str, style: str = "") -> Text:
-    return Text(printable(text).replace("\n", "\\n").replace("\t", "\\t"), style)
+    return Text(one_line(text), style)
 
 
 def _print_table(table: Table, console: Console) -> None:
@@ -74,20 +73,15 @@ def _print_table(table: Table, console: Console) -> None:
     longest_name = max(
         _line(name).cell_len for name in [table.corner, *(row.subject.name for row in table.rows)]
     )
-    widths = _column_widths(table, wrap_headings=False)
-    if longest_name + _span(widths) > console.width:
-        widths = _column_widths(table, wrap_headings=True)
-    room = console.width - _span(widths)
+    widths = column_widths(table, wrap_headings=False)
+    if longest_name + span(widths) > console.width:
+        widths = column_widths(table, wrap_headings=True)
+    room = console.width - span(widths)
     # Where the full names leave no room, rows have their short ones, under a line for the model.
     grouped = longest_name > room
     longest_name = max(cell_len(table.corner), *(_name(row, grouped).cell_len for row in table.rows))
     name_width = min(longest_name, max(room, console.width // 3))
-    blocks: list[dict[int, int]] = [{}]
-    for index, width in enumerate(widths):
-        if blocks[-1] and name_width + _span([*blocks[-1].values(), width]) > console.width:
-            blocks.append({})
-        blocks[-1][index] = min(width, console.width - name_width - _GAP)
-    for number, block in enumerate(blocks):
+    for number, block in enumerate(column_groups(widths, console.width - name_width)):
         if number:
             console.print()
         console.print(_rich_table(table, name_width, block, show_header=True))
@@ -100,20 +94,6 @@ def _print_table(table: Table, console: Console) -> None:
             console.print(body)
 
 
-def _span(widths: Iterable[int]) -> int:
-    return sum(_GAP + width for width in widths)
-
-
-def _column_widths(table: Table, *, wrap_headings: bool) -> list[int]:
-    widths = []
-    for index, column in enumerate(table.columns):
-        title = _line(column.title).plain
-        longest_word = min(max(map(cell_len, title.split()), default=1), _LONGEST_HEADING)
-        figures = max(_line(row.cells[index].text).cell_len for row in table.rows)
-        widths.append(max(figures, longest_word if wrap_headings else cell_len(title)))
-    return widths
-
-
 def _name(row: TableRow, grouped: bool) -> Text:
     return _line(_INDENT + row.subject.short if grouped and row.subject.group else row.subject.name)
 
@@ -124,7 +104,7 @@ def _rich_table(table: Table, name_width: int, widths: Mapping[int, int], *, sho
         show_header=show_header,
         show_edge=False,
         pad_edge=False,
-        padding=(0, _GAP - 1, 0, 0),  # the box adds a space of its own
+        padding=(0, GAP - 1, 0, 0),  # the box adds a space of its own
         header_style="dim",
         border_style="dim",
     )

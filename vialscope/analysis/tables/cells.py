@@ -72,20 +72,22 @@ class Names:
         group = self._group(self._arms[arm])
         return Subject(self.full(arm) + suffix, self.short(arm) + suffix, group, arm=arm, item=item)
 
-    def _are_kin(self, arm: str, other: str) -> bool:
-        """Of one model, in one run."""
+    def _share_a_model(self, arm: str, other: str) -> bool:
+        """In one run."""
         return self._group(self._arms[arm]) == self._group(self._arms[other])
 
     def pair(self, arm: str, baseline: str) -> str:
-        together = self._are_kin(arm, baseline)
-        return f"{self.full(arm)} vs {self.short(baseline) if together else self.full(baseline)}"
+        return f"{self.full(arm)} vs {self.as_baseline(baseline, arm)}"
+
+    def as_baseline(self, baseline: str, arm: str) -> str:
+        return self.short(baseline) if self._share_a_model(arm, baseline) else self.full(baseline)
 
     def of_comparison(self, comparison: Comparison, item: str = "") -> Subject:
         ours, theirs = self._arms[comparison.arm], self._arms[comparison.baseline]
         mark = "" if ours.complete and theirs.complete else " *"
         suffix = f"{mark}, {item}" if item else mark
         name = self.pair(ours.arm, theirs.arm) + suffix
-        together = self._are_kin(ours.arm, theirs.arm)
+        together = self._share_a_model(ours.arm, theirs.arm)
         short = f"{self.short(ours.arm)} vs {self.short(theirs.arm)}{suffix}" if together else name
         return Subject(name, short, self._group(ours) if together else "", ours.arm, theirs.arm, item)
 

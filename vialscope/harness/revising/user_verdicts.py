@@ -11,7 +11,7 @@ from pathlib import Path
 from vialscope.errors import InputError
 from vialscope.records import USER, Attempt, Invocation, Verdict
 from vialscope.store.folder import open_run
-from vialscope.store.results import CORRECTION, load_run
+from vialscope.store.results import BLIND, CORRECTION, load_run
 from vialscope.store.store import Store
 from vialscope.tabular.cells import text
 from vialscope.tabular.reader import local_table, read_rows
@@ -44,8 +44,16 @@ def record_own_verdict(store: Store, attempt_id: str, correct: bool, reasoning: 
     attempt = store.attempt(attempt_id)
     if attempt.candidate is None:
         raise InputError(f"{attempt_id} gave no answer, so there is nothing to give a verdict on")
-    verdict = _verdict((attempt.task_id, attempt.candidate), correct, reasoning)
-    store.add_verdict(verdict)
+    return _add_once(store, _verdict((attempt.task_id, attempt.candidate), correct, reasoning))
+
+
+def record_blind_verdict(store: Store, answer: Answer, correct: bool, reasoning: str = "") -> Verdict:
+    return _add_once(store, _verdict(answer, correct, reasoning).replace(basis=BLIND))
+
+
+def _add_once(store: Store, verdict: Verdict) -> Verdict:
+    if not _stands_already(store, verdict):
+        store.add_verdict(verdict)
     return verdict
 
 
@@ -217,7 +225,7 @@ def _verdict(answer: Answer, correct: bool, reasoning: str) -> Verdict:
 
 def _stands_already(store: Store, verdict: Verdict) -> bool:
     own = [one for one in store.verdicts_on(verdict.task_id, verdict.candidate) if one.judge == USER]
-    if own and own[-1].basis == CORRECTION != verdict.basis:
+    if own and (own[-1].basis == CORRECTION != verdict.basis or verdict.basis == BLIND != own[-1].basis):
         return False
     return bool(own) and own[-1].correct == verdict.correct and verdict.reasoning in ("", own[-1].reasoning)
 

@@ -10,9 +10,11 @@ if (opened.searchParams.has("token")) {
 const page = () => document.getElementById("page");
 const notice = document.getElementById("notice");
 const OFFLINE = "The viewer has stopped, so this page no longer updates.";
+const SET_BY_SCRIPTS = ["lit", "current"];
 const here = () => location.pathname + location.search;
 let shownAddress = here();
 let latestRequest = 0;
+let requestsOpen = 0;
 let noticeTimer;
 
 export function tell(message, seconds) {
@@ -22,7 +24,7 @@ export function tell(message, seconds) {
   if (seconds) noticeTimer = setTimeout(() => tell(""), seconds * 1000);
 }
 
-export const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
 export function messageIn(html) {
   const reply = parse(html);
@@ -37,7 +39,7 @@ function patch(old, fresh) {
     old.nodeValue = fresh.nodeValue;
     return;
   }
-  if (old.classList.contains("lit")) fresh.classList.add("lit"); // the pointer is still on it
+  for (const name of SET_BY_SCRIPTS) if (old.classList.contains(name)) fresh.classList.add(name);
   for (const name of old.getAttributeNames()) {
     if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
   }
@@ -68,10 +70,18 @@ function patchChildren(old, fresh) {
   while (next) drop();
 }
 
+// A row that has moved is made again, so its focus is given back by its id.
+function show(fresh) {
+  const focused = document.activeElement;
+  patch(page(), fresh);
+  if (!focused.isConnected && focused.id) document.getElementById(focused.id)?.focus({ preventScroll: true });
+}
+
 export async function refresh() {
   const request = ++latestRequest;
   const address = here();
   const headers = address === shownAddress ? { "If-None-Match": page().dataset.tag } : {};
+  requestsOpen++;
   try {
     const response = await fetch(address, { headers, cache: "no-store" });
     const html = await response.text();
@@ -80,12 +90,14 @@ export async function refresh() {
       if (notice.dataset.stale) tell("");
       delete notice.dataset.stale;
       shownAddress = address;
-      if (response.ok) patch(page(), parse(html).getElementById("page"));
+      if (response.ok) show(parse(html).getElementById("page"));
     } else if (page().dataset.tag) {
       stale(`This page no longer updates. ${messageIn(html)}`);
     }
   } catch {
     stale(OFFLINE);
+  } finally {
+    requestsOpen--;
   }
 }
 
@@ -97,6 +109,6 @@ function stale(message) {
 export async function keepCurrent() {
   for (;;) {
     await new Promise((resume) => setTimeout(resume, "waiting" in page().dataset ? 400 : 1000));
-    if (!document.hidden) await refresh();
+    if (!document.hidden && !requestsOpen) await refresh();
   }
 }

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from vialscope.viewer.locating.guesses import SMALLEST_SIDE, Guess
-from vialscope.viewer.locating.originals import Area, Original, Pixels, Size, evened, size_within
+from vialscope.viewer.locating.pyramid import Area, ImagePyramid, Pixels, Size, evened, size_within
 
 _MARGIN = 0.2
 _UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-4)
@@ -17,7 +17,7 @@ _TONES = 12
 _TILES = 6
 
 
-def fitted(crop: Original, original: Original, area: Area, side: int) -> Guess | None:
+def fitted(crop: ImagePyramid, original: ImagePyramid, area: Area, side: int) -> Guess | None:
     """Aligns the two at about `side` squared pixels. None where they won't align."""
     width, height = size = _working_size(crop, area, side)
     target = crop.cut(crop.whole, size)
@@ -44,7 +44,7 @@ def fitted(crop: Original, original: Original, area: Area, side: int) -> Guess |
     return Guess(score - float(abs(warp[0, 1]) + abs(warp[1, 0])) / 4, moved)
 
 
-def unlikeness(crop: Original, original: Original, area: Area) -> tuple[float, float]:
+def mismatch(crop: ImagePyramid, original: ImagePyramid, area: Area) -> tuple[float, float]:
     """The share of fine detail that differs, over the whole crop and in its worst tile.
 
     Outlines alone would not do: one red cell is much like another until its grain is compared.
@@ -62,7 +62,7 @@ def unlikeness(crop: Original, original: Original, area: Area) -> tuple[float, f
     return float(differing.sum() / present.sum()), float(np.max(differing / (present + present.mean())))
 
 
-def _working_size(crop: Original, area: Area, side: int) -> Size:
+def _working_size(crop: ImagePyramid, area: Area, side: int) -> Size:
     """No finer than the crop or the original, either way."""
     shared = Area(0, 0, min(area.width, crop.width), min(area.height, crop.height))
     return size_within(shared, min(side, math.sqrt(shared.width * shared.height)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import cv2
 
-from vialscope.viewer.locating.originals import Area, Original, Pixels, evened, size_within
+from vialscope.viewer.locating.pyramid import Area, ImagePyramid, Pixels, evened, size_within
 
 SMALLEST_SIDE = 22  # of a crop in the original, as the root of its area
 
@@ -35,7 +35,7 @@ def _stretches(first: int, last: int) -> list[float]:
 SWEEPS = (Sweep([1], 1e6), Sweep(_stretches(1, 5), 2.5e5), Sweep(_stretches(6, 10), 1e5))
 
 
-def at_usual_zooms(crop: Original, original: Original, most_pixels: float = 8e6) -> list[Guess]:
+def at_usual_zooms(crop: ImagePyramid, original: ImagePyramid, most_pixels: float = 8e6) -> list[Guess]:
     """Few scales, so they can be tried on small parts of large images. The whole image is one more."""
     guesses = [Guess(1, original.whole)]
     for zoom in _USUAL_ZOOMS:
@@ -46,13 +46,13 @@ def at_usual_zooms(crop: Original, original: Original, most_pixels: float = 8e6)
     return guesses
 
 
-def of_size(crop: Original, original: Original, part: Area, count: int) -> list[Guess]:
+def of_size(crop: ImagePyramid, original: ImagePyramid, part: Area, count: int) -> list[Guess]:
     side = math.sqrt(part.width * part.height)
     thumbnail = _thumbnail(crop, part)
     return list(_peaks(original, original.reduced(side / _THUMBNAIL_SIDE), thumbnail, count))
 
 
-def swept(crop: Original, original: Original, sweep: Sweep) -> list[Guess]:
+def swept(crop: ImagePyramid, original: ImagePyramid, sweep: Sweep) -> list[Guess]:
     shapes = [Area(0, 0, crop.width * stretch, crop.height) for stretch in sweep.stretches]
     thumbnails = [_thumbnail(crop, shape) for shape in shapes]
     guesses: list[Guess] = []
@@ -85,16 +85,16 @@ def _distinct(guesses: Iterable[Guess], count: int) -> list[Guess]:
     return kept
 
 
-def _thumbnail(crop: Original, shape: Area) -> Pixels:
+def _thumbnail(crop: ImagePyramid, shape: Area) -> Pixels:
     small = crop.cut(crop.whole, size_within(shape, _THUMBNAIL_SIDE))
     return evened(small, float(small.min()))
 
 
-def _pixels(original: Original, side: float) -> float:
+def _pixels(original: ImagePyramid, side: float) -> float:
     return original.width * original.height * (_THUMBNAIL_SIDE / side) ** 2
 
 
-def _peaks(original: Original, reduced: Pixels, thumbnail: Pixels, count: int) -> Iterator[Guess]:
+def _peaks(original: ImagePyramid, reduced: Pixels, thumbnail: Pixels, count: int) -> Iterator[Guess]:
     rows, columns = thumbnail.shape
     across, down = original.width / reduced.shape[1], original.height / reduced.shape[0]
     # A margin, so that a crop of the image's full width or height is met at a scale that is a little off.

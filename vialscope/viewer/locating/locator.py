@@ -11,7 +11,7 @@ from PIL import Image
 from vialscope.errors import InputError
 from vialscope.records import Rectangle, StoredImage
 from vialscope.store.images import open_stored
-from vialscope.viewer.locating.originals import Original
+from vialscope.viewer.locating.pyramid import ImagePyramid
 from vialscope.viewer.locating.search import Placement, locate_view
 from vialscope.viewer.stored_files import RunFiles
 
@@ -19,7 +19,7 @@ _UNREADABLE = (InputError, OSError, ValueError, Image.DecompressionBombError)
 
 
 @dataclass(frozen=True)
-class Search:
+class CropSearch:
     run: Path
     originals: tuple[StoredImage, ...]
     rendered: StoredImage
@@ -31,12 +31,12 @@ class Locator:
     """It works for the page that asked last, so stepping through attempts builds up no queue."""
 
     def __init__(self) -> None:
-        self.found: dict[Search, Placement | None] = {}
+        self.found: dict[CropSearch, Placement | None] = {}
         self.searches = 0
-        self._wanted: list[Search] = []
+        self._wanted: list[CropSearch] = []
         self._worker: asyncio.Task[None] | None = None
 
-    def want(self, searches: Sequence[Search]) -> None:
+    def want(self, searches: Sequence[CropSearch]) -> None:
         if missing := [search for search in searches if search not in self.found]:
             self._wanted = missing
             if self._worker is None or self._worker.done():
@@ -56,7 +56,7 @@ class Locator:
                 self.searches += 1
 
 
-def _run(search: Search) -> Placement | None:
+def _run(search: CropSearch) -> Placement | None:
     files = RunFiles(search.run)
     try:
         originals = _prepared(search.run, search.originals)
@@ -65,7 +65,7 @@ def _run(search: Search) -> Placement | None:
         return None
 
 
-def _opened(files: RunFiles, search: Search) -> list[Image.Image]:
+def _opened(files: RunFiles, search: CropSearch) -> list[Image.Image]:
     opened = []
     for blob in search.files:
         try:
@@ -76,5 +76,5 @@ def _opened(files: RunFiles, search: Search) -> list[Image.Image]:
 
 
 @functools.lru_cache(maxsize=2)
-def _prepared(run: Path, pictures: tuple[StoredImage, ...]) -> list[Original]:
-    return [Original(open_stored(picture, RunFiles(run))) for picture in pictures]
+def _prepared(run: Path, images: tuple[StoredImage, ...]) -> list[ImagePyramid]:
+    return [ImagePyramid(open_stored(image, RunFiles(run))) for image in images]

@@ -9,9 +9,9 @@ from PIL import Image
 
 from vialscope.records import Rectangle
 from vialscope.viewer.locating import guesses
-from vialscope.viewer.locating.fitting import fitted, unlikeness
+from vialscope.viewer.locating.fitting import fitted, mismatch
 from vialscope.viewer.locating.guesses import Guess
-from vialscope.viewer.locating.originals import Area, Original
+from vialscope.viewer.locating.pyramid import Area, ImagePyramid
 
 _MOST_UNLIKE = 0.2
 _MOST_UNLIKE_TILE = 0.22
@@ -30,64 +30,64 @@ class Placement(NamedTuple):
 
 
 class _Match(NamedTuple):
-    unlikeness: float
+    mismatch: float
     worst_tile: float
     image: int
     area: Area
 
-    def fits(self, crop: Original) -> bool:
+    def fits(self, crop: ImagePyramid) -> bool:
         pixels = min(self.area.width, crop.width) * min(self.area.height, crop.height)
         share: float = min(1, pixels / _AMPLE_SIDE**2) ** 0.75
-        return self.unlikeness <= share * _MOST_UNLIKE and self.worst_tile <= share * _MOST_UNLIKE_TILE
+        return self.mismatch <= share * _MOST_UNLIKE and self.worst_tile <= share * _MOST_UNLIKE_TILE
 
     def is_rival_of(self, best: "_Match") -> bool:
         elsewhere = self.image != best.image or self.area.overlap(best.area) < _SAME_PLACE
-        return elsewhere and self.unlikeness < 2 * best.unlikeness + 0.015
+        return elsewhere and self.mismatch < 2 * best.mismatch + 0.015
 
 
-def locate(picture: Image.Image, originals: Sequence[Original]) -> Placement | None:
-    """None unless the picture is one part of one original, rescaled or retoned at most."""
-    found = _search(picture, originals)
+def locate(view: Image.Image, originals: Sequence[ImagePyramid]) -> Placement | None:
+    """None unless the view is one part of one original, rescaled or retoned at most."""
+    found = _search(view, originals)
     return found and _placement(found.image, found.area, originals)
 
 
 def locate_view(
-    picture: Image.Image, originals: Sequence[Original], box: Rectangle | None, files: Sequence[Image.Image]
+    view: Image.Image, originals: Sequence[ImagePyramid], box: Rectangle | None, files: Sequence[Image.Image]
 ) -> Placement | None:
-    """For a picture that is the `box` of some file. The whole file, if in `files`, has more to go by."""
+    """For a view that is the `box` of some file. The whole file, if in `files`, has more to go by."""
     for file in files:
-        if box and _is_cut_from(picture, file, box) and (found := _search(file, originals)):
+        if box and _is_cut_from(view, file, box) and (found := _search(file, originals)):
             edges = (edge / side for edge, side in zip(box, file.size * 2, strict=True))
             return _placement(found.image, found.area.part(*edges), originals)
-    return locate(picture, originals)
+    return locate(view, originals)
 
 
-def _is_cut_from(picture: Image.Image, file: Image.Image, box: Rectangle) -> bool:
+def _is_cut_from(view: Image.Image, file: Image.Image, box: Rectangle) -> bool:
     """The agent may have written another crop under the same name since."""
     if not (0 <= box[0] < box[2] <= file.width and 0 <= box[1] < box[3] <= file.height):
         return False
-    return file.crop(box).convert("RGB").tobytes() == picture.convert("RGB").tobytes()
+    return file.crop(box).convert("RGB").tobytes() == view.convert("RGB").tobytes()
 
 
-def _placement(image: int, area: Area, originals: Sequence[Original]) -> Placement:
+def _placement(image: int, area: Area, originals: Sequence[ImagePyramid]) -> Placement:
     width, height = originals[image].width, originals[image].height
     left, top = min(max(0, round(area.x)), width - 1), min(max(0, round(area.y)), height - 1)
     right, bottom = round(area.x + area.width), round(area.y + area.height)
     return Placement(image, (left, top, min(max(left + 1, right), width), min(max(top + 1, bottom), height)))
 
 
-def _search(picture: Image.Image, originals: Sequence[Original]) -> _Match | None:
-    if min(picture.size) < _NARROWEST or np.ptp(np.asarray(picture.convert("L"))) < _LEAST_RANGE:
+def _search(view: Image.Image, originals: Sequence[ImagePyramid]) -> _Match | None:
+    if min(view.size) < _NARROWEST or np.ptp(np.asarray(view.convert("L"))) < _LEAST_RANGE:
         return None
-    crop = Original(picture)
-    ways: list[Callable[[Original, Original], list[Guess]]] = [guesses.at_usual_zooms]
+    crop = ImagePyramid(view)
+    ways: list[Callable[[ImagePyramid, ImagePyramid], list[Guess]]] = [guesses.at_usual_zooms]
     ways += [partial(guesses.swept, sweep=sweep) for sweep in guesses.SWEEPS]
     matches: list[_Match] = []
     for way in ways:
         for image, original in enumerate(originals):
             matches += _matches(crop, original, image, way(crop, original))
         best = min((match for match in matches if match.fits(crop)), default=None)
-        if best and best.unlikeness < _BEYOND_DOUBT:
+        if best and best.mismatch < _BEYOND_DOUBT:
             break
     if best is None or any(
         each.is_rival_of(best) for each in (*matches, *_alternatives(crop, originals, best))
@@ -96,24 +96,26 @@ def _search(picture: Image.Image, originals: Sequence[Original]) -> _Match | Non
     return best
 
 
-def _matches(crop: Original, original: Original, image: int, rough: Sequence[Guess]) -> Iterator[_Match]:
+def _matches(
+    crop: ImagePyramid, original: ImagePyramid, image: int, rough: Sequence[Guess]
+) -> Iterator[_Match]:
     """Ever fewer guesses are fitted, ever more finely."""
     for best, of_each_size, side in ((40, 6, 28), (8, 1, 64), (4, 0, 160)):
         chosen = guesses.shortlist(rough, best, of_each_size)
         rough = [moved for guess in chosen if (moved := fitted(crop, original, guess.area, side))]
     for guess in rough:
         if _is_inside(guess.area, original):
-            yield _Match(*unlikeness(crop, original, guess.area), image, guess.area)
+            yield _Match(*mismatch(crop, original, guess.area), image, guess.area)
 
 
-def _is_inside(area: Area, original: Original) -> bool:
+def _is_inside(area: Area, original: ImagePyramid) -> bool:
     core = area.part(0.04, 0.04, 0.96, 0.96)
     return (
         min(core.x, core.y, original.width - core.x - core.width, original.height - core.y - core.height) > -1
     )
 
 
-def _alternatives(crop: Original, originals: Sequence[Original], best: _Match) -> Iterator[_Match]:
+def _alternatives(crop: ImagePyramid, originals: Sequence[ImagePyramid], best: _Match) -> Iterator[_Match]:
     """Repeats of the part, and the shifts and zooms under which a line or a corner looks the same."""
     for image, original in enumerate(originals):
         repeats = guesses.of_size(crop, original, best.area, 12)
@@ -122,7 +124,7 @@ def _alternatives(crop: Original, originals: Sequence[Original], best: _Match) -
     original = originals[best.image]
     for edges in _NUDGES:
         area = best.area.part(*edges)
-        yield _Match(*unlikeness(crop, original, area), best.image, area)
+        yield _Match(*mismatch(crop, original, area), best.image, area)
 
 
 _NUDGES = [

@@ -5,33 +5,38 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from vialscope.analysis.study import DIRECT
-from vialscope.grader.rules.box import read_box
-from vialscope.records import USER, Label, Result, Task
+from vialscope.records import USER, Label
 from vialscope.store.results import load_result
-from vialscope.viewer.locating.viewed_regions import Look, looks_of, maps_of
-from vialscope.viewer.pages.attempts import listed, title_of
-from vialscope.viewer.pages.context import Page, PageContext
+from vialscope.viewer.answer_boxes import answer_boxes
+from vialscope.viewer.locating.viewed_regions import ViewedRegion, annotated_images, viewed_regions
+from vialscope.viewer.outline import outline
+from vialscope.viewer.pages.attempts import PAGE_SIZE, listed, title_of
+from vialscope.viewer.pages.context import Neighbours, PageContent, PageContext, neighbours
+from vialscope.viewer.step_text import room_for_each
 from vialscope.viewer.stored_files import RunFiles, preview
-from vialscope.viewer.timeline import room_for_each, timeline
-from vialscope.viewer.urls import Listing, attempt_address
+from vialscope.viewer.task_filter import TaskFilter, tasks_a_page
+from vialscope.viewer.timeline import timeline
+from vialscope.viewer.urls import Listing, anchor, attempt_address
 
 
 @dataclass(frozen=True)
-class Neighbours:
-    list_title: str
-    list_address: str
-    place: int | None  # None where the list doesn't hold the attempt
-    total: int
-    before: str | None = None
-    after: str | None = None
+class CameFrom:
+    """The list or the grid from which the attempt was opened."""
+
+    title: str
+    address: str
+    neighbours: Neighbours | None  # None where it doesn't hold the attempt
 
 
-async def attempt(visit: PageContext) -> Page:
-    run, runs = visit.run, visit.runs
+async def attempt(context: PageContext) -> PageContent:
+    run, runs = context.run, context.runs
     store = runs.store(run)
     with store.transaction():
-        result = load_result(store, visit.query.get("id", ""))
+        # A user's verdict is set against the judge's, so with USER that is loaded as well.
+        scored_by = runs.options.verdicts_in(store)
+        result = load_result(store, context.query.get("id", ""), scored_by)
         tried = result.attempt
+        judged = load_result(store, tried.id) if scored_by == USER else result
         task, arm = store.task(tried.task_id), store.arms()[tried.arm]
         steps, calls = store.steps(tried.id), list(store.calls(tried.id))
         verdicts = [] if tried.candidate is None else store.verdicts_on(task.id, tried.candidate)
@@ -39,12 +44,13 @@ async def attempt(visit: PageContext) -> Page:
             "SELECT record FROM labels WHERE attempt_id = ? ORDER BY id", tried.id
         ).fetchall()
         successor = store.attempt_at(tried.arm, tried.task_id, tried.rollout) if tried.abandoned else None
-    runs.snapshot.renew()
-    looks = looks_of(store.folder, tried, task, steps, runs.locator)
-    by_step: dict[int, list[Look]] = defaultdict(list)
-    for look in looks:
-        by_step[look.step].append(look)
-    files = RunFiles(store.folder)
+    runs.snapshot.refresh()
+    views = viewed_regions(store.folder, tried, task, steps, runs.locator)
+    by_step: dict[int, list[ViewedRegion]] = defaultdict(list)
+    for view in views:
+        by_step[view.step].append(view)
+    files, events = RunFiles(store.folder), timeline(tried, steps, calls)
+    is_agent = arm.agent != DIRECT
     values = {
         "run": run,
         "result": result,
@@ -53,50 +59,56 @@ async def attempt(visit: PageContext) -> Page:
         "arm": arm,
         "arm_name": runs.snapshot.value.arm_name(run, arm.name),
         "successor": successor,
-        "events": timeline(tried, steps, calls),
+        "events": events,
+        "outline": list(outline(task, events, by_step, confidence=arm.confidence)),
         "room": room_for_each(len(steps)),
-        "unclipped": visit.number("whole"),
-        "here": attempt_address(run, tried.id, _listing(visit)),
-        "looks": looks,
-        "looks_by_step": by_step,
-        "maps": maps_of(tried, task, looks),
-        "answer_boxes": _answer_boxes(task, result),
+        "unclipped": context.number("whole"),
+        "here": address_within(context, run, tried.id),
+        "grid": context.query.get("grid", ""),
+        "views": views,
+        "views_by_step": by_step,
+        "images": annotated_images(tried, task, views),
+        "boxes": answer_boxes(task, [(tried.id, result)]) if tried.other_images is None else [],
         "answer_file": next((step for step in reversed(steps) if step.kind == "answer"), None),
         "files": [preview(files, file) for file in tried.files],
         "verdicts": verdicts[::-1],
+        "judge_verdict": judged.verdict,
         "own_verdict": next((verdict for verdict in reversed(verdicts) if verdict.judge == USER), None),
         "labels": {label.scheme: label for label in (Label.model_validate_json(row[0]) for row in labels)},
         "other_calls": [call for call in calls if call.role != "solver"],
-        "shell": ""
-        if arm.agent == DIRECT
-        else shlex.join(["vialscope", "shell", str(store.folder), tried.id]),
-        "neighbours": _neighbours(visit, tried.id),
+        "is_agent": is_agent,
+        "folder": shlex.quote(str(store.folder)),
+        "came_from": _came_from(context, tried.id),
     }
-    is_searching = any(look.how == "searching" for look in looks)
-    return Page("attempt.html", f"{tried.id} · {task.id}", values, is_waiting=is_searching)
+    is_searching = any(view.how == "searching" for view in views)
+    return PageContent("attempt.html", f"{tried.id} · {task.id}", values, is_waiting=is_searching)
 
 
-def _listing(visit: PageContext) -> Listing | None:
-    return Listing.from_query(visit.query) if "subset" in visit.query else None
+def address_within(context: PageContext, run: str, attempt_id: str) -> str:
+    """Of an attempt in the same list or grid as the one on this page."""
+    listing = Listing.from_query(context.query) if "subset" in context.query else None
+    return attempt_address(run, attempt_id, listing, context.query.get("grid", ""))
 
 
-def _neighbours(visit: PageContext, attempt_id: str) -> Neighbours:
-    snapshot, within = visit.runs.snapshot.value, _listing(visit)
-    found = listed(snapshot, within, visit.live) if within else snapshot.attempts
-    order = [(arm.run_name, result.attempt.id) for arm, result in found]
-    title, address = title_of(within or Listing()), (within or Listing()).address()
-    if (visit.run, attempt_id) not in order:
-        return Neighbours(title, address, None, len(order))
-    place = order.index((visit.run, attempt_id))
-    before, after = (
-        attempt_address(*order[at], within) if 0 <= at < len(order) else None for at in (place - 1, place + 1)
-    )
-    return Neighbours(title, address, place + 1, len(order), before, after)
-
-
-def _answer_boxes(task: Task, result: Result) -> dict[str, tuple[float, ...]]:
-    """The reference and the answer of a `box` task, where the attempt saw the task's own image."""
-    if task.kind != "box" or result.attempt.other_images is not None:
-        return {}
-    written = {"reference": task.answer, "answer": result.verdict and result.verdict.reading}
-    return {name: box for name, text in written.items() if text and (box := read_box(text))}
+def _came_from(context: PageContext, attempt_id: str) -> CameFrom:
+    snapshot, this = context.runs.snapshot.value, (context.run, attempt_id)
+    if "subset" in context.query:
+        listing = Listing.from_query(context.query)
+        order = [(arm.run_name, result.attempt.id) for arm, result in listed(snapshot, listing)]
+        page = order.index(this) // PAGE_SIZE if this in order else 0
+        title, address = title_of(listing), listing.address(page=page + 1 if page else None)
+    else:
+        chosen = TaskFilter.unpacked(context.query.get("grid", ""))
+        arms = chosen.arms(snapshot)
+        row_of = {
+            (arm.run_name, result.attempt.id): number
+            for number, row in enumerate(chosen.rows(snapshot))
+            for arm in arms
+            for result in (row.by_arm[arm].results if arm in row.by_arm else ())
+        }
+        order = list(row_of)
+        title, address = "Tasks", chosen.address(row_of.get(this, 0) // tasks_a_page(snapshot) + 1)
+    if this not in order:
+        return CameFrom(title, address, None)
+    around = neighbours(order, order.index(this), lambda other: address_within(context, *other))
+    return CameFrom(title, f"{address}#{anchor(*this)}", around)

@@ -11,11 +11,11 @@ from vialscope.analysis.statistics import mean
 from vialscope.analysis.study import StudyArm
 from vialscope.records import Result, Spend
 from vialscope.viewer.filters import STATES, seconds_taken, state_of
-from vialscope.viewer.pages.context import Page, PageContext, leaf_of
+from vialscope.viewer.pages.context import PageContent, PageContext, paginate
 from vialscope.viewer.state.snapshot import Snapshot
 from vialscope.viewer.urls import Listing
 
-_PAGE_SIZE = 200
+PAGE_SIZE = 200
 _MEASURES: dict[str, Callable[[Result], float]] = {
     "turns": lambda result: result.attempt.activity.turns,
     "tokens": lambda result: result.spend.input_tokens + result.spend.output_tokens,
@@ -37,33 +37,33 @@ class ArmTotals:
     spend: Spend
 
 
-async def attempts(visit: PageContext) -> Page:
-    snapshot = await visit.runs.snapshot.get()
-    listing, index = Listing.from_query(visit.query), snapshot.index
-    in_any_state = listed(snapshot, replace(listing, state=""), visit.live)
-    found = _in_state(in_any_state, listing.state, visit.live)
+async def attempts(context: PageContext) -> PageContent:
+    snapshot = await context.runs.snapshot.get()
+    listing, index = Listing.from_query(context.query), snapshot.index
+    in_any_state = listed(snapshot, replace(listing, state=""))
+    found = _in_state(in_any_state, listing.state)
     runs = [listing.run] if listing.run else index.study.runs
     is_whole_ledger = listing.subset in ("spend", "retried") and not (listing.arm or listing.state)
     values = {
         "listing": listing,
         "index": index,
         "detail": SUBSETS[listing.subset].detail,
-        "leaf": leaf_of(found, visit.number("page"), _PAGE_SIZE),
+        "pagination": paginate(found, context.number("page"), PAGE_SIZE),
         "tasks": len({snapshot.places.get((arm.run_name, result.attempt.task_id)) for arm, result in found}),
-        "states": Counter(state_of(result, arm.run_name in visit.live) for arm, result in in_any_state),
+        "states": Counter(state_of(result, arm.run.is_live) for arm, result in in_any_state),
         "totals": _totals(found),
         "spend": add_up(result.spend for _, result in found),
         "without_attempt": [index.charge(listing, run, None) for run in runs if is_whole_ledger],
     }
-    return Page("attempts.html", title_of(listing), values, visit.runs.snapshot.is_behind)
+    return PageContent("attempts.html", title_of(listing), values, context.runs.snapshot.is_stale)
 
 
-def listed(snapshot: Snapshot, listing: Listing, live: set[str]) -> list[ArmResult]:
+def listed(snapshot: Snapshot, listing: Listing) -> list[ArmResult]:
     """Each with the spend that the listing counts, which may be the judge's."""
     index = snapshot.index
     found = [
         (arm, replace(result, spend=index.charge(listing, arm.run_name, result.attempt.id).spend))
-        for arm, result in _in_state(index.select(listing), listing.state, live)
+        for arm, result in _in_state(index.select(listing), listing.state)
     ]
     if measure := _MEASURES.get(listing.sort):
         return sorted(found, key=lambda each: -measure(each[1]))
@@ -75,8 +75,8 @@ def title_of(listing: Listing) -> str:
     return SUBSETS[listing.subset].title_for(listing.value) + only
 
 
-def _in_state(found: list[ArmResult], state: str, live: set[str]) -> list[ArmResult]:
-    return [each for each in found if not state or state == state_of(each[1], each[0].run_name in live)]
+def _in_state(found: list[ArmResult], state: str) -> list[ArmResult]:
+    return [each for each in found if not state or state == state_of(each[1], each[0].run.is_live)]
 
 
 def _totals(found: Sequence[ArmResult]) -> list[ArmTotals]:

@@ -6,16 +6,16 @@ from dataclasses import replace
 
 from vialscope.analysis.tables.table import Block, Table
 from vialscope.viewer.filters import state_of
-from vialscope.viewer.pages.context import Page, PageContext
+from vialscope.viewer.pages.context import PageContent, PageContext
 from vialscope.viewer.urls import address
 
 _MOST_ROWS = 300
 
 
-async def overview(visit: PageContext) -> Page:
-    runs = visit.runs
+async def overview(context: PageContext) -> PageContent:
+    runs = context.runs
     snapshot = await runs.snapshot.get()
-    runs.figures.renew()
+    runs.figures.refresh()
     figures = [
         (each, address("/figure", name=each.name, v=hashlib.sha256(each.files["svg"]).hexdigest()[:12]))
         for each in runs.figures.value
@@ -25,20 +25,20 @@ async def overview(visit: PageContext) -> Page:
         "blocks": [_within_bounds(block) for block in snapshot.blocks],
         "figures": figures,
         "tasks": len(snapshot.rows),
-        "states": Counter(state_of(result, arm.run_name in visit.live) for arm, result in snapshot.attempts),
+        "states": Counter(state_of(result, arm.run.is_live) for arm, result in snapshot.attempts),
     }
-    return Page("overview.html", "Overview", values, runs.snapshot.is_behind, runs.figures.is_behind)
+    return PageContent("overview.html", "Overview", values, runs.snapshot.is_stale, runs.figures.is_stale)
 
 
-async def audit(visit: PageContext) -> Page:
-    runs = visit.runs
+async def audit(context: PageContext) -> PageContent:
+    runs = context.runs
     audits = await runs.audits.get()
-    runs.snapshot.renew()
+    runs.snapshot.refresh()
     values = {
-        "run": visit.run,
-        "blocks": audits[visit.run],
+        "run": context.run,
+        "blocks": audits[context.run],
     }
-    return Page("audit.html", "Audit", values, runs.audits.is_behind)
+    return PageContent("audit.html", "Audit", values, runs.audits.is_stale)
 
 
 def _within_bounds(block: Block) -> Block:

@@ -9,46 +9,46 @@ from vialscope.errors import VialscopeError
 
 T = TypeVar("T")
 
-_PATIENCE_S = 0.3
+_LONGEST_WAIT_S = 0.3
 _REST = 2  # times as long as the work took, which leaves most of a core to the run itself
 
 
-class Latest(Generic[T]):
+class BackgroundCache(Generic[T]):
     """`make` runs in a thread, and only when the value is asked for after `version` has changed.
 
-    Values that share `turn` are made one at a time: each busy thread takes its share of a page's time.
+    Values that share `lock` are made one at a time: each busy thread takes its share of a page's time.
     """
 
     def __init__(
-        self, make: Callable[[], T], version: Callable[[], Hashable], value: T, turn: asyncio.Lock
+        self, make: Callable[[], T], version: Callable[[], Hashable], value: T, lock: asyncio.Lock
     ) -> None:
         self.value = value
-        self.renewals = 0
-        self.problem = ""  # why the value could not be renewed
-        self._make, self._version, self._turn = make, version, turn
+        self.refreshes = 0
+        self.problem = ""  # why the value could not be refreshed
+        self._make, self._version, self._lock = make, version, lock
         self._made_at: Hashable = None
         self._took_s = self._rested_at = 0.0
-        self._renewal: asyncio.Task[None] | None = None
+        self._task: asyncio.Task[None] | None = None
 
     @property
-    def is_behind(self) -> bool:
+    def is_stale(self) -> bool:
         return self._made_at != self._version()
 
     async def get(self) -> T:
         """The present value where it comes quickly, and otherwise the last one."""
-        renewal = self.renew()
-        if renewal and max(0, self._rested_at - time.monotonic()) + self._took_s < _PATIENCE_S:
-            await asyncio.wait([renewal], timeout=_PATIENCE_S)
+        task = self.refresh()
+        if task and max(0, self._rested_at - time.monotonic()) + self._took_s < _LONGEST_WAIT_S:
+            await asyncio.wait([task], timeout=_LONGEST_WAIT_S)
         return self.value
 
-    def renew(self) -> asyncio.Task[None] | None:
-        if self._renewal is None and self.is_behind:
-            self._renewal = asyncio.create_task(self._renew())
-        return self._renewal
+    def refresh(self) -> asyncio.Task[None] | None:
+        if self._task is None and self.is_stale:
+            self._task = asyncio.create_task(self._refresh())
+        return self._task
 
     def close(self) -> None:
-        if self._renewal:
-            self._renewal.cancel()
+        if self._task:
+            self._task.cancel()
 
     async def fill(self) -> None:
         """Make the value now. A failure is raised, and not tried again until the version changes."""
@@ -58,10 +58,10 @@ class Latest(Generic[T]):
         finally:
             self._made_at, self._took_s = version, time.monotonic() - started
 
-    async def _renew(self) -> None:
+    async def _refresh(self) -> None:
         try:
             await asyncio.sleep(self._rested_at - time.monotonic())
-            async with self._turn:
+            async with self._lock:
                 await self.fill()
             self.problem = ""
         except (VialscopeError, OSError) as error:
@@ -71,5 +71,5 @@ class Latest(Generic[T]):
             raise
         finally:
             self._rested_at = time.monotonic() + _REST * self._took_s
-            self._renewal = None
-            self.renewals += 1
+            self._task = None
+            self.refreshes += 1

@@ -17,8 +17,8 @@ from vialscope.store.folder import is_live, open_run
 from vialscope.store.store import Store
 from vialscope.terminal import printable
 from vialscope.viewer.locating.locator import Locator
-from vialscope.viewer.state.background_cache import Latest
-from vialscope.viewer.state.snapshot import Snapshot, take_snapshot
+from vialscope.viewer.state.background_cache import BackgroundCache
+from vialscope.viewer.state.snapshot import Snapshot, ViewOptions, take_snapshot
 
 if TYPE_CHECKING:
     from vialscope.analysis.figures.draw import Drawing
@@ -27,25 +27,35 @@ if TYPE_CHECKING:
 class Runs:
     """For the event loop's thread. Work in other threads opens the folders again."""
 
-    def __init__(self, folders: Sequence[Path]) -> None:
+    def __init__(self, folders: Sequence[Path], options: ViewOptions) -> None:
+        self.options = options
         distinct = list(dict.fromkeys(folder.resolve() for folder in folders))
         empty = [RunData(printable(folder.name), {}, {}, [], RULES, [], {}) for folder in distinct]
         self.folders = dict(zip(arrange(empty).runs, distinct, strict=True))
-        turn = asyncio.Lock()
-        self.snapshot: Latest[Snapshot] = Latest(
-            lambda: take_snapshot(self.folders), self._version, take_snapshot({}), turn
+        self._live: frozenset[str] = frozenset()
+        lock = asyncio.Lock()
+        self.snapshot: BackgroundCache[Snapshot] = BackgroundCache(
+            lambda: take_snapshot(self.folders, self._live, options),
+            self._version,
+            take_snapshot({}, (), ViewOptions()),
+            lock,
         )
-        self.audits: Latest[dict[str, list[Block]]] = Latest(self._audit, self._version, {}, turn)
-        self.figures: Latest[list[Drawing]] = Latest(self._draw, lambda: self.snapshot.renewals, [], turn)
+        self.audits: BackgroundCache[dict[str, list[Block]]] = BackgroundCache(
+            self._audit, self._version, {}, lock
+        )
+        self.figures: BackgroundCache[list[Drawing]] = BackgroundCache(
+            self._draw, lambda: self.snapshot.refreshes, [], lock
+        )
         self.locator = Locator()
         self._stores: dict[str, tuple[int, Store]] = {}
         self._open = ExitStack()
         self._this_viewer = secrets.token_hex(4)
 
     async def load(self) -> None:
+        self.live()
         await self.snapshot.fill()
         await self.audits.fill()
-        asyncio.get_running_loop().call_soon(self.figures.renew)
+        asyncio.get_running_loop().call_soon(self.figures.refresh)
 
     def close(self) -> None:
         for work in (self.snapshot, self.audits, self.figures, self.locator):
@@ -59,24 +69,28 @@ class Runs:
         return next(iter(self.folders)) if name is None else name
 
     def store(self, name: str) -> Store:
-        """Opened again where the folder has been deleted and made anew."""
+        """Opened again where the folder has been deleted and made again."""
         database = self.folders[name] / "run.db"
         inode = database.stat().st_ino if database.is_file() else 0
         if name not in self._stores or self._stores[name][0] != inode:
             self._stores[name] = inode, self._open.enter_context(open_run(self.folders[name]))
         return self._stores[name][1]
 
-    def live(self) -> set[str]:
-        return {name for name, folder in self.folders.items() if is_live(folder)}
+    def live(self) -> frozenset[str]:
+        """Only this thread looks at the locks, since one look would take another's for a command."""
+        self._live = frozenset(name for name, folder in self.folders.items() if is_live(folder))
+        return self._live
 
-    def tag(self, live: set[str]) -> str:
+    def tag(self) -> str:
         """It changes whenever any page may have."""
-        work = (self.snapshot.renewals, self.audits.renewals, self.figures.renewals, self.locator.searches)
-        return f"{self._this_viewer}{hash((self._version(), frozenset(live), work)):x}"
+        work = (self.snapshot.refreshes, self.audits.refreshes, self.figures.refreshes, self.locator.searches)
+        return f"{self._this_viewer}{hash((self._version(), work)):x}"
 
     def _version(self) -> Hashable:
         stores = [self.store(name) for name in self.folders]
-        return tuple((id(store), store.query("PRAGMA data_version").fetchone()[0]) for store in stores)
+        return self._live, tuple(
+            (id(store), store.query("PRAGMA data_version").fetchone()[0]) for store in stores
+        )
 
     def _audit(self) -> dict[str, list[Block]]:
         audits = {}

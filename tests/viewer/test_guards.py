@@ -88,14 +88,14 @@ async def test_a_verdict_needs_the_viewers_own_page_and_an_answer(folder, open_s
     assert loaded(folder).verdicts[USER]["t", "4"].correct is False
 
 
-async def test_only_plain_pictures_are_served_as_what_they_are(folder, open_site):
+async def test_only_plain_images_are_served_as_what_they_are(folder, open_site):
     site = await open_site(folder)
     for data, kind in ((png("t"), "image/png"), (SVG, "application/octet-stream")):
         async with site.session.get(f"{site.url}/file?blob={digest_of(data)}") as response:
             assert (response.content_type, await response.read()) == (kind, data)
             assert response.headers["X-Content-Type-Options"] == "nosniff"
             assert response.headers["Content-Security-Policy"].endswith("sandbox")
-    assert "not a picture" in await site.text(f"/thumbnail?blob={digest_of(SVG)}", 404)
+    assert "not an image" in await site.text(f"/thumbnail?blob={digest_of(SVG)}", 404)
 
 
 async def test_nothing_outside_the_run_is_served(folder, open_site):

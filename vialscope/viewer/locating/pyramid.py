@@ -37,7 +37,7 @@ class Area(NamedTuple):
         return Area(x, y, (right - left) * self.width, (bottom - top) * self.height)
 
 
-class Original:
+class ImagePyramid:
     def __init__(self, image: Image.Image) -> None:
         self.width, self.height = image.size
         self._levels: list[Pixels] = [np.asarray(image.convert("L"))]

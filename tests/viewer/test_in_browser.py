@@ -57,8 +57,8 @@ def settle(page):
 def drawn_box(page, number):
     """In the pixels of the second image, from where the browser drew the outline."""
     script = "box => { const { x, y, width, height } = box.getBBox(); return [x, y, x + width, y + height]; }"
-    edges = page.locator(f"#map-2 #box-{number} .edge").evaluate(script)
-    scale = 640 / page.locator("#map-2 img").bounding_box()["width"]
+    edges = page.locator(f"#image-2 #box-{number} .edge").evaluate(script)
+    scale = 640 / page.locator("#image-2 img").bounding_box()["width"]
     return [edge * scale for edge in edges]
 
 
@@ -68,27 +68,27 @@ def test_from_a_number_down_to_a_crop(site, page):
     page.locator(".arms-part").get_by_role("link", name="100.0%").click()
     page.get_by_role("link", name="a2").click()
 
-    expect(page.locator("#look-3 .place")).to_contain_text("of image 2, found by its pixels")
-    expect(page.locator("#look-5 .place")).to_have_text("not located")
+    expect(page.locator("#view-3 .place")).to_contain_text("of image 2, found by its pixels")
+    expect(page.locator("#view-5 .place")).to_have_text("not located")
     settle(page)
     assert drawn_box(page, 2) == pytest.approx(ASKED_BOX, abs=0.5)
     assert iou(drawn_box(page, 3), CROPPED_BOX) > 0.95
     assert iou(drawn_box(page, 4), PART_OF_CROP) > 0.8
-    assert page.locator("#box-5, #map-1 .box").count() == 0
+    assert page.locator("#box-5, #image-1 .box").count() == 0
 
-    page.locator("#box-3 .tab").click()
-    expect(page.locator("#look-3")).to_be_in_viewport()
-    page.locator("#look-3 img").hover()
+    page.locator("#label-3").click()
+    expect(page.locator("#view-3")).to_be_in_viewport()
+    page.locator("#view-3 img").hover()
     expect(page.locator("#box-3")).to_have_class(re.compile("lit"))
-    page.locator("#look-3 img").click()
+    page.locator("#view-3 img").click()
     expect(page.locator("#zoom .what")).to_contain_text("720 × 720")
     page.keyboard.press("1")
     page.keyboard.press("+")
     assert page.locator("#zoom img").bounding_box()["width"] == 1080
     page.keyboard.press("Escape")
-    page.locator("#look-3 .tag").click()
+    page.locator("#view-3 .tag").click()
     expect(page).to_have_url(re.compile("#box-3$"))
-    expect(page.locator("#box-3 .tab")).to_be_in_viewport()
+    expect(page.locator("#label-3")).to_be_in_viewport()
 
 
 def test_figures_arrive_and_keys_step_through_the_grid_a_task_and_its_attempts(site, page):
@@ -103,7 +103,8 @@ def test_figures_arrive_and_keys_step_through_the_grid_a_task_and_its_attempts(s
     expect(page.locator("#count")).to_have_text("1 of 2 tasks")
     expect(page).to_have_url(re.compile(r"/tasks\?q=many\+CELLS$"))
     expect(page.locator("#search")).to_be_focused()
-    for key in ("Escape", "j", "Enter"):
+    for key in ("Enter", "Enter"):
+        expect(page.locator(":focus")).to_be_attached()
         page.keyboard.press(key)
 
     expect(page.locator(".column h3")).to_have_text([re.compile(r"direct\s+0 of 1"), re.compile("rescued")])
@@ -135,7 +136,7 @@ def test_what_others_wrote_stays_text(site, page):
     expect(page.locator("h1")).to_contain_text("../a b/?x=1&y=#%2F+é")
     stays_text()
     page.get_by_role("link", name="a4 ›").click()
-    expect(page.locator("#look-1 .place")).to_have_text("not located")
+    expect(page.locator("#view-1 .place")).to_have_text("not located")
     expect(page.locator("#step-1")).to_contain_text("{{ 7*7 }}\\x1b[2J\\u202e")
     stays_text()
 
@@ -158,7 +159,7 @@ def test_a_users_verdict_is_kept_beside_the_judges(site, page):
     own = loaded(folder).verdicts[USER]["cells", "0"]
     assert (own.correct, own.reasoning) == (True, "just <b>fine</b>")
     page.goto(at(url, "/tasks?show=disputed"))
-    expect(page.locator("#grid .disputed")).to_have_attribute("href", re.compile("id=a1$"))
+    expect(page.locator("#grid .disputed")).to_have_attribute("href", re.compile("id=a1&"))
 
 
 def test_a_live_run_updates_and_keeps_scroll_zoom_folds_and_typing(tmp_path, page):
@@ -175,7 +176,7 @@ def test_a_live_run_updates_and_keeps_scroll_zoom_folds_and_typing(tmp_path, pag
             page.goto(at(url, f"/attempt?id={going.id}"))
             expect(page.locator("#scores")).to_contain_text("running")
             page.locator("#step-3 .text summary").click()
-            page.locator("#map-1 img").click()
+            page.locator("#image-1 img").click()
             page.get_by_role("button", name="Zoom in").click()
             scroll, zoomed = page.evaluate("scrollY"), page.locator("#zoom img").bounding_box()
             run.steps(going, Step(kind="reply", text="A new step."))

@@ -80,14 +80,14 @@ async def test_the_grids_filters(four_tasks, open_site):
         "q=%25": [],
         "domain=trees": ["broken", "open"],
         "show=always": ["easy"],
-        "show=never": ["open"],
+        "show=never": [],
         "show=mixed": ["broken"],
         "show=unscored": ["open"],
         "show=rescued": ["rescued"],
         "show=broken": ["broken"],
         "show=wrong&domain=gels": ["rescued"],
         "sort=hardest": ["open", "rescued", "broken", "easy"],
-        "sort=dearest&page=99": ["broken", "rescued", "open", "easy"],
+        "sort=cost&page=99": ["broken", "rescued", "open", "easy"],
     }.items():
         assert re.findall(r'"/task\?run=run&amp;id=(\w+)', await site.html(f"/tasks?{query}")) == expected, (
             query
@@ -138,12 +138,12 @@ async def test_abandoned_attempts_variants_and_long_output(tmp_path, open_site):
     shuffled = await site.html("/attempt?id=a2")
     assert other.images[0].rendered.blob in shuffled
     assert run.tasks[task].images[0].rendered.blob not in shuffled
-    assert "Show 30,007 more characters" in shuffled
+    assert "Show 28,087 more characters" in shuffled
     assert "the end" in await site.text("/attempt?id=a2&whole=1")
     assert '<rect class="answer-box" x="25.0%" y="25.0%" width="50.0%"' in await site.html("/attempt?id=a3")
 
 
-async def test_an_empty_run_and_one_that_is_made_anew(tmp_path, open_site):
+async def test_an_empty_run_and_one_that_is_made_again(tmp_path, open_site):
     with building(tmp_path / "run"):
         pass
     site = await open_site(tmp_path / "run")

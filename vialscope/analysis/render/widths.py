@@ -1,0 +1,55 @@
+"""How wide a table's columns are, in characters, and where to split one that is too wide for its page."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from rich.cells import cell_len
+
+from vialscope.analysis.tables.table import Table
+from vialscope.terminal import printable
+
+GAP = 2
+_LONGEST_HEADING = 18  # a longer word is folded, unless the figures under it are as wide
+_NAME_WIDTH = 20  # that a page leaves for the rows' names, which can wrap
+
+
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def span(widths: Iterable[int]) -> int:
+    return sum(GAP + width for width in widths)
+
+
+def column_widths(table: Table, *, wrap_headings: bool) -> list[int]:
+    widths = []
+    for index, column in enumerate(table.columns):
+        title = one_line(column.title)
+        longest_word = min(max(map(cell_len, title.split()), default=1), _LONGEST_HEADING)
+        figures = max(cell_len(one_line(row.cells[index].text)) for row in table.rows)
+        widths.append(max(figures, longest_word if wrap_headings else cell_len(title)))
+    return widths
+
+
+def column_groups(widths: Sequence[int], room: int) -> list[dict[int, int]]:
+    """Runs of columns that each fit the room, as their widths by their indexes."""
+    groups: list[dict[int, int]] = [{}]
+    for index, width in enumerate(widths):
+        if groups[-1] and span([*groups[-1].values(), width]) > room:
+            groups.append({})
+        groups[-1][index] = min(width, room - GAP)
+    return groups
+
+
+def split_to_fit(table: Table, page_width: int) -> list[Table]:
+    """The same rows with some of the columns each. Prose wraps, so a table of it stays whole."""
+    if any(column.style == "prose" for column in table.columns):
+        return [table]
+    return [
+        replace(
+            table,
+            columns=[table.columns[index] for index in group],
+            rows=[replace(row, cells=[row.cells[index] for index in group]) for row in table.rows],
+        )
+        for group in column_groups(column_widths(table, wrap_headings=True), page_width - _NAME_WIDTH)
+    ]
