@@ -11,6 +11,7 @@ import openpyxl
 import pytest
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
+from openpyxl.styles import Font
 
 HEADER = ["id", "image", "question", "answer", "lower_bound", "upper_bound", "domain"]
 ROWS = [
@@ -49,6 +50,10 @@ def cell(address, value, number_format="General"):
 
 def merge_domains(book):
     book.active.merge_cells("G2:G4")
+
+
+def strike_out(book):
+    book.active["C2"].font = Font(strike=True)
 
 
 def notes_first(book):
@@ -123,6 +128,7 @@ REFUSED = {
     "points.csv": (SHORT.replace(",", ";") + "a.png;Q;4;1;1.234", "could be 1234 or 1.2340;"),
     "short.csv": ("image,question,domain,answer,category\na.png,Q,7,count", "line 2: has fewer cells"),
     "short-of-notes.tsv": ("image\tquestion\tanswer\tnotes\na.png\tQ\tcheck", "line 2: has fewer cells"),
+    "struck.xlsx": (workbook(edit=strike_out), "row 2: question is struck through"),
     "condition.xlsx": (workbook(edit=cell("D2", 1, '[=1]"Yes";"No"')), "its format shows something else"),
     "split-digits.xlsx": (workbook(edit=cell("D2", 34, "0-0")), "its format shows something else"),
     "bare-comma.csv": (SHORT + "a.png,Q,4,1,5,9,5", "line 2: has more cells"),

@@ -111,6 +111,8 @@ def _as_typed(cell: Any) -> Any:
     value = cell.value
     if cell.data_type == "e":
         return Unreadable(f"is the Excel error {value}; fix the formula, or {_RETYPE}", value)
+    if cell.font.strike and not isinstance(value, CellRichText):
+        return Unreadable("is struck through; delete it, or remove the line", str(value))
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, datetime.date | datetime.time | datetime.timedelta):

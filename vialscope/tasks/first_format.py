@@ -34,6 +34,7 @@ class StoredRows:
         """`read` is what today's rules make of the row, unless they refuse it. None for an edited row."""
         if not self._by_question:
             return None
+        fields = {name: cell.shown if isinstance(cell, Unreadable) else cell for name, cell in fields.items()}
         alike = self._by_question.get((tuple(str(fields.get("question")).split()), _files(images)), [])
         for task in alike:
             given_id = fields.get("id")
@@ -103,9 +104,8 @@ def _came_from(task: Task, fields: Fields, read: Task | None) -> bool:
 
 
 def _same_cell(cell: Any, stored: str) -> bool:
-    if isinstance(cell, FormattedNumber | Unreadable):  # it was read without its format
-        digits = cell.digits if isinstance(cell, FormattedNumber) else cell.shown
-        return re.sub(r"\D", "", digits).strip("0") == re.sub(r"\D", "", stored).strip("0")
+    if isinstance(cell, FormattedNumber):  # it was read without its format
+        return re.sub(r"\D", "", cell.digits).strip("0") == re.sub(r"\D", "", stored).strip("0")
     return str(cell).split() == stored.split() or str(cell) == f"{stored}.0"
 
 

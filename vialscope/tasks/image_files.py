@@ -16,6 +16,7 @@ from vialscope.tabular.rows import RowError, quoted
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".svs")
 _MOST_FOLDERS_SEARCHED = 300
+_MOST_FRUITLESS_SEARCHES = 20
 
 
 class ImageFinder(Protocol):
@@ -36,6 +37,7 @@ class LocalImages:
         self._starts = [PurePosixPath(), *([PurePosixPath(os.path.relpath(root, folder))] if root else [])]
         self._listings: dict[Path, dict[str, list[str]]] = {}
         self._moved: dict[str, str] = {}
+        self._fruitless_searches = 0
 
     def path(self, name: str) -> Path:
         return self.folder / name
@@ -75,9 +77,12 @@ class LocalImages:
 
     def folders_holding(self, written: str) -> list[PurePosixPath]:
         """The nearest folders from which that path leads to a file."""
+        if self._fruitless_searches > _MOST_FRUITLESS_SEARCHES:
+            return []
         for _, starts in itertools.groupby(self._nearby_folders, lambda start: len(start.parts)):
             if found := [start for start in starts if self._existing(start / written)]:
                 return found
+        self._fruitless_searches += 1
         return []
 
     @functools.cached_property

@@ -91,6 +91,7 @@ class _AnnotationTable:
         idle = [column for name in others.keys() - self.asked.keys() for column in others[name]]
         if has_objects and "label" not in self.roles:
             self.into.findings.warn(None, "all objects are one class; --column label=NAME tells them apart")
+        idle = [column for column in idle if column not in ("original_width", "original_height")]
         idle += [] if self.reviewers else self.columns.reviewers
         if idle:
             listed = ", ".join(header for name, header in self.headers.items() if name in idle)
