@@ -9,6 +9,7 @@ from typing import Self
 
 from pydantic import ValidationError
 
+from vialscope.records import encodable
 from vialscope.sandbox import relay, shell, wire
 from vialscope.sandbox.launch import Launcher, Pipe, RunnerSettings
 from vialscope.sandbox.link import Link, RunnerOutcome
@@ -81,7 +82,7 @@ class RunnerSandbox:
         max_output: int = 16_000,
         on_tick: Callable[[float], None] | None = None,
     ) -> CommandResult:
-        command = command.encode(errors="replace").decode()  # JSON from a model can hold lone surrogates
+        command = encodable(command)  # JSON from a model can hold lone surrogates
         if refused := refusal(command):
             return refused
         began = time.monotonic()

@@ -73,6 +73,9 @@ class Store:
     def add_task(self, task: Task) -> None:
         self._insert("tasks", task, id=task.id)
 
+    def update_task(self, task: Task) -> None:
+        self._update("tasks", task.id, task)
+
     def task(self, task_id: str) -> Task:
         return self._one(Task, "tasks", "id", task_id)
 

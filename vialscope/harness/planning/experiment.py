@@ -180,7 +180,8 @@ def _validated(values: Mapping[str, Any], origin: str) -> Experiment:
         return Experiment.model_validate(values)
     except ValidationError as error:
         # The values stay out of the message, since a misplaced one may be a key.
-        faults = [origin + _describe(fault["loc"], fault["type"], fault["msg"]) for fault in error.errors()]
+        own = (fault for fault in error.errors() if fault["type"] != "default_factory_not_called")
+        faults = [origin + _describe(fault["loc"], fault["type"], fault["msg"]) for fault in own]
         raise InputError("\n".join(dict.fromkeys(faults))) from None
 
 

@@ -53,6 +53,9 @@ def store_plan(store: Store, plan: Plan) -> None:
         for task in plan.tasks:
             if task.id not in tasks:
                 store.add_task(task)
+        for task in plan.all_tasks:  # what is no edit, such as the user's own columns, is brought up to date
+            if tasks.get(task.id, task) != task:
+                store.update_task(task)
         for arm_plan in plan.arms:
             if arm_plan.arm.name not in arms:
                 store.add_arm(arm_plan.arm)
