@@ -5,7 +5,6 @@ import os
 import platform
 import subprocess
 import sys
-import time
 import urllib.request
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -72,15 +71,12 @@ def start(command, folder: Path, variables=None) -> subprocess.Popen:
 
 
 def measure(command, folder: Path, variables=None) -> Measured:
-    started = time.perf_counter()
-    with start(command, folder, variables) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
+    timed = [sys.executable, "-I", "-S", ROOT / "benchmarks" / "programs" / "timed.py", *command]
+    code = start(timed, folder, variables).wait()
     said, complaint = (folder / "stdout").read_text(), (folder / "stderr").read_text()
-    if status:
-        raise FailedError(f"it ended with {os.waitstatus_to_exitcode(status)}:\n{(said + complaint)[-3000:]}")
-    peak_mb = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Measured(seconds, usage.ru_utime + usage.ru_stime, peak_mb, said)
+    if code:
+        raise FailedError(f"it ended with {code}:\n{(said + complaint)[-3000:]}")
+    return Measured(*json.loads((folder / "usage.json").read_text()), said)
 
 
 def machine() -> str:
