@@ -75,7 +75,7 @@ def _next_step(
 
 
 def _response(conclusion: Conclusion, prompt: str, confidence: int) -> str:
-    response = f"REASONING: {conclusion.reasoning}\nANSWER: {conclusion.answer}"
+    response = f"EXPLANATION: {conclusion.reasoning}\nANSWER: {conclusion.answer}"
     return f"{response}\nCONFIDENCE: {confidence}" if "CONFIDENCE:" in prompt else response
 
 
