@@ -18,6 +18,7 @@ from tests.support.provider.script import (
     NoUsage,
     QuotaExhausted,
     Say,
+    Silence,
     Status,
     Trickle,
     in_order,
@@ -64,8 +65,8 @@ async def test_a_lost_reply_has_unknown_usage(rig, route, fault, outcome):
     await ask(rig.model(route, patience_s=0))
 
     lost, answered = rig.calls
-    assert (lost.outcome, lost.usage, lost.cost_usd) == (outcome, None, None)
-    assert lost.budget_usd > answered.cost_usd == rig.meter.spent_usd
+    assert (lost.outcome, lost.usage_is_unknown) == (outcome, True)
+    assert lost.budget_usd > answered.cost_usd > 0
     assert len(rig.provider.served) == 2
 
 
@@ -76,13 +77,12 @@ async def test_a_reply_without_usage_is_not_free(rig, route):
     rig.assert_ledger_matches()
 
 
-@pytest.mark.parametrize("fault", [Hang(), Trickle(FOUR, pause=0.1, piece=1)], ids=["hang", "trickle"])
-async def test_the_timeout_is_a_deadline(rig, fault):
-    await ask(rig.model())  # litellm's first call is slow
+@pytest.mark.parametrize("fault", [Hang(), Silence(FOUR)], ids=["at once", "midway"])
+async def test_a_request_times_out_on_silence(rig, fault):
     rig.provider.script = lambda request: fault
     with pytest.raises(AttemptError, match="in 3 tries"):
         await ask(rig.model(request_timeout_s=0.3, patience_s=0))
-    assert [(call.error, call.usage) for call in rig.calls[1:]] == [("no reply within 0.3 s", None)] * 3
+    assert [(call.error, call.usage) for call in rig.calls] == [("nothing came for 0.3 s", None)] * 3
 
     rig.provider.script = lambda request: FOUR
     assert (await ask(rig.model())).text == FOUR.text
@@ -118,11 +118,15 @@ async def test_outages_do_not_use_up_the_askings(rig):
     assert (await ask(rig.model())).text == FOUR.text
 
 
-async def test_a_context_error_is_the_attempts_limit(rig, route):
-    rig.provider.script = lambda request: ContextTooLong()
+async def test_a_context_error_is_the_attempts_limit_once_the_model_has_spoken(rig, route):
+    rig.provider.script = in_order(ContextTooLong(), FOUR, ContextTooLong())
+    account = Account("solver")
+    with pytest.raises(AttemptError, match="the first request outgrew"):
+        await ask(rig.model(route), account)
+    await ask(rig.model(route), account)
     with pytest.raises(LimitReachedError) as raised:
-        await ask(rig.model(route))
-    assert (raised.value.limit, len(rig.calls)) == ("context", 1)
+        await ask(rig.model(route), account)
+    assert (raised.value.limit, len(rig.calls)) == ("context", 3)
 
 
 async def test_a_rejected_request_is_not_repeated_or_scored(rig, route):
@@ -167,7 +171,8 @@ async def test_a_provider_that_stays_down_stops_the_run(rig):
             await ask(model)
     with pytest.raises(FatalError, match="stopped answering"):
         await ask(model)
-    assert [call.retry for call in rig.calls[-9:]] == [0, 1, 2] * 3
+    assert [call.retry for call in rig.calls[-10:-1]] == [0, 1, 2] * 3
+    assert rig.calls[-1].role == "preflight"  # the probe, which failed too
 
 
 async def test_requests_that_always_fail_do_not_stop_the_others(rig):
@@ -252,7 +257,11 @@ async def test_a_model_or_key_that_is_not_there_sends_nothing(rig):
         ),
         (429, "You exceeded your current quota, please check your plan", "quota"),
         (429, "Request too large for gpt-5 on tokens per min (TPM)", "rejected"),
-        (403, "This model requires moderation, and your input was flagged", "refused"),
+        (
+            403,
+            '{"error": {"message": "This model requires moderation, and your input was flagged"}}',
+            "refused",
+        ),
         (502, "<html>context length</html>", "outage"),
     ],
 )
@@ -285,5 +294,5 @@ async def test_the_ledger_equals_the_providers_count_through_a_storm(rig):
     )
 
     assert all(reply.text.startswith("ANSWER: 4") for reply in replies)
-    assert sum(call.usage is None for call in rig.calls) == rig.provider.unreported > 0
+    assert sum(call.usage_is_unknown for call in rig.calls) == rig.provider.unreported > 0
     rig.assert_ledger_matches()

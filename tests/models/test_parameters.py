@@ -7,7 +7,6 @@ from tests.support.metering import ask
 from tests.support.provider.script import Say, Status
 from vialscope.errors import AttemptError, FatalError
 from vialscope.models.metering.estimates import Piece, input_parts
-from vialscope.models.providers import endpoint_of, wires_of
 from vialscope.models.redaction import redact
 from vialscope.models.spec import ModelSpec
 
@@ -16,7 +15,7 @@ from vialscope.models.spec import ModelSpec
     ("model", "limit"),
     [
         ("chat", {"max_completion_tokens": 32768}),
-        ("responses", {"max_output_tokens": 32768}),
+        ("responses", {"max_output_tokens": 32768, "store": False}),
         ("anthropic", {"max_tokens": 32768}),
         ("gemini", {"max_output_tokens": 32768}),
         ("gpt-4o", {"max_tokens": 16384}),
@@ -146,20 +145,6 @@ def test_redaction(monkeypatch):
     monkeypatch.setenv("SOME_API_KEY", "plain-words-123")
     text = "plain-words-123, given-456, sk-proj-abcdefghijklmnop at https://me:pw@host/v1?key=abc&x=1"
     assert redact(text, "given-456") == "[key], [key], [key] at https://[key]@host/v1?key=[key]&x=1"
-
-
-def test_endpoints_and_keys_as_users_set_them(monkeypatch):
-    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_API_BASE"):
-        monkeypatch.delenv(name, raising=False)
-    with pytest.raises(FatalError, match="set OPENAI_API_KEY"):
-        endpoint_of(ModelSpec(model="gpt-5"))
-    local = endpoint_of(ModelSpec(model="openai/org/vlm", endpoint="http://localhost:8000/v1/"))
-    assert (local.model, local.url("chat")) == ("org/vlm", "http://localhost:8000/v1/chat/completions")
-    assert (local.wires, wires_of(ModelSpec(model="gpt-5"))) == (("chat",), ("chat", "responses"))
-
-    monkeypatch.setenv("ANTHROPIC_API_KEY", " abc\r\n")
-    claude = endpoint_of(ModelSpec(model="claude-opus-5", endpoint="http://localhost:1/v1"))
-    assert (claude.url("anthropic"), claude.key) == ("http://localhost:1/v1/messages", "abc")
 
 
 def test_input_is_told_apart_by_origin():

@@ -45,7 +45,7 @@ class Rig:
 
     def assert_ledger_matches(self):
         """Row for row and token for token."""
-        usages = [call.usage for call in self.calls]
+        usages = [None if call.usage_is_unknown else call.usage for call in self.calls]
         ours = [
             usage
             and Tokens(usage.input_tokens, usage.output_tokens, usage.cached_tokens, usage.cache_write_tokens)

@@ -20,15 +20,16 @@ from vialscope.agents.tools import MAX_VIEWED_BYTES, command_step
 from vialscope.agents.workspace import Workspace
 from vialscope.errors import AttemptError, FatalError, InputError
 from vialscope.imaging.pages import ImageError
+from vialscope.models.gateway.apis.chat import ChatApi
 from vialscope.models.gateway.attempt_state import AttemptState
-from vialscope.models.gateway.traffic import MISSHAPEN, RefusedError
+from vialscope.models.gateway.traffic import RefusedError
 from vialscope.models.gateway.translation import Translator
 from vialscope.models.image_encoder import data_url
 from vialscope.models.messages import NoResponseError
 from vialscope.models.metering.account import LimitReachedError
 from vialscope.models.redaction import redact
 from vialscope.models.spec import ModelSpec
-from vialscope.models.wire.chat import Chat
+from vialscope.models.wire.protocol import MISSHAPEN
 from vialscope.records import JournalEntry, OutsideText, Record, Step, ToolCall
 from vialscope.sandbox.protocol import CommandResult, SandboxFileError, SandboxFileMissingError
 from vialscope.store.blobs import digest_of
@@ -165,9 +166,9 @@ class Session:
         self, messages: Sequence[Mapping[str, Any]], tools: Sequence[Mapping[str, Any]] = ()
     ) -> dict[str, Any]:
         """One metered call to the arm's model. Messages, tools and the reply are in OpenAI's chat format."""
-        wire = Chat()
+        api = ChatApi()
         try:
-            request = wire.read_request({"messages": messages, "tools": tools})
+            request = api.read_request({"messages": messages, "tools": tools})
         except (RefusedError, *MISSHAPEN) as error:
             raise ValueError(f"these messages or tools can't be sent: {error}") from error
         with self._final():
@@ -177,10 +178,8 @@ class Session:
                 self._state.answered("")
             for note in reply.notes:
                 self._trajectory.note(thread, note)
-            self._trajectory.reply(thread, reply.answer, reply.call_id)
-        message: dict[str, Any] = wire.write_answer(reply.answer, {}, "", reply.call_id)["choices"][0][
-            "message"
-        ]
+            self._trajectory.reply(thread, reply)
+        message: dict[str, Any] = api.write_reply(reply, {}, "")["choices"][0]["message"]
         return message
 
     @contextmanager

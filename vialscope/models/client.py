@@ -1,9 +1,10 @@
 """The `Model` that agents and the grader call."""
 
-import asyncio
+import hashlib
 import io
 import re
-from collections.abc import Mapping, Sequence
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,34 +12,52 @@ from PIL import Image
 from pydantic import JsonValue
 
 from vialscope.errors import AttemptError, FatalError
-from vialscope.models.answers import read_answer
 from vialscope.models.errors import ProviderError
-from vialscope.models.history import declarations_of, messages_of, pieces_of
+from vialscope.models.history import fingerprint, pieces_of, turns_to_send
 from vialscope.models.image_fitting import ImageFitter
 from vialscope.models.messages import Conversation, Message, NoResponseError, Reply, Tool
 from vialscope.models.metering.account import Account, LimitReachedError
 from vialscope.models.metering.endpoint import MeteredEndpoint
-from vialscope.models.metering.estimates import input_parts, total_tokens
+from vialscope.models.metering.estimates import input_parts
 from vialscope.models.parameters import ParameterPolicy, Parameters
+from vialscope.models.providers import model_info
 from vialscope.models.sent_parameters import sent_parameters
 from vialscope.models.spec import ModelSpec
-from vialscope.models.transport.litellm import LitellmSender, Request, Sender, StandInSender
-from vialscope.records import STAND_IN, InputParts, Outcome, StoredImage
+from vialscope.models.standin.sender import StandInSender
+from vialscope.models.transport.direct import DirectSender, Sender
+from vialscope.models.transport.http import HttpClient
+from vialscope.models.transport.litellm import LitellmSender
+from vialscope.models.wire.protocol import ModelRequest
+from vialscope.records import STAND_IN, InputParts, StoredImage, ToolCall
 from vialscope.store.blobs import Blobs
 
-_ASKINGS = 4  # a refused or empty reply is asked for three more times
 _PREFLIGHT = "This is a connection check."
-_PREFLIGHT_TIMEOUT_S = 20
+_SAY_OK = "Reply with the word OK."
+_TEST_TOOL = Tool(
+    "show_test_card",
+    "Show a test card.",
+    {"type": "object", "properties": {"number": {"type": "integer"}}, "required": ["number"]},
+)
 
 
 class MeteredModel:
-    def __init__(self, endpoint: MeteredEndpoint, blobs: Blobs, fitter: ImageFitter) -> None:
+    def __init__(
+        self, endpoint: MeteredEndpoint, http: HttpClient, blobs: Blobs, fitter: ImageFitter
+    ) -> None:
         self._endpoint = endpoint
         self._blobs = blobs
         self._fitter = fitter
+        self._info = model_info(self.spec)
         self._limits = self.spec.effective_image_limits
-        self._chooser = ParameterPolicy(self.spec)
-        self._sender: Sender = StandInSender() if self.spec.model == STAND_IN else LitellmSender(endpoint)
+        self._policy = ParameterPolicy(self.spec, self._info)
+        self._sender: Sender
+        if self.spec.model == STAND_IN:
+            self._sender = StandInSender(fitter.encoder)
+        elif self._info.provider.wire:
+            self._sender = DirectSender(endpoint, self._info, http, fitter.encoder)
+        else:
+            self._sender = LitellmSender(endpoint, self._info, fitter.encoder)
+        endpoint.probe = self._probe
 
     @property
     def spec(self) -> ModelSpec:
@@ -60,62 +79,81 @@ class MeteredModel:
         with account.clock.paused():
             await self._sender.prepare()
             notes = await self._fitter.refit(conversation, self._limits)
-            exchange = await self._exchange(conversation, account, tools, schema, defaults or {})
-        for _ in range(_ASKINGS):
+            exchange = self._exchange(conversation, account, tools, schema, defaults or {})
             try:
-                reply, outcome = await exchange.ask()
-            except NoResponseError as refusal:
-                reason = str(refusal)
-                continue
-            if outcome != "empty" or allow_empty:
-                return reply.replace(notes=notes)
-            reason = "it used up its output limit" if reply.truncated else "the reply was empty"
-        raise NoResponseError(f"no response in {_ASKINGS} tries; {reason}")
+                reply = await self._endpoint.ask(
+                    account, exchange.send, exchange.key, allow_empty=allow_empty
+                )
+            except LimitReachedError as error:
+                has_begun = account.was_answered or any(
+                    isinstance(turn, Reply) for turn in conversation.turns
+                )
+                if error.limit != "context" or has_begun:
+                    raise
+                # The model has done nothing yet, so the fault is in the setup.
+                raise AttemptError(
+                    f"the first request {error}; give the server a larger context, or set lower image_limits"
+                ) from error.__cause__
+        return reply.replace(notes=notes) if notes else reply
 
-    async def preflight(self, *, sees: bool = True) -> None:
+    async def preflight(self, *, sees: bool = True, uses_tools: bool = False) -> None:
         if self.spec.model == STAND_IN:
             return
         await self._sender.prepare()
-        pictures = [await asyncio.to_thread(self._test_card)] if sees else []
-        conversation = Conversation(
-            [Message("system", (_PREFLIGHT,)), Message("user", (*pictures, "Reply with the word OK."))]
-        )
-        exchange = await self._exchange(conversation, Account("preflight"), (), None, {})
-        if self.spec.request_timeout_s == ModelSpec.model_fields["request_timeout_s"].default:
-            exchange.request = replace(exchange.request, timeout_s=_PREFLIGHT_TIMEOUT_S)
-        for picture in pictures:
-            encoded = (await self._fitter.encoder.url(picture)).partition(",")[2]
-            exchange.request = replace(exchange.request, must_carry=encoded)
+        images = await self.fit([self._test_card()]) if sees else []
+        parameters = self.spec.parameters
+        if not uses_tools or self._info.wire(parameters, False) != self._info.wire(parameters, True):
+            await self._check([Message("user", (*images, _SAY_OK))], ())
+        if uses_tools:
+            turns: list[Message | Reply] = [Message("user", (*images, f"Show test card 1. Then: {_SAY_OK}"))]
+            reply = await self._check(turns, [_TEST_TOOL])
+            # Only a real call has the signatures that must come back with its result.
+            if reply and (calls := reply.tool_calls):
+                results = [
+                    Message("tool", ("Here it is.", *images[: call is calls[0]]), call.id) for call in calls
+                ]
+                await self._check([*turns, reply, *results], [_TEST_TOOL])
+
+    async def _check(self, turns: Sequence[Message | Reply], tools: Sequence[Tool]) -> Reply | None:
+        conversation, account = Conversation([Message("system", (_PREFLIGHT,)), *turns]), Account("preflight")
         try:
-            await exchange.ask()
+            return await self._endpoint.with_retries(
+                account, self._exchange(conversation, account, tools).send
+            )
         except NoResponseError:
-            return  # it is there, and took the request
+            return None  # it is there, and took the request
         except (AttemptError, LimitReachedError) as error:
-            raise FatalError(f"a first, small call failed: {error}{_hint(error.__cause__)}") from error
+            call = "a first, small call with a tool" if tools else "a first, small call"
+            raise FatalError(f"{call} failed: {error}{_hint(error.__cause__)}") from error
 
-    async def aclose(self) -> None:
-        await self._sender.aclose()
+    async def _probe(self) -> bool:
+        await self._sender.prepare()
+        try:
+            await self._exchange(Conversation([Message("user", (_SAY_OK,))]), Account("preflight"), ()).send()
+        except ProviderError as error:
+            return error.fault == "refused"
+        return True
 
-    async def _exchange(
+    def _exchange(
         self,
         conversation: Conversation,
         account: Account,
         tools: Sequence[Tool],
-        schema: Mapping[str, Any] | None,
-        defaults: Mapping[str, JsonValue],
+        schema: Mapping[str, Any] | None = None,
+        defaults: Mapping[str, JsonValue] | None = None,
     ) -> "_Exchange":
-        parts = input_parts(pieces_of(conversation, tools), account.question)
-        request = Request(
-            messages=await messages_of(conversation, self._fitter.encoder),
-            tools=declarations_of(tools),
-            parameters=self._chooser.choose(defaults, schema, bool(tools), self._sender.accepts),
-            estimated_tokens=total_tokens(parts),
-            seed=f"{account.attempt_id}:{len(conversation.turns)}",
-            timeout_s=self.spec.request_timeout_s,
+        request = ModelRequest(
+            turns_to_send(conversation),
+            tools,
+            self._policy.choose(defaults or {}, schema, bool(tools), self._sender.accepts),
+            # An attempt's own id holds its task's, which is the user's affair.
+            conversation_id=hashlib.sha256(str(account.attempt_id).encode()).hexdigest()[:32],
+            image_detail=self._limits.detail,
+            images_in_tool_results=self._limits.in_tool_results,
         )
-        replies = (turn for turn in conversation.turns if isinstance(turn, Reply))
-        call_ids = {call.id for reply in replies for call in reply.tool_calls}
-        return _Exchange(self._endpoint, self._sender, self._chooser, account, request, parts, call_ids)
+        parts = input_parts(pieces_of(request.turns, tools), account.question)
+        key = fingerprint(conversation.turns, tools) if account.role == "solver" else None
+        return _Exchange(self._endpoint, self._sender, self._policy, account, request, parts, key)
 
     def _test_card(self) -> StoredImage:
         card = Image.linear_gradient("L").resize((64, 64)).convert("RGB")
@@ -125,7 +163,9 @@ class MeteredModel:
 
 def _hint(cause: BaseException | None) -> str:
     if isinstance(cause, ProviderError) and cause.fault == "timeout":
-        return "; if the model is only slow, set its request_timeout_s"
+        return "; if the model is only slow, raise its request_timeout_s"
+    if re.search("tool|function", str(cause), re.I):
+        return "; if it can't use tools, run it with -a direct"
     return "; it seems unable to see images" if re.search("image|vision|modal", str(cause), re.I) else ""
 
 
@@ -135,46 +175,46 @@ class _Exchange:
 
     endpoint: MeteredEndpoint
     sender: Sender
-    chooser: ParameterPolicy
+    policy: ParameterPolicy
     account: Account
-    request: Request
+    request: ModelRequest
     parts: InputParts
-    earlier_call_ids: set[str]
+    key: str | None  # under which its replies are kept for a resume
     sent: int = 0
-    refused: Parameters | None = None  # as they were before a default gave way
+    rejected: Parameters | None = None  # as they were before a default gave way
 
-    async def ask(self) -> tuple[Reply, Outcome]:
-        return await self.endpoint.with_retries(self.account, lambda _: self._send_yielding())
-
-    async def _send_yielding(self) -> tuple[Reply, Outcome]:
+    async def send(self) -> Reply:
+        """One try, and another for each default of ours that the provider rejects."""
         while True:
+            parameters = dict(self.request.parameters)
             try:
-                answered = await self._send()
+                reply = await self._send_once()
             except ProviderError as error:
-                fewer = self.chooser.yielding(self.request.parameters, error)
+                fewer = self.policy.without_rejected(parameters, error)
                 if fewer is None:
                     raise
                 # A long history is this request's own trouble, and says nothing of the model's others.
                 if error.fault == "rejected" or self.account.role == "preflight":
-                    self.refused = self.refused or self.request.parameters
+                    self.rejected = self.rejected or parameters
                 self.request = replace(self.request, parameters=fewer)
             else:
-                if self.refused:
-                    self.chooser.remember(self.refused, self.request.parameters)
-                return answered
+                if self.rejected:
+                    self.policy.remember(self.rejected, parameters)
+                return reply
 
-    async def _send(self) -> tuple[Reply, Outcome]:
+    async def _send_once(self) -> Reply:
         retry, self.sent = self.sent, self.sent + 1
         parameters = sent_parameters(self.request.parameters)
-        async with self.endpoint.call(self.account, parameters, self.parts, retry) as call:
-            answer = await self.sender.send(self.request, call)
-            reply, outcome = read_answer(answer, call.id, self.earlier_call_ids)
-            call.settle(outcome, reply.receipt, answer.refusal)
-        if call.is_as_sent and (missing := self.chooser.missing_from(call.parameters)):
-            raise FatalError(
-                f"litellm doesn't send {', '.join(missing)} to {self.endpoint.spec.model}; remove it from "
-                "the model's parameters, or put it in extra_body under the provider's own name"
-            )
-        if answer.refusal is not None:
-            raise NoResponseError(f"refused: {self.endpoint.redact(answer.refusal)[:300]}")
-        return reply, outcome
+        async with self.endpoint.call(self.account, parameters, self.parts, retry, self.key) as call:
+            reply = await self.sender.send(self.request, call)
+            if reply.tool_calls:
+                reply = reply.with_tool_calls(self._with_own_ids(reply.tool_calls))
+            return call.settle(reply)
+
+    def _with_own_ids(self, calls: Sequence[ToolCall]) -> Iterator[ToolCall]:
+        """Some providers give no ids, and some the same ones in every turn."""
+        replies = (turn for turn in self.request.turns if isinstance(turn, Reply))
+        taken = {"", *(call.id for reply in replies for call in reply.tool_calls)}
+        for call in calls:
+            yield call.replace(id=f"call_{secrets.token_hex(12)}") if call.id in taken else call
+            taken.add(call.id)

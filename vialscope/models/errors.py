@@ -6,103 +6,224 @@ import math
 import re
 import time
 from collections.abc import Mapping
-from typing import Literal
+from typing import Any, Literal
 
+from vialscope.errors import AttemptError, FatalError
+from vialscope.models.messages import NoResponseError
+from vialscope.models.metering.account import LimitReachedError
 from vialscope.records import Outcome, Usage
 
 NOTHING_USED = Usage(input_tokens=0, output_tokens=0)
 
 Fault = Literal[
-    "rate_limit",  # may pass
-    "outage",  # may pass: a server error, a lost connection
-    "timeout",  # may pass
-    "malformed",  # may pass: a reply that can't be read
-    "refused",  # the provider's content policy
-    "context",  # the request is longer than the model takes
-    "rejected",  # this request will never be taken
-    "unsendable",  # litellm could not build the request
-    "key",  # no request will be taken, for this and the next two
+    # These may pass, so the request is tried again.
+    "rate_limit",
+    "unavailable",  # the provider is overloaded, or can't be reached
+    "outage",  # a server error or a lost connection, which one request can also bring on itself
+    "timeout",
+    "malformed",  # a reply that can't be read
+    # The model's doing, which is scored.
+    "refused",
+    "context",
+    "bad_tool_call",
+    # This request will never be answered, so its attempt is left unscored.
+    "rejected",
+    "unsendable",
+    "endless",
+    # No request will be, so the run stops.
+    "key",
     "model",
     "quota",
+    "suspended",
+    "blocked",  # something between us and the provider answered
 ]
+_MAY_PASS = ("rate_limit", "unavailable", "outage", "timeout", "malformed")
 
-_OUTCOMES: dict[Fault, Outcome] = {
-    "rate_limit": "rate_limited",
-    "malformed": "malformed",
-    "refused": "refused",
+_BY_STATUS: dict[int, Fault] = {
+    401: "key",
+    402: "quota",
+    403: "key",
+    404: "model",
+    405: "blocked",
+    407: "blocked",
+    408: "outage",
+    409: "outage",
+    424: "outage",  # Bedrock: the model failed
+    429: "rate_limit",
+    498: "unavailable",  # Groq: no capacity in this tier
+    499: "outage",  # Gemini: cancelled on its side
+    503: "unavailable",
+    529: "unavailable",
 }
-# Providers give these under various statuses, so the words decide, in this order.
-_WORDS: tuple[tuple[Fault, str], ...] = (
+_ANY = range(400, 600)
+_CLIENT = range(400, 500)
+_NOT_RATE_LIMITS = frozenset(_CLIENT) - {429}
+# Providers give one fault under various statuses, so an error's code or words come first, in this order.
+_BY_WORDS: tuple[tuple[Fault, range | frozenset[int], str], ...] = (
     (
         "quota",
-        r"insufficient[_ ](quota|balance|credits|funds)|credit balance|billing_hard_limit|"
-        r"exceeded_current_quota|(spending|usage) limit|requests_?per_?(model_)?(per_)?day"
+        _CLIENT,
+        r"insufficient[_ ](quota|balance|credits|funds)|credit balance|billing_hard_limit|minimax_1008"
+        r"|exceeded_current_quota|(spending|usage) limit|any credits"
+        r"|per[_ -]?(model_)?(per_)?day|daily (\w+ )?(limit|quota)"
         # Gemini says this of a limit by the minute too.
         r"|^(?!.*resource_exhausted).*exceeded your current quota",
     ),
-    ("rejected", r"request too large for .{0,200}tokens per min"),
-    ("key", r"api[_ -]?key (not valid|expired)|(invalid|incorrect)[_ ](x-)?api[_ -]?key|api_key_invalid"),
-    ("model", r"model_not_found|(invalid|unknown|unsupported)[_ ]model|not a valid model"),
+    (
+        "suspended",
+        _CLIENT,
+        r"(account|access|organi[sz]ation|consumer|team|project)\b.{0,80}\b"
+        r"(suspended|deactivated|terminated|banned|(been|is) (disabled|blocked|restricted))"
+        r"|(account|access|organization|consumer)_(suspended|deactivated|terminated|restricted)",
+    ),
+    ("rejected", _CLIENT, r"request too large for .{0,200}tokens per min"),
+    ("rate_limit", _ANY, r"minimax_(1002|1039)"),
+    (
+        "key",
+        _NOT_RATE_LIMITS,
+        r"api[_ -]?key (not valid|expired)|(invalid|incorrect)[_ ](x-)?api[_ -]?key|api_key_invalid"
+        r"|minimax_(1004|2049)",
+    ),
+    ("model", _NOT_RATE_LIMITS, r"model_not_found|(invalid|unknown|unsupported)[_ ]model|not a valid model"),
+    ("bad_tool_call", _NOT_RATE_LIMITS, r'"tool_use_failed"'),
     (
         "context",
+        _NOT_RATE_LIMITS,
         r"context[_ ](length|window|size|limit)|(prompt|input) is too long|maximum (prompt|model) length"
         r"|input token count.{0,40}exceeds|exceeded model token limit",
     ),
     (
         "refused",
-        r"content[_ ](policy|filter|management)|usage polic|safety (system|reasons)|invalid_prompt|moderation"
-        r"|(bio|cyber)_policy|data_inspection_failed",
+        _NOT_RATE_LIMITS,
+        r"content[_ ](policy|filter|management)|usage (polic|guidelines)|safety[_ ](system|reasons|check)"
+        r"|invalid_prompt|moderation|(bio|cyber)_policy|data_inspection_failed|considered high risk",
     ),
+    ("refused", _ANY, r"(in|out)put new_sensitive|minimax_102[67]"),
 )
-_STATUSES: dict[int, Fault] = {
-    401: "key",
-    402: "quota",
-    403: "key",
-    404: "model",
-    408: "outage",
-    409: "outage",
-    429: "rate_limit",
+# What the kind of an error inside a 200 would have been as a status.
+_KINDS = (
+    (429, re.compile(r"rate_limit|too_many_requests")),
+    (529, re.compile(r"overloaded")),
+    (401, re.compile(r"authentication")),
+    (400, re.compile(r"invalid|context_length|policy|content_filter|quota|billing|too_large|image|mismatch")),
+    (400, re.compile(r"tool_use_failed|minimax_(1004|1008|2013|2049)")),
+)
+_OUTCOMES: dict[Fault, Outcome] = {
+    "rate_limit": "rate_limited",
+    "malformed": "malformed",
+    "refused": "refused",
 }
+_LARGEST_BEDROCK_BODY = 20_000_000
 _LONGEST_MESSAGE = 600
 
 
 class ProviderError(Exception):
     def __init__(
-        self, fault: Fault, message: str, *, usage: Usage | None = None, retry_after_s: float | None = None
+        self,
+        fault: Fault,
+        message: str,
+        *,
+        usage: Usage | None = None,
+        retry_after_s: float | None = None,
+        details: Mapping[str, Any] | None = None,
     ) -> None:
         super().__init__(message)
         self.fault: Fault = fault
         self.usage = usage  # None is unknown
         self.retry_after_s = retry_after_s
-        self.latency_s = 0.0  # set by the endpoint
+        self.details = details or {}  # the provider's own error object
+        self.latency_s = 0.0  # set by the metered endpoint
 
     @property
     def may_pass(self) -> bool:
-        return self.fault in ("rate_limit", "outage", "timeout", "malformed")
+        return self.fault in _MAY_PASS
 
     @property
     def outcome(self) -> Outcome:
         return _OUTCOMES.get(self.fault, "failed")
 
+    @property
+    def refusal_category(self) -> str | None:
+        if self.fault != "refused":
+            return None
+        check = re.search(r"SAFETY_CHECK_TYPE_(\w+)|(\w+_sensitive)", str(self))
+        code = self.details.get("code")
+        return (check[1] or check[2]).lower() if check else code if isinstance(code, str) else None
 
-def http_error(status: int, body: str, headers: Mapping[str, str]) -> ProviderError:
-    """For a reply that is not a success. `headers` must ignore case, as HTTP clients' do."""
-    fault = _STATUSES.get(status, "outage" if status >= 500 else "rejected")
-    named = named_fault(body) if status < 500 else None
-    if named and (status != 429 or named in ("quota", "rejected")):
-        fault = named
-    # After a gateway's timeout the model may have done the work, and billed it.
-    turned_away = status < 500 or status in (500, 501, 502, 503, 529)
+
+def consequence(fault: Fault, said: str, model: str, place: str, key_advice: str) -> Exception:
+    """What a fault that can't pass means for the attempt, or for the run."""
+    match fault:
+        case "refused":
+            return NoResponseError(f"refused: {said}", refused=True)
+        case "context":
+            return LimitReachedError("context", f"outgrew the model's context ({said})")
+        case "unsendable":
+            return AttemptError(f"this request to {model} can't be made ({said})")
+        case "endless":
+            return AttemptError(f"{model} did not stop replying ({said})")
+        case "key":
+            return FatalError(f"the key for {model} was not accepted; {key_advice} ({said})")
+        case "model":
+            return FatalError(f"{model} was not found{place}; check the name and the endpoint ({said})")
+        case "quota":
+            return FatalError(
+                f"the account for {model} is out of credit or quota ({said}). "
+                "Run the same command to go on later"
+            )
+        case "suspended":
+            return FatalError(f"the provider has suspended the account for {model} ({said})")
+        case "blocked":
+            return FatalError(
+                f"the request for {model}{place} was answered by a proxy, a firewall or a web site, "
+                f"and not by a model; check the endpoint and the network ({said})"
+            )
+    return AttemptError(f"{model} rejected the request ({said})")
+
+
+def http_error(status: int, body: str, headers: Mapping[str, str], request_bytes: int = 0) -> ProviderError:
+    """For a response that is no reply. `headers` must ignore case, as HTTP clients' do."""
+    details = _details_in(body)
+    fault = _BY_STATUS.get(status, "outage" if status >= 500 else "rejected")
+    # A filter on the way speaks of content and policies too, and that is no refusal by the model.
+    is_page = not details and (body.lstrip().startswith("<") or status == 403)
+    if status < 400 or (is_page and fault in ("key", "rejected") and status != 413):
+        fault = "blocked"
+    elif not is_page:
+        named = (each for each, statuses, words in _BY_WORDS if status in statuses and _says(body, words))
+        fault = next(named, fault)
+    # Bedrock says the same of too many bytes as of too many tokens.
+    if fault == "context" and request_bytes > _LARGEST_BEDROCK_BODY and _says(body, "input is too long"):
+        fault = "rejected"
+    # After a gateway's timeout or a failure midway, the model may have done the work, and billed it.
+    turned_away = (status < 500 and status not in (424, 499)) or status in (500, 501, 502, 503, 529)
+    worked = fault == "bad_tool_call" or _says(body, "output new_sensitive")
+    text = re.sub("<[^>]{0,500}>", " ", body[:20_000]) if is_page else body
     return ProviderError(
         fault,
-        f"HTTP {status}: {_message_in(body)}",
-        usage=NOTHING_USED if turned_away else None,
+        f"HTTP {status}: {_message_in(details, text)}",
+        usage=NOTHING_USED if turned_away and not worked else None,
         retry_after_s=retry_after(headers, body),
+        details=details,
     )
 
 
-def named_fault(error_text: str) -> Fault | None:
-    return next((fault for fault, words in _WORDS if re.search(words, error_text[:5000], re.I | re.S)), None)
+def error_in_reply(error: object, *, at_once: bool) -> ProviderError:
+    """An error inside a 200. `at_once` is whether it came before any output and any count of tokens."""
+    details = error if isinstance(error, dict) else {"message": error}
+    code = details.get("code")
+    status = next((status for status, kinds in _KINDS if kinds.search(f"{details.get('type')} {code}")), 500)
+    if re.fullmatch(r"[45]\d\d", str(code)):  # as vLLM and OpenRouter give it
+        status = int(str(code))
+    like = http_error(status, json.dumps({"error": details}), {})
+    # OpenAI opens a stream before it checks a request. After any other fault the model may have worked.
+    turned_away = at_once and like.fault in ("rate_limit", "unavailable", "quota", "context", "key")
+    return ProviderError(
+        like.fault,
+        f"in the reply: {str(like).partition(': ')[2]}",
+        usage=NOTHING_USED if turned_away else None,
+        details=details,
+    )
 
 
 def connection_error(cause: BaseException, *, connected: bool) -> ProviderError:
@@ -110,7 +231,7 @@ def connection_error(cause: BaseException, *, connected: bool) -> ProviderError:
     detail = str(cause) or type(cause).__name__
     if connected:
         return ProviderError("outage", f"the connection was lost: {detail}")
-    return ProviderError("outage", f"can't connect: {detail}", usage=NOTHING_USED)
+    return ProviderError("unavailable", f"can't connect: {detail}", usage=NOTHING_USED)
 
 
 def retry_after(headers: Mapping[str, str], body: str = "") -> float | None:
@@ -125,12 +246,31 @@ def retry_after(headers: Mapping[str, str], body: str = "") -> float | None:
     return max(0.0, seconds) if math.isfinite(seconds) else None
 
 
-def _message_in(body: str) -> str:
+def _says(body: str, words: str) -> bool:
+    # What the model wrote is no word of the provider's.
+    return bool(
+        re.search(words, re.sub(r'"failed_generation":\s*"(\\.|[^"\\])*"?', "", body[:5000]), re.I | re.S)
+    )
+
+
+def _details_in(body: str) -> Mapping[str, Any]:
     try:
-        message = str(json.loads(body)["error"]["message"])
-    except (ValueError, LookupError, TypeError):
-        message = body
-    words = message.split()
+        parsed = json.loads(body)
+    except (ValueError, RecursionError):
+        return {}
+    match parsed:
+        case {"error": dict(details)} | [{"error": dict(details)}] | dict(details):
+            return details
+    return {}
+
+
+def _message_in(details: Mapping[str, Any], body: str) -> str:
+    message = str(details.get("message") or details.get("error") or body)
+    match details:
+        case {"metadata": {"raw": raw}}:  # OpenRouter's own message says only that its provider failed
+            message += f": {raw}"
+    if isinstance(parameter := details.get("param"), str) and parameter not in message:
+        message += f" (parameter {parameter})"
     # Cut between words, so that no key is left in half, where redaction would miss it.
-    whole = " ".join(words)
+    whole = " ".join(message.split())
     return whole if len(whole) <= _LONGEST_MESSAGE else f"{whole[:_LONGEST_MESSAGE].rpartition(' ')[0]} ..."

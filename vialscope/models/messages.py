@@ -11,13 +11,17 @@ from pydantic import BeforeValidator, Field, JsonValue
 from vialscope.models.image_encoder import Encoding
 from vialscope.models.metering.account import Account
 from vialscope.models.spec import ModelSpec
-from vialscope.records import Outcome, OutsideText, Record, StoredImage, ToolCall, Usage
+from vialscope.records import Outcome, OutsideText, Record, StoredImage, ToolCall, Usage, encodable
 
 WireName = Literal["chat", "responses", "anthropic", "gemini"]
 
 
 class NoResponseError(Exception):
     """The model refused or said nothing, on every try."""
+
+    def __init__(self, message: str, *, refused: bool) -> None:
+        super().__init__(message)
+        self.refused = refused
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,7 @@ class Tool:
 
 
 def _storable(fields: Any) -> Any:
-    # JSON can carry half a surrogate pair, which neither the store nor a later request could encode.
-    return fields and json.loads(json.dumps(fields, ensure_ascii=False).encode("utf-8", "replace"))
+    return fields and json.loads(encodable(json.dumps(fields, ensure_ascii=False)))
 
 
 # What a provider wants back unchanged, such as a signature. Only the reply's own protocol reads it.
@@ -79,7 +82,6 @@ class Reply(Record):
     refusal: OutsideText | None = None  # the provider's words, if it refused
     call_id: int = 0  # its ledger row
     notes: tuple[str, ...] = ()  # earlier images that this request was the first to shrink or leave out
-    message: ProviderFields = {}
 
     @classmethod
     def of(
@@ -179,8 +181,8 @@ class Model(Protocol):
         the provider rejects) or FatalError (a bad key, an unknown model, the run's budget).
         """
 
-    async def preflight(self, *, sees: bool = True) -> None:
-        """One small call, with an image if the model must see.
+    async def preflight(self, *, sees: bool = True, uses_tools: bool = False) -> None:
+        """A small call of each kind that will be made: with an image if the model must see, and with a tool.
 
-        Raises FatalError within seconds, naming the cause, if the model can't be used.
+        Raises FatalError, naming the cause, if the model can't be used.
         """

@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from vialscope.models.catalog import facts, split_name
+from vialscope.models.catalog import split_name
 from vialscope.models.errors import ProviderError
 from vialscope.models.metering.estimates import OUTPUT_LIMITS
-from vialscope.models.providers import wires_of
+from vialscope.models.providers import ModelInfo
 from vialscope.models.spec import ModelSpec
 
 Parameters = dict[str, JsonValue]
@@ -24,6 +24,8 @@ _WORDS = {
     "max_tokens": _OUTPUT_LIMIT_WORDS,
     "max_completion_tokens": _OUTPUT_LIMIT_WORDS,
     "response_format": r"response_?(format|schema)|json[_ ](schema|mode)|output_(format|config)|text\.format",
+    "stream": r"\bstream(ing)?\b",
+    "store": r"\bstore\b",
     "include": r"\binclude\b|encrypted content is not supported",
 }
 # What litellm may turn a parameter into, with underscores and case dropped.
@@ -44,8 +46,9 @@ _NOT_IN_BODY = re.compile(
 
 
 class ParameterPolicy:
-    def __init__(self, spec: ModelSpec) -> None:
+    def __init__(self, spec: ModelSpec, model: ModelInfo) -> None:
         self._spec = spec
+        self._model = model
         self._asked: Parameters = {
             name: value for name, value in spec.parameters.items() if value is not None
         }
@@ -58,19 +61,19 @@ class ParameterPolicy:
         defaults: Mapping[str, JsonValue],
         schema: Mapping[str, Any] | None,
         has_tools: bool,
-        accepts: Callable[[Parameters], bool],
+        accepts: Callable[[Parameters, bool], bool],
     ) -> Parameters:
         key = json.dumps([defaults, schema, has_tools], default=dict)
         if key not in self._chosen:
-            basis = self._asked if accepts(self._asked) else {}
+            basis = self._asked if accepts(self._asked, has_tools) else {}
             chosen: Parameters = {}
             for name, value in self._ours(defaults, schema, has_tools).items():
-                if accepts({**basis, **chosen, name: value}):
+                if accepts({**basis, **chosen, name: value}, has_tools):
                     chosen[name] = value
             self._chosen[key] = chosen | self._asked
         return self._chosen[key]
 
-    def yielding(self, parameters: Parameters, error: ProviderError) -> Parameters | None:
+    def without_rejected(self, parameters: Parameters, error: ProviderError) -> Parameters | None:
         """The parameters less a default that the provider's error names, if it names one."""
         if error.fault not in ("rejected", "context"):
             return None
@@ -90,33 +93,25 @@ class ParameterPolicy:
             self._limit_name = "max_completion_tokens"
         self._chosen.clear()
 
-    def missing_from(self, sent: Parameters) -> list[str]:
-        """What the user asked for, and is not in the request under any name."""
-        found = [_squeezed(name) for name in _names(sent)]
-        missing = []
-        for name, value in self._asked.items():
-            names = re.compile(_RENAMED.get(name, re.escape(_squeezed(name))))
-            is_there = any(map(names.search, found))
-            # An extra_body is merged into the request, and "none" may be said by saying nothing.
-            if not (is_there or _NOT_IN_BODY.fullmatch(name) or name == "extra_body" or value == "none"):
-                missing.append(name)
-        return missing
-
     def _ours(
         self, defaults: Mapping[str, JsonValue], schema: Mapping[str, Any] | None, has_tools: bool
     ) -> Parameters:
-        model = self._spec.model
         ours: Parameters = {"temperature": TEMPERATURE}
+        if self._spec.stream:
+            ours |= {"stream": True, "stream_options": {"include_usage": True}}
         ours |= {name: value for name, value in defaults.items() if name not in OUTPUT_LIMITS}
         if not any(name in self._spec.parameters for name in OUTPUT_LIMITS):
             limit = next(
                 (n for name in OUTPUT_LIMITS if isinstance(n := defaults.get(name), int)), OUTPUT_TOKENS
             )
-            ours[self._limit_name] = min(limit, facts(model).get("max_output_tokens") or limit)
+            ours[self._limit_name] = min(limit, self._model.facts.get("max_output_tokens") or limit)
         if schema is not None:
             strict = schema.get("additionalProperties") is False
             form: Parameters = {"name": "reply", "schema": dict(schema), "strict": strict}
             ours["response_format"] = {"type": "json_schema", "json_schema": form}
+        if self._model.only_responses or self._model.wire(ours | self._asked, has_tools) == "responses":
+            # Or OpenAI keeps the images for 30 days. Reasoning then has to travel with the conversation.
+            ours |= {"store": False} | ({"include": ["reasoning.encrypted_content"]} if has_tools else {})
         if has_tools:
             ours |= self._for_many_turns()
         # A null in the spec means "send none".
@@ -133,11 +128,22 @@ class ParameterPolicy:
         name = split_name(self._spec.model)
         if name.provider == "anthropic":
             return {"cache_control": {"type": "ephemeral"}}
-        if "claude" in name.bare and name.provider != "openai":
+        if "claude" in name.bare and name.provider not in ("openai", "hosted_vllm"):
             return {"cache_control_injection_points": [{"location": "message", "index": -1}]}
-        if wires_of(self._spec) == ("responses",):
-            return {"include": ["reasoning.encrypted_content"]}
         return {}
+
+
+def missing_from(sent: Parameters, asked: Parameters) -> list[str]:
+    """What the user asked for, and litellm has not put in the request under any name."""
+    found = [_squeezed(name) for name in _names(sent)]
+    missing = []
+    for name, value in asked.items():
+        names = re.compile(_RENAMED.get(name, re.escape(_squeezed(name))))
+        is_there = any(map(names.search, found))
+        # An extra_body is merged into the request, and "none" may be said by saying nothing.
+        if not (is_there or _NOT_IN_BODY.fullmatch(name) or name == "extra_body" or value in ("none", None)):
+            missing.append(name)
+    return missing
 
 
 def _setting(name: str, value: JsonValue) -> str:

@@ -11,6 +11,7 @@ from vialscope.models.metering.endpoint import MeteredEndpoint, Traffic
 from vialscope.models.metering.prices import PriceBook
 from vialscope.models.providers import base_url_of
 from vialscope.models.spec import ModelSpec
+from vialscope.models.transport.http import HttpClient
 from vialscope.models.transport.litellm_loader import close_connections
 from vialscope.store.results import total_spend
 from vialscope.store.store import Store
@@ -23,6 +24,7 @@ class ModelPool:
         self, store: Store, prices: PriceBook, max_cost_usd: float | None, *, concurrency: int
     ) -> None:
         self.prices = prices
+        self.http = HttpClient()
         self._store = store
         self._fitter = ImageFitter(store.blobs)
         self._concurrency = concurrency
@@ -46,7 +48,7 @@ class ModelPool:
     def model(self, spec: ModelSpec) -> Model:
         endpoint = self.endpoint(spec)
         if endpoint not in self._models:
-            self._models[endpoint] = MeteredModel(endpoint, self._store.blobs, self._fitter)
+            self._models[endpoint] = MeteredModel(endpoint, self.http, self._store.blobs, self._fitter)
         return self._models[endpoint]
 
     def endpoint(self, spec: ModelSpec) -> MeteredEndpoint:
@@ -59,7 +61,6 @@ class ModelPool:
         return self._endpoints[key]
 
     async def aclose(self) -> None:
-        for model in self._models.values():
-            await model.aclose()
+        await self.http.aclose()
         self._fitter.encoder.forget()  # room for the report that follows
         await close_connections()

@@ -8,6 +8,7 @@ from pydantic import JsonValue
 _CONTENT = frozenset(
     {"model", "messages", "input", "contents", "prompt", "system", "instructions", "system_instruction"}
     | {"systemInstruction", "tools", "toolConfig", "metadata", "client_metadata", "user", "prompt_cache_key"}
+    | {"stream", "stream_options"}  # they change how a reply comes, and not what it is
 )
 _GROUPS = ("generationConfig", "inferenceConfig", "additionalModelRequestFields", "extra_body", "options")
 _SCHEMAS = ("schema", "response_schema", "response_json_schema")

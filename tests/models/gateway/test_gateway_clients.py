@@ -112,7 +112,7 @@ async def test_any_client_drives_any_provider(rig, wire, provider, stream):
     assert (last.route, last.system, last.tools) == (provider, "Be brief.", ["look"])
     assert [image.data for image in last.images] == [PICTURE]
     assert last.reasoning == ["A thought."]
-    assert last.stream == (stream and wire == provider)
+    assert last.stream == (stream or wire != provider)
     rig.assert_ledger_matches()
     assert all(call.attempt_id == "a1" and call.input_parts.task for call in rig.calls)
     assert rig.calls[1].input_parts.images
@@ -162,7 +162,9 @@ async def test_a_reply_reaches_the_client_while_the_provider_is_still_sending(ri
     app.router.add_post(PATHS[wire], hold_back_the_end)
     async with (
         TestServer(app) as server,
-        open_door(rig, wire, endpoint=str(server.make_url("/v1")), patience_s=0) as door,
+        open_door(
+            rig, wire, endpoint=str(server.make_url("/v1")), key_variable="OPENAI_API_KEY", patience_s=0
+        ) as door,
     ):
         reply = await door.http.post(door.url + PATHS[wire], json=door.body(wire, stream=True))
         await reply.content.readany()

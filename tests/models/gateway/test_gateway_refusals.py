@@ -171,7 +171,7 @@ async def test_a_flood_of_pictures_costs_only_its_own_attempt(rig):
     async with open_door(rig, "chat") as door:
         assert (await door.post("chat", [picture] * 20_001))[0] == 402
     assert_nothing_was_sent(rig)
-    with pytest.raises(AttemptError, match="more new pictures"):
+    with pytest.raises(AttemptError, match="more new images"):
         door.gateway.state.raise_if_unfinished()
 
 

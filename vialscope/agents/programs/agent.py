@@ -18,8 +18,9 @@ from vialscope.agents.workspace import Workspace
 from vialscope.errors import AttemptError
 from vialscope.models.gateway.attempt_state import AttemptState
 from vialscope.models.gateway.route import Route
-from vialscope.models.gateway.traffic import MAIN, MISSHAPEN, Item
+from vialscope.models.gateway.traffic import MAIN, Item
 from vialscope.models.spec import ModelSpec
+from vialscope.models.wire.protocol import MISSHAPEN
 from vialscope.sandbox.protocol import CommandResult, SandboxError, SandboxFileError
 
 LOG_FOLDER = "agent-logs"

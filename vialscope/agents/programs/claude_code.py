@@ -15,8 +15,8 @@ from vialscope.agents.programs.program import (
     command_in,
     paths,
 )
-from vialscope.models.gateway.traffic import Json, WireName
-from vialscope.models.wire.checks import as_object
+from vialscope.models.gateway.traffic import ApiName
+from vialscope.models.wire.protocol import Json, as_object
 from vialscope.records import SelfReport, ToolCall
 
 _FLAGS = (
@@ -43,7 +43,7 @@ class ClaudeCode(Program):
     def __init__(self, version: str) -> None:
         self.version = version
 
-    def choose_wire(self, native: Sequence[WireName]) -> WireName:
+    def choose_wire(self, native: Sequence[ApiName]) -> ApiName:
         return "anthropic"
 
     def launch(self, setting: Setting) -> Launch:

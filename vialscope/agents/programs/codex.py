@@ -17,8 +17,8 @@ from vialscope.agents.programs.program import (
     command_in,
     paths,
 )
-from vialscope.models.gateway.traffic import Json, WireName
-from vialscope.models.wire.checks import as_object
+from vialscope.models.gateway.traffic import ApiName
+from vialscope.models.wire.protocol import Json, as_object
 from vialscope.records import SelfReport, ToolCall
 
 # Not --ephemeral: a subagent starts from the stored session.
@@ -42,7 +42,7 @@ class Codex(Program):
     def __init__(self, version: str) -> None:
         self.version = version
 
-    def choose_wire(self, native: Sequence[WireName]) -> WireName:
+    def choose_wire(self, native: Sequence[ApiName]) -> ApiName:
         return "responses"
 
     def launch(self, setting: Setting) -> Launch:

@@ -10,8 +10,8 @@ from pydantic import Field, JsonValue, field_validator
 
 from vialscope.agents.programs.agent import ProgramAgent
 from vialscope.agents.programs.program import DUMMY_KEY, Launch, Program, Setting, Use, command_in, paths
-from vialscope.models.gateway.traffic import WireName
-from vialscope.models.wire.checks import as_object
+from vialscope.models.gateway.traffic import ApiName
+from vialscope.models.wire.protocol import as_object
 from vialscope.records import Record, ToolCall
 
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -20,7 +20,7 @@ _SHELL_TOOLS = ("bash", "shell")
 
 class CommandAgentSpec(Record):
     command: Annotated[str, Field(pattern=r"\S")]  # for bash, in the task folder
-    wire: WireName
+    wire: ApiName
     image: Annotated[str, Field(min_length=1)] | None = None  # default: the sandbox's own
     variables: dict[str, str] = Field(default_factory=dict)
     version: str | None = None
@@ -52,7 +52,7 @@ class _Command(Program):
         self.version = spec.version
         self._spec = spec
 
-    def choose_wire(self, native: Sequence[WireName]) -> WireName:
+    def choose_wire(self, native: Sequence[ApiName]) -> ApiName:
         return self._spec.wire
 
     def launch(self, setting: Setting) -> Launch:

@@ -5,7 +5,7 @@ import shlex
 from contextlib import suppress
 from dataclasses import dataclass
 
-from vialscope.models.gateway.traffic import Json
+from vialscope.models.wire.protocol import Json
 from vialscope.sandbox.protocol import Sandbox
 
 MAX_LOG_BYTES = 4_000_000

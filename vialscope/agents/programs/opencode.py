@@ -14,14 +14,14 @@ from vialscope.agents.programs.program import (
     command_in,
     paths,
 )
-from vialscope.models.gateway.traffic import Json, WireName
-from vialscope.models.wire.checks import as_object
+from vialscope.models.gateway.traffic import ApiName
+from vialscope.models.wire.protocol import Json, as_object
 from vialscope.records import SelfReport, ToolCall
 
 _FLAGS = "--format json --auto --pure --title task"
 _DISABLED = ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "CLAUDE_CODE", "PROJECT_CONFIG")
 # With its built-in providers it knows the models, and picks its prompt and settings by them.
-_PROVIDERS: dict[WireName, str] = {"responses": "openai", "anthropic": "anthropic", "chat": "vialscope"}
+_PROVIDERS: dict[ApiName, str] = {"responses": "openai", "anthropic": "anthropic", "chat": "vialscope"}
 _STOCK_OUTPUT_TOKENS = 32_000
 
 
@@ -32,7 +32,7 @@ class OpenCode(Program):
     def __init__(self, version: str) -> None:
         self.version = version
 
-    def choose_wire(self, native: Sequence[WireName]) -> WireName:
+    def choose_wire(self, native: Sequence[ApiName]) -> ApiName:
         return next((wire for wire in _PROVIDERS if wire in native), "chat")
 
     def launch(self, setting: Setting) -> Launch:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from pydantic import JsonValue
 
-from vialscope.models.gateway.traffic import Json, WireName
+from vialscope.models.gateway.traffic import ApiName
+from vialscope.models.wire.protocol import Json
 from vialscope.records import SelfReport, ToolCall
 
 DUMMY_KEY = "vialscope-dummy-key"
@@ -20,7 +21,7 @@ class Setting:
     """Where a program runs. The defaults stand for the values in an arm's record, which must not vary."""
 
     model: str  # as its provider names it
-    wire: WireName
+    wire: ApiName
     translated: bool
     output_tokens: int | None  # where the user set a limit
     url: str = "GATEWAY"
@@ -61,7 +62,7 @@ class Program(ABC):
     thread_headers: tuple[str, ...] = ()
 
     @abstractmethod
-    def choose_wire(self, native: Sequence[WireName]) -> WireName:
+    def choose_wire(self, native: Sequence[ApiName]) -> ApiName:
         """The protocol to speak, given those that the provider does."""
 
     @abstractmethod

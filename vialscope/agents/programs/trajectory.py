@@ -12,7 +12,8 @@ from vialscope.agents.workspace import Workspace
 from vialscope.errors import AttemptError
 from vialscope.imaging.decode import open_with_pillow
 from vialscope.imaging.pages import ImageError
-from vialscope.models.gateway.traffic import Answer, Item, Request, Show
+from vialscope.models.gateway.traffic import Item, Request, Show
+from vialscope.models.messages import Reply
 from vialscope.records import ShownImage, Step, ToolCall
 from vialscope.sandbox.protocol import SandboxFileError
 
@@ -66,9 +67,9 @@ class Trajectory:
             await self._workspace.check_answer()
         return change.thread.name
 
-    def reply(self, thread: str, answer: Answer, call_id: int) -> None:
+    def reply(self, thread: str, reply: Reply) -> None:
         calls = []
-        for call in answer.calls:
+        for call in reply.tool_calls:
             use = self._read_call(call)
             self._pending[thread, call.id] = _Pending(use, time.monotonic())
             calls.append(call.replace(command=use.command))
@@ -76,13 +77,13 @@ class Trajectory:
             Step(
                 kind="reply",
                 thread=thread,
-                text=answer.text,
-                reasoning=answer.reasoning,
+                text=reply.text,
+                reasoning=reply.reasoning,
                 tool_calls=tuple(calls),
-                call_id=call_id,
+                call_id=reply.call_id,
             )
         )
-        if answer.truncated:
+        if reply.truncated:
             self.note(thread, "The reply was cut at the output limit.")
 
     def broke_off(self, thread: str, call_id: int) -> None:
@@ -116,7 +117,7 @@ class Trajectory:
             item = items[place]
             if item.speaker == "assistant":
                 if broken is not None and (item.text or item.calls):
-                    self.reply(thread, Answer(item.text, calls=item.calls), broken)
+                    self.reply(thread, Reply.of(item.text, tool_calls=item.calls, call_id=broken))
                 elif change.is_first and item.text:
                     self.note(thread, f"The program wrote this reply itself:\n{item.text}")
             elif item.speaker != "tool":

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 
 from aiohttp import web
@@ -11,24 +11,31 @@ from vialscope.errors import AttemptError
 from vialscope.models.errors import ProviderError
 from vialscope.models.gateway.attempt_state import AttemptState
 from vialscope.models.gateway.image_recorder import ImageRecorder
-from vialscope.models.gateway.passthrough import BrokenStreamError, Outbound, Passthrough, open_session
+from vialscope.models.gateway.passthrough import BrokenStreamError, Outbound, Passthrough
 from vialscope.models.gateway.route import Route, with_parameters
 from vialscope.models.gateway.server import CallerGoneError, Connect, ResponseWriter, serving
-from vialscope.models.gateway.traffic import MAIN, Answer, Json, RefusedError, Request, TrafficObserver
+from vialscope.models.gateway.traffic import (
+    MAIN,
+    Api,
+    RefusedError,
+    Request,
+    ToolDeclaration,
+    TrafficObserver,
+)
 from vialscope.models.gateway.translation import Translator, offers_by_name
-from vialscope.models.gateway.validation import COUNT_TOKENS, Inbound, take_in, wire_for
-from vialscope.models.messages import Model, NoResponseError
+from vialscope.models.gateway.validation import COUNT_TOKENS, Inbound, api_for, read_inbound
+from vialscope.models.messages import Model, NoResponseError, Reply
 from vialscope.models.metering.account import Account, LimitReachedError
 from vialscope.models.metering.estimates import Piece, input_parts, total_tokens
 from vialscope.models.pool import ModelPool
-from vialscope.models.wire.sse import as_stream
+from vialscope.models.wire.protocol import Json
 from vialscope.records import InputParts
 from vialscope.store.blobs import Blobs
 
 MAX_REFUSALS = 1000
 _REQUESTS_AT_ONCE = 12  # each is held in memory
 _REFUSED = 400  # programs take a 401 or a 403 for a bad key, and try again
-_TOO_LARGE = 413  # at this status programs drop pictures or compact, and go on
+_TOO_LARGE = 413  # at this status programs drop images or compact, and go on
 _STOPPED = 402  # every program gives up at once
 _JSON = {"content-type": "application/json"}
 
@@ -51,6 +58,7 @@ class Gateway:
         self._observer = observer
         self._thread_headers = thread_headers
         self._endpoint = pool.endpoint(model.spec)
+        self._http = pool.http
         self._translator = Translator(model, account, blobs)
         self._images = ImageRecorder(blobs)
         self._room = asyncio.Semaphore(_REQUESTS_AT_ONCE)
@@ -59,10 +67,8 @@ class Gateway:
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[Connect]:
         """Yields what `Sandbox.relay` takes."""
-        async with open_session() as session:
-            self._passthrough = Passthrough(self._endpoint, self._account, session)
-            async with serving(self._handle) as connect:
-                yield connect
+        async with serving(self._handle) as connect:
+            yield connect
 
     async def _handle(self, http: web.BaseRequest, writer: ResponseWriter) -> None:
         try:
@@ -86,7 +92,7 @@ class Gateway:
 
     def _refuse(self, http: web.BaseRequest, error: RefusedError) -> None:
         text = f"{http.method[:20]} {http.path[:100]}: {error}"
-        if http.path == wire_for(http.path).path:  # programs do without what other paths would give
+        if http.path == api_for(http.path).path:  # programs do without what other paths would give
             self.state.refused(self._caller(http), text)
         self._observer.refusal(text)
         self.state.last_refusal = text
@@ -95,12 +101,12 @@ class Gateway:
             raise AttemptError(f"the gateway refused {MAX_REFUSALS:,} requests; the last was {text}")
 
     async def _serve(self, http: web.BaseRequest, writer: ResponseWriter) -> None:
-        inbound = await take_in(http, self.route.model)
+        inbound = await read_inbound(http, self.route.model)
         if http.path == COUNT_TOKENS:
             # Answered here, since other providers have no such call, and it uses no model.
-            count = total_tokens(await self._estimate(inbound.request, with_pictures=False))
+            count = total_tokens(await self._estimate(inbound.request, with_images=False))
             return await writer.write(_encoded({"input_tokens": count}), _JSON)
-        native = inbound.wire.name in self.route.native
+        native = inbound.api.name in self.route.native
         if not native:
             offers_by_name(inbound.request)  # may refuse it, which must come before it is recorded
         caller = self._caller(http)
@@ -121,30 +127,38 @@ class Gateway:
             self.state.require_going()
             said = self._endpoint.redact(str(error.__cause__ or error))
             status = _TOO_LARGE if said.startswith(f"HTTP {_TOO_LARGE}:") else _REFUSED
-            await _fail(http, writer, status, said, too_long=isinstance(error, LimitReachedError))
+            await _fail(
+                http, writer, status, said, too_long=getattr(error.__cause__, "fault", "") == "context"
+            )
 
     async def _forward(
         self, http: web.BaseRequest, inbound: Inbound, writer: ResponseWriter, thread: str, caller: str
     ) -> None:
-        body = with_parameters(inbound.body, self.route.parameters(inbound.wire.name))
+        body = with_parameters(inbound.body, self.route.parameters(inbound.api.name))
         options = body.get("stream_options")
-        hide_usage = inbound.wire.name == "chat" and bool(body.get("stream"))
+        hide_usage = inbound.api.name == "chat" and bool(body.get("stream"))
         hide_usage &= not (isinstance(options, dict) and options.get("include_usage") is True)
         if hide_usage:
             body["stream_options"] = {"include_usage": True}
         outbound = Outbound(
-            wire=inbound.wire,
+            api=inbound.api,
             body=body,
             data=inbound.data if body == inbound.body else _encoded(body),
             headers=http.headers,
             query="?beta=true" if http.query.get("beta") == "true" else "",
             input_parts=await self._estimate(inbound.request),
+            fingerprint=inbound.request.fingerprint,
             allow_empty=self._allows_empty(thread),
             hide_usage=hide_usage,
         )
-        await self._passthrough.forward(
-            outbound, writer, lambda *reply: self._answered(thread, caller, *reply)
-        )
+        passthrough = Passthrough(self._endpoint, self._http, self._account, outbound, writer)
+        reply = await passthrough.ask()
+        self._answered(thread, caller, reply)
+        if passthrough.unsent:
+            await passthrough.unsent.release()
+        else:
+            declared = {declaration.tool.name: declaration for declaration in inbound.request.offers}
+            await self._write(inbound, reply, declared, writer)
 
     async def _translate(
         self, http: web.BaseRequest, inbound: Inbound, writer: ResponseWriter, thread: str, caller: str
@@ -152,28 +166,30 @@ class Gateway:
         reply = await self._translator.ask(inbound.request, thread, allow_empty=self._allows_empty(thread))
         for note in reply.notes:
             self._observer.note(thread, note)
-        self._answered(thread, caller, reply.answer, reply.call_id)
-        wire = inbound.wire
-        body = wire.write_answer(
-            reply.answer, offers_by_name(inbound.request), self.route.model, reply.call_id
-        )
+        self._answered(thread, caller, reply)
+        await self._write(inbound, reply, offers_by_name(inbound.request), writer)
+
+    async def _write(
+        self, inbound: Inbound, reply: Reply, declared: Mapping[str, ToolDeclaration], writer: ResponseWriter
+    ) -> None:
+        body = inbound.api.write_reply(reply, declared, self.route.model)
         if inbound.body.get("stream"):
-            await writer.write(b"".join(as_stream(wire, body)), {"content-type": "text/event-stream"})
+            await writer.write(as_stream(inbound.api, body), {"content-type": "text/event-stream"})
         else:
             await writer.write(_encoded(body), _JSON)
 
     def _allows_empty(self, thread: str) -> bool:
         return thread != MAIN or self._observer.has_answer
 
-    def _answered(self, thread: str, caller: str, answer: Answer, call_id: int) -> None:
-        self._observer.reply(thread, answer, call_id)
+    def _answered(self, thread: str, caller: str, reply: Reply) -> None:
+        self._observer.reply(thread, reply)
         self.state.answered(caller)
         if thread == MAIN:
-            self.state.ended_at_output_limit = answer.truncated
-        if answer.refused:
-            self.state.failed(caller, NoResponseError("refused in the middle of a reply"))
+            self.state.ended_at_output_limit = reply.truncated
+        if reply.refusal is not None:
+            self.state.failed(caller, NoResponseError("refused in the middle of a reply", refused=True))
 
-    async def _estimate(self, request: Request, *, with_pictures: bool = True) -> InputParts:
+    async def _estimate(self, request: Request, *, with_images: bool = True) -> InputParts:
         tools = (offer.tool for offer in request.offers)
         pieces = [
             Piece("system", f"{tool.name}{tool.description}{json.dumps(tool.parameters)}") for tool in tools
@@ -182,9 +198,9 @@ class Gateway:
             pieces.append(
                 Piece(item.speaker, item.text + "".join(call.name + call.arguments for call in item.calls))
             )
-            if with_pictures:
-                pictures = (shown.rendered for shown in await self._images.show(item) if shown)
-                pieces += [Piece(item.speaker, (picture.width, picture.height)) for picture in pictures]
+            if with_images:
+                images = (shown.rendered for shown in await self._images.show(item) if shown)
+                pieces += [Piece(item.speaker, (image.width, image.height)) for image in images]
             else:
                 pieces += [Piece(item.speaker, (1024, 1024)) for _ in item.images]
         return input_parts(pieces, self._account.question)
@@ -198,7 +214,7 @@ def _is_for_the_program(error: Exception, thread: str) -> bool:
         return thread != MAIN
     cause = error.__cause__
     return isinstance(error, BrokenStreamError) or (
-        isinstance(cause, ProviderError) and cause.fault == "rejected"
+        isinstance(cause, ProviderError) and cause.fault in ("rejected", "context")
     )
 
 
@@ -209,8 +225,15 @@ async def _fail(
         writer.break_off()
     else:
         await writer.write(
-            _encoded(wire_for(http.path).write_error(message, too_long=too_long)), _JSON, status
+            _encoded(api_for(http.path).write_error(message, too_long=too_long)), _JSON, status
         )
+
+
+def as_stream(api: Api, body: Json) -> bytes:
+    named = (
+        (f"event: {event['type']}\n" if "type" in event else "", event) for event in api.write_events(body)
+    )
+    return "".join(f"{name}data: {json.dumps(event)}\n\n" for name, event in named).encode() + api.last_event
 
 
 def _encoded(body: Json) -> bytes:

@@ -1,22 +1,20 @@
-"""Requests and replies in one form, whichever protocol carried them."""
+"""A program's requests in one form, whichever protocol carried them."""
 
+import hashlib
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
-from vialscope.models.messages import Tool
-from vialscope.records import ShownImage, ToolCall, Usage
+from vialscope.models.messages import Reply, Tool
+from vialscope.models.wire.protocol import Json
+from vialscope.records import ShownImage, ToolCall
 
-Json = dict[str, Any]
-WireName = Literal["chat", "responses", "anthropic"]
+ApiName = Literal["chat", "responses", "anthropic"]
 Speaker = Literal["system", "user", "assistant", "tool"]
 
 MAIN = "main"  # the thread of the agent itself, as against its subagents and side calls
-
-# What reading JSON of the wrong shape can raise.
-MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
 class RefusedError(Exception):
@@ -79,59 +77,43 @@ class Request:
     offers: tuple[ToolDeclaration, ...]
     sampling: Sampling
 
+    @property
+    def fingerprint(self) -> str:
+        """The same for the same request after a resume, so that its reply is not bought again."""
+        digest = hashlib.sha256(repr([offer.tool.name for offer in self.offers]).encode())
+        for item in self.items:
+            digest.update(repr(item).encode())
+            for image in item.images:
+                digest.update(image.base64.encode(errors="replace"))
+        return digest.hexdigest()
 
-@dataclass(frozen=True)
-class Answer:
-    text: str = ""
-    reasoning: str = ""
-    calls: tuple[ToolCall, ...] = ()
-    usage: Usage | None = None
-    refused: bool = False
-    truncated: bool = False
+
+class Api(Protocol):
+    """One protocol, as the gateway serves it."""
 
     @property
-    def is_empty(self) -> bool:
-        return not (self.text.strip() or self.reasoning.strip() or self.calls)
-
-
-class Assembler(Protocol):
-    """Folds a stream's events into the body that a plain request would have got."""
-
-    body: Json
-    has_output: bool  # some text, reasoning or tool call has begun
-    is_closing: bool  # the program could take what has come as the whole reply
-    is_complete: bool
-    usage_is_final: bool
-
-    def add(self, event: Json) -> None: ...
-
-
-class Wire(Protocol):
-    @property
-    def name(self) -> WireName: ...
+    def name(self) -> ApiName: ...
 
     @property
     def path(self) -> str: ...
 
+    @property
+    def last_event(self) -> bytes:
+        """What ends a stream, after the last of the reply and its usage."""
+
     def read_request(self, body: Json) -> Request:
         """Raises RefusedError for anything that is not known to be harmless."""
 
-    def assembler(self) -> Assembler: ...
-
-    def read_answer(self, body: Json) -> Answer: ...
-
-    def write_answer(
-        self, answer: Answer, offers: Mapping[str, ToolDeclaration], model: str, number: int
-    ) -> Json: ...
+    def write_reply(self, reply: Reply, declarations: Mapping[str, ToolDeclaration], model: str) -> Json: ...
 
     def write_events(self, body: Json) -> Iterator[Json]:
-        """A whole reply, as a stream."""
+        """A whole reply as a stream, less its `last_event`."""
 
     def write_error(self, message: str, *, too_long: bool = False) -> Json:
         """`too_long` says, in words that this protocol's programs know, that the context is full."""
 
 
-Show = Callable[[Item], Awaitable[Sequence[ShownImage | None]]]  # None for a picture that can't be read
+Show = Callable[[Item], Awaitable[Sequence[ShownImage | None]]]  # None for an image that can't be read
 
 
 class TrafficObserver(Protocol):
@@ -143,7 +125,7 @@ class TrafficObserver(Protocol):
     async def request(self, request: Request, caller: str, show: Show) -> str:
         """Returns the name of the conversation that the request belongs to."""
 
-    def reply(self, thread: str, answer: Answer, call_id: int) -> None: ...
+    def reply(self, thread: str, reply: Reply) -> None: ...
 
     def broke_off(self, thread: str, call_id: int) -> None:
         """The program has a part of this call's reply, and may keep it."""

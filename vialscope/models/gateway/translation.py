@@ -1,25 +1,18 @@
-"""A request for a provider that speaks another protocol. It goes through litellm as the `loop` agent's do."""
+"""A request for a provider that speaks another protocol. It is sent as the `loop` agent's are."""
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from vialscope.models.gateway.image_recorder import ImageRecorder
-from vialscope.models.gateway.traffic import Answer, Item, RefusedError, Request, ToolDeclaration
+from vialscope.models.gateway.traffic import Item, RefusedError, Request, ToolDeclaration
 from vialscope.models.messages import Conversation, Message, Model, Reply
 from vialscope.models.metering.account import Account
-from vialscope.models.wire.checks import as_object
+from vialscope.models.wire.protocol import as_object
 from vialscope.records import StoredImage, ToolCall
 from vialscope.store.blobs import Blobs
 
-_UNREADABLE = "[a picture that can't be read]"
-
-
-@dataclass(frozen=True)
-class Translated:
-    answer: Answer
-    call_id: int
-    notes: tuple[str, ...]
+_UNREADABLE = "[an image that can't be read]"
 
 
 def offers_by_name(request: Request) -> dict[str, ToolDeclaration]:
@@ -46,7 +39,7 @@ class Translator:
         self._replies: dict[tuple[str, ...], Reply] = {}
         self._conversations: dict[str, Conversation] = {}
 
-    async def ask(self, request: Request, thread: str, *, allow_empty: bool) -> Translated:
+    async def ask(self, request: Request, thread: str, *, allow_empty: bool) -> Reply:
         offers = offers_by_name(request)
         conversation = Conversation(await self._turns(request.items, offers))
         earlier = self._conversations.get(thread)
@@ -73,8 +66,8 @@ class Translator:
             for number, call in enumerate(reply.tool_calls)
         )
         self._replies[_key(reply.text, calls)] = reply
-        answer = Answer(reply.text, reply.reasoning, calls, reply.usage, truncated=reply.truncated)
-        return Translated(answer, reply.call_id, reply.notes)
+        plain = Reply.of(reply.text, reply.reasoning, calls)
+        return reply.replace(content=plain.content, protocol=None)
 
     async def _turns(
         self, items: Sequence[Item], offers: Mapping[str, ToolDeclaration]
@@ -107,10 +100,10 @@ class Translator:
         parts: list[str | StoredImage] = []
         for part in item.parts:
             if not isinstance(part, str):
-                picture = next(shown)
-                parts.append(picture.rendered if picture else _UNREADABLE)
+                image = next(shown)
+                parts.append(image.rendered if image else _UNREADABLE)
             elif part.strip():
-                parts.append(part.encode(errors="replace").decode())
+                parts.append(part)
         return tuple(parts)
 
 
@@ -130,14 +123,9 @@ def _as_offered(call: ToolCall, offer: ToolDeclaration | None) -> str:
 
 def _rebuilt(item: Item, offers: Mapping[str, ToolDeclaration]) -> Reply:
     """A reply that the program wrote or changed itself."""
-    message: dict[str, object] = {"role": "assistant", "content": item.text or None}
-    calls = []
-    for call in item.calls:
+
+    def arguments(call: ToolCall) -> str:
         freeform = call.name in offers and offers[call.name].freeform
-        arguments = json.dumps({"input": call.arguments} if freeform else as_object(call.arguments))
-        calls.append(
-            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
-        )
-    if calls:
-        message["tool_calls"] = calls
-    return Reply.of(item.text, tool_calls=item.calls, message=message)
+        return json.dumps({"input": call.arguments} if freeform else as_object(call.arguments))
+
+    return Reply.of(item.text, tool_calls=[call.replace(arguments=arguments(call)) for call in item.calls])

@@ -7,35 +7,36 @@ from typing import Any, NoReturn
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from vialscope.models.gateway.traffic import MISSHAPEN, Json, RefusedError, Request, Wire
-from vialscope.models.wire.anthropic import Anthropic
-from vialscope.models.wire.chat import Chat
-from vialscope.models.wire.responses import Responses
+from vialscope.models.gateway.apis.anthropic import AnthropicApi
+from vialscope.models.gateway.apis.chat import ChatApi
+from vialscope.models.gateway.apis.responses import ResponsesApi
+from vialscope.models.gateway.traffic import Api, RefusedError, Request
+from vialscope.models.wire.protocol import MISSHAPEN, Json
 
 MAX_REQUEST_BYTES = 200_000_000
 MAX_MESSAGES = 20_000
 COUNT_TOKENS = "/v1/messages/count_tokens"
 
-_WIRES: dict[str, Wire] = {wire.path: wire for wire in (Chat(), Responses(), Anthropic())}
+_APIS: dict[str, Api] = {api.path: api for api in (ChatApi(), ResponsesApi(), AnthropicApi())}
 
 
 @dataclass(frozen=True)
 class Inbound:
-    wire: Wire
+    api: Api
     data: bytes
     body: Json
     request: Request
 
 
-def wire_for(path: str) -> Wire:
+def api_for(path: str) -> Api:
     """For any other path, the one whose errors its caller is likeliest to read."""
-    return _WIRES.get(path) or _WIRES[Anthropic.path if path.startswith(Anthropic.path) else Chat.path]
+    return _APIS.get(path) or _APIS[AnthropicApi.path if path.startswith(AnthropicApi.path) else ChatApi.path]
 
 
-async def take_in(http: web.BaseRequest, model: str) -> Inbound:
-    if http.method != "POST" or http.path not in (*_WIRES, COUNT_TOKENS):
-        raise RefusedError(f"the gateway serves only POST to {', '.join(_WIRES)}")
-    wire, data = wire_for(http.path), await _body(http)
+async def read_inbound(http: web.BaseRequest, model: str) -> Inbound:
+    if http.method != "POST" or http.path not in (*_APIS, COUNT_TOKENS):
+        raise RefusedError(f"the gateway serves only POST to {', '.join(_APIS)}")
+    api, data = api_for(http.path), await _body(http)
     try:
         # The provider gets these very bytes, so it must not be able to read them another way than we do.
         body = json.loads(data.decode(), object_pairs_hook=_without_repeats, parse_constant=_not_json)
@@ -43,14 +44,12 @@ async def take_in(http: web.BaseRequest, model: str) -> Inbound:
             raise RefusedError(f"this attempt's model is {model}, not {str(body.get('model'))[:100]!r}")
         if not isinstance(body.get("stream"), bool | None):
             raise RefusedError("stream must be true or false")
-        request = wire.read_request(body)
+        request = api.read_request(body)
     except MISSHAPEN as error:
-        raise RefusedError(
-            f"the body is not a request in the {wire.name} protocol ({error!r:.200})"
-        ) from None
+        raise RefusedError(f"the body is not a request in the {api.name} protocol ({error!r:.200})") from None
     if not 0 < len(request.items) <= MAX_MESSAGES:
         raise RefusedError(f"a request must have from 1 to {MAX_MESSAGES:,} messages")
-    return Inbound(wire, data, body, request)
+    return Inbound(api, data, body, request)
 
 
 async def _body(http: web.BaseRequest) -> bytes:

@@ -55,6 +55,7 @@ class Account:
     spent_usd: float = 0.0  # kept by the metered endpoint
     clock: Clock = field(default_factory=Clock)
     lost_usd: float = 0.0  # the part of `spent_usd` that went on requests that the provider failed
+    was_answered: bool = False
     # The reply, as JSON, that was paid for before an interruption, by the fingerprint of its request.
     recall: Callable[[str], Awaitable[str | None]] = _nothing_on_record
     supervisor: Supervisor | None = None
@@ -62,6 +63,7 @@ class Account:
     def charge(self, amount_usd: float, *, lost: bool) -> None:
         self.spent_usd += amount_usd
         self.lost_usd += amount_usd if lost else 0
+        self.was_answered |= not lost
 
     def require_funds(self) -> None:
         if self.max_cost_usd is None or self.spent_usd < self.max_cost_usd:

@@ -1,1 +1,1 @@
-"""How a request leaves."""
+"""The ways that a request leaves: over our own HTTP client, or through litellm."""

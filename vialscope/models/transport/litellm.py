@@ -1,169 +1,225 @@
-"""Who takes a request: a provider, through litellm, or the stand-in."""
+"""Sending a request through litellm, to any provider that we don't reach ourselves.
 
-import asyncio
+litellm takes and gives OpenAI's chat format, so the request is written, and the reply read, as any chat's is.
+But it hides some of what happened, which is recovered here: it fills in missing usage and a missing end, and
+invents a status for every failure.
+"""
+
+import contextlib
 import json
-import math
-from dataclasses import dataclass
-from functools import cached_property
-from random import Random
-from typing import Any, Protocol
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import orjson
 
 from vialscope.errors import FatalError
-from vialscope.models.answers import Answer
-from vialscope.models.catalog import facts, split_name
-from vialscope.models.errors import ProviderError
+from vialscope.models.errors import NOTHING_USED, ProviderError, connection_error, error_in_reply, http_error
+from vialscope.models.image_encoder import ImageEncoder
+from vialscope.models.messages import Reply
 from vialscope.models.metering.endpoint import MeteredEndpoint, OpenCall
-from vialscope.models.metering.estimates import text_tokens
-from vialscope.models.parameters import Parameters
-from vialscope.models.results import answer_in, malformed_gemini_call, provider_error, silent_response
+from vialscope.models.parameters import missing_from
+from vialscope.models.providers import ModelInfo, Provider
 from vialscope.models.sent_parameters import sent_parameters
-from vialscope.models.shortcut import Shortcut, plain_answer
-from vialscope.models.transport.capture import Tap, tapped
+from vialscope.models.transport.body import body_chunks
 from vialscope.models.transport.litellm_loader import litellm_when_loaded
-from vialscope.records import Usage
+from vialscope.models.wire.chat import ChatWire, declarations_of, messages_of
+from vialscope.models.wire.protocol import Json, ModelRequest, without
+from vialscope.models.wire.reader import ReplyReader
+from vialscope.stopwatch import Stopwatch
+
+# By name, since litellm and the SDKs beneath it use more than one HTTP library.
+_NEVER_CONNECTED = {
+    "ConnectError",
+    "ConnectTimeout",
+    "ClientConnectorError",
+    "UnsupportedProtocol",
+    "InvalidURL",
+}
+_CONNECTION_LOST = {"TransportError", "ClientError", "ConnectionError", "TimeoutError"}
 
 
-@dataclass(frozen=True)
-class Request:
-    messages: list[dict[str, Any]]
-    tools: list[dict[str, Any]]
-    parameters: Parameters
-    estimated_tokens: int
-    seed: str  # the same for the same turn of the same attempt
-    timeout_s: float
-    must_carry: str | None = None  # base64 that the request is no good without
+class _Exchanged:
+    """What litellm really sent and received, as it tells a `logger_fn`."""
 
+    def __init__(self) -> None:
+        self.request: Json | None = None  # None until litellm has built one
+        self.response: Json = {}  # of a plain reply that came whole
 
-class Sender(Protocol):
-    async def prepare(self) -> None: ...
-
-    def accepts(self, parameters: Parameters) -> bool: ...
-
-    async def send(self, request: Request, call: OpenCall) -> Answer:
-        """One try. Raises ProviderError."""
-
-    async def aclose(self) -> None: ...
-
-
-class StandInSender:
-    async def prepare(self) -> None:
-        pass
-
-    def accepts(self, parameters: Parameters) -> bool:
-        return False
-
-    async def send(self, request: Request, call: OpenCall) -> Answer:
-        message = await asyncio.to_thread(self._reply, request)
-        spoken = (message.get("content") or "") + "".join(
-            json.dumps(tool_call["function"]) for tool_call in message.get("tool_calls") or ()
-        )
-        usage = Usage(input_tokens=request.estimated_tokens, output_tokens=math.ceil(text_tokens(spoken)))
-        return Answer(message, usage)
-
-    async def aclose(self) -> None:
-        pass
-
-    @staticmethod
-    def _reply(request: Request) -> dict[str, Any]:
-        from vialscope.models.standin.model import reply  # scikit-image is slow to import
-
-        return reply(request.messages, request.tools or None, Random(request.seed))
+    def __call__(self, details: Json) -> None:
+        if details.get("log_event_type") == "pre_api_call":
+            self.request = _as_object(details["additional_args"].get("complete_input_dict"))
+        elif details.get("log_event_type") == "post_api_call":
+            self.response = _as_object(details.get("original_response"))
 
 
 class LitellmSender:
-    def __init__(self, endpoint: MeteredEndpoint) -> None:
+    def __init__(self, endpoint: MeteredEndpoint, model: ModelInfo, encoder: ImageEncoder) -> None:
         self._endpoint = endpoint
-        self._model = endpoint.spec.model
+        self._model = model
+        self._encoder = encoder
         self._litellm: Any = None
         self._provider = ""
-        self._connection: dict[str, Any] = {}
+        self._carries_images = False
 
     async def prepare(self) -> None:
         if self._litellm:
             return
-        spec, endpoint = self._endpoint.spec, self._endpoint.connection
+        name, connection = self._endpoint.spec.model, self._endpoint.connection
         litellm = await litellm_when_loaded()
         try:
-            self._provider = litellm.get_llm_provider(self._model, api_base=endpoint.base_url)[1]
+            self._provider = litellm.get_llm_provider(name, api_base=connection.base_url)[1]
         except litellm.BadRequestError as error:
             raise FatalError(
-                f"unknown model {self._model}: write it as PROVIDER/NAME with one of litellm's providers, "
+                f"unknown model {name}: write it as PROVIDER/NAME with one of litellm's providers, "
                 "such as openai/NAME for any server that speaks OpenAI's protocol"
             ) from error
-        self._connection = {
-            "model": self._model,
-            "api_base": endpoint.base_url,
-            "api_key": endpoint.key,
-            "max_retries": 0,
-            "num_retries": 0,
-            "timeout": spec.request_timeout_s + 60,  # ours is the deadline
-        }
-        if endpoint.wires == ("chat",) and not facts(self._model):
-            # litellm can't know what this server takes, so the server decides.
-            self._connection["allowed_openai_params"] = list(spec.parameters)
         self._litellm = litellm
 
-    def accepts(self, parameters: Parameters) -> bool:
-        bare = split_name(self._model).bare
+    def accepts(self, parameters: Mapping[str, Any], has_tools: bool) -> bool:
+        given = without({"base_model": self._endpoint.spec.base_model, **parameters}, ["stream_options"])
         try:
-            self._litellm.get_optional_params(model=bare, custom_llm_provider=self._provider, **parameters)
+            self._litellm.get_optional_params(
+                model=self._model.name, custom_llm_provider=self._provider, drop_params=False, **given
+            )
         except Exception:
             return False
         return True
 
-    async def send(self, request: Request, call: OpenCall) -> Answer:
-        body = None if request.tools else self._shortcut.body_for(request.messages, request.parameters)
-        with tapped() as tap:
-            try:
-                async with asyncio.timeout(request.timeout_s):
-                    return await (self._post(body, tap) if body else self._complete(request, tap))
-            except TimeoutError as error:
-                raise ProviderError("timeout", f"no reply within {request.timeout_s:g} s") from error
-            finally:
-                if tap.request:
-                    call.parameters, call.is_as_sent = sent_parameters(tap.request), True
-
-    async def aclose(self) -> None:
-        if self._litellm:
-            await self._shortcut.aclose()
-
-    @cached_property
-    def _shortcut(self) -> Shortcut:
-        return Shortcut(self._endpoint.connection)
-
-    async def _complete(self, request: Request, tap: Tap) -> Answer:
-        # litellm edits what it is given, and the history must stay as it is for the next turn.
-        content = _copied(
-            {"messages": request.messages, "tools": request.tools or None, **request.parameters}
-        )
+    async def send(self, request: ModelRequest, call: OpenCall) -> Reply:
+        spec, connection = self._endpoint.spec, self._endpoint.connection
+        stream = bool(request.parameters.get("stream"))
+        content = {
+            "messages": messages_of(request, Provider()),
+            "tools": declarations_of(request.tools) or None,
+        }
+        content |= without(request.parameters, [] if stream else ["stream_options"])
+        chunks = await body_chunks(content, self._encoder)
+        exchanged, silence, reader = _Exchanged(), Stopwatch(), ReplyReader(ChatWire())
         try:
-            response = await self._litellm.acompletion(**self._connection | content)
+            async with silence.timeout(spec.request_timeout_s):
+                response = await self._litellm.acompletion(
+                    model=spec.model,
+                    api_base=connection.base_url,
+                    api_key=connection.key,
+                    max_retries=0,
+                    num_retries=0,
+                    drop_params=False,
+                    timeout=spec.request_timeout_s + 60,  # ours comes first
+                    logger_fn=exchanged,
+                    **without({"base_model": spec.base_model}, ()),
+                    **orjson.loads(b"".join(chunks)),
+                )
+                if stream:
+                    await _read_stream(response, reader, silence)
+                else:
+                    reader.add_whole(_plain_reply(response, exchanged))
+        except ProviderError:
+            raise
         except Exception as error:
-            if answer := malformed_gemini_call(tap, request.tools) or silent_response(tap):
-                return answer
-            raise provider_error(error, tap) from error
-        answer = answer_in(response, tap)
-        if request.must_carry and tap.request and request.must_carry not in str(tap.request):
-            raise ProviderError("rejected", "litellm sends this model no images", usage=answer.usage)
-        if not request.tools:
-            self._shortcut.learn(request.messages, request.parameters, tap)
-        return answer
+            if silence.used_s >= spec.request_timeout_s:
+                raise ProviderError("timeout", f"nothing came for {spec.request_timeout_s:g} s") from error
+            if not reader.has_whole_reply:
+                raise _failure(error, exchanged, sum(map(len, chunks))) from error
+        finally:
+            call.receipt = reader.receipt
+            if exchanged.request:
+                call.parameters = sent_parameters(exchanged.request)
+        if exchanged.request:
+            self._require_all_sent(exchanged.request, call, chunks[1] if len(chunks) > 1 else b"")
+        return reader.reply(request.tools)
 
-    async def _post(self, body: dict[str, Any], tap: Tap) -> Answer:
-        tap.request = body
-        tap.response = await self._shortcut.post(body)
-        if answer := plain_answer(tap.reply()):
-            return answer
-        try:
-            response = self._litellm.utils.convert_to_model_response_object(
-                response_object=json.loads(tap.response), model_response_object=self._litellm.ModelResponse()
+    def _require_all_sent(self, sent: Json, call: OpenCall, image: bytes) -> None:
+        spec = self._endpoint.spec
+        if image and not self._carries_images:
+            if image.decode() not in str(sent):
+                raise ProviderError("rejected", "litellm sends this model no images")
+            self._carries_images = True
+        if missing := missing_from(call.parameters, spec.parameters):
+            raise FatalError(
+                f"litellm doesn't send {', '.join(missing)} to {spec.model}; remove it from "
+                "the model's parameters, or put it in extra_body under the provider's own name"
             )
-        except Exception as error:
-            raise provider_error(error, tap) from error
-        return answer_in(response, tap)
 
 
-def _copied(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _copied(item) for name, item in value.items()}
-    return [_copied(item) for item in value] if isinstance(value, list) else value
+async def _read_stream(stream: Any, reader: ReplyReader, silence: Stopwatch) -> None:
+    async with contextlib.aclosing(stream):
+        async for chunk in stream:
+            silence.used_s = 0
+            event = chunk.model_dump(exclude_none=True, warnings=False)
+            if not (stream.received_finish_reason or stream.intermittent_finish_reason):
+                event["choices"] = [without(choice, ["finish_reason"]) for choice in event["choices"]]
+            if event.get("usage") and not _has_providers_count(stream):
+                del event["usage"]
+            list(reader.feed(b"data: %s\n\n" % json.dumps(_without_guesses(event), default=str).encode()))
+    list(reader.end())
+
+
+def _has_providers_count(stream: Any) -> bool:
+    counts = [getattr(chunk, "usage", None) for chunk in stream.chunks]
+    return any(count and count.prompt_tokens for count in counts)
+
+
+def _plain_reply(response: Any, exchanged: _Exchanged) -> Json:
+    body = _without_guesses(response.model_dump(exclude_none=True, warnings=False))
+    if "choices" in exchanged.response:
+        return body | {name: exchanged.response.get(name) for name in ("usage", "model", "error")}
+    return body
+
+
+def _without_guesses(body: Json) -> Json:
+    """A cost here may be litellm's own sum. It also guesses how much of Claude's output was reasoning."""
+    if usage := body.get("usage"):
+        reasoning = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
+        is_guess = "claude" in body.get("model", "") or reasoning > usage["completion_tokens"]
+        body["usage"] = without(usage, ["cost", *["completion_tokens_details"] * is_guess])
+    return body
+
+
+def _failure(error: Exception, exchanged: _Exchanged, request_bytes: int) -> ProviderError:
+    causes = list(_causes(error))
+    kinds = {kind.__name__ for cause in causes for kind in type(cause).__mro__}
+    for cause in reversed(causes):
+        if type(cause).__name__.endswith("HTTPStatusError"):
+            response: Any = vars(cause)["response"]
+            return http_error(
+                response.status_code, _text_of(response, cause), response.headers, request_bytes
+            )
+    said = str(error).partition("\nTraceback")[0].strip()
+    if exchanged.request is None and "ImportError" in kinds:
+        return ProviderError("key", f"a package is missing: {causes[-1]}", usage=NOTHING_USED)
+    if kinds & (_NEVER_CONNECTED | _CONNECTION_LOST):
+        return connection_error(causes[-1], connected=not kinds & _NEVER_CONNECTED)
+    if exchanged.request is None:
+        has_no_key = bool(kinds & {"AuthenticationError", "GoogleAuthError", "NoCredentialsError"})
+        said = said.partition("To drop")[0].strip()
+        return ProviderError("key" if has_no_key else "unsendable", said, usage=NOTHING_USED)
+    # An error inside a 200 or a stream, which litellm has turned into its own.
+    stated = exchanged.response.get("error") or getattr(causes[-1], "body", None)
+    code = getattr(causes[-1], "status_code", None)
+    own = {"message": said, "code": code if code in (400, 424, 429, 503, 529) else None}
+    return error_in_reply(stated if isinstance(stated, dict) else own, at_once=False)
+
+
+def _text_of(response: Any, error: BaseException) -> str:
+    """The body of a response to a request for a stream is not kept on it."""
+    with contextlib.suppress(RuntimeError):
+        if response.text:
+            return str(response.text)
+    text = getattr(error, "text", "")
+    return text.decode(errors="replace") if isinstance(text, bytes) else str(text)
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    seen: list[BaseException] = []
+    cause: BaseException | None = error
+    while cause and cause not in seen:
+        seen.append(cause)
+        yield cause
+        cause = cause.__cause__ or cause.__context__
+
+
+def _as_object(body: Any) -> Json:
+    if isinstance(body, str | bytes):
+        with contextlib.suppress(ValueError):
+            body = json.loads(body)
+    return body if isinstance(body, dict) else {}

@@ -2,20 +2,21 @@
 
 import asyncio
 import functools
-import gc
 import logging
 import os
+import sys
 import threading
-import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from vialscope.models.transport.capture import listener
-
+# litellm takes these only from the environment, as it is imported.
 _SETTINGS = {
     "LITELLM_OFFLINE_MODE": "true",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_MODE": "PRODUCTION",  # or it reads a .env file from the working folder
-    # Our gates set the limit; a second queue here would count as the provider's time.
+    "AIOHTTP_SO_KEEPALIVE": "true",
+    # Our rate limiters set the limit; a second queue here would count as the provider's silence.
     "AIOHTTP_CONNECTOR_LIMIT": "100000",
     "AIOHTTP_CONNECTOR_LIMIT_PER_HOST": "100000",
 }
@@ -50,24 +51,27 @@ async def close_connections() -> None:
 
 @functools.cache
 def _import() -> Any:
-    os.environ.update(_SETTINGS)
-    # The import makes a million lasting objects, which the collector would walk again and again.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
+    if "litellm" in sys.modules:  # the host's, with the host's settings
+        return sys.modules["litellm"]
+    with _settings_in_environment():
         import litellm
+        from litellm.anthropic_beta_headers_manager import reload_beta_headers_config
 
-        gc.freeze()
-    finally:
-        if collecting:
-            gc.enable()
+        reload_beta_headers_config()  # or it would download them at the first call
     litellm.suppress_debug_info = True
-    litellm.turn_off_message_logging = True
-    litellm.drop_params = False
-    litellm.input_callback.append(listener())
+    litellm.disable_hf_tokenizer_download = True
     if "LITELLM_LOG" not in os.environ:
         logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
-    warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
-    # An interrupt can come between its making a request and its sending it.
-    warnings.filterwarnings("ignore", r"coroutine '.*(completion|[Hh]andler|responses).*' was never awaited")
     return litellm
+
+
+@contextmanager
+def _settings_in_environment() -> Iterator[None]:
+    before = {name: os.environ[name] for name in _SETTINGS if name in os.environ}
+    os.environ.update(_SETTINGS)
+    try:
+        yield
+    finally:
+        for name in _SETTINGS:
+            del os.environ[name]
+        os.environ.update(before)

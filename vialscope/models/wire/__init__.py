@@ -1,1 +1,1 @@
-"""The providers' wire protocols."""
+"""The four protocols that providers speak: writing a request, and reading its reply."""

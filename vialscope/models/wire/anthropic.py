@@ -1,240 +1,273 @@
 """Anthropic's Messages."""
 
 import json
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from vialscope.models.gateway.traffic import (
-    Answer,
-    Image,
-    Item,
-    Json,
-    Request,
-    Sampling,
-    Speaker,
-    ToolDeclaration,
+import orjson
+
+from vialscope.models.messages import (
+    Content,
+    Message,
+    Reasoning,
+    Receipt,
+    Reply,
+    Text,
+    Tool,
+    ToolUse,
     WireName,
 )
-from vialscope.models.messages import Tool
-from vialscope.models.wire import checks
-from vialscope.records import ToolCall, Usage
-
-_CONTENT = checks.words("model messages system tools metadata")
-_PARAMETERS = checks.words(
-    "stream max_tokens temperature top_p top_k stop_sequences tool_choice thinking output_config "
-    "output_format context_management cache_control service_tier"
+from vialscope.models.metering.estimates import OUTPUT_LIMITS
+from vialscope.models.providers import ModelInfo
+from vialscope.models.wire.protocol import (
+    NOTHING,
+    ImageData,
+    Json,
+    ModelRequest,
+    UnsupportedParameterError,
+    add_piece,
+    as_list,
+    content_of,
+    effort_of,
+    merged,
+    refuse_sampling,
+    schema_in,
+    sendable,
+    split_system,
+    with_tool_images_moved,
+    without,
 )
-# Tools whose schemas Anthropic knows, but which the program runs.
-_RUN_BY_THE_PROGRAM = re.compile(r"(bash|text_editor|computer|memory)_\d+")
-_ATTRIBUTION = re.compile(r"x-anthropic-billing-header:.*")
-_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+from vialscope.models.wire.usage import anthropic_usage, believable, mapping, tier, word
+from vialscope.records import StoredImage, ToolCall
+
+# litellm's budget for each effort, on models from before `effort`.
+THINKING_BUDGETS = {"minimal": 1024, "low": 1024, "medium": 2048, "high": 4096, "xhigh": 8192, "max": 16384}
+
+_ONLY_OPENAIS = [
+    "seed",
+    "frequency_penalty",
+    "presence_penalty",
+    "logit_bias",
+    "logprobs",
+    "top_logprobs",
+    "verbosity",
+    "store",
+    "stream_options",
+]
+_BETAS = {
+    "speed": "fast-mode-2026-02-01",
+    "context_management": "context-management-2025-06-27",
+    "output_format": "structured-outputs-2025-11-13",
+}
+_TOOL_CHOICES = {"auto": "auto", "required": "any", "none": "none"}
+_TIERS = {"auto": "auto", "default": "standard_only", "standard_only": "standard_only"}
+_LEAST_MAXIMUM = 4096  # of any model's output
 
 
-class Anthropic:
+class AnthropicWire:
     name: WireName = "anthropic"
-    path = "/v1/messages"
 
-    def read_request(self, body: Json) -> Request:
-        checks.only(body, _CONTENT | _PARAMETERS, "a request")
-        for edit in (body.get("context_management") or {}).get("edits", ()):
-            if not edit["type"].startswith("clear_"):
-                raise checks.unknown("a context edit", edit)
-        reader = _Reader(body.get("tools") or [])
-        if system := [block for block in _blocks(body.get("system") or []) if not _is_attribution(block)]:
-            reader.add_message("system", system)
-        for message in body["messages"]:
-            checks.only(message, {"role", "content", "clear_at", "output_config"}, "a message")
-            checks.only(message.get("output_config") or {}, {"effort"}, "a message's output_config")
-            checks.one_of(message, "role", ["system", "user", "assistant"])
-            reader.add_message(message["role"], message["content"])
-        return Request(tuple(reader.items), tuple(reader.offers.values()), _sampling(body))
+    def path(self, model: str, *, stream: bool) -> str:
+        return "/v1/messages"
 
-    def assembler(self) -> "_Assembler":
-        return _Assembler()
-
-    def read_answer(self, body: Json) -> Answer:
-        blocks = body["content"]
-        return Answer(
-            text="\n".join(block["text"] for block in blocks if block["type"] == "text"),
-            reasoning="\n".join(block["thinking"] for block in blocks if block["type"] == "thinking"),
-            calls=tuple(_call(block) for block in blocks if block["type"] == "tool_use"),
-            refused=body.get("stop_reason") == "refusal",
-            truncated=body.get("stop_reason") in ("max_tokens", "model_context_window_exceeded"),
+    def headers(self, key: str, body: Json) -> dict[str, str]:
+        betas = ",".join(beta for name, beta in _BETAS.items() if name in body)
+        return {"x-api-key": key, "anthropic-version": "2023-06-01"} | (
+            {"anthropic-beta": betas} if betas else {}
         )
 
-    def write_answer(
-        self, answer: Answer, offers: Mapping[str, ToolDeclaration], model: str, number: int
-    ) -> Json:
-        blocks: list[Json] = []
-        if answer.reasoning:
-            blocks.append({"type": "thinking", "thinking": answer.reasoning, "signature": "translated"})
-        if answer.text:
-            blocks.append({"type": "text", "text": answer.text})
-        blocks += [
-            {"type": "tool_use", "id": call.id, "name": call.name, "input": checks.as_object(call.arguments)}
-            for call in answer.calls
-        ]
-        usage = answer.usage or Usage(input_tokens=0, output_tokens=0)  # this protocol can't say "unknown"
-        fresh = usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens
-        counts = (max(0, fresh), usage.output_tokens, usage.cached_tokens, usage.cache_write_tokens)
-        return {
-            "id": f"msg_{number}",
-            "type": "message",
-            "role": "assistant",
-            "model": model,
-            "content": blocks,
-            "stop_reason": "tool_use" if answer.calls else "max_tokens" if answer.truncated else "end_turn",
-            "stop_sequence": None,
-            "usage": dict(zip(_COUNTS, counts, strict=True)),
-        }
+    def settings(self, parameters: Mapping[str, Any], model: ModelInfo) -> Json:
+        if model.facts.get("supports_sampling_params") is False:
+            refuse_sampling(parameters)
+        settings: Json = {}
+        for name, value in without(parameters, ["parallel_tool_calls"]).items():
+            settings = merged(settings, _setting(name, value, model.facts))
+        if parameters.get("parallel_tool_calls") is False:
+            choice = settings.get("tool_choice", {"type": "auto"})
+            settings["tool_choice"] = choice | {"disable_parallel_tool_use": True}
+        return settings
 
-    def write_events(self, body: Json) -> Iterator[Json]:
-        begun = {"content": [], "stop_reason": None, "usage": body["usage"] | {"output_tokens": 0}}
-        yield {"type": "message_start", "message": body | begun}
-        for index, block in enumerate(body["content"]):
-            spelled = [key for key in ("text", "thinking", "signature", "input") if key in block]
-            emptied = block | {key: type(block[key])() for key in spelled}
-            yield {"type": "content_block_start", "index": index, "content_block": emptied}
-            for key in spelled:
-                delta = {"type": f"{key}_delta", key: block[key]}
-                if key == "input":
-                    delta = {"type": "input_json_delta", "partial_json": json.dumps(block[key])}
-                yield {"type": "content_block_delta", "index": index, "delta": delta}
-            yield {"type": "content_block_stop", "index": index}
-        ending = {"stop_reason": body["stop_reason"], "stop_sequence": None}
-        yield {"type": "message_delta", "delta": ending, "usage": body["usage"]}
-        yield {"type": "message_stop"}
+    def write_request(self, request: ModelRequest, model: ModelInfo) -> Json:
+        system, turns = split_system(request.turns)
+        messages: list[Json] = []
+        for turn in turns if request.images_in_tool_results else with_tool_images_moved(turns):
+            role, blocks = (
+                ("assistant", _written_reply(turn)) if isinstance(turn, Reply) else ("user", _written(turn))
+            )
+            if messages and messages[-1]["role"] == role:
+                messages[-1]["content"] += blocks
+            else:
+                messages.append({"role": role, "content": blocks})
+        # The protocol has no default for the limit.
+        limit = model.facts.get("max_output_tokens") or _LEAST_MAXIMUM
+        body: Json = {"model": model.name, "max_tokens": limit, "messages": messages}
+        if system:
+            body["system"] = list(map(_block, system))
+        if request.tools:
+            body["tools"] = [
+                {"name": tool.name, "description": tool.description, "input_schema": dict(tool.parameters)}
+                for tool in request.tools
+            ]
+        return body
 
-    def write_error(self, message: str, *, too_long: bool = False) -> Json:
-        if too_long and "prompt is too long" not in message:
-            message = f"prompt is too long: {message}"
-        return {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
+    def assembler(self) -> "_AnthropicAssembler":
+        return _AnthropicAssembler()
 
+    def read_receipt(self, body: Json) -> Receipt:
+        counts = mapping(body.get("usage"))
+        return Receipt(
+            usage=believable(anthropic_usage, counts),
+            served_model=word(body.get("model")),
+            served_tier=tier(counts.get("service_tier")),
+            speed=word(counts.get("speed")),
+            region=word(counts.get("inference_geo")),
+            refusal_category=word(mapping(body.get("stop_details")).get("category")),
+        )
 
-class _Reader:
-    """Reads messages in order, since they can add and remove tools."""
-
-    def __init__(self, tools: list[Any]) -> None:
-        self.items: list[Item] = []
-        self._declared = {offer.tool.name: offer for offer in map(_offer, tools)}
-        self.offers = {
-            tool["name"]: self._declared[tool["name"]] for tool in tools if not tool.get("defer_loading")
-        }
-
-    def add_message(self, speaker: Speaker, content: Any) -> None:
-        parts, calls = [], []
-        for block in _blocks(content):
-            match block:
-                case {"type": "tool_result", "tool_use_id": str(call_id)}:
-                    result = tuple(map(self._part, _blocks(block.get("content") or [])))
-                    self.items.append(
-                        Item("tool", result, call_id=call_id, failed=bool(block.get("is_error")))
-                    )
-                case {"type": "tool_use"}:
-                    calls.append(_call(block))
-                case {"type": "thinking" | "redacted_thinking"}:
-                    pass
-                case _:
-                    parts.append(self._part(block))
-        if parts or speaker == "assistant":
-            self.items.append(Item(speaker, tuple(parts), tuple(calls)))
-
-    def _part(self, block: Any) -> str | Image:
-        match block:
-            case {"type": "text", "text": str(text)}:
-                return text
-            case {"type": "image", "source": {"type": "base64", "data": str(data)}}:
-                return Image(data)
-            case {"type": "document", "source": {"type": "text", "data": str(text)}}:
-                return text
-            case {"type": "document", "source": {"type": "base64"}}:
-                return checks.ATTACHMENT
-            case {"type": "image" | "document"}:
-                raise checks.fetched()
-            case {"type": "tool_reference", "tool_name": str(name)} | {
-                "type": "tool_addition",
-                "tool": {"type": "tool_reference", "name": str(name)},
-            }:
-                if name in self._declared:
-                    self.offers[name] = self._declared[name]
-                return f"The tool {name} can now be used."
-            case {"type": "tool_removal", "tool": {"type": "tool_reference", "name": str(name)}}:
-                self.offers.pop(name, None)
-                return f"The tool {name} can no longer be used."
-        raise checks.unknown("content", block)
+    def read_reply(self, body: Json, tools: Sequence[Tool] = ()) -> Reply:
+        reason, details = body.get("stop_reason"), body.get("stop_details") or {}
+        said = ": ".join(filter(None, (details.get("category"), details.get("explanation"))))
+        return Reply(
+            content=tuple(_content(body["content"])),
+            protocol=self.name,
+            truncated=reason in ("max_tokens", "model_context_window_exceeded"),
+            refusal=said if reason == "refusal" else None,
+        )
 
 
-def _blocks(content: Any) -> Any:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
-
-
-def _is_attribution(block: Json) -> bool:
-    """Claude Code's first system block, which is for Anthropic's billing and no part of the prompt.
-
-    It differs from one conversation to the next, so at another provider it would spoil the cache.
-    """
-    return block["type"] == "text" and bool(_ATTRIBUTION.fullmatch(block["text"]))
-
-
-def _offer(tool: Json) -> ToolDeclaration:
-    kind = tool.get("type") or "custom"
-    if kind != "custom" and not _RUN_BY_THE_PROGRAM.fullmatch(kind):
-        raise checks.provider_tool(tool)
-    schema = dict(tool.get("input_schema") or checks.NO_ARGUMENTS)
-    return ToolDeclaration(
-        Tool("" + tool["name"], str(tool.get("description") or ""), schema), built_in=kind != "custom"
-    )
-
-
-def _call(block: Json) -> ToolCall:
+def call_in(block: Json) -> ToolCall:
     # A stream keeps the arguments as the model wrote them.
     arguments = block.get("partial_json") or json.dumps(block["input"], ensure_ascii=False)
     return ToolCall(id=block["id"], name=block["name"], arguments=arguments)
 
 
-def _sampling(body: Json) -> Sampling:
-    output = body.get("output_config") or {}
-    shape = output.get("format") or body.get("output_format")
-    choice = body.get("tool_choice") or {}
-    choices: Json = {"any": "required", "none": "none", "tool": checks.named_tool(choice.get("name", ""))}
-    return Sampling(
-        max_tokens=body.get("max_tokens"),
-        temperature=body.get("temperature"),
-        top_p=body.get("top_p"),
-        stop=body.get("stop_sequences"),
-        reasoning_effort=output.get("effort"),
-        tool_choice=choices.get(choice.get("type", "auto")),
-        response_format=shape
-        and {"type": "json_schema", "json_schema": {"name": "reply", "schema": shape["schema"]}},
-    )
+def thinking_block(part: Reasoning) -> Json:
+    fields = part.provider_fields
+    return fields | {"thinking": part.text} if fields["type"] == "thinking" else fields
 
 
-class _Assembler:
+def _setting(name: str, value: Any, facts: Mapping[str, Any]) -> Json:
+    match name, value:
+        case _ if name in OUTPUT_LIMITS:
+            return {"max_tokens": value}
+        case "stop", _:
+            return {"stop_sequences": as_list(value)}
+        case "reasoning_effort", _:
+            return _for_effort(effort_of(value), facts)
+        case "thinking", dict():
+            return _for_thinking(value, facts)
+        case "response_format", dict() if schema_in(value):
+            return {"output_config": {"format": {"type": "json_schema", "schema": schema_in(value)}}}
+        case "tool_choice", {"function": {"name": tool}}:
+            return {name: {"type": "tool", "name": tool}}
+        case "tool_choice", str() if value in _TOOL_CHOICES:
+            return {name: {"type": _TOOL_CHOICES[value]}}
+        case "service_tier", str() if value in _TIERS:
+            return {name: _TIERS[value]}
+        case "user", _:
+            return {"metadata": {"user_id": value}}
+        case "cache_control_injection_points", _:
+            return {"cache_control": {"type": "ephemeral"}}
+        case _ if name not in (*_ONLY_OPENAIS, "response_format", "service_tier"):
+            return {name: value}
+    raise UnsupportedParameterError(name)
+
+
+def _for_effort(effort: Any, facts: Mapping[str, Any]) -> Json:
+    if effort == "none":
+        thinks = facts.get("thinking_always_on") or facts.get("thinking_on_by_default")
+        return _for_thinking({"type": "disabled"}, facts) if thinks else {}
+    if str(effort) not in THINKING_BUDGETS:
+        raise UnsupportedParameterError("reasoning_effort")
+    # A model that the table lacks is a newer one.
+    if facts and not facts.get("supports_adaptive_thinking"):
+        return {"thinking": {"type": "enabled", "budget_tokens": THINKING_BUDGETS[effort]}}
+    return {
+        "thinking": {"type": "adaptive", "display": "summarized"},
+        "output_config": {"effort": "low" if effort == "minimal" else effort},
+    }
+
+
+def _for_thinking(thinking: Json, facts: Mapping[str, Any]) -> Json:
+    takes_no_budget = facts.get("supports_adaptive_thinking") and not facts.get("supports_legacy_thinking")
+    match thinking:
+        case {"type": "disabled"} if facts.get("supports_between_tools_thinking"):
+            return {"thinking": {"type": "between_tools"}}
+        case {"type": "enabled", "budget_tokens": int(budget)} if takes_no_budget:
+            efforts = ["medium", "high"] + ["xhigh"] * bool(facts.get("supports_xhigh_reasoning_effort"))
+            effort = ["low", *(each for each in efforts if budget >= THINKING_BUDGETS[each])][-1]
+            adaptive = without(thinking, ["budget_tokens"]) | {"type": "adaptive"}
+            return {"thinking": adaptive, "output_config": {"effort": effort}}
+    return {"thinking": thinking}
+
+
+def _block(part: str | StoredImage) -> Json:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    return {"type": "image", "source": {"type": "base64", "media_type": part.mime, "data": ImageData(part)}}
+
+
+def _written(message: Message) -> list[Json]:
+    blocks = list(map(_block, message.parts or (NOTHING,)))
+    if message.role != "tool":
+        return blocks
+    return [{"type": "tool_result", "tool_use_id": message.tool_call_id, "content": blocks}]
+
+
+def _written_reply(reply: Reply) -> list[Json]:
+    blocks: list[Json] = []
+    for part, _ in content_of(reply, "anthropic"):
+        if isinstance(part, ToolUse):
+            name, arguments = sendable(part.call)
+            blocks.append(
+                {"type": "tool_use", "id": part.call.id, "name": name, "input": orjson.Fragment(arguments)}
+            )
+        elif isinstance(part, Reasoning):
+            blocks.append(thinking_block(part))
+        elif part.text.strip():
+            blocks.append(_block(part.text))
+    # A message may neither be empty nor end in thinking.
+    return blocks if blocks and blocks[-1]["type"] in ("text", "tool_use") else [*blocks, _block(NOTHING)]
+
+
+def _content(blocks: list[Json]) -> Iterator[Content]:
+    for block in blocks:
+        if block["type"] == "text":
+            yield Text(text=block["text"])
+        elif block["type"] == "tool_use":
+            yield ToolUse(call=call_in(block))
+        elif block["type"] in ("thinking", "redacted_thinking"):
+            yield Reasoning(text=block.get("thinking", ""), provider_fields=without(block, ["thinking"]))
+
+
+class _AnthropicAssembler:
     def __init__(self) -> None:
         self._blocks: dict[int, Json] = {}
         self.body: Json = {"type": "message", "content": [], "usage": {"input_tokens": 0, "output_tokens": 0}}
-        self.has_output = self.is_closing = self.is_complete = self.usage_is_final = False
+        self.has_output = self.has_whole_reply = self.has_ended = self.usage_is_final = False
 
     def add(self, event: Json) -> None:
         match event:
+            case {"type": "content_block_delta", "index": index, "delta": delta}:
+                for key in delta.keys() & {"text", "thinking", "signature", "partial_json"}:
+                    add_piece(self._blocks[index], key, delta[key])
+                    self.has_output |= key != "signature" and bool(delta[key].strip())
             case {"type": "message_start", "message": message}:
+                self.body["model"] = message.get("model")
                 self._add_usage(message)
             case {"type": "content_block_start", "index": index, "content_block": block}:
                 self._blocks[index] = block
                 self.body["content"].append(block)
                 self.has_output |= block["type"] == "tool_use"
-            case {"type": "content_block_delta", "index": index, "delta": delta}:
-                for key in delta.keys() & {"text", "thinking", "partial_json"}:
-                    self._blocks[index][key] = self._blocks[index].get(key, "") + delta[key]
-                    self.has_output |= bool(delta[key].strip())
             case {"type": "message_delta", "delta": delta}:
-                self.body["stop_reason"] = delta.get("stop_reason")
+                self.body |= {
+                    name: delta[name] for name in ("stop_reason", "stop_details") if delta.get(name)
+                }
                 self._add_usage(event)
                 self.usage_is_final = (event.get("usage") or {}).get("output_tokens") is not None
-                self.is_closing = True
+                self.has_whole_reply = "stop_reason" in self.body
             case {"type": "message_stop"}:
-                self.is_closing = self.is_complete = True
+                self.has_ended = True
 
     def _add_usage(self, holder: Json) -> None:
         # The counts are cumulative, and a later event may leave some out, or give them as null or zero.

@@ -1,208 +1,366 @@
-"""OpenAI's chat completions, which most other providers speak too."""
+"""OpenAI's chat completions, which most other providers speak too, and litellm for the rest."""
 
-import time
-from collections.abc import Iterator, Mapping
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from vialscope.models.gateway.traffic import (
-    Answer,
-    Image,
-    Item,
-    Json,
-    Request,
-    Sampling,
-    ToolDeclaration,
+from vialscope.models.errors import ProviderError
+from vialscope.models.messages import (
+    Content,
+    Message,
+    Reasoning,
+    Receipt,
+    Reply,
+    Text,
+    Tool,
+    ToolUse,
     WireName,
 )
-from vialscope.models.messages import Tool
-from vialscope.models.wire import checks
-from vialscope.records import ToolCall
-
-_CONTENT = checks.words("model messages tools metadata user safety_identifier prompt_cache_key")
-_PARAMETERS = checks.words(
-    "stream stream_options max_tokens max_completion_tokens temperature top_p top_k seed stop n "
-    "tool_choice parallel_tool_calls response_format reasoning_effort verbosity frequency_penalty "
-    "presence_penalty logit_bias logprobs top_logprobs store service_tier thinking enable_thinking "
-    "chat_template_args"
+from vialscope.models.providers import ModelInfo, Provider
+from vialscope.models.wire.protocol import (
+    MISSHAPEN,
+    NOTHING,
+    ImageData,
+    Json,
+    ModelRequest,
+    UnsupportedParameterError,
+    add_piece,
+    content_of,
+    failed_call,
+    refuse_sampling,
+    sendable,
+    text_of,
+    with_tool_images_moved,
+    without,
 )
-_MESSAGE = checks.words(
-    "role content name tool_calls tool_call_id refusal annotations cache_control extra_content reasoning "
-    "reasoning_content reasoning_details thinking_blocks provider_specific_fields"
-)
+from vialscope.models.wire.usage import openai_receipt
+from vialscope.records import StoredImage, ToolCall
+
+_FAILED = ("error", "network_error", "insufficient_system_resource", "abort")
+_FILTERED = ("content_filter", "sensitive")
+_AT_THE_LIMIT = ("length", "model_length", "max_tokens")
+_REASONING_TEXTS = ("reasoning_content", "reasoning")
+# Signatures and encrypted reasoning, as OpenRouter, Gemini and litellm give them.
+_OPAQUE = ("reasoning_details", "reasoning_items", "extra_content", "provider_specific_fields")
+# Some chat templates open the tag themselves, and a reply that ran out of tokens never closes it.
+_THINK_TAGS = re.compile(r"\s*<(think|thinking|mm:think)>(.*?)(?:</\1>|\Z)|()(.*?)</think>", re.S)
+_AFTER_CALLS = "after_calls"  # ours: how many tool calls had begun when a thinking block did
+_CACHE_POINTS = "cache_control_injection_points"
 
 
-class Chat:
+class ChatWire:
     name: WireName = "chat"
-    path = "/v1/chat/completions"
 
-    def read_request(self, body: Json) -> Request:
-        checks.only(body, _CONTENT | _PARAMETERS, "a request")
-        checks.one_of(body, "n", [1])
-        checks.one_of(body, "service_tier", ["auto", "default"])
-        choice = body.get("tool_choice")
-        if isinstance(choice, dict) and choice.get("type") != "function":
-            raise checks.provider_tool(choice)
-        shared = {key: body.get(key) for key in Sampling.model_fields}
-        shared["max_tokens"] = body.get("max_completion_tokens") or body.get("max_tokens")
-        return Request(
-            tuple(map(_item, body["messages"])),
-            tuple(map(_offer, body.get("tools") or ())),
-            Sampling(**shared),
-        )
+    def path(self, model: str, *, stream: bool) -> str:
+        return "/chat/completions"
 
-    def assembler(self) -> "_Assembler":
-        return _Assembler()
+    def headers(self, key: str, body: Json) -> dict[str, str]:
+        return {"Authorization": f"Bearer {key}"}
 
-    def read_answer(self, body: Json) -> Answer:
-        choice = body["choices"][0]
-        message = choice["message"]
-        if choice.get("finish_reason") == "error":
-            raise ValueError("the reply ended with an error")
-        text, reasoning = _spoken(message)
-        return Answer(
-            text=text or message.get("refusal") or "",
-            reasoning=reasoning,
-            calls=_calls(message),
-            refused=bool(message.get("refusal")) or choice.get("finish_reason") == "content_filter",
-            truncated=choice.get("finish_reason") == "length",
-        )
+    def settings(self, parameters: Mapping[str, Any], model: ModelInfo) -> Json:
+        provider, settings = model.provider, without(parameters, [_CACHE_POINTS])
+        renamed = provider.renamed
+        check_openai_sampling(parameters, model)
+        if is_openai_reasoner(model):
+            renamed = {"max_tokens": "max_completion_tokens"}
+            if "stop" in settings:
+                raise UnsupportedParameterError("stop")
+        if provider.fixed_temperature and model.facts.get("supports_reasoning") and "temperature" in settings:
+            raise UnsupportedParameterError("temperature")
+        if isinstance(effort := settings.get("reasoning_effort"), str):
+            settings["reasoning_effort"] = provider.efforts.get(effort, effort)
+        if provider.streams_usage_unasked or not settings.get("stream"):
+            settings.pop("stream_options", None)
+        return {renamed.get(name, name): value for name, value in settings.items()}
 
-    def write_answer(
-        self, answer: Answer, offers: Mapping[str, ToolDeclaration], model: str, number: int
-    ) -> Json:
-        message: Json = {"role": "assistant", "content": answer.text or None}
-        if answer.reasoning:
-            message["reasoning_content"] = answer.reasoning
-        if answer.calls:
-            message["tool_calls"] = [
-                {
-                    "id": call.id,
-                    "type": "function",
-                    "function": {"name": call.name, "arguments": call.arguments},
-                }
-                for call in answer.calls
-            ]
-        reason = "tool_calls" if answer.calls else "length" if answer.truncated else "stop"
-        body = {
-            "id": f"chatcmpl-{number}",
-            "object": "chat.completion",
-            "created": int(time.time()),
-            "model": model,
-            "choices": [{"index": 0, "message": message, "finish_reason": reason}],
-        }
-        if usage := answer.usage:
-            body["usage"] = {
-                "prompt_tokens": usage.input_tokens,
-                "completion_tokens": usage.output_tokens,
-                "total_tokens": usage.input_tokens + usage.output_tokens,
-                "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
-                "completion_tokens_details": {"reasoning_tokens": usage.reasoning_tokens or 0},
-            }
+    def write_request(self, request: ModelRequest, model: ModelInfo) -> Json:
+        body: Json = {"model": model.name, "messages": messages_of(request, model.provider)}
+        if _CACHE_POINTS in request.parameters:
+            _mark_for_cache(body["messages"][-1])
+        if request.tools:
+            body["tools"] = declarations_of(request.tools)
+            if model.provider.cache_key_field:
+                body[model.provider.cache_key_field] = request.conversation_id
         return body
 
-    def write_events(self, body: Json) -> Iterator[Json]:
-        head = {key: body[key] for key in ("id", "created", "model")} | {"object": "chat.completion.chunk"}
+    def assembler(self) -> "_ChatAssembler":
+        return _ChatAssembler()
+
+    def read_receipt(self, body: Json) -> Receipt:
+        return openai_receipt(body)
+
+    def read_reply(self, body: Json, tools: Sequence[Tool] = ()) -> Reply:
         choice = body["choices"][0]
-        delta = dict(choice["message"])
-        if "tool_calls" in delta:
-            delta["tool_calls"] = [{"index": index, **call} for index, call in enumerate(delta["tool_calls"])]
-        yield head | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
-        ending = {"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}
-        yield head | {"choices": [ending], "usage": body.get("usage")}
-
-    def write_error(self, message: str, *, too_long: bool = False) -> Json:
-        return checks.openai_error(message, too_long)
-
-
-def _item(message: Json) -> Item:
-    checks.only(message, _MESSAGE, "a message")
-    content = message.get("content") or ()
-    parts = (content,) if isinstance(content, str) else tuple(map(_part, content))
-    match message:
-        case {"role": "system" | "developer"}:
-            return Item("system", parts)
-        case {"role": "user"}:
-            return Item("user", parts)
-        case {"role": "assistant"}:
-            return Item("assistant", parts, _calls(message))
-        case {"role": "tool", "tool_call_id": str(call_id)}:
-            return Item("tool", parts, call_id=call_id)
-    raise checks.unknown("a message", {"type": message.get("role")})
-
-
-def _part(part: Any) -> str | Image:
-    checks.only(part, {"type", part["type"], "cache_control"}, "a part of a message")
-    match part:
-        case {"type": "text", "text": str(text)} | {"type": "refusal", "refusal": str(text)}:
-            return text
-        case {"type": "image_url", "image_url": {"url": url}}:
-            return checks.inline_image(url)
-        case {"type": "file", "file": dict(file)}:
-            return checks.inline_file(file)
-    raise checks.unknown("content", part)
-
-
-def _offer(tool: Any) -> ToolDeclaration:
-    match tool:
-        case {"type": "function", "function": {"name": str(name)} as function}:
-            checks.only(tool, {"type", "function", "cache_control"}, "a tool")
-            schema = dict(function.get("parameters") or checks.NO_ARGUMENTS)
-            return ToolDeclaration(Tool(name, str(function.get("description") or ""), schema))
-    raise checks.provider_tool(tool)
-
-
-def _calls(message: Json) -> tuple[ToolCall, ...]:
-    return tuple(
-        ToolCall(
-            id=call.get("id") or "",
-            name=call["function"].get("name") or "",
-            arguments=call["function"].get("arguments") or "",
+        message, reason = choice["message"], choice.get("finish_reason")
+        # litellm turns a reason that it doesn't know into "stop".
+        native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
+        if reason in _FAILED or native in _FAILED:
+            raise ProviderError("outage", f"the reply ended with {native or reason!r}")
+        filtered = "stopped by the provider's filter" if reason in _FILTERED or native in _FILTERED else None
+        return Reply(
+            content=tuple(_content(message)),
+            protocol=self.name,
+            truncated=reason in _AT_THE_LIMIT,
+            refusal=message.get("refusal") or filtered,
         )
-        for call in message.get("tool_calls") or ()
+
+
+def is_openai_reasoner(model: ModelInfo) -> bool:
+    return model.facts.get("litellm_provider") == "openai" and bool(model.facts.get("supports_reasoning"))
+
+
+def check_openai_sampling(parameters: Mapping[str, Any], model: ModelInfo) -> None:
+    effort = parameters.get("reasoning_effort", model.facts.get("default_reasoning_effort"))
+    if is_openai_reasoner(model) and effort != "none":
+        refuse_sampling(parameters)
+
+
+def declarations_of(tools: Sequence[Tool]) -> list[Json]:
+    functions = (
+        {"name": tool.name, "description": tool.description, "parameters": dict(tool.parameters)}
+        for tool in tools
     )
+    return [{"type": "function", "function": function} for function in functions]
 
 
-def _spoken(message: Json) -> tuple[str, str]:
-    """A message's or a delta's text and reasoning. Mistral sends both as a list of parts."""
-    content = message.get("content") or ""
-    reasoning = message.get("reasoning_content") or message.get("reasoning") or ""
-    if isinstance(content, list):
-        reasoning += "".join(piece["text"] for part in content for piece in part.get("thinking", ()))
-        content = "".join(part.get("text", "") for part in content)
-    return "" + content, "" + reasoning
+def messages_of(request: ModelRequest, provider: Provider) -> list[Json]:
+    """No provider's chat takes an image in a tool's result. litellm does, for those that it translates to."""
+    keeps_images = provider.wire is None and request.images_in_tool_results
+    messages: list[Json] = []
+    for turn in request.turns if keeps_images else with_tool_images_moved(request.turns):
+        if isinstance(turn, Reply):
+            messages += _written_reply(turn, provider)
+            continue
+        if (
+            provider.replies_after_tools
+            and turn.role != "tool"
+            and messages
+            and messages[-1]["role"] == "tool"
+        ):
+            messages.append({"role": "assistant", "content": "I have the results."})
+        messages.append({"role": turn.role, "content": _written_content(turn, request.image_detail)})
+        if turn.tool_call_id:
+            messages[-1]["tool_call_id"] = _call_id(turn.tool_call_id, provider)
+    return messages
 
 
-class _Assembler:
+def reply_to_failed_call(error: ProviderError, tools: Sequence[Tool]) -> Reply:
+    """Groq checks a tool call against its schema, and answers a bad one with an error that holds it."""
+    written = str(error.details.get("failed_generation") or "")
+    try:
+        call = json.loads(written)
+        uses = (ToolUse(call=ToolCall(id="", name=call["name"], arguments=json.dumps(call["arguments"]))),)
+    except MISSHAPEN:
+        return Reply(content=failed_call(written, tools))
+    return Reply(content=uses)
+
+
+def _written_content(message: Message, detail: str | None) -> str | list[Json]:
+    def part(item: str | StoredImage) -> Json:
+        if isinstance(item, str):
+            return {"type": "text", "text": item}
+        source = {"url": ImageData(item, as_url=True)} | ({"detail": detail} if detail else {})
+        return {"type": "image_url", "image_url": source}
+
+    has_images = not all(isinstance(item, str) for item in message.parts)
+    return list(map(part, message.parts)) if has_images else text_of(message)
+
+
+def _written_reply(reply: Reply, provider: Provider) -> list[Json]:
+    """Reasoning goes back where it came from.
+
+    litellm would put all of a message's thinking blocks first, but it joins messages in their order. So a
+    block that came after a tool call starts another message.
+    """
+    messages: list[Json] = [{"role": "assistant", "content": None}]
+    chunks: list[Json] = []
+    for part, fields in content_of(reply, "chat"):
+        if "thinking_block" in fields and "tool_calls" in messages[-1]:
+            messages.append({"role": "assistant", "content": None})
+        message = messages[-1]
+        if isinstance(part, ToolUse):
+            name, arguments = sendable(part.call)
+            call = {"id": _call_id(part.call.id, provider), "type": "function", **fields}
+            message.setdefault("tool_calls", []).append(
+                call | {"function": {"name": name, "arguments": arguments}}
+            )
+        elif isinstance(part, Text):
+            message["content"] = (
+                (message["content"] or "") + part.text if part.text.strip() else message["content"]
+            )
+        elif "thinking_block" in fields:
+            message.setdefault("thinking_blocks", []).append(fields["thinking_block"])
+        elif "tag" in fields:
+            message["content"] = f"<{fields['tag']}>{part.text}</{fields['tag']}>"
+        elif "chunk" in fields:
+            chunks.append(
+                {"type": "thinking", "thinking": [{"type": "text", "text": part.text}]} | fields["chunk"]
+            )
+        else:
+            message |= dict.fromkeys(fields.get("text_in", ()), part.text) | without(fields, ["text_in"])
+    first = messages[0]
+    if first["content"] is None and not reply.tool_calls:
+        first["content"] = NOTHING
+    if chunks:
+        first["content"] = chunks + ([{"type": "text", "text": first["content"]}] if first["content"] else [])
+    return messages
+
+
+def _call_id(given: str, provider: Provider) -> str:
+    if not provider.short_call_ids or re.fullmatch("[A-Za-z0-9]{9}", given):
+        return given
+    return hashlib.sha256(given.encode()).hexdigest()[:9]
+
+
+def _mark_for_cache(message: Json) -> None:
+    if isinstance(message["content"], str):
+        message["content"] = [{"type": "text", "text": message["content"]}]
+    if message["content"]:
+        message["content"][-1]["cache_control"] = {"type": "ephemeral"}
+
+
+def _content(message: Json) -> Iterator[Content]:
+    blocks = message.get("thinking_blocks") or ()
+
+    def thinking_after(calls: int) -> Iterator[Reasoning]:
+        for block in blocks:
+            if block.get(_AFTER_CALLS, 0) == calls:
+                fields = {"thinking_block": without(block, [_AFTER_CALLS])}
+                yield Reasoning(text=block.get("thinking") or "", provider_fields=fields)
+
+    # litellm repeats the text of its thinking blocks in these.
+    named = [name for name in _REASONING_TEXTS if message.get(name) and not blocks]
+    fields = {name: message[name] for name in _OPAQUE if message.get(name)}
+    if named or fields:
+        yield Reasoning(text=message[named[0]] if named else "", provider_fields=fields | {"text_in": named})
+    yield from thinking_after(0)
+    text, thought, signature = _spoken(message.get("content"))
+    if thought:
+        yield Reasoning(
+            text=thought, provider_fields={"chunk": {"signature": signature} if signature else {}}
+        )
+    elif message.get("thinking_chunk"):
+        chunk = message["thinking_chunk"]
+        yield Reasoning(text=chunk["text"], provider_fields={"chunk": without(chunk, ["text"])})
+    if "think" in text and (tagged := _THINK_TAGS.match(text)):
+        yield Reasoning(text=tagged[2] or tagged[4] or "", provider_fields={"tag": tagged[1] or "think"})
+        text = text[tagged.end() :]
+    if text:
+        yield Text(text=text)
+    for number, call in enumerate(message.get("tool_calls") or (), 1):
+        function = call.get("function") or {}
+        arguments = function.get("arguments")
+        written = arguments or "" if isinstance(arguments, str | None) else json.dumps(arguments)
+        yield ToolUse(
+            call=ToolCall(id=call.get("id") or "", name=function.get("name") or "", arguments=written),
+            provider_fields={name: call[name] for name in _OPAQUE if call.get(name)},
+        )
+        yield from thinking_after(number)
+
+
+def _spoken(content: Any) -> tuple[str, str, str | None]:
+    """The text, thinking and signature in a message's or a delta's content, which Mistral gives as a list."""
+    if not isinstance(content, list):
+        return "" + (content or ""), "", None
+    thought = "".join(piece.get("text", "") for chunk in content for piece in chunk.get("thinking", ()))
+    signature = next((chunk["signature"] for chunk in content if chunk.get("signature")), None)
+    return "".join(chunk.get("text", "") for chunk in content), thought, signature
+
+
+class _ChatAssembler:
     def __init__(self) -> None:
-        self._message: Json = {"content": "", "reasoning_content": "", "refusal": "", "tool_calls": []}
+        self._message: Json = {"tool_calls": []}
         self._choice: Json = {"message": self._message}
         self._calls: dict[Any, Json] = {}
         self.body: Json = {"choices": [self._choice]}
-        self.has_output = self.is_closing = self.is_complete = self.usage_is_final = False
+        self.has_output = self.has_whole_reply = self.has_ended = self.usage_is_final = False
 
     def add(self, event: Json) -> None:
+        usage = event.get("usage") or (event.get("x_groq") or {}).get("usage")
         for choice in event.get("choices") or ():
             self._add_delta(choice.get("delta") or {})
             if choice.get("finish_reason"):
-                self._choice["finish_reason"] = choice["finish_reason"]
-                self.is_closing = True
-            if choice.get("usage"):  # where Moonshot puts it
-                self.body["usage"] = choice["usage"]
-        if event.get("usage"):
-            self.body["usage"] = event["usage"]
+                self._choice |= without(choice, ["delta", "message", "usage"])
+                self.has_whole_reply = True
+            usage = usage or choice.get("usage")  # where Moonshot puts it
+        for name in ("model", "service_tier"):
+            if event.get(name):
+                self.body[name] = event[name]
+        if usage:
+            self.body["usage"] = usage
+            # Some servers give a running count with each chunk.
+            self.usage_is_final = self.has_whole_reply or not event.get("choices")
 
     def _add_delta(self, delta: Json) -> None:
-        text, reasoning = _spoken(delta)
-        self._message["content"] += text
-        self._message["reasoning_content"] += reasoning
-        self._message["refusal"] += delta.get("refusal") or ""
-        for piece in delta.get("tool_calls") or ():
-            place = piece.get("index", piece.get("id"))
-            if place not in self._calls:
-                self._calls[place] = {"id": "", "function": {"name": "", "arguments": ""}}
-                self._message["tool_calls"].append(self._calls[place])
-            call, function = self._calls[place], piece.get("function") or {}
-            call["id"] = call["id"] or piece.get("id")
-            call["function"]["name"] = call["function"]["name"] or function.get("name")
-            call["function"]["arguments"] += function.get("arguments") or ""
-        self.has_output |= bool(text.strip() or reasoning.strip() or self._calls)
+        message = self._message
+        for name, value in delta.items():
+            if not value:
+                continue
+            if name == "content" and isinstance(value, list):
+                self._add_chunks(value)
+            elif name in ("content", "refusal", *_REASONING_TEXTS):
+                add_piece(message, name, value)
+                self.has_output |= name != "refusal" and not value.isspace()
+            elif name == "tool_calls":
+                for piece in value:
+                    self._add_call(piece)
+            elif name == "thinking_blocks":
+                for piece in value:
+                    self._add_thinking(piece)
+            elif name in _OPAQUE and isinstance(value, list):
+                for piece in value:
+                    self._add_detail(message.setdefault(name, []), piece)
+            elif name in _OPAQUE:
+                message[name] = message.get(name, {}) | without(value, ["thinking_blocks"])
+
+    def _add_chunks(self, chunks: list[Json]) -> None:
+        text, thought, signature = _spoken(chunks)
+        add_piece(self._message, "content", text)
+        if thought or signature:
+            add_piece(chunk := self._message.setdefault("thinking_chunk", {}), "text", thought)
+            chunk["signature"] = signature or chunk.get("signature")
+        self.has_output |= bool((text + thought).strip())
+
+    def _add_call(self, piece: Json) -> None:
+        place, function = piece.get("index"), piece.get("function") or {}
+        call = self._calls.get(place)
+        # Some servers number every call 0, or none of them.
+        is_another = (
+            call and function.get("name") and call["id"] and piece.get("id") not in (None, "", call["id"])
+        )
+        if call is None or is_another:
+            call = self._calls[place] = {"id": "", "function": {}}
+            self._message["tool_calls"].append(call)
+        call["id"] = call["id"] or piece.get("id")
+        call |= {name: piece[name] for name in _OPAQUE if piece.get(name)}
+        call["function"]["name"] = call["function"].get("name") or function.get("name")
+        arguments = function.get("arguments") or ""
+        add_piece(
+            call["function"], "arguments", arguments if isinstance(arguments, str) else json.dumps(arguments)
+        )
+        self.has_output = True
+
+    def _add_thinking(self, piece: Json) -> None:
+        """A signature closes a block."""
+        blocks = self._message.setdefault("thinking_blocks", [])
+        if not blocks or blocks[-1].get("signature") or "data" in blocks[-1] or "data" in piece:
+            blocks.append({_AFTER_CALLS: len(self._message["tool_calls"])})
+        blocks[-1] |= without(piece, ["thinking"])
+        if piece.get("signature") and piece.get("thinking"):
+            blocks[-1]["thinking"] = piece["thinking"]  # litellm gives the whole text again with it
+        elif "data" not in piece:
+            add_piece(blocks[-1], "thinking", piece.get("thinking") or "")
+
+    @staticmethod
+    def _add_detail(details: list[Json], piece: Json) -> None:
+        """OpenRouter streams one detail's text in many pieces, and wants it back whole."""
+        key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece.get("type", ""))
+        last = details[-1] if details else {}
+        same = all(last.get(name) == piece.get(name) for name in ("type", "index"))
+        if key and same and not last.get("signature"):
+            add_piece(last, key, piece.get(key) or "")
+            last |= {name: value for name, value in piece.items() if name != key and value}
+        else:
+            details.append(piece)

@@ -1,216 +1,126 @@
 """OpenAI's Responses."""
 
 import json
-import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from vialscope.models.gateway.traffic import (
-    Answer,
-    Image,
-    Item,
-    Json,
-    Request,
-    Sampling,
-    ToolDeclaration,
+from vialscope.models.errors import ProviderError
+from vialscope.models.messages import (
+    Content,
+    Message,
+    Reasoning,
+    Receipt,
+    Reply,
+    Text,
+    Tool,
+    ToolUse,
     WireName,
 )
-from vialscope.models.messages import Tool
-from vialscope.models.wire import checks
-from vialscope.records import ToolCall
-
-_CONTENT = checks.words(
-    "model input instructions tools metadata client_metadata user safety_identifier prompt_cache_key"
+from vialscope.models.metering.estimates import OUTPUT_LIMITS
+from vialscope.models.providers import ModelInfo
+from vialscope.models.wire.chat import check_openai_sampling
+from vialscope.models.wire.protocol import (
+    NOTHING,
+    ImageData,
+    Json,
+    ModelRequest,
+    UnsupportedParameterError,
+    content_of,
+    merged,
+    sendable,
+    text_of,
+    with_tool_images_moved,
+    without,
 )
-# Not previous_response_id, conversation or prompt: they bring in text that the gateway never saw.
-_PARAMETERS = checks.words(
-    "stream stream_options max_output_tokens temperature top_p top_logprobs tool_choice "
-    "parallel_tool_calls reasoning text store include truncation service_tier prompt_cache_retention"
-)
-_CALLS = ("function_call", "custom_tool_call", "tool_search_call")
-_TAKES_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
+from vialscope.models.wire.usage import openai_receipt
+from vialscope.records import StoredImage, ToolCall
+
+CALLS = ("function_call", "custom_tool_call", "tool_search_call")
+
+_SAME = [
+    "stream",
+    "temperature",
+    "top_p",
+    "top_logprobs",
+    "service_tier",
+    "parallel_tool_calls",
+    "store",
+    "truncation",
+    "include",
+    "reasoning",
+    "text",
+    "user",
+    "metadata",
+    "safety_identifier",
+    "prompt_cache_key",
+    "prompt_cache_retention",
+]
+_UNFINISHED = ("failed", "cancelled", "queued", "in_progress")
 
 
-class Responses:
+class ResponsesWire:
     name: WireName = "responses"
-    path = "/v1/responses"
 
-    def read_request(self, body: Json) -> Request:
-        checks.only(body, _CONTENT | _PARAMETERS, "a request")
-        checks.one_of(body, "service_tier", ["auto", "default"])
-        given = body["input"]
-        given = [{"role": "user", "content": given}] if isinstance(given, str) else given
-        offers = list(_offers(body.get("tools") or ()))
-        items = []
-        if instructions := body.get("instructions"):
-            items.append(Item("system", ("" + instructions,)))
-        for entry in given:
-            offers += _offers(entry.get("tools") or ())
-            if entry.get("type") == "additional_tools":
-                continue
-            item = _item(entry)
-            # One reply comes back as several entries.
-            if items and item.speaker == items[-1].speaker == "assistant":
-                earlier = items.pop()
-                item = Item("assistant", earlier.parts + item.parts, earlier.calls + item.calls)
-            items.append(item)
-        return Request(tuple(items), tuple(offers), _sampling(body))
+    def path(self, model: str, *, stream: bool) -> str:
+        return "/responses"
 
-    def assembler(self) -> "_Assembler":
-        return _Assembler()
+    def headers(self, key: str, body: Json) -> dict[str, str]:
+        return {"Authorization": f"Bearer {key}"}
 
-    def read_answer(self, body: Json) -> Answer:
-        if body.get("status") == "failed":
-            raise ValueError("the reply ended with an error")
+    def settings(self, parameters: Mapping[str, Any], model: ModelInfo) -> Json:
+        check_openai_sampling(parameters, model)
+        settings: Json = {}
+        for name, value in parameters.items():
+            settings = merged(settings, _setting(name, value))
+        return settings
+
+    def write_request(self, request: ModelRequest, model: ModelInfo) -> Json:
+        items: list[Json] = []
+        for turn in (
+            request.turns if request.images_in_tool_results else with_tool_images_moved(request.turns)
+        ):
+            if isinstance(turn, Reply):
+                items += _written_reply(turn)
+            elif turn.role == "tool":
+                has_images = not all(isinstance(part, str) for part in turn.parts)
+                output = _written_content(turn, request.image_detail) if has_images else text_of(turn)
+                items.append({"type": "function_call_output", "call_id": turn.tool_call_id, "output": output})
+            else:
+                content = _written_content(turn, request.image_detail)
+                items.append({"type": "message", "role": turn.role, "content": content})
+        body: Json = {"model": model.name, "input": items}
+        if request.tools:
+            # A strict schema, the default here, makes the model fill in every optional argument.
+            body["tools"] = [
+                {"type": "function", "name": tool.name, "description": tool.description}
+                | {"parameters": dict(tool.parameters), "strict": False}
+                for tool in request.tools
+            ]
+        return body
+
+    def assembler(self) -> "_ResponsesAssembler":
+        return _ResponsesAssembler()
+
+    def read_receipt(self, body: Json) -> Receipt:
+        return openai_receipt(body)
+
+    def read_reply(self, body: Json, tools: Sequence[Tool] = ()) -> Reply:
+        if body.get("status") in _UNFINISHED:
+            raise ProviderError("outage", f"the reply's status is {body['status']!r}")
         parts = [part for item in body["output"] if item["type"] == "message" for part in item["content"]]
-        thoughts = [
-            part["text"]
-            for item in body["output"]
-            if item["type"] == "reasoning"
-            for part in item.get("content") or item.get("summary") or ()
-        ]
+        refusal = next((part["refusal"] for part in parts if part["type"] == "refusal"), None)
         reason = (body.get("incomplete_details") or {}).get("reason")
-        return Answer(
-            text="\n".join(part.get("text") or part.get("refusal") or "" for part in parts),
-            reasoning="\n".join(thoughts),
-            calls=tuple(_call(item) for item in body["output"] if item["type"] in _CALLS),
-            refused=reason == "content_filter" or any(part["type"] == "refusal" for part in parts),
-            truncated=reason == "max_output_tokens",
+        if body.get("status") == "incomplete" and reason not in ("content_filter", "max_output_tokens", None):
+            raise ProviderError("outage", f"the reply ended with {reason!r}")
+        return Reply(
+            content=tuple(_content(body["output"])),
+            protocol=self.name,
+            truncated=body.get("status") == "incomplete" and reason != "content_filter",
+            refusal="stopped by the provider's filter" if reason == "content_filter" else refusal,
         )
 
-    def write_answer(
-        self, answer: Answer, offers: Mapping[str, ToolDeclaration], model: str, number: int
-    ) -> Json:
-        output: list[Json] = []
-        if answer.reasoning:
-            summary = [{"type": "summary_text", "text": answer.reasoning}]
-            output.append({"type": "reasoning", "id": f"rs_{number}", "summary": summary})
-        if answer.text:
-            content = [{"type": "output_text", "text": answer.text, "annotations": []}]
-            message = {"type": "message", "id": f"msg_{number}", "role": "assistant", "status": "completed"}
-            output.append(message | {"content": content})
-        output += [_written_call(call, offers.get(call.name)) for call in answer.calls]
-        usage = answer.usage and {
-            "input_tokens": answer.usage.input_tokens,
-            "output_tokens": answer.usage.output_tokens,
-            "total_tokens": answer.usage.input_tokens + answer.usage.output_tokens,
-            "input_tokens_details": {"cached_tokens": answer.usage.cached_tokens},
-            "output_tokens_details": {"reasoning_tokens": answer.usage.reasoning_tokens or 0},
-        }
-        cut = answer.truncated and not answer.calls
-        return {
-            "id": f"resp_{number}",
-            "object": "response",
-            "created_at": int(time.time()),
-            "model": model,
-            "status": "incomplete" if cut else "completed",
-            "incomplete_details": {"reason": "max_output_tokens"} if cut else None,
-            "output": output,
-            "usage": usage,
-        }
 
-    def write_events(self, body: Json) -> Iterator[Json]:
-        begun: Json = body | {
-            "status": "in_progress",
-            "output": [],
-            "usage": None,
-            "incomplete_details": None,
-        }
-        events: list[tuple[str, Json]] = [("created", {"response": begun})]
-        for index, item in enumerate(body["output"]):
-            emptied = {
-                key: type(item[key])() for key in ("summary", "content", "arguments", "input") if key in item
-            }
-            place = {"output_index": index, "item_id": item["id"]}
-            events.append(("output_item.added", place | {"item": item | emptied}))
-            events += [(name, place | fields) for name, fields in _filling(item)]
-            events.append(("output_item.done", place | {"item": item}))
-        events.append((body["status"], {"response": body}))
-        for number, (name, fields) in enumerate(events):
-            yield {"type": f"response.{name}", "sequence_number": number, **fields}
-
-    def write_error(self, message: str, *, too_long: bool = False) -> Json:
-        return checks.openai_error(message, too_long)
-
-
-def _item(entry: Json) -> Item:
-    match entry.get("type", "message"), entry:
-        case "message", {"role": "system" | "developer", "content": content}:
-            return Item("system", _parts(content))
-        case ("message", {"role": "user", "content": content}) | ("agent_message", {"content": content}):
-            return Item("user", _parts(content))
-        case "message", {"role": "assistant", "content": content}:
-            return Item("assistant", _parts(content))
-        case "reasoning", _:
-            return Item("assistant")
-        case ("function_call" | "custom_tool_call", _) | ("tool_search_call", {"execution": "client"}):
-            return Item("assistant", calls=(_call(entry),))
-        case "function_call_output" | "custom_tool_call_output", {"call_id": str(call_id), "output": output}:
-            return Item("tool", _parts(output), call_id=call_id)
-        case "tool_search_output", {"call_id": str(call_id), "tools": tools}:
-            names = ", ".join(offer.tool.name for offer in _offers(tools))
-            return Item("tool", (f"Tools found: {names}",), call_id=call_id)
-    raise checks.unknown("an input item", entry)
-
-
-def _parts(content: Any) -> tuple[str | Image, ...]:
-    return (content,) if isinstance(content, str) else tuple(map(_part, content or ()))
-
-
-def _part(part: Any) -> str | Image:
-    match part:
-        case {"type": "input_text" | "output_text", "text": str(text)} | {
-            "type": "refusal",
-            "refusal": str(text),
-        }:
-            return text
-        case {"type": "encrypted_content", "encrypted_content": str(text)}:
-            return text  # one Codex agent's message to another, which only OpenAI's own models encrypt
-        case {"type": "input_image"} if not part.get("file_id"):
-            return checks.inline_image(part.get("image_url"))
-        case {"type": "input_file"}:
-            return checks.inline_file(part)
-    raise checks.unknown("content", part)
-
-
-def _offers(tools: Iterable[Any], namespace: str | None = None) -> Iterator[ToolDeclaration]:
-    for tool in tools:
-        description = str(tool.get("description") or "")
-        schema = dict(tool.get("parameters") or checks.NO_ARGUMENTS)
-        match tool:
-            case {"type": "namespace", "name": str(name), "tools": members}:
-                yield from _offers(members, name)
-            case {"type": "function", "name": str(name)}:
-                yield ToolDeclaration(Tool(name, description, schema), namespace)
-            case {"type": "custom", "name": str(name)}:
-                if grammar := (tool.get("format") or {}).get("definition"):
-                    description += f"\n\nPut the text in `input`. It must follow this grammar:\n{grammar}"
-                yield ToolDeclaration(Tool(name, description, _TAKES_TEXT), namespace, freeform=True)
-            case {"type": "tool_search", "execution": "client"}:
-                yield ToolDeclaration(Tool("tool_search", description, schema), finds_tools=True)
-            case _:
-                raise checks.provider_tool(tool)
-
-
-def _sampling(body: Json) -> Sampling:
-    choice = body.get("tool_choice")
-    if isinstance(choice, dict):
-        if choice.get("type") not in ("function", "custom"):
-            raise checks.provider_tool(choice)
-        choice = checks.named_tool(choice["name"])
-    shape = dict((body.get("text") or {}).get("format") or {})
-    kind = shape.pop("type", "text")
-    return Sampling(
-        max_tokens=body.get("max_output_tokens"),
-        temperature=body.get("temperature"),
-        top_p=body.get("top_p"),
-        reasoning_effort=(body.get("reasoning") or {}).get("effort"),
-        tool_choice=choice,
-        response_format=None if kind == "text" else {"type": kind} | ({kind: shape} if shape else {}),
-    )
-
-
-def _call(item: Json) -> ToolCall:
+def call_in(item: Json) -> ToolCall:
     arguments = item.get("arguments", item.get("input", ""))
     return ToolCall(
         id=item["call_id"],
@@ -219,62 +129,92 @@ def _call(item: Json) -> ToolCall:
     )
 
 
-def _written_call(call: ToolCall, offer: ToolDeclaration | None) -> Json:
-    item = {"id": f"fc_{call.id}", "call_id": call.id, "name": call.name, "status": "completed"}
-    if offer and offer.finds_tools:
-        del item["name"]
-        return item | {
-            "type": "tool_search_call",
-            "execution": "client",
-            "arguments": checks.as_object(call.arguments),
-        }
-    if offer and offer.namespace:
-        item |= {"name": offer.tool.name, "namespace": offer.namespace}
-    if offer and offer.freeform:
-        return item | {"type": "custom_tool_call", "input": call.arguments}
-    return item | {"type": "function_call", "arguments": call.arguments}
+def _setting(name: str, value: Any) -> Json:
+    match name, value:
+        case _ if name in _SAME:
+            return {name: value}
+        case _ if name in OUTPUT_LIMITS:
+            return {"max_output_tokens": value}
+        case "reasoning_effort", _:
+            return {"reasoning": value if isinstance(value, dict) else {"effort": value}}
+        case "verbosity", _:
+            return {"text": {"verbosity": value}}
+        case "response_format", {"type": kind}:
+            return {"text": {"format": {"type": kind, **value.get("json_schema", {})}}}
+        case "tool_choice", {"function": function}:
+            return {name: {"type": "function", **function}}
+        case "tool_choice", _:
+            return {name: value}
+    raise UnsupportedParameterError(name)
 
 
-def _filling(item: Json) -> list[tuple[str, Json]]:
-    """The events between an item's `added` and its `done`."""
-    if item["type"] == "tool_search_call":
-        return []
-    if item["type"] == "function_call":
-        return [("function_call_arguments.delta", {"delta": item["arguments"]})]
-    if item["type"] == "custom_tool_call":
-        return [("custom_tool_call_input.delta", {"delta": item["input"]})]
-    if item["type"] == "reasoning":
-        part, place, holder, text = (
-            item["summary"][0],
-            "summary_index",
-            "reasoning_summary_part",
-            "reasoning_summary_text",
-        )
-    else:
-        part, place, holder, text = item["content"][0], "content_index", "content_part", "output_text"
-    return [
-        (f"{holder}.added", {place: 0, "part": part | {"text": ""}}),
-        (f"{text}.delta", {place: 0, "delta": part["text"], "logprobs": []}),
-        (f"{text}.done", {place: 0, "text": part["text"], "logprobs": []}),
-        (f"{holder}.done", {place: 0, "part": part}),
-    ]
+def _written_content(message: Message, detail: str | None) -> list[Json]:
+    def part(item: str | StoredImage) -> Json:
+        if isinstance(item, str):
+            return {"type": "input_text", "text": item}
+        return {"type": "input_image", "image_url": ImageData(item, as_url=True), "detail": detail or "auto"}
+
+    return list(map(part, message.parts or (NOTHING,)))
 
 
-class _Assembler:
+def _written_reply(reply: Reply) -> list[Json]:
+    """The provider stores nothing, so it takes only reasoning that carries its own content.
+
+    The id of any other item ties it to the reasoning before it, so the two go back together or not at all.
+    """
+    items: list[Json] = []
+    follows_reasoning = False
+    for part, fields in content_of(reply, "responses"):
+        own = fields if follows_reasoning else without(fields, ["id"])
+        if isinstance(part, Reasoning):
+            follows_reasoning = bool(fields.get("encrypted_content") or fields.get("content"))
+            items += [{"type": "reasoning", "summary": [], **fields}] if follows_reasoning else []
+        elif isinstance(part, ToolUse):
+            name, arguments = sendable(part.call)
+            items.append(
+                {"type": "function_call", "call_id": part.call.id, "name": name, "arguments": arguments} | own
+            )
+        else:
+            items.append(_said(part.text) | own)
+    # Reasoning must be followed by what it led to.
+    while items and items[-1]["type"] == "reasoning":
+        items.pop()
+    return items or [_said(NOTHING)]
+
+
+def _said(text: str) -> Json:
+    content = [{"type": "output_text", "text": text if text.strip() else NOTHING, "annotations": []}]
+    return {"type": "message", "role": "assistant", "status": "completed", "content": content}
+
+
+def _content(output: list[Json]) -> Iterator[Content]:
+    for item in output:
+        fields = {name: item[name] for name in ("id", "phase", "namespace") if item.get(name)}
+        if item["type"] == "reasoning":
+            thoughts = item.get("content") or item.get("summary") or ()
+            text = "\n".join(part["text"] for part in thoughts)
+            yield Reasoning(text=text, provider_fields=without(item, ["type", "status"]))
+        elif item["type"] == "message":
+            yield Text(text="".join(part.get("text", "") for part in item["content"]), provider_fields=fields)
+        elif item["type"] in CALLS:
+            yield ToolUse(call=call_in(item), provider_fields=fields)
+
+
+class _ResponsesAssembler:
     def __init__(self) -> None:
         self.body: Json = {"output": []}
-        self.has_output = self.is_closing = self.is_complete = self.usage_is_final = False
+        self.has_output = self.has_whole_reply = self.has_ended = self.usage_is_final = False
 
     def add(self, event: Json) -> None:
         match event:
+            case {"type": str(kind), "delta": str(delta)} if kind != "response.refusal.delta":
+                self.has_output |= bool(delta.strip())
             case {"type": "response.output_item.done", "item": item}:
                 self.body["output"].append(item)
-                self.has_output |= item["type"] in _CALLS
+                self.has_output |= item["type"] in CALLS
             case {
                 "type": "response.completed" | "response.incomplete" | "response.failed",
                 "response": whole,
             }:
                 self.body = whole | {"output": whole.get("output") or self.body["output"]}
-                self.is_closing = self.is_complete = self.usage_is_final = True
-            case {"type": str(kind), "delta": str(delta)} if kind != "response.refusal.delta":
-                self.has_output |= bool(delta.strip())
+                self.has_whole_reply = self.has_ended = self.usage_is_final = True

@@ -1,12 +1,12 @@
 """What the readers of the three protocols share."""
 
-import json
 from collections.abc import Collection
 from typing import Any
 
-from vialscope.models.gateway.traffic import Image, Json, RefusedError
+from vialscope.models.gateway.traffic import Image, RefusedError
+from vialscope.models.wire.protocol import Json
 
-ATTACHMENT = "[an attachment that is not a picture]"
+ATTACHMENT = "[an attachment that is not an image]"
 NO_ARGUMENTS: Json = {"type": "object", "properties": {}}
 
 
@@ -49,15 +49,6 @@ def inline_file(file: Json) -> str:
     if file.get("file_id") or file.get("file_url") or not str(file.get("file_data")).startswith("data:"):
         raise fetched()
     return ATTACHMENT
-
-
-def as_object(arguments: str) -> Json:
-    """A program answers empty arguments with an error of its own, which the model can act on."""
-    try:
-        parsed = json.loads(arguments)
-    except (ValueError, RecursionError):
-        return {}
-    return parsed if isinstance(parsed, dict) else {}
 
 
 def named_tool(name: str) -> Json:

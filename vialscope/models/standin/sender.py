@@ -1,0 +1,47 @@
+"""Giving a request to the stand-in, in place of a provider."""
+
+import asyncio
+import json
+import math
+from collections.abc import Mapping
+from random import Random
+from typing import Any
+
+from vialscope.models.history import pieces_of
+from vialscope.models.image_encoder import ImageEncoder
+from vialscope.models.messages import Receipt, Reply
+from vialscope.models.metering.endpoint import OpenCall
+from vialscope.models.metering.estimates import input_parts, text_tokens, total_tokens
+from vialscope.models.providers import Provider
+from vialscope.models.transport.body import with_images
+from vialscope.models.wire.chat import ChatWire, declarations_of, messages_of
+from vialscope.models.wire.protocol import Json, ModelRequest
+from vialscope.records import Usage
+
+
+class StandInSender:
+    def __init__(self, encoder: ImageEncoder) -> None:
+        self._encoder = encoder
+
+    async def prepare(self) -> None:
+        pass
+
+    def accepts(self, parameters: Mapping[str, Any], has_tools: bool) -> bool:
+        return False
+
+    async def send(self, request: ModelRequest, call: OpenCall) -> Reply:
+        messages = await with_images(messages_of(request, Provider()), self._encoder)
+        seed = f"{call.attempt_id}:{len(request.turns)}"
+        message = await asyncio.to_thread(_reply, messages, declarations_of(request.tools), seed)
+        spoken = (message.get("content") or "") + "".join(
+            json.dumps(tool_call["function"]) for tool_call in message.get("tool_calls") or ()
+        )
+        read = total_tokens(input_parts(pieces_of(request.turns, request.tools), ""))
+        call.receipt = Receipt(usage=Usage(input_tokens=read, output_tokens=math.ceil(text_tokens(spoken))))
+        return ChatWire().read_reply({"choices": [{"message": message}]})
+
+
+def _reply(messages: list[Json], tools: list[Json], seed: str) -> Json:
+    from vialscope.models.standin.model import reply  # scikit-image is slow to import
+
+    return reply(messages, tools or None, Random(seed))
