@@ -123,8 +123,6 @@ def test_an_arms_sandbox_is_fixed_once_an_attempt_has_ended_in_it(study, provide
     run(1024, "direct")
     with pytest.raises(api.VialscopeError, match="memory_mb was 512, and is now 1024"):
         run(1024)
-    refusal = study.run("--sandbox", "docker", "--image", "other", "--dry-run", expect=2).err
-    assert 'loop: image was none, and is now "other"' in refusal
 
 
 def test_sending_no_temperature_is_not_sending_the_default(study, provider):

@@ -47,7 +47,9 @@ class Blobs:
         return self._existing(digest).stat().st_size
 
     def copy_from(self, other: "Blobs", digest: str) -> None:
-        if other.path(digest).exists() or not self.path(digest).exists():
+        """Unless it is here already. A damaged copy is replaced, where the other has one."""
+        path = self.path(digest)
+        if not path.exists() or (other.path(digest).exists() and digest_of(path.read_bytes()) != digest):
             self.put(other.get(digest))
 
     def path(self, digest: str) -> Path:

@@ -60,19 +60,19 @@ def check_conditions(
 
 
 def _changes(store: Store, plan: Plan, arm_plan: ArmPlan, image_id: str | None) -> Iterator[tuple[str, str]]:
-    now, own = conditions_of(plan, arm_plan, 0, image_id), _latest(store, [arm_plan.arm.name])
+    now, own = conditions_of(plan, arm_plan, 0, image_id), latest_conditions(store, [arm_plan.arm.name])
     # A new arm is compared with its model's others, so it needs their server.
     siblings = [arm.name for arm in store.arms().values() if arm.label == arm_plan.arm.label]
-    if (before := own or _latest(store, siblings)) and before.endpoint != now.endpoint:
+    if (before := own or latest_conditions(store, siblings)) and before.endpoint != now.endpoint:
         address = base_url_of(arm_plan.spec) or "the provider's own"
         yield "endpoint", f"the endpoint is now {address}, and was another (a run keeps no addresses)"
     if own and own.sandbox != now.sandbox:
         yield "sandbox", f"the sandbox was {own.sandbox}, and is now {now.sandbox}"
     elif own and own.image_id and image_id and own.image_id != image_id:
-        yield "image", f"the sandbox's image was {own.image_id}, and is now {image_id}"
+        yield "image", f"the image was {own.image_id}, and is now {image_id} (--image takes an id)"
 
 
-def _latest(store: Store, arms: Iterable[str]) -> Conditions | None:
+def latest_conditions(store: Store, arms: Iterable[str]) -> Conditions | None:
     """None for attempts of format 1, which recorded none."""
     found = [Conditions.model_validate_json(text) for arm in arms for (text,) in store.query(_LATEST, arm)]
     return max(found, key=lambda conditions: conditions.invocation, default=None)

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from vialscope.errors import InputError
+from vialscope.harness.planning.conditions import latest_conditions
 from vialscope.harness.planning.plan import Plan, PlannedAttempt
 from vialscope.harness.planning.task_matching import task_changes
+from vialscope.models.catalog import split_name
 from vialscope.records import Arm, Attempt, TaskImage
 from vialscope.store.store import Store
 from vialscope.tasks.identity import TaskChange
@@ -16,7 +18,7 @@ _MOST_CHANGES_LISTED = 20
 
 def refuse_changes(store: Store, plan: Plan) -> None:
     """Attempts made under different conditions must never be pooled under one name."""
-    arms = store.arms()
+    arms = _with_pinned_models(store, plan)
     changes = [
         change for arm_plan in plan.arms if arm_plan.arm.name in arms
         for change in _arm_changes(arms[arm_plan.arm.name], arm_plan.arm)
@@ -77,6 +79,18 @@ def _blobs_used(plan: Plan) -> set[str]:
     return prompts | {digest for image in images for digest in (image.original, image.rendered.blob)}
 
 
+def _with_pinned_models(store: Store, plan: Plan) -> dict[str, Arm]:
+    """The run's arms. One whose alias has moved may go on under the name of the model that served it."""
+    arms = store.arms()
+    for new in (arm_plan.arm for arm_plan in plan.arms):
+        renamed = [old for old in arms.values() if old.label == new.label and old.model != new.model]
+        if renamed and split_name(new.model).bare in map(
+            store.served_models().get, (old.name for old in renamed)
+        ):
+            arms |= {old.name: old.replace(model=new.model) for old in renamed}
+    return arms
+
+
 def _arm_changes(old: Arm, new: Arm) -> Iterator[str]:
     for name, before, after in _differences(old.model_dump(mode="json"), new.model_dump(mode="json")):
         if name.startswith("prompts."):
@@ -117,7 +131,10 @@ def _sandbox_changes(store: Store, plan: Plan) -> Iterator[str]:
     for arm_plan in (arm_plan for arm_plan in plan.arms if arm_plan.agent.in_sandbox):
         (started_at,) = store.query(ended, arm_plan.arm.name).fetchone()
         if earlier := [one.settings for one in commands if one.at <= (started_at or 0)]:
-            names = {"resources"} if arm_plan.agent.image else {"resources", "image"}
+            # An image's id says more than its name, and is checked once the engine has been asked for it.
+            conditions = latest_conditions(store, [arm_plan.arm.name])
+            by_name = not (arm_plan.agent.image or conditions)
+            names = {"resources", "image"} if by_name else {"resources"}
             now = plan.experiment.model_dump(mode="json", include=names)
             for name, before, after in _differences({name: earlier[-1].get(name) for name in names}, now):
                 yield f"arm {arm_plan.arm.name}: {name} was {before}, and is now {after}"
