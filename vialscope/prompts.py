@@ -19,8 +19,9 @@ class Prompts:
 
     def __init__(self, replacements: Path | None = None) -> None:
         self._texts = {path.stem: _read(path) for path in Path(__file__).parent.glob("*/prompts/*.md")}
-        if replacements is not None:
-            self._texts |= self._checked(replacements)
+        given = {} if replacements is None else self._checked(replacements)
+        self.replaced = frozenset(given)
+        self._texts |= given
         self._templates = _compiled(self._texts)
 
     def with_texts(self, texts: Mapping[str, str]) -> "Prompts":

@@ -149,6 +149,7 @@ class Arm(Record):
     limits: Limits = Limits()
     confidence: bool = False
     prompts: dict[str, str] = {}  # template name -> blob of its text
+    replaced_prompts: tuple[str, ...] = ()  # those of them that the user gave
     setup: dict[
         str, JsonValue
     ] = {}  # the program's `version`, `departures` from stock, `translated`, and so on

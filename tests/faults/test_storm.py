@@ -1,5 +1,6 @@
 """A run that is killed at random moments, against a failing provider, ends as an undisturbed one does.
 
+Its attempts take 30 turns, and none of those is paid for twice unless it was in flight at a kill.
 VIALSCOPE_STORM_KILLS (default 12) and VIALSCOPE_STORM_SEED make it as long as you like.
 """
 
@@ -29,10 +30,11 @@ from tests.support.provider.script import (
     Say,
     Status,
     Tokens,
+    ToolUse,
     Trickle,
 )
 from tests.support.sandboxes import containers_of, ensure_image, eventually
-from tests.support.study import MODEL, READ_THE_PIXEL, bash, red_of, serving, turns, view, write_tasks
+from tests.support.study import MODEL, bash, red_of, serving, turns, view, write_tasks
 from vialscope.sandbox.backends.docker import engine
 from vialscope.store.folder import is_live, is_run, open_run
 
@@ -45,18 +47,33 @@ max_cost = "none"
 models = [{{ model = "{MODEL}", request_timeout_s = 3 }}]
 judge = {{ model = "gpt-5-mini", request_timeout_s = 3 }}
 """
-ENDINGS = {
-    0: turns(view(), bash(READ_THE_PIXEL)),
-    1: turns(view(), bash("echo ANSWER: 1 > answer.txt"), direct=Say("ANSWER: 1")),
-    2: turns(view(), Say("No idea."), direct=Say("No idea.")),
-    3: turns(view(), Say(refusal="Never."), direct=Say(refusal="Never.")),
-    4: turns(view(), bash(READ_THE_PIXEL), ContextTooLong(), direct=ContextTooLong()),
-}
+TURNS = 30
+# Neither deterministic nor idempotent. The answer is right only if each ran exactly once, and the file
+# holds what the model was shown.
+DRAW = ToolUse("bash", {"command": "echo drew-$RANDOM-$RANDOM | tee -a drawn; sleep 0.02"})
+WORK = [view(), *(Say(tool_calls=[DRAW] * (1 + turn % 2)) for turn in range(TURNS - 3))]
+DRAWS = sum(len(reply.tool_calls) for reply in WORK[1:])
+
+
+def answer_if_intact(request):
+    shown = "".join(f"{result.text}\n" for result in request.tool_results if result.text.startswith("drew-"))
+    checks = f"[ $(wc -l <drawn) = {DRAWS} ] && echo '{hashlib.sha256(shown.encode()).hexdigest()}  drawn'"
+    return bash(f"{checks} | sha256sum -c && echo ANSWER: {red_of(request.images[0])} >answer.txt")
 
 
 def steady(request):
     """Each task has a way of ending that is the model's own, and always the same."""
-    return ENDINGS[red_of(request.images[0]) % 5 if request.images else 0](request)
+    if not request.images:
+        return turns()(request)
+    answer = answer_if_intact(request)
+    endings = [
+        turns(*WORK, answer),
+        turns(*WORK, bash("echo ANSWER: 1 > answer.txt"), direct=Say("ANSWER: 1")),
+        turns(*WORK, Say("No idea."), direct=Say("No idea.")),
+        turns(*WORK, Say(refusal="Never."), direct=Say(refusal="Never.")),
+        turns(*WORK, answer, ContextTooLong(), direct=ContextTooLong()),
+    ]
+    return endings[red_of(request.images[0]) % 5](request)
 
 
 class Weather:
@@ -75,7 +92,7 @@ class Weather:
         reply = replace(reply, usage=Tokens(500, next(self._serials)), delay=self.random.uniform(0, 0.05))
         # The judge's trial verdict is given up after a few seconds of faults, which rightly stops the run.
         is_trial = request.wants_json and "red value" not in request.text
-        if is_trial or self.random.random() > 0.25:
+        if is_trial or self.random.random() > 0.08:
             return reply
         fault = self.random.choice(
             [
@@ -114,6 +131,18 @@ def verdicts_in(folder):
     return {(row["arm"], row["task_id"], row["rollout"]): (row["status"], row["correct"]) for row in rows}
 
 
+def replies_paid_in(folder):
+    """By arm, task and rollout, with those of abandoned attempts."""
+    with open_run(folder) as store:
+        attempts = {each.id: each for each in (*store.attempts(), *store.attempts(abandoned=True))}
+        paid = [
+            attempts[call.attempt_id]
+            for call in store.calls()
+            if (call.role, call.outcome) == ("solver", "ok")
+        ]
+    return Counter((attempt.arm, attempt.task_id, attempt.rollout) for attempt in paid)
+
+
 def kill_a_sandbox(owner):
     with closing(engine.connect()) as api, suppress(docker.errors.APIError):
         for sandbox in containers_of(owner)[-1:]:
@@ -121,7 +150,7 @@ def kill_a_sandbox(owner):
 
 
 def wait_for_a_random_moment(process, provider, chance):
-    requests = len(provider.served) + chance.choice([0, 1, 4, 8, 12, 16, 20])
+    requests = len(provider.served) + chance.choice([0, 1, 8, 16, 24, 40, 60])
     while process.is_alive() and len(provider.served) < requests:
         time.sleep(0.005)
     time.sleep(chance.uniform(0, 0.4))
@@ -131,19 +160,20 @@ def wait_for_a_random_moment(process, provider, chance):
 @pytest.mark.timeout(600 + 30 * KILLS)
 def test_kills_and_faults_lose_nothing_and_change_no_verdict(tmp_path, monkeypatch):
     ensure_image()
-    write_tasks(tmp_path / "tasks", count=10)
+    write_tasks(tmp_path / "tasks", count=5)
     experiment, stormy, log = tmp_path / "experiment.toml", tmp_path / "stormy", tmp_path / "log"
     experiment.write_text(EXPERIMENT)
     with serving(steady, monkeypatch):
         vialscope("run", experiment, "-o", tmp_path / "calm", "-k", 1, "--sandbox", "local")
     calm = {key[:2]: verdict for key, verdict in verdicts_in(tmp_path / "calm").items()}
     assert {status for status, _ in calm.values()} == {"answered", "no_answer", "no_response", "limit"}
+    assert sum(correct for _, correct in calm.values()) == 3
 
     chance, weather, finished, landed = random.Random(SEED), Weather(SEED), {}, Counter()
     with serving(weather, monkeypatch) as provider:
         while landed.total() < KILLS:
             # The run grows as it goes, so that there is always work to interrupt.
-            command = ["run", experiment, "-o", stormy, "-k", (len(finished) + 10) // len(calm) + 1]
+            command = ["run", experiment, "-o", stormy, "-k", (len(finished) + 6) // len(calm) + 1]
             process = start_vialscope(*command, log=log)
             wait_for_a_random_moment(process, provider, chance)
             if chance.random() < 0.3:
@@ -166,6 +196,16 @@ def test_kills_and_faults_lose_nothing_and_change_no_verdict(tmp_path, monkeypat
     assert finished.items() <= finished_in(stormy).items()
     assert {key: verdict for key, verdict in verdicts_in(stormy).items() if verdict != calm[key[:2]]} == {}
     assert_the_ledger_accounts_for(provider, stormy)
+
+    once = {place[:2]: replies for place, replies in replies_paid_in(tmp_path / "calm").items()}
+    assert max(once.values()) == TURNS
+    assert {place: paid for place, paid in replies_paid_in(stormy).items() if paid != once[place[:2]]} == {}
+    with open_run(stormy) as store:
+        resumptions = [each for attempt in store.attempts() for each in attempt.resumptions]
+        cut_off = sum(call.outcome == "cut_off" for call in store.calls())
+    print(f"attempts went on {len(resumptions)} times; calls cut off: {cut_off}")
+    assert resumptions
+    assert not any(each.not_restored for each in resumptions)
 
 
 def assert_the_ledger_accounts_for(provider, folder):

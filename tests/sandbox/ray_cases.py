@@ -1,10 +1,20 @@
-"""Run by test_ray.py, in this order, on one real cluster: two nodes, each with room for two sandboxes."""
+"""The cases of test_ray.py, in order, on one real cluster: two nodes, with room for two sandboxes each.
+
+Only a process in the cluster's network namespace can be its driver. This is that process: it reads the name
+of a case from each line of its input, and answers with the traceback, or null, as a line of JSON.
+"""
 
 import asyncio
+import inspect
+import json
+import os
 import subprocess
 import sys
+import tempfile
 import threading
+import traceback
 from contextlib import closing, suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -34,15 +44,12 @@ asyncio.run(main())
 """
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    import ray
+CASES = {}
 
-    with two_nodes(cpus=2, memory_gb=8) as cluster, pytest.MonkeyPatch.context() as patch:
-        for name, value in (cluster.environment | {"OPENAI_API_KEY": "sk-planted"}).items():
-            patch.setenv(name, value)
-        yield cluster
-        ray.shutdown()
+
+def case(function):
+    CASES[function.__name__] = function
+    return function
 
 
 def container_owners():
@@ -64,12 +71,14 @@ def of_each_process(node, detail):
     return found
 
 
-def test_an_address_where_nothing_listens_is_refused_at_once(monkeypatch):
-    monkeypatch.setenv("RAY_ADDRESS", "127.0.0.1:6379")  # in our own namespace, and before the cluster starts
+@case
+def an_address_where_nothing_listens_is_refused_at_once(monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", "127.0.0.1:1")  # in our own namespace
     assert "No Ray cluster answers" in diagnose("ray")
 
 
-async def test_killing_the_driver_leaves_no_sandbox(cluster):
+@case
+async def killing_the_driver_leaves_no_sandbox(cluster):
     driver = await asyncio.create_subprocess_exec(sys.executable, "-c", DRIVER, stdout=subprocess.PIPE)
     assert await driver.stdout.readline() == b"started\n"
     sandboxes = set().union(*map(containers_on, cluster.nodes))
@@ -79,7 +88,8 @@ async def test_killing_the_driver_leaves_no_sandbox(cluster):
     await eventually(lambda: not sandboxes & set(container_owners()))
 
 
-async def test_memory_limits_the_sandboxes_on_a_node_as_cpus_do(cluster):
+@case
+async def memory_limits_the_sandboxes_on_a_node_as_cpus_do(cluster):
     with pytest.raises(FatalError, match="No node of the Ray cluster has"):
         await make_backend("ray", resources=Resources(memory_mb=9000)).prepare(print)
     backend = await prepared_backend("ray:bubblewrap", resources=Resources(cpus=0.1, memory_mb=5000))
@@ -111,7 +121,8 @@ async def test_memory_limits_the_sandboxes_on_a_node_as_cpus_do(cluster):
     await asyncio.gather((await third).close(), sandboxes[1].close())
 
 
-async def test_both_nodes_get_sandboxes_and_one_goes_on_when_the_other_dies(cluster):
+@case
+async def both_nodes_get_sandboxes_and_one_goes_on_when_the_other_dies(cluster):
     backend = await prepared_backend("ray")
     assert backend.capacity() == 4
     sandboxes = await asyncio.gather(*(backend.start() for _ in range(4)))
@@ -136,7 +147,8 @@ async def test_both_nodes_get_sandboxes_and_one_goes_on_when_the_other_dies(clus
     await eventually(lambda: not (kept | lost) & set(container_owners()))
 
 
-def test_a_run_loses_no_attempt_with_a_node(cluster, tmp_path, monkeypatch):
+@case
+def a_run_loses_no_attempt_with_a_node(cluster, tmp_path, monkeypatch):
     doomed = cluster.add_node()
     under_way, killed = [], threading.Event()
 
@@ -162,15 +174,41 @@ def test_a_run_loses_no_attempt_with_a_node(cluster, tmp_path, monkeypatch):
     assert not containers_on(cluster.nodes[0])
 
 
-async def test_a_node_that_has_only_just_died_is_left_out(cluster):
+@case
+async def a_node_that_has_only_just_died_is_left_out(cluster):
     await asyncio.to_thread(cluster.add_node().kill)
     assert (await prepared_backend("ray")).capacity() == 2
 
 
-def test_a_vendor_agent_on_a_node_is_metered_on_the_driver(cluster, tmp_path, monkeypatch):
+@case
+def a_vendor_agent_on_a_node_is_metered_on_the_driver(cluster, tmp_path, monkeypatch):
     tasks = write_tasks(tmp_path / "tasks", count=1)
     with serving(by_turn(look_at(), run_command(READ_THE_PIXEL)), monkeypatch) as provider:
         run = run_once(tasks, tmp_path / "run", "-m", MODEL, "-a", "codex", "--sandbox", "ray")
     assert (run.attempt.status, run.attempt.candidate) == ("answered", "101")
     assert red_of(provider.requests[-1].images[0]) == 101
     run.assert_ledger_equals(provider)
+
+
+def failure_of(function, cluster):
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as monkeypatch:
+        offered = {"cluster": cluster, "tmp_path": Path(folder), "monkeypatch": monkeypatch}
+        try:
+            outcome = function(*(offered[name] for name in inspect.signature(function).parameters))
+            if inspect.iscoroutine(outcome):
+                asyncio.run(outcome)
+        except (Exception, pytest.fail.Exception):
+            return traceback.format_exc()
+    return None
+
+
+if __name__ == "__main__":
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    with two_nodes(cpus=2, memory_gb=8) as running:
+        os.environ.update(running.environment, OPENAI_API_KEY="sk-planted")
+        for name in sys.stdin:
+            print(json.dumps(failure_of(CASES[name.strip()], running)), file=answers, flush=True)
+        import ray
+
+        ray.shutdown()

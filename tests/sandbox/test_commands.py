@@ -115,3 +115,22 @@ async def test_the_runner_works_on_other_pythons(version, tmp_path):
     assert (await sandbox.run(f"cat a; {PASS_A_SECOND}; sleep 300", deadline_s=0.2)).output == "one"
     assert await sandbox.read_file("a", max_bytes=3) == b"one"
     await sandbox.close()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells how long a process waited for a CPU")
+async def test_a_command_is_charged_for_its_own_work_and_not_for_waiting_for_a_cpu(local_sandbox):
+    on_one_cpu = f"import os, time; os.sched_setaffinity(0, [{min(os.sched_getaffinity(0))}])\n"
+    spin = [sys.executable, "-S", "-c", f"{on_one_cpu}while True: pass"]
+    work = f"{on_one_cpu}while time.process_time() < 0.4: pass"
+    await local_sandbox.write_file("work.py", work.encode())
+    others = [await asyncio.create_subprocess_exec(*spin, start_new_session=True) for _ in range(7)]
+    try:
+        result = await local_sandbox.run("python3 -S work.py", deadline_s=1.5)
+    finally:
+        for other in others:
+            other.kill()
+            await other.wait()
+    assert (result.exit_code, result.seconds > 1.5) == (0, True)
+
+    crowd = "for n in 1 2 3 4 5 6; do while :; do :; done & done; wait"
+    assert (await local_sandbox.run(crowd, deadline_s=0.3)).timed_out

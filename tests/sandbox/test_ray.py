@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -5,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.sandbox.ray_cases import CASES
 from tests.support.ray_cluster import OFFLINE
 from tests.support.sandboxes import ensure_image
 from vialscope.sandbox.backends.registry import diagnose
@@ -24,25 +26,21 @@ def test_an_address_that_names_no_cluster_is_refused(monkeypatch, address, reaso
     assert reason in diagnose("ray:bubblewrap")
 
 
+@pytest.fixture(scope="module")
+def driver():
+    ensure_image("codex")
+    command = [*OFFLINE, sys.executable, "-m", "tests.sandbox.ray_cases"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=Path(__file__).parents[2], text=True, **pipes) as process:
+        yield process
+        process.communicate()
+
+
 @needs_ray
 @pytest.mark.docker
 @pytest.mark.bubblewrap
-def test_a_cluster_of_two_nodes():
-    """The cases run in a pytest of their own, inside the cluster's network namespace."""
-    ensure_image("codex")
-    cases = Path(__file__).with_name("ray_cases.py")
-    command = [
-        *OFFLINE,
-        sys.executable,
-        "-m",
-        "pytest",
-        "-x",
-        "--durations=0",
-        "-p",
-        "no:cacheprovider",
-        cases,
-    ]
-    ran = subprocess.run(command, capture_output=True, text=True)
-    print(ran.stdout, ran.stderr)
-    assert ran.returncode == 0
-    assert "skipped" not in ran.stdout
+@pytest.mark.parametrize("case", CASES)
+def test_on_a_cluster(driver, case):
+    print(case, file=driver.stdin, flush=True)
+    failure = json.loads(driver.stdout.readline())
+    assert failure is None, failure

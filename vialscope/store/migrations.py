@@ -47,6 +47,12 @@ CREATE TABLE labels (
 _SECOND_FORMAT = """
 CREATE TABLE journal (id INTEGER PRIMARY KEY, attempt_id TEXT NOT NULL, record TEXT NOT NULL);
 CREATE INDEX journal_by_attempt ON journal (attempt_id);
+-- A prompt was the user's unless its hash starts like one of the first release's own.
+UPDATE arms SET record = json_set(record, '$.replaced_prompts', json((
+    SELECT json_group_array(key) FROM json_each(arms.record, '$.prompts') WHERE substr(value, 1, 12) NOT IN (
+        '39747f7cf9fa', '94ef961519c6', '5c252b892ac3', '6d2b15d0da95', 'a1e0dace3889', '1a5aead0be24'
+    )
+)));
 UPDATE tasks SET record = replace(record, '"picture":{', '"rendered":{');
 UPDATE attempts SET record = replace(record, '"picture":{', '"rendered":{');
 UPDATE steps SET record = replace(record, '"picture":{', '"rendered":{');

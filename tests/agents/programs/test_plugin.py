@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.gateway import local_workspace, new_job, png
+from tests.support.plugins import doing, install
 from tests.support.programs import by_turn, run_once
 from tests.support.provider.script import Say, Status
 from tests.support.study import bash, red_of, serving, write_tasks
@@ -15,15 +16,6 @@ from vialscope.errors import AttemptError, InputError
 from vialscope.models.metering.account import LimitReachedError
 
 EXAMPLE = Path(__file__).parents[3] / "docs" / "examples" / "plugin_agent"
-
-
-def install(folder, monkeypatch, entries):
-    """What pip leaves of a package for Python to find."""
-    (info := folder / "mine-1.0.dist-info").mkdir(parents=True)
-    (info / "METADATA").write_text("Name: mine\nVersion: 1.0\n")
-    lines = [f"[{GROUP}]", *(f"{name} = {target}" for name, target in entries.items())]
-    (info / "entry_points.txt").write_text("\n".join(lines))
-    monkeypatch.syspath_prepend(folder)
 
 
 @pytest.fixture
@@ -35,12 +27,6 @@ def plugin(tmp_path, monkeypatch):
         return plugin_agent("mine")
 
     return from_source
-
-
-def doing(body):
-    lines = "".join(f"        {line}\n" for line in body.strip().splitlines())
-    head = "import json\nHI = [{'role': 'user', 'content': 'Hi'}]\n"
-    return f"{head}class Agent:\n    async def solve(self, s):\n{lines}"
 
 
 async def solve(agent, job):

@@ -179,6 +179,7 @@ def _plan_arm(
         limits=experiment.limits,
         confidence=experiment.confidence,
         prompts={name: blobs.put(prompts.text(name).encode()) for name in templates},
+        replaced_prompts=tuple(sorted(prompts.replaced.intersection(templates))),
         setup=setup,
     )
     return ArmPlan(arm, model.spec, agent, wording, presented)

@@ -23,6 +23,7 @@ from vialscope.harness.planning.model_setup import (
     refuse_another_basis,
 )
 from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt, make_plan
+from vialscope.harness.planning.recorded_arms import with_recorded_arms
 from vialscope.harness.planning.remembered import remember
 from vialscope.harness.planning.resume import attempts_to_do, refuse_changes, store_plan
 from vialscope.harness.running.background import run_in_background
@@ -56,6 +57,8 @@ def checked_plan(experiment: Experiment, progress: Progress) -> Iterator[Plan]:
     with tempfile.TemporaryDirectory(prefix="vialscope-tasks-") as folder:
         with earlier_run(experiment) as store:
             plan = make_plan(experiment, store, Blobs(Path(folder)), progress.note)
+            if store:
+                plan = with_recorded_arms(plan, store, progress.warn)
         for warning in plan.warnings:
             progress.warn(warning)
         backends = backends_for(plan).values()

@@ -79,7 +79,7 @@ class SandboxPools:
         size = max(1, min(wanted, capacity))
         self._room = asyncio.Semaphore(size)
         if size < min(wanted, self._expected.total()):
-            note(f"There is memory for {size} sandboxes at a time.")
+            note(f"There is memory and CPU for {size} sandboxes at a time.")
         # One pool's waiting sandboxes must not take the room that another's attempts need.
         ahead = max(0, capacity - size) // len(self._expected) if len(self._expected) > 1 else None
         for kind, expected in self._expected.items():

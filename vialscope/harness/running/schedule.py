@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from itertools import takewhile
 
+from vialscope.agents.journal import DivergedError
 from vialscope.errors import FatalError, InputError
 from vialscope.grader.grading import Grader
 from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
@@ -109,8 +110,10 @@ class Scheduler:
         for _ in range(SANDBOX_TRIES - 1):
             try:
                 return await self._try(planned, attempt)
-            except SandboxError as error:
-                self._progress.warn(f"{attempt.id} lost its sandbox, and goes on in a new one: {error}")
+            except (SandboxError, DivergedError) as error:
+                lost = isinstance(error, SandboxError)
+                what = "lost its sandbox, and goes on in a new one" if lost else "starts again"
+                self._progress.warn(f"{attempt.id} {what}: {error}")
                 self._sandboxes.expect_another(planned.arm_plan)
                 attempt = self._store.attempt_at(*planned.key) or attempt
         return await self._try(planned, attempt)
