@@ -11,8 +11,8 @@ import tifffile
 from PIL import Image, PngImagePlugin
 
 from tests.support.cli import vialscope
-from tests.support.image_files import COLOURS, saved, spot, tiff, tiff_of_pages
-from tests.support.provider.script import Say
+from tests.support.image_files import COLOURS, DIM, saved, spot, tiff, tiff_of_pages
+from tests.support.provider.script import Say, ToolUse
 from tests.support.study import MODEL, bash, serving, turns, view
 from vialscope.agents.frames import question_as_shown
 from vialscope.agents.layout import lay_out
@@ -142,6 +142,27 @@ def test_the_report_says_when_direct_saw_fewer_pixels(run, tmp_path, model, note
     run(turns(), {"a.png": LARGE}, [{"image": "a.png"}], "-a", "direct", "-a", "loop", model=model)
     notes = json.loads(vialscope("report", tmp_path / "run", "--format", "json").out)["notes"]
     assert ("fewer_pixels" in {note["kind"] for note in notes}) == noted
+
+
+def test_thinking_goes_once_an_image_before_it_has_changed(run):
+    crops = [ToolUse("view_image", {"path": "image.png", "box": [0, 0, 30 + n, 30]}) for n in range(20)]
+    first = Say(reasoning="One.", tool_calls=view().tool_calls)
+    script = turns(first, Say(reasoning="Two.", tool_calls=crops), bash("true", reasoning="Three."))
+    requests, _ = run(script, {"a.png": LARGE}, [{"image": "a.png"}], "-a", "loop", model=CLAUDE)
+    seen = [(request.images[0].width, request.reasoning) for request in requests[1:]]
+    assert seen == [(2352, ["One."]), (2000, []), (2000, ["Three."])]
+    assert "2352x1568 is now shown at 2000x1333" in requests[-1].text
+
+
+def test_a_task_with_more_images_than_the_provider_takes_is_not_scored(tmp_path, monkeypatch):
+    (tmp_path / "a.tif").write_bytes(tiff_of_pages(*[DIM] * 9))
+    (tmp_path / "tasks.jsonl").write_text(json.dumps({"question": "?", "answer": "1", "image": "a.tif"}))
+    with serving(turns(), monkeypatch, strict=True) as provider:
+        provider.patch(monkeypatch, "mistral")
+        settings = ["-m", "mistral/mistral-medium-3.5", "-a", "direct", "-k", 1, "--judge", "rules"]
+        vialscope("run", tmp_path / "tasks.jsonl", "-o", tmp_path / "run", *settings, expect=1)
+    with open_run(tmp_path / "run") as store:
+        assert [(one.status, "takes 8" in one.detail) for one in store.attempts()] == [("error", True)]
 
 
 def test_solver_and_judge_are_told_the_channels_and_their_ranges(run):

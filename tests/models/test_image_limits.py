@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 
 import pytest
 
@@ -184,3 +185,12 @@ async def test_an_image_is_scaled_once_and_encoded_once(rig, monkeypatch):
     (fitted,), *_ = await asyncio.gather(*(model.fit([image]) for _ in range(5)))
     await look_at(rig, model, [fitted, rig.picture(seed=1), rig.picture(seed=2)])
     assert work == ["encode_within"] + ["b64encode"] * 3
+
+
+@pytest.mark.parametrize(
+    ("model", "sent"),
+    [("gpt-5.6-sol", '"detail": "low"'), ("gemini/gemini-3.8-flash", "MEDIA_RESOLUTION_LOW")],
+)
+async def test_the_detail_is_sent(rig, model, sent):
+    await look_at(rig, rig.model(model, image_detail="low"), [rig.picture()])
+    assert sent in json.dumps(rig.provider.requests[0].body)

@@ -11,6 +11,7 @@ from vialscope.models.wire.chat import declarations_of
 from vialscope.records import StoredImage, encodable
 
 _LEFT_OUT = "[An image was here. It has been left out to keep the request within the provider's limits.]"
+_RESCALED = "[This image of {0.width}x{0.height} is now shown at {1.width}x{1.height}.]"
 
 
 def turns_to_send(conversation: Conversation) -> list[Message | Reply]:
@@ -24,7 +25,10 @@ def turns_to_send(conversation: Conversation) -> list[Message | Reply]:
         parts: list[str | StoredImage] = []
         for part in turn.parts:
             if isinstance(part, StoredImage):
-                parts.append(conversation.refitted.get(next(places), part) or _LEFT_OUT)
+                sent = conversation.refitted.get(next(places), part)
+                if sent and sent.width != part.width:  # the text around it speaks of its size
+                    parts.append(_RESCALED.format(part, sent))
+                parts.append(sent or _LEFT_OUT)
             elif part.strip():
                 parts.append(encodable(part))
         turns.append(Message(turn.role, tuple(parts), turn.tool_call_id, turn.failed))

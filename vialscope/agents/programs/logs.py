@@ -10,8 +10,8 @@ from vialscope.sandbox.protocol import Sandbox
 
 MAX_LOG_BYTES = 4_000_000
 
-# The pictures are in the trajectory already.
-_WITHOUT_PICTURES = """
+# The images are in the trajectory already.
+_WITHOUT_IMAGES = """
 import re, sys
 for line in open(sys.argv[1], "rb"):
     sys.stdout.buffer.write(re.sub(rb"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{1000,}=*", b"[base64 left out]", line))
@@ -33,7 +33,7 @@ class Log:
 
 
 async def read_log(sandbox: Sandbox, path: str) -> Log:
-    command = shlex.join(["python3", "-I", "-S", "-c", _WITHOUT_PICTURES, path])
+    command = shlex.join(["python3", "-I", "-S", "-c", _WITHOUT_IMAGES, path])
     result = await sandbox.run(command, deadline_s=30, max_output=MAX_LOG_BYTES)
     if result.exit_code != 0:
         return Log("", whole=False)

@@ -45,7 +45,7 @@ class Use:
     """What a tool call does, as far as its arguments show."""
 
     command: str | None = None
-    views: tuple[str, ...] = ()  # paths of the pictures that it may return
+    views: tuple[str, ...] = ()  # paths of the images that it may return
 
 
 @dataclass(frozen=True)

@@ -121,7 +121,7 @@ class Trajectory:
                 elif change.is_first and item.text:
                     self.note(thread, f"The program wrote this reply itself:\n{item.text}")
             elif item.speaker != "tool":
-                # A chat result can't hold a picture, so programs send it in the next message.
+                # A chat result can't hold an image, so programs send it in the next message.
                 images = await self._traced(await show(item), viewed)
                 self._add(Step(kind=item.speaker, thread=thread, text=_bounded(item.text), images=images))
             elif (thread, item.call_id) in self._pending or change.is_first:
@@ -136,7 +136,7 @@ class Trajectory:
             self.note(thread, f"The program shortened or rewrote earlier tool results ({rewritten}).")
 
     async def _record_result(self, thread: str, item: Item, show: Show) -> tuple[str, ...]:
-        """Returns the paths that the call asked to see, if its result has no picture."""
+        """Returns the paths that the call asked to see, if its result has no image."""
         pending = self._pending.pop((thread, item.call_id), None)
         self._results.add(hash(item))
         use = pending.use if pending else Use()
@@ -164,7 +164,7 @@ class Trajectory:
         return tuple([await self._trace(each, path) for each, path in zip(shown, known, strict=True) if each])
 
     async def _trace(self, shown: ShownImage, path: str | None) -> ShownImage:
-        """Say which file a picture came from, and whether it was shrunk on the way."""
+        """Say which file an image came from, and whether it was shrunk on the way."""
         data = await asyncio.to_thread(self._recorder.blobs.get, shown.rendered.blob)
         shown = shown.replace(path=path, task_image=self._workspace.task_image(data))
         if path is None or shown.task_image is not None:

@@ -20,7 +20,7 @@ _UNKNOWN_QUESTION = (
     "and colonies on one plate, and measure zones of inhibition."
 )
 _NOTHING_SEEN = "I could not make out what the question asks about, so I have no answer."
-# What a program or its arithmetic raises on a picture of something else.
+# What a program or its arithmetic raises on an image of something else.
 _MISREADINGS = (IndexError, KeyError, ValueError)
 
 
@@ -41,9 +41,9 @@ def reply(messages: list[Message], tools: list[Message] | None, rng: Random | No
 
 def _glance(messages: list[Message], skill: Skill, facts: tuple[str, ...], rng: Random) -> Conclusion:
     urls = [part["image_url"]["url"] for each in messages for part in _parts(each) if "image_url" in part]
-    picture = Image.open(io.BytesIO(base64.b64decode(urls[-1].partition(",")[2])))
+    shown = Image.open(io.BytesIO(base64.b64decode(urls[-1].partition(",")[2])))
     width = round(skill.glance_width * rng.uniform(0.8, 1.2))
-    thumbnail = picture.resize((width, max(1, width * picture.height // picture.width)), Image.Resampling.BOX)
+    thumbnail = shown.resize((width, max(1, width * shown.height // shown.width)), Image.Resampling.BOX)
     readings, _ = skill.program.measure(thumbnail, rng.uniform(0.85, 1.15), careful=False)
     return skill.conclude(facts, readings)
 

@@ -9,8 +9,8 @@ from scipy import ndimage
 from skimage import draw, feature, filters
 
 
-def measure(picture: Image.Image, lean: float, careful: bool) -> tuple[dict[str, float], list[int]]:
-    grey = np.asarray(picture.convert("L"), float)
+def measure(image: Image.Image, lean: float, careful: bool) -> tuple[dict[str, float], list[int]]:
+    grey = np.asarray(image.convert("L"), float)
     height, width = grey.shape
     agar = np.zeros(grey.shape, bool)
     agar[draw.disk((height / 2, width / 2), 0.45 * min(grey.shape))] = True

@@ -10,8 +10,8 @@ from skimage import feature, filters, segmentation
 from skimage.measure import regionprops
 
 
-def measure(picture: Image.Image, lean: float, careful: bool) -> tuple[dict[str, float], list[int]]:
-    red, _, blue = np.asarray(picture.convert("RGB"), float).transpose(2, 0, 1)
+def measure(image: Image.Image, lean: float, careful: bool) -> tuple[dict[str, float], list[int]]:
+    red, _, blue = np.asarray(image.convert("RGB"), float).transpose(2, 0, 1)
     yellow = red - blue > 25
     top, bottom = np.flatnonzero(yellow.mean(axis=1) > 0.3)[[0, -1]]
     left, right = np.flatnonzero(yellow.mean(axis=0) > 0.3)[[0, -1]]

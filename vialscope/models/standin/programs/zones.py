@@ -10,8 +10,8 @@ from skimage import filters
 from skimage.measure import label, regionprops
 
 
-def measure(picture: Image.Image, lean: float, careful: bool) -> tuple[dict[str, float], list[int]]:
-    red, green, blue = np.asarray(picture.convert("RGB"), float).transpose(2, 0, 1)
+def measure(image: Image.Image, lean: float, careful: bool) -> tuple[dict[str, float], list[int]]:
+    red, green, blue = np.asarray(image.convert("RGB"), float).transpose(2, 0, 1)
     dish = max(regionprops(label(ndimage.binary_fill_holes(red - blue > 15))), key=lambda each: each.area)
     agar = np.zeros(red.shape, bool)
     agar[dish.slice] = dish.image
