@@ -308,9 +308,12 @@ class ScriptedProvider:
         match reply:
             case BrokenStream() | Cut():
                 at = content_end if isinstance(reply, BrokenStream) else self._offset(reply.at, len(body))
-                served.tokens = tokens if at >= usage_end else None
+                clean = isinstance(reply, Cut) and reply.clean  # then an event can do without its blank line
+                served.tokens = (
+                    tokens if at >= (len(body[:usage_end].rstrip()) if clean else usage_end) else None
+                )
                 await response.write(body[:at])
-                if isinstance(reply, BrokenStream) or not reply.clean:
+                if not clean:
                     await asyncio.sleep(0.05)  # so that the client reads it before the connection goes
                     http.transport.abort()
                 return response
