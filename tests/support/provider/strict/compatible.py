@@ -98,7 +98,14 @@ class Mistral(Compatible):
     def read(self):
         super().read()
         messages = self.request.body["messages"]
-        if ("tool", "user") in itertools.pairwise(message["role"] for message in messages):
+        roles = [message["role"] for message in messages]
+        # A client puts words in the model's mouth to get from a result to its images. They are no turn.
+        self.request.turn -= sum(
+            roles[at - 1 : at + 2] == ["tool", "assistant", "user"]
+            and isinstance(messages[at + 1]["content"], list)
+            for at in range(1, len(roles))
+        )
+        if ("tool", "user") in itertools.pairwise(roles):
             raise RejectedError("Unexpected role 'user' after role 'tool'", code="3230")
         if any(
             each["role"] == "assistant" and not (each.get("content") or each.get("tool_calls"))
