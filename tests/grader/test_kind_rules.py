@@ -319,6 +319,10 @@ COUNTS = {
     "7 - three on the left and four on the right": 7,
     "7—three left, four right": 7,
     "7, not 8": 7,
+    "14 - 3 = 11": 11,
+    "4: lanes 1, 2, 5, 7": 4,
+    "I count 4 mitotic figures among 120 nuclei.": 4,
+    "4 platelets are visible, along with many red cells.": 4,
     "7\n\nI counted 3 on the left and 4 on the right.": 7,
     "7\nEXPLANATION: 3 or maybe 4 are on the left.": 7,
     "7 (a guess, as I cannot see the image)": 7,
@@ -366,6 +370,9 @@ NO_COUNTS = [
     "About 5 per field",
     "1. Find the plate\n2. Count the colonies",
     "No thanks",
+    "The image shows one blood smear.",
+    "First, I count 3 on the left.",
+    "I have counted 30 so far",
 ]
 
 
@@ -431,6 +438,11 @@ REGROWS = ("Yes, it regrows", "No, will not regrow")
         (CELLS, "A monocyte would be larger.", None),
         (CELLS, "A tempting answer is C, but look at the nucleus.", None),
         (CELLS, "N/A", None),
+        (CELLS, "B (80%) or C (20%)", None),
+        (CELLS, "(A) is tempting", None),
+        (CELLS, "Answer B", "Lymphocyte"),
+        (CELLS, "B\n\nA. Neutrophils have lobes.\nC. Monocytes are larger.", "Lymphocyte"),
+        (YES_NO, "Yes, I can see the image. It does not regrow.", None),
         (REGROWS, "The answer is (B) No, it will not regrow.", "No, will not regrow"),
         (REGROWS, "(A) No, it will not regrow.", None),
         (("2", "3", "4", "5"), "3.0", "3"),

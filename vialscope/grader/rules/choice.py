@@ -15,7 +15,7 @@ _LETTER_THEN_TEXT = re.compile(rf"{_LETTER}\b(?:[)\].:,]{{1,2}}| -)? ?(.+)", re.
 # `A. thaliana`, `Vitamin B` and `panel (A)` hold a capital, and pick nothing.
 _PICKED_LETTER = re.compile(
     r"(?<!(?i:panel|igure|image) )[(\[]([A-Z])[)\]]|^([A-Z])(?:[):,]| -|\.(?! ?[a-z])| \(| is\b|$)"
-    r"|\b(?i:option|choice|letter) ([A-Z])\b|\b(?i:is|it's|be|choose|select|pick|with):? ([A-Z])(?:[.,):]|$)",
+    r"|\b(?i:option|choice|letter|^answer) ([A-Z])\b|\b(?i:is|it's|be|choose|select|pick|with):? ([A-Z])(?:[.,):]|$)",
     re.M,
 )
 _ANY_LETTER = re.compile(r"(?<![\w'-])(?![AI] (?!and\b|is\b)[a-z§]|I')([A-Z])(?![\w-])")
@@ -32,7 +32,7 @@ _OPENING_LETTER = re.compile(
     r"|([A-Z])(?! ?[a-z]|\. [a-z])|([A-Z])(?= because ))"
 )
 _REJECTION = re.compile(
-    r"\b(?:is|are|seems) (?:wrong|incorrect|unlikely|excluded|ruled out|not (?:it|right|correct))\b"
+    r"\b(?:is|are|seems) (?:wrong|incorrect|unlikely|tempting|excluded|ruled out|not (?:it|right|correct))\b"
     r"|(?:^|[:-] )(?:no|wrong|incorrect|unlikely|ruled out)$",
     re.I,
 )
@@ -113,6 +113,9 @@ class _ChoiceReader:
         listed = {self._letters.get(letter) for letter in _LISTED_OPTION.findall(explanation[1:])}
         clause = re.split(r"\n|[.;] ", explanation.lstrip(" \n.,:;!(-"), maxsplit=1)[0][:_LONGEST_CLAUSE]
         clause = clause.removesuffix(")")
+        stands_alone = explanation.startswith("\n")
+        if stands_alone and listed:  # the pick, and then why each other option is wrong
+            return False
         if listed - {index, None} or (_REJECTION.search(clause) and not self._is_text_of(index, clause)):
             return True
         if (

@@ -10,13 +10,13 @@ DECLINES = re.compile(
     r"|not sure|(?:don't|do not) (?:know|see|have)|sorry|please|(?:hard|difficult) to (?:say|tell|know)"
     r"|too (?:\w+ ){1,3}to|(?:not enough|insufficient) (?:information|detail|resolution)"
     r"|no (?:\w+ )?(?:image|picture|photo|answer|way|idea|clue|access|basis|analysis|information|data)s?"
-    r"|placeholder)\b",
+    r"|placeholder|i can (?:help|assist|see (?:the|your) (?:image|picture)))\b",
     re.I,
 )
 # Words that deny a value, bound it, suppose it, or offer another beside it.
 UNCOMMITTED = re.compile(
     rf"{DECLINES.pattern}|\b(?:or|either|neither|nor|not|except|anything but|incorrect|wrong|unlikely"
-    r"|false|unlike|instead of|excluded|eliminated|if|whether|for example|usually|typically|normally"
+    r"|false|unlike|instead of|excluded|eliminated|tempting|if|whether|for example|usually|typically|normally"
     r"|(?:more|less|fewer|greater|other|rather) than|at (?:least|most)|up to|rule[ds]? out)\b"
     r"|n't\b|\?|\be\.g\.",
     re.I,
@@ -27,7 +27,7 @@ _RETRACTION = re.compile(
 )
 # These hedge only where the rest of their sentence names a value.
 _ALTERNATIVE = re.compile(
-    r"(?:(?:^|[.!,;(-] ?)(?:or|maybe|possibly|perhaps|alternatively|but|(?:al)?though|however|no(?=,)"
+    r"(?:(?:^|[.!,;()-] ?)(?:or|maybe|possibly|perhaps|alternatively|but|(?:al)?though|however|no(?=,)"
     r"|on (?:a )?(?:closer|second) \w+|recounting)|\b(?:could|might|may)(?: also)? be)\b([^.\n]{0,100})",
     re.I | re.M,
 )

@@ -32,10 +32,10 @@ _LABEL_OR_MEASURE = re.compile(
     re.I,
 )
 _LIST_NUMBER = re.compile(r"^\d\d?[.)] ", re.M)
-_SUM = re.compile(r"(?<!\d)\d{1,9}(?: ?\+ ?\d{1,9}){1,20}+ ?= ?")
+_ARITHMETIC = re.compile(r"(?<!\d)\d{1,9}(?: ?[-+x*] ?\d{1,9}){1,20}+ ?= ?")
 # The 15 of `4 out of 15` and of `Of the 15 cells, 4 are blue`.
 _WHOLE = re.compile(
-    rf"(?:\bout of|(?:^|(?<=[.(] )|(?<=[\d(])|(?<=\d ))(?:of|among)) (?:a total of |the |all )?{_N}",
+    rf"(?:\bout of|\bamong|(?:^|(?<=[.(] )|(?<=[\d(])|(?<=\d ))of) (?:a total of |the |all )?{_N}",
     re.I | re.M,
 )
 _BOUND_WORDS = r"(?:(?:[a-z]+er|more|less) than|at (?:least|most)|over|under|above|below|[<>≤≥]=?)"
@@ -66,11 +66,14 @@ _AFTER_A_COUNT = re.compile(
     r"|in total)\b",
     re.I,
 )
-# A reply counts these about its own work, unless the question asks for them.
+# A reply counts these in passing, unless they are what the question counts.
 _ASIDE = re.compile(
     r"(?: \w+)?? (way|option|approach|method|reason|problem|issue|step|question|suggestion|time|type|kind"
-    r"|possibilit(?:y|ie)|image|picture|caveat|note)s?\b",
+    r"|possibilit(?:y|ie)|image|picture|caveat|note|thing|smear|slide|plate|gel|field|micrograph)s?\b",
     re.I,
+)
+_PART_OF_THE_IMAGE = re.compile(
+    r"(?: \w+){0,2}? (?:[oi]n the|at the|so) (left|right|top|bottom|upper|lower|first|far)\b", re.I
 )
 _NOUNS = r"(?: (?!(?:or|to|and|because|since|as|maybe|minimum|maximum|plus|ish)\b)[^\W\d][\w-]*){0,3}?"
 _TOTAL = re.compile(r"\b(?:total|altogether|in all)\b", re.I)
@@ -92,7 +95,7 @@ _NONE = re.compile(
     re.I,
 )
 _NO_COUNT = re.compile(r"\bno (?:\w+ )?(?:count|number|need|result|comment|thank|guess|problem|worrie)", re.I)
-_COMMON_WORDS = {"many", "image", "there", "thi", "the", "are", "and", "with", "that", "have", "total"}
+_COMMON_WORDS = {"many", "there", "thi", "the", "are", "and", "with", "that", "have", "total"}
 
 
 def read_count(candidate: str, question: str = "") -> int | None:
@@ -102,7 +105,7 @@ def read_count(candidate: str, question: str = "") -> int | None:
         return 0
     if len(_LIST_NUMBER.findall(text)) > 1:
         text = _LIST_NUMBER.sub("", text)
-    text = _LABEL_OR_MEASURE.sub("it", _PRONOUN.sub("it", _SUM.sub("", text)))
+    text = _LABEL_OR_MEASURE.sub("it", _PRONOUN.sub("it", _ARITHMETIC.sub("", text)))
     text = _CRITERION.sub(r"\1it", _WHOLE.sub("of them", text))
     reader = _CountReader(question)
     count = conclusion(text, reader)
@@ -122,10 +125,13 @@ class _CountReader:
     def __init__(self, question: str) -> None:
         self._asked = _words(question)
         counted = _COUNTED_THINGS.search(question)
-        self._qualifiers = self._asked - _words(counted[1] if counted else "")
+        self._counted = _words(counted[1] if counted else "")
+        self._qualifiers = self._asked - self._counted
 
     def read(self, passage: str) -> int | None:
-        if UNCOMMITTED.search(passage) or _VAGUE.search(passage):
+        if UNCOMMITTED.search(passage):
+            return None
+        if _VAGUE.search(passage) and not _COUNT.match(passage):  # many cells, and one is purple
             return None
         numbers = list(_COUNT.finditer(passage))
         if len(numbers) > _MOST_NUMBERS or any(
@@ -151,7 +157,7 @@ class _CountReader:
         if not self.mentions(rest):
             return count, rest
         # `3, 8` and `4 red, 7 white` are lists, and `10 - 12` is a range.
-        if re.match(rf"[,;:] (?!not |including |excluding )| -+ {_N}(?: \w+)?$", rest, re.I):
+        if re.match(rf"[,;] (?!not |including |excluding )|: {_N}| -+ {_N}(?: \w+)?$", rest, re.I):
             return None
         if end[1] and (re.match(rf"[.!]?\s{_N}", rest, re.I) or self._asks_for_a_part(passage, number)):
             return None
@@ -182,7 +188,9 @@ class _CountReader:
 
     def _is_offered(self, number: re.Match[str]) -> bool:
         text = number.string
-        if (aside := _ASIDE.match(text, number.end())) and singular(aside[1].lower()) not in self._asked:
+        if (aside := _ASIDE.match(text, number.end())) and singular(aside[1].lower()) not in self._counted:
+            return False
+        if (place := _PART_OF_THE_IMAGE.match(text, number.end())) and place[1].lower() not in self._asked:
             return False
         before = text[max(0, number.start() - 120) : number.start()]
         return bool(_BEFORE_A_COUNT.search(before) or _AFTER_A_COUNT.match(text, number.end()))
