@@ -130,7 +130,7 @@ def test_frames_have_nullable_columns_even_when_empty(run, tmp_path):
             assert empty.dtypes.equals(found[name].dtypes)
 
 
-def test_atif_has_every_call_once_with_threads_and_pictures(run, tmp_path):
+def test_atif_has_every_call_once_with_threads_and_images(run, tmp_path):
     vialscope("export", run, "--format", "atif", "-o", tmp_path)
     assert sorted(path.stem for path in tmp_path.glob("*.json")) == ["a1", "a2", "a4", "a5", "a6"]
     document = json.loads((tmp_path / "a5.json").read_text())
@@ -170,7 +170,7 @@ def test_harbors_validator_accepts_the_atif(run, tmp_path):
     assert verdicts == dict.fromkeys(["a1", "a2", "a4", "a5", "a6"], True)
 
 
-def test_atif_keeps_no_picture_of_an_earlier_export_and_removes_none_of_the_users(run, tmp_path):
+def test_atif_keeps_no_image_of_an_earlier_export_and_removes_none_of_the_users(run, tmp_path):
     vialscope("export", run, "--format", "atif", "-o", tmp_path)
     ours = set((tmp_path / "images").iterdir())
     (tmp_path / "images" / f"{'0' * 64}.png").touch()

@@ -1,4 +1,4 @@
-"""The worked examples of docs/method.md."""
+"""Choices, counts and boxes, on runs small enough to work out by hand."""
 
 import io
 import math

@@ -8,7 +8,7 @@ from itertools import groupby
 from vialscope.analysis.tables.table import Block, Remarks, Table, TableRow
 from vialscope.terminal import printable
 
-_LINE_WIDTH = 92  # characters of \footnotesize that fit between margins of an inch
+_LINE_WIDTH = 104  # characters of \footnotesize that fit between margins of an inch
 _LONGEST_NAME = 40
 _HEADING_WIDTH = 10
 _ROWS_A_PAGE = 45
@@ -106,13 +106,14 @@ def _remarks(remarks: Remarks) -> Iterator[str]:
 def _floats(table: Table) -> Iterator[str]:
     """A wide table becomes several, one under another. A long one goes on in another float."""
     name_width = min(_LONGEST_NAME, max(len(row.subject.name) for row in table.rows))
+    page = _ROWS_A_PAGE // 2 if name_width == _LONGEST_NAME else _ROWS_A_PAGE  # such names wrap
     bands = _bands(table, _LINE_WIDTH - name_width)
     pieces = [
-        (band, table.rows[start : start + _ROWS_A_PAGE])
+        (band, table.rows[start : start + page])
         for band in bands
-        for start in range(0, len(table.rows), _ROWS_A_PAGE)
+        for start in range(0, len(table.rows), page)
     ]
-    per_float = max(1, _ROWS_A_PAGE // (len(table.rows) + 4))
+    per_float = max(1, page // (len(table.rows) + 4))
     for start in range(0, len(pieces), per_float):
         caption = f"{table.title}, continued." if start else f"{table.title}. {table.caption}"
         label = "" if start else rf"\label{{tab:{re.sub(r'[^A-Za-z0-9]', '-', table.key)}}}"
@@ -120,8 +121,8 @@ def _floats(table: Table) -> Iterator[str]:
         yield "\n".join(
             [
                 r"\begin{table}[htbp]",
-                r"\centering\footnotesize",
-                rf"\caption{{{escaped(caption)}}}{label}",
+                r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+                rf"\caption{{{escaped(caption)}}}{label}\smallskip",
                 "\n\n\\medskip\n".join(tabulars),
                 r"\end{table}",
             ]
@@ -149,7 +150,7 @@ def _bands(table: Table, room: int) -> list[list[int]]:
                 *_heading_lines(table.columns[index].title),
                 *(row.cells[index].text for row in table.rows),
             ]
-            width += max(map(len, texts)) + 3
+            width += max(map(len, texts)) + 2
         if not bands or used + width > room:
             bands.append([])
             used = 0

@@ -15,7 +15,8 @@ _LETTER_THEN_TEXT = re.compile(rf"{_LETTER}\b(?:[)\].:,]{{1,2}}| -)? ?(.+)", re.
 # `A. thaliana`, `Vitamin B` and `panel (A)` hold a capital, and pick nothing.
 _PICKED_LETTER = re.compile(
     r"(?<!(?i:panel|igure|image) )[(\[]([A-Z])[)\]]|^([A-Z])(?:[):,]| -|\.(?! ?[a-z])| \(| is\b|$)"
-    r"|\b(?i:option|choice|letter|^answer) ([A-Z])\b|\b(?i:is|it's|be|choose|select|pick|with):? ([A-Z])(?:[.,):]|$)",
+    r"|\b(?i:option|choice|letter|^answer) ([A-Z])\b"
+    r"|\b(?i:is|it's|be|choose|select|pick|with):? ([A-Z])(?:[.,):]|$)",
     re.M,
 )
 _ANY_LETTER = re.compile(r"(?<![\w'-])(?![AI] (?!and\b|is\b)[a-z§]|I')([A-Z])(?![\w-])")
