@@ -113,8 +113,9 @@ class Grader:
 
 def _recorded_defaults(store: Store, judge: Model) -> dict[str, str]:
     """Our prompts as they were when this judge last had them, so that its verdicts aren't bought again."""
-    for invocation in reversed(store.invocations()):
-        used: Any = invocation.settings.get("judge") or {}
+    recorded: list[Any] = [one.settings.get("judge") or {} for one in reversed(store.invocations())]
+    present = (store.setting("judge") or {}).get("basis")  # a later command may have been stopped midway
+    for used in sorted(recorded, key=lambda used: used.get("basis") != present):
         same_judge = (used.get("name"), used.get("parameters")) == (judge.spec.model, judge.spec.parameters)
         if same_judge and used.get("default_prompts", used["prompts"] == _DEFAULT_PROMPTS_OF_FORMAT_1):
             return {name: store.blobs.get(used["prompts"][name]).decode() for name in JUDGE_PROMPTS}

@@ -35,7 +35,7 @@ class Spread(Record):
     p95: float
 
 
-class AttemptSpend(Total):
+class AuditedAttempt(Total):
     id: str
     task_id: str
     turns: int
@@ -65,7 +65,7 @@ class ArmAudit(Breakdown):
     cost_per_correct: float | None
     cost_per_attempt: Spread | None
     tokens_per_attempt: Spread | None
-    dearest: list[AttemptSpend]  # the most expensive, scored or not
+    dearest: list[AuditedAttempt]  # the most expensive, scored or not
     estimated_input: dict[str, int] | None
     self_report: dict[str, Gap]
     unscored: Total
@@ -218,9 +218,9 @@ def _spread(values: Sequence[float]) -> Spread | None:
     return Spread(median=median, p95=p95)
 
 
-def _attempt_spend(result: Result) -> AttemptSpend:
+def _attempt_spend(result: Result) -> AuditedAttempt:
     attempt = result.attempt
-    return AttemptSpend(
+    return AuditedAttempt(
         **dict(total_of(result.spend)),
         id=attempt.id,
         task_id=attempt.task_id,

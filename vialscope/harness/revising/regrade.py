@@ -61,7 +61,7 @@ async def _regrade(folder: Path, experiment: Experiment, fresh: bool, progress: 
                 return grader if judge and before.tasks[task_id].kind == "open" else rules
 
             if has_open and experiment.judge is None and experiment.prompts is None:
-                refuse_another_basis(store, grader)
+                refuse_another_basis(store, Grader(store, pool.model(judge) if judge else None, prompts))
             to_do = [
                 key for key in answers if fresh or not grader_for(key[0]).stored(before.tasks[key[0]], key[1])
             ]
