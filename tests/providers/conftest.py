@@ -36,7 +36,7 @@ class Recorded:
         return pytest.approx(sum(call.cost_usd for call in self.calls))
 
     def assert_ledger_equals_the_provider_s_count(self):
-        """A row for each request. Usage that arrived is exact; the rest is marked, and no more than billed."""
+        """A row for each request. Usage that arrived is exact; the rest is marked, and at most billed."""
         assert len(self.ledger) == len(self.provider.served)
         known = [_tokens(call.usage) for call in self.ledger if not call.usage_is_unknown]
         reported = [_tokens_of(served.tokens) for served in self.provider.served if served.tokens]
