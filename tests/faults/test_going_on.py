@@ -88,7 +88,11 @@ def stopping_once(script, turn):
 
 
 def answered(provider):
-    served = (each for each in provider.served if each.tokens and not each.request.is_preflight)
+    served = (
+        each
+        for each in provider.served
+        if each.tokens and each.tokens.output and not each.request.is_preflight
+    )
     return [each.request for each in served]
 
 
@@ -158,7 +162,7 @@ def test_a_lost_sandbox_is_replaced_and_the_model_is_told_of_its_background_job(
     [(["--max-turns", 4], "turns"), (["--max-attempt-cost", 3.5], "cost"), (["--timeout", 2], "time")],
 )
 def test_limits_count_what_came_before(one, monkeypatch, flags, limit):
-    dollar = Tokens(0, 100_000)
+    dollar = Tokens(100, 100_000)
     work = [bash("sleep 1.2" if turn in (0, 3) else "true", usage=dollar) for turn in range(6)]
     with serving(stopping_once(turns(*work), 3), monkeypatch):
         one.run(*flags, "--max-cost", "none", expect=1)
@@ -167,7 +171,7 @@ def test_limits_count_what_came_before(one, monkeypatch, flags, limit):
 
 
 def test_a_budget_stop_loses_no_turn(one, monkeypatch):
-    work = [replace(reply, usage=Tokens(0, 100_000)) for reply in WORK]
+    work = [replace(reply, usage=Tokens(100, 100_000)) for reply in WORK]
     with serving(turns(*work), monkeypatch) as provider:
         one.run("--max-cost", 2.5, expect=1)
         assert 0 < len(one.paid) < 4
@@ -285,3 +289,18 @@ def test_a_slow_provider_does_not_use_up_the_attempts_time(one, monkeypatch):
     with serving(turns(bash("echo ANSWER: 101 >answer.txt", delay=2.5)), monkeypatch):
         one.run("--timeout", 2)
     assert (one.attempt.status, one.attempt.candidate) == ("answered", "101")
+
+
+def test_a_long_history_of_images_is_sent_as_it_would_have_been(one, monkeypatch):
+    one.configure(f'models = [{{ model = "{one.flags.pop("-m")}", image_limits = {{ max_images = 8 }} }}]')
+    script = turns(*(view(box=[0, 0, 30 + turn, 40]) for turn in range(16)))
+    with serving(script, monkeypatch) as provider:
+        one.run()
+        undisturbed = [[image.width for image in request.images] for request in answered(provider)]
+        shutil.rmtree(one.folder)
+        provider.served.clear()
+        provider.script = stopping_once(script, 13)
+        one.run(expect=1)
+        one.run()
+    assert [[image.width for image in request.images] for request in answered(provider)] == undisturbed
+    assert 30 not in undisturbed[13]

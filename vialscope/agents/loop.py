@@ -50,6 +50,9 @@ async def _conversation_of(steps: Sequence[Step], job: Job) -> tuple[Conversatio
     calls: Sequence[ToolCall] | None = ()
     for step in steps:
         if step.kind == "reply":
+            # Which images had to go depends on the order in which they came.
+            with job.account.clock.paused():
+                await job.model.refit(conversation)
             conversation.turns.append(reply := job.journal.reply_of(step))
             calls = reply.tool_calls or None
         elif step.kind in ("user", "tool_result"):

@@ -66,6 +66,9 @@ class MeteredModel:
     async def fit(self, images: Sequence[StoredImage]) -> list[StoredImage]:
         return await self._fitter.fit(images, self._limits)
 
+    async def refit(self, conversation: Conversation) -> None:
+        await self._fitter.refit(conversation, self._limits)
+
     async def complete(
         self,
         conversation: Conversation,

@@ -163,6 +163,9 @@ class Model(Protocol):
     async def fit(self, images: Sequence[StoredImage]) -> list[StoredImage]:
         """The images of one message, each unchanged or shrunk to the provider's limits."""
 
+    async def refit(self, conversation: Conversation) -> None:
+        """Shrink or leave out earlier images as `complete` would at this point, with no call."""
+
     async def complete(
         self,
         conversation: Conversation,
