@@ -20,10 +20,10 @@ class Study:
         unset = [word for flag, value in defaults.items() if flag not in flags for word in (flag, value)]
         return vialscope("run", self.tasks, "-o", self.folder, *unset, *flags, expect=expect)
 
-    def with_unlike_pictures(self):
-        """Plain pictures pass for copies, so they can't be each other's demonstration."""
-        for picture in self.tasks.parent.glob("*.png"):
-            Image.frombytes("L", (64, 48), random.Random(picture.name).randbytes(64 * 48)).save(picture)
+    def with_unlike_images(self):
+        """Plain images pass for copies, so they can't be each other's demonstration."""
+        for image in self.tasks.parent.glob("*.png"):
+            Image.frombytes("L", (64, 48), random.Random(image.name).randbytes(64 * 48)).save(image)
 
     def attempts(self):
         return vialscope("export", self.folder, "--format", "jsonl").lines()

@@ -14,7 +14,7 @@ SIDE = 64
 
 
 def disk_for(study, monkeypatch, looks):
-    """An attempt of two turns for each look, in which every picture and every output is new."""
+    """An attempt of two turns for each look, in which every image and every output is new."""
     study.folder = study.root / f"run-{looks}"
     replies = []
     for look in range(looks):

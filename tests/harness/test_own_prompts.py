@@ -21,7 +21,7 @@ def prompts(study, name, text):
     ],
 )
 def test_a_prompt_that_would_spoil_an_arm_is_refused_for_free(study, provider, name, text, flags, named):
-    study.with_unlike_pictures()
+    study.with_unlike_images()
     assert named in study.run(*prompts(study, name, text), *flags, expect=2).err
     assert (provider.served, study.folder.exists()) == ([], False)
 

@@ -158,7 +158,7 @@ def test_another_pool_of_demonstrations_is_refused(study, provider):
         }
         api.run(study.tasks, MODEL, agents="direct", variants="one-shot", **settings)
 
-    study.with_unlike_pictures()
+    study.with_unlike_images()
     pool = write_tasks(study.root / "pool")
     run(pool)
     run(shutil.copytree(pool.parent, study.root / "moved") / pool.name)

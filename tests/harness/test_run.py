@@ -192,8 +192,8 @@ def test_an_unreadable_verdict_stays_ungraded_until_a_resume(study, provider):
 
 
 def test_a_budget_stops_the_run_paired_and_a_higher_one_finishes_it(study, provider):
-    dear = Tokens(input=80_000, output=0)  # ten cents
-    provider.script = turns(bash("echo ANSWER: 1 > answer.txt"), direct=Say("ANSWER: 1", usage=dear))
+    expensive = Tokens(input=80_000, output=0)  # ten cents
+    provider.script = turns(bash("echo ANSWER: 1 > answer.txt"), direct=Say("ANSWER: 1", usage=expensive))
     flags = ["-k", 10, "--judge", "rules", "-n", 2]
 
     stopped = study.run(*flags, "--max-cost", 0.55, expect=1)

@@ -58,10 +58,10 @@ def test_dinov2_retrieves_the_nearest_smear_and_never_a_copy(smears, blobs, tmp_
     presented = present("retrieval", pool, pool, blobs, VariantSettings(), said.append)
     assert len(said) == 1
 
-    pictures = [task.images[0].rendered.blob for task in pool]
-    cached = embed(DEFAULT_MODEL, pictures, blobs, said.append)
+    rendered = [task.images[0].rendered.blob for task in pool]
+    cached = embed(DEFAULT_MODEL, rendered, blobs, said.append)
     assert len(said) == 1
-    vectors = np.stack([cached[picture] for picture in pictures])
+    vectors = np.stack([cached[blob] for blob in rendered])
     origins = np.array([task.id.split()[0] for task in pool])
     tempted = 0
     for index, task in enumerate(pool):
