@@ -56,7 +56,7 @@ def refuse_spreadsheet_damage(written: str, column: str, *, dates: bool = True) 
         )
 
 
-def same(value: str) -> str:
+def label_key(value: str) -> str:
     """Equal for `White cell`, `white_cell` and `white-cell.`, but not for `CD4+` and `CD4-`."""
     spaced = re.sub(r"_|(?<=[^\W\d])-(?=[^\W\d])", " ", unicodedata.normalize("NFKC", tidy_label(value)))
     return " ".join(spaced.split()).casefold().removesuffix(".")
@@ -82,18 +82,26 @@ def literal(written: str) -> list[Any] | dict[Any, Any] | None:
     source = _BEFORE_ANOTHER_ITEM.sub(lambda item: item[1] + "," * bool(item[2]), written)
     try:
         with warnings.catch_warnings(action="ignore"):
-            value = _evaluated(ast.parse(source, mode="eval").body, source)
+            tree = ast.parse(source, mode="eval").body
+        if (
+            isinstance(tree, ast.Tuple)
+            and tree.elts
+            and not tree.elts[0].col_offset
+            and tree.elts[0].lineno == 1
+        ):
+            return None  # (1, 2), (3, 4) has no brackets around it
+        value = _evaluated(tree, source.encode().splitlines())
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         return None
     return value if isinstance(value, list | dict) else None
 
 
-def _evaluated(node: ast.expr | None, source: str) -> Any:
+def _evaluated(node: ast.expr | None, source: list[bytes]) -> Any:
     match node:
-        case ast.Constant(str() | bool() | None as value):
+        case ast.Constant(str() | None as value):
             return value
-        case ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant(int() | float())):
-            return Number(ast.get_source_segment(source, node))
+        case ast.Constant(int() | float()) | ast.UnaryOp(ast.USub(), ast.Constant(int() | float())):
+            return Number(source[node.lineno - 1][node.col_offset : node.end_col_offset].decode())
         case ast.Name("nan" | "NA"):
             return None
         case ast.List(elements) | ast.Tuple(elements) | ast.Set(elements) | ast.Call(ast.Name("c"), elements):

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from vialscope.records import Kind, Rectangle
 from vialscope.tabular.cells import decimal_mark, literal, number, text, whole_number
-from vialscope.tabular.rows import Number, RowError, fold, quoted
+from vialscope.tabular.rows import RowError, fold, quoted
 from vialscope.tasks.known_datasets import Fields
 from vialscope.tasks.options import NAMES_LETTERS, option_text, read_distractors, read_options
 
@@ -66,9 +66,10 @@ def read_reference(fields: Fields, *, lettered: bool, warn: Callable[[str], None
 
 
 def accepted_answers(cell: Any) -> tuple[str, ...]:
-    """The texts of a list. Empty for anything else: `[3, 7]` may be a point, a range or a set."""
-    listed = literal(cell.strip()) if isinstance(cell, str) else cell
-    if not isinstance(listed, list) or all(isinstance(item, Number | int | float) for item in listed):
+    """The texts of a list. Empty for anything else: `[3, 7]` may be a point, and `{'a', 'b'}` is a set."""
+    is_literal = isinstance(cell, str) and not cell.lstrip().startswith(("(", "{"))
+    listed = literal(cell.strip()) if is_literal else cell
+    if not isinstance(listed, list) or not any(type(item) is str for item in listed):
         return ()
     return tuple(dict.fromkeys(filter(None, (text(item, "an accepted answer") for item in listed))))
 

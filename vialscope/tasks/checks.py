@@ -13,9 +13,9 @@ from vialscope.tabular.cells import (
     commonest_first,
     decimal_mark,
     items,
+    label_key,
     number,
     refuse_spreadsheet_damage,
-    same,
     text,
 )
 from vialscope.tabular.rows import Findings, Place, RowError, quoted
@@ -278,7 +278,7 @@ def _one_spelling(tasks: list[Task], name: str, findings: Findings) -> list[Task
     commonest: dict[str, str] = {}
     respelled = {}
     for value in commonest_first(counts):
-        if (usual := commonest.setdefault(same(value), value)) != value:
+        if (usual := commonest.setdefault(label_key(value), value)) != value:
             respelled[value] = usual
             findings.warn(None, f"{name} {quoted(value)} is taken as {quoted(usual)}")
     return [

@@ -11,7 +11,7 @@ from typing import Any
 from vialscope.records import Task, TaskImage
 from vialscope.store.blobs import Blobs
 from vialscope.store.images import open_stored, with_digest
-from vialscope.tabular.cells import same
+from vialscope.tabular.cells import label_key
 from vialscope.tabular.header import is_blank
 from vialscope.tabular.rows import FormattedNumber, Unreadable
 from vialscope.tasks.identity import has_generated_id, with_ids
@@ -110,7 +110,14 @@ def _same_cell(cell: Any, stored: str) -> bool:
 
 
 def _details(task: Task) -> tuple[Any, ...]:
-    return task.lower, task.upper, same(task.domain or ""), same(task.category or ""), task.source, task.tags
+    return (
+        task.lower,
+        task.upper,
+        label_key(task.domain or ""),
+        label_key(task.category or ""),
+        task.source,
+        task.tags,
+    )
 
 
 def _files(images: Sequence[TaskImage]) -> tuple[tuple[str, str], ...]:

@@ -11,7 +11,7 @@ from vialscope.tabular.rows import RowError, quoted
 
 _LABEL_STYLES = (r"\(({})\) ?", r"\[({})\] ?", r"({})\) ?", r"({})\.(?: |(?=[A-Za-z]))", r"({})(?::| [-–]) ")
 _BINOMIAL = re.compile(r"[A-Z]\. [a-z]+(?:a|us|um|is|ns|i|ae|er|es)")  # B. cereus
-_SMALL_NUMBERS = r"\d\d?(?:, ?\d\d?){2,}"  # 1,2,3 is no one number
+_SMALL_NUMBERS = r"\d\d?(?:,\d\d?){2,}"  # 1,2,3 is no one number
 NAMES_LETTERS = re.compile(
     r"(?i:(?:both|neither|either|only) )?(?i:(?:options|choices|answers) )?"
     r"\(?[A-Za-z]\)?(?:, \(?[A-Za-z]\)?)*,? (?:and|n?or|&) \(?[A-Za-z]\)?(?: only| are \w+)?\.?"
@@ -27,6 +27,8 @@ _ABOUT_THE_OTHERS = re.compile(
 def read_options(cell: Any, answer: str | None) -> dict[str, str]:
     """By letter. A blank one is skipped, and the others keep their letters."""
     given = cell if isinstance(cell, dict) else _parsed(cell, "choices")
+    if isinstance(given, list) and given and all(map(_is_lettered_pair, given)):
+        given = dict(given)
     if isinstance(given, dict):
         given = {str(letter).strip("(.) ").upper(): item for letter, item in given.items()}
         if not given.keys() <= set(ascii_uppercase):
@@ -66,10 +68,14 @@ def shuffled(answer: str, choices: tuple[str, ...], seed: str) -> tuple[str, ...
     return (*plain, *last)
 
 
+def _is_lettered_pair(item: Any) -> bool:
+    return isinstance(item, list) and len(item) == 2 and item[0] in tuple(ascii_uppercase)
+
+
 def _parsed(cell: Any, column: str) -> list[Any] | dict[Any, Any]:
     if isinstance(cell, list) or not (written := text(cell, column)):
         return items(cell, column)
-    if (parsed := literal(written)) is not None:
+    if (parsed := literal(f"[{written}]" if written[0] in "'\"" else written)) is not None:
         return parsed
     if re.match(r"""(?:\w*[\[{(]\s*)+(?:['"]|np\.)""", written):
         raise RowError(f"{column} {quoted(written)} starts as a list but is not one; check its quotes")
@@ -89,7 +95,7 @@ def _split_at_labels(written: str, column: str) -> list[str]:
     start = label.replace(f"({letters})", letters)
     splits = [re.split(rf"{separator}\s*(?={start})", written) for separator in ("\n", ";", ",", r"[,;\s]")]
     for parts in sorted(splits, key=len, reverse=True):
-        found = "".join(match[1].upper() for part in parts if (match := re.match(label, part)))
+        found = "".join(match[1].upper() if (match := re.match(label, part)) else "?" for part in parts)
         if len(parts) > 1 and ascii_uppercase.startswith(found):
             return [part.rstrip(",; \n") for part in parts]
     plain = items(written, column)
@@ -118,6 +124,7 @@ def _without_labels(options: dict[str, str]) -> dict[str, str] | None:
         matches = (re.fullmatch(style.format("[A-Za-z]") + "(.+)", one, re.S) for one in options.values())
         labelled = {match[1].upper(): match[2].strip() for match in matches if match}
         # Out of order, `B. napus` and `A. thaliana` are names.
-        if list(labelled) == list(options) or (labelled.keys() == options.keys() and r"\." not in style):
+        all_labelled = len(labelled) == len(options) and "A" in labelled
+        if list(labelled) == list(options) or (all_labelled and r"\." not in style):
             return dict(sorted(labelled.items()))
     return None

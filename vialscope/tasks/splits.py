@@ -137,6 +137,6 @@ def _check_shards(name: str, files: list[str]) -> None:
             raise InputError(
                 f"{name} has {found} of the {expected} files of {stem}; get the rest, or name one file"
             )
-    twins = [file for file in files if PurePosixPath(file).stem.lower() in ("metadata", "tasks")]
-    if len({PurePosixPath(file).parent for file in twins}) < len(twins):
-        raise InputError(f"{name} has several tables ({', '.join(twins)}); name the one that you mean")
+    tables = [file for file in files if PurePosixPath(file).stem.lower() in ("metadata", "tasks")]
+    if len({PurePosixPath(file).parent for file in tables}) < len(tables):
+        raise InputError(f"{name} has several tables ({', '.join(tables)}); name the one that you mean")

@@ -5,13 +5,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from vialscope.authoring.build.annotations import UNNAMED, Annotated, Annotations
-from vialscope.authoring.build.columns import ROLES, AnnotationColumns, Chosen, sort_columns
+from vialscope.authoring.build.annotations import UNNAMED, AnnotatedImage, Annotations
+from vialscope.authoring.build.columns import ROLES, AnnotationColumns, ChosenColumns, sort_columns
 from vialscope.authoring.build.label_studio import is_label_studio, read_label_studio
 from vialscope.authoring.build.table_boxes import TableBoxes
 from vialscope.authoring.build.wording import RECOGNITION
 from vialscope.errors import InputError
-from vialscope.tabular.cells import refuse_spreadsheet_damage, same, text, whole_number
+from vialscope.tabular.cells import label_key, refuse_spreadsheet_damage, text, whole_number
 from vialscope.tabular.header import is_blank
 from vialscope.tabular.reader import TableFile, read_rows
 from vialscope.tabular.rows import Row, RowError, quoted
@@ -26,7 +26,7 @@ class _DisagreementError(Exception):
 
 
 def read_annotation_table(
-    table: TableFile, chosen: Chosen, named: Collection[str], into: Annotations
+    table: TableFile, chosen: ChosenColumns, named: Collection[str], into: Annotations
 ) -> set[str]:
     """`named` are the fields that the user asked for by name. Returns the table's columns."""
     known = {*RECOGNITION, *(name for names in (*ROLES.values(), *chosen.values()) for name in names)}
@@ -62,8 +62,8 @@ class _AnnotationTable:
     columns: AnnotationColumns
     into: Annotations
     asked: dict[str, list[str]] = field(default_factory=dict)
-    boxed: list[Annotated] = field(default_factory=list)
-    disputed: list[Annotated] = field(default_factory=list)
+    boxed: list[AnnotatedImage] = field(default_factory=list)
+    disputed: list[AnnotatedImage] = field(default_factory=list)
     views: dict[tuple[Path, str], str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -98,7 +98,7 @@ class _AnnotationTable:
             self.into.findings.warn(None, f"columns not asked about: {listed} (--column FIELD=NAME adds one)")
 
     def _holds_labels(self, column: str) -> bool:
-        cells = [same(str(cell)) for row in self.rows if not is_blank(cell := row.cells.get(column))]
+        cells = [label_key(str(cell)) for row in self.rows if not is_blank(cell := row.cells.get(column))]
         return len(set(cells)) < len(cells) and any(re.search(r"[^\W\d]", cell) for cell in cells)
 
     def add(self, row: Row) -> None:
@@ -134,7 +134,7 @@ class _AnnotationTable:
             about_corner = self.boxes.is_label_studio
             self.into.add_rotated_box(image, label or UNNAMED, *box, row.place, about_corner=about_corner)
 
-    def _check_one_view(self, image: Annotated, row: Row) -> None:
+    def _check_one_view(self, image: AnnotatedImage, row: Row) -> None:
         """Boxes on two frames of a file, or by two people, must not be counted together."""
         for column in _VIEW_COLUMNS:
             if column in row.cells and [column] != self.roles["image"] and not is_blank(row.cells[column]):
@@ -145,7 +145,7 @@ class _AnnotationTable:
                         "keep those of one"
                     )
 
-    def _set_source(self, image: Annotated, row: Row) -> None:
+    def _set_source(self, image: AnnotatedImage, row: Row) -> None:
         if source := self._text(row, "source"):
             if image.source not in (None, source):
                 raise RowError(f"{image.name} has two sources, {quoted(image.source)} and {quoted(source)}")
@@ -166,11 +166,11 @@ class _AnnotationTable:
         return text(row.cells.get(columns[0]), self.headers[columns[0]]) if columns else None
 
     def _readings(self, row: Row, columns: list[str]) -> set[str]:
-        return {same(str(row.cells.get(column) or column)) for column in columns}
+        return {label_key(str(row.cells.get(column) or column)) for column in columns}
 
     def _agreed(self, row: Row, columns: list[str]) -> str | None:
         cells = [text(row.cells.get(column), self.headers[column]) for column in columns]
-        known = [cell for cell in cells if cell and same(cell) not in _NOT_KNOWN]
+        known = [cell for cell in cells if cell and label_key(cell) not in _NOT_KNOWN]
         for cell in known:
             refuse_spreadsheet_damage(cell, self.headers[columns[0]])
         return self._unanimous(row, columns, known)
@@ -181,7 +181,7 @@ class _AnnotationTable:
         return None if agreed is None else int(agreed)
 
     def _unanimous(self, row: Row, columns: list[str], known: list[str]) -> str | None:
-        if len({same(value) for value in known}) < 2 and len(known) in (0, len(columns)):
+        if len({label_key(value) for value in known}) < 2 and len(known) in (0, len(columns)):
             return known[0] if known else None
         said = ", ".join(f"{self.headers[c]} is {quoted(row.cells.get(c) or '')}" for c in columns)
         raise _DisagreementError(f"the reviewers disagree ({said})")

@@ -10,7 +10,7 @@ from typing import Any
 
 from vialscope.authoring.build.annotation_table import read_annotation_table
 from vialscope.authoring.build.annotations import Annotations
-from vialscope.authoring.build.columns import ROLES, Chosen, parse_chosen
+from vialscope.authoring.build.columns import ROLES, ChosenColumns, parse_chosen
 from vialscope.authoring.build.detection_formats import is_coco, read_coco, read_voc
 from vialscope.authoring.build.questions import BuiltTask, QuestionBuilder
 from vialscope.authoring.build.yolo import label_files, read_yolo
@@ -67,7 +67,7 @@ def _parse_questions(pairs: Iterable[str]) -> dict[str, str]:
     return wording
 
 
-def _read(sources: list[str], images: Path | None, chosen: Chosen, named: set[str]) -> Annotations:
+def _read(sources: list[str], images: Path | None, chosen: ChosenColumns, named: set[str]) -> Annotations:
     annotations = Annotations(images)
     voc: list[Path] = []
     present: set[str] = set()

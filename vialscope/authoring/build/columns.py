@@ -9,7 +9,9 @@ from vialscope.errors import InputError
 from vialscope.tabular.rows import fold
 from vialscope.tasks.known_datasets import IMAGE_COLUMNS
 
-Chosen = dict[str, list[str]]  # field -> its columns: one, one for each reviewer, or none to leave it unread
+ChosenColumns = dict[
+    str, list[str]
+]  # field -> its columns: one, one for each reviewer, or none to leave it unread
 
 CORNERS = ("x1", "y1", "x2", "y2")
 _CENTRES = ("c{}", "{}c", "{}_c", "{}_center", "{}_centre", "{}center", "center_{}", "centre_{}")
@@ -47,8 +49,8 @@ class AnnotationColumns:
     reviewers: list[str]  # columns named for a reviewer alone
 
 
-def parse_chosen(pairs: Iterable[str]) -> Chosen:
-    chosen: Chosen = {}
+def parse_chosen(pairs: Iterable[str]) -> ChosenColumns:
+    chosen: ChosenColumns = {}
     for pair in pairs:
         name, equals, column = pair.partition("=")
         if not equals or not fold(name):
@@ -59,7 +61,7 @@ def parse_chosen(pairs: Iterable[str]) -> Chosen:
     return chosen
 
 
-def sort_columns(present: list[str], chosen: Chosen) -> AnnotationColumns:
+def sort_columns(present: list[str], chosen: ChosenColumns) -> AnnotationColumns:
     given = {name: columns for name, columns in chosen.items() if columns and set(columns) <= set(present)}
     taken = {column for columns in given.values() for column in columns}
     free = [column for column in present if column not in taken]

@@ -9,7 +9,7 @@ from typing import Any
 
 from vialscope.authoring.build.annotations import (
     UNNAMED,
-    Annotated,
+    AnnotatedImage,
     Annotations,
     around,
     check_declared_size,
@@ -101,7 +101,7 @@ def _image_names(row: Row) -> list[str]:
     return [*ends, re.sub(r"^[0-9a-f]{8}-", "", parts[-1])]
 
 
-def _add_region(region: Region, image: Annotated, place: Place, into: Annotations) -> None:
+def _add_region(region: Region, image: AnnotatedImage, place: Place, into: Annotations) -> None:
     def pixels(*names: str) -> list[float]:
         return in_pixels([required_number(region.get(name), name) for name in names], image, 100)
 

@@ -5,7 +5,13 @@ from typing import Any
 
 import yaml
 
-from vialscope.authoring.build.annotations import Annotated, Annotations, around, in_pixels, required_number
+from vialscope.authoring.build.annotations import (
+    AnnotatedImage,
+    Annotations,
+    around,
+    in_pixels,
+    required_number,
+)
 from vialscope.errors import InputError
 from vialscope.tabular.rows import Place, RowError, quoted
 from vialscope.tasks.image_files import IMAGE_SUFFIXES
@@ -29,7 +35,7 @@ def label_files(files: list[Path]) -> list[Path]:
 
 def read_yolo(folder: Path, files: list[Path], into: Annotations, names_file: Path | None = None) -> None:
     names, has_keypoints = _classes(names_file or _find_names_file(folder, files))
-    images: dict[Path, Annotated] = {}
+    images: dict[Path, AnnotatedImage] = {}
     for file in label_files(files):
         name = file.relative_to(folder).as_posix()
         try:
@@ -55,7 +61,12 @@ def read_yolo(folder: Path, files: list[Path], into: Annotations, names_file: Pa
 
 
 def _add_line(
-    line: str, image: Annotated, names: dict[str, str], has_keypoints: bool, place: Place, into: Annotations
+    line: str,
+    image: AnnotatedImage,
+    names: dict[str, str],
+    has_keypoints: bool,
+    place: Place,
+    into: Annotations,
 ) -> None:
     index, *cells = line.split()
     if (label := names.get(index.removesuffix(".0"))) is None:
@@ -78,7 +89,7 @@ def _labels_folder(file: Path) -> Path | None:
     return next((parent for parent in file.absolute().parents[:2] if parent.name.lower() == "labels"), None)
 
 
-def _image_of(file: Path, into: Annotations, place: Place) -> Annotated:
+def _image_of(file: Path, into: Annotations, place: Place) -> AnnotatedImage:
     """That of labels/val/a.txt is images/val/a.jpg."""
     if (labels := _labels_folder(file)) is None:
         return into.image([file.stem], file, place)

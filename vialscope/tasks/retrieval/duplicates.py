@@ -57,8 +57,8 @@ class Duplicates:
             views += [(_middle(one, 1 / wider), other), (one, _middle(other, wider))]
         return any(_alike(*view, of_like_scale=of_like_scale) for view in views)
 
-    def _read_thumbnail(self, picture: StoredImage) -> Grey:
-        grey = open_stored(picture, self._blobs).convert("L")
+    def _read_thumbnail(self, image: StoredImage) -> Grey:
+        grey = open_stored(image, self._blobs).convert("L")
         grey = grey.resize((min(grey.width, 8 * _FINE), min(grey.height, 8 * _FINE)), Image.Resampling.BOX)
         return _resized(np.asarray(grey, np.float32), (_FINE, _FINE))
 

@@ -26,32 +26,32 @@ _TABLE = (
 )
 
 
-def embed(model: str, pictures: Sequence[str], blobs: Blobs, progress: Progress) -> dict[str, Vectors]:
-    """A unit vector for each picture's blob. `model` is a Hugging Face name or a folder."""
+def embed(model: str, images: Sequence[str], blobs: Blobs, progress: Progress) -> dict[str, Vectors]:
+    """A unit vector for each image's blob. `model` is a Hugging Face name or a folder."""
     if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
         raise InputError("the variant retrieval needs an extra: in the checkout, pip install '.[retrieval]'")
     path = user_cache_path("vialscope", ensure_exists=True) / "embeddings.db"
     try:
         with closing(sqlite3.connect(path, timeout=60)) as cache:
             cache.execute(_TABLE)
-            return _through(cache, model, list(dict.fromkeys(pictures)), blobs, progress)
+            return _through(cache, model, list(dict.fromkeys(images)), blobs, progress)
     except sqlite3.DatabaseError as error:
         raise InputError(f"the cache {path} can't be used ({error}); delete it") from error
 
 
 def _through(
-    cache: sqlite3.Connection, model: str, pictures: list[str], blobs: Blobs, progress: Progress
+    cache: sqlite3.Connection, model: str, images: list[str], blobs: Blobs, progress: Progress
 ) -> dict[str, Vectors]:
     identity, vectors = _identity(model), {}
-    for blob in pictures:
+    for blob in images:
         query = "SELECT vector FROM embeddings WHERE model = ? AND image = ?"
         if row := cache.execute(query, (identity, blob)).fetchone():
             vectors[blob] = np.frombuffer(row[0], np.float32)
-    missing = [blob for blob in pictures if blob not in vectors]
+    missing = [blob for blob in images if blob not in vectors]
     encoder = None
     for number, start in enumerate(range(0, len(missing), _BATCH)):
         if number % _BATCHES_BETWEEN_REPORTS == 0:
-            progress(f"Embedding images with {model}: {len(vectors):,} of {len(pictures):,} done")
+            progress(f"Embedding images with {model}: {len(vectors):,} of {len(images):,} done")
         encoder = encoder or _Encoder(model)
         batch = missing[start : start + _BATCH]
         vectors.update(zip(batch, encoder.encode(batch, blobs), strict=True))
@@ -96,11 +96,11 @@ class _Encoder:
             raise _unusable(model, error) from error
         self._network = network.to("cuda" if torch.cuda.is_available() else "cpu").eval()
 
-    def encode(self, pictures: Sequence[str], blobs: Blobs) -> Vectors:
+    def encode(self, images: Sequence[str], blobs: Blobs) -> Vectors:
         import torch
 
         # One at a time, so that only one full-size image is ever in memory.
-        pixels = torch.cat([self._prepared(blobs.get(blob)) for blob in pictures])
+        pixels = torch.cat([self._prepared(blobs.get(blob)) for blob in images])
         # A model of both images and text, such as CLIP, has its image half behind this method.
         forward = getattr(self._network, "get_image_features", self._network)
         with torch.inference_mode():
