@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from vialscope import formatting
-from vialscope.analysis.cost.audit import ArmAudit, AttemptSpend, Audit, Gap, Spread
+from vialscope.analysis.cost.audit import ArmAudit, Audit, AuditedAttempt, Gap, Spread
 from vialscope.analysis.cost.ledger import UNATTRIBUTED, Breakdown
 from vialscope.analysis.cost.money import Total, cost_bound, tokens_bound, tokens_of
 from vialscope.analysis.report.caveats import ABOUT_THE_STAND_IN
@@ -293,7 +293,7 @@ def _most_expensive(audit: Audit) -> Table:
     return Table("dearest", "The most expensive attempts", "Attempt", columns, rows)
 
 
-def _outcome(attempt: AttemptSpend) -> str:
+def _outcome(attempt: AuditedAttempt) -> str:
     if attempt.abandoned:
         return "abandoned"
     return "unscored" if attempt.correct is None else "right" if attempt.correct else "wrong"
