@@ -129,7 +129,7 @@ def test_an_attempt_goes_on_after_a_command_is_killed_at_its_time_limit(study, p
         (Say("It is 101."), ("no_answer", False)),
         (Say(reasoning="So ANSWER: 101"), RIGHT),
         (Say(""), ("no_response", False)),
-        (ContextTooLong(), ("limit", False)),
+        (Say(reasoning="So ANSWER: 101", truncated=True), ("no_answer", False)),
     ],
 )
 def test_how_a_direct_attempt_ends(study, provider, reply, outcome):

@@ -132,9 +132,9 @@ async def _directly(job: Job, planned: PlannedAttempt, attempt: Attempt) -> _End
     except (LimitReachedError, NoResponseError) as stop:
         return _Ending(None, stop=stop)
     why = "the reply was cut at the output limit" if reply.truncated else "the reply has no ANSWER: line"
-    return _Ending(
-        reply.text if reply.text.strip() else reply.reasoning, why, truncated=reply.truncated, shown=shown
-    )
+    # Some servers give a whole reply as reasoning. Reasoning that was cut off holds only drafts.
+    response = reply.text if reply.text.strip() or reply.truncated else reply.reasoning
+    return _Ending(response, why, truncated=reply.truncated, shown=shown)
 
 
 async def _with_tools(job: Job, agent: SandboxAgent, workspace: Workspace, prompt: str) -> _Ending:
