@@ -1,5 +1,6 @@
 """`vialscope view` as a real process, driven in Chromium."""
 
+import itertools
 import re
 import shutil
 
@@ -42,7 +43,7 @@ def page(browser):
     page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
     yield page
     page.close()
-    routes = r"http://127\.0\.0\.1:\d+/($|\?token|assets/|(audit|tasks?|attempts?|file|thumbnail|figure|verdict)\b)"
+    routes = r"http://127\.0\.0\.1:\d+/($|\?token|assets/|(audit|tasks?|attempts?|file|thumbnail|figure|verdict|check)\b)"
     assert requests
     assert [url for url in requests if not re.match(routes, url)] == []
     assert faults == []
@@ -166,13 +167,13 @@ def test_a_live_run_updates_and_keeps_scroll_zoom_folds_and_typing(tmp_path, pag
     with building(tmp_path / "run") as run:
         arm, task = run.arm("loop"), run.task("t1")
         done = run.attempt(arm, task, steps=True)
-        going = run.planned(arm, task).replace(started_at=run.now())
-        run.store.update_attempt(going)
-        run.steps(going, *[Step(kind="tool_result", text="line\n" * 40)] * 6)
 
     with viewer(tmp_path / "run") as (url, process):
         with open_run(tmp_path / "run", "own") as store:
             run = RunBuilder(store, JUDGE)
+            going = run.planned(arm, task, 2).replace(started_at=run.now())
+            run.store.update_attempt(going)
+            run.steps(going, *[Step(kind="tool_result", text="line\n" * 40)] * 6)
             page.goto(at(url, f"/attempt?id={going.id}"))
             expect(page.locator("#scores")).to_contain_text("running")
             page.locator("#step-3 .text summary").click()
@@ -201,3 +202,36 @@ def test_a_live_run_updates_and_keeps_scroll_zoom_folds_and_typing(tmp_path, pag
         expect(page.locator("#live")).to_have_count(0)
     assert process.returncode == 0
     expect(page.locator("#notice")).to_contain_text("no longer updates")
+
+
+def test_the_blind_check_is_done_by_keys_and_shows_neither_verdict_nor_arm(tmp_path, page):
+    with building(tmp_path / "run") as run:
+        arms = [run.arm(agent, model="openai/secret-model") for agent in ("direct", "loop")]
+        for number, arm in itertools.product(range(3), arms):
+            task = f"t{number}" if f"t{number}" in run.tasks else run.task(f"t{number}")
+            right = arm == arms[1]
+            run.attempt(arm, task, right, candidate=f"{number}{right:d}", verdict={"reasoning": "Because."})
+
+    with viewer(tmp_path / "run") as (url, _):
+        page.goto(at(url, "/check"))
+        skeletons, seen = set(), []
+        for done in range(6):
+            expect(page.locator("#checked")).to_have_text(f"{done} of 6 checked")
+            settle(page)
+            seen.append(page.locator("#candidate").inner_text().strip())
+            shown = page.content() + page.url
+            assert not re.search(r"secret|direct\b|loop|Because|id=a\d", shown)
+            skeletons.add(
+                re.sub(r'at-\w+|blob=\w+|data-tag=\S+|href="/check[^"]*"|\d| ', "", page.inner_html("#main"))
+            )
+            page.keyboard.press("r")
+        assert len(skeletons) == 1
+        expect(page.locator("#done")).to_be_visible()
+        page.keyboard.press("k")
+        expect(page.locator("#candidate")).to_have_text(seen[-1])
+        expect(page.get_by_role("button", name="Right")).to_have_attribute("aria-pressed", "true")
+
+        page.get_by_role("link", name="Overview", exact=True).click()
+        expect(page.locator(".blind_check-part td.headline")).to_have_text(["100.0%", "0.0%", "50.0%"])
+        expect(page.locator(".corrected-part td.headline")).to_have_text(["100.0%", "100.0%"])
+    assert [each.candidate for each in loaded(tmp_path / "run").blind_verdicts.values()] == seen

@@ -18,11 +18,13 @@ from tests.support.example_runs import example_run
 from tests.support.runs import JUDGE, building, loaded, used
 from vialscope.analysis import statistics
 from vialscope.analysis.cost.audit import audit_of
+from vialscope.analysis.metrics.blind_check import serving_order
 from vialscope.analysis.report.build import report_on
 from vialscope.analysis.study import arrange
 from vialscope.analysis.tables.audit import audit_blocks
 from vialscope.analysis.tables.details import report_blocks
 from vialscope.analysis.tables.table import Remarks
+from vialscope.harness.revising.user_verdicts import record_blind_verdict
 from vialscope.store.folder import open_run
 from vialscope.store.results import load_result
 from vialscope.viewer.urls import selection_address
@@ -50,6 +52,10 @@ def first_run(folder):
             run.call("judge", attempt, model=JUDGE, retry=1)
             run.call("classifier", attempt)
         run.verdict("late", "4", False, judge="openai/second-judge")
+    order, judged = serving_order(run_data := loaded(folder)), run_data.verdicts[JUDGE]
+    with open_run(folder, "annotate") as store:
+        for number, answer in enumerate(order[:-4]):
+            record_blind_verdict(store, answer, judged[answer].correct != (number % 4 == 0))
     return folder
 
 
@@ -223,6 +229,57 @@ def verdict_pairs(o):
     ]
 
 
+def overturned(o):
+    """By the judge's verdict, whether each listed answer was overturned."""
+    found = defaultdict(list)
+    for arm, result in o.attempts:
+        own = arm.run.blind_verdicts[result.attempt.task_id, result.attempt.candidate]
+        found[result.correct].append(own.correct != result.correct)
+    return found
+
+
+def blind_agreement(o):
+    run = o.attempts[0][0].run
+    answers = {
+        (each.attempt.task_id, each.attempt.candidate, each.correct) for each in run.results if each.verdict
+    }
+    sizes = Counter(said for _, _, said in answers if said in overturned(o))
+    return 1 - sum(sizes[said] * fmean(each) for said, each in overturned(o).items()) / sizes.total()
+
+
+def corrected(o):
+    """An unchecked answer is overturned at the rate of the arm's checked ones that had the same verdict."""
+    weighted = [(1 / len(each) / len(o.tasks), result) for each in o.tasks.values() for result in each]
+    total = 0
+    for said in (True, False):
+        stratum = [(weight, each) for weight, each in weighted if each.verdict and each.correct == said]
+        own = [
+            (weight, o.arm.run.blind_verdicts.get((each.attempt.task_id, each.attempt.candidate)))
+            for weight, each in stratum
+        ]
+        weights, verdicts = zip(*((weight, each.correct) for weight, each in own if each), strict=True)
+        total += sum(weight for weight, _ in stratum) * fmean(verdicts, weights)
+    return total
+
+
+def as_reported(name):
+    """The blind check's intervals have a test of their own. Here, that they are of the listed attempts."""
+
+    def interval(o):
+        (check,) = report_on(o.study).blind_checks
+        if not o.subject.arm:
+            assert blind_agreement(o) == pytest.approx(check.agreement)
+            return check.ci95
+        arm = next(
+            each
+            for each in check.arms
+            if each.corrected == pytest.approx(corrected(o)) and each.arm == o.subject.arm
+        )
+        return getattr(arm, name)
+
+    return interval
+
+
 def labelled(o):
     codes = {label.attempt_id: label.code for label in o.arm.run.labels}
     assert {codes[result.attempt.id] for result in o.results} == {o.item}
@@ -320,6 +377,13 @@ MEASURES = {
     "share": labelled,
     "agreement": lambda o: fmean(ours == theirs for ours, theirs in verdict_pairs(o)),
     "kappa": lambda o: statistics.cohens_kappa(verdict_pairs(o)),
+    "checked": lambda o: sum(map(len, overturned(o).values())),
+    "overturned": lambda o: len(o.results) * all(map(all, overturned(o).values())),
+    "blind_check.agreement": blind_agreement,
+    "judge_accuracy": lambda o: o.mean(right),
+    "corrected": corrected,
+    **dict.fromkeys(("blind_check.ci95", "corrected.ci95"), as_reported("ci95")),
+    "ci95_judge": as_reported("ci95_judge"),
     "candidate": lambda o: only(result.attempt.candidate for result in o.results),
     # The audit's
     "calls": lambda o: len(o.calls),

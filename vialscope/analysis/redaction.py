@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from vialscope.analysis.report.schema import Note, Report
-from vialscope.records import Call, Result, RunData, Step, Task, ToolCall
+from vialscope.records import Call, Result, RunData, Step, Task, ToolCall, Verdict
 
 WITHHELD = "(withheld)"
 # A model can call a tool by any name, so only those that we know of are kept.
@@ -44,19 +44,22 @@ def redact_runs(runs: Sequence[RunData], keep_columns: Sequence[str] = ()) -> li
             attempt = attempt.model_copy(update={"detail": WITHHELD})
         return replace(result, attempt=attempt, judge_failure=result.judge_failure and WITHHELD)
 
+    def redact_verdicts(
+        run: RunData, given: dict[tuple[str, str], Verdict]
+    ) -> dict[tuple[str, str], Verdict]:
+        return {
+            (ids[task_id], candidate): verdict.model_copy(update={"task_id": ids[task_id]})
+            for (task_id, candidate), verdict in given.items()
+            if task_id in run.tasks
+        }
+
     return [
         replace(
             run,
             tasks={ids[task.id]: redact_task(task) for task in run.tasks.values()},
             results=[redact_result(result) for result in run.results],
-            verdicts={
-                judge: {
-                    (ids[task_id], candidate): verdict.model_copy(update={"task_id": ids[task_id]})
-                    for (task_id, candidate), verdict in given.items()
-                    if task_id in run.tasks
-                }
-                for judge, given in run.verdicts.items()
-            },
+            verdicts={judge: redact_verdicts(run, given) for judge, given in run.verdicts.items()},
+            blind_verdicts=redact_verdicts(run, run.blind_verdicts),
         )
         for run in runs
     ]

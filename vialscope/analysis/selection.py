@@ -9,7 +9,9 @@ from dataclasses import dataclass
 
 from vialscope import formatting
 from vialscope.analysis.cost.money import add_up
+from vialscope.analysis.metrics.agreement import both_verdicts
 from vialscope.analysis.metrics.arms import errors_of, is_ungraded
+from vialscope.analysis.metrics.blind_check import TaskAnswer, sample_of, strata
 from vialscope.analysis.metrics.comparisons import outcome_shares
 from vialscope.analysis.metrics.diagnosis import standing_labels
 from vialscope.analysis.metrics.rules import count_error, iou, is_invalid, is_read
@@ -19,7 +21,7 @@ from vialscope.analysis.tables.details import OUTCOMES, POLICIES
 from vialscope.analysis.tables.table import Selection
 from vialscope.errors import InputError
 from vialscope.grader.schemes import SCHEMES
-from vialscope.records import Result, Verdict
+from vialscope.records import Result, RunData, Verdict
 from vialscope.store.results import Charge
 
 ArmResult = tuple[StudyArm, Result]
@@ -140,27 +142,50 @@ def _answer(result: Result) -> tuple[str, str]:
     return result.attempt.task_id, result.attempt.candidate or ""
 
 
-def _both_verdicts(arm: StudyArm, result: Result, other: str) -> tuple[Verdict, Verdict] | None:
-    run = arm.run
-    ours, theirs = (run.verdicts.get(judge, {}).get(_answer(result)) for judge in (run.judge, other))
-    return (ours, theirs) if ours and theirs and run.tasks[ours.task_id].kind == "open" else None
+def _one_for_each_answer(index: AttemptIndex, selection: Selection) -> Iterable[ArmResult]:
+    """Agreement counts an answer once, however many attempts gave it."""
+    first: dict[tuple[str, str, str], ArmResult] = {}
+    for arm, result in SUBSETS["all"].select(index, selection):
+        first.setdefault((arm.run_name, *_answer(result)), (arm, result))
+    return first.values()
 
 
 def _judged_twice(keeps: Callable[[Verdict, Verdict], bool]) -> Selector:
-    """One attempt for each answer, since agreement counts an answer once."""
+    return lambda index, selection: (
+        (arm, result)
+        for arm, result in _one_for_each_answer(index, selection)
+        if (verdicts := both_verdicts(arm.run, _answer(result), selection.value)) and keeps(*verdicts)
+    )
 
-    def select(index: AttemptIndex, selection: Selection) -> Iterable[ArmResult]:
-        by_answer: dict[tuple[str, str, str], ArmResult] = {}
-        for arm, result in SUBSETS["all"].select(index, selection):
-            if (verdicts := _both_verdicts(arm, result, selection.value)) and keeps(*verdicts):
-                by_answer.setdefault((arm.run_name, *_answer(result)), (arm, result))
-        return by_answer.values()
+
+def _of_strata(pick: Callable[[RunData, list[TaskAnswer], bool], Iterable[TaskAnswer]]) -> Selector:
+    """`pick` is given a stratum of the blind check, and the judge's verdict on it."""
+
+    def select(index: AttemptIndex, selection: Selection) -> Iterator[ArmResult]:
+        wanted = {"right": [True], "wrong": [False], "all": [True, False]}[selection.value]
+        found = {
+            (arm.run_name, _answer(result)): (arm, result)
+            for arm, result in _one_for_each_answer(index, selection)
+        }
+        for name, run in index.study.runs.items():
+            for said, stratum in strata(run).items():
+                own = [answer for answer in stratum if said in wanted and (name, answer) in found]
+                yield from (found[name, answer] for answer in pick(run, own, said))
 
     return select
 
 
+def _blind_text(index: AttemptIndex, selection: Selection, arm: StudyArm, result: Result) -> str:
+    verdicts = arm.run.judge_verdict(*_answer(result)), arm.run.blind_verdicts.get(_answer(result))
+    return " / ".join("right" if verdict.correct else "wrong" for verdict in verdicts if verdict)
+
+
+def _stratum_name(verdict: str) -> str:
+    return "has judged" if verdict == "all" else f"called {verdict}"
+
+
 def _verdicts_text(index: AttemptIndex, selection: Selection, arm: StudyArm, result: Result) -> str:
-    verdicts = _both_verdicts(arm, result, selection.value) or ()
+    verdicts = both_verdicts(arm.run, _answer(result), selection.value) or ()
     return " / ".join("right" if verdict.correct else "wrong" for verdict in verdicts)
 
 
@@ -220,6 +245,7 @@ def _purpose_name(purpose: str) -> str:
 
 _READING = DetailColumn("Read as", _reading_text)
 _VERDICTS = DetailColumn("Judge / other", _verdicts_text)
+_BLIND = DetailColumn("Judge / you", _blind_text)
 _CALLS = DetailColumn(
     "Calls",
     lambda index, chosen, arm, result: (
@@ -328,6 +354,28 @@ SUBSETS: dict[str, Subset] = {
         "Answers on which {} disagrees with the run's judge, with one attempt for each",
         _judged_twice(lambda ours, theirs: ours.correct != theirs.correct),
         detail=_VERDICTS,
+    ),
+    # The value of these three is the judge's verdict, or "all".
+    "judged": Subset(
+        "Answers that the judge {}, with one attempt for each",
+        _of_strata(lambda run, stratum, said: stratum),
+        _stratum_name,
+    ),
+    "blind_checked": Subset(
+        "Checked blind, of the answers that the judge {}",
+        _of_strata(lambda run, stratum, said: sample_of(run, stratum)),
+        _stratum_name,
+        _BLIND,
+    ),
+    "overturned": Subset(
+        "Overturned in the blind check, of the answers that the judge {}",
+        _of_strata(
+            lambda run, stratum, said: (
+                each for each in sample_of(run, stratum) if run.blind_verdicts[each].correct != said
+            )
+        ),
+        _stratum_name,
+        _BLIND,
     ),
     "same_answer": Subset("Attempts with the same answer as {}", _same_answer),
     # The value of these two is a purpose of the audit, or "total".

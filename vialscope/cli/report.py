@@ -151,6 +151,12 @@ def _draw(built: "Report", folder: Path | None) -> "list[Drawing]":
         for suffix, data in drawing.files.items():
             writable(folder / f"{drawing.name}.{suffix}").write_bytes(data)
     say(f"Wrote {counted(len(drawings), 'figure')} to {folder}")
+    if lacking := "".join(sorted({each for drawing in drawings for each in drawing.without_font})):
+        say(
+            f"No installed font has {lacking[:20]}, so the PNGs show code points in their place. Install one "
+            "that does, such as Noto Sans CJK, or use the SVGs.",
+            "yellow",
+        )
     return drawings
 
 

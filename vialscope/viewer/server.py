@@ -13,11 +13,13 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from vialscope.errors import InputError, VialscopeError
-from vialscope.harness.revising.user_verdicts import record_own_verdict
+from vialscope.harness.revising.user_verdicts import record_blind_verdict, record_own_verdict
 from vialscope.store.folder import open_run
+from vialscope.store.store import Store
 from vialscope.viewer import security
 from vialscope.viewer.pages.attempt import address_within, attempt
 from vialscope.viewer.pages.attempts import attempts
+from vialscope.viewer.pages.blind_check import answer_on, blind_check
 from vialscope.viewer.pages.context import PageContent, PageContext
 from vialscope.viewer.pages.grid import grid
 from vialscope.viewer.pages.overview import audit, overview
@@ -26,6 +28,7 @@ from vialscope.viewer.rendering import compile_templates, render
 from vialscope.viewer.state.runs import Runs
 from vialscope.viewer.state.snapshot import ViewOptions
 from vialscope.viewer.stored_files import RunFiles, image_type, thumbnail
+from vialscope.viewer.urls import address
 
 _HOST = "127.0.0.1"
 _RUNS = web.AppKey("runs", Runs)
@@ -38,6 +41,7 @@ _PAGES = {
     "/task": task,
     "/attempts": attempts,
     "/attempt": attempt,
+    "/check": blind_check,
 }
 _ASSETS = Path(__file__).parent / "assets"
 _ASSET_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -96,6 +100,7 @@ def _application(runs: Runs, token: str) -> web.Application:
             web.get("/thumbnail", _thumbnail),
             web.get("/figure", _figure),
             web.post("/verdict", _verdict),
+            web.post("/check", _blind_verdict),
         ]
     )
     return application
@@ -169,16 +174,27 @@ async def _figure(request: web.Request) -> web.Response:
 
 
 async def _verdict(request: web.Request) -> web.Response:
-    form, folder, attempt_id = await request.post(), _folder(request), request.query.get("id", "")
+    context, attempt_id = _context(request), request.query.get("id", "")
+    await _save_verdict(request, lambda store, *given: record_own_verdict(store, attempt_id, *given))
+    raise web.HTTPSeeOther(address_within(context, context.run, attempt_id) + "#outcome")
+
+
+async def _blind_verdict(request: web.Request) -> web.Response:
+    context = _context(request)
+    answer = answer_on(context)
+    await _save_verdict(request, lambda store, *given: record_blind_verdict(store, answer, *given))
+    raise web.HTTPSeeOther(address("/check", run=context.run))
+
+
+async def _save_verdict(request: web.Request, record: Callable[[Store, bool, str], object]) -> None:
+    form, folder = await request.post(), _folder(request)
     verdict, note = form.get("verdict"), form.get("note", "")
     if verdict not in ("right", "wrong") or not isinstance(note, str):
         raise InputError("a verdict is either right or wrong, and its note is text")
 
-    def record() -> None:
+    def save() -> None:
         with open_run(folder, "annotate") as store:
-            record_own_verdict(store, attempt_id, verdict == "right", note.strip())
+            record(store, verdict == "right", note.strip())
 
     async with request.app[_WRITING]:  # or the two requests of a double click would not see each other
-        await asyncio.to_thread(record)
-    context = _context(request)
-    raise web.HTTPSeeOther(address_within(context, context.run, attempt_id) + "#outcome")
+        await asyncio.to_thread(save)

@@ -52,8 +52,8 @@ def task_address(run: str, task_id: str, grid: str = "") -> str:
 
 
 def anchor(*names: str) -> str:
-    """An element's id, which stays the same while a live run adds and moves rows."""
-    return "at-" + hashlib.blake2b(repr(names).encode(), digest_size=5).hexdigest()
+    """A name for an element or an answer, which stays the same while a live run adds and moves rows."""
+    return "at-" + hashlib.blake2b(repr(names).encode(), digest_size=8).hexdigest()
 
 
 def file_address(run: str, blob: str) -> str:

@@ -4,8 +4,17 @@ from collections import defaultdict
 
 from vialscope.analysis.report.schema import Agreement, Disagreement
 from vialscope.analysis.statistics import cohens_kappa
-from vialscope.records import RunData
-from vialscope.store.results import CORRECTION
+from vialscope.records import RunData, Verdict
+from vialscope.store.results import BLIND, CORRECTION
+
+
+def both_verdicts(run: RunData, answer: tuple[str, str], other: str) -> tuple[Verdict, Verdict] | None:
+    """The judge's and the other's. Corrections and the blind check's sample were chosen by the judge's own
+    verdict, so a plain share of them would be biased."""
+    ours, theirs = (run.verdicts.get(judge, {}).get(answer) for judge in (run.judge, other))
+    if ours and theirs and theirs.basis not in (CORRECTION, BLIND) and run.tasks[answer[0]].kind == "open":
+        return ours, theirs
+    return None
 
 
 def agreements(name: str, run: RunData) -> list[Agreement]:
@@ -13,13 +22,11 @@ def agreements(name: str, run: RunData) -> list[Agreement]:
     attempts = defaultdict(list)
     for result in run.results:
         attempt = result.attempt
-        if attempt.candidate is not None and run.tasks[attempt.task_id].kind == "open":
+        if attempt.candidate is not None:
             attempts[attempt.task_id, attempt.candidate].append(attempt.id)
-    ours = run.verdicts.get(run.judge, {})
     found = []
-    for other, theirs in run.verdicts.items():
-        pairs = [(ours[answer], theirs[answer]) for answer in attempts if answer in ours and answer in theirs]
-        pairs = [pair for pair in pairs if pair[1].basis != CORRECTION]  # those were picked for differing
+    for other in run.verdicts:
+        pairs = [pair for answer in attempts if (pair := both_verdicts(run, answer, other))]
         if other == run.judge or not pairs:
             continue
         disagreements = [

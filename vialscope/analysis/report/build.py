@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from vialscope.analysis.cost.money import add_up, cost_is_nearly_whole, total_of
 from vialscope.analysis.metrics.agreement import agreements
 from vialscope.analysis.metrics.arms import summarise
+from vialscope.analysis.metrics.blind_check import blind_check
 from vialscope.analysis.metrics.comparisons import compare
 from vialscope.analysis.metrics.what_if import cap_ladder, frontier
 from vialscope.analysis.report.caveats import notes_on
@@ -48,6 +49,7 @@ def report_on(
         comparisons=comparisons,
         notes=notes_on(study, arms, comparisons, runs),
         agreement=[found for name, run in study.runs.items() for found in agreements(name, run)],
+        blind_checks=[check for name in study.runs if (check := blind_check(study, name))],
         runs=runs,
         cluster=study.cluster_by,
         seed=seed,

@@ -244,6 +244,32 @@ class Agreement(Record):
     disagreements: list[Disagreement]
 
 
+class BlindStratum(Record):
+    answers: int  # distinct pairs of task and candidate
+    checked: int
+    overturned: int
+
+
+class CorrectedAccuracy(Record):
+    arm: str
+    checked: int  # of its own answers
+    judge_accuracy: float
+    corrected: float | None = None  # None while a stratum of its answers has none checked
+    ci95_judge: Interval | None = None  # for these very attempts
+    ci95: Interval | None = None  # for other tasks like these
+
+
+class BlindCheck(Record):
+    run: str
+    judge: str
+    judged_right: BlindStratum
+    judged_wrong: BlindStratum
+    not_counted: int  # blind verdicts beyond a gap in the sample
+    agreement: float | None
+    ci95: Interval | None
+    arms: list[CorrectedAccuracy]
+
+
 class RunReport(Record):
     run: str
     judge: str | None  # None where rules score every task
@@ -266,6 +292,7 @@ class Report(Record):
     comparisons: list[Comparison]
     notes: list[Note]
     agreement: list[Agreement]
+    blind_checks: list[BlindCheck]
     runs: list[RunReport]
     cluster: ClusterBy
     seed: int

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from vialscope import formatting
 from vialscope.analysis.report.schema import Agreement, FailureModes, Report
 from vialscope.analysis.tables import cells
+from vialscope.analysis.tables.blind_check import blind_check_tables
 from vialscope.analysis.tables.cells import Names
 from vialscope.analysis.tables.table import Cell, Column, Selection, Subject, Table, TableRow
 from vialscope.grader.schemes import SCHEMES
@@ -16,6 +17,7 @@ def diagnostic_tables(report: Report, names: Names) -> Iterator[Table]:
     yield _confidence(report, names)
     for scheme, by_arm in failure_modes_by_scheme(report).items():
         yield _failure_modes(scheme, by_arm, names)
+    yield from blind_check_tables(report, names)
     yield _agreement(report)
     yield from (_disagreements(report, agreement) for agreement in report.agreement)
 

@@ -96,7 +96,9 @@ class Runs:
         audits = {}
         for name, folder in self.folders.items():
             with open_run(folder) as store:
-                audits[name] = audit_blocks(audit_of(store).replace(run=name))
+                audits[name] = audit_blocks(
+                    audit_of(store, verdicts=self.options.verdicts_in(store)).replace(run=name)
+                )
         return audits
 
     def _draw(self) -> "list[Drawing]":
