@@ -15,6 +15,7 @@ Rectangle = tuple[int, int, int, int]  # x1, y1, x2, y2 in pixels
 RULES = "rules"  # the judge that needs no model
 USER = "user"  # the judge name of a user's own verdicts
 STAND_IN = "stand-in"  # the demo's model
+HINTS = ("evidence", "readings")  # the variants that give away the field of a task with that name
 NOT_STARTED = "not started"  # the detail of an attempt that is only planned
 
 
@@ -72,6 +73,7 @@ class TaskImage(Record):
     digest: str | None = None  # of the pixels at full depth, whatever file they were saved in
     plane: OutsideText | None = None  # what a model is told of the page, such as "channel DAPI, z slice 2"
     display_range: DisplayRange | None = None  # None where the values were not stretched
+    crop_of: Rectangle | None = None  # the part of the question's first image that this one enlarges
 
     @property
     def identity(self) -> str:
@@ -85,6 +87,7 @@ class Question(Record):
     images: tuple[TaskImage, ...]
     kind: Kind = "open"
     choices: tuple[OutsideText, ...] = ()
+    readings: OutsideText | None = None  # only in the variant of that name
 
 
 class Task(Record):
@@ -381,6 +384,7 @@ class Attempt(Record):
     demonstration: Demonstration | None = None
     images_from: str | None = None  # the task whose images were shown instead of its own
     other_images: tuple[TaskImage, ...] | None = None  # what a variant showed in place of the task's images
+    given_readings: bool = False
 
     @property
     def is_waiting(self) -> bool:
@@ -394,6 +398,8 @@ class Attempt(Record):
     def question_of(self, task: Task) -> Question:
         """The question as this attempt got it."""
         question = task.without_answer()
+        if self.given_readings:
+            question = question.replace(readings=task.readings)
         return question if self.other_images is None else question.replace(images=self.other_images)
 
 

@@ -17,13 +17,16 @@ class Wording:
     confidence: bool = False
     step_by_step: bool = False
 
-    def templates(self, *, direct: bool, demonstrates: bool) -> list[str]:
+    def templates(self, *, direct: bool, demonstrates: bool, hints: bool) -> list[str]:
         """The templates that such an arm uses. A change to any other doesn't concern it."""
         names = ["direct_system", "direct"] if direct else ["tools"]
-        return [*names, "reply_form", *["cot"] * self.step_by_step, *["demonstration"] * demonstrates]
+        optional = {"cot": self.step_by_step, "demonstration": demonstrates, "hint": hints}
+        return [*names, "reply_form", *filter(optional.get, optional)]
 
     def rehearse(self, question: Question, example: Demonstration | None, *, direct: bool) -> None:
         """Refuses a replacement that can't be filled in, or that leaves out what sets the arm apart."""
+        if question.readings and question.readings not in self._hint(question):
+            raise InputError("the variant would change nothing: the prompt hint.md leaves out {{ readings }}")
         said = self._all_said(question, example, direct)
         lacking = {
             "guidance": self.step_by_step
@@ -92,10 +95,16 @@ class Wording:
         question = _in_full(example.question)
         return self.prompts.render("demonstration", question=question, answer=answer, images=images)
 
+    def _hint(self, question: Question) -> str:
+        """It doesn't say where the crops lie, which would answer a question that asks for a box."""
+        crops = sum(image.crop_of is not None for image in question.images)
+        is_hinted = question.readings or crops
+        return self.prompts.render("hint", readings=question.readings, crops=crops) if is_hinted else ""
+
     def _asking(self, question: Question, shown: Question | None = None) -> dict[str, str]:
         size, shown_size = _first_size(question), _first_size(shown or question)
         return {
-            "question": _in_full(shown or question),
+            "question": "\n\n".join(filter(None, [_in_full(shown or question), self._hint(question)])),
             "guidance": self.prompts.render("cot") if self.step_by_step else "",
             "reply_form": self.prompts.render(
                 "reply_form",

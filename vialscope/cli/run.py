@@ -78,7 +78,7 @@ def run(
             "--variant",
             metavar="NAME",
             help="An arm beside base: cot, one-shot, random-shot, retrieval, "
-            "no-image or shuffled-image. Repeats.",
+            "no-image, shuffled-image, evidence or readings. Repeats.",
         ),
     ] = None,
     retry: Annotated[

@@ -110,6 +110,18 @@ def store_view(
     return View(image, size, _notes(file, 0, rendering), is_scaled)
 
 
+def store_crops(image: TaskImage, boxes: Sequence[Rectangle], blobs: Blobs) -> list[TaskImage]:
+    """Parts of what a model sees of an image, each enlarged if it is small."""
+    data, crops = blobs.get(image.rendered.blob), []
+    for box in boxes:
+        area = (box[2] - box[0]) * (box[3] - box[1])
+        crop = store_view(data, blobs, box=box, bounds=Bounds(min_pixels=min(16 * area, 500_000))).image
+        crops.append(
+            TaskImage(name=image.name, original=crop.blob, suffix=".png", rendered=crop, crop_of=box)
+        )
+    return crops
+
+
 def store_encoded(data: bytes, size: Size, blobs: Blobs, *, lossy: bool = False) -> StoredImage:
     mime = "image/jpeg" if lossy else "image/png"
     return StoredImage(blob=blobs.put(data), mime=mime, width=size[0], height=size[1])

@@ -7,6 +7,7 @@ from vialscope.records import DisplayRange, TaskImage
 
 def captions(images: Sequence[TaskImage]) -> str:
     """May be empty. A lone image's only channel goes unnamed, since its stain may be the answer."""
+    images = [image for image in images if image.crop_of is None]
     ranges = {image.display_range for image in images}
     curved = any(each and not each.linear for each in ranges)
     lines = []

@@ -14,7 +14,7 @@ from vialscope.harness.planning.task_matching import read_for_run, read_pool
 from vialscope.harness.planning.variants import VARIANTS, PresentedTask, VariantSettings, present
 from vialscope.models.spec import ModelSpec
 from vialscope.prompts import Prompts
-from vialscope.records import STAND_IN, Arm, Task
+from vialscope.records import HINTS, STAND_IN, Arm, Task
 from vialscope.store.blobs import Blobs, digest_of
 from vialscope.store.store import Store
 
@@ -160,7 +160,9 @@ def _plan_arm(
     for one in {(one.question.kind, len(one.question.images)): one for one in presented.values()}.values():
         wording.rehearse(one.question, one.demonstration, direct=agent.in_sandbox is None)
     demonstrates = any(one.demonstration for one in presented.values())
-    templates = wording.templates(direct=agent.in_sandbox is None, demonstrates=demonstrates)
+    templates = wording.templates(
+        direct=agent.in_sandbox is None, demonstrates=demonstrates, hints=variant in HINTS
+    )
     setup = dict(agent.in_sandbox.setup(model.spec)) if agent.in_sandbox else {}
     if model.image_limits:
         setup["image_limits"] = dict(model.image_limits)

@@ -10,12 +10,14 @@ from functools import partial
 import numpy as np
 
 from vialscope.errors import InputError
-from vialscope.records import Demonstration, Question, Record, Task
+from vialscope.records import HINTS, Demonstration, Question, Record, Task
 from vialscope.store.blobs import Blobs
+from vialscope.store.images import IMAGE_THREADS, store_crops
 from vialscope.tasks.retrieval.embeddings import DEFAULT_MODEL, Progress, Vectors, embed
 from vialscope.tasks.retrieval.ranking import Scores, at_random, best_first, by_similarity, in_order
 
-VARIANTS = ("base", "cot", "one-shot", "random-shot", "retrieval", "no-image", "shuffled-image")
+VARIANTS = ("base", "cot", "one-shot", "random-shot", "retrieval", "no-image", "shuffled-image", *HINTS)
+_MOST_CROPS = 16
 _IDS_SHOWN = 10
 _SECONDS_BETWEEN_LINES = 10
 
@@ -56,6 +58,8 @@ def present(
         return {task.id: PresentedTask(task.without_answer()) for task in tasks}
     if variant == "no-image":
         return {task.id: PresentedTask(task.without_answer().replace(images=())) for task in tasks}
+    if variant in HINTS:
+        return _with_hints(variant, tasks, blobs)
     partners = _Partners(tasks, pool, blobs, settings, progress)
     rank: Ranking = partial(at_random, seed=f"{settings.seed} {variant}")
     if variant == "shuffled-image":
@@ -68,6 +72,28 @@ def present(
         images = [image.rendered.blob for task in needed for image in task.images]
         rank = partial(by_similarity, vectors=embedder(settings.embedding_model, images, blobs, progress))
     return _with_demonstrations(variant, tasks, partners, rank)
+
+
+def _with_hints(variant: str, tasks: Sequence[Task], blobs: Blobs) -> dict[str, PresentedTask]:
+    if lacking := [task for task in tasks if not getattr(task, variant)]:
+        raise InputError(
+            f"the variant {variant} needs the field {variant}, which is empty in {_named(lacking)}. "
+            "Fill it in, or run the variant on the other tasks with --task or --domain."
+        )
+    if variant == "readings":
+        return {
+            task.id: PresentedTask(task.without_answer().replace(readings=task.readings)) for task in tasks
+        }
+    if crowded := [task for task in tasks if len(task.evidence) > _MOST_CROPS]:
+        raise InputError(
+            f"the variant evidence shows at most {_MOST_CROPS} crops, and there are more boxes in "
+            f"{_named(crowded)}. Join neighbouring boxes into larger ones."
+        )
+    crops = IMAGE_THREADS.map(lambda task: store_crops(task.images[0], task.evidence, blobs), tasks)
+    return {
+        task.id: PresentedTask(task.without_answer().replace(images=(*task.images, *added)))
+        for task, added in zip(tasks, crops, strict=True)
+    }
 
 
 class _Partners:

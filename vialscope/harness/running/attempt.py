@@ -86,6 +86,7 @@ def _as_started(attempt: Attempt, planned: PlannedAttempt) -> Attempt:
         started_at=time.time(),
         demonstration=presented.demonstration,
         images_from=presented.images_from,
+        given_readings=presented.question.readings is not None,
         other_images=None if presented.question.images == planned.task.images else presented.question.images,
     )
 
