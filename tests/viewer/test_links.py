@@ -76,6 +76,13 @@ def second_run(folder):
                 run.attempt(arm, box, error < 2, candidate=f"box {error}", verdict={"iou": 1 / (1 + error)})
                 for task in (count, box):
                     run.attempt(arm, task, False, candidate="many", verdict={"valid": False})
+        hinted = [run.arm("direct", variant=variant) for variant in ("evidence", "readings")]
+        for number, outcomes in enumerate(
+            [("00", "10", "11"), ("10", "10", "11"), ("00", "00", "10"), ("0", "1")]
+        ):
+            task = run.task(f"h{number}")
+            for arm, rollouts in zip([arms[0], *hinted], outcomes, strict=False):
+                run.rollouts(arm, task, rollouts)
         run.rollouts(arms[0], run.task("unpaired"), "110", usages=[used(5000)])
     return folder
 
@@ -165,6 +172,10 @@ def interval(o):
     if o.subject.baseline:
         return paired_test(o).ci95
     return statistics.accuracy_interval(rates(o), range(len(o.tasks)), len(o.results))
+
+
+def error_interval(o):
+    return interval(o) if o.subject.baseline else tuple(1 - edge for edge in reversed(interval(o)))
 
 
 def passing(rule):
@@ -353,6 +364,8 @@ MEASURES = {
     "pass_any": passing(any),
     "pass_all": passing(all),
     "delta": lambda o: o.sides[0].mean(right) - o.sides[1].mean(right),
+    "error_split.delta": lambda o: MEASURES["delta"](o) if o.subject.baseline else 1 - o.mean(right),
+    "error_split.ci95": error_interval,
     "p_value": lambda o: paired_test(o).p_value,
     "detectable_delta": lambda o: paired_test(o).detectable,
     "token_ratio": ratio(tokens),

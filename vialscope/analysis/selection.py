@@ -6,6 +6,9 @@ it counts. A new kind of selection is one entry in `SUBSETS`.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field, TypeAdapter
 
 from vialscope import formatting
 from vialscope.analysis.cost.money import add_up
@@ -16,7 +19,7 @@ from vialscope.analysis.metrics.comparisons import outcome_shares
 from vialscope.analysis.metrics.diagnosis import standing_labels
 from vialscope.analysis.metrics.rules import count_error, iou, is_invalid, is_read
 from vialscope.analysis.metrics.what_if import escalations
-from vialscope.analysis.study import Rollouts, Study, StudyArm
+from vialscope.analysis.study import Rollouts, Study, StudyArm, jointly_scored
 from vialscope.analysis.tables.details import OUTCOMES, POLICIES
 from vialscope.analysis.tables.table import Selection
 from vialscope.errors import InputError
@@ -26,6 +29,7 @@ from vialscope.store.results import Charge
 
 ArmResult = tuple[StudyArm, Result]
 
+_ARM_NAMES: TypeAdapter[list[str]] = TypeAdapter(Annotated[list[str], Field(min_length=1)])
 _SOLVER_PURPOSES = ("scored", "unscored", "abandoned")
 
 
@@ -108,6 +112,13 @@ def _paired(pick: Callable[[Rollouts, Rollouts, str], tuple[Sequence[Result], Se
             yield from ((arm, result) for result in ours)
 
     return select
+
+
+def _on_shared_tasks(index: AttemptIndex, selection: Selection) -> Iterator[ArmResult]:
+    among = [index.study.arm(name) for name in _ARM_NAMES.validate_json(selection.value)]
+    chosen = [arm for arm in among if arm.name in (selection.baseline, selection.arm)] or among
+    for key in jointly_scored(among):
+        yield from ((arm, result) for arm in chosen for result in arm.tasks[key].scored)
 
 
 def _abandoned(index: AttemptIndex, selection: Selection) -> Iterator[ArmResult]:
@@ -310,6 +321,7 @@ SUBSETS: dict[str, Subset] = {
         "Attempts at the tasks that both arms have scored",
         _paired(lambda ours, theirs, _: (ours.scored, theirs.scored)),
     ),
+    "shared": Subset("Attempts at the tasks that all the compared arms have scored", _on_shared_tasks),
     # The value is "arm" or "baseline".
     "side": Subset(
         "One arm's attempts at the tasks that both have scored",

@@ -153,6 +153,11 @@ def accuracy_of(tasks: Iterable[Rollouts]) -> float | None:
     return mean(rollouts.rate for rollouts in tasks if rollouts.scored)
 
 
+def jointly_scored(arms: Iterable[StudyArm]) -> list[int]:
+    """The keys of the tasks that all these arms have scored."""
+    return sorted(set.intersection(*(set(arm.scored_tasks) for arm in arms)))
+
+
 def marked(name: str, model: str) -> str:
     """A name for people to read, which never hides that the model is the stand-in."""
     return f"{name} ({STAND_IN})" if model == STAND_IN and STAND_IN not in name else name

@@ -6,7 +6,7 @@ from statistics import fmean
 from vialscope.analysis.cost.money import add_up, cost_bound, ratio, ratio_bound, tokens_bound
 from vialscope.analysis.metrics.settings_sent import differences
 from vialscope.analysis.metrics.what_if import routings
-from vialscope.analysis.report.schema import Comparison, Outcomes, OutcomeShares
+from vialscope.analysis.report.schema import Comparison, Effect, Outcomes, OutcomeShares
 from vialscope.analysis.statistics import paired_test
 from vialscope.analysis.study import Rollouts, StudyArm, accuracy_of
 from vialscope.records import Spend
@@ -31,6 +31,11 @@ def outcome_shares(ours: Rollouts, baseline: Rollouts) -> dict[str, float]:
         "broken": max(0, baseline.rate - ours.rate),
         "wrong_both": 1 - max(ours.rate, baseline.rate),
     }
+
+
+def effect_of(differences: Sequence[float], clusters: Sequence[int]) -> Effect:
+    test = paired_test(differences, clusters)
+    return Effect(delta=test.delta, ci95=test.ci95, p_value=test.p_value)
 
 
 def compare(arm: StudyArm, baseline: StudyArm) -> Comparison:

@@ -8,6 +8,7 @@ from vialscope.analysis.metrics.agreement import agreements
 from vialscope.analysis.metrics.arms import summarise
 from vialscope.analysis.metrics.blind_check import blind_check
 from vialscope.analysis.metrics.comparisons import compare
+from vialscope.analysis.metrics.error_split import error_splits
 from vialscope.analysis.metrics.what_if import cap_ladder, frontier
 from vialscope.analysis.report.caveats import notes_on
 from vialscope.analysis.report.schema import Comparison, Report, RunReport
@@ -47,6 +48,7 @@ def report_on(
     return Report(
         arms=[arm.replace(on_frontier=on_frontier.get(arm.arm)) for arm in arms],
         comparisons=comparisons,
+        error_split=error_splits(study),
         notes=notes_on(study, arms, comparisons, runs),
         agreement=[found for name, run in study.runs.items() for found in agreements(name, run)],
         blind_checks=[check for name in study.runs if (check := blind_check(study, name))],

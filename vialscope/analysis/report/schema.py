@@ -224,6 +224,26 @@ class Comparison(Record):
     routing: list[Routing] = []
 
 
+class Effect(Record):
+    delta: float
+    ci95: Interval
+    p_value: float | None  # None for a share, which is not tested against zero
+
+
+class ErrorSplit(Record):
+    """Shares of the tasks that the arm and its variants have all scored. None where a variant is missing."""
+
+    arm: str
+    evidence_arm: str | None = Field(exclude=True)
+    readings_arm: str | None = Field(exclude=True)
+    tasks: int
+    errors: Effect
+    finding: Effect | None
+    reading: Effect | None
+    seeing: Effect | None  # finding and reading together
+    reasoning: Effect | None
+
+
 class Disagreement(Record):
     task_id: str
     reference: str | None  # the four texts are None with --no-answers
@@ -290,6 +310,7 @@ class Note(Record):
 class Report(Record):
     arms: list[ArmReport]
     comparisons: list[Comparison]
+    error_split: list[ErrorSplit]
     notes: list[Note]
     agreement: list[Agreement]
     blind_checks: list[BlindCheck]

@@ -8,6 +8,7 @@ from vialscope.analysis.cost.money import cost_bound, tokens_bound, tokens_of
 from vialscope.analysis.report.schema import ArmReport, Comparison, Note, Report, RunReport
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.cells import Names
+from vialscope.analysis.tables.error_split import error_split_table
 from vialscope.analysis.tables.rules import rule_tables
 from vialscope.analysis.tables.table import (
     Block,
@@ -50,7 +51,13 @@ def headline_tables(report: Report) -> list[Table]:
     names = Names(report)
     by_domain = _accuracy_by("domain", {arm.arm: arm.by_domain for arm in report.arms}, names)
     by_domain = replace(by_domain, caption=_domain_sizes(report))
-    tables = [_arms(report, names), _comparisons(report, names), by_domain, *rule_tables(report, names)]
+    tables = [
+        _arms(report, names),
+        _comparisons(report, names),
+        error_split_table(report, names),
+        by_domain,
+        *rule_tables(report, names),
+    ]
     return [table for table in tables if table.rows and table.columns]
 
 

@@ -1,5 +1,6 @@
 """One shape of table, which every format renders. All its text is plain, and a renderer escapes it."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -18,6 +19,11 @@ class Selection:
     baseline: str | None = None
     run: str | None = None  # where this is given, `arm` is the run's own name for it
     sort: str = ""  # "turns", "tokens", "cost" or "time", largest first
+
+
+def on_shared_tasks(among: Sequence[str], arm: str | None = None, baseline: str | None = None) -> Selection:
+    """The attempts at the tasks that all the arms `among` have scored: of one or two of them, or of all."""
+    return Selection("shared", json.dumps(list(among), ensure_ascii=False), arm, baseline)
 
 
 @dataclass(frozen=True)
