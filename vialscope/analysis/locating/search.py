@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from vialscope.analysis.locating import guesses
+from vialscope.analysis.locating.fitting import fitted, mismatch
+from vialscope.analysis.locating.guesses import Guess
+from vialscope.analysis.locating.pyramid import Area, ImagePyramid
+from vialscope.analysis.locating.views import Placement
 from vialscope.records import Rectangle
-from vialscope.viewer.locating import guesses
-from vialscope.viewer.locating.fitting import fitted, mismatch
-from vialscope.viewer.locating.guesses import Guess
-from vialscope.viewer.locating.pyramid import Area, ImagePyramid
 
 _MOST_UNLIKE = 0.2
 _MOST_UNLIKE_TILE = 0.22
@@ -22,11 +23,6 @@ _AMPLE_SIDE = (
 _SAME_PLACE = 0.8  # IoU
 _LEAST_RANGE = 3  # grey levels, below which a crop is blank
 _NARROWEST = 6  # pixels
-
-
-class Placement(NamedTuple):
-    image: int
-    box: Rectangle
 
 
 class _Match(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import cv2
 
-from vialscope.viewer.locating.pyramid import Area, ImagePyramid, Pixels, evened, size_within
+from vialscope.analysis.locating.pyramid import Area, ImagePyramid, Pixels, evened, size_within
 
 SMALLEST_SIDE = 22  # of a crop in the original, as the root of its area
 

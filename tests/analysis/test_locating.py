@@ -11,8 +11,8 @@ from tests.support.crops import (
     textured,
     through_jpeg,
 )
-from vialscope.viewer.locating.pyramid import ImagePyramid
-from vialscope.viewer.locating.search import locate, locate_view
+from vialscope.analysis.locating.pyramid import ImagePyramid
+from vialscope.analysis.locating.search import locate, locate_view
 
 IMAGE = textured(1, (320, 240))
 BOX = (130, 70, 250, 160)

@@ -6,8 +6,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from vialscope.viewer.locating.guesses import SMALLEST_SIDE, Guess
-from vialscope.viewer.locating.pyramid import Area, ImagePyramid, Pixels, Size, evened, size_within
+from vialscope.analysis.locating.guesses import SMALLEST_SIDE, Guess
+from vialscope.analysis.locating.pyramid import Area, ImagePyramid, Pixels, Size, evened, size_within
 
 _MARGIN = 0.2
 _UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-4)
