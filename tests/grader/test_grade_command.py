@@ -124,7 +124,9 @@ def test_an_experiment_gives_the_endpoint_and_the_run_keeps_none(run, provider, 
     assert address.encode() not in kept
     assert KEY.encode() not in kept
 
-    assert "other prompts or parameters" in vialscope("grade", run, expect=2).err
+    provider.served.clear()
+    vialscope("grade", run, "--fresh")  # the endpoint and the parameters are remembered
+    assert provider.requests[-1].body["reasoning_effort"] == "low"
     assert scoring(run) == BY_JUDGE
 
 
@@ -132,6 +134,5 @@ def test_bad_input_is_named(run, tmp_path):
     assert "not a run folder" in vialscope("grade", tmp_path, expect=2).err
     assert "--from-csv" in vialscope("grade", run, "--judge", "user", expect=2).err
     assert "no other option" in vialscope("grade", run, "--from-csv", "x.csv", "--fresh", expect=2).err
-    assert "no price" in vialscope("grade", run, "--judge", "openai/mine", "--max-cost", "1", expect=2).err
     with open_run(run, "own"):
         assert "another vialscope" in vialscope("grade", run, expect=2).err

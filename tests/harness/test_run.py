@@ -42,7 +42,7 @@ def test_images_and_reasoning_survive_between_turns(study, provider, route):
     study.run("-m", MODELS[route], "--limit", 1)
 
     assert study.outcomes() == [RIGHT] * 2
-    with_tools = [request for request in provider.requests if request.tools]
+    with_tools = [request for request in provider.requests if request.tools and not request.is_preflight]
     assert with_tools[0].images == []
     assert [(image.width, image.height) for image in with_tools[-1].images] == [(64, 48), (32, 16)]
     assert with_tools[-1].reasoning == ["Look first."]

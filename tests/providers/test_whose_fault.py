@@ -1,10 +1,13 @@
 """Errors as providers and proxies really word them, and what a run makes of each."""
 
+import asyncio
+import itertools
+
 import pytest
 
 from tests.support.provider.script import ContextTooLong, QuotaExhausted, Raw, Say, Status, Tokens, in_order
 from tests.support.provider.server import ScriptedProvider
-from tests.support.study import turns
+from tests.support.study import red_of, turns
 
 RIGHT = Say("ANSWER: 101")
 GPT, CLAUDE, GEMINI = "gpt-5.6-sol", "claude-opus-5", "gemini/gemini-3.8-flash"
@@ -64,3 +67,48 @@ def test_a_provider_s_key_is_not_sent_to_another_endpoint(study, model):
         run = study(model, turns(), settings={"endpoint": elsewhere.url + path})
     assert (run.provider.served, len(elsewhere.served)) == ([], 2)
     assert not any(run.provider.key in str(request.headers) for request in elsewhere.requests)
+
+
+DECLINED = Say(refusal="Declined.", category="reasoning_extraction")
+
+
+@pytest.mark.parametrize(("tasks", "most_tried"), [(5, 5), (60, 20)])
+def test_a_run_whose_every_request_is_refused_stops_early_and_once(study, tasks, most_tried):
+    stopped = study(CLAUDE, in_order(DECLINED), tasks=tasks, flags=["-n", 4], expect=1)
+    assert "reasoning_extraction" in stopped.printed
+    assert " 0.0%" not in stopped.printed
+    assert {row["correct"] for row in stopped.rows} == {None}
+    assert len({call.attempt_id for call in stopped.calls}) <= most_tried
+
+    resumed = study(CLAUDE, in_order(DECLINED), tasks=tasks)
+    assert resumed.statuses == ["no_response"] * tasks
+    assert len(resumed.calls) == 4 * tasks  # no refusal was bought again
+
+
+def test_refusals_that_only_come_sooner_than_the_answers_stop_nothing(study):
+    refusals, all_refused = itertools.count(1), asyncio.Event()
+
+    async def script(request):
+        if (red := red_of(request.images[0])) % 2:
+            if next(refusals) == 4 * 12:
+                all_refused.set()
+            return DECLINED
+        await all_refused.wait()
+        return Say(f"ANSWER: {red}", delay=0.3)
+
+    assert set(study(CLAUDE, script, tasks=24, flags=["-n", 24]).statuses) == {"no_response", "answered"}
+
+
+def test_a_model_that_takes_no_tools_stops_the_run_at_the_preflight(study):
+    def preflight(request):
+        return Status(400, "This model takes no function tools.") if request.tools else Say("OK")
+
+    run = study(GPT, turns(), "loop", preflight=preflight, expect=1)
+    assert run.requests == []
+    assert "run it with -a direct" in run.printed
+
+
+def test_the_preflight_says_that_it_is_waiting(study, monkeypatch):
+    monkeypatch.setattr("vialscope.harness.running.progress._QUIET_WAIT_S", 0.05)
+    run = study(GPT, turns(), preflight=in_order(Say("OK", delay=0.3)))
+    assert f"Waiting for {GPT}" in run.printed

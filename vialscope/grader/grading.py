@@ -18,7 +18,6 @@ from vialscope.records import RULES, Task, Verdict
 from vialscope.store.store import Store
 
 _TRIAL = Task(id="preflight", question="How many bands are in lane 2?", answer="3", images=())
-_TRIAL_TIMEOUT_S = 120
 # Format 1 didn't record whether a judge's prompts were ours.
 _DEFAULT_PROMPTS_OF_FORMAT_1 = {
     "judge_system": "22aab89589bf6b37ab5f563a333a83e8d09590af2b016a80b3520c99ee40bb45",
@@ -67,14 +66,8 @@ class Grader:
             return
         advice = "Choose another with --judge MODEL, or use --judge rules."
         try:
-            # This gives up at once, where a verdict would wait out an outage.
             await self._judge.model.preflight(sees=False)
-            async with asyncio.timeout(_TRIAL_TIMEOUT_S):
-                await self._judge.verdict(_TRIAL, "3", Account("preflight"))
-        except TimeoutError:
-            raise FatalError(
-                f"the judge {self.name} gave no verdict in {_TRIAL_TIMEOUT_S} s. {advice}"
-            ) from None
+            await self._judge.verdict(_TRIAL, "3", Account("preflight"))
         except BudgetError:
             raise
         except (FatalError, UnansweredError) as error:

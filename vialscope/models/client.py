@@ -31,7 +31,7 @@ from vialscope.models.wire.protocol import ModelRequest
 from vialscope.records import STAND_IN, InputParts, StoredImage, ToolCall
 from vialscope.store.blobs import Blobs
 
-_PREFLIGHT = "This is a connection check."
+_PREFLIGHT = Message("system", ("This is a connection check.",))
 _SAY_OK = "Reply with the word OK."
 _TEST_TOOL = Tool(
     "show_test_card",
@@ -104,8 +104,8 @@ class MeteredModel:
             return
         await self._sender.prepare()
         images = await self.fit([self._test_card()]) if sees else []
-        parameters = self.spec.parameters
-        if not uses_tools or self._info.wire(parameters, False) != self._info.wire(parameters, True):
+        protocols = {self._info.needs_responses(self.spec.parameters, tools) for tools in (False, True)}
+        if not uses_tools or len(protocols) > 1:
             await self._check([Message("user", (*images, _SAY_OK))], ())
         if uses_tools:
             turns: list[Message | Reply] = [Message("user", (*images, f"Show test card 1. Then: {_SAY_OK}"))]
@@ -118,7 +118,7 @@ class MeteredModel:
                 await self._check([*turns, reply, *results], [_TEST_TOOL])
 
     async def _check(self, turns: Sequence[Message | Reply], tools: Sequence[Tool]) -> Reply | None:
-        conversation, account = Conversation([Message("system", (_PREFLIGHT,)), *turns]), Account("preflight")
+        conversation, account = Conversation([_PREFLIGHT, *turns]), Account("preflight")
         try:
             return await self._endpoint.with_retries(
                 account, self._exchange(conversation, account, tools).send
@@ -131,8 +131,9 @@ class MeteredModel:
 
     async def _probe(self) -> bool:
         await self._sender.prepare()
+        conversation = Conversation([_PREFLIGHT, Message("user", (_SAY_OK,))])
         try:
-            await self._exchange(Conversation([Message("user", (_SAY_OK,))]), Account("preflight"), ()).send()
+            await self._exchange(conversation, Account("preflight"), ()).send()
         except ProviderError as error:
             return error.fault == "refused"
         return True

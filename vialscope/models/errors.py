@@ -155,7 +155,7 @@ def consequence(fault: Fault, said: str, model: str, place: str, key_advice: str
     """What a fault that can't pass means for the attempt, or for the run."""
     match fault:
         case "refused":
-            return NoResponseError(f"refused: {said}", refused=True)
+            return NoResponseError(f"refused: {said}")
         case "context":
             return LimitReachedError("context", f"outgrew the model's context ({said})")
         case "unsendable":

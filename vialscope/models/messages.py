@@ -19,10 +19,6 @@ WireName = Literal["chat", "responses", "anthropic", "gemini"]
 class NoResponseError(Exception):
     """The model refused or said nothing, on every try."""
 
-    def __init__(self, message: str, *, refused: bool) -> None:
-        super().__init__(message)
-        self.refused = refused
-
 
 @dataclass(frozen=True)
 class Tool:

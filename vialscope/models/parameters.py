@@ -109,7 +109,7 @@ class ParameterPolicy:
             strict = schema.get("additionalProperties") is False
             form: Parameters = {"name": "reply", "schema": dict(schema), "strict": strict}
             ours["response_format"] = {"type": "json_schema", "json_schema": form}
-        if self._model.only_responses or self._model.wire(ours | self._asked, has_tools) == "responses":
+        if self._model.needs_responses(ours | self._asked, has_tools):
             # Or OpenAI keeps the images for 30 days. Reasoning then has to travel with the conversation.
             ours |= {"store": False} | ({"include": ["reasoning.encrypted_content"]} if has_tools else {})
         if has_tools:

@@ -92,19 +92,21 @@ class ModelInfo:
     provider: Provider
     facts: Mapping[str, Any]  # its row in litellm's table, or nothing
     only_responses: bool
-    gpt_version: tuple[int, int]  # (0, 0) for any model but OpenAI's own GPTs
+    gpt_version: tuple[int, int]  # (0, 0) for any model but a GPT at OpenAI or Azure
 
     def wire(self, parameters: Mapping[str, Any], has_tools: bool) -> WireName | None:
         """The protocol of our own requests. None leaves them to litellm."""
-        if self.provider.wire != "chat":
-            return self.provider.wire
+        leaves_chat = self.provider.wire == "chat" and self.needs_responses(parameters, has_tools)
+        return "responses" if leaves_chat else self.provider.wire
+
+    def needs_responses(self, parameters: Mapping[str, Any], has_tools: bool) -> bool:
         effort = parameters.get("reasoning_effort")
         # From these versions on, OpenAI takes tools on chat only with reasoning off.
         since = (5, 4) if effort or self.facts.get("default_reasoning_effort") == "none" else (5, 6)
         thinks = (effort or self.facts.get("default_reasoning_effort")) != "none"
         tools_need_it = has_tools and thinks and self.gpt_version >= since
         summary_needs_it = isinstance(effort, dict) and self.gpt_version >= (5, 0)
-        return "responses" if self.only_responses or tools_need_it or summary_needs_it else "chat"
+        return self.only_responses or tools_need_it or summary_needs_it
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,7 @@ class Connection:
 def model_info(spec: ModelSpec) -> ModelInfo:
     prefix, name = split_name(spec.model)
     provider, row = _provider(prefix), facts(spec.base_model or spec.model)
-    gpt = _GPT.match(split_name(spec.base_model or name).bare) if prefix == "openai" else None
+    gpt = _GPT.match(split_name(spec.base_model or name).bare) if prefix in ("openai", "azure") else None
     # A server that only imitates OpenAI may use a like name.
     is_openais = row or base_url_of(spec) == provider.url
     return ModelInfo(

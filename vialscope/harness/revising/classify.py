@@ -71,7 +71,7 @@ async def _classify(
             progress.note(f"Classifier: {', or if it fails '.join(spec.model for spec in specs)}.")
             async with budgeted_pool(store, experiment, specs, progress) as pool:
                 classifier = Classifier([pool.model(spec) for spec in specs], scheme, prompts, progress.warn)
-                await classifier.preflight()
+                await progress.wait_for(specs[0].model, classifier.preflight())
                 remember(store, "classifier", specs[0])
                 record_invocation(store, "classify", _settings(store, scheme, specs, prompts))
                 stop = await process_all(to_do, label, experiment.concurrency, progress)

@@ -67,7 +67,7 @@ async def _regrade(folder: Path, experiment: Experiment, fresh: bool, progress: 
             ]
             for_the_judge = {key for key in to_do if before.tasks[key[0]].kind == "open"}
             if for_the_judge:
-                await grader.preflight()
+                await progress.wait_for(grader.name, grader.preflight())
             if judge:
                 remember(store, "judge", judge)
             record_invocation(store, "grade", {"judge": grader.settings(), "fresh": fresh})

@@ -110,8 +110,10 @@ async def _orchestrate(experiment: Experiment, progress: Progress) -> FatalError
                 judging = checks.create_task(_working_judge(store, plan, pool, judge, to_do, progress))
                 checks.create_task(sandboxes.open(stack, progress.note))
                 # Only what this command will use is tried, so a finished run needs no key.
-                for spec in {arm_plan.arm.label: arm_plan.spec for arm_plan in arms}.values():
-                    checks.create_task(pool.model(spec).preflight())
+                with_tools = {arm_plan.arm.label for arm_plan in arms if arm_plan.agent.in_sandbox}
+                for label, spec in {arm_plan.arm.label: arm_plan.spec for arm_plan in arms}.items():
+                    preflight = pool.model(spec).preflight(uses_tools=label in with_tools)
+                    checks.create_task(progress.wait_for(spec.model, preflight))
         except ExceptionGroup as faults:
             raise first_cause(faults) from None
         judge, grader = judging.result()
@@ -175,7 +177,7 @@ async def _working_judge(
         if experiment.judge is None and experiment.prompts is None:
             refuse_another_basis(store, grader)
         if any(task.kind == "open" for task in (*to_grade, *(planned.task for planned in to_do))):
-            await grader.preflight()
+            await progress.wait_for(grader.name, grader.preflight())
     except BudgetError:
         raise
     except FatalError as error:
@@ -184,7 +186,7 @@ async def _working_judge(
             raise
         progress.warn(f"{error}\n{successor.model} takes its place, and grades every answer of the run.")
         judge, grader = successor, Grader(store, pool.model(successor), plan.prompts)
-        await grader.preflight()
+        await progress.wait_for(grader.name, grader.preflight())
     return judge, grader
 
 

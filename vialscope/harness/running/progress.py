@@ -1,11 +1,15 @@
 """How far a run has come. The scheduler writes it, and a display reads it from another thread."""
 
+import asyncio
 import time
 from collections import deque
+from collections.abc import Awaitable
 from dataclasses import dataclass, field
 
 from vialscope.models.pool import ModelPool
 from vialscope.records import RunData
+
+_QUIET_WAIT_S = 3.0
 
 
 @dataclass
@@ -36,6 +40,15 @@ class Progress:
 
     def warn(self, text: str) -> None:
         self.messages.append((f"Warning: {text}", "yellow"))
+
+    async def wait_for(self, model: str, preflight: Awaitable[None]) -> None:
+        """A preflight waits as long as any call, which on a CPU can be minutes."""
+        text = f"Waiting for {model} to answer a first, small call."
+        notice = asyncio.get_running_loop().call_later(_QUIET_WAIT_S, self.note, text)
+        try:
+            await preflight
+        finally:
+            notice.cancel()
 
     def begin(self, run: RunData, arms: list[str]) -> None:
         tallies = {arm: ArmProgress() for arm in arms}

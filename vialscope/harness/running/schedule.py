@@ -12,6 +12,7 @@ from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
 from vialscope.harness.running.attempt import describe_fault, run_attempt
 from vialscope.harness.running.continuation import SANDBOX_TRIES
 from vialscope.harness.running.progress import Progress
+from vialscope.harness.running.refusals import RefusalError, RefusalWatch
 from vialscope.harness.running.sandboxes import SandboxPools
 from vialscope.harness.running.served_model import ServedModelError
 from vialscope.harness.running.supervision import Supervision
@@ -41,6 +42,7 @@ class Scheduler:
         self._supervision, self._conditions = supervision, conditions
         self._store, self._plan, self._pool = store, plan, pool
         self._grader, self._sandboxes, self._progress = grader, sandboxes, progress
+        self._refusals = RefusalWatch(store, len(plan.tasks))
         self._group = asyncio.TaskGroup()
         self._grading_room = asyncio.Semaphore(plan.experiment.concurrency * _UNGRADED_PER_WORKER)
         # By model. These let calls in flight end, which are paid for, and leave the other models alone.
@@ -88,7 +90,8 @@ class Scheduler:
             tally = self._progress.tallies[attempt.arm]
             try:
                 ended = await self._attempt(planned, attempt)
-            except (BudgetError, ServedModelError) as error:
+                self._refusals.check(ended)
+            except (BudgetError, ServedModelError, RefusalError) as error:
                 self._stops.setdefault(planned.arm_plan.arm.label, error)
                 return
             except (FatalError, InputError):

@@ -187,7 +187,7 @@ class Gateway:
         if thread == MAIN:
             self.state.ended_at_output_limit = reply.truncated
         if reply.refusal is not None:
-            self.state.failed(caller, NoResponseError("refused in the middle of a reply", refused=True))
+            self.state.failed(caller, NoResponseError("refused in the middle of a reply"))
 
     async def _estimate(self, request: Request, *, with_images: bool = True) -> InputParts:
         tools = (offer.tool for offer in request.offers)

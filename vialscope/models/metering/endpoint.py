@@ -151,14 +151,14 @@ class MeteredEndpoint:
             except NoResponseError as refusal:
                 if not may_ask_again():
                     raise
-                reason, refused = str(refusal), True
+                reason = str(refusal)
                 continue
             refused = reply.refusal is not None
             if not ((refused or (reply.outcome == "empty" and not allow_empty)) and may_ask_again()):
                 return reply
             said = self.redact(reply.refusal or "no reason given")[:300]
             reason = f"refused: {said}" if refused else "the reply was empty"
-        raise NoResponseError(f"no response in {_ASKINGS} tries; {reason}", refused=refused)
+        raise NoResponseError(f"no response in {_ASKINGS} tries; {reason}")
 
     async def with_retries(self, account: Account, send: Callable[[], Awaitable[Reply]]) -> Reply:
         """`send`, again and again while it raises a fault that may pass. None of that is the attempt's time.

@@ -1,0 +1,74 @@
+"""Stopping an arm whose requests are nearly all refused, which would otherwise be reported as 0%."""
+
+from collections import defaultdict
+
+from vialscope.errors import FatalError
+from vialscope.records import Attempt
+from vialscope.store.store import Store
+
+_SHARE = 0.9
+# A few tasks on one subject may well be refused together. The fewest are for a run that has no more.
+_ENOUGH_TASKS, _FEWEST_TASKS = 10, 5
+_STOPPED_BEFORE = "arms_stopped_for_refusals"
+
+
+class RefusalError(FatalError):
+    """Nearly every attempt of an arm was refused."""
+
+
+class RefusalWatch:
+    """It stops an arm once. A user who then resumes has chosen to have its refusals scored."""
+
+    def __init__(self, store: Store, tasks: int) -> None:
+        self._store = store
+        self._enough_tasks = max(_FEWEST_TASKS, min(_ENOUGH_TASKS, tasks))
+        self._accepted = set(store.setting(_STOPPED_BEFORE) or ())
+        self._answered: defaultdict[str, int] = defaultdict(int)
+        self._refused: defaultdict[str, dict[str, Attempt]] = defaultdict(dict)
+        self._stops: dict[str, RefusalError] = {}
+
+    def check(self, attempt: Attempt) -> None:
+        """For each attempt that ends. Raises RefusalError, and leaves the arm's refused attempts unscored."""
+        arm = attempt.arm
+        if arm in self._accepted or not self._was_refused(attempt):
+            self._answered[arm] += 1
+            return
+        refused = self._refused[arm]
+        refused[attempt.id] = attempt
+        if arm not in self._stops:
+            if not (share := self._share_of_first_attempts(arm)):
+                return
+            self._stops[arm] = RefusalError(
+                f"{arm} was refused in {share} attempts ({attempt.detail}). They are left unscored. "
+                "If the prompt is the cause, reword it with --prompts. To go on, and score refusals as "
+                "wrong, run the same command again"
+            )
+        with self._store.transaction():
+            self._store.set_setting(_STOPPED_BEFORE, [*self._accepted, *self._stops])
+            while refused:
+                self._store.update_attempt(refused.popitem()[1].replace(status="error"))
+        raise self._stops[arm]
+
+    def _was_refused(self, attempt: Attempt) -> bool:
+        return attempt.status == "no_response" and any(
+            call.outcome == "refused" for call in self._store.calls(attempt.id)
+        )
+
+    def _share_of_first_attempts(self, arm: str) -> str | None:
+        """In words, if it is too high. A refusal comes sooner than an answer, so the order is of starting."""
+        refused = self._refused[arm]
+        if len(refused) < max(self._enough_tasks, _SHARE * (len(refused) + self._answered[arm])):
+            return None
+        started = self._store.query(
+            "SELECT id, json_extract(record, '$.started_at') AS at FROM attempts "
+            "WHERE arm = ? AND NOT abandoned AND at IS NOT NULL ORDER BY at",
+            arm,
+        ).fetchall()
+        count, tasks = 0, set()
+        for first, (attempt_id, _) in enumerate(started, 1):
+            if attempt := refused.get(attempt_id):
+                count += 1
+                tasks.add(attempt.task_id)
+                if count >= _SHARE * first and len(tasks) >= self._enough_tasks:
+                    return f"{count} of its first {first}"
+        return None
