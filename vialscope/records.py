@@ -11,9 +11,11 @@ LimitName = Literal["turns", "context", "cost", "time"]
 Role = Literal["solver", "judge", "classifier", "preflight"]
 Outcome = Literal["in_flight", "ok", "empty", "refused", "malformed", "rate_limited", "failed", "cut_off"]
 Rectangle = tuple[int, int, int, int]  # x1, y1, x2, y2 in pixels
+Respondent = tuple[str | None, int]  # a rater and a rollout, which answer each task at most once
 
 RULES = "rules"  # the judge that needs no model
 USER = "user"  # the judge name of a user's own verdicts
+IMPORTED = "imported"  # the agent of an arm whose answers were made elsewhere
 STAND_IN = "stand-in"  # the demo's model
 HINTS = ("evidence", "readings")  # the variants that give away the field of a task with that name
 NOT_STARTED = "not started"  # the detail of an attempt that is only planned
@@ -97,6 +99,7 @@ class Task(Record):
     images: tuple[TaskImage, ...]
     kind: Kind = "open"
     choices: tuple[OutsideText, ...] = ()
+    choices_are_shuffled: bool = False  # by us, since the file gave them no order
     lower: float | None = None
     upper: float | None = None
     domain: OutsideText | None = None
@@ -254,6 +257,11 @@ class Spend(Record):
     cost_usd: float = 0
     unknown_usage_calls: int = 0  # with no usage, or only part of it
     unpriced_calls: int = 0  # that used tokens, or may have, at an unknown price
+    stated_cost_calls: int = 0  # imported answers of unknown usage, whose cost was given all the same
+
+    @property
+    def uncosted_calls(self) -> int:
+        return self.unknown_usage_calls - self.stated_cost_calls + self.unpriced_calls
 
     @property
     def tokens_are_known(self) -> bool:
@@ -262,7 +270,7 @@ class Spend(Record):
 
     @property
     def cost_is_known(self) -> bool:
-        return bool(self.cost_usd or not (self.unknown_usage_calls or self.unpriced_calls))
+        return bool(self.cost_usd or not self.uncosted_calls)
 
 
 class ToolCall(Record):
@@ -349,6 +357,33 @@ class SelfReport(Record):
     cost_usd: float | None = None
 
 
+class ImportedAnswer(Record):
+    """What a table of answers said of one. Its spend was made elsewhere, so the ledger has none of it."""
+
+    rater: OutsideText | None = None
+    rollout: int | None = None  # as the table numbered it
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+
+    @property
+    def respondent(self) -> Respondent:
+        return self.rater and self.rater.casefold(), 1 if self.rollout is None else self.rollout
+
+    @property
+    def spend(self) -> Spend:
+        unknown_usage = self.input_tokens is None or self.output_tokens is None
+        return Spend(
+            calls=1,
+            input_tokens=self.input_tokens or 0,
+            output_tokens=self.output_tokens or 0,
+            cost_usd=self.cost_usd or 0,
+            unknown_usage_calls=int(unknown_usage),
+            unpriced_calls=int(self.cost_usd is None and not unknown_usage),
+            stated_cost_calls=int(self.cost_usd is not None and unknown_usage),
+        )
+
+
 class Conditions(Record):
     """Where an attempt ran. Attempts of format 1 have none."""
 
@@ -374,6 +409,10 @@ class Attempt(Record):
     ended_at: float | None = None
     conditions: Conditions | None = None
     abandoned: bool = False  # a later attempt took its place; only its spend still counts
+    # Of an abandoned attempt that was not tried again: its task was amended, or a copy of it was merged in.
+    superseded_by: Literal["amendment", "merge"] | None = None
+    task_version: str | None = None  # of an abandoned attempt whose task has been amended since
+    imported: ImportedAnswer | None = None
     resumptions: tuple[Resumption, ...] = ()
     failures: int = 0  # how many times in a row it has failed without a new turn, interruptions aside
     # Of an `error`. With `replay` a new attempt takes its place, and its replies to any request that recurs.
@@ -439,6 +478,27 @@ class Invocation(Record):
     settings: dict[str, JsonValue] = {}
     versions: dict[str, str] = {}
 
+    def planned(self, arm: str) -> bool:
+        arms = self.settings.get("arms")
+        return isinstance(arms, list) and arm in arms
+
+
+class TaskEdit(Record):
+    task_id: str
+    change: Literal["details", "reference", "question", "example", "gone", "returned"]
+    fields: tuple[str, ...] = ()
+    version: str | None = None  # of the task as it was
+
+
+class Amendment(Record):
+    """One `run --amend` that changed the run."""
+
+    at: float
+    reason: OutsideText | None = None
+    edits: tuple[TaskEdit, ...] = ()
+    reversed_verdicts: int = 0  # by today's rules, of those that an earlier release's rules gave
+    accuracy_before: dict[str, float] = {}  # by arm, where it had a scored attempt
+
 
 @dataclass(frozen=True, slots=True)
 class Result:
@@ -474,6 +534,7 @@ class RunData:
     sent: dict[str, list[dict[str, JsonValue]]] = field(default_factory=dict)  # distinct sets, by arm
     redone: dict[str, int] = field(default_factory=dict)  # by arm: abandoned attempts that were no `error`
     blind_verdicts: dict[tuple[str, str], Verdict] = field(default_factory=dict)  # the user's
+    amendments: list[Amendment] = field(default_factory=list)
     is_live: bool = False  # a command is working on it
 
     def judge_verdict(self, task_id: str, candidate: str) -> Verdict | None:

@@ -42,7 +42,7 @@ def test_every_call_is_under_one_purpose_and_they_add_up(eventful):
         "classifier": (1, 700),
         "unscored": (1, 2000),
     }
-    for name in Spend.model_fields:
+    for name in Spend.model_fields.keys() - {"stated_cost_calls"}:
         assert found["total"][name] == pytest.approx(sum(part[name] or 0 for part in found["spend"].values()))
     assert (found["total"]["unknown_usage_calls"], found["total"]["unpriced_calls"]) == (1, 1)
     assert found["spend"]["classifier"]["cost_usd"] is None

@@ -52,6 +52,9 @@ class Blobs:
         if not path.exists() or (other.path(digest).exists() and digest_of(path.read_bytes()) != digest):
             self.put(other.get(digest))
 
+    def digests(self) -> list[str]:
+        return [path.name for path in self.folder.glob("*/*") if _DIGEST.fullmatch(path.name)]
+
     def path(self, digest: str) -> Path:
         if not _DIGEST.fullmatch(digest):
             raise InputError(f"{digest!r} is not the name of a stored file")

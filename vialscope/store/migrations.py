@@ -47,6 +47,12 @@ CREATE TABLE labels (
 _SECOND_FORMAT = """
 CREATE TABLE journal (id INTEGER PRIMARY KEY, attempt_id TEXT NOT NULL, record TEXT NOT NULL);
 CREATE INDEX journal_by_attempt ON journal (attempt_id);
+CREATE TABLE amendments (record TEXT NOT NULL);
+CREATE TABLE task_versions (id TEXT PRIMARY KEY, record TEXT NOT NULL);
+ALTER TABLE tasks ADD COLUMN excluded INTEGER NOT NULL DEFAULT 0;
+-- The earlier version of its task that a row rests on. It is null while the row counts.
+ALTER TABLE verdicts ADD COLUMN superseded TEXT;
+ALTER TABLE labels ADD COLUMN superseded TEXT;
 -- A prompt was the user's unless its hash starts like one of the first release's own.
 UPDATE arms SET record = json_set(record, '$.replaced_prompts', json((
     SELECT json_group_array(key) FROM json_each(arms.record, '$.prompts') WHERE substr(value, 1, 12) NOT IN (

@@ -16,7 +16,12 @@ from vialscope.store.unfinished import judge_failure, with_activity
 
 _SUMS = (
     "count(*), coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0), total(cost_usd), "
-    "coalesce(sum(unknown_usage), 0), coalesce(sum(unpriced), 0)"
+    "coalesce(sum(unknown_usage), 0), coalesce(sum(unpriced), 0), 0"
+)
+_REDONE = (
+    "SELECT arm, count(*) FROM attempts WHERE abandoned AND status != 'error' AND "
+    "coalesce(json_extract(record, '$.superseded_by'), json_extract(record, '$.task_version')) IS NULL "
+    "GROUP BY 1"
 )
 _NOTHING = Spend()
 CORRECTION = "correction"  # the basis of a user's verdict that was stored only because it differs
@@ -68,31 +73,35 @@ def read_run(store: Store, verdicts: str | None = None) -> RunData:
         verdicts=scoring.by_judge,
         blind_verdicts=blind_verdicts(store),
         sent=_parameters_sent(store),
-        redone=dict(
-            store.query("SELECT arm, count(*) FROM attempts WHERE abandoned AND status != 'error' GROUP BY 1")
-        ),
+        redone=dict(store.query(_REDONE)),
+        amendments=store.amendments(),
     )
 
 
 def load_result(store: Store, attempt_id: str, verdicts: str | None = None) -> Result:
     """One attempt, abandoned or not, scored as `load_run` would."""
     attempt = store.attempt(attempt_id)
-    known = store.verdicts_on(attempt.task_id, attempt.candidate) if attempt.candidate is not None else []
-    scoring = _Scoring(store, list(store.verdicts()) if verdicts else known, verdicts)
+    if verdicts and attempt.task_version is None:
+        scoring = _Scoring(store, list(store.verdicts()), verdicts)
+    else:
+        known = store.verdicts_on(attempt.task_id, attempt.candidate or "", attempt.task_version)
+        scoring = _Scoring(store, known, None)
     spend = _spends(store, "''", "role = 'solver' AND attempt_id = ?", attempt_id)[""]
-    return _result(store, scoring, attempt, store.task(attempt.task_id), spend)
+    return _result(store, scoring, attempt, store.task_of(attempt), spend)
 
 
 def _result(store: Store, scoring: "_Scoring", attempt: Attempt, task: Task, spend: Spend) -> Result:
     verdict = scoring.verdict(attempt, task)
     is_ungraded = verdict is None and attempt.candidate is not None
     failure = judge_failure(store, attempt, scoring.judge) if is_ungraded else None
+    spend = attempt.imported.spend if attempt.imported else spend
     return Result(with_activity(store, attempt), verdict, spend, failure)
 
 
 def blind_verdicts(store: Store) -> dict[tuple[str, str], Verdict]:
     """The latest on each answer, in the order in which the answers were first checked."""
-    rows = store.query("SELECT record FROM verdicts WHERE judge = ? AND basis = ? ORDER BY id", USER, BLIND)
+    where = "judge = ? AND basis = ? AND superseded IS NULL"
+    rows = store.query(f"SELECT record FROM verdicts WHERE {where} ORDER BY id", USER, BLIND)
     with store.reading("verdicts"):
         verdicts = [Verdict.model_validate_json(record) for (record,) in rows]
     return {(verdict.task_id, verdict.candidate): verdict for verdict in verdicts}

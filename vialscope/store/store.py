@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from pydantic import JsonValue, ValidationError
 
 from vialscope.errors import FatalError, InputError
 from vialscope.records import (
+    Amendment,
     Arm,
     Attempt,
     Call,
@@ -23,7 +24,7 @@ from vialscope.records import (
     Task,
     Verdict,
 )
-from vialscope.store.blobs import Blobs
+from vialscope.store.blobs import Blobs, digest_of
 from vialscope.store.write_ahead_log import checkpoint, checkpoint_is_due
 
 R = TypeVar("R", bound=Record)
@@ -55,6 +56,13 @@ class Store:
         finally:
             self._database.rollback()
 
+    @contextmanager
+    def scratch_copy(self) -> Iterator["Store"]:
+        """For trying a change out. It shares the blobs."""
+        with closing(sqlite3.connect("", isolation_level=None)) as copy:
+            self._database.backup(copy)
+            yield Store(self.folder, copy, self.blobs)
+
     def setting(self, name: str) -> Any:
         row = self.query("SELECT value FROM settings WHERE name = ?", name).fetchone()
         return json.loads(row[0]) if row else None
@@ -73,14 +81,37 @@ class Store:
     def add_task(self, task: Task) -> None:
         self._insert("tasks", task, id=task.id)
 
-    def update_task(self, task: Task) -> None:
-        self._update("tasks", task.id, task)
+    def update_task(self, task: Task, *, excluded: bool = False) -> None:
+        self._update("tasks", task.id, task, excluded=excluded)
 
     def task(self, task_id: str) -> Task:
         return self._one(Task, "tasks", "id", task_id)
 
-    def tasks(self) -> dict[str, Task]:
-        return {task.id: task for task in self._select(Task, "tasks")}
+    def tasks(self, *, excluded: bool = False) -> dict[str, Task]:
+        return {task.id: task for task in self._select(Task, "tasks", "excluded = ?", excluded)}
+
+    def task_of(self, attempt: Attempt) -> Task:
+        """As the attempt knew it, where an amendment has set the attempt aside."""
+        if attempt.task_version is None:
+            return self.task(attempt.task_id)
+        return self._one(Task, "task_versions", "id", attempt.task_version)
+
+    def add_task_version(self, task: Task, version: str | None = None) -> str:
+        """Keep a task as it is before an amendment. Returns the version's id."""
+        record = task.model_dump_json()
+        version = version or digest_of(record.encode())[:16]
+        self.query("INSERT OR IGNORE INTO task_versions VALUES (?, ?)", version, record)
+        return version
+
+    def task_versions(self) -> dict[str, Task]:
+        ids = [version for (version,) in self.query("SELECT id FROM task_versions ORDER BY rowid")]
+        return dict(zip(ids, self._select(Task, "task_versions"), strict=True))
+
+    def add_amendment(self, amendment: Amendment) -> None:
+        self._insert("amendments", amendment)
+
+    def amendments(self) -> list[Amendment]:
+        return list(self._select(Amendment, "amendments"))
 
     def add_arm(self, arm: Arm) -> None:
         self._insert("arms", arm, name=arm.name)
@@ -94,9 +125,15 @@ class Store:
             self.update_attempt(earlier.replace(abandoned=True))
         number = self.query("SELECT coalesce(max(rowid), 0) + 1 FROM attempts").fetchone()[0]
         attempt = Attempt(id=f"a{number}", arm=arm, task_id=task_id, rollout=rollout)
-        columns = attempt.model_dump(include={"id", "arm", "task_id", "rollout", "status", "abandoned"})
-        self._insert("attempts", attempt, **columns)
+        self.insert_attempt(attempt)
         return attempt
+
+    def insert_attempt(self, attempt: Attempt) -> None:
+        columns = attempt.model_dump(include={"id", "arm", "task_id", "rollout", "status", "abandoned"})
+        self._insert("attempts", attempt, rowid=int(attempt.id.removeprefix("a")), **columns)
+
+    def reinstate_attempt(self, attempt: Attempt) -> None:
+        self._update("attempts", attempt.id, attempt.replace(abandoned=False), abandoned=False)
 
     def update_attempt(self, attempt: Attempt) -> None:
         # Naming that column rewrites an index, even where its value stays.
@@ -184,22 +221,27 @@ class Store:
         )
         return {arm: served for arm, served, _ in rows}
 
-    def add_verdict(self, verdict: Verdict) -> None:
+    def add_verdict(self, verdict: Verdict, superseded: str | None = None) -> None:
         columns = verdict.model_dump(include={"task_id", "candidate", "judge", "basis", "correct"})
-        self._insert("verdicts", verdict, **columns)
+        self._insert("verdicts", verdict, superseded=superseded, **columns)
 
-    def verdicts(self) -> Iterator[Verdict]:
-        """Oldest first. None is ever replaced; a later one by the same judge takes precedence."""
-        return self._select(Verdict, "verdicts")
+    def verdicts(self, task_version: str | None = None) -> Iterator[Verdict]:
+        """Oldest first. None is ever replaced; a later one by the same judge takes precedence.
 
-    def verdicts_on(self, task_id: str, candidate: str) -> list[Verdict]:
-        return list(self._select(Verdict, "verdicts", "task_id = ? AND candidate = ?", task_id, candidate))
+        Those that rest on an earlier version of a task come only when that version is asked for.
+        """
+        return self._select(Verdict, "verdicts", "superseded IS ?", task_version)
 
-    def add_label(self, label: Label) -> None:
-        self._insert("labels", label, attempt_id=label.attempt_id, scheme=label.scheme, code=label.code)
+    def verdicts_on(self, task_id: str, candidate: str, task_version: str | None = None) -> list[Verdict]:
+        where = "task_id = ? AND candidate = ? AND superseded IS ?"
+        return list(self._select(Verdict, "verdicts", where, task_id, candidate, task_version))
 
-    def labels(self) -> list[Label]:
-        return list(self._select(Label, "labels"))
+    def add_label(self, label: Label, superseded: str | None = None) -> None:
+        columns = label.model_dump(include={"attempt_id", "scheme", "code"})
+        self._insert("labels", label, superseded=superseded, **columns)
+
+    def labels(self, task_version: str | None = None) -> list[Label]:
+        return list(self._select(Label, "labels", "superseded IS ?", task_version))
 
     def _checkpoint_if_due(self) -> None:
         self._inserts = 0

@@ -10,6 +10,10 @@ _UNFINISHED = (
     "SELECT id FROM attempts WHERE status = 'error' AND json_extract(record, '$.started_at') IS NOT NULL "
     "AND json_extract(record, '$.ended_at') IS NULL"
 )
+_ANSWERED = (
+    "SELECT 1 FROM verdicts WHERE task_id = ? AND candidate = ? AND judge = ? "
+    "AND json_extract(record, '$.at') >= ?"
+)
 
 
 class ActivityCounter:
@@ -64,9 +68,9 @@ def judge_failure(store: Store, attempt: Attempt, judge: str) -> str | None:
     calls = [call for call in store.calls(attempt.id) if (call.role, call.model) == ("judge", judge)]
     if not calls or calls[-1].outcome == "in_flight":
         return None
-    last, verdicts = calls[-1], store.verdicts_on(attempt.task_id, attempt.candidate or "")
-    if any(verdict.judge == judge and verdict.at >= last.started_at for verdict in verdicts):
-        return None  # it did answer, under other prompts
+    last = calls[-1]
+    if store.query(_ANSWERED, attempt.task_id, attempt.candidate, judge, last.started_at).fetchone():
+        return None  # it did answer, under other prompts or against an earlier reference
     if last.outcome == "ok":
         return "its reply held no verdict"
     return last.error or f"its call ended as {last.outcome.replace('_', ' ')}"

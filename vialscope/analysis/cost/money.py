@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from pydantic import Field
+
 from vialscope.formatting import Bound
 from vialscope.records import Call, Record, Spend
 
@@ -34,7 +36,7 @@ def cost_of(spend: Spend) -> float | None:
 
 def cost_is_nearly_whole(spend: Spend) -> bool:
     """Whether the cost can be held against others. A sum that lacks many calls would pass for cheap."""
-    return spend.unknown_usage_calls + spend.unpriced_calls <= _MOST_UNCOSTED * spend.calls
+    return spend.uncosted_calls <= _MOST_UNCOSTED * spend.calls
 
 
 def tokens_bound(spend: Spend) -> Bound | None:
@@ -42,7 +44,7 @@ def tokens_bound(spend: Spend) -> Bound | None:
 
 
 def cost_bound(spend: Spend) -> Bound | None:
-    return "at_least" if spend.unknown_usage_calls or spend.unpriced_calls else None
+    return "at_least" if spend.uncosted_calls else None
 
 
 def ratio(top: float | None, bottom: float | None) -> float | None:
@@ -64,6 +66,7 @@ class Total(Record):
     cost_usd: float | None
     unknown_usage_calls: int
     unpriced_calls: int
+    stated_cost_calls: int = Field(0, exclude=True)
 
     @property
     def spend(self) -> Spend:
@@ -78,4 +81,5 @@ def total_of(spend: Spend) -> Total:
         cost_usd=cost_of(spend),
         unknown_usage_calls=spend.unknown_usage_calls,
         unpriced_calls=spend.unpriced_calls,
+        stated_cost_calls=spend.stated_cost_calls,
     )

@@ -76,7 +76,7 @@ def attempt_row(run: RunData, result: Result) -> AttemptRow:
         candidate=attempt.candidate,
         reference=task.reference,
         correct=result.correct,
-        **dict(total_of(result.spend)),
+        **total_of(result.spend).model_dump(),
         detail=None if attempt.status == "answered" else attempt.detail,
         limit=attempt.limit,
         kind=task.kind,
