@@ -34,7 +34,7 @@ from tests.support.provider.script import (
     Trickle,
 )
 from tests.support.sandboxes import containers_of, ensure_image, eventually
-from tests.support.study import MODEL, bash, red_of, serving, turns, view, write_tasks
+from tests.support.study import MODEL, bash, judge, red_of, serving, turns, view, write_tasks
 from vialscope.sandbox.backends.docker import engine
 from vialscope.store.folder import is_live, is_run, open_run
 
@@ -63,15 +63,17 @@ def answer_if_intact(request):
 
 def steady(request):
     """Each task has a way of ending that is the model's own, and always the same."""
+    if request.wants_json:
+        return judge(request)
     if not request.images:
-        return turns()(request)
+        return view() if request.tools else Say("OK")
     answer = answer_if_intact(request)
     endings = [
         turns(*WORK, answer),
         turns(*WORK, bash("echo ANSWER: 1 > answer.txt"), direct=Say("ANSWER: 1")),
         turns(*WORK, Say("No idea."), direct=Say("No idea.")),
         turns(*WORK, Say(refusal="Never."), direct=Say(refusal="Never.")),
-        turns(*WORK, answer, ContextTooLong(), direct=ContextTooLong()),
+        turns(*WORK, answer, ContextTooLong(), direct=Say("ANSWER: 1")),
     ]
     return endings[red_of(request.images[0]) % 5](request)
 

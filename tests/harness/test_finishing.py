@@ -10,7 +10,7 @@ import pytest
 
 import vialscope as api
 from tests.support.processes import exit_code, start_vialscope
-from tests.support.provider.script import Hang, Status
+from tests.support.provider.script import Hang, Say, Status
 from tests.support.study import MODEL, red_of, solver, write_tasks
 from vialscope.models.metering import retries
 from vialscope.store.folder import open_run
@@ -20,9 +20,13 @@ def test_tasks_that_always_get_a_500_hold_up_no_other_and_are_tried_last(study, 
     monkeypatch.setattr(retries, "_FIRST_WAIT_S", 0.02)
     write_tasks(study.tasks.parent, count=40)
     failing = {103, 111, 125, 139}
-    provider.script = lambda request: (
-        Status(500) if red_of(request.images[-1]) in failing else solver(request)
-    )
+
+    def script(request):
+        if not request.images:
+            return Say("OK")  # to the question whether the provider is up
+        return Status(500) if red_of(request.images[-1]) in failing else solver(request)
+
+    provider.script = script
 
     def run(rollouts):
         model = {"model": MODEL, "patience_s": 2}

@@ -17,11 +17,11 @@ async def test_many_models_and_kinds_of_sandbox_keep_to_one_machines_memory(monk
     monkeypatch.setattr(
         sandboxes, "backends_for", lambda plan: dict.fromkeys(map(sandboxes.kind_for, arms), machine)
     )
-    to_do = [SimpleNamespace(plan=arm) for arm in arms * 3]
-    run = sandboxes.SandboxPools(SimpleNamespace(concurrency=lambda arm: 8), to_do)
+    to_do = [SimpleNamespace(arm_plan=arm) for arm in arms * 3]
+    run = sandboxes.SandboxPools(SimpleNamespace(arms=arms, concurrency=lambda arm: 8), to_do)
 
-    async def attempt(slot):
-        async with run.sandbox(slot.plan):
+    async def attempt(planned):
+        async with run.sandbox(planned.arm_plan):
             await pause(30)
 
     async with AsyncExitStack() as stack:

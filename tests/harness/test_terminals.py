@@ -27,7 +27,7 @@ def every_line(monkeypatch):
 
 def test_spend_of_unknown_size_is_not_shown_as_nothing(study, provider, every_line):
     provider.script = turns(direct=NoUsage(Say("ANSWER: 1")))
-    assert "on calls of unknown usage" in study.run("-a", "direct", "--judge", "rules").err
+    assert "for calls of unknown usage" in study.run("-a", "direct", "--judge", "rules").err
 
 
 def test_spend_counts_attempts_that_have_not_ended_well(study, provider, every_line):

@@ -28,10 +28,10 @@ def blobs(tmp_path_factory):
 @pytest.fixture(scope="module")
 def smears(shared_data, blobs):
     """Each smear's task, and tasks with copies of it."""
-    found = {}
+    found = []
     for path in sorted((shared_data / "smears").glob("*.jpg")):
         with Image.open(path) as image:
-            found[a_task(id=path.stem, images=store_pages(path.read_bytes(), blobs, path.name))] = [
+            copies = [
                 a_task(
                     id=f"{path.stem} {name}",
                     images=stored(
@@ -40,20 +40,21 @@ def smears(shared_data, blobs):
                 )
                 for name, (scale, form, options) in COPIES.items()
             ]
+        found.append((a_task(id=path.stem, images=store_pages(path.read_bytes(), blobs, path.name)), copies))
     assert len(found) == 24
     return found
 
 
 def test_every_copy_is_caught_and_the_next_smear_is_not(smears, blobs):
     same = Duplicates(blobs).share_an_image
-    assert [copy.id for smear, copies in smears.items() for copy in copies if not same(smear, copy)] == []
-    assert [(one.id, other.id) for one, other in pairwise(smears) if same(one, other)] == []
+    assert [copy.id for smear, copies in smears for copy in copies if not same(smear, copy)] == []
+    assert [(one.id, other.id) for (one, _), (other, _) in pairwise(smears) if same(one, other)] == []
 
 
 @pytest.mark.real_model
 def test_dinov2_retrieves_the_nearest_smear_and_never_a_copy(smears, blobs, tmp_path, monkeypatch):
     monkeypatch.setattr("vialscope.tasks.retrieval.embeddings.user_cache_path", lambda *_, **__: tmp_path)
-    pool = [task for smear, copies in smears.items() for task in (smear, *copies)]
+    pool = [task for smear, copies in smears for task in (smear, *copies)]
     said = []
     presented = present("retrieval", pool, pool, blobs, VariantSettings(), said.append)
     assert len(said) == 1
