@@ -39,7 +39,7 @@ def address():
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     folder, address = platformdirs.user_cache_path("vialscope") / "smolvlm", f"http://127.0.0.1:{port}"
-    with subprocess.Popen([SERVE, folder, str(port), "--threads", "1", "--n-predict", "24"]) as server:
+    with subprocess.Popen([SERVE, folder, str(port), "--threads", "1"]) as server:
         try:
             while True:
                 assert server.poll() is None, "the model server ended"

@@ -52,18 +52,24 @@ class HttpClient:
     def __init__(self) -> None:
         self._session: aiohttp.ClientSession | None = None
         self._route = functools.cache(_route)
+        self._closing_urls: set[str] = set()
 
     async def send(self, post: Post, call: OpenCall, relay: EventRelay | None = None) -> ReplyReader:
         """One try. Raises ProviderError. However it ends, `call` has what the provider said of its bill."""
         size, silence, reader = sum(map(len, post.body)), Stopwatch(), None
         data = b"".join(post.body) if size <= _SLICE_BYTES else _sliced(post.body, silence)
         headers = {"Content-Type": "application/json", "Content-Length": str(size), **post.headers}
+        if post.url in self._closing_urls:
+            headers["Connection"] = "close"
         options = {"allow_redirects": False, **self._route(post.url)}
         try:
             async with (
                 silence.timeout(post.silence_s),
                 self._open().post(post.url, data=data, headers=headers, **options) as response,
             ):
+                # It drops a connection after a stream without saying so, which would lose the next request.
+                if response.headers.get("Server") == "llama.cpp":
+                    self._closing_urls.add(post.url)
                 if response.status != 200 or response.content_type == "text/html":
                     raise http_error(response.status, await _error_text(response), response.headers, size)
                 is_stream = response.content_type == "text/event-stream" or (
@@ -150,6 +156,10 @@ def _failure(error: Exception, silence_s: float) -> ProviderError:
         return ProviderError("blocked", f"HTTP {error.status}: {error.message}", usage=NOTHING_USED)
     if not isinstance(error, aiohttp.ClientError):
         return ProviderError("timeout", f"nothing came for {silence_s:g} s")
+    if "Can not write request body" in str(error):  # no provider bills for part of a request
+        return ProviderError(
+            "outage", "the connection was lost before the request was sent", usage=NOTHING_USED
+        )
     unsent = aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError | aiohttp.ClientHttpProxyError
     cut = isinstance(error, aiohttp.ClientPayloadError)  # its own words hold a status that never was
     return connection_error(
