@@ -2,6 +2,7 @@ import functools
 import os
 import shutil
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -55,6 +56,21 @@ def no_real_providers():
             if name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL", "_AUTH_TOKEN")):
                 patch.delenv(name)
         yield
+
+
+@pytest.fixture
+def only_loopback(monkeypatch):
+    """For litellm and the clouds' SDKs, which know their providers' real hosts."""
+
+    def guarded(function, host_in):
+        def checked(*arguments, **options):
+            assert host_in(*arguments) == "127.0.0.1"
+            return function(*arguments, **options)
+
+        return checked
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded(socket.getaddrinfo, lambda host, *_: host))
+    monkeypatch.setattr(socket.socket, "connect", guarded(socket.socket.connect, lambda _, to: to[0]))
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -37,7 +37,7 @@ class ToolResult:
 
 @dataclass
 class Request:
-    route: str  # "chat", "responses", "anthropic" or "gemini"
+    route: str  # "chat", "responses", "anthropic", "gemini" or "converse"
     model: str  # as on the wire, with no litellm prefix
     path: str
     headers: dict[str, str] = field(repr=False)  # names in lower case
@@ -59,7 +59,9 @@ class Request:
 
     @property
     def stream(self):
-        return self.path.endswith(":streamGenerateContent") or bool(self.body.get("stream"))
+        return self.path.endswith((":streamGenerateContent", "/converse-stream")) or bool(
+            self.body.get("stream")
+        )
 
     @property
     def is_preflight(self):

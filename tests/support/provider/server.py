@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass, field
 
 from aiohttp import web
 
+from tests.support.provider import clouds
 from tests.support.provider.anthropic import Anthropic
 from tests.support.provider.chat import Chat
 from tests.support.provider.gemini import Gemini
@@ -48,10 +49,11 @@ MODELS = {
     "gemini": "gemini/gemini-3.1-pro-preview",
 }
 _ROUTES = (
-    (re.compile(rf"(?:/(?P<provider>{'|'.join(PROVIDERS)}))?/v1/chat/completions"), "chat", Chat),
-    (re.compile(r"(?:/(?P<provider>xai))?/v1/responses"), "responses", Responses),
-    (re.compile(r"/v1/messages(?:/count_tokens)?"), "anthropic", Anthropic),
-    (re.compile(r"/v1\w*/models/(?P<model>.+):(?:streamG|g)enerateContent"), "gemini", Gemini),
+    (rf"(?:/(?P<provider>{'|'.join(PROVIDERS)}))?/v1/chat/completions", "openai", "chat", Chat),
+    (r"(?:/(?P<provider>xai))?/v1/responses", "openai", "responses", Responses),
+    (r"/v1/messages(?:/count_tokens)?", "anthropic", "anthropic", Anthropic),
+    (r"/v1\w*/models/(?P<model>.+):(?:streamG|g)enerateContent", "gemini", "gemini", Gemini),
+    *clouds.ROUTES,
 )
 
 
@@ -183,13 +185,15 @@ class ScriptedProvider:
     async def _handle(self, http):
         if (http.method, http.path) == ("GET", "/stats"):
             return web.json_response(self.stats())
-        for pattern, route, shape in _ROUTES:
-            if http.method == "POST" and (match := pattern.fullmatch(http.path)):
+        if (http.method, http.path) == ("POST", "/token"):  # Google's, for a service account
+            return web.json_response({"access_token": self.key_of("vertex_ai"), "expires_in": 3600})
+        for pattern, owner, route, shape in _ROUTES:
+            if http.method == "POST" and (match := re.fullmatch(pattern, http.path)):
                 raw = await http.read()
                 body = json.loads(raw)
                 model = match.groupdict().get("model") or body.get("model", "")
                 headers = {name.lower(): value for name, value in http.headers.items()}
-                provider = match.groupdict().get("provider") or (route if route in PROVIDERS else "openai")
+                provider = match.groupdict().get("provider") or owner
                 self.bytes_received += len(raw)
                 request = Request(route, model, http.path, headers, body, len(raw), provider)
                 return await self._serve(http, self._wires.get((provider, route), shape)(request))
@@ -267,9 +271,8 @@ class ScriptedProvider:
                     return web.json_response(wire.error(reply.error))
                 served.billed = reply.say.usage or wire.tokens(reply.say, self._cache)
                 begun = wire.events(wire.plain(reply.say, served.billed)).content
-                return web.Response(
-                    text=begun + wire.error_event(reply.error), content_type=_content_type(wire)
-                )
+                body = (begun + wire.error_event(reply.error)).encode(wire.stream_encoding)
+                return web.Response(body=body, content_type=_content_type(wire))
         return await self._speak(http, wire, served, reply)
 
     def _compose(self, wire, say, with_usage):
@@ -286,7 +289,7 @@ class ScriptedProvider:
             body = json.dumps(whole).encode()
             return body, len(body) // 2, len(body), tokens
         stream = wire.events(whole, written)  # JSON is written in ASCII, so characters are bytes
-        body = (stream.content + stream.usage + stream.end).encode()
+        body = (stream.content + stream.usage + stream.end).encode(wire.stream_encoding)
         return body, len(stream.content), len(body) - len(stream.end), tokens
 
     async def _speak(self, http, wire, served, reply):
@@ -341,7 +344,7 @@ class ScriptedProvider:
 
 
 def _content_type(wire):
-    return "text/event-stream" if wire.request.stream else "application/json"
+    return wire.stream_type if wire.request.stream else "application/json"
 
 
 async def _begin(http, wire):

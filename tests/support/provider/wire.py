@@ -96,6 +96,7 @@ class Wire:
 
     streams_usage = True
     sign_of_life = ": keep-alive\n\n"
+    stream_type, stream_encoding = "text/event-stream", "ascii"
 
     def __init__(self, request):
         self.request = request

@@ -13,6 +13,7 @@ from typing import Any
 import orjson
 
 from vialscope.errors import FatalError
+from vialscope.models.catalog import facts
 from vialscope.models.errors import NOTHING_USED, ProviderError, connection_error, error_in_reply, http_error
 from vialscope.models.image_encoder import ImageEncoder
 from vialscope.models.messages import Reply
@@ -47,9 +48,13 @@ class _Exchanged:
 
     def __call__(self, details: Json) -> None:
         if details.get("log_event_type") == "pre_api_call":
-            self.request = _as_object(details["additional_args"].get("complete_input_dict"))
+            self.note_request(details)
         elif details.get("log_event_type") == "post_api_call":
             self.response = _as_object(details.get("original_response"))
+
+    def note_request(self, details: Json) -> None:
+        """Where litellm changes to Responses, it calls no `logger_fn`."""
+        self.request = self.request or _as_object(details["additional_args"].get("complete_input_dict"))
 
 
 class LitellmSender:
@@ -73,6 +78,8 @@ class LitellmSender:
                 f"unknown model {name}: write it as PROVIDER/NAME with one of litellm's providers, "
                 "such as openai/NAME for any server that speaks OpenAI's protocol"
             ) from error
+        if self._provider == "azure" and not facts(name):  # or it would not stream on Responses
+            litellm.register_model({f"azure/{self._model.name}": {"litellm_provider": "azure"}})
         self._litellm = litellm
 
     def accepts(self, parameters: Mapping[str, Any], has_tools: bool) -> bool:
@@ -93,12 +100,15 @@ class LitellmSender:
             "tools": declarations_of(request.tools) or None,
         }
         content |= without(request.parameters, [] if stream else ["stream_options"])
+        model = spec.model
+        if self._provider == "azure" and self._model.needs_responses(request.parameters, bool(request.tools)):
+            model = f"azure/responses/{self._model.name}"  # litellm would go by the deployment's name
         chunks = await body_chunks(content, self._encoder)
         exchanged, silence, reader = _Exchanged(), Stopwatch(), ReplyReader(ChatWire())
         try:
             async with silence.timeout(spec.request_timeout_s):
                 response = await self._litellm.acompletion(
-                    model=spec.model,
+                    model=model,
                     api_base=connection.base_url,
                     api_key=connection.key,
                     max_retries=0,
@@ -110,7 +120,8 @@ class LitellmSender:
                     **orjson.loads(b"".join(chunks)),
                 )
                 if stream:
-                    await _read_stream(response, reader, silence)
+                    exchanged.note_request(response.logging_obj.model_call_details)
+                    await _read_stream(response, reader, silence, exchanged)
                 else:
                     reader.add_whole(_plain_reply(response, exchanged))
         except ProviderError:
@@ -141,22 +152,25 @@ class LitellmSender:
             )
 
 
-async def _read_stream(stream: Any, reader: ReplyReader, silence: Stopwatch) -> None:
+async def _read_stream(stream: Any, reader: ReplyReader, silence: Stopwatch, exchanged: _Exchanged) -> None:
     async with contextlib.aclosing(stream):
         async for chunk in stream:
             silence.used_s = 0
-            event = chunk.model_dump(exclude_none=True, warnings=False)
+            event = _without_guesses(chunk.model_dump(exclude_none=True, warnings=False))
+            event["model"] = chunk._hidden_params.get("provider_response_model")  # not the one asked for
             if not (stream.received_finish_reason or stream.intermittent_finish_reason):
                 event["choices"] = [without(choice, ["finish_reason"]) for choice in event["choices"]]
-            if event.get("usage") and not _has_providers_count(stream):
+            if event.get("usage") and not _has_providers_count(stream, exchanged):
                 del event["usage"]
-            list(reader.feed(b"data: %s\n\n" % json.dumps(_without_guesses(event), default=str).encode()))
+            list(reader.feed(b"data: %s\n\n" % json.dumps(event, default=str).encode()))
     list(reader.end())
 
 
-def _has_providers_count(stream: Any) -> bool:
-    counts = [getattr(chunk, "usage", None) for chunk in stream.chunks]
-    return any(count and count.prompt_tokens for count in counts)
+def _has_providers_count(stream: Any, exchanged: _Exchanged) -> bool:
+    counts = filter(None, (getattr(chunk, "usage", None) for chunk in stream.chunks))
+    # On Responses its estimate is among the chunks, but lacks the details that a real count has.
+    is_responses = "input" in (exchanged.request or ())
+    return any(count.prompt_tokens and (count.prompt_tokens_details or not is_responses) for count in counts)
 
 
 def _plain_reply(response: Any, exchanged: _Exchanged) -> Json:
