@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 Kind = Literal["open", "choice", "count", "box"]
 Status = Literal["answered", "no_answer", "no_response", "limit", "error"]
 LimitName = Literal["turns", "context", "cost", "time"]
-Role = Literal["solver", "judge", "classifier", "preflight"]
+Role = Literal["solver", "fork", "judge", "classifier", "preflight"]
 Outcome = Literal["in_flight", "ok", "empty", "refused", "malformed", "rate_limited", "failed", "cut_off"]
 Rectangle = tuple[int, int, int, int]  # x1, y1, x2, y2 in pixels
 Respondent = tuple[str | None, int]  # a rater and a rollout, which answer each task at most once
@@ -343,6 +343,19 @@ class Activity(Record):
     refusals: int = 0  # requests that the gateway turned down
 
 
+class Behaviour(Record):
+    """What an attempt did, by the numbers of its steps. A step stands once for each time."""
+
+    zooms: tuple[int, ...] = ()
+    ocr_commands: tuple[int, ...] = ()
+    tracebacks: tuple[int, ...] = ()
+    answers: tuple[tuple[int, OutsideText], ...] = ()  # each new candidate, unless the first one stayed
+    regions: tuple[Rectangle, ...] = ()  # the parts of the first image that it was shown by themselves
+    unplaced_images: int = 0  # that may show such a part
+    # Of images that it made: they have not been searched for, and without that some can only be guessed at.
+    search: Literal["done", "possible", "needed"] = "done"
+
+
 class LeftFile(Record):
     path: OutsideText
     size: int
@@ -393,6 +406,24 @@ class Conditions(Record):
     image_id: str | None = None
 
 
+class Fork(Record):
+    """Where an attempt branches off another, whose first steps it holds as copies, and what was changed."""
+
+    parent: str
+    step: int  # the last that it kept
+    say: OutsideText | None = None
+    result: OutsideText | None = None
+    model: str | None = None  # the label of another model, which goes on in the arm's place
+    parameters: dict[str, JsonValue] = {}  # of that model
+
+    @property
+    def is_edited(self) -> bool:
+        return (self.say, self.result, self.model) != (None, None, None)
+
+    def unchanged(self) -> "Fork":
+        return Fork(parent=self.parent, step=self.step)
+
+
 class Attempt(Record):
     """One rollout of one arm on one task. It is an `error` until it ends well, so a crash can't score it."""
 
@@ -408,7 +439,8 @@ class Attempt(Record):
     started_at: float | None = None
     ended_at: float | None = None
     conditions: Conditions | None = None
-    abandoned: bool = False  # a later attempt took its place; only its spend still counts
+    abandoned: bool = False  # a later attempt took its place, or it is a fork; only its spend counts
+    fork: Fork | None = None
     # Of an abandoned attempt that was not tried again: its task was amended, or a copy of it was merged in.
     superseded_by: Literal["amendment", "merge"] | None = None
     task_version: str | None = None  # of an abandoned attempt whose task has been amended since
@@ -418,12 +450,18 @@ class Attempt(Record):
     # Of an `error`. With `replay` a new attempt takes its place, and its replies to any request that recurs.
     next_try: Literal["go_on", "replay", "start_again"] = "go_on"
     activity: Activity = Activity()
+    behaviour: Behaviour | None = None  # None until it ends, and in a run of format 1
     files: tuple[LeftFile, ...] = ()
     self_report: SelfReport | None = None
     demonstration: Demonstration | None = None
     images_from: str | None = None  # the task whose images were shown instead of its own
     other_images: tuple[TaskImage, ...] | None = None  # what a variant showed in place of the task's images
     given_readings: bool = False
+
+    @property
+    def role(self) -> Role:
+        """Of the calls that its agent makes."""
+        return "fork" if self.fork else "solver"
 
     @property
     def is_waiting(self) -> bool:
@@ -468,6 +506,9 @@ class Label(Record):
     reason: OutsideText
     classifier: str
     at: float
+    name: OutsideText | None = None  # of the code, in a user's own scheme
+    basis: str = ""  # hash of a user's own scheme
+    used_images: bool = False
 
 
 class Invocation(Record):

@@ -21,7 +21,7 @@ _SUMS = (
 _REDONE = (
     "SELECT arm, count(*) FROM attempts WHERE abandoned AND status != 'error' AND "
     "coalesce(json_extract(record, '$.superseded_by'), json_extract(record, '$.task_version')) IS NULL "
-    "GROUP BY 1"
+    "AND json_extract(record, '$.fork') IS NULL GROUP BY 1"
 )
 _NOTHING = Spend()
 CORRECTION = "correction"  # the basis of a user's verdict that was stored only because it differs
@@ -86,7 +86,7 @@ def load_result(store: Store, attempt_id: str, verdicts: str | None = None) -> R
     else:
         known = store.verdicts_on(attempt.task_id, attempt.candidate or "", attempt.task_version)
         scoring = _Scoring(store, known, None)
-    spend = _spends(store, "''", "role = 'solver' AND attempt_id = ?", attempt_id)[""]
+    spend = _spends(store, "''", "role = ? AND attempt_id = ?", attempt.role, attempt_id)[""]
     return _result(store, scoring, attempt, store.task_of(attempt), spend)
 
 

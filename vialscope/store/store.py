@@ -15,6 +15,7 @@ from vialscope.records import (
     Arm,
     Attempt,
     Call,
+    Fork,
     Invocation,
     JournalEntry,
     Label,
@@ -123,10 +124,24 @@ class Store:
         """Plan a rollout. An attempt that held its place is abandoned."""
         if earlier := self.attempt_at(arm, task_id, rollout):
             self.update_attempt(earlier.replace(abandoned=True))
-        number = self.query("SELECT coalesce(max(rowid), 0) + 1 FROM attempts").fetchone()[0]
-        attempt = Attempt(id=f"a{number}", arm=arm, task_id=task_id, rollout=rollout)
+        attempt = Attempt(id=self._next_attempt_id(), arm=arm, task_id=task_id, rollout=rollout)
         self.insert_attempt(attempt)
         return attempt
+
+    def add_fork(self, parent: Attempt, fork: Fork) -> Attempt:
+        """It is abandoned from the start, so that nothing takes it for a rollout."""
+        shared = {"arm", "task_id", "rollout", "demonstration", "images_from", "other_images"}
+        fields = {name: value for name, value in parent if name in shared}
+        attempt = Attempt(id=self._next_attempt_id(), abandoned=True, fork=fork, **fields)
+        self.insert_attempt(attempt)
+        return attempt
+
+    def forks_of(self, attempt_id: str) -> list[Attempt]:
+        where = "abandoned AND json_extract(record, '$.fork.parent') = ?"
+        return list(self._select(Attempt, "attempts", where, attempt_id))
+
+    def _next_attempt_id(self) -> str:
+        return f"a{self.query('SELECT coalesce(max(rowid), 0) + 1 FROM attempts').fetchone()[0]}"
 
     def insert_attempt(self, attempt: Attempt) -> None:
         columns = attempt.model_dump(include={"id", "arm", "task_id", "rollout", "status", "abandoned"})

@@ -26,6 +26,7 @@ PURPOSES = {
     "scored": "scored attempts",
     "unscored": "unscored attempts",
     "abandoned": "abandoned attempts",
+    "fork": "forks",
     "other_tasks": "tasks left out",
     "judge": "judge",
     "classifier": "classifier",
