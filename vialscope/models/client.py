@@ -156,7 +156,8 @@ class MeteredModel:
             images_in_tool_results=self._limits.in_tool_results,
         )
         parts = input_parts(pieces_of(request.turns, tools), account.question)
-        key = fingerprint(conversation.turns, tools) if account.role in ("solver", "fork") else None
+        is_kept = account.role in ("solver", "fork")
+        key = fingerprint(conversation.turns, tools, account.stable_text) if is_kept else None
         return _Exchange(self._endpoint, self._sender, self._policy, account, request, parts, key)
 
     def _test_card(self) -> StoredImage:

@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from vialscope.models.messages import Conversation, Message, Reply, Tool
 from vialscope.models.metering.estimates import Piece
@@ -48,12 +48,14 @@ def pieces_of(turns: Iterable[Message | Reply], tools: Sequence[Tool]) -> Iterat
                 yield Piece("system" if turn.role == "system" else "user", content)
 
 
-def fingerprint(turns: Iterable[Message | Reply], tools: Sequence[Tool]) -> str:
+def fingerprint(
+    turns: Iterable[Message | Reply], tools: Sequence[Tool], stable_text: Callable[[str], str]
+) -> str:
     """The same for the same request after a resume, so that its reply is not bought again."""
     said = [
         [turn.text, [(call.name, call.arguments) for call in turn.tool_calls]]
         if isinstance(turn, Reply)
-        else [turn.role, [part if isinstance(part, str) else [part.blob] for part in turn.parts]]
+        else [turn.role, [stable_text(part) if isinstance(part, str) else [part.blob] for part in turn.parts]]
         for turn in turns
     ]
     return hashlib.sha256(json.dumps([said, declarations_of(tools)]).encode()).hexdigest()

@@ -10,7 +10,16 @@ from PIL import Image, ImageDraw
 from benchmarks.request_bytes import measure
 from tests.support.cli import vialscope
 from tests.support.programs import PROGRAMS, by_turn, look_at, run_command, run_once
-from tests.support.provider.script import BrokenStream, ContextTooLong, Say, Status, Tokens, ToolUse, in_order
+from tests.support.provider.script import (
+    BrokenStream,
+    ContextTooLong,
+    QuotaExhausted,
+    Say,
+    Status,
+    Tokens,
+    ToolUse,
+    in_order,
+)
 from tests.support.study import serving
 from vialscope.sandbox.programs import PINNED_VERSIONS
 
@@ -251,3 +260,24 @@ def test_all_five_agents_on_a_real_smear(shared_data, tmp_path, monkeypatch):
         provider.total().input,
         provider.total().output,
     )
+
+
+@pytest.mark.parametrize(
+    ("agent", "model"),
+    [("codex", NATIVE["codex"]), ("claude-code", NATIVE["claude-code"]), ("codex", NATIVE["claude-code"])],
+)
+def test_a_resume_buys_no_reply_again_though_the_clock_has_moved(agent, model, smear, tmp_path, monkeypatch):
+    listing = "echo a >>notes; touch -d @$((RANDOM * 60 + $(date +%s) - 3000000)) notes; ls -l notes"
+    work = by_turn(run_command(listing), look_at(), run_command(COUNT_PLATELETS))
+    stops = [QuotaExhausted()]
+
+    def script(request):
+        return stops.pop() if stops and request.turn == 3 else work(request)
+
+    with serving(script, monkeypatch, strict=model.startswith("anthropic")) as provider:
+        run_once(smear, tmp_path / "run", "-m", model, "-a", agent, expect=1)
+        done = run_once(smear, tmp_path / "run", "-m", model, "-a", agent)
+    assert [request.turn for request in provider.requests if not request.is_preflight] == [0, 1, 2, 3, 3]
+    assert done.attempt.candidate == "5"
+    paid = {call.attempt_id for call in done.calls if (call.role, call.outcome) == ("solver", "ok")}
+    assert paid == {done.attempt.id}

@@ -164,3 +164,21 @@ def test_opencodes_exit_code_is_read_from_a_log_that_lags_and_repeats_an_id(tmp_
     late = f"sleep() {{ printf %s {shlex.quote(line(3))} >> {log}; }}; "  # it comes while the query waits
     query = OpenCode("1").exit_code_query("it's", 2, str(log))
     assert subprocess.check_output(["bash", "-c", late + query], text=True) == "3\n"
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "is_the_same"),
+    [
+        ("Today's date is 2026-12-30.", "Today's date is 2027-01-04.", True),
+        ("  Today's date: Wed Dec 30 2026\n</env>", "  Today's date: Mon Jan 04 2027\n</env>", True),
+        ("<current_date>2026-12-30</current_date>", "<current_date>2027-01-04</current_date>", True),
+        ("Chunk ID: 0a1b2c\nWall time: 0.0512 seconds", "Chunk ID: ffe210\nWall time: 1.2000 seconds", True),
+        ("agent 142 Dec 30 01:59 crop.png", "agent 142 Jan  4 09:00 crop.png", True),
+        ("agent 142 Dec 30 01:59 crop.png", "agent 143 Dec 30 01:59 crop.png", False),
+        ("mean 0.0512 seconds", "mean 1.2000 seconds", False),
+        ("Process running with session ID 4121", "Process running with session ID 977", False),
+    ],
+)
+def test_only_the_clock_and_bookkeeping_may_differ_in_a_request_that_recurs(then, now, is_the_same):
+    codex = Codex("1.0.0")
+    assert (codex.stable_text(then) == codex.stable_text(now)) == is_the_same

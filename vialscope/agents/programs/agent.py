@@ -54,6 +54,9 @@ class ProgramAgent:
         *_, folder, home = made.output.splitlines()
         # The program's own history and logs grow with every turn, and are no work of the model's.
         workspace.leave_out_of_snapshots("home", f"tmp/{folder.rpartition('/')[2]}")
+        # Such a model's thinking can be used again only after the very text that it followed.
+        if not job.model.spec.effective_image_limits.signs_history:
+            job.account.stable_text = self._program.stable_text
         await _Run(self._program, job, workspace, folder, home).solve(prompt)
 
 

@@ -33,6 +33,9 @@ _NEED_A_NETWORK = (
 )
 _EXIT_CODE = re.compile(r"^Process exited with code (-?\d{1,9})$", re.MULTILINE)
 _EXIT_CODE_IN_CODE_MODE = re.compile(r'(?<!\\)"exit_code":(-?\d{1,9})')
+_BOOKKEEPING = re.compile(
+    r'Wall time:? [\d.]+ seconds|Chunk ID: \w+|"chunk_id":"\w+"|"wall_time_seconds":[\d.e-]+'
+)
 
 
 class Codex(Program):
@@ -70,6 +73,9 @@ class Codex(Program):
         words = ["codex", "exec", *_FLAGS.split(), "-C", setting.task_dir, "-m", setting.model]
         toml = "".join(f"{key} = {json.dumps(value)}\n" for key, value in config.items())
         return Launch(shlex.join([*words, "-"]), {"VIALSCOPE_KEY": DUMMY_KEY}, {".codex/config.toml": toml})
+
+    def stable_text(self, text: str) -> str:
+        return _BOOKKEEPING.sub("", super().stable_text(text))
 
     def read_call(self, call: ToolCall) -> Use:
         if call.name == "exec":

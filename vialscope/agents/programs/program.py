@@ -1,5 +1,6 @@
 """What must be known of a program to run it, and to read its traffic and its log."""
 
+import re
 import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -14,6 +15,10 @@ from vialscope.records import SelfReport, ToolCall
 DUMMY_KEY = "vialscope-dummy-key"
 # A program must outwait the gateway, which holds a request for as long as the provider is out.
 PATIENCE_MS = 24 * 3600 * 1000
+# Today's date, as programs state it, and a file's time in `ls -l`.
+_CLOCK_READINGS = re.compile(
+    r"(?:Today's date(?: is|:)|<current_date>)[\w ,-]{8,30}|(?<=\d) [A-Z][a-z]{2} [ \d]\d \d\d:\d\d "
+)
 
 
 @dataclass(frozen=True)
@@ -78,6 +83,10 @@ class Program(ABC):
                 "files": dict(launch.files),
             }
         }
+
+    def stable_text(self, text: str) -> str:
+        """Without what differs each time the same work is done, so that a resume knows a request again."""
+        return _CLOCK_READINGS.sub("", text)
 
     def read_call(self, call: ToolCall) -> Use:
         return Use()

@@ -147,7 +147,7 @@ class Gateway:
             headers=http.headers,
             query="?beta=true" if http.query.get("beta") == "true" else "",
             input_parts=await self._estimate(inbound.request),
-            fingerprint=inbound.request.fingerprint,
+            fingerprint=inbound.request.fingerprint(self._account.stable_text),
             allow_empty=self._allows_empty(thread),
             hide_usage=hide_usage,
         )

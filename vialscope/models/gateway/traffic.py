@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, JsonValue
@@ -77,12 +77,12 @@ class Request:
     offers: tuple[ToolDeclaration, ...]
     sampling: Sampling
 
-    @property
-    def fingerprint(self) -> str:
+    def fingerprint(self, stable_text: Callable[[str], str]) -> str:
         """The same for the same request after a resume, so that its reply is not bought again."""
         digest = hashlib.sha256(repr([offer.tool.name for offer in self.offers]).encode())
         for item in self.items:
-            digest.update(repr(item).encode())
+            parts = tuple(stable_text(part) if isinstance(part, str) else part for part in item.parts)
+            digest.update(repr(replace(item, parts=parts)).encode())
             for image in item.images:
                 digest.update(image.base64.encode(errors="replace"))
         return digest.hexdigest()

@@ -58,6 +58,8 @@ class Account:
     was_answered: bool = False
     # The reply, as JSON, that was paid for before an interruption, by the fingerprint of its request.
     recall: Callable[[str], Awaitable[str | None]] = _nothing_on_record
+    # Gives the part of a request's text that a fingerprint goes by.
+    stable_text: Callable[[str], str] = str
     supervisor: Supervisor | None = None
 
     def charge(self, amount_usd: float, *, lost: bool) -> None:
