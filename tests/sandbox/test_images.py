@@ -34,7 +34,7 @@ def test_a_wrong_agent_is_refused_before_any_build(agents, reason):
 
 
 def test_what_an_image_lacks():
-    image = images.Image("id", "tag", {"vialscope.program.codex": "0.1.0"}, (), None)
+    image = images.SandboxImage("id", "tag", {"vialscope.program.codex": "0.1.0"}, (), None)
     assert image.lacks({"codex": "0.1.0", "opencode": "1.0.0"}) == {"opencode": "1.0.0"}
     assert image.lacks({"codex": "0.2.0"}) == {"codex": "0.2.0"}
 

@@ -96,8 +96,8 @@ async def test_a_programs_failure_is_an_error_with_its_message(rig, command, mes
 
 
 async def test_a_providers_fault_is_an_error_though_the_program_exits_with_0(rig):
-    rig.provider.script = lambda request: Status(400, "bad picture")
-    with pytest.raises(AttemptError, match="bad picture"):
+    rig.provider.script = lambda request: Status(400, "bad image")
+    with pytest.raises(AttemptError, match="bad image"):
         await solve(new_job(rig, "chat"), f"{ASK}; true")
 
 

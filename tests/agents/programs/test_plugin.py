@@ -56,7 +56,7 @@ def test_the_documented_example(tmp_path, monkeypatch):
     done.assert_ledger_equals(provider)
 
 
-async def test_a_tool_loop_keeps_its_pictures_and_reasoning(rig, plugin):
+async def test_a_tool_loop_keeps_its_images_and_reasoning(rig, plugin):
     agent = plugin(
         doing("""
 messages = [{"role": "user", "content": s.prompt}]

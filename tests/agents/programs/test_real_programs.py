@@ -60,14 +60,14 @@ print("provider reached:", socket.socket().connect_ex(("127.0.0.1", PORT)) == 0)
 @pytest.fixture
 def smear(tmp_path):
     """A drawn smear, wider than most programs will send, with five platelets among its red cells."""
-    picture = Image.new("RGB", (2400, 1200), (240, 225, 230))
-    draw = ImageDraw.Draw(picture)
+    image = Image.new("RGB", (2400, 1200), (240, 225, 230))
+    draw = ImageDraw.Draw(image)
     for x in range(100, 2300, 300):
         for y in (100, 800):
             draw.ellipse((x, y, x + 220, y + 220), fill=(215, 140, 150))
     for x in range(300, 2300, 400):
         draw.ellipse((x, 550, x + 50, 600), fill=(110, 50, 150))
-    picture.save(tmp_path / "smear.png")
+    image.save(tmp_path / "smear.png")
     task = {"id": "smear", "image": "smear.png", "question": "How many platelets are there?", "answer": "5"}
     (tmp_path / "tasks.jsonl").write_text(json.dumps(task))
     return tmp_path / "tasks.jsonl"

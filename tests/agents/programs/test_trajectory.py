@@ -1,4 +1,4 @@
-"""Steps from traffic: each message and picture once, in its own conversation."""
+"""Steps from traffic: each message and image once, in its own conversation."""
 
 import json
 import shlex
@@ -58,11 +58,11 @@ async def test_a_long_attempt_is_stored_in_proportion_to_its_length(rig):
                 model=door.model, messages=messages, tools=TOOLS
             )
             said = reply.choices[0].message
-            picture = {"type": "image_url", "image_url": {"url": data_url(png((turn % 10, 0, 0)))}}
+            image = {"type": "image_url", "image_url": {"url": data_url(png((turn % 10, 0, 0)))}}
             messages += [
                 said.model_dump(exclude_none=True),
                 {"role": "tool", "tool_call_id": said.tool_calls[0].id, "content": "the same output"},
-                {"role": "user", "content": [picture]},
+                {"role": "user", "content": [image]},
             ]
         messages[2]["content"] = "[cleared]"
         await door.post("chat", messages=messages, tools=TOOLS)
@@ -92,10 +92,10 @@ async def test_a_result_that_is_dropped_and_sent_again_is_recorded_once(rig):
     assert len(door.steps("tool_result")) == 1
 
 
-async def test_a_picture_that_cannot_be_read_is_said_so_to_the_model(rig):
+async def test_an_image_that_cannot_be_read_is_said_so_to_the_model(rig):
     async with open_door(rig, "gemini") as door:
-        await door.post("chat", [{"type": "image_url", "image_url": {"url": data_url(b"not a picture")}}])
-    assert rig.provider.requests[0].texts == ["[a picture that can't be read]"]
+        await door.post("chat", [{"type": "image_url", "image_url": {"url": data_url(b"not an image")}}])
+    assert rig.provider.requests[0].texts == ["[an image that can't be read]"]
     assert door.job.recorder.activity.images_seen == 0
 
 
