@@ -3,7 +3,7 @@
 import math
 from typing import Literal
 
-from vialscope.records import Task
+from vialscope.records import Attempt, ImportedAnswer, Task
 
 # How the true figure stands to the one given, where some calls' usage or price is unknown.
 Bound = Literal["at_least", "at_most", "uncertain"]
@@ -90,6 +90,19 @@ def times(ratio: float | None, bound: Bound | None = None) -> str:
 def shortened(text: str, most: int) -> str:
     line = " ".join(text[: most * 4].split())
     return line if len(line) <= most and len(text) <= most * 4 else line[: most - 1] + "…"
+
+
+def why_abandoned(attempt: Attempt) -> str:
+    cause = {
+        None: "was abandoned",
+        "amendment": "was set aside by an amendment, and is shown with its task as it was then",
+        "merge": "was set aside by a merge",
+    }[attempt.superseded_by]
+    return f"This attempt {cause}. Only its spend counts."
+
+
+def how_imported(answer: ImportedAnswer) -> str:
+    return f"This answer{f' by {answer.rater}' if answer.rater else ''} was imported, so it has no steps."
 
 
 def accepted_range(task: Task) -> str:

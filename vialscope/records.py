@@ -576,7 +576,14 @@ class RunData:
     redone: dict[str, int] = field(default_factory=dict)  # by arm: abandoned attempts that were no `error`
     blind_verdicts: dict[tuple[str, str], Verdict] = field(default_factory=dict)  # the user's
     amendments: list[Amendment] = field(default_factory=list)
+    task_versions: dict[str, Task] = field(default_factory=dict)  # as they were before an amendment
     is_live: bool = False  # a command is working on it
+
+    def task_of(self, attempt: Attempt) -> Task:
+        """As the attempt knew it, where an amendment has set the attempt aside."""
+        return (
+            self.task_versions[attempt.task_version] if attempt.task_version else self.tasks[attempt.task_id]
+        )
 
     def judge_verdict(self, task_id: str, candidate: str) -> Verdict | None:
         """The judge's or the rules', whatever the user has said."""

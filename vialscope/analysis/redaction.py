@@ -59,6 +59,8 @@ def redact_runs(runs: Sequence[RunData], keep_columns: Sequence[str] = ()) -> li
             tasks={ids[task.id]: redact_task(task) for task in run.tasks.values()},
             results=[redact_result(result) for result in run.results],
             verdicts={judge: redact_verdicts(run, given) for judge, given in run.verdicts.items()},
+            amendments=[one.replace(reason=one.reason and WITHHELD) for one in run.amendments],
+            task_versions={},
             blind_verdicts=redact_verdicts(run, run.blind_verdicts),
         )
         for run in runs

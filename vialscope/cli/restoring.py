@@ -34,7 +34,7 @@ async def restore_then_attach(
     sandbox = await backend.start()
     try:
         await lay_out(
-            sandbox, store.blobs, attempt.question_of(store.task(attempt.task_id)), attempt.demonstration
+            sandbox, store.blobs, attempt.question_of(store.task_of(attempt)), attempt.demonstration
         )
         differences = await restore_files(sandbox, store, steps, last)
         if differences is None:
@@ -68,7 +68,7 @@ async def _prepared_backend(
     runs = [
         one
         for one in store.invocations()
-        if one.command == "run" and one.at <= (attempt.started_at or one.at)
+        if one.planned(attempt.arm) and one.at <= (attempt.started_at or one.at)
     ]
     settings: Mapping[str, JsonValue] = runs[-1].settings if runs else {}
     # A run folder may be a stranger's, so it can choose neither `local` nor an image to pull.

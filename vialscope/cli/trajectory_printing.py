@@ -5,7 +5,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from vialscope.analysis.cost.money import cost_bound, tokens_bound
-from vialscope.formatting import SIGNS, accepted_range
+from vialscope.formatting import SIGNS, accepted_range, how_imported, why_abandoned
 from vialscope.records import STAND_IN, Call, Result, ShownImage, Spend, Step, Task
 from vialscope.store.results import load_result
 from vialscope.store.store import Store
@@ -24,13 +24,15 @@ _TITLES = {
 
 def print_trajectory(store: Store, attempt_id: str, out: Console, verdicts: str | None = None) -> None:
     result = load_result(store, attempt_id, verdicts)
-    attempt, task = result.attempt, store.task(result.attempt.task_id)
+    attempt, task = result.attempt, store.task_of(result.attempt)
     stand_in = " (a stand-in, not a real model)" if store.arms()[attempt.arm].model == STAND_IN else ""
     out.print(
         plain(f"{attempt.id}: {attempt.arm}{stand_in}, task {task.id}, rollout {attempt.rollout}", "bold")
     )
     if attempt.abandoned:
-        out.print("This attempt was abandoned; a later one took its place.", style="yellow")
+        out.print(why_abandoned(attempt), style="yellow")
+    if attempt.imported:
+        out.print(plain(how_imported(attempt.imported)))
 
     calls = {call.id: call for call in store.calls(attempt.id)}
     for number, step in enumerate(store.steps(attempt.id), 1):
@@ -91,7 +93,7 @@ def _ending(result: Result, task: Task, failed_calls: list[Call]) -> Table:
         "Confidence": str(attempt.confidence or ""),
         "Reference": f"{task.reference} ({bounds})" if bounds else task.reference,
         "Verdict": f"{score}, by {verdict.judge}: {verdict.reasoning}" if verdict else score,
-        "Spend": _spend(result.spend),
+        "Spend": _spend(result.spend, of_calls=not attempt.imported),
         "Failed calls": "\n".join(
             f"{call.outcome}: {call.error or ''}".rstrip(": ") for call in failed_calls
         ),
@@ -104,13 +106,15 @@ def _ending(result: Result, task: Task, failed_calls: list[Call]) -> Table:
     return table
 
 
-def _spend(spend: Spend) -> str:
+def _spend(spend: Spend, *, of_calls: bool) -> str:
     tokens = f"{SIGNS[tokens_bound(spend)]}{spend.input_tokens:,} tokens in, {spend.output_tokens:,} out"
     facts = [
         f"{spend.calls} {'call' if spend.calls == 1 else 'calls'}",
         tokens if spend.tokens_are_known else "tokens unknown",
         f"{SIGNS[cost_bound(spend)]}${spend.cost_usd:.4f}" if spend.cost_is_known else "cost unknown",
     ]
+    if not of_calls:
+        return "; ".join(facts[1:])
     if spend.unknown_usage_calls:
         facts.append(f"{spend.unknown_usage_calls} with unknown usage")
     if spend.unpriced_calls:

@@ -34,7 +34,11 @@ def to_label(run: RunData, scheme: Scheme, labelled: Collection[str]) -> list[At
     for result in sorted(run.results, key=lambda result: result.attempt.rollout):
         attempt = result.attempt
         silent = attempt.candidate is None and (attempt.status == "no_response" or not attempt.activity.turns)
-        if result.correct is False and not silent and run.arms[attempt.arm].variant not in _CONTROLS:
+        if (
+            result.correct is False
+            and not (silent or attempt.imported)
+            and run.arms[attempt.arm].variant not in _CONTROLS
+        ):
             first.setdefault((attempt.arm, attempt.task_id), attempt)
     if scheme.sample_size is None:
         return list(first.values())

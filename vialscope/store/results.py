@@ -75,6 +75,7 @@ def read_run(store: Store, verdicts: str | None = None) -> RunData:
         sent=_parameters_sent(store),
         redone=dict(store.query(_REDONE)),
         amendments=store.amendments(),
+        task_versions=store.task_versions(),
     )
 
 

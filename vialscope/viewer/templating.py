@@ -26,6 +26,7 @@ def make_environment() -> jinja2.Environment:
     environment.filters.update(
         counted=formatting.counted, shortened=formatting.shortened, whole=formatting.whole
     )
+    environment.filters.update(why_abandoned=formatting.why_abandoned, how_imported=formatting.how_imported)
     environment.filters.update(breakable=_breakable, split_to_fit=split_to_fit)
     return environment
 

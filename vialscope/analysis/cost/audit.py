@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from pydantic import JsonValue
 
-from vialscope.analysis.cost.ledger import Breakdown, Tally
+from vialscope.analysis.cost.ledger import Breakdown, Tally, unsplit
 from vialscope.analysis.cost.money import (
     Total,
     add_up,
@@ -22,7 +22,7 @@ from vialscope.analysis.cost.money import (
 from vialscope.analysis.cost.repricing import new_prices, repriced
 from vialscope.analysis.study import unique_names
 from vialscope.formatting import Bound
-from vialscope.records import Arm, Attempt, Call, Price, Record, Result, RunData, SelfReport, Spend
+from vialscope.records import IMPORTED, Arm, Attempt, Call, Price, Record, Result, RunData, SelfReport, Spend
 from vialscope.store.results import read_run
 from vialscope.store.store import Store
 from vialscope.store.unfinished import with_activity
@@ -175,7 +175,8 @@ def _audit_run(
         by_attempt[call.attempt_id] = plus_call(by_attempt[call.attempt_id], call)
     results = defaultdict(list)
     for result in [*run.results, *(Result(attempt, None, Spend()) for attempt in abandoned)]:
-        results[result.attempt.arm].append(replace(result, spend=by_attempt[result.attempt.id]))
+        spend = result.spend if result.attempt.imported else by_attempt[result.attempt.id]
+        results[result.attempt.arm].append(replace(result, spend=spend))
     arms = [_arm_audit(arm, results[arm.name], by_arm) for arm in run.arms.values()]
     return total_of(add_up([*by_attempt.values(), overhead])), arms
 
@@ -183,15 +184,16 @@ def _audit_run(
 def _arm_audit(arm: Arm, results: Sequence[Result], tallies: Mapping[tuple[str, str], Tally]) -> ArmAudit:
     scored = [result for result in results if result.correct is not None and not result.attempt.abandoned]
     tally = tallies[arm.name, "scored"]
-    spend = tally.spend()
+    is_imported = arm.agent == IMPORTED
+    spend = add_up(result.spend for result in scored) if is_imported else tally.spend()
     right = sum(bool(result.correct) for result in scored)
     tokens = [result.spend.input_tokens + result.spend.output_tokens for result in scored]
     by_cost = sorted(
-        (result for result in results if result.spend.calls),
+        (result for result in results if result.spend.calls and not is_imported),
         key=lambda result: (-result.spend.cost_usd, -(tokens_of(result.spend) or 0)),
     )
     return ArmAudit(
-        **dict(tally.breakdown()),
+        **dict(unsplit(spend) if is_imported else tally.breakdown()),
         arm=arm.name,
         model=arm.model,
         agent=arm.agent,
@@ -204,7 +206,7 @@ def _arm_audit(arm: Arm, results: Sequence[Result], tallies: Mapping[tuple[str, 
         else None,
         tokens_per_attempt=None if tokens_of(spend) is None else _spread(tokens),
         dearest=[_attempt_spend(result) for result in by_cost[:_MOST_EXPENSIVE]],
-        estimated_input=tally.input_origins(),
+        estimated_input=None if is_imported else tally.input_origins(),
         self_report={name: gap for name in SelfReport.model_fields if (gap := _gap(scored, name))},
         unscored=total_of(tallies[arm.name, "unscored"].spend()),
         abandoned=total_of(tallies[arm.name, "abandoned"].spend()),

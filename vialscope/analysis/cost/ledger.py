@@ -31,6 +31,12 @@ class Breakdown(Total):
     cache_saved_usd: float | None  # against paying the plain input rate throughout; can be negative
 
 
+def unsplit(spend: Spend) -> Breakdown:
+    """Of imported answers, which give only sums."""
+    parts = dict.fromkeys(Breakdown.model_fields.keys() - Total.model_fields.keys())
+    return Breakdown.model_validate(parts | dict(total_of(spend), retries=0, unknown_reasoning_calls=0))
+
+
 class Tally:
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()

@@ -46,5 +46,8 @@ def repriced_run(run: RunData, calls: Iterable[Call], prices: Mapping[str, Price
         else:
             purpose = "abandoned" if call.role == "solver" else call.role
             overhead[purpose] = plus_call(overhead[purpose], call)
-    results = [replace(result, spend=by_attempt[result.attempt.id]) for result in run.results]
+    results = [
+        result if result.attempt.imported else replace(result, spend=by_attempt[result.attempt.id])
+        for result in run.results
+    ]
     return replace(run, results=results, overhead=dict(overhead))

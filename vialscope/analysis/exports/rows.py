@@ -27,6 +27,7 @@ class AttemptRow(Record):
     agent: str
     variant: str
     rollout: int
+    rater: str | None
     status: str
     candidate: str | None
     reference: str
@@ -72,6 +73,7 @@ def attempt_row(run: RunData, result: Result) -> AttemptRow:
         agent=arm.agent,
         variant=arm.variant,
         rollout=attempt.rollout,
+        rater=attempt.imported and attempt.imported.rater,
         status=attempt.status,
         candidate=attempt.candidate,
         reference=task.reference,

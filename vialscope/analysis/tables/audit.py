@@ -24,7 +24,7 @@ from vialscope.analysis.tables.table import (
     TableRow,
 )
 from vialscope.formatting import Bound
-from vialscope.records import STAND_IN, Price
+from vialscope.records import IMPORTED, STAND_IN, Price
 
 _ORIGINS = {
     "fixed_prompt": "Fixed prompt",
@@ -82,6 +82,8 @@ def _scored(audit: Audit) -> list[ArmAudit]:
 
 
 def _spend_of(audit: Audit, arm: ArmAudit | None, purpose: str = "scored", sort: str = "cost") -> Selection:
+    if arm and arm.agent == IMPORTED:  # it has no calls
+        return Selection("scored", arm=arm.arm, run=audit.run, sort=sort)
     return Selection("spend", purpose, arm.arm if arm else None, run=audit.run, sort=sort)
 
 
@@ -212,6 +214,7 @@ def _cache(audit: Audit) -> Table:
             ],
         )
         for arm in _scored(audit)
+        if arm.agent != IMPORTED
     ]
     caption = (
         "The hit rate is the share of input read from the cache. The saving is net of costlier cache writes."
@@ -357,6 +360,8 @@ def _remarks(audit: Audit) -> Iterator[str]:
         yield f"Unpriced: {total.unpriced_calls:,} of {calls}. Give their models' prices with --prices FILE."
     if any(arm.unknown_reasoning_calls for arm in audit.arms):
         yield "Some replies didn't say how much of their output was reasoning; the output includes it."
+    if imported := [arm.arm for arm in audit.arms if arm.agent == IMPORTED]:
+        yield f"Imported, so not metered and not in the total: {', '.join(imported)}."
     if audit.shared_calls:
         yield f"The runs have {audit.shared_calls:,} of {calls} in common, which the total counts once."
     if audit.repriced:

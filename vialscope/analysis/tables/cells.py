@@ -8,6 +8,7 @@ from vialscope.analysis.report.schema import ArmReport, Comparison, Report
 from vialscope.analysis.study import BASE, marked
 from vialscope.analysis.tables.table import Cell, Selection, Subject
 from vialscope.formatting import Bound
+from vialscope.records import IMPORTED
 
 BLANK = Cell(formatting.NOT_APPLICABLE)
 
@@ -64,6 +65,8 @@ class Names:
         role = self._role(report)
         # A name of the user's own can't be told from the model and the agent, so it is kept.
         made_up = arm.removeprefix(f"{report.run}/") == f"{report.label}:{role}"
+        if report.agent == IMPORTED:
+            return IMPORTED
         return role if made_up and self._uses[self._group(report), role] == 1 else arm
 
     def of_arm(self, arm: str, item: str = "") -> Subject:

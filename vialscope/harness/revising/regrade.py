@@ -51,7 +51,7 @@ async def _regrade(folder: Path, experiment: Experiment, fresh: bool, progress: 
                 f"add your own verdicts with --from-csv FILE; score by them with report --verdicts {USER}"
             )
         before = load_run(store)
-        answers = _answers(before)
+        answers = distinct_answers(before)
         has_open = any(before.tasks[task_id].kind == "open" for task_id, _ in answers)
         async with budgeted_pool(store, experiment, [judge] if judge and has_open else [], progress) as pool:
             grader = Grader(store, pool.model(judge) if judge else None, prompts, up_to_date=fresh)
@@ -91,7 +91,7 @@ async def _regrade(folder: Path, experiment: Experiment, fresh: bool, progress: 
         )
 
 
-def _answers(run: RunData) -> dict[tuple[str, str], str]:
+def distinct_answers(run: RunData) -> dict[tuple[str, str], str]:
     """Each distinct task id and candidate, with the first attempt that gave it."""
     answers: dict[tuple[str, str], str] = {}
     for attempt in (result.attempt for result in run.results):

@@ -27,6 +27,7 @@ _KNOWN = (*_VERDICT, *_ID, *_NOTE, "task_id", "candidate")
 _YES = {"yes", "y", "true", "1", "1.0", "correct", "right", "wahr", "vrai", "verdadero", "vero", "waar"}
 _NO = {"no", "n", "false", "0", "0.0", "incorrect", "wrong", "falsch", "faux", "falso", "onwaar"}
 _DATE_OR_NUMBER = re.compile(r"(?:[-+\d\s.,:/%eE]|\b[^\W\d]{3}\b(?! )|[AP]M){1,30}")
+_SET_ASIDE = "answered a task that has been amended or removed since, so it takes no verdict"
 
 Answer = tuple[str, str]  # a task's id and a candidate
 
@@ -42,6 +43,8 @@ class ImportedVerdicts:
 
 def record_own_verdict(store: Store, attempt_id: str, correct: bool, reasoning: str = "") -> Verdict:
     attempt = store.attempt(attempt_id)
+    if attempt.task_version:
+        raise InputError(f"{attempt_id} {_SET_ASIDE}")
     if attempt.candidate is None:
         raise InputError(f"{attempt_id} gave no answer, so there is nothing to give a verdict on")
     return _add_once(store, _verdict((attempt.task_id, attempt.candidate), correct, reasoning))
@@ -105,10 +108,14 @@ class _VerdictTable:
         self._attempts = {one.id: one for one in (*store.attempts(), *store.attempts(abandoned=True))}
         self._answers: dict[Answer, set[Answer]] = defaultdict(set)  # by how they look in a cell
         for attempt in self._attempts.values():
-            if attempt.candidate is not None:
+            if attempt.candidate is not None and attempt.task_version is None:
                 answer = attempt.task_id, attempt.candidate
                 self._answers[_in_cell(answer[0]), _in_cell(answer[1])].add(answer)
         self._said: dict[Answer, list[tuple[Place, bool, str]]] = defaultdict(list)
+        self._earlier_references = {
+            (one.id, _in_cell(one.reference)) for one in store.task_versions().values()
+        }
+        self._earlier_references -= {(one.id, _in_cell(one.reference)) for one in store.tasks().values()}
         self.column = ""
         self.is_export = bool(rows) and self._is_export(rows)
 
@@ -147,6 +154,10 @@ class _VerdictTable:
         correct = word.casefold() in _YES
         attempt_id = _cell(row, *_ID)
         answer = self._by_attempt(attempt_id, row) if attempt_id else self._by_candidate(row)
+        if answer and (answer[0], _in_cell(_cell(row, "reference") or "")) in self._earlier_references:
+            raise RowError(
+                "shows a reference that has been amended since; export the run again, or clear the verdict"
+            )
         if answer and self.is_export and self._is_as_exported(row, answer, correct):
             return
         if answer:
@@ -177,6 +188,8 @@ class _VerdictTable:
                 f"the run has no attempt {quoted(attempt_id)}; attempts are named a1, a2 and so on"
             )
         self._check_same_attempt(attempt, row)
+        if attempt.task_version:
+            raise RowError(f"{attempt.id} {_SET_ASIDE}; clear it")
         return None if attempt.candidate is None else (attempt.task_id, attempt.candidate)
 
     def _check_same_attempt(self, attempt: Attempt, row: Row) -> None:

@@ -26,7 +26,9 @@ class ViewOptions:
 
     def verdicts_in(self, store: Store) -> str | None:
         """A run with none of the user's verdicts yet is no fault: the viewer is where they are given."""
-        has_any = store.query("SELECT 1 FROM verdicts WHERE judge = ? LIMIT 1", USER).fetchone()
+        has_any = store.query(
+            "SELECT 1 FROM verdicts WHERE judge = ? AND superseded IS NULL", USER
+        ).fetchone()
         return None if self.verdicts == USER and not has_any else self.verdicts
 
 
