@@ -43,7 +43,11 @@ async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         raise web.HTTPForbidden(
             text="Open the address that `vialscope view` printed, with its token. Each start has a new one."
         )
-    response = await handler(request)
+    try:
+        response = await handler(request)
+    except web.HTTPRedirection as redirect:
+        redirect.set_cookie(cookie, token, httponly=True, samesite="Lax")
+        raise
     response.set_cookie(cookie, token, httponly=True, samesite="Lax")
     return response
 
