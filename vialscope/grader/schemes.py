@@ -1,6 +1,8 @@
-"""The two sets of failure modes: the seven of VIALS, and the three of PlantMicro."""
+"""Our two sets of failure modes: the seven of VIALS, and the three of PlantMicro."""
 
 from typing import NamedTuple
+
+from vialscope.records import Label
 
 
 class FailureMode(NamedTuple):
@@ -13,6 +15,7 @@ class Scheme(NamedTuple):
     name: str
     modes: tuple[FailureMode, ...]
     sample_size: int | None = None  # wrong answers labelled for each arm and category; None is all
+    basis: str = ""  # hash of a user's own
 
     def name_of(self, code: str) -> str:
         return next((mode.name for mode in self.modes if mode.code == code), code)
@@ -72,3 +75,9 @@ PLANTMICRO = Scheme(
 )
 
 SCHEMES = {scheme.name: scheme for scheme in (VIALS, PLANTMICRO)}
+
+
+def mode_name(label: Label) -> str:
+    return label.name or (
+        SCHEMES[label.scheme].name_of(label.code) if label.scheme in SCHEMES else label.code
+    )

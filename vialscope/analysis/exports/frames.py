@@ -9,7 +9,7 @@ from vialscope.analysis.exports.rows import AttemptRow, AttemptTable, attempt_ro
 from vialscope.analysis.report.build import build_report
 from vialscope.analysis.report.schema import ArmReport, Comparison, Counts
 from vialscope.analysis.statistics import Interval
-from vialscope.grader.schemes import SCHEMES
+from vialscope.grader.schemes import mode_name
 from vialscope.records import Call, Label, Record, RunData, Step, Task, Usage, Verdict
 from vialscope.store.results import read_run
 from vialscope.store.store import Store
@@ -54,11 +54,9 @@ def _labels_frame(run: RunData) -> pd.DataFrame:
     texts = {
         "task_id": [attempts[label.attempt_id].task_id for label in labels],
         "arm": [attempts[label.attempt_id].arm for label in labels],
-        "name": [
-            SCHEMES[one.scheme].name_of(one.code) if one.scheme in SCHEMES else one.code for one in labels
-        ],
+        "name": list(map(mode_name, labels)),
     }
-    return _frame(Label, labels).join(pd.DataFrame(texts, dtype="string"))
+    return _frame(Label, labels, without=["name"]).join(pd.DataFrame(texts, dtype="string"))
 
 
 def steps_frame(store: Store) -> pd.DataFrame:
