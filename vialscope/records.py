@@ -16,6 +16,7 @@ Respondent = tuple[str | None, int]  # a rater and a rollout, which answer each 
 RULES = "rules"  # the judge that needs no model
 USER = "user"  # the judge name of a user's own verdicts
 IMPORTED = "imported"  # the agent of an arm whose answers were made elsewhere
+DIRECT, LOOP, VOTE = "direct", "loop", "vote"  # agents
 STAND_IN = "stand-in"  # the demo's model
 HINTS = ("evidence", "readings")  # the variants that give away the field of a task with that name
 NOT_STARTED = "not started"  # the detail of an attempt that is only planned
@@ -150,6 +151,7 @@ class Arm(Record):
     model: str  # litellm's name
     label: str  # the user's name for the model with its parameters; arms are compared within a label
     agent: str
+    base: str | None = None  # the agent that does its work, for a custom agent or an ablation
     variant: str = "base"
     parameters: dict[str, JsonValue] = {}  # as asked for; the ledger has them as sent
     limits: Limits = Limits()
@@ -159,6 +161,14 @@ class Arm(Record):
     setup: dict[
         str, JsonValue
     ] = {}  # the program's `version`, `departures` from stock, `translated`, and so on
+
+    @property
+    def base_agent(self) -> str:
+        return self.base or self.agent
+
+    @property
+    def has_tools(self) -> bool:
+        return self.base_agent not in (DIRECT, VOTE, IMPORTED)
 
 
 class Usage(Record):
@@ -424,6 +434,16 @@ class Fork(Record):
         return Fork(parent=self.parent, step=self.step)
 
 
+class Ballot(Record):
+    """One direct rollout that a vote counted."""
+
+    rollout: int  # its number among direct's
+    status: Status
+    candidate: OutsideText | None
+    attempt_id: str | None = None  # the direct attempt that is billed for it; None where the vote is
+    step: int | None = None  # its reply, where the vote made the call
+
+
 class Attempt(Record):
     """One rollout of one arm on one task. It is an `error` until it ends well, so a crash can't score it."""
 
@@ -456,6 +476,7 @@ class Attempt(Record):
     demonstration: Demonstration | None = None
     images_from: str | None = None  # the task whose images were shown instead of its own
     other_images: tuple[TaskImage, ...] | None = None  # what a variant showed in place of the task's images
+    ballots: tuple[Ballot, ...] = ()
     given_readings: bool = False
 
     @property

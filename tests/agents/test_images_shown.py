@@ -149,7 +149,7 @@ def test_thinking_goes_once_an_image_before_it_has_changed(run):
     first = Say(reasoning="One.", tool_calls=view().tool_calls)
     script = turns(first, Say(reasoning="Two.", tool_calls=crops), bash("true", reasoning="Three."))
     requests, _ = run(script, {"a.png": LARGE}, [{"image": "a.png"}], "-a", "loop", model=CLAUDE)
-    seen = [(request.images[0].width, request.reasoning) for request in requests[1:]]
+    seen = [(request.images[0].width, request.reasoning) for request in requests[1:4]]
     assert seen == [(2352, ["One."]), (2000, []), (2000, ["Three."])]
     assert "2352x1568 is now shown at 2000x1333" in requests[-1].text
 
@@ -197,7 +197,7 @@ def test_no_caption_reaches_a_provider(run):
         turns(view("image_2.png")), files, [{"images": list(files)}], "-a", "direct", "-a", "loop"
     )
     sent = [image.data for request in requests for image in request.images]
-    assert [b"secret" in data for data in sent] == [False] * 4
+    assert [b"secret" in data for data in sent] == [False] * 5
 
 
 class Folder(dict):

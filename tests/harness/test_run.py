@@ -44,7 +44,7 @@ def test_images_and_reasoning_survive_between_turns(study, provider, route):
     assert study.outcomes() == [RIGHT] * 2
     with_tools = [request for request in provider.requests if request.tools and not request.is_preflight]
     assert with_tools[0].images == []
-    assert [(image.width, image.height) for image in with_tools[-1].images] == [(64, 48), (32, 16)]
+    assert [(image.width, image.height) for image in with_tools[-1].images] == [(64, 48), (1024, 512)]
     assert with_tools[-1].reasoning == ["Look first."]
 
 

@@ -4,7 +4,7 @@ import itertools
 import random
 
 from tests.support.runs import JUDGE, PRICE, building, used
-from vialscope.records import Price, SelfReport
+from vialscope.records import Ballot, Price, SelfReport
 
 # Domain: its tasks with 3, 2 and 1 right rollouts, and all its tasks. The paper gives only the sums.
 PUBLISHED_DIRECT = {
@@ -115,3 +115,32 @@ def _example_attempt(run, chance, arm, task, skill, effort, price, steps):
     candidate = str(int(run.tasks[task].answer) + (0 if draw > 0 else chance.choice([-1, 1, 1, 2])))
     confidence = min(5, max(1, round(3.9 + 0.5 * draw + chance.gauss(0, 0.8))))
     return run.attempt(arm, task, draw > 0, candidate=candidate, confidence=confidence, **fields)
+
+
+def ablated_run(folder, tasks=40):
+    """Looking helps much, and the rest little. `look` and `code` each lack a verdict on one task."""
+    draw = random.Random(0)
+    with building(folder) as run:
+        direct, loop = run.arm("direct"), run.arm("loop")
+        look, code = run.arm("look", base="loop"), run.arm("code", base="loop")
+        tiles, vote = run.arm("tiles", base="direct"), run.arm("vote", base="vote")
+        for number in range(tasks):
+            task, ease = run.task(f"t{number}", domain=["gels", "cells"][number % 2]), draw.random()
+            asked = []
+            for arm, skill, calls in (
+                (direct, 0, 1),
+                (loop, 0.5, 9),
+                (look, 0.45, 4),
+                (code, 0.05, 6),
+                (tiles, 0.1, 2),
+            ):
+                marks = "".join("01"[draw.random() < 0.6 * ease + skill] for _ in range(2))
+                marks = "?-" if (arm, number) in ((look, 0), (code, 1)) else marks
+                asked += run.rollouts(arm, task, marks, usages=[used()] * calls)
+            ballots = [
+                Ballot(**each.model_dump(include=set(Ballot.model_fields)), attempt_id=each.id)
+                for each in asked[:2]
+            ]
+            ballots.append(Ballot(rollout=3, status="answered", candidate=asked[0].candidate))
+            run.attempt(vote, task, asked[0].candidate == "4", ballots=ballots)
+    return folder

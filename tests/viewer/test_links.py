@@ -14,7 +14,7 @@ from statistics import fmean
 import numpy as np
 import pytest
 
-from tests.support.example_runs import example_run
+from tests.support.example_runs import ablated_run, example_run
 from tests.support.runs import JUDGE, building, loaded, used
 from vialscope.analysis import statistics
 from vialscope.analysis.cost.audit import audit_of
@@ -514,6 +514,30 @@ async def test_every_number_opens_the_attempts_that_make_it(tmp_path, open_site)
 
     assert faults == []
     assert used_measures == set(MEASURES)
+
+
+async def test_an_effect_opens_the_attempts_that_make_it(tmp_path, open_site):
+    site = await open_site(folder := ablated_run(tmp_path / "run", tasks=8))
+    follower, on_page = Follower(site, [folder]), links_on(await site.settled("/"))
+    tables = [
+        block for block in report_blocks(report_on(follower.study)) if block.key.startswith("attribution")
+    ]
+    _, overall, by_domain = tables
+    names = [column.key for column in by_domain.columns]
+    cells = [*zip(names, (row.cells[0] for row in overall.rows), strict=True)]
+    cells += [pair for row in by_domain.rows for pair in zip(names, row.cells, strict=True)]
+    assert len(cells) == 15
+    for name, cell in cells:
+        opened = await follower.follow(cell.behind)
+        rate = {arm.arm.agent: opened.of(arm.name).mean(right) for arm, _ in opened.attempts}
+        found = rate[{"tiles": "tiles", "voting": "vote"}.get(name, "loop")] - rate["direct"]
+        if name in ("looking", "computing"):
+            found = (found + (rate["look"] - rate["code"]) * (1 if name == "looking" else -1)) / 2
+        assert found == pytest.approx(cell.value), name
+        assert not cell.link or on_page[selection_address(cell.link), cell.text]
+    votes = await site.text("/attempts?subset=scored&arm=openai/vlm:vote")
+    assert "3.3k $0.0090" in votes
+    assert "with 8 calls" in votes
 
 
 async def test_a_list_shows_what_each_attempt_adds_to_the_number(tmp_path, open_site):

@@ -1,31 +1,33 @@
 """The `direct` agent: one call, with the images and then the question."""
 
+from collections.abc import Sequence
+
 from vialscope.agents.frames import example_as_shown, question_as_shown
 from vialscope.agents.protocol import Job
+from vialscope.agents.tiles import describe_tiles, tiles_of
 from vialscope.agents.wording import Wording
-from vialscope.models.messages import Conversation, Message, Reply
+from vialscope.models.messages import Conversation, Message
 from vialscope.records import Demonstration, Question, ShownImage, Step, StoredImage
 
 
-async def ask_directly(job: Job, wording: Wording, example: Demonstration | None) -> tuple[Reply, Question]:
-    """The reply, and the question as the model got it."""
-    example_images = example.question.images if example else ()
-    originals = [image.rendered for image in (*example_images, *job.question.images)]
-    fitted = await job.model.fit(originals)
-    first_own = len(example_images)
-    shown = [
-        ShownImage(
-            rendered=image,
-            resized_from=resized_from(original, image),
-            task_image=position - first_own if position >= first_own else None,
-        )
-        for position, (original, image) in enumerate(zip(originals, fitted, strict=True))
-    ]
+async def direct_request(
+    job: Job, wording: Wording, example: Demonstration | None
+) -> tuple[Conversation, Question]:
+    """Records what is to be sent. Returns it, and the question as the model gets it."""
+    first_own = len(example.question.images) if example else 0
+    first_tile = first_own + len(job.question.images)
+    with job.account.clock.paused():
+        tiles = await tiles_of(job, other_images=first_own) if wording.tiles else []
+        shown = await as_shown(job, example, tiles)
+    fitted = [image.rendered for image in shown]
     question = job.question
     if not wording.asks_in_full_size:
-        question = question_as_shown(question, fitted[first_own:])
+        question = question_as_shown(question, fitted[first_own:first_tile])
         example = example and example_as_shown(example, fitted[:first_own])
     sections = [(shown[first_own:], wording.direct(job.question, question))]
+    if tiles:
+        told = wording.prompts.render("tiles", images=describe_tiles(tiles, job.question, question))
+        sections = [(shown[first_own:], f"{told}\n\n{sections[0][1]}")]
     if example:
         sections.insert(0, (shown[:first_own], wording.demonstration(example)))
 
@@ -38,13 +40,28 @@ async def ask_directly(job: Job, wording: Wording, example: Demonstration | None
     for images, text in sections:
         job.recorder.add(Step(kind="user", text=text, images=tuple(images)))
         parts += [*(image.rendered for image in images), text]
-
     conversation.turns.append(Message("user", tuple(parts)))
-    reply = await job.model.complete(conversation, job.account)
-    job.recorder.reply(reply)
-    return reply, question
+    return conversation, question
 
 
-def resized_from(original: StoredImage, fitted: StoredImage) -> tuple[int, int] | None:
-    """Set for any change, since an image that was only compressed further has lost detail too."""
-    return None if fitted == original else (original.width, original.height)
+async def as_shown(
+    job: Job, example: Demonstration | None, tiles: Sequence[ShownImage] = ()
+) -> list[ShownImage]:
+    """The example's images, the question's and the tiles, fitted into one request."""
+    images = [
+        *(ShownImage(rendered=image.rendered) for image in (example.question.images if example else ())),
+        *(ShownImage(rendered=image.rendered, task_image=n) for n, image in enumerate(job.question.images)),
+        *tiles,
+    ]
+    fitted = await job.model.fit([image.rendered for image in images])
+    return [_fitted(image, rendered) for image, rendered in zip(images, fitted, strict=True)]
+
+
+def _fitted(image: ShownImage, rendered: StoredImage) -> ShownImage:
+    """`resized_from` is set for any change, since an image that was only compressed has lost detail too."""
+    if rendered == image.rendered:
+        return image
+    left, top, right, bottom = image.box or (0, 0, image.rendered.width, image.rendered.height)
+    is_still_enlarged = image.box and rendered.width >= right - left
+    size = None if is_still_enlarged else (right - left, bottom - top)
+    return image.replace(rendered=rendered, resized_from=size)

@@ -19,7 +19,7 @@ from vialscope.store.images import open_stored, shared_work, source_page
 
 @dataclass(frozen=True)
 class Original:
-    """A file that holds more than the PNG that was made from it."""
+    """A file from which a PNG was made."""
 
     path: str
     view: str
@@ -30,7 +30,8 @@ class Original:
 class Layout:
     images: list[str] = field(default_factory=list)
     examples: list[str] = field(default_factory=list)
-    originals: list[Original] = field(default_factory=list)
+    originals: list[Original] = field(default_factory=list)  # that hold more than their PNG
+    sources: list[Original] = field(default_factory=list)  # that hold the same
     sizes: dict[str, int] = field(default_factory=dict)  # by file name
     image_by_digest: dict[str, int] = field(default_factory=dict)
 
@@ -66,7 +67,8 @@ async def lay_out(
                 layout.originals += [Original(path, layout.images[each], pages[each]) for each in pages]
         elif first.suffix != ".png":
             data = without_metadata(await asyncio.to_thread(blobs.get, first.original))
-            await give("original", index, first.suffix, data)
+            path = await give("original", index, first.suffix, data)
+            layout.sources.append(Original(path, layout.images[index], None))
             layout.image_by_digest.setdefault(digest_of(data), index)
 
     for index, image in enumerate(example.question.images if example else ()):

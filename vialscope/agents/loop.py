@@ -1,47 +1,97 @@
 """The `loop` agent: a model, two tools, and nothing else. It is the lean baseline for the other agents."""
 
 from collections.abc import Mapping, Sequence
+from typing import ClassVar, Self
 
 from pydantic import JsonValue
 
+from vialscope.agents.direct import as_shown
 from vialscope.agents.protocol import Job
-from vialscope.agents.tools import TOOLS, use_tool, with_command
+from vialscope.agents.tools import TOOLS, ToolName, use_tool, with_command
 from vialscope.agents.workspace import Workspace
 from vialscope.models.messages import Conversation, Message
 from vialscope.models.metering.account import LimitReachedError
 from vialscope.models.spec import ModelSpec
-from vialscope.records import Step, ToolCall
+from vialscope.records import Arm, Record, Step, ToolCall
+
+_LAST_TURN = "[Your next turn is your last, so give your answer in it.]"
 
 
-class Loop:
-    resumable = True
+class Loop(Record):
+    """Its fields are what its arm records. One that an arm lacks was not in use."""
+
+    resumable: ClassVar[bool] = True
+
+    tools: tuple[ToolName, ...] = ("bash", "view_image")
+    enlarge_to: int = 0  # the long side towards which `view_image` enlarges a small view
+    reminds: bool = False  # of a missing answer, once, and of the last turn
+
+    @classmethod
+    def recorded(cls, arm: Arm) -> Self:
+        return cls.model_validate({name: arm.setup[name] for name in cls.model_fields if name in arm.setup})
+
+    @property
+    def answers_in_reply(self) -> bool:
+        return "bash" not in self.tools
 
     def setup(self, spec: ModelSpec) -> Mapping[str, JsonValue]:
-        return {}
+        return self.model_dump(mode="json")
 
     async def solve(self, job: Job, workspace: Workspace, prompt: str) -> None:
-        steps = job.recorder.earlier or [job.recorder.add(Step(kind="user", text=prompt))]
+        steps = job.recorder.earlier or [job.recorder.add(await self._opening(job, workspace, prompt))]
         conversation, calls = await _conversation_of(steps, job)
-        while calls is not None:
-            for call in calls:
-                result = workspace.with_notice(await use_tool(call, job, workspace))
+        tools = [TOOLS[name] for name in self.tools]
+        reminder = workspace.reminder(in_reply=self.answers_in_reply) if self.reminds else None
+        reminded = any(step.kind == "user" and step.text == reminder for step in steps)
+        said = next((step.text for step in reversed(steps) if step.kind == "reply"), "")
+        while True:
+            turns_left = job.limits.max_turns - job.recorder.activity.turns
+            if calls is None:
+                response = said if self.answers_in_reply else workspace.answer or ""
+                if not reminder or reminded or turns_left <= 0 or job.has_answer(response):
+                    return
+                conversation.turns.append(_message(job.recorder.add(Step(kind="user", text=reminder))))
+                reminded = True
+            for call in calls or ():
+                result = await use_tool(call, job, workspace, self.tools, self.enlarge_to)
+                result = workspace.with_notice(result)
+                if self.reminds and turns_left == 1 and calls and call is calls[-1]:
+                    result = result.replace(text=f"{result.text}\n{_LAST_TURN}")
                 await workspace.snapshot()
                 conversation.turns.append(_message(job.recorder.add(result)))
                 await workspace.check_answer()
-            if job.recorder.activity.turns >= job.limits.max_turns:
+            if turns_left <= 0:
                 raise LimitReachedError("turns", f"reached the limit of {job.limits.max_turns} turns")
             # Some models have nothing to add once the answer is written.
-            finished = workspace.answer is not None
-            reply = await job.model.complete(conversation, job.account, tools=TOOLS, allow_empty=finished)
+            finished = reminded or workspace.answer is not None
+            reply = await job.model.complete(conversation, job.account, tools=tools, allow_empty=finished)
             job.recorder.reply(reply.with_tool_calls(map(with_command, reply.tool_calls)))
             conversation.turns.append(reply)
-            calls = reply.tool_calls or None
+            calls, said = reply.tool_calls or None, reply.text
+
+    async def _opening(self, job: Job, workspace: Workspace, prompt: str) -> Step:
+        """A model that can't open the images is shown them."""
+        if "view_image" in self.tools:
+            return Step(kind="user", text=prompt)
+        with job.account.clock.paused():
+            shown = await as_shown(job, workspace.example)
+        paths = [*workspace.example_images, *workspace.images]
+        shown = [image.replace(path=path) for image, path in zip(shown, paths, strict=True)]
+        listed = ", ".join(
+            f"{image.path} (reduced to {image.rendered.width}x{image.rendered.height})"
+            if image.is_reduced
+            else str(image.path)
+            for image in shown
+        )
+        text = f"[Shown above: {listed}.]\n\n{prompt}" if shown else prompt
+        return Step(kind="user", text=text, images=tuple(shown))
 
 
 def _message(step: Step) -> Message:
-    parts = (step.text, *(shown.rendered for shown in step.images))
-    role = "tool" if step.kind == "tool_result" else step.kind
-    return Message(role, parts, tool_call_id=step.tool_call_id, failed=step.failed)
+    images = [shown.rendered for shown in step.images]
+    if step.kind == "tool_result":
+        return Message("tool", (step.text, *images), tool_call_id=step.tool_call_id, failed=step.failed)
+    return Message("user", (*images, step.text))
 
 
 async def _conversation_of(steps: Sequence[Step], job: Job) -> tuple[Conversation, Sequence[ToolCall] | None]:

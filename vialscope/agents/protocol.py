@@ -1,6 +1,6 @@
 """What an agent is given, and what it gives back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -27,12 +27,15 @@ class Job:
     account: Account  # its clock is running; the time limit cancels `solve`
     recorder: Recorder
     journal: Journal
+    has_answer: Callable[[str], bool] = bool  # whether an answer can be read from a response
 
 
 class SandboxAgent(Protocol):
-    """An agent that works in a sandbox. Only the answer.txt that it leaves is graded."""
+    """An agent that works in a sandbox. The answer.txt that it leaves is graded, if it can write one."""
 
-    resumable: bool  # `solve` can go on from `job.recorder.earlier`, in a restored sandbox
+    @property
+    def resumable(self) -> bool:
+        """Whether `solve` can go on from `job.recorder.earlier`, in a restored sandbox."""
 
     def setup(self, spec: ModelSpec) -> Mapping[str, JsonValue]:
         """What the arm records of this agent. A change is refused on resume."""

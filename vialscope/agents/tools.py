@@ -3,7 +3,9 @@
 import asyncio
 import math
 import time
-from typing import Annotated
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, WithJsonSchema
 
@@ -18,6 +20,7 @@ from vialscope.sandbox.protocol import CommandResult, SandboxFileError
 from vialscope.store.blobs import Blobs
 from vialscope.store.images import IMAGE_THREADS, View, store_view
 
+ToolName = Literal["bash", "view_image"]
 MAX_VIEWED_BYTES = 256_000_000
 
 
@@ -46,14 +49,14 @@ def _tool(name: str, description: str, arguments: type[BaseModel]) -> Tool:
     return Tool(name, description, schema)
 
 
-TOOLS = (
-    _tool(
+TOOLS: dict[ToolName, Tool] = {
+    "bash": _tool(
         "bash",
         "Run a command in a new bash shell in the task folder. Files persist between calls.",
         _BashArguments,
     ),
-    _tool("view_image", "Look at an image file, or at one part of it.", _ViewArguments),
-)
+    "view_image": _tool("view_image", "Look at an image file, or at one part of it.", _ViewArguments),
+}
 
 
 def _clipped(box: tuple[float, float, float, float], width: int, height: int) -> Rectangle:
@@ -72,17 +75,20 @@ def with_command(call: ToolCall) -> ToolCall:
     return call.replace(command=command) if call.name == "bash" else call
 
 
-async def use_tool(call: ToolCall, job: Job, workspace: Workspace) -> Step:
+async def use_tool(
+    call: ToolCall, job: Job, workspace: Workspace, tools: Sequence[ToolName], enlarge_to: int
+) -> Step:
     started = time.monotonic()
     try:
-        if call.name == "bash":
+        if call.name not in tools:
+            step = _error(f"there is no tool {call.name[:100]!r}; you have {' and '.join(tools)}")
+        elif call.name == "bash":
             command = _BashArguments.model_validate_json(call.arguments).command
             step = command_step(await workspace.run(command, job.limits.command_timeout_s))
-        elif call.name == "view_image":
-            with job.account.clock.paused():
-                step = await _view(_ViewArguments.model_validate_json(call.arguments), job, workspace)
         else:
-            step = _error(f"there is no tool {call.name[:100]!r}; the tools are bash and view_image")
+            arguments = _ViewArguments.model_validate_json(call.arguments)
+            with job.account.clock.paused():
+                step = await _view(arguments, job, workspace, enlarge_to)
     except ValidationError as error:
         step = _error(f"bad arguments for {call.name}: {_first_problem(error)}")
     except (SandboxFileError, ImageError) as error:
@@ -103,7 +109,7 @@ def command_step(result: CommandResult) -> Step:
     )
 
 
-async def _view(arguments: _ViewArguments, job: Job, workspace: Workspace) -> Step:
+async def _view(arguments: _ViewArguments, job: Job, workspace: Workspace, enlarge_to: int) -> Step:
     data = await workspace.sandbox.read_file(arguments.path, max_bytes=MAX_VIEWED_BYTES, follow_links=True)
     index = workspace.task_image(data)
     box = None
@@ -113,7 +119,7 @@ async def _view(arguments: _ViewArguments, job: Job, workspace: Workspace) -> St
         (image,) = await job.model.fit([whole])
         view = View(image, (whole.width, whole.height), (), is_scaled=image != whole)
     else:
-        bounds = job.model.spec.effective_image_limits.bounds()
+        bounds = replace(job.model.spec.effective_image_limits.bounds(), enlarge_to=enlarge_to)
         work = IMAGE_THREADS.submit(_store_view, data, arguments, job.recorder.blobs, bounds)
         view, box = await asyncio.wrap_future(work)
     left, top, right, bottom = box or (0, 0, *view.file_size)
@@ -131,7 +137,7 @@ async def _view(arguments: _ViewArguments, job: Job, workspace: Workspace) -> St
         )
     shown = ShownImage(
         rendered=image,
-        resized_from=size if view.is_scaled else None,
+        resized_from=size if view.is_scaled and not (enlarge_to and image.width > size[0]) else None,
         path=arguments.path,
         task_image=index,
         box=box,

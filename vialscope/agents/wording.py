@@ -1,13 +1,13 @@
 """What an arm says to its model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from string import ascii_uppercase
 
 from vialscope.agents.layout import Original
 from vialscope.errors import InputError
 from vialscope.prompts import Prompts
-from vialscope.records import Demonstration, Question
+from vialscope.records import Demonstration, Limits, Question
 from vialscope.tasks.captions import captions
 
 
@@ -16,10 +16,15 @@ class Wording:
     prompts: Prompts
     confidence: bool = False
     step_by_step: bool = False
+    tiles: bool = False
+    tools: tuple[str, ...] = ("bash", "view_image")
+    limits: Limits = field(default_factory=Limits)
+    reminds: bool = False
 
     def templates(self, *, direct: bool, demonstrates: bool, hints: bool) -> list[str]:
         """The templates that such an arm uses. A change to any other doesn't concern it."""
         names = ["direct_system", "direct"] if direct else ["tools"]
+        names += ["tiles"] * self.tiles + ["reminder"] * self.reminds
         optional = {"cot": self.step_by_step, "demonstration": demonstrates, "hint": hints}
         return [*names, "reply_form", *filter(optional.get, optional)]
 
@@ -28,6 +33,11 @@ class Wording:
         if question.readings and question.readings not in self._hint(question):
             raise InputError("the variant would change nothing: the prompt hint.md leaves out {{ readings }}")
         said = self._all_said(question, example, direct)
+        if "bash" not in self.tools and "answer.txt" in said.replace(_in_full(question), ""):
+            raise InputError(
+                "the prompt tools.md asks for answer.txt, which an agent without bash can't write; "
+                'put that part under {% if "bash" in tools %}'
+            )
         lacking = {
             "guidance": self.step_by_step
             and said == replace(self, step_by_step=False)._all_said(question, example, direct),
@@ -49,7 +59,7 @@ class Wording:
         return self.with_tools(
             question,
             task_dir="folder",
-            answer_file="file",
+            answer_file="answer.txt",
             images=["image"] * len(question.images),
             originals=[Original("original", "image", image.page) for image in converted],
             demonstration=shown,
@@ -76,6 +86,7 @@ class Wording:
         images: Sequence[str],
         originals: Sequence[Original],
         demonstration: str,
+        sources: Sequence[Original] = (),
     ) -> str:
         return self.prompts.render(
             "tools",
@@ -83,7 +94,11 @@ class Wording:
             task_dir=task_dir,
             answer_file=answer_file,
             images=images,
+            sizes=[(image.rendered.width, image.rendered.height) for image in question.images],
             originals=originals,
+            sources=sources,
+            tools=self.tools,
+            limits=self.limits,
             demonstration=demonstration,
         )
 

@@ -27,9 +27,12 @@ class Workspace:
         self._layout = Layout()
         self._snapshots = Snapshots(sandbox, recorder.snapshots)
         self._told = False
+        self.example: Demonstration | None = None
+        self._wording: Wording
 
     async def lay_out(self, question: Question, example: Demonstration | None, wording: Wording) -> str:
         """Put the images in the sandbox, and the files of the earlier steps. Returns the prompt."""
+        self.example, self._wording = example, wording
         digest = self._recorder.snapshot
         snapshot = self._recorder.snapshots.load(digest) if digest else None
         if snapshot:
@@ -50,12 +53,22 @@ class Workspace:
             answer_file=f"{self.sandbox.task_dir}/{ANSWER_FILE}",
             images=layout.images,
             originals=layout.originals,
+            sources=layout.sources,
             demonstration=wording.demonstration(example, layout.examples) if example else "",
         )
 
     @property
     def images(self) -> list[str]:
         return self._layout.images
+
+    @property
+    def example_images(self) -> list[str]:
+        return self._layout.examples
+
+    def reminder(self, *, in_reply: bool) -> str:
+        """For a model that has stopped without an answer."""
+        answer_file = "" if in_reply else f"{self.sandbox.task_dir}/{ANSWER_FILE}"
+        return self._wording.prompts.render("reminder", answer_file=answer_file)
 
     def task_image(self, data: bytes) -> int | None:
         """Which of the question's images these bytes are, whatever the agent has called the file."""

@@ -19,9 +19,9 @@ from vialscope.analysis.metrics.comparisons import outcome_shares
 from vialscope.analysis.metrics.diagnosis import standing_labels
 from vialscope.analysis.metrics.rules import count_error, iou, is_invalid, is_read
 from vialscope.analysis.metrics.what_if import escalations
-from vialscope.analysis.study import Rollouts, Study, StudyArm, jointly_scored
+from vialscope.analysis.study import NO_DOMAIN, Rollouts, Study, StudyArm, jointly_scored
 from vialscope.analysis.tables.details import OUTCOMES, POLICIES
-from vialscope.analysis.tables.table import Selection
+from vialscope.analysis.tables.table import Selection, on_shared_tasks
 from vialscope.errors import InputError
 from vialscope.grader.schemes import SCHEMES
 from vialscope.records import Result, RunData, Verdict
@@ -119,6 +119,13 @@ def _on_shared_tasks(index: AttemptIndex, selection: Selection) -> Iterator[ArmR
     chosen = [arm for arm in among if arm.name in (selection.baseline, selection.arm)] or among
     for key in jointly_scored(among):
         yield from ((arm, result) for arm in chosen for result in arm.tasks[key].scored)
+
+
+def _on_shared_tasks_in_domain(index: AttemptIndex, selection: Selection) -> Iterator[ArmResult]:
+    domain, *among = _ARM_NAMES.validate_json(selection.value)
+    for arm, result in _on_shared_tasks(index, on_shared_tasks(among, selection.arm, selection.baseline)):
+        if (arm.run.tasks[result.attempt.task_id].domain or NO_DOMAIN) == domain:
+            yield arm, result
 
 
 def _abandoned(index: AttemptIndex, selection: Selection) -> Iterator[ArmResult]:
@@ -322,6 +329,9 @@ SUBSETS: dict[str, Subset] = {
         _paired(lambda ours, theirs, _: (ours.scored, theirs.scored)),
     ),
     "shared": Subset("Attempts at the tasks that all the compared arms have scored", _on_shared_tasks),
+    "shared_in_domain": Subset(
+        "Attempts at one domain's tasks that all the compared arms have scored", _on_shared_tasks_in_domain
+    ),
     # The value is "arm" or "baseline".
     "side": Subset(
         "One arm's attempts at the tasks that both have scored",

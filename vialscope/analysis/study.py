@@ -12,13 +12,12 @@ from vialscope.analysis.cost.money import add_up
 from vialscope.analysis.metrics.settings_sent import settings_sent
 from vialscope.analysis.statistics import mean
 from vialscope.errors import InputError
-from vialscope.records import STAND_IN, Arm, Result, RunData, Spend, Task
+from vialscope.records import DIRECT, STAND_IN, Arm, Result, RunData, Spend, Task
 from vialscope.tabular.rows import fold
 from vialscope.tasks.selection import matching_tasks
 
 ClusterBy = Literal["image", "source"]
 
-DIRECT = "direct"
 BASE = "base"
 NO_DOMAIN = "(no domain)"
 NO_CATEGORY = "(no category)"
@@ -109,6 +108,14 @@ class StudyArm:
         same_prompt = self.arm.variant == other.arm.variant
         return self._has_model_of(other) and same_prompt and self.arm.agent != other.arm.agent == DIRECT
 
+    def is_custom_form_of(self, other: "StudyArm") -> bool:
+        """`look` and `code` are set against `loop` in the attribution instead."""
+        is_its_base = self.arm.base == other.arm.agent != self.arm.agent and self.arm.agent not in (
+            "look",
+            "code",
+        )
+        return self._has_model_of(other) and self.arm.variant == other.arm.variant and is_its_base
+
     def is_variant_of(self, other: "StudyArm") -> bool:
         same_agent = self.arm.agent == other.arm.agent
         return self._has_model_of(other) and same_agent and self.arm.variant != other.arm.variant == BASE
@@ -138,10 +145,10 @@ class Study:
         raise InputError(f"--compare takes ARM,BASELINE, and {text!r} is not two of the arms: {arms}")
 
     def usual_pairs(self) -> list[tuple[StudyArm, StudyArm]]:
-        """Each agent with direct and each variant with base: in its own run or, failing that, in others."""
+        """Each agent with direct and its base, and each variant with base: in its run, or else in others."""
         pairs = []
         for arm in self.arms.values():
-            for has_baseline in (arm.is_tool_use_of, arm.is_variant_of):
+            for has_baseline in (arm.is_tool_use_of, arm.is_custom_form_of, arm.is_variant_of):
                 baselines = [other for other in self.arms.values() if has_baseline(other)]
                 own = [other for other in baselines if other.run is arm.run]
                 pairs += [(arm, baseline) for baseline in own or baselines]
@@ -213,7 +220,7 @@ def arrange(runs: Sequence[RunData], cluster_by: ClusterBy = "image") -> Study:
     arms = {}
     for run_name, run in named.items():
         grouped: dict[str, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
-        for result in sorted(run.results, key=lambda result: result.attempt.rollout):
+        for result in sorted(_with_reused_spend(run), key=lambda result: result.attempt.rollout):
             grouped[result.attempt.arm][result.attempt.task_id].append(result)
         for arm in run.arms.values():
             tasks = {}
@@ -225,6 +232,32 @@ def arrange(runs: Sequence[RunData], cluster_by: ClusterBy = "image") -> Study:
             name = next(names)
             arms[name] = StudyArm(name, run_name, run, arm, dict(sorted(tasks.items())))
     return Study(named, arms, cluster_by)
+
+
+def _with_reused_spend(run: RunData) -> list[Result]:
+    """A vote costs all the rollouts that it counts, though some were billed to `direct`."""
+    if not any(result.attempt.ballots for result in run.results):
+        return run.results
+    by_id = {result.attempt.id: result.spend for result in run.results}
+    # An attempt that was redone since is stood in for by the one that took its place.
+    by_place = {
+        (arm.label, arm.variant, result.attempt.task_id, result.attempt.rollout): result.spend
+        for result in run.results
+        if (arm := run.arms[result.attempt.arm]).agent == DIRECT
+    }
+    unknown = Spend(calls=1, unknown_usage_calls=1)
+
+    def whole(result: Result) -> Result:
+        arm = run.arms[result.attempt.arm]
+        reused = [
+            by_id.get(ballot.attempt_id)
+            or by_place.get((arm.label, arm.variant, result.attempt.task_id, ballot.rollout), unknown)
+            for ballot in result.attempt.ballots
+            if ballot.attempt_id
+        ]
+        return replace(result, spend=add_up([result.spend, *reused]))
+
+    return [whole(result) if result.attempt.ballots else result for result in run.results]
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

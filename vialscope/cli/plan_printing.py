@@ -1,5 +1,6 @@
 """What `run --dry-run` prints."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from rich.table import Column, Table
 
 from vialscope.formatting import counted
 from vialscope.harness.planning.estimate import (
+    AttemptSpend,
     Projection,
     Range,
     attempt_spends,
@@ -17,12 +19,20 @@ from vialscope.harness.planning.estimate import (
 )
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.planning.model_setup import choose_judge, price_book
-from vialscope.harness.planning.plan import Plan
+from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
 from vialscope.harness.planning.resume import attempts_to_do
+from vialscope.harness.planning.votes import (
+    FEWEST_VOTES,
+    direct_arm_of,
+    max_votes,
+    rollouts_counted,
+    votes_of,
+)
 from vialscope.harness.running.display import displayed
 from vialscope.harness.running.orchestrate import checked_plan, earlier_run
 from vialscope.harness.running.progress import Progress
 from vialscope.models.metering.billing import Billing
+from vialscope.records import DIRECT, LOOP, VOTE
 from vialscope.store.folder import refuse_other_files
 from vialscope.store.store import Store
 from vialscope.terminal import console, plain
@@ -76,7 +86,9 @@ def _rows(plan: Plan, store: Store | None) -> Iterator[_CostRow]:
         name, billing = arm_plan.arm.name, Billing(arm_plan.spec, prices)
         own = [planned for planned in to_do if planned.arm_plan is arm_plan]
         pilot = [(one.task_id, one.solver_usd) for one in spends if one.arm == name and one.is_finished]
-        if pilot and billing.cost_is_known:
+        if arm_plan.arm.base == VOTE:
+            yield _vote_row(own, arm_plan, plan, store, spends, billing)
+        elif pilot and billing.cost_is_known:
             task_ids = [planned.task.id for planned in own]
             begun = (one for one in spends if one.arm == name and not one.is_finished)
             paid = sum(one.solver_usd for one in begun if one.task_id in task_ids)
@@ -96,6 +108,45 @@ def _rows(plan: Plan, store: Store | None) -> Iterator[_CostRow]:
         else:
             price = billing.price()
             yield _CostRow(name, len(task_ids), 0, price and _added([guess_verdict(price)] * len(task_ids)))
+
+
+def _vote_row(
+    own: Sequence[PlannedAttempt],
+    vote: ArmPlan,
+    plan: Plan,
+    store: Store | None,
+    spends: Sequence[AttemptSpend],
+    billing: Billing,
+) -> _CostRow:
+    """It pays only for the rollouts that `direct` neither has nor will have."""
+    arms = {**(store.arms() if store else {}), **{one.arm.name: one.arm for one in plan.arms}}
+    direct = direct_arm_of(vote.arm, arms.values())
+    planned = next((one.rollouts for one in plan.arms if one.arm is direct), 0)
+    finished = [one for one in spends if direct and one.arm == direct.name and one.is_finished]
+    had = Counter(one.task_id for one in finished)
+    votes = votes_of(vote.arm, store) if store else None
+    may_match = {DIRECT, LOOP} <= {arm.agent for arm in arms.values() if arm.label == vote.arm.label}
+    counts = (
+        (votes, votes) if votes else (FEWEST_VOTES if may_match else max_votes(vote.arm), max_votes(vote.arm))
+    )
+    fewest, most = (
+        [
+            one
+            for one in own
+            for rollout in rollouts_counted(one.rollout, count)
+            if rollout > max(planned, had[one.task.id])
+        ]
+        for count in counts
+    )
+    if finished and billing.cost_is_known:
+        pilot = [(one.task_id, one.solver_usd) for one in finished]
+        low, high = (project(pilot, [one.task.id for one in calls]) for calls in (fewest, most))
+        cost = Projection(low.low, high.high, high.likely if fewest == most else None)
+        return _CostRow(vote.arm.name, len(own), len(pilot), cost)
+    if (price := billing.price()) is None:
+        return _CostRow(vote.arm.name, len(own), 0, None)
+    low, high = (_added([guess_attempt(one, price) for one in calls]) for calls in (fewest, most))
+    return _CostRow(vote.arm.name, len(own), 0, Projection(low.low, high.high))
 
 
 def _added(guesses: Sequence[Range]) -> Projection:

@@ -25,9 +25,15 @@ def run(
             "--agent",
             "-a",
             metavar="AGENT",
-            help="direct, loop, codex, claude-code, opencode, or your own. "
+            help="direct, loop, codex, claude-code, opencode, look, code, tiles, vote, or your own. "
             "Repeat for several. Default: direct and loop.",
         ),
+    ] = None,
+    ablate: Annotated[
+        bool | None, Option("--ablate", help="Add look, code, tiles and vote, to find what tools are worth.")
+    ] = None,
+    max_votes: Annotated[
+        int | None, Option(metavar="N", help="The most direct rollouts that vote counts. Default: 15.")
     ] = None,
     rollouts: Annotated[
         int | None, Option("--rollouts", "-k", help="Attempts a task for each arm. Default: 3.")

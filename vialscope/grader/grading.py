@@ -6,7 +6,8 @@ from weakref import WeakValueDictionary
 
 from pydantic import JsonValue
 
-from vialscope.errors import FatalError
+from vialscope.errors import AttemptError, FatalError
+from vialscope.grader.consensus import Agrees
 from vialscope.grader.decisions import UnansweredError
 from vialscope.grader.judge import JUDGE_PROMPTS, Judge
 from vialscope.grader.rules import scoring
@@ -94,6 +95,22 @@ class Grader:
                     return None
             self._store.add_verdict(verdict)
             return verdict
+
+    def agreement(self, attempt_id: str) -> Agrees | None:
+        """For comparing two rollouts' answers, of which no verdict is kept. None where the rules judge."""
+        if (judge := self._judge) is None:
+            return None
+
+        async def agrees(task: Task, candidate: str) -> bool:
+            try:
+                verdict = await judge.verdict(
+                    task, candidate, Account("judge", attempt_id, question=task.question)
+                )
+            except UnansweredError as error:
+                raise AttemptError(f"the judge could not compare two of the votes: {error}") from error
+            return verdict.correct
+
+        return agrees
 
     def stored(self, task: Task, candidate: str) -> Verdict | None:
         judge, basis = (self.name, self.basis) if task.kind == "open" else (RULES, scoring.VERSION)

@@ -1,6 +1,7 @@
 """Scaling an image into bounds on its sides, its area and its bytes."""
 
 import bisect
+import functools
 import math
 from dataclasses import dataclass
 
@@ -23,11 +24,13 @@ class Bounds:
     min_side: int = 1
     min_pixels: int = 1
     max_bytes: int = _UNBOUNDED
+    enlarge_to: int = 0  # a long side to come near by a whole factor, as far as the other bounds allow
 
     def size_for(self, size: Size) -> Size:
         """The nearest size of the same shape that is within them."""
         width, height = size
         growth = max(self.min_side / min(size), math.sqrt(self.min_pixels / (width * height)))
+        growth = max(growth, self.enlarge_to // max(size))
         if growth > 1:
             size = (width * math.ceil(growth), height * math.ceil(growth))
         if self._holds(size):
@@ -50,15 +53,16 @@ def encode_within(pixels: Pixels, bounds: Bounds, *, lossy: bool = False) -> tup
     """A PNG, or with `lossy` a JPEG, as large as the bounds allow, and its size."""
     encode = as_jpeg if lossy else as_png
     size = bounds.size_for((pixels.shape[1], pixels.shape[0]))
-    scaled = _resized(pixels, size)
+    resized = functools.partial(_resized, pixels, smooth=bool(bounds.enlarge_to))
+    scaled = resized(size)
     # Encoding is the slow part, so a few bands tell first whether the whole would be too heavy.
     if len(scaled) > 4 * _SAMPLE_ROWS * _SAMPLE_BANDS and scaled.nbytes > bounds.max_bytes:
         tops = np.linspace(0, len(scaled) - _SAMPLE_ROWS, _SAMPLE_BANDS, dtype=int)
         sample = np.concatenate([scaled[top : top + _SAMPLE_ROWS] for top in tops])
         if (excess := len(encode(sample)) * len(scaled) / len(sample) / bounds.max_bytes) > 1.1:
-            scaled = _resized(pixels, size := _lighter(size, excess))
+            scaled = resized(size := _lighter(size, excess))
     while len(data := encode(scaled)) > bounds.max_bytes and size != (1, 1):
-        scaled = _resized(pixels, size := _lighter(size, len(data) / bounds.max_bytes))
+        scaled = resized(size := _lighter(size, len(data) / bounds.max_bytes))
     return data, size
 
 
@@ -67,9 +71,10 @@ def _lighter(size: Size, excess: float) -> Size:
     return width, height
 
 
-def _resized(pixels: Pixels, size: Size) -> Pixels:
+def _resized(pixels: Pixels, size: Size, *, smooth: bool) -> Pixels:
     if size == (pixels.shape[1], pixels.shape[0]):
         return pixels
-    # Enlarging repeats pixels, and so invents no detail.
-    method = Image.Resampling.NEAREST if size[0] > pixels.shape[1] else Image.Resampling.LANCZOS
+    # Repeating pixels invents no detail, but small print is easier to read with smooth edges.
+    enlarging = Image.Resampling.BICUBIC if smooth else Image.Resampling.NEAREST
+    method = enlarging if size[0] > pixels.shape[1] else Image.Resampling.LANCZOS
     return np.asarray(Image.fromarray(pixels).resize(size, method, reducing_gap=3))

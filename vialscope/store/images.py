@@ -23,6 +23,8 @@ from vialscope.store.blobs import Blobs
 # For work on pixels during a run. They are few, since each holds a whole decoded image.
 IMAGE_THREADS = ThreadPoolExecutor(min(4, os.cpu_count() or 1), "images")
 
+ENLARGED_SIDE = 1024  # the long side towards which a small crop is enlarged
+
 Made = TypeVar("Made")
 
 _MIMES = {".png": "image/png", ".jpg": "image/jpeg", ".webp": "image/webp"}
@@ -114,8 +116,7 @@ def store_crops(image: TaskImage, boxes: Sequence[Rectangle], blobs: Blobs) -> l
     """Parts of what a model sees of an image, each enlarged if it is small."""
     data, crops = blobs.get(image.rendered.blob), []
     for box in boxes:
-        area = (box[2] - box[0]) * (box[3] - box[1])
-        crop = store_view(data, blobs, box=box, bounds=Bounds(min_pixels=min(16 * area, 500_000))).image
+        crop = store_view(data, blobs, box=box, bounds=Bounds(enlarge_to=ENLARGED_SIDE)).image
         crops.append(
             TaskImage(name=image.name, original=crop.blob, suffix=".png", rendered=crop, crop_of=box)
         )

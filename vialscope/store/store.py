@@ -206,9 +206,11 @@ class Store:
             self._select(JournalEntry, "journal", where, self.call(call_id).attempt_id, call_id), None
         )
 
-    def move_replies(self, from_attempt_id: str, to_attempt_id: str) -> None:
-        replies = "attempt_id = ? AND json_extract(record, '$.call_id') IS NOT NULL"
-        self.query(f"UPDATE journal SET attempt_id = ? WHERE {replies}", to_attempt_id, from_attempt_id)
+    def move_replies(self, from_attempt_id: str, to_attempt_id: str, call_id: int | None = None) -> None:
+        """All of them, or the one to that call."""
+        call = "json_extract(record, '$.call_id')"
+        move = f"UPDATE journal SET attempt_id = ? WHERE attempt_id = ? AND {call} = coalesce(?, {call})"
+        self.query(move, to_attempt_id, from_attempt_id, call_id)
 
     def calls(self, attempt_id: str | None = None) -> Iterator[Call]:
         if attempt_id is None:

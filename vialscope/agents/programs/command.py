@@ -27,7 +27,7 @@ class CommandAgentSpec(Record):
 
     @field_validator("variables", mode="before")
     @classmethod
-    def _as_text(cls, variables: object) -> object:
+    def as_text(cls, variables: object) -> object:
         """In TOML people write DEPTH = 3 and DEBUG = true."""
         if not isinstance(variables, dict):
             return variables

@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from vialscope import formatting
 from vialscope.analysis.figures.rows import Drawn
 from vialscope.analysis.figures.style import (
+    INK,
     MARKERS,
     MUTED,
     Entry,
@@ -67,7 +68,8 @@ def against_cost(report: Report, names: Names) -> Drawn:
         for arm in report.arms
         if arm.on_frontier and arm.cost_per_attempt
     ]
-    if axes := _scatter("cost", report, names, costs, formatting.round_dollars, sorted(best)):
+    cheapest = [each.arm for each in report.cheapest]
+    if axes := _scatter("cost", report, names, costs, formatting.round_dollars, sorted(best), cheapest):
         yield "frontier", axes
 
 
@@ -98,6 +100,7 @@ def _scatter(
     amounts: dict[str, tuple[float | None, bool]],  # and whether it is only a lower bound
     written: Callable[[float], str],
     frontier: Sequence[tuple[float, float]] = (),
+    cheapest: Sequence[str] = (),
 ) -> Axes | None:
     points = [
         (arm, x, arm.accuracy)
@@ -123,6 +126,21 @@ def _scatter(
             *zip(*frontier, strict=True), where="post", color=MUTED, linestyle="--", linewidth=1
         )
         entries.append((line, "frontier"))
+    if ringed := [(x, y) for arm, x, y in points if arm.arm in cheapest]:
+        ring: dict[str, Any] = {
+            "marker": "o",
+            "markersize": 17,
+            "fillstyle": "none",
+            "color": INK,
+            "clip_on": False,
+        }
+        axes.plot(*zip(*ringed, strict=True), linestyle="", **ring)
+        entries.append(
+            (
+                Line2D([], [], linestyle="", **ring | {"markersize": 11}),
+                "cheapest that can't be told from the best",
+            )
+        )
     if any(amounts[arm.arm][1] for arm, _, _ in points):
         entries.append(
             (Line2D([], [], linestyle="", color=MUTED, marker="o", fillstyle="none"), "hollow: a lower bound")

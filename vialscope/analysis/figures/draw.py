@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from vialscope.analysis.figures import costs, rows
+from vialscope.analysis.figures import attribution, costs, rows
 from vialscope.analysis.figures.fonts import spell_out, use_installed_fonts
 from vialscope.analysis.figures.style import house_style
 from vialscope.analysis.report.schema import Report
@@ -18,6 +18,8 @@ _DRAWERS = (
     rows.accuracy,
     rows.differences,
     rows.domains,
+    attribution.overall,
+    attribution.by_domain,
     rows.pass_rates,
     rows.outcomes,
     costs.against_cost,

@@ -22,6 +22,7 @@ from vialscope.analysis.figures.style import (
     wrapped,
 )
 from vialscope.analysis.report.schema import Report
+from vialscope.analysis.statistics import Interval
 from vialscope.analysis.tables.cells import Names
 from vialscope.analysis.tables.details import OUTCOMES
 from vialscope.analysis.tables.diagnostics import failure_modes_by_scheme, mode_names
@@ -30,7 +31,7 @@ from vialscope.analysis.tables.table import Subject
 
 Drawn = Iterator[tuple[str, Axes]]  # with the key of the table that the figure goes with
 
-_MOST_DOMAINS = 24
+MOST_DOMAINS = 24
 _OUTCOME_COLOURS = ("#9aa5b1", "#009e73", "#d55e00", "#3e4c59")
 
 
@@ -47,7 +48,7 @@ def accuracy(report: Report, names: Names) -> Drawn:
     axes.hlines(
         rows, [low for _, _, (low, _) in arms], [high for _, _, (_, high) in arms], INK, linewidth=1.3
     )
-    _margin(axes, [formatting.percent(rate) for rate in rates])
+    margin(axes, [formatting.percent(rate) for rate in rates])
     _percent_scale(axes, "Mean over rollouts" + _incomplete(report))
     yield "arms", axes
 
@@ -62,22 +63,16 @@ def differences(report: Report, names: Names) -> Drawn:
     axes = named_rows(title, [names.of_comparison(each) for each, _, _ in found], right=0.85)
     lows, highs = zip(*(interval for _, _, interval in found), strict=True)
     tints = [colour(2) if low > 0 else colour(5) if high < 0 else MUTED for _, _, (low, high) in found]
-    axes.axvline(0, color=INK, linewidth=0.9)
     axes.hlines(range(len(found)), lows, highs, tints, linewidth=2)
     axes.scatter([delta for _, delta, _ in found], range(len(found)), 46, tints, zorder=3)
-    axes.set_xlim(min(0, *lows) - 0.03, max(0, *highs) + 0.03)
-    axes.xaxis.set_major_formatter(
-        FuncFormatter(lambda value, _: formatting.points(value).removesuffix(".0"))
-    )
-    axes.grid(axis="x")
-    axes.set_xlabel("Percentage points" + _incomplete(report))
-    _margin(axes, [formatting.points(delta) for _, delta, _ in found])
+    points_scale(axes, [interval for _, _, interval in found], "Percentage points", report)
+    margin(axes, [formatting.points(delta) for _, delta, _ in found])
     yield "comparisons", axes
 
 
 def domains(report: Report, names: Names) -> Drawn:
     columns = in_order([arm.by_domain for arm in report.arms])
-    if not 1 < len(columns) <= _MOST_DOMAINS:
+    if not 1 < len(columns) <= MOST_DOMAINS:
         return
     rates = np.array([[arm.by_domain.get(name) for name in columns] for arm in report.arms], dtype=float)
     headings = [wrapped(name, 13) for name in columns]
@@ -169,7 +164,18 @@ def _percent_scale(axes: Axes, label: str) -> None:
     axes.set_xlabel(label)
 
 
-def _margin(axes: Axes, texts: Sequence[str]) -> None:
+def points_scale(axes: Axes, intervals: Sequence[Interval], label: str, report: Report) -> None:
+    lows, highs = zip(*intervals, strict=True)
+    axes.axvline(0, color=INK, linewidth=0.9, zorder=1)
+    axes.set_xlim(min(0, *lows) - 0.03, max(0, *highs) + 0.03)
+    axes.xaxis.set_major_formatter(
+        FuncFormatter(lambda value, _: formatting.points(value).removesuffix(".0"))
+    )
+    axes.grid(axis="x")
+    axes.set_xlabel(label + _incomplete(report))
+
+
+def margin(axes: Axes, texts: Sequence[str]) -> None:
     beside_rows(axes, texts, 1, 0.68, "bold")
 
 

@@ -98,13 +98,19 @@ def _inches(line: str) -> float:
 
 
 def named_rows(
-    title: str, names: Sequence[Subject], *, width: float = 5.6, right: float = 0.3, bottom: float = 0.6
+    title: str,
+    names: Sequence[Subject],
+    *,
+    width: float = 5.6,
+    right: float = 0.3,
+    bottom: float = 0.6,
+    least_row: float = 0,
 ) -> Axes:
     """Axes with a row for each name, from the top down, at y = 0, 1, 2..."""
     labels = [_label(subject) for subject in names]
     lines = [label.split("\n") for label in labels]
     left = 0.25 + max(_inches(line) for label in lines for line in label)
-    height = (len(labels) + 0.2) * (0.14 + 0.15 * max(map(len, lines)))
+    height = (len(labels) + 0.2) * max(least_row, 0.14 + 0.15 * max(map(len, lines)))
     axes = new_axes(title, width, height, left=left, right=right, bottom=bottom)
     axes.set(yticks=[], ylim=(len(labels) - 0.4, -0.6))
     axes.spines.left.set_visible(False)

@@ -6,11 +6,12 @@ from statistics import fmean
 from vialscope.analysis.cost.money import add_up, cost_bound, ratio, ratio_bound, tokens_bound
 from vialscope.analysis.metrics.settings_sent import differences
 from vialscope.analysis.metrics.what_if import routings
-from vialscope.analysis.report.schema import Comparison, Effect, Outcomes, OutcomeShares
+from vialscope.analysis.report.schema import ArmReport, Cheapest, Comparison, Effect, Outcomes, OutcomeShares
 from vialscope.analysis.statistics import paired_test
-from vialscope.analysis.study import Rollouts, StudyArm, accuracy_of
+from vialscope.analysis.study import Rollouts, Study, StudyArm, accuracy_of
 from vialscope.records import Spend
 
+_LEAST_SCORED = 0.9  # of an arm's tasks; with few of them, it could be told from nothing
 _OUTCOMES: dict[tuple[bool | None, bool | None], str] = {
     (True, True): "right_both",
     (True, False): "rescued",
@@ -44,11 +45,18 @@ def compare(arm: StudyArm, baseline: StudyArm) -> Comparison:
     outcomes: dict[str, list[str]] = {name: [] for name in Outcomes.model_fields}
     for pair in pairs:
         outcomes[outcome_of(*pair)].append(pair[0].task.id)
-    adds_tools = arm.is_tool_use_of(baseline)
+    is_against_direct = arm.is_tool_use_of(baseline)
+    adds_tools = is_against_direct and arm.arm.has_tools
     unmeasured = Comparison(
         arm=arm.name,
         baseline=baseline.name,
-        kind="tools" if adds_tools else "variant" if arm.is_variant_of(baseline) else "other",
+        kind="tools"
+        if adds_tools
+        else "no_tools"
+        if is_against_direct
+        else "variant"
+        if arm.is_variant_of(baseline)
+        else "other",
         tasks=len(pairs),
         sent_differently=differences(arm.sent, baseline.sent),
         outcomes=Outcomes(**outcomes),
@@ -81,6 +89,29 @@ def compare(arm: StudyArm, baseline: StudyArm) -> Comparison:
         cost_ratio_bound=ratio_bound(cost_bound(spend), cost_bound(baseline_spend)),
         routing=routings(arm, baseline) if adds_tools else [],
     )
+
+
+def cheapest_as_good(rivals: Sequence[ArmReport], study: Study) -> Cheapest | None:
+    """`rivals` were asked the same tasks."""
+    ranked = [
+        (arm.cost_per_attempt, round(arm.accuracy, 12), study.arms[arm.arm])
+        for arm in rivals
+        if arm.cost_per_attempt is not None
+        and arm.accuracy is not None
+        and len(study.arms[arm.arm].scored_tasks) >= _LEAST_SCORED * arm.tasks
+    ]
+    ranked.sort(key=lambda each: (each[0], -each[1]))
+    if len(ranked) < 2 or not ranked[-1][0]:
+        return None
+    best = max(ranked, key=lambda each: each[1])[2]
+    for _, _, arm in ranked:
+        if arm is best:
+            break
+        found = compare(arm, best)
+        if found.ci95 and found.ci95[1] >= 0:
+            difference = Effect(delta=found.delta, ci95=found.ci95, p_value=found.p_value)
+            return Cheapest(arm=arm.name, best=best.name, difference=difference, cost_ratio=found.cost_ratio)
+    return Cheapest(arm=best.name, best=best.name, difference=None, cost_ratio=1)
 
 
 def _spend_per_attempt(tasks: Sequence[Rollouts]) -> tuple[Spend, float | None, float | None]:

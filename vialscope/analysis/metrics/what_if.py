@@ -7,7 +7,7 @@ from statistics import fmean
 from vialscope.analysis.cost.money import add_up, cost_bound, cost_is_nearly_whole
 from vialscope.analysis.metrics.diagnosis import HIGH_CONFIDENCE
 from vialscope.analysis.report.schema import ArmReport, CostCap, Policy, Routing
-from vialscope.analysis.study import DIRECT, Rollouts, StudyArm
+from vialscope.analysis.study import Rollouts, StudyArm
 from vialscope.records import Result
 
 _MOST_CAPS = 10
@@ -55,7 +55,7 @@ def under_caps(arm: StudyArm, caps: Sequence[float]) -> list[CostCap]:
 
 
 def _can_be_capped(arm: StudyArm) -> bool:
-    return arm.arm.agent != DIRECT and bool(arm.spend.cost_usd) and cost_is_nearly_whole(arm.spend)
+    return arm.arm.has_tools and bool(arm.spend.cost_usd) and cost_is_nearly_whole(arm.spend)
 
 
 def frontier(arms: Sequence[ArmReport]) -> dict[str, bool]:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from vialscope.analysis.cost.money import add_up, cost_is_nearly_whole, total_of
 from vialscope.analysis.metrics.agreement import agreements
 from vialscope.analysis.metrics.arms import summarise
+from vialscope.analysis.metrics.attribution import attributions
 from vialscope.analysis.metrics.blind_check import blind_check
-from vialscope.analysis.metrics.comparisons import compare
+from vialscope.analysis.metrics.comparisons import cheapest_as_good, compare
 from vialscope.analysis.metrics.error_split import error_splits
 from vialscope.analysis.metrics.what_if import cap_ladder, frontier
 from vialscope.analysis.report.caveats import notes_on
@@ -15,7 +16,7 @@ from vialscope.analysis.report.schema import Comparison, Report, RunReport
 from vialscope.analysis.statistics import holm
 from vialscope.analysis.study import ClusterBy, Study, arrange
 from vialscope.errors import InputError
-from vialscope.records import USER, RunData
+from vialscope.records import HINTS, USER, RunData
 
 
 def build_report(
@@ -38,9 +39,11 @@ def report_on(
             raise InputError(f"can't compare {arm.name} with itself")
     caps = cap_ladder(study.arms.values())
     arms = [summarise(arm, seed, caps, group_by) for arm in study.arms.values()]
-    rivals = defaultdict(list)  # an arm can't beat one that was asked other tasks
+    rivals = defaultdict(
+        list
+    )  # an arm can't beat one that was asked other tasks, or given part of the answer
     for summary in arms:
-        if cost_is_nearly_whole(study.arms[summary.arm].spend):
+        if summary.variant not in HINTS and cost_is_nearly_whole(study.arms[summary.arm].spend):
             rivals[frozenset(study.arms[summary.arm].tasks)].append(summary)
     on_frontier = {name: on for group in rivals.values() for name, on in frontier(group).items()}
     comparisons = _with_adjusted_p([compare(arm, baseline) for arm, baseline in dict.fromkeys(pairs)])
@@ -48,6 +51,8 @@ def report_on(
     return Report(
         arms=[arm.replace(on_frontier=on_frontier.get(arm.arm)) for arm in arms],
         comparisons=comparisons,
+        attribution=attributions(study),
+        cheapest=[found for group in rivals.values() if (found := cheapest_as_good(group, study))],
         error_split=error_splits(study),
         notes=notes_on(study, arms, comparisons, runs),
         agreement=[found for name, run in study.runs.items() for found in agreements(name, run)],

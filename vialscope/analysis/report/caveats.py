@@ -7,10 +7,10 @@ from vialscope.analysis.metrics.arms import errors_of
 from vialscope.analysis.metrics.diagnosis import FEWEST_TO_COMPARE
 from vialscope.analysis.report.schema import ArmReport, Comparison, Note, RunReport
 from vialscope.analysis.statistics import effective_clusters
-from vialscope.analysis.study import DIRECT, Study, StudyArm
+from vialscope.analysis.study import Study, StudyArm
 from vialscope.formatting import counted, decimal, percent, shortened
 from vialscope.grader.rules import scoring
-from vialscope.records import RULES, STAND_IN, RunData, Task
+from vialscope.records import DIRECT, RULES, STAND_IN, RunData, Task
 
 FEW_CLUSTERS = 20
 ABOUT_THE_STAND_IN = (
@@ -172,7 +172,7 @@ def _on_tool_use(arm: StudyArm) -> Caveats:
     activities = [result.attempt.activity for result in arm.scored]
     attempts = counted(len(activities), "scored attempt")
     blind = sum(not activity.images_seen for activity in activities)
-    if blind and arm.arm.agent != DIRECT and arm.arm.variant != "no-image":
+    if blind and arm.arm.has_tools and arm.arm.variant != "no-image":
         yield "never_looked", f"The agent never looked at an image in {blind:,} of {attempts}."
     commands = sum(activity.commands for activity in activities)
     failed = sum(activity.failed_commands for activity in activities)
@@ -275,7 +275,7 @@ def _on_comparison(study: Study, comparison: Comparison) -> Caveats:
 
 def _on_pixels(ours: StudyArm, theirs: StudyArm) -> Caveats:
     direct, agent = (ours, theirs) if ours.arm.agent == DIRECT else (theirs, ours)
-    if direct.arm.agent != DIRECT or agent.arm.agent == DIRECT:
+    if direct.arm.agent != DIRECT or not agent.arm.has_tools:
         return
     pairs = list(direct.paired_with(agent))
     if reduced := sum(

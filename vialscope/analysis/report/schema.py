@@ -197,7 +197,7 @@ class Comparison(Record):
 
     arm: str
     baseline: str
-    kind: Literal["tools", "variant", "other"] = Field(exclude=True)
+    kind: Literal["tools", "no_tools", "variant", "other"] = Field(exclude=True)
     tasks: int
     accuracy: float | None = None
     baseline_accuracy: float | None = None
@@ -242,6 +242,42 @@ class ErrorSplit(Record):
     reading: Effect | None
     seeing: Effect | None  # finding and reading together
     reasoning: Effect | None
+
+
+class VotingEffect(Effect):
+    rollouts: int
+    # Against `loop`, whose cost a vote is meant to match.
+    cost_ratio: float | None
+    cost_ratio_bound: Bound | None
+    token_ratio: float | None
+    token_ratio_bound: Bound | None
+
+
+class Effects(Record):
+    """Against `direct`. `looking` and `computing` add up to `gain`."""
+
+    gain: Effect | None = None
+    looking: Effect | None = None
+    computing: Effect | None = None
+    tiles: Effect | None = None
+    voting: Effect | None = None
+    tasks: dict[str, int] = {}  # by effect
+
+
+class Attribution(Effects):
+    label: str
+    arms: dict[str, str] = {}  # by agent
+    voting: VotingEffect | None = None
+    by_domain: dict[str, Effects] = {}
+
+
+class Cheapest(Record):
+    """Among arms with the same tasks, the cheapest whose accuracy can't be told from the best."""
+
+    arm: str
+    best: str
+    difference: Effect | None  # None where the arm is the best
+    cost_ratio: float | None
 
 
 class Disagreement(Record):
@@ -310,6 +346,8 @@ class Note(Record):
 class Report(Record):
     arms: list[ArmReport]
     comparisons: list[Comparison]
+    attribution: list[Attribution]
+    cheapest: list[Cheapest]
     error_split: list[ErrorSplit]
     notes: list[Note]
     agreement: list[Agreement]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from vialscope import formatting
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables import cells
+from vialscope.analysis.tables.attribution import attribution_blocks, by_domain_table, cheapest_remarks
 from vialscope.analysis.tables.cells import Names
 from vialscope.analysis.tables.diagnostics import diagnostic_tables
 from vialscope.analysis.tables.models import model_table
@@ -15,7 +16,7 @@ from vialscope.analysis.tables.summary import (
     headline_tables,
     paired,
 )
-from vialscope.analysis.tables.table import Block, Cell, Column, Selection, Subject, Table, TableRow
+from vialscope.analysis.tables.table import Block, Cell, Column, Remarks, Selection, Subject, Table, TableRow
 
 OUTCOMES = {
     "right_both": "Right both ways",
@@ -28,7 +29,8 @@ POLICIES = {"disagree": "if rollouts disagree", "low_confidence": "if unsure", "
 
 def report_blocks(report: Report) -> list[Block]:
     names = Names(report)
-    details = [
+    details: list[Block] = [
+        by_domain_table(report, names),
         model_table(report),
         category_table(report, names),
         *column_tables(report, names),
@@ -37,12 +39,13 @@ def report_blocks(report: Report) -> list[Block]:
         _modes(report, names),
         _outcomes(report, names),
         _frontier(report, names),
+        *cheapest_remarks(report, names),
         _cost_caps(report, names),
         _routing(report, names),
         *diagnostic_tables(report, names),
     ]
-    shown = [table for table in details if table.rows and table.columns]
-    return [*headline_tables(report), *closing_remarks(report), *shown]
+    shown = [block for block in details if isinstance(block, Remarks) or (block.rows and block.columns)]
+    return [*headline_tables(report), *attribution_blocks(report, names), *closing_remarks(report), *shown]
 
 
 def _intervals(report: Report, names: Names) -> Table:

@@ -4,15 +4,16 @@ from collections import Counter
 
 from vialscope import formatting
 from vialscope.analysis.report.schema import ArmReport, Comparison, Report
-from vialscope.analysis.study import BASE, DIRECT, marked
+from vialscope.analysis.study import BASE, marked
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.summary import paired
 from vialscope.analysis.tables.table import Cell, Column, Selection, Subject, Table, TableRow
+from vialscope.records import DIRECT
 
 
 def model_table(report: Report) -> Table:
     arms = {arm.arm: arm for arm in report.arms}
-    gains = [each for each in report.comparisons if each.kind == "tools"]
+    gains = [each for each in report.comparisons if each.kind in ("tools", "no_tools")]
     compared = {each.arm for each in gains}
     # Each row is a direct arm, or none, with at most one arm of each agent.
     rows: list[tuple[ArmReport | None, dict[str, tuple[ArmReport, Comparison | None]]]] = [

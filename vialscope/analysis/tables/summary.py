@@ -7,6 +7,7 @@ from vialscope import formatting
 from vialscope.analysis.cost.money import cost_bound, tokens_bound, tokens_of
 from vialscope.analysis.report.schema import ArmReport, Comparison, Note, Report, RunReport
 from vialscope.analysis.tables import cells
+from vialscope.analysis.tables.attribution import ablated, attribution_blocks, cheapest_remarks
 from vialscope.analysis.tables.cells import Names
 from vialscope.analysis.tables.error_split import error_split_table
 from vialscope.analysis.tables.rules import rule_tables
@@ -45,7 +46,9 @@ _BEHIND_NOTES: dict[str, tuple[str, str]] = {
 
 
 def summary_blocks(report: Report) -> list[Block]:
-    return [*headline_tables(report), *closing_remarks(report)]
+    names = Names(report)
+    cheapest = cheapest_remarks(report, names) if ablated(report) else []
+    return [*headline_tables(report), *attribution_blocks(report, names), *cheapest, *closing_remarks(report)]
 
 
 def headline_tables(report: Report) -> list[Table]:

@@ -21,9 +21,12 @@ class Selection:
     sort: str = ""  # "turns", "tokens", "cost" or "time", largest first
 
 
-def on_shared_tasks(among: Sequence[str], arm: str | None = None, baseline: str | None = None) -> Selection:
+def on_shared_tasks(
+    among: Sequence[str], arm: str | None = None, baseline: str | None = None, domain: str = ""
+) -> Selection:
     """The attempts at the tasks that all the arms `among` have scored: of one or two of them, or of all."""
-    return Selection("shared", json.dumps(list(among), ensure_ascii=False), arm, baseline)
+    subset, names = ("shared_in_domain", [domain, *among]) if domain else ("shared", list(among))
+    return Selection(subset, json.dumps(names, ensure_ascii=False), arm, baseline)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from vialscope.grader.rules.box import CORRECT_FROM_IOU, Box, read_box
 from vialscope.grader.rules.choice import read_choice
 from vialscope.grader.rules.count import read_count
 from vialscope.grader.rules.open_answers import compare, within_range
-from vialscope.records import RULES, Kind, Task, Verdict
+from vialscope.records import RULES, Kind, Question, Task, Verdict
 
 VERSION = "3"  # raise it with any change that can turn a verdict
 LONGEST_CANDIDATE = 100_000  # characters
@@ -37,6 +37,15 @@ def shortened(reply: str, kind: Kind, choices: Sequence[str], question: str) -> 
         return reply if index is None else ascii_uppercase[index]
     reading = read_count(reply, question) if kind == "count" else read_box(reply)
     return reply if reading is None else str(reading)
+
+
+def is_readable(question: Question, reply: str) -> bool:
+    """Whether it gives one option, count or box, as the question asks."""
+    if len(reply) > LONGEST_CANDIDATE:
+        return False
+    if question.kind == "choice":
+        return read_choice(reply, question.choices) is not None
+    return (read_count(reply, question.text) if question.kind == "count" else read_box(reply)) is not None
 
 
 def _open(task: Task, candidate: str, wrong: Verdict) -> Verdict:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from vialscope.agents.tools import command_step
-from vialscope.records import Arm, Step, ToolCall
+from vialscope.records import LOOP, Arm, Step, ToolCall
 from vialscope.sandbox.protocol import CommandResult, Sandbox
 
 _DIFF_LINES = 12
@@ -25,8 +25,8 @@ async def replay(sandbox: Sandbox, arm: Arm, steps: Sequence[Step], up_to: int) 
     for number, call, recorded in _calls(steps, up_to):
         if call.command is not None:
             result = await sandbox.run(call.command, deadline_s=arm.limits.command_timeout_s)
-            yield _compare(number, call, recorded, result, exactly=arm.agent == "loop")
-        elif not (recorded and (recorded.images or recorded.failed)) and arm.agent != "loop":
+            yield _compare(number, call, recorded, result, exactly=arm.base_agent == LOOP)
+        elif not (recorded and (recorded.images or recorded.failed)) and arm.base_agent != LOOP:
             # A look at an image, or a call that failed, left nothing behind.
             yield Replayed(
                 number, call, "skipped", "it is not a shell command, so any change it made is missing"

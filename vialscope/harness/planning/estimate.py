@@ -8,7 +8,7 @@ from statistics import fmean, stdev
 from typing import NamedTuple
 
 from vialscope.harness.planning.plan import PlannedAttempt
-from vialscope.records import Price, Usage
+from vialscope.records import DIRECT, LOOP, VOTE, Price, Usage
 from vialscope.store.store import Store
 
 Range = tuple[float, float]
@@ -61,8 +61,8 @@ def attempt_spends(store: Store, judge: str | None = None) -> list[AttemptSpend]
 
 def guess_attempt(planned: PlannedAttempt, price: Price) -> Range:
     arm = planned.arm_plan.arm
-    usages = {"direct": _DIRECT, "loop": _LOOP}.get(arm.agent, _PROGRAM)
-    images = len(planned.presented.question.images)
+    usages = {DIRECT: _DIRECT, VOTE: _DIRECT, LOOP: _LOOP}.get(arm.base_agent, _PROGRAM)
+    images = len(planned.presented.question.images) * (5 if planned.arm_plan.agent.tiles else 1)
     low, high = (
         price.cost(usage) + images * tokens * price.input / 1e6
         for usage, tokens in zip(usages, _TOKENS_AN_IMAGE, strict=True)

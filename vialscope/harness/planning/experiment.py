@@ -1,15 +1,15 @@
 """An experiment's settings, from flags, Python keywords or experiment.toml. All three use the same names."""
 
-import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError
 
-from vialscope.agents.programs.command import CommandAgentSpec
 from vialscope.errors import InputError
+from vialscope.harness.planning.custom_agents import CustomAgent, lineage
+from vialscope.harness.planning.settings import Cap, Names, Place, RolloutCount, expanded, listed
 from vialscope.harness.planning.variants import VariantSettings
 from vialscope.models.spec import ModelSpec
 from vialscope.records import Limits, Record
@@ -23,25 +23,7 @@ def _named(value: Any) -> Any:
     return {"model": value} if isinstance(value, str) else value
 
 
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | Mapping) else value
-
-
-def _dollars(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    return None if value.strip().lower() == "none" else value.strip().removeprefix("$")
-
-
-def _expanded(path: str | Path) -> str:
-    """No shell expands the ~ in a file, a keyword or --flag=~/x. Path.expanduser fails on ~old."""
-    return os.path.expanduser(path)  # noqa: PTH111
-
-
-Place = Annotated[Path, AfterValidator(lambda path: Path(_expanded(path)))]
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 NamedModel = Annotated[ModelSpec, BeforeValidator(_named)]
-Cap = Annotated[Annotated[float, Field(gt=0)] | None, BeforeValidator(_dollars)]
 
 
 class ModelEntry(ModelSpec):
@@ -63,11 +45,13 @@ class ModelEntry(ModelSpec):
 class Experiment(Record):
     tasks: str | None = None
     models: Annotated[
-        tuple[Annotated[ModelEntry, BeforeValidator(_named)], ...], BeforeValidator(_listed)
+        tuple[Annotated[ModelEntry, BeforeValidator(_named)], ...], BeforeValidator(listed)
     ] = ()
     agents: Names = ("direct", "loop")
     variants: Names = ()
-    rollouts: int = Field(3, gt=0, le=1000)
+    ablate: bool = False
+    max_votes: int = Field(15, ge=3, le=1000)
+    rollouts: RolloutCount = 3
     output: Place = Path("runs/run")  # replaced by a name taken from the tasks
     concurrency: int = Field(8, gt=0, le=10_000)
 
@@ -89,18 +73,18 @@ class Experiment(Record):
     timeout: float = Field(_LIMITS.timeout_s, gt=0)
     command_timeout: float = Field(_LIMITS.command_timeout_s, gt=0)
     retry: Annotated[
-        tuple[Literal["no_answer", "no_response", "limit", "error"], ...], BeforeValidator(_listed)
+        tuple[Literal["no_answer", "no_response", "limit", "error"], ...], BeforeValidator(listed)
     ] = ()
 
     allow_changes: Annotated[
-        tuple[Literal["endpoint", "sandbox", "image"], ...], BeforeValidator(_listed)
+        tuple[Literal["endpoint", "sandbox", "image"], ...], BeforeValidator(listed)
     ] = ()
 
     sandbox: str = "docker"
     image: str | None = None
     resources: Resources = Resources()
     variant_settings: VariantSettings = VariantSettings()
-    custom_agents: dict[str, CommandAgentSpec] = {}
+    custom_agents: dict[str, CustomAgent] = {}
 
     @property
     def limits(self) -> Limits:
@@ -111,13 +95,20 @@ class Experiment(Record):
             max_cost_usd=self.max_attempt_cost,
         )
 
+    def agents_of(self, model: ModelEntry) -> tuple[str, ...]:
+        return self.agents if model.agents is None else model.agents
+
     def has_explicit(self, cap: Literal["max_cost", "max_attempt_cost"]) -> bool:
+        used = {name for model in self.models for name in self.agents_of(model)}
+        own = (each for name in used for each in lineage(name, self.custom_agents))
+        if cap == "max_attempt_cost" and any(each.max_attempt_cost for each in own):
+            return True
         return cap in self.model_fields_set and getattr(self, cap) is not None
 
 
 def make_experiment(source: str, settings: Mapping[str, Any]) -> Experiment:
     """`source` is TASKS or an experiment file; `settings` take precedence over the file's."""
-    source = _expanded(source)
+    source = expanded(source)
     if Path(source).suffix.lower() == ".toml":
         return load_experiment(Path(source), settings)
     return _validated({"tasks": source, "output": _default_output(source), **settings}, "")
@@ -141,13 +132,15 @@ def load_experiment(path: Path, settings: Mapping[str, Any] | None = None) -> Ex
 
 def _anchor_paths(written: dict[str, Any], folder: Path) -> None:
     places = [(written, key) for key in ("tasks", "output", "prices", "prompts")]
+    if isinstance(custom := written.get("custom_agents"), dict):
+        places += [(agent, "prompts") for agent in custom.values()]
     for table, key in [*places, (written.get("variant_settings"), "pool")]:
         value = table.get(key) if isinstance(table, dict) else None
         on_hub = key in ("tasks", "pool") and (value == "vials" or str(value).startswith("hf://"))
         if table and isinstance(value, str) and not on_hub:
             if any(character < " " for character in value):
                 raise InputError(f"{key}: between double quotes a \\ starts an escape; write the path with /")
-            table[key] = str(folder / _expanded(value.replace("\\", "/")))
+            table[key] = str(folder / expanded(value.replace("\\", "/")))
 
 
 def _using_entries(filed: Experiment, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -156,7 +149,7 @@ def _using_entries(filed: Experiment, settings: Mapping[str, Any]) -> dict[str, 
     if "models" in merged:
         merged["models"] = [
             entry
-            for name in _listed(merged["models"])
+            for name in listed(merged["models"])
             for entry in [model for model in filed.models if name in (model.label, model.model)] or [name]
         ]
     if "agents" in merged:

@@ -4,17 +4,21 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from vialscope.agents.registry import AgentChoice, choose_agent
+from vialscope.agents.loop import Loop
+from vialscope.agents.registry import ABLATIONS, AgentChoice
+from vialscope.agents.tiles import tiles_each
 from vialscope.agents.wording import Wording
 from vialscope.errors import InputError
 from vialscope.formatting import counted
+from vialscope.harness.planning.custom_agents import agent_named, lineage, own_prompts, refuse_taken_names
 from vialscope.harness.planning.experiment import Experiment, ModelEntry
 from vialscope.harness.planning.selection import select_tasks
 from vialscope.harness.planning.task_matching import read_for_run, read_pool
 from vialscope.harness.planning.variants import VARIANTS, PresentedTask, VariantSettings, present
+from vialscope.harness.planning.votes import MAX_VOTES
 from vialscope.models.spec import ModelSpec
 from vialscope.prompts import Prompts
-from vialscope.records import HINTS, STAND_IN, Arm, Task
+from vialscope.records import DIRECT, HINTS, LOOP, STAND_IN, VOTE, Arm, Task
 from vialscope.store.blobs import Blobs, digest_of
 from vialscope.store.store import Store
 
@@ -26,6 +30,7 @@ class ArmPlan:
     agent: AgentChoice
     wording: Wording
     presented: Mapping[str, PresentedTask]  # by task id
+    rollouts: int
 
 
 @dataclass(frozen=True)
@@ -66,12 +71,13 @@ class Plan:
 
     @property
     def attempts(self) -> int:
-        return len(self.tasks) * len(self.arms) * self.experiment.rollouts
+        return len(self.tasks) * sum(arm_plan.rollouts for arm_plan in self.arms)
 
     @property
     def size_in_words(self) -> str:
-        factors = {"task": len(self.tasks), "arm": len(self.arms), "rollout": self.experiment.rollouts}
-        product = " × ".join(counted(number, noun) for noun, number in factors.items())
+        least, most = (end(arm_plan.rollouts for arm_plan in self.arms) for end in (min, max))
+        rollouts = f"{least} to " * (least < most) + counted(most, "rollout")
+        product = f"{counted(len(self.tasks), 'task')} × {counted(len(self.arms), 'arm')} × {rollouts}"
         return f"{product} = {counted(self.attempts, 'attempt')}"
 
     def concurrency(self, arm_plan: ArmPlan) -> int:
@@ -81,9 +87,10 @@ class Plan:
     def planned_attempts(self, arms: Sequence[ArmPlan] | None = None) -> Iterator[PlannedAttempt]:
         """Arms take turns and tasks are shuffled, so a run that stops early is a fair, paired sample."""
         shuffled = sorted(self.tasks, key=lambda task: digest_of(task.id.encode()))
-        for rollout in range(1, self.experiment.rollouts + 1):
+        for rollout in range(1, max(arm_plan.rollouts for arm_plan in self.arms) + 1):
+            taking_part = [one for one in (self.arms if arms is None else arms) if rollout <= one.rollouts]
             for task in shuffled:
-                for arm_plan in self.arms if arms is None else arms:
+                for arm_plan in taking_part:
                     yield PlannedAttempt(arm_plan, task, rollout)
 
 
@@ -119,6 +126,7 @@ def make_plan(
         _plan_arm(experiment, model, agent, variant, presented[variant], settings, prompts, blobs)
         for model, agent in pairs
         for variant in variants
+        if variant == "base" or agent.name not in _added_by_ablation(experiment, model)
     ]
     for name, count in Counter(arm_plan.arm.name for arm_plan in arms).items():
         if count > 1:
@@ -126,17 +134,28 @@ def make_plan(
     return Plan(experiment, task_set.origin, tasks, task_set.tasks, arms, prompts, blobs, task_set.warnings)
 
 
+def _added_by_ablation(experiment: Experiment, model: ModelEntry) -> list[str]:
+    named = experiment.agents_of(model)
+    return [name for name in (DIRECT, LOOP, *ABLATIONS) if experiment.ablate and name not in named]
+
+
 def _pair_models_with_agents(experiment: Experiment) -> list[tuple[ModelEntry, AgentChoice]]:
     if not experiment.models:
         raise InputError("no model was given; add -m MODEL, with a litellm name such as gpt-5.6-sol")
+    refuse_taken_names(experiment.custom_agents, experiment.ablate)
     pairs = []
     for model in experiment.models:
-        names = dict.fromkeys(experiment.agents if model.agents is None else model.agents)
+        names = dict.fromkeys([*experiment.agents_of(model), *_added_by_ablation(experiment, model)])
         if not names:
             raise InputError(f"{model.label} has no agents")
-        if model.model == STAND_IN and set(names) - {"direct", "loop"}:
-            raise InputError("the stand-in model works with the agents direct and loop only")
-        pairs += [(model, choose_agent(name, experiment.custom_agents)) for name in names]
+        agents = [agent_named(name, experiment.custom_agents) for name in names]
+        if model.model == STAND_IN and any(one.in_sandbox and one.base != LOOP != one.name for one in agents):
+            raise InputError("the stand-in model works with direct and loop only, and agents based on them")
+        if experiment.ablate and any(one.name in ABLATIONS and not one.base for one in agents):
+            raise InputError(
+                f"--ablate needs the names {', '.join(ABLATIONS)}, and an installed agent has one"
+            )
+        pairs += [(model, agent) for agent in agents]
     for label, count in Counter(model.label for model in experiment.models).items():
         if count > 1:
             raise InputError(f"{label} is given twice; to compare its settings, give each entry its own name")
@@ -156,7 +175,24 @@ def _plan_arm(
     prompts: Prompts,
     blobs: Blobs,
 ) -> ArmPlan:
-    wording = Wording(prompts, confidence=experiment.confidence, step_by_step=variant == "cot")
+    definitions = lineage(agent.name, experiment.custom_agents)
+    if agent.base == VOTE:
+        experiment = experiment.model_copy(update={"rollouts": 1})
+    for definition in definitions:
+        experiment = experiment.model_copy(update=definition.overrides)
+    wording = Wording(
+        prompts,
+        confidence=experiment.confidence,
+        step_by_step=variant == "cot",
+        tiles=agent.tiles,
+        tools=agent.tools,
+        limits=experiment.limits,
+        reminds=isinstance(agent.in_sandbox, Loop),
+    )
+    wording = own_prompts(wording, agent, definitions)
+    prompts = wording.prompts
+    if agent.tiles:
+        _check_room_for_tiles(model, presented)
     for one in {(one.question.kind, len(one.question.images)): one for one in presented.values()}.values():
         wording.rehearse(one.question, one.demonstration, direct=agent.in_sandbox is None)
     demonstrates = any(one.demonstration for one in presented.values())
@@ -164,6 +200,10 @@ def _plan_arm(
         direct=agent.in_sandbox is None, demonstrates=demonstrates, hints=variant in HINTS
     )
     setup = dict(agent.in_sandbox.setup(model.spec)) if agent.in_sandbox else {}
+    if agent.image:
+        setup["image"] = agent.image
+    if agent.base == VOTE:
+        setup[MAX_VOTES] = experiment.max_votes
     if model.image_limits:
         setup["image_limits"] = dict(model.image_limits)
     if model.image_detail:
@@ -176,6 +216,7 @@ def _plan_arm(
         model=model.model,
         label=model.label,
         agent=agent.name,
+        base=agent.base,
         variant=variant,
         parameters=model.parameters,
         limits=experiment.limits,
@@ -184,4 +225,15 @@ def _plan_arm(
         replaced_prompts=tuple(sorted(prompts.replaced.intersection(templates))),
         setup=setup,
     )
-    return ArmPlan(arm, model.spec, agent, wording, presented)
+    return ArmPlan(arm, model.spec, agent, wording, presented, experiment.rollouts)
+
+
+def _check_room_for_tiles(model: ModelEntry, presented: Mapping[str, PresentedTask]) -> None:
+    most = model.effective_image_limits.max_images
+    for task_id, one in presented.items():
+        others = len(one.demonstration.question.images) if one.demonstration else 0
+        if not tiles_each(len(one.question.images), others, most):
+            raise InputError(
+                f"a request to {model.model} holds {most} images, which leaves no room for the tiles of the "
+                f"task {task_id}. Leave that task out, or name the other agents with -a"
+            )

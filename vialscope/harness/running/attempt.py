@@ -2,21 +2,25 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
-from vialscope.agents.direct import ask_directly
+from vialscope.agents.direct import direct_request
 from vialscope.agents.journal import Journal
+from vialscope.agents.loop import Loop
 from vialscope.agents.protocol import Job, SandboxAgent
 from vialscope.agents.recorder import Recorder
 from vialscope.agents.workspace import ANSWER_FILE, Workspace
 from vialscope.errors import VialscopeError
 from vialscope.grader.extraction import as_asked, extract
+from vialscope.grader.rules.scoring import is_readable
 from vialscope.harness.planning.plan import PlannedAttempt
 from vialscope.harness.running.continuation import after_fault, attempt_to_run
-from vialscope.models.messages import NoResponseError
+from vialscope.harness.running.voting import Voting
+from vialscope.models.messages import Conversation, NoResponseError, Reply
 from vialscope.models.metering.account import Account, LimitReachedError, Supervisor
 from vialscope.models.pool import ModelPool
-from vialscope.records import Attempt, Question, Resumption
+from vialscope.records import VOTE, Attempt, Question, Resumption, Step
 from vialscope.sandbox.protocol import Sandbox, SandboxError
 from vialscope.store.store import Store
 
@@ -30,6 +34,7 @@ class _Ending:
     stop: LimitReachedError | NoResponseError | None = None
     truncated: bool = False
     shown: Question | None = None  # as direct put it, for the images that the model was shown
+    call_id: int | None = None
 
 
 async def run_attempt(
@@ -39,6 +44,7 @@ async def run_attempt(
     attempt: Attempt,
     sandbox: Sandbox | None,
     supervisor: Supervisor,
+    voting: Voting | None = None,
 ) -> Attempt:
     """Start the attempt, or go on from its steps. The one returned may have taken its place.
 
@@ -51,8 +57,9 @@ async def run_attempt(
     failures = attempt.failures
     attempt = attempt.replace(detail=_INTERRUPTED, ended_at=None, failures=0, files=())
     store.update_attempt(attempt)
+    ballot = voting.hand_over(attempt) if voting else None
     # A direct attempt that has not started has nothing on record, and there may be thousands a minute.
-    job = _job(store, pool, planned, attempt, has_record=started or agent is not None)
+    job = _job(store, pool, planned, attempt, has_record=started or bool(agent or ballot))
     job.account.supervisor = supervisor
     turns_before = job.recorder.activity.turns
     try:
@@ -61,10 +68,15 @@ async def run_attempt(
             prompt = await workspace.lay_out(job.question, attempt.demonstration, planned.arm_plan.wording)
             attempt = _noting_resumption(store, attempt, job, workspace.not_restored)
             ending = await _with_tools(job, agent, workspace, prompt)
+            if isinstance(agent, Loop) and agent.answers_in_reply:
+                ending = _in_reply(job, store.steps(attempt.id), ending)
+            attempt = _with_status(attempt, ending, planned)
+        elif ballot and ballot.step is None:
+            # Asking again would give this rollout a second chance.
+            attempt = attempt.replace(status=ballot.status, detail="it got no reply when a vote asked for it")
         else:
             attempt = _noting_resumption(store, attempt, job, [])
-            ending = await _directly(job, planned, attempt)
-        attempt = _with_status(attempt, ending, planned)
+            attempt = await _directly(job, planned, attempt, voting)
     except Exception as error:
         failures *= job.recorder.activity.turns == turns_before
         attempt = after_fault(attempt.replace(detail=describe_fault(error)), error, failures, agent)
@@ -106,7 +118,14 @@ def _job(store: Store, pool: ModelPool, planned: PlannedAttempt, attempt: Attemp
         for call_id in paid | {step.call_id for step in earlier if step.call_id}:
             account.charge(store.call(call_id).limit_usd, lost=False)
     recorder = Recorder(store, attempt.id, account.clock, earlier)
-    return Job(question, limits, pool.model(planned.arm_plan.spec), pool, account, recorder, journal)
+    model, has_answer = pool.model(planned.arm_plan.spec), partial(_has_answer, question)
+    return Job(question, limits, model, pool, account, recorder, journal, has_answer)
+
+
+def _has_answer(question: Question, response: str) -> bool:
+    """After the marker anything counts: a reminder must be no second try at a bad answer."""
+    marked = extract(response, "open", confidence=False).candidate
+    return marked is not None or (question.kind != "open" and is_readable(question, response))
 
 
 def _noting_resumption(store: Store, attempt: Attempt, job: Job, not_restored: Sequence[str]) -> Attempt:
@@ -126,16 +145,49 @@ def describe_fault(error: Exception) -> str:
     return f"a fault in vialscope: {type(error).__name__}: {error}"
 
 
-async def _directly(job: Job, planned: PlannedAttempt, attempt: Attempt) -> _Ending:
+async def _directly(job: Job, planned: PlannedAttempt, attempt: Attempt, voting: Voting | None) -> Attempt:
+    conversation, shown = await direct_request(job, planned.arm_plan.wording, attempt.demonstration)
+    if voting is None or planned.arm_plan.arm.base != VOTE:
+        return _with_status(attempt, await _ask(job, conversation, shown), planned)
+
+    async def ask_again() -> tuple[Attempt, int | None]:
+        job.account.clock.used_s = 0  # each has the time that a direct attempt has
+        ending = await _ask(job, conversation, shown)
+        return _with_status(attempt, ending, planned), ending.call_id
+
+    return await voting.hold(job, planned.arm_plan.arm, attempt, ask_again)
+
+
+async def _ask(job: Job, conversation: Conversation, shown: Question) -> _Ending:
     try:
         async with job.account.clock.limit(job.limits.timeout_s):
-            reply, shown = await ask_directly(job, planned.arm_plan.wording, attempt.demonstration)
+            reply = await job.model.complete(conversation, job.account)
     except (LimitReachedError, NoResponseError) as stop:
         return _Ending(None, stop=stop)
+    job.recorder.reply(reply)
+    return replace(_ending_of(reply), shown=shown)
+
+
+def _ending_of(reply: Reply) -> _Ending:
     why = "the reply was cut at the output limit" if reply.truncated else "the reply has no ANSWER: line"
     # Some servers give a whole reply as reasoning. Reasoning that was cut off holds only drafts.
-    response = reply.text if reply.text.strip() or reply.truncated else reply.reasoning
-    return _Ending(response, why, truncated=reply.truncated, shown=shown)
+    text = reply.text if reply.text.strip() or reply.truncated else reply.reasoning
+    return _Ending(text, why, truncated=reply.truncated, call_id=reply.call_id)
+
+
+def _in_reply(job: Job, steps: Sequence[Step], ending: _Ending) -> _Ending:
+    """The latest reply that answers. One that goes on to call a tool needs the marker."""
+    replies = [step for step in reversed(steps) if step.kind == "reply"]
+    answering = (
+        step
+        for step in replies
+        if extract(step.text, "open", confidence=False).candidate
+        or (not step.tool_calls and job.has_answer(step.text))
+    )
+    chosen = next(answering, None) or next((step for step in replies[:1] if not step.tool_calls), None)
+    if chosen is None:
+        return _Ending(None, "no reply has an ANSWER: line", ending.stop)
+    return replace(_ending_of(job.journal.reply_of(chosen)), stop=ending.stop)
 
 
 async def _with_tools(job: Job, agent: SandboxAgent, workspace: Workspace, prompt: str) -> _Ending:

@@ -16,9 +16,10 @@ from vialscope.harness.running.refusals import RefusalError, RefusalWatch
 from vialscope.harness.running.sandboxes import SandboxPools
 from vialscope.harness.running.served_model import ServedModelError
 from vialscope.harness.running.supervision import Supervision
+from vialscope.harness.running.voting import Voting
 from vialscope.models.metering.budget import BudgetError
 from vialscope.models.pool import ModelPool
-from vialscope.records import Attempt, Conditions, RunData, Task
+from vialscope.records import VOTE, Attempt, Conditions, RunData, Task
 from vialscope.sandbox.protocol import SandboxError
 from vialscope.store.store import Store
 
@@ -43,6 +44,7 @@ class Scheduler:
         self._store, self._plan, self._pool = store, plan, pool
         self._grader, self._sandboxes, self._progress = grader, sandboxes, progress
         self._refusals = RefusalWatch(store, len(plan.tasks))
+        self._voting = Voting(store, grader)
         self._group = asyncio.TaskGroup()
         self._grading_room = asyncio.Semaphore(plan.experiment.concurrency * _UNGRADED_PER_WORKER)
         # By model. These let calls in flight end, which are paid for, and leave the other models alone.
@@ -64,6 +66,14 @@ class Scheduler:
             raise stop
 
     async def _run_lane(self, label: str, arms: list[ArmPlan]) -> None:
+        """Votes come last, since they count the direct rollouts and match the agent's cost."""
+        if others := [arm_plan for arm_plan in arms if arm_plan.arm.base != VOTE]:
+            await self._run_arms(label, others)
+        self._sandboxes.hand_over_share(label)
+        if votes := [arm_plan for arm_plan in arms if arm_plan.arm.base == VOTE]:
+            await self._run_arms(label, votes)
+
+    async def _run_arms(self, label: str, arms: list[ArmPlan]) -> None:
         waiting = takewhile(lambda _: label not in self._stops, self._queue(arms))
         async with asyncio.TaskGroup() as lane:
             for _ in range(self._plan.concurrency(arms[0])):
@@ -71,7 +81,6 @@ class Scheduler:
                 await asyncio.sleep(_STAGGER_S)
                 if worker.done():
                     break  # nothing is left to start
-        self._sandboxes.hand_over_share(label)
 
     def _queue(self, arms: list[ArmPlan]) -> Iterator[tuple[PlannedAttempt, Attempt]]:
         """First the attempts that were interrupted, whose turns are paid for, and last those that failed."""
@@ -132,7 +141,9 @@ class Scheduler:
             if stop := self._stops.get(arm_plan.arm.label):
                 raise stop
             attempt = attempt.replace(conditions=self._conditions[arm_plan.arm.name])
-            return await run_attempt(self._store, self._pool, planned, attempt, sandbox, supervisor)
+            return await run_attempt(
+                self._store, self._pool, planned, attempt, sandbox, supervisor, self._voting
+            )
 
     async def _grade_earlier(self, ungraded: Sequence[tuple[Task, Attempt]]) -> None:
         for task, attempt in ungraded:

@@ -4,7 +4,6 @@ import shlex
 from collections import defaultdict
 from dataclasses import dataclass
 
-from vialscope.analysis.study import DIRECT
 from vialscope.records import USER, Label
 from vialscope.store.results import load_result
 from vialscope.viewer.answer_boxes import answer_boxes
@@ -50,7 +49,7 @@ async def attempt(context: PageContext) -> PageContent:
     for view in views:
         by_step[view.step].append(view)
     files, events = RunFiles(store.folder), timeline(tried, steps, calls)
-    is_agent = arm.agent != DIRECT
+    is_agent = arm.has_tools
     values = {
         "run": run,
         "result": result,

@@ -52,7 +52,9 @@ async def attempts(context: PageContext) -> PageContent:
         "tasks": len({snapshot.places.get((arm.run_name, result.attempt.task_id)) for arm, result in found}),
         "states": Counter(state_of(result, arm.run.is_live) for arm, result in in_any_state),
         "totals": _totals(found),
-        "spend": add_up(result.spend for _, result in found),
+        "spend": add_up(
+            index.charge(listing, arm.run_name, result.attempt.id).spend for arm, result in found
+        ),
         "without_attempt": [index.charge(listing, run, None) for run in runs if is_whole_ledger],
     }
     return PageContent("attempts.html", title_of(listing), values, context.runs.snapshot.is_stale)
@@ -61,8 +63,12 @@ async def attempts(context: PageContext) -> PageContent:
 def listed(snapshot: Snapshot, listing: Listing) -> list[ArmResult]:
     """Each with the spend that the listing counts, which may be the judge's."""
     index = snapshot.index
+    # The report's figures for a vote include the rollouts that the ledger bills to direct.
+    is_of_report = listing.arm and not listing.run
     found = [
-        (arm, replace(result, spend=index.charge(listing, arm.run_name, result.attempt.id).spend))
+        (arm, result)
+        if is_of_report and result.attempt.ballots
+        else (arm, replace(result, spend=index.charge(listing, arm.run_name, result.attempt.id).spend))
         for arm, result in _in_state(index.select(listing), listing.state)
     ]
     if measure := _MEASURES.get(listing.sort):

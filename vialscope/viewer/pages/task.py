@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
-from vialscope.analysis.study import DIRECT, Rollouts, StudyArm
+from vialscope.analysis.study import Rollouts, StudyArm
 from vialscope.errors import InputError
 from vialscope.records import Label, Result, ShownImage, Step
 from vialscope.store.store import Store
@@ -59,7 +59,7 @@ async def task(context: PageContext) -> PageContent:
     run_names = {arm.run_name for arm in row.by_arm}
     steps = {run: _steps_shown(context.runs.store(run), row, run) for run in run_names}
     models: dict[str, list[ArmColumn]] = {}
-    for arm in sorted(row.by_arm, key=lambda arm: arm.arm.agent != DIRECT):
+    for arm in sorted(row.by_arm, key=lambda arm: arm.arm.has_tools):
         rollouts = row.by_arm[arm]
         cards = [_card(arm, result, *steps[arm.run_name][result.attempt.id]) for result in rollouts.results]
         set_aside = [result for whose, result in abandoned if whose is arm]
@@ -109,7 +109,7 @@ def _steps_shown(store: Store, row: TaskRow, run: str) -> dict[str, tuple[Step |
 
 
 def _card(arm: StudyArm, result: Result, last: Step | None, viewing: list[Step]) -> AttemptCard:
-    seen = [] if arm.arm.agent == DIRECT else [shown for step in viewing for shown in step.images]
+    seen = [shown for step in viewing for shown in step.images] if arm.arm.has_tools else []
     labels = {label.scheme: label for label in arm.run.labels if label.attempt_id == result.attempt.id}
     words = (last.text or last.reasoning) if last else ""
     return AttemptCard(result, words, seen[:_MOST_IMAGES], list(labels.values()))

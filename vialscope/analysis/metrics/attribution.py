@@ -1,0 +1,98 @@
+"""What the gain from tools is owed to. docs/method.md gives the formulas."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+from vialscope.analysis.metrics.comparisons import compare, effect_of
+from vialscope.analysis.report.schema import Attribution, Effect, Effects, VotingEffect
+from vialscope.analysis.study import BASE, Rollouts, Study, StudyArm, jointly_scored
+from vialscope.records import DIRECT, LOOP, VOTE
+
+# Each effect is a weighted sum of the arms' accuracies on a task.
+WEIGHTS: dict[str, dict[str, float]] = {
+    "gain": {LOOP: 1, DIRECT: -1},
+    "looking": {"look": 0.5, DIRECT: -0.5, LOOP: 0.5, "code": -0.5},
+    "computing": {"code": 0.5, DIRECT: -0.5, LOOP: 0.5, "look": -0.5},
+    "tiles": {"tiles": 1, DIRECT: -1},
+    "voting": {VOTE: 1, DIRECT: -1},
+}
+# A user's own program may have one of these names, and has no base.
+_BASES = {DIRECT: None, LOOP: None, "look": LOOP, "code": LOOP, "tiles": DIRECT, VOTE: VOTE}
+
+Joint = dict[str, Rollouts]  # one task, by agent
+
+
+def _arms_beside(arm: StudyArm, study: Study) -> dict[str, StudyArm]:
+    """The arms of its model, by agent: from its own run or, failing that, from another."""
+    arms: dict[str, StudyArm] = {}
+    for other in sorted(study.arms.values(), key=lambda other: other.run is not arm.run):
+        if _takes_part(other) and (other.arm.label, other.arm.model) == (arm.arm.label, arm.arm.model):
+            arms.setdefault(other.arm.agent, other)
+    return arms
+
+
+def attributions(study: Study) -> list[Attribution]:
+    """One for each `direct` arm, and one with no effects for a model that has none."""
+    found = []
+    for label in dict.fromkeys(arm.arm.label for arm in study.arms.values()):
+        own = (arm for arm in study.arms.values() if arm.arm.label == label and _takes_part(arm))
+        directs = [arm for arm in own if arm.arm.agent == DIRECT]
+        found += [_attribution(_arms_beside(arm, study)) for arm in directs] or [Attribution(label=label)]
+    return found
+
+
+def _takes_part(arm: StudyArm) -> bool:
+    return arm.arm.variant == BASE and (arm.arm.agent, arm.arm.base) in _BASES.items()
+
+
+def _joint_tasks(arms: Mapping[str, StudyArm], effect: str) -> list[Joint]:
+    if not WEIGHTS[effect].keys() <= arms.keys():
+        return []
+    keys = jointly_scored(arms[agent] for agent in WEIGHTS[effect])
+    return [{agent: arms[agent].tasks[key] for agent in WEIGHTS[effect]} for key in keys]
+
+
+def _attribution(arms: Mapping[str, StudyArm]) -> Attribution:
+    direct = arms[DIRECT]
+    tasks = {effect: _joint_tasks(arms, effect) for effect in WEIGHTS}
+    # The gain takes the tasks of its parts, so that they add up to it.
+    tasks["gain"] = tasks["looking"] or tasks["gain"]
+    overall = _effects(tasks)
+    every = [task[DIRECT] for own in tasks.values() for task in own]
+    domains = {task.domain for task in every} if any(task.task.domain for task in every) else set()
+    by_domain = {
+        domain: _effects(
+            {name: [one for one in own if one[DIRECT].domain == domain] for name, own in tasks.items()}
+        )
+        for domain in sorted(domains, key=str.casefold)
+    }
+    voting = overall.voting and _with_its_cost(overall.voting, arms)
+    return Attribution(
+        **dict(overall) | {"voting": voting},
+        label=direct.arm.label,
+        arms={agent: arm.name for agent, arm in arms.items()},
+        by_domain=by_domain,
+    )
+
+
+def _effects(tasks: Mapping[str, Sequence[Joint]]) -> Effects:
+    effects = {name: _effect(own, WEIGHTS[name]) for name, own in tasks.items() if own}
+    return Effects(**effects, tasks={name: len(tasks[name]) for name in effects})
+
+
+def _effect(tasks: Sequence[Joint], weights: Mapping[str, float]) -> Effect:
+    differences = [sum(weight * task[agent].rate for agent, weight in weights.items()) for task in tasks]
+    return effect_of(differences, [task[DIRECT].cluster for task in tasks])
+
+
+def _with_its_cost(effect: Effect, arms: Mapping[str, StudyArm]) -> VotingEffect:
+    vote, loop = arms[VOTE], arms.get(LOOP)
+    against_loop = compare(vote, loop) if loop else None
+    return VotingEffect(
+        **dict(effect),
+        rollouts=round(fmean(len(result.attempt.ballots) for result in vote.scored)),
+        cost_ratio=against_loop and against_loop.cost_ratio,
+        cost_ratio_bound=against_loop and against_loop.cost_ratio_bound,
+        token_ratio=against_loop and against_loop.token_ratio,
+        token_ratio_bound=against_loop and against_loop.token_ratio_bound,
+    )

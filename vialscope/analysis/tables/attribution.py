@@ -1,0 +1,166 @@
+"""Why tools help: the effects, overall and by domain, and a sentence that claims only what they show."""
+
+from collections.abc import Iterator
+
+from vialscope import formatting
+from vialscope.analysis.metrics.attribution import WEIGHTS
+from vialscope.analysis.report.schema import Attribution, Effect, Effects, Report
+from vialscope.analysis.tables import cells
+from vialscope.analysis.tables.cells import Names
+from vialscope.analysis.tables.table import (
+    Block,
+    Cell,
+    Column,
+    Remark,
+    Remarks,
+    Selection,
+    Subject,
+    Table,
+    TableRow,
+    on_shared_tasks,
+)
+from vialscope.records import DIRECT, LOOP
+
+EFFECTS = {
+    "gain": "Both tools",
+    "looking": "Looking",
+    "computing": "Computing",
+    "tiles": "Tiles",
+    "voting": "Voting",
+}
+
+
+def ablated(report: Report) -> list[Attribution]:
+    """Those that say more than the comparison of `loop` with `direct`."""
+    return [each for each in report.attribution if each.looking or each.tiles or each.voting]
+
+
+def effects_in(effects: Effects) -> dict[str, Effect]:
+    return {name: effect for name in EFFECTS if (effect := getattr(effects, name))}
+
+
+def subject_of(attribution: Attribution, item: str, report: Report, names: Names) -> Subject:
+    own = attribution.arms.values()
+    mark = "" if all(arm.complete for arm in report.arms if arm.arm in own) else " *"
+    direct = names.of_arm(attribution.arms[DIRECT])
+    return Subject(f"{direct.group}, {item}{mark}", item + mark, direct.group, direct.arm, item=item)
+
+
+def attribution_blocks(report: Report, names: Names) -> list[Block]:
+    if not (found := ablated(report)):
+        return []
+    sentences: dict[str, list[Remark]] = {}
+    for each in found:
+        sentences.setdefault(names.of_arm(each.arms[DIRECT]).group, []).append(Remark(sentence(each)))
+    return [Remarks("attribution_summary", "Why tools help", sentences), _overall(report, names)]
+
+
+def sentence(effects: Effects) -> str:
+    def claim(name: str, effect: Effect, plural: bool = False) -> str:
+        size, s = f"{abs(effect.delta) * 100:.1f} points", "" if plural else "s"
+        if effect.ci95[0] > 0:
+            return f"{name} add{s} {size}"
+        return f"{name} lose{s} {size}" if effect.ci95[1] < 0 else f"{name} show{s} no clear effect"
+
+    clauses = []
+    if effects.gain:
+        clauses.append(claim("tools", effects.gain, plural=True))
+    if effects.looking and effects.computing:
+        parts = claim("looking", effects.looking), claim("computing", effects.computing)
+        clauses[0] += f": {' and '.join(parts)}"
+    without = [claim("tiles", effects.tiles, plural=True)] if effects.tiles else []
+    without += [claim("voting", effects.voting)] if effects.voting else []
+    if without:
+        clauses.append(f"with no tools, {' and '.join(without)}")
+    text = "; ".join(clauses)
+    return f"{text[:1].upper()}{text[1:]}."
+
+
+def _behind(attribution: Attribution, effect: str, domain: str = "") -> Selection:
+    arms = attribution.arms
+    if effect == "gain" and attribution.looking:
+        return on_shared_tasks(
+            [arms[agent] for agent in WEIGHTS["looking"]], arms[LOOP], arms[DIRECT], domain
+        )
+    return on_shared_tasks([arms[agent] for agent in WEIGHTS[effect]], domain=domain)
+
+
+def _overall(report: Report, names: Names) -> Table:
+    columns = [
+        Column("delta", "Points", style="headline"),
+        Column("ci95", "Paired 95% CI"),
+        Column("p_value", "p"),
+        Column("tasks", "Tasks"),
+    ]
+    rows = []
+    for each in ablated(report):
+        for name, effect in effects_in(each).items():
+            behind = _behind(each, name)
+            figures = [
+                Cell(formatting.points(effect.delta), effect.delta, behind=behind),
+                Cell(formatting.points_range(effect.ci95), interval=effect.ci95, behind=behind),
+                Cell(formatting.p_value(effect.p_value), effect.p_value, behind=behind),
+                cells.count(each.tasks[name], behind),
+            ]
+            rows.append(TableRow(subject_of(each, EFFECTS[name].lower(), report, names), figures))
+    caption = " ".join(_explanations(report, names))
+    return Table("attribution", "What the gain is owed to", "Effect", columns, rows, caption)
+
+
+def _explanations(report: Report, names: Names) -> Iterator[str]:
+    found = ablated(report)
+    yield "Against direct."
+    if any(each.looking for each in found):
+        yield "Looking and computing add up to both tools: each is averaged with and without the other."
+    for each in found:
+        if voting := each.voting:
+            model = f" for {names.of_arm(each.arms[DIRECT]).group}" if len(found) > 1 else ""
+            cost = ""
+            if voting.cost_ratio is not None:
+                cost = f", at {formatting.times(voting.cost_ratio, voting.cost_ratio_bound)} loop's cost"
+            elif voting.token_ratio is not None:
+                cost = f", at {formatting.times(voting.token_ratio, voting.token_ratio_bound)} loop's tokens"
+            yield f"Voting{model} counts {voting.rollouts} direct rollouts{cost}."
+
+
+def by_domain_table(report: Report, names: Names) -> Table:
+    found = [each for each in ablated(report) if len(each.by_domain) > 1]
+    shown = [name for name in EFFECTS if any(name in each.tasks for each in found)]
+    rows = []
+    for each in found:
+        for domain, effects in each.by_domain.items():
+            given = effects_in(effects)
+            figures = [_with_interval(given.get(name), _behind(each, name, domain)) for name in shown]
+            rows.append(TableRow(subject_of(each, domain, report, names), figures))
+    columns = [Column(name, EFFECTS[name]) for name in shown]
+    caption = "Points against direct, with paired 95% intervals. Of many intervals, a few miss by chance."
+    return Table(
+        "attribution_by_domain", "What the gain is owed to, by domain", "Domain", columns, rows, caption
+    )
+
+
+def _with_interval(effect: Effect | None, behind: Selection) -> Cell:
+    if effect is None:
+        return cells.BLANK
+    low, high = (formatting.points(end) for end in effect.ci95)
+    return Cell(
+        f"{formatting.points(effect.delta)} ({low} to {high})", effect.delta, effect.ci95, behind=behind
+    )
+
+
+def cheapest_remarks(report: Report, names: Names) -> list[Remarks]:
+    remarks = []
+    for each in report.cheapest:
+        arm, best = names.full(each.arm), names.as_baseline(each.best, each.arm)
+        if each.difference is None:
+            text = f"{arm} is the most accurate arm, and every cheaper one is clearly worse."
+            remarks.append(Remark(text))
+            continue
+        text = (
+            f"{arm} is the cheapest arm whose accuracy can't be told from that of the best, {best}: "
+            f"{formatting.points(each.difference.delta)} points "
+            f"({formatting.points_range(each.difference.ci95)}), "
+            f"at {formatting.times(each.cost_ratio)} its cost."
+        )
+        remarks.append(Remark(text))
+    return [Remarks("cheapest", "The cheapest good arm", {"": remarks})] if remarks else []

@@ -1,0 +1,99 @@
+"""The `vote` agent. It counts the direct rollouts that the run has, and buys the rest itself.
+
+So `direct` keeps its own number of rollouts, and each call is billed to one attempt.
+"""
+
+import itertools
+from collections.abc import Awaitable, Callable
+
+from vialscope.agents.protocol import Job
+from vialscope.errors import AttemptError
+from vialscope.formatting import counted, shortened
+from vialscope.grader.consensus import majority
+from vialscope.grader.grading import Grader
+from vialscope.harness.planning.votes import direct_arm_of, max_votes, rollouts_counted, votes_of
+from vialscope.records import VOTE, Arm, Attempt, Ballot
+from vialscope.store.store import Store
+
+# One more direct call: the attempt as that call alone would leave it, and the call's ledger row.
+Ask = Callable[[], Awaitable[tuple[Attempt, int | None]]]
+
+
+class Voting:
+    def __init__(self, store: Store, grader: Grader) -> None:
+        self._store, self._grader = store, grader
+        arms = store.arms().values()
+        votes = (arm for arm in arms if arm.base == VOTE)
+        self._direct = {vote.name: arm.name for vote in votes if (arm := direct_arm_of(vote, arms))}
+        self._votes: dict[str, int] = {}
+
+    async def hold(self, job: Job, arm: Arm, attempt: Attempt, ask: Ask) -> Attempt:
+        if arm.name not in self._votes:
+            self._votes[arm.name] = votes_of(arm, self._store) or max_votes(arm)
+        rollouts = rollouts_counted(attempt.rollout, self._votes[arm.name])
+        reused = {rollout: self._ended_direct(attempt, rollout) for rollout in rollouts}
+        cast: list[tuple[int, Attempt, int | None]] = []
+        for rollout, earlier in reused.items():
+            ended, call_id = (earlier, None) if earlier else await ask()
+            cast.append((rollout, ended, call_id))
+            if ended.limit == "cost" and not earlier:
+                attempt = attempt.replace(status="limit", limit="cost", detail=ended.detail)
+                break
+
+        steps = {step.call_id: n for n, step in enumerate(self._store.steps(attempt.id), 1) if step.call_id}
+        ballots = [
+            Ballot(
+                rollout=rollout,
+                status=ended.status,
+                candidate=ended.candidate,
+                attempt_id=ended.id if reused[rollout] else None,
+                step=steps.get(call_id or 0),
+            )
+            for rollout, ended, call_id in cast
+        ]
+        agrees = self._grader.agreement(attempt.id)
+        winners = await majority(job.question, [ballot.candidate for ballot in ballots], agrees)
+        job.recorder.note(_tally(ballots, winners))
+        # With no readable answer the vote fails as its first rollout did.
+        _, chosen, _ = cast[winners[0] if winners else 0]
+        attempt = attempt.replace(ballots=ballots, candidate=chosen.candidate, confidence=chosen.confidence)
+        if attempt.status == "limit":
+            return attempt
+        return attempt.replace(status=chosen.status, limit=chosen.limit, detail=chosen.detail)
+
+    def hand_over(self, attempt: Attempt) -> Ballot | None:
+        """Give a direct attempt the reply that a vote has bought for its rollout. Its cost moves on use."""
+        for name in (vote for vote, direct in self._direct.items() if direct == attempt.arm):
+            for number in itertools.count(1):
+                if (vote := self._store.attempt_at(name, attempt.task_id, number)) is None:
+                    break
+                for ballot in vote.ballots:
+                    if ballot.rollout == attempt.rollout and ballot.attempt_id is None:
+                        self._transfer(vote, ballot, attempt)
+                        return ballot
+        return None
+
+    def _transfer(self, vote: Attempt, ballot: Ballot, to: Attempt) -> None:
+        ballots = [each.replace(attempt_id=to.id) if each is ballot else each for each in vote.ballots]
+        with self._store.transaction():
+            self._store.update_attempt(vote.replace(ballots=ballots))
+            if ballot.step:
+                self._store.move_replies(vote.id, to.id, self._store.steps(vote.id)[ballot.step - 1].call_id)
+
+    def _ended_direct(self, vote: Attempt, rollout: int) -> Attempt | None:
+        direct = self._direct.get(vote.arm)
+        attempt = self._store.attempt_at(direct, vote.task_id, rollout) if direct else None
+        if attempt is None or (attempt.status == "error" and attempt.started_at is None):
+            return None
+        if attempt.status == "error":
+            raise AttemptError("a direct rollout that it counts has yet to be finished")
+        return attempt
+
+
+def _tally(ballots: list[Ballot], winners: list[int]) -> str:
+    lines = [f"The most common answer has {len(winners)} of {counted(len(ballots), 'vote')}, marked *:"]
+    for at, ballot in enumerate(ballots):
+        source = f"step {ballot.step}" if ballot.step else ballot.attempt_id or "a call"
+        answer = shortened(ballot.candidate or "(no answer)", 200)
+        lines.append(f"{'*' if at in winners else '-'} {source}: {answer}")
+    return "\n".join(lines)
