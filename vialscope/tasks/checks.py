@@ -153,7 +153,8 @@ class _RowReader:
         for doubt in _doubts(task):
             self._warn(doubt)
         if self.reference.unordered:
-            return task.replace(choices=shuffled(task.answer, task.choices, fingerprint(task)))
+            choices = shuffled(task.answer, task.choices, fingerprint(task))
+            return task.replace(choices=choices, choices_are_shuffled=True)
         return task
 
     @contextlib.contextmanager

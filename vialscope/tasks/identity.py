@@ -10,8 +10,9 @@ from difflib import SequenceMatcher
 from typing import Literal
 
 from vialscope.records import Task
+from vialscope.tasks.options import NAMES_LETTERS
 
-Change = Literal["unchanged", "details", "reference", "question", "gone", "new"]
+Change = Literal["unchanged", "details", "reference", "question", "gone", "returned", "new"]
 
 _GENERATED_ID = re.compile(r"task-[0-9a-f]{12}(?:-\d+)?")
 _LEAST_LIKENESS = 0.6  # of a question and its edited form
@@ -88,14 +89,20 @@ def compare_tasks(stored: Iterable[Task], current: Sequence[Task]) -> list[TaskC
     changes = []
     for index, task in enumerate(current):
         if index in partners:
-            changes.append(_difference(partners[index], task))
+            changes.append(difference(partners[index], _in_stored_order(partners[index], task)))
         else:  # an edited task keeps the id of its first wording, which a new one could have again
             free_id = _take_id(task.id, taken) if has_generated_id(task) else task.id
             changes.append(TaskChange("new", None, task.replace(id=free_id)))
     return changes + [TaskChange("gone", task, None) for task in unmatched.values()]
 
 
-def _difference(old: Task, new: Task) -> TaskChange:
+def _in_stored_order(old: Task, new: Task) -> Task:
+    """An earlier release shuffled options in another way, and the stored answers are letters."""
+    order_is_free = new.choices_are_shuffled and not any(map(NAMES_LETTERS.fullmatch, new.choices))
+    return new.replace(choices=old.choices) if order_is_free and fingerprint(old) == fingerprint(new) else new
+
+
+def difference(old: Task, new: Task) -> TaskChange:
     def differs(name: str) -> bool:
         if name == "images":
             return _pixels(old) != _pixels(new)
