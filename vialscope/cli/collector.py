@@ -1,4 +1,4 @@
-"""Python's cycle collector, kept out of the way of commands that read a whole run."""
+"""Python's cycle collector, kept out of the way of commands that make or read a whole run."""
 
 import atexit
 import gc
@@ -20,3 +20,14 @@ def collector_paused() -> Iterator[None]:
         gc.unfreeze()
         if was_running:
             gc.enable()
+
+
+@contextmanager
+def collector_slowed() -> Iterator[None]:
+    """With hundreds of calls in flight, the usual pace spends a tenth of the time on objects still in use."""
+    before = gc.get_threshold()
+    gc.set_threshold(20_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)

@@ -116,6 +116,9 @@ def run(
 
         print_plan(experiment)
     else:
-        from vialscope.cli.running import run_and_report
+        from vialscope.cli.collector import collector_slowed
 
-        raise typer.Exit(run_and_report(experiment))
+        with collector_slowed():
+            from vialscope.cli.running import run_and_report
+
+            raise typer.Exit(run_and_report(experiment))

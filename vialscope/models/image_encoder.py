@@ -12,7 +12,7 @@ from vialscope.records import StoredImage
 from vialscope.store.blobs import Blobs
 
 _RECENT_BYTES = 32_000_000  # kept for a task's next rollout
-_WORTH_A_THREAD = 750_000  # a lighter file is encoded in less time than the hand-over takes
+_WORTH_A_THREAD = 500_000  # pixels; a smaller image is encoded in less time than the hand-over takes
 
 
 @dataclass(eq=False)
@@ -39,15 +39,12 @@ class ImageEncoder:
     async def base64(self, image: StoredImage) -> bytes:
         return (await self.encoding(image)).base64
 
-    async def url(self, image: StoredImage) -> str:
-        return _url(image, await self.base64(image))
-
     def forget(self) -> None:
         self._recent.clear()
         self._recent_bytes = 0
 
     async def _encode(self, image: StoredImage) -> Encoding:
-        if self._blobs.size(image.blob) < _WORTH_A_THREAD:
+        if image.width * image.height < _WORTH_A_THREAD:
             encoding = Encoding(_base64(image, self._blobs))
         else:
             encoding = Encoding(await asyncio.to_thread(_base64, image, self._blobs))
@@ -60,12 +57,8 @@ class ImageEncoder:
 
 
 def data_url(image: StoredImage, blobs: Blobs) -> str:
-    return _url(image, _base64(image, blobs))
+    return f"data:{image.mime};base64,{_base64(image, blobs).decode()}"
 
 
 def _base64(image: StoredImage, blobs: Blobs) -> bytes:
     return b64encode(without_metadata(blobs.get(image.blob)))
-
-
-def _url(image: StoredImage, base64: bytes) -> str:
-    return f"data:{image.mime};base64,{base64.decode()}"
