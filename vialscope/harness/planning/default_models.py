@@ -21,6 +21,9 @@ DEFAULTS = {
         ("GEMINI_API_KEY", "GOOGLE_API_KEY"), "gemini/gemini-3.8-flash", "gemini/gemini-3.8-flash"
     ),
     "vertex_ai": ProviderDefaults((), "vertex_ai/gemini-3.8-flash", "vertex_ai/gemini-3.8-flash"),
+    "bedrock": ProviderDefaults(
+        (), "bedrock/global.anthropic.claude-haiku-5-5", "bedrock/global.anthropic.claude-sonnet-5-5"
+    ),
     "xai": ProviderDefaults(("XAI_API_KEY",), "xai/grok-4.3", "xai/grok-4.3"),
     "mistral": ProviderDefaults(
         ("MISTRAL_API_KEY",), "mistral/mistral-small-2603", "mistral/mistral-large-4"
@@ -29,6 +32,7 @@ DEFAULTS = {
     "minimax": ProviderDefaults(("MINIMAX_API_KEY",), "minimax/MiniMax-M3", "minimax/MiniMax-M3"),
     "meta": ProviderDefaults(("META_API_KEY",), "meta/muse-ember-1.0", "meta/muse-spark-1.3"),
     "groq": ProviderDefaults(("GROQ_API_KEY",), "groq/qwen/qwen3.8-27b", "groq/qwen/qwen3.8-27b"),
+    "novita": ProviderDefaults(("NOVITA_API_KEY",), "novita/qwen/qwen3.6-27b", "novita/qwen/qwen3.8-max"),
     "deepseek": ProviderDefaults(("DEEPSEEK_API_KEY",), "deepseek/deepseek-flash", "deepseek/deepseek-flash"),
     "openrouter": ProviderDefaults(
         ("OPENROUTER_API_KEY",), "openrouter/openai/gpt-6.1-terra", "openrouter/openai/gpt-6.1-terra"
