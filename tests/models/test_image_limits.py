@@ -32,8 +32,8 @@ def rewrites(requests):
     return sum(now.images[: len(then.images)] != then.images for then, now in itertools.pairwise(requests))
 
 
-async def test_a_image_within_the_limits_is_untouched(rig, route):
-    image = rig.picture(2000, 300)
+async def test_an_image_within_the_limits_is_untouched(rig, route):
+    image = rig.image(2000, 300)
     assert await rig.model(route).fit([image]) == [image]
 
 
@@ -45,8 +45,8 @@ async def test_a_image_within_the_limits_is_untouched(rig, route):
         ("gpt-5.6-sol", (17000, 40), False, 16000),
     ],
 )
-async def test_a_image_over_a_limit_is_shrunk_no_more_than_it_must(rig, route, shape, noisy, least_width):
-    [fitted] = await rig.model(route).fit([rig.picture(*shape, noisy=noisy)])
+async def test_an_image_over_a_limit_is_shrunk_no_more_than_it_must(rig, route, shape, noisy, least_width):
+    [fitted] = await rig.model(route).fit([rig.image(*shape, noisy=noisy)])
     [reply] = await look_at(rig, rig.model(route), [fitted])
 
     [seen] = rig.provider.requests[0].images
@@ -56,13 +56,13 @@ async def test_a_image_over_a_limit_is_shrunk_no_more_than_it_must(rig, route, s
 
 
 async def test_pixels_are_counted_in_whole_patches(rig):
-    [fitted] = await rig.model(image_limits={"max_pixels": 12 * 32 * 32}).fit([rig.picture(130, 90)])
+    [fitted] = await rig.model(image_limits={"max_pixels": 12 * 32 * 32}).fit([rig.image(130, 90)])
     assert (fitted.width, fitted.height) == (128, 89)
 
 
 async def test_one_messages_images_share_the_request(rig):
     model = rig.model(image_limits={"max_request_bytes": 300_000, "max_images": 3})
-    small, *large = rig.picture(), *(rig.picture(300, 300, seed=seed, noisy=True) for seed in (1, 2))
+    small, *large = rig.image(), *(rig.image(300, 300, seed=seed, noisy=True) for seed in (1, 2))
     fitted = await model.fit([small, *large])
     assert fitted[0] == small
     assert 200_000 < sum(len(rig.store.blobs.get(each.blob)) for each in fitted) * 4 / 3 < 300_000
@@ -71,7 +71,7 @@ async def test_one_messages_images_share_the_request(rig):
 
 
 async def test_anthropics_21st_image_shrinks_the_earlier_ones_once(rig):
-    images = [rig.picture(2400, 60), *(rig.picture(seed=seed) for seed in range(23))]
+    images = [rig.image(2400, 60), *(rig.image(seed=seed) for seed in range(23))]
     replies = await look_at(rig, rig.model("anthropic"), images)
 
     assert [request.images[0].width for request in rig.provider.requests] == [2400] * 20 + [2000] * 4
@@ -80,7 +80,7 @@ async def test_anthropics_21st_image_shrinks_the_earlier_ones_once(rig):
 
 
 async def test_old_images_are_left_out_in_batches(rig):
-    images = [rig.picture(10 + turn) for turn in range(20)]
+    images = [rig.image(10 + turn) for turn in range(20)]
     replies = await look_at(rig, rig.model("anthropic", image_limits={"max_images": 12}), images)
 
     for turn, request in enumerate(rig.provider.requests):
@@ -94,7 +94,7 @@ async def test_old_images_are_left_out_in_batches(rig):
 
 
 async def test_a_heavy_history_stays_within_the_request_limit(rig):
-    images = [rig.picture(300, 300, seed=turn, noisy=True) for turn in range(20)]
+    images = [rig.image(300, 300, seed=turn, noisy=True) for turn in range(20)]
     replies = await look_at(rig, rig.model("gemini", image_limits={"max_request_bytes": 2_400_000}), images)
 
     for request in rig.provider.requests:
@@ -162,7 +162,7 @@ def test_a_detail_that_the_model_lacks_is_refused(model, detail):
 
 
 async def test_a_turn_that_asks_to_see_too_many_gets_those_that_fit(rig):
-    images = [rig.picture(10 + number) for number in range(7)]
+    images = [rig.image(10 + number) for number in range(7)]
     conversation = Conversation(
         [Message("user", ("Look.",)), Reply.of("Yes."), Message("user", tuple(images))]
     )
@@ -181,9 +181,9 @@ async def test_an_image_is_scaled_once_and_encoded_once(rig, monkeypatch):
     counting(image_fitting, "encode_within")
     counting(image_encoder, "b64encode")
     monkeypatch.setattr(image_encoder, "_RECENT_BYTES", 0)
-    model, image = rig.model("anthropic"), rig.picture(3000, 200)
+    model, image = rig.model("anthropic"), rig.image(3000, 200)
     (fitted,), *_ = await asyncio.gather(*(model.fit([image]) for _ in range(5)))
-    await look_at(rig, model, [fitted, rig.picture(seed=1), rig.picture(seed=2)])
+    await look_at(rig, model, [fitted, rig.image(seed=1), rig.image(seed=2)])
     assert work == ["encode_within"] + ["b64encode"] * 3
 
 
@@ -192,5 +192,5 @@ async def test_an_image_is_scaled_once_and_encoded_once(rig, monkeypatch):
     [("gpt-5.6-sol", '"detail": "low"'), ("gemini/gemini-3.8-flash", "MEDIA_RESOLUTION_LOW")],
 )
 async def test_the_detail_is_sent(rig, model, sent):
-    await look_at(rig, rig.model(model, image_detail="low"), [rig.picture()])
+    await look_at(rig, rig.model(model, image_detail="low"), [rig.image()])
     assert sent in json.dumps(rig.provider.requests[0].body)

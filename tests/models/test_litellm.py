@@ -104,7 +104,7 @@ async def test_tools_images_and_reasoning_go_through(through_litellm, route, str
     rig = through_litellm
     rig.provider.script = in_order(LOOK, FOUR)
     replies = await converse(
-        rig, rig.model(route, stream=stream), 2, result=lambda turn: ("seen", rig.picture())
+        rig, rig.model(route, stream=stream), 2, result=lambda turn: ("seen", rig.image())
     )
 
     last = rig.provider.requests[-1]
@@ -178,19 +178,19 @@ async def test_bedrocks_limit_on_bytes_is_not_the_models_context(rig, monkeypatc
     monkeypatch.setattr("vialscope.models.errors._LARGEST_BEDROCK_BODY", 20_000)
     rig.provider.script = lambda request: Status(400, "Input is too long for requested model.")
     model = rig.model("together_ai/vlm", endpoint=f"{rig.provider.url}/v1", key_variable="OPENAI_API_KEY")
-    heavy = Conversation([Message("user", (rig.picture(100, 100, noisy=True), "How many?"))])
+    heavy = Conversation([Message("user", (rig.image(100, 100, noisy=True), "How many?"))])
     with pytest.raises(AttemptError, match="rejected the request"):
         await model.complete(heavy, Account("solver"), tools=[BASH])
 
 
-def test_importing_litellm_leaves_the_collector_and_our_settings_as_they_were():
+def test_importing_litellm_leaves_the_collector_and_the_environment_as_they_were():
     code = (
-        "import gc, os; from vialscope.models.transport.litellm_loader import load_litellm; load_litellm();"
-        "ours = {k: v for k, v in os.environ.items() if k.startswith(('LITELLM', 'AIOHTTP'))};"
-        "print(gc.get_freeze_count(), ours)"
+        "import gc, os; from vialscope.models.transport.litellm_loader import load_litellm;"
+        "before = set(os.environ.items()); load_litellm();"
+        "print(gc.get_freeze_count(), before ^ set(os.environ.items()))"
     )
     environment = {"PATH": os.environ["PATH"], "LITELLM_MODE": "mine"}
     printed = subprocess.run(
         [sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=True
     )
-    assert printed.stdout == "0 {'LITELLM_MODE': 'mine'}\n"
+    assert printed.stdout == "0 set()\n"

@@ -21,13 +21,13 @@ async def converse(rig, model, turns, *, result=lambda turn: ("done",)):
 
 
 async def test_a_question_with_images(rig, route):
-    pictures = [rig.picture(form=form) for form in ("PNG", "JPEG", "WEBP")]
-    question = Conversation([Message("system", ("Be exact.",)), Message("user", (*pictures, "How many?"))])
+    images = [rig.image(form=form) for form in ("PNG", "JPEG", "WEBP")]
+    question = Conversation([Message("system", ("Be exact.",)), Message("user", (*images, "How many?"))])
     reply = await rig.model(route).complete(question, Account("solver", "a1"))
 
     [request], [call] = rig.provider.requests, rig.calls
     assert (request.route, request.system, reply.text) == (route, "Be exact.", "ANSWER: 4")
-    assert [image.data for image in request.images] == [rig.store.blobs.get(each.blob) for each in pictures]
+    assert [image.data for image in request.images] == [rig.store.blobs.get(each.blob) for each in images]
     assert (call.id, call.outcome, call.attempt_id, call.usage) == (reply.call_id, "ok", "a1", reply.usage)
     rig.assert_ledger_matches()
 
@@ -35,7 +35,7 @@ async def test_a_question_with_images(rig, route):
 async def test_images_and_reasoning_survive_between_turns(rig, route):
     both = Say("", "Then two crops.", [ToolUse("bash", {"command": "a"}), ToolUse("bash", {"command": "b"})])
     rig.provider.script = in_order(LOOK, both, Say("ANSWER: 4"))
-    replies = await converse(rig, rig.model(route), 3, result=lambda turn: ("seen", rig.picture(50 + turn)))
+    replies = await converse(rig, rig.model(route), 3, result=lambda turn: ("seen", rig.image(50 + turn)))
 
     last = rig.provider.requests[-1]
     assert [reply.reasoning for reply in replies[:2]] == last.reasoning == [LOOK.reasoning, both.reasoning]
@@ -62,7 +62,7 @@ async def test_other_providers_see_a_tool_result_image(rig, model):
     rig.provider.script = in_order(Say(tool_calls=LOOK.tool_calls), Say("ANSWER: 4"))
     served = rig.model(model, endpoint=f"{rig.provider.url}/v1", key_variable="OPENAI_API_KEY")
     await served.preflight()
-    await converse(rig, served, 2, result=lambda turn: ("seen", rig.picture()))
+    await converse(rig, served, 2, result=lambda turn: ("seen", rig.image()))
 
     assert len(rig.provider.requests[-1].images) == 1
     assert ("cache_control" in str(rig.provider.requests[-1].body)) == ("claude" in model)
@@ -128,7 +128,7 @@ async def test_each_kind_of_token_has_its_price(rig, route, written, reasoning, 
 
     [call] = rig.calls
     assert call.usage.reasoning_tokens == reasoning  # Anthropic doesn't say, and litellm's guess is not kept
-    assert call.cost_usd == call.budget_usd == rig.meter.spent_usd == pytest.approx(dollars)
+    assert call.cost_usd == call.budget_usd == rig.pool.spent_usd == pytest.approx(dollars)
 
 
 async def test_a_schema_is_asked_for(rig, route):

@@ -27,7 +27,7 @@ async def test_concurrency_narrows_as_the_cap_nears_and_a_higher_one_resumes(tmp
         ended = await asyncio.gather(*(ask(rig.model()) for _ in range(40)), return_exceptions=True)
 
         stopped = [error for error in ended if isinstance(error, BudgetError)]
-        assert (len(stopped), rig.meter.spent_usd) == (19, pytest.approx(2.1))
+        assert (len(stopped), rig.pool.spent_usd) == (19, pytest.approx(2.1))
         assert "higher --max-cost" in str(stopped[0])
         *earlier, last = rig.provider.served
         assert last.started > max(served.ended for served in earlier)
@@ -39,7 +39,7 @@ async def test_concurrency_narrows_as_the_cap_nears_and_a_higher_one_resumes(tmp
     async with metered(tmp_path, monkeypatch, max_cost_usd=3) as rig:
         rig.provider.script = lambda request: A_DIME
         await ask(rig.model())
-        assert rig.meter.spent_usd == pytest.approx(2.2)
+        assert rig.pool.spent_usd == pytest.approx(2.2)
 
 
 async def test_unknown_usage_counts_against_the_cap(tmp_path, monkeypatch):
@@ -49,7 +49,7 @@ async def test_unknown_usage_counts_against_the_cap(tmp_path, monkeypatch):
         await ask(rig.model())
         with pytest.raises(BudgetError, match="unknown usage"):
             await ask(rig.model())
-        assert rig.meter.spent_usd == 0
+        assert rig.pool.spent_usd == 0
 
 
 async def test_an_attempt_stops_at_its_cost_limit(rig):
@@ -77,7 +77,7 @@ async def test_an_unpriced_model_has_tokens_and_no_cost(rig):
 async def test_a_long_request_is_billed_at_its_tier(rig):
     rig.provider.script = lambda request: Say("4", usage=Tokens(input=300_000, output=1000))
     await ask(rig.model("gemini"))
-    assert rig.meter.spent_usd == pytest.approx(0.3 * 4 + 0.001 * 18)
+    assert rig.pool.spent_usd == pytest.approx(0.3 * 4 + 0.001 * 18)
 
 
 async def test_the_stand_in_is_metered_at_a_true_zero(rig):
@@ -128,7 +128,7 @@ async def test_no_connection_pool_limits_the_calls_at_once(tmp_path, monkeypatch
         assert rig.provider.most_in_flight == calls
 
 
-async def test_rate_limits_narrow_the_gate_and_replies_widen_it(rig):
+async def test_rate_limits_narrow_the_rate_limiter_and_replies_widen_it(rig):
     room = 2
 
     async def script(request):
@@ -142,7 +142,7 @@ async def test_rate_limits_narrow_the_gate_and_replies_widen_it(rig):
     assert 0 < sum(call.outcome == "rate_limited" for call in rig.calls) < 30
 
 
-async def test_a_gate_halves_once_for_a_burst_and_recovers():
+async def test_a_rate_limiter_halves_once_for_a_burst_and_recovers():
     limiter = RateLimiter()
     limiter.restrict(8, None)
     places = [limiter.place() for _ in range(8)]

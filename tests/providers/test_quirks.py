@@ -1,6 +1,7 @@
 """What each provider takes, refuses and bills, from the command line down."""
 
 import json
+from collections import Counter
 
 import pytest
 
@@ -108,6 +109,13 @@ def test_a_tiny_crop_is_enlarged_for_xai(study, box):
     (image,) = run.requests[1].images
     assert image.width * image.height >= 512
     assert min(image.width, image.height) >= 8
+
+
+@pytest.mark.parametrize("model", ["xai/grok-4.6", "mistral/mistral-medium-3.5"])
+def test_an_attempt_s_turns_share_a_cache_key_of_their_own(study, model):
+    run = study(model, turns(ANSWER), "loop", tasks=2)
+    keys = [each.headers.get("x-grok-conv-id") or each.body["prompt_cache_key"] for each in run.requests]
+    assert list(Counter(keys).values()) == [2, 2]
 
 
 def test_claude_gets_its_thinking_back_in_the_order_in_which_it_came(study):

@@ -61,6 +61,25 @@ def test_a_reply_that_fails_midway_is_asked_for_again(study, model, fault):
     run.assert_ledger_equals_the_provider_s_count()
 
 
+def test_a_request_that_hangs_is_not_the_model_s_time_limit(study):
+    settings = {"request_timeout_s": 1.5, "patience_s": 0}
+    run = study("claude-opus-5", in_order(Hang(), RIGHT), flags=["--timeout", 1], settings=settings)
+    assert run.statuses == ["answered"]
+
+
+def test_connections_are_kept_alive(study, monkeypatch):
+    connect, options = socket.socket.connect, []
+
+    def noting(connection, address):
+        options.append(connection.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE))
+        return connect(connection, address)
+
+    monkeypatch.setattr(socket.socket, "connect", noting)
+    study("claude-opus-5", in_order(RIGHT))
+    assert options
+    assert all(options)
+
+
 def test_a_reply_with_no_usage_is_kept(study, model):
     run = study(model, in_order(NoUsage(RIGHT)))
     assert run.rows[0]["correct"] is True

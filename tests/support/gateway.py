@@ -52,7 +52,7 @@ def new_job(rig, model, *, max_turns=200, max_cost_usd=None, **settings):
         Question(text="How many?", images=()),
         Limits(max_turns=max_turns, max_cost_usd=max_cost_usd),
         rig.model(MODELS.get(model, model), **settings),
-        rig.meter,
+        rig.pool,
         account,
         Recorder(store, attempt.id, account.clock),
         Journal(store, account),

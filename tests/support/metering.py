@@ -1,4 +1,4 @@
-"""A meter on a fresh run folder, with a scripted provider behind it."""
+"""A pool on a fresh run folder, with a scripted provider behind it."""
 
 import io
 from contextlib import asynccontextmanager
@@ -25,13 +25,13 @@ BASH = Tool("bash", "Run a command.", {"type": "object", "properties": {"command
 class Rig:
     store: Store
     provider: ScriptedProvider
-    meter: ModelPool
+    pool: ModelPool
 
     def model(self, name="chat", **settings):
         """`name` is a route or a model."""
-        return self.meter.model(ModelSpec(model=MODELS.get(name, name), **settings))
+        return self.pool.model(ModelSpec(model=MODELS.get(name, name), **settings))
 
-    def picture(self, width=64, height=48, *, seed=0, noisy=False, form="PNG"):
+    def image(self, width=64, height=48, *, seed=0, noisy=False, form="PNG"):
         shape = (height, width, 3) if noisy else (2, 2, 3)
         pixels = np.random.default_rng(seed).integers(0, 256, shape, dtype=np.uint8)
         image = Image.fromarray(pixels).resize((width, height), Image.Resampling.NEAREST)
@@ -65,11 +65,11 @@ async def metered(folder, monkeypatch, *, max_cost_usd=None, concurrency=8, pric
         open_run(folder, "create") as store,
     ):
         provider.patch(monkeypatch)
-        meter = ModelPool(store, PriceBook(prices), max_cost_usd, concurrency=concurrency)
+        pool = ModelPool(store, PriceBook(prices), max_cost_usd, concurrency=concurrency)
         try:
-            yield Rig(store, provider, meter)
+            yield Rig(store, provider, pool)
         finally:
-            await meter.aclose()
+            await pool.aclose()
 
 
 async def ask(model, account=None, text="How many?", **options):

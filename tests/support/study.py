@@ -18,7 +18,7 @@ READ_THE_PIXEL = (
 
 
 def write_tasks(folder, count=2, size=(64, 48), **fields):
-    """Task `tN` shows a plain picture whose red value, 100 + N, is the answer."""
+    """Task `tN` shows a plain image whose red value, 100 + N, is the answer."""
     folder.mkdir(parents=True, exist_ok=True)
     lines = []
     for number in range(1, count + 1):

@@ -1,1 +1,1 @@
-"""Model calls, and the one meter that all of them pass."""
+"""Model calls, and the one metered path that all of them take."""

@@ -17,7 +17,7 @@ from vialscope.models.gateway.route import Route
 from vialscope.models.spec import ModelSpec
 
 SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
-PICTURE = png()
+IMAGE = png()
 PROVIDERS = {"chat": "openai/my-vlm", "responses": "responses", "anthropic": "anthropic", "gemini": "gemini"}
 
 
@@ -38,7 +38,7 @@ async def talk_chat(door, stream):
     messages += [
         reply.model_dump(exclude_none=True),
         {"role": "tool", "tool_call_id": call.id, "content": "Here it is."},
-        {"role": "user", "content": [{"type": "image_url", "image_url": {"url": data_url(PICTURE)}}]},
+        {"role": "user", "content": [{"type": "image_url", "image_url": {"url": data_url(IMAGE)}}]},
     ]
     return json.loads(call.function.arguments), (await ask()).choices[0].message.content
 
@@ -61,7 +61,7 @@ async def talk_responses(door, stream):
     output = (await ask()).output
     result = [
         {"type": "input_text", "text": "Here it is."},
-        {"type": "input_image", "image_url": data_url(PICTURE)},
+        {"type": "input_image", "image_url": data_url(IMAGE)},
     ]
     items += [item.model_dump(exclude_none=True) for item in output]
     items.append({"type": "function_call_output", "call_id": output[-1].call_id, "output": result})
@@ -84,11 +84,11 @@ async def talk_anthropic(door, stream):
             return await events.get_final_message()
 
     content = (await ask()).content
-    picture = {
+    image = {
         "type": "image",
-        "source": {"type": "base64", "media_type": "image/png", "data": encoded(PICTURE)},
+        "source": {"type": "base64", "media_type": "image/png", "data": encoded(IMAGE)},
     }
-    result = {"tool_use_id": content[-1].id, "content": [{"type": "text", "text": "Here it is."}, picture]}
+    result = {"tool_use_id": content[-1].id, "content": [{"type": "text", "text": "Here it is."}, image]}
     messages += [
         {"role": "assistant", "content": content},
         {"role": "user", "content": [{"type": "tool_result", **result}]},
@@ -110,7 +110,7 @@ async def test_any_client_drives_any_provider(rig, wire, provider, stream):
 
     last = rig.provider.requests[-1]
     assert (last.route, last.system, last.tools) == (provider, "Be brief.", ["look"])
-    assert [image.data for image in last.images] == [PICTURE]
+    assert [image.data for image in last.images] == [IMAGE]
     assert last.reasoning == ["A thought."]
     assert last.stream == (stream or wire != provider)
     rig.assert_ledger_matches()
@@ -126,7 +126,7 @@ async def test_any_client_drives_any_provider(rig, wire, provider, stream):
         rig.calls[0].id,
     )
     assert (steps[3].text, steps[3].tool_call_id) == ("Here it is.", steps[2].tool_calls[0].id)
-    assert [rig.store.blobs.get(shown.rendered.blob) for step in steps for shown in step.images] == [PICTURE]
+    assert [rig.store.blobs.get(shown.rendered.blob) for step in steps for shown in step.images] == [IMAGE]
 
 
 async def test_bytes_pass_unchanged_with_the_key_swapped_and_only_protocol_headers(rig):
@@ -272,7 +272,7 @@ async def test_a_tool_that_takes_text_in_a_namespace_survives_translation(rig):
     )
 
 
-async def test_a_translated_picture_is_fitted_and_recorded_as_the_model_got_it(rig):
+async def test_a_translated_image_is_fitted_and_recorded_as_the_model_got_it(rig):
     content = [{"type": "image_url", "image_url": {"url": data_url(png(size=(400, 300)))}}]
     async with open_door(rig, "anthropic", image_limits={"max_side": 100}) as door:
         await door.post("chat", content)

@@ -7,7 +7,7 @@ import aiohttp
 import pytest
 
 from tests.support.gateway import PATHS, WIRES, open_door
-from tests.support.metering import metered
+from tests.support.metering import ask, metered
 from tests.support.provider.script import (
     BadJson,
     BrokenStream,
@@ -15,6 +15,7 @@ from tests.support.provider.script import (
     Disconnect,
     Hang,
     QuotaExhausted,
+    Raw,
     Say,
     Status,
     Tokens,
@@ -27,8 +28,19 @@ from vialscope.models.messages import NoResponseError
 from vialscope.models.metering.account import LimitReachedError
 from vialscope.models.metering.budget import BudgetError
 
-DEAR = Say("Four.", usage=Tokens(input=1_000_000, output=10))
+EXPENSIVE = Say("Four.", usage=Tokens(input=1_000_000, output=10))
 BOTH_WAYS = pytest.mark.parametrize("provider", ["chat", "gemini"], ids=["passed-through", "translated"])
+
+
+@pytest.mark.parametrize("stream", [True, False])
+async def test_an_aborted_reply_is_an_outage_for_a_program_as_for_our_own_call(rig, stream):
+    choice = {"index": 0, "message": {"role": "assistant", "content": ""}, "finish_reason": "abort"}
+    aborted = Raw({"id": "c", "object": "chat.completion", "created": 1, "choices": [choice]})
+    rig.provider.script = in_order(aborted, Say("Four."), aborted, Say("Four."))
+    await ask(rig.model(stream=stream, patience_s=0))
+    async with open_door(rig, "chat", patience_s=0) as door:
+        await door.post("chat", stream=stream)
+    assert [call.outcome for call in rig.calls] == ["failed", "ok"] * 2
 
 
 @pytest.mark.parametrize("wire", WIRES)
@@ -120,7 +132,7 @@ async def test_a_call_that_its_caller_or_the_attempt_abandons_stays_in_the_ledge
     ("limit", "settings"), [("turns", {"max_turns": 1}), ("cost", {"max_cost_usd": 0.5})]
 )
 async def test_an_attempts_limit_stops_every_caller(rig, provider, limit, settings):
-    rig.provider.script = lambda request: DEAR
+    rig.provider.script = lambda request: EXPENSIVE
     async with open_door(rig, provider, **settings) as door:
         statuses = [(await door.post("chat", headers={"thread-id": name}))[0] for name in "abc"]
     assert (statuses, len(rig.provider.served)) == ([200, 402, 402], 1)
@@ -138,7 +150,7 @@ async def test_calls_at_the_same_time_cannot_pass_the_turn_limit(rig):
 
 async def test_the_runs_budget_stops_an_attempt_without_scoring_it(tmp_path, monkeypatch):
     async with metered(tmp_path, monkeypatch, max_cost_usd=0.5) as rig:
-        rig.provider.script = lambda request: DEAR
+        rig.provider.script = lambda request: EXPENSIVE
         async with open_door(rig, "chat") as first, open_door(rig, "chat") as second:
             assert [(await door.post("chat"))[0] for door in (first, second)] == [200, 402]
     with pytest.raises(BudgetError):

@@ -166,10 +166,10 @@ async def test_bytes_that_are_not_http_cost_nothing(rig, caplog):
     assert not [record for record in caplog.records if record.levelname == "ERROR"]
 
 
-async def test_a_flood_of_pictures_costs_only_its_own_attempt(rig):
-    picture = {"type": "image_url", "image_url": {"url": data_url(png())}}
+async def test_a_flood_of_images_costs_only_its_own_attempt(rig):
+    image = {"type": "image_url", "image_url": {"url": data_url(png())}}
     async with open_door(rig, "chat") as door:
-        assert (await door.post("chat", [picture] * 20_001))[0] == 402
+        assert (await door.post("chat", [image] * 20_001))[0] == 402
     assert_nothing_was_sent(rig)
     with pytest.raises(AttemptError, match="more new images"):
         door.gateway.state.raise_if_unfinished()

@@ -60,7 +60,7 @@ class Trajectory:
 
     async def request(self, request: Request, caller: str, show: Show) -> str:
         async with self._one_request_at_a_time:
-            change = self._threads.follow(request.items, caller, bool(request.offers))
+            change = self._threads.follow(request.items, caller, bool(request.declarations))
             if self._takes_snapshots:
                 await self._workspace.snapshot()
             await self._record(request.items, change, show)

@@ -14,7 +14,7 @@ MAX_FAILURES = 200
 
 
 @dataclass(frozen=True)
-class _Trouble:
+class _Failure:
     error: Exception
     at: float
     in_a_row: int
@@ -34,7 +34,7 @@ class AttemptState:
         self._in_flight = 0
         self._failures = 0
         self._reason: Exception | None = None
-        self._troubles: dict[str, _Trouble] = {}
+        self._last_failures: dict[str, _Failure] = {}
         self._refused: str | None = None  # why the main conversation's latest request was not sent
 
     def stop(self, reason: Exception) -> None:
@@ -53,10 +53,10 @@ class AttemptState:
             self._refused = None
         if self.turns + self._in_flight >= self._max_turns:
             raise LimitReachedError("turns", f"reached the limit of {self._max_turns} turns")
-        trouble = self._troubles.get(caller)
-        if trouble and isinstance(trouble.error, AttemptError):
-            self._clock.refund(time.monotonic() - trouble.at)  # the program's own back-off
-            self._troubles[caller] = _Trouble(trouble.error, time.monotonic(), trouble.in_a_row)
+        failure = self._last_failures.get(caller)
+        if failure and isinstance(failure.error, AttemptError):
+            self._clock.refund(time.monotonic() - failure.at)  # the program's own back-off
+            self._last_failures[caller] = _Failure(failure.error, time.monotonic(), failure.in_a_row)
         self._in_flight += 1
         try:
             yield
@@ -65,7 +65,7 @@ class AttemptState:
 
     def answered(self, caller: str) -> None:
         self.turns += 1
-        self._troubles.pop(caller, None)
+        self._last_failures.pop(caller, None)
 
     def refused(self, caller: str, why: str) -> None:
         if caller == self.main_caller:
@@ -76,13 +76,13 @@ class AttemptState:
         if isinstance(error, LimitReachedError) and not self.turns:
             # The model has done nothing yet, so the fault is in the setup.
             error = AttemptError(f"the program's first request {error}; a lower max_tokens may make room")
-        earlier = self._troubles.get(caller)
-        trouble = self._troubles[caller] = _Trouble(
+        earlier = self._last_failures.get(caller)
+        failure = self._last_failures[caller] = _Failure(
             error, time.monotonic(), earlier.in_a_row + 1 if earlier else 1
         )
         self._failures += 1
         if self._failures >= MAX_FAILURES or (
-            trouble.in_a_row >= MAX_FAILURES_IN_A_ROW and self._counts(caller, error)
+            failure.in_a_row >= MAX_FAILURES_IN_A_ROW and self._counts(caller, error)
         ):
             self.stop(error)
 
@@ -92,7 +92,9 @@ class AttemptState:
         if self._refused:
             raise AttemptError(f"the gateway refused the program's last request ({self._refused})")
         counted = [
-            trouble.error for caller, trouble in self._troubles.items() if self._counts(caller, trouble.error)
+            failure.error
+            for caller, failure in self._last_failures.items()
+            if self._counts(caller, failure.error)
         ]
         if counted:
             raise next((error for error in counted if isinstance(error, AttemptError)), counted[0])

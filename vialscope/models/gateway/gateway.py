@@ -22,7 +22,7 @@ from vialscope.models.gateway.traffic import (
     ToolDeclaration,
     TrafficObserver,
 )
-from vialscope.models.gateway.translation import Translator, offers_by_name
+from vialscope.models.gateway.translation import Translator, declarations_by_name
 from vialscope.models.gateway.validation import COUNT_TOKENS, Inbound, api_for, read_inbound
 from vialscope.models.messages import Model, NoResponseError, Reply
 from vialscope.models.metering.account import Account, LimitReachedError
@@ -108,7 +108,7 @@ class Gateway:
             return await writer.write(_encoded({"input_tokens": count}), _JSON)
         native = inbound.api.name in self.route.native
         if not native:
-            offers_by_name(inbound.request)  # may refuse it, which must come before it is recorded
+            declarations_by_name(inbound.request)  # may refuse it, which must come before it is recorded
         caller = self._caller(http)
         images = self._images if native else self._translator.images
         thread = await self._observer.request(inbound.request, caller, images.show)
@@ -157,7 +157,7 @@ class Gateway:
         if passthrough.unsent:
             await passthrough.unsent.release()
         else:
-            declared = {declaration.tool.name: declaration for declaration in inbound.request.offers}
+            declared = {declaration.tool.name: declaration for declaration in inbound.request.declarations}
             await self._write(inbound, reply, declared, writer)
 
     async def _translate(
@@ -167,7 +167,7 @@ class Gateway:
         for note in reply.notes:
             self._observer.note(thread, note)
         self._answered(thread, caller, reply)
-        await self._write(inbound, reply, offers_by_name(inbound.request), writer)
+        await self._write(inbound, reply, declarations_by_name(inbound.request), writer)
 
     async def _write(
         self, inbound: Inbound, reply: Reply, declared: Mapping[str, ToolDeclaration], writer: ResponseWriter
@@ -190,7 +190,7 @@ class Gateway:
             self.state.failed(caller, NoResponseError("refused in the middle of a reply"))
 
     async def _estimate(self, request: Request, *, with_images: bool = True) -> InputParts:
-        tools = (offer.tool for offer in request.offers)
+        tools = (declaration.tool for declaration in request.declarations)
         pieces = [
             Piece("system", f"{tool.name}{tool.description}{json.dumps(tool.parameters)}") for tool in tools
         ]

@@ -74,12 +74,12 @@ class Sampling(BaseModel):
 @dataclass(frozen=True)
 class Request:
     items: tuple[Item, ...]
-    offers: tuple[ToolDeclaration, ...]
+    declarations: tuple[ToolDeclaration, ...]
     sampling: Sampling
 
     def fingerprint(self, stable_text: Callable[[str], str]) -> str:
         """The same for the same request after a resume, so that its reply is not bought again."""
-        digest = hashlib.sha256(repr([offer.tool.name for offer in self.offers]).encode())
+        digest = hashlib.sha256(repr([declaration.tool.name for declaration in self.declarations]).encode())
         for item in self.items:
             parts = tuple(stable_text(part) if isinstance(part, str) else part for part in item.parts)
             digest.update(repr(replace(item, parts=parts)).encode())

@@ -15,17 +15,17 @@ from vialscope.store.blobs import Blobs
 _UNREADABLE = "[an image that can't be read]"
 
 
-def offers_by_name(request: Request) -> dict[str, ToolDeclaration]:
+def declarations_by_name(request: Request) -> dict[str, ToolDeclaration]:
     """By the names that the model is given, since other protocols have no namespaces."""
     named: dict[str, ToolDeclaration] = {}
-    for offer in request.offers:
-        name = offer.tool.name
-        if offer.built_in:
+    for declaration in request.declarations:
+        name = declaration.tool.name
+        if declaration.built_in:
             raise RefusedError(
                 f"the tool {name[:100]!r} has no schema, so another provider can't be offered it"
             )
-        taken = name in named and named[name].namespace != offer.namespace
-        named[f"{offer.namespace}__{name}" if taken else name] = offer
+        taken = name in named and named[name].namespace != declaration.namespace
+        named[f"{declaration.namespace}__{name}" if taken else name] = declaration
     return named
 
 
@@ -40,8 +40,8 @@ class Translator:
         self._conversations: dict[str, Conversation] = {}
 
     async def ask(self, request: Request, thread: str, *, allow_empty: bool) -> Reply:
-        offers = offers_by_name(request)
-        conversation = Conversation(await self._turns(request.items, offers))
+        declarations = declarations_by_name(request)
+        conversation = Conversation(await self._turns(request.items, declarations))
         earlier = self._conversations.get(thread)
         if earlier and _images(conversation)[: len(_images(earlier))] == _images(earlier):
             conversation.refitted = earlier.refitted
@@ -49,19 +49,19 @@ class Translator:
         self._conversations[thread] = conversation
 
         defaults = request.sampling.model_dump(exclude_none=True)
-        if not offers or defaults.get("tool_choice") == "auto":
+        if not declarations or defaults.get("tool_choice") == "auto":
             defaults.pop("tool_choice", None)
         reply = await self._model.complete(
             conversation,
             self._account,
-            tools=[replace(offer.tool, name=name) for name, offer in offers.items()],
+            tools=[replace(declaration.tool, name=name) for name, declaration in declarations.items()],
             allow_empty=allow_empty,
             defaults=defaults,
         )
         # Ids of our own: a provider's may repeat from turn to turn, or hold characters that a program drops.
         calls = tuple(
             call.replace(
-                id=f"call_{reply.call_id}_{number}", arguments=_as_offered(call, offers.get(call.name))
+                id=f"call_{reply.call_id}_{number}", arguments=_as_declared(call, declarations.get(call.name))
             )
             for number, call in enumerate(reply.tool_calls)
         )
@@ -70,7 +70,7 @@ class Translator:
         return reply.replace(content=plain.content, protocol=None)
 
     async def _turns(
-        self, items: Sequence[Item], offers: Mapping[str, ToolDeclaration]
+        self, items: Sequence[Item], declarations: Mapping[str, ToolDeclaration]
     ) -> list[Message | Reply]:
         # Many models take one system message, and only at the start.
         lead = next((place for place, item in enumerate(items) if item.speaker != "system"), len(items))
@@ -83,7 +83,7 @@ class Translator:
                 turns += waiting
                 waiting = []
                 if item.calls or item.text.strip():
-                    reply = self._replies.get(_key(item.text, item.calls)) or _rebuilt(item, offers)
+                    reply = self._replies.get(_key(item.text, item.calls)) or _rebuilt(item, declarations)
                     unanswered = {
                         ours.id: theirs.id for ours, theirs in zip(item.calls, reply.tool_calls, strict=True)
                     }
@@ -116,16 +116,16 @@ def _images(conversation: Conversation) -> list[StoredImage]:
     return [part for message in messages for part in message.parts if isinstance(part, StoredImage)]
 
 
-def _as_offered(call: ToolCall, offer: ToolDeclaration | None) -> str:
-    text = as_object(call.arguments).get("input") if offer and offer.freeform else None
+def _as_declared(call: ToolCall, declaration: ToolDeclaration | None) -> str:
+    text = as_object(call.arguments).get("input") if declaration and declaration.freeform else None
     return text if isinstance(text, str) else call.arguments
 
 
-def _rebuilt(item: Item, offers: Mapping[str, ToolDeclaration]) -> Reply:
+def _rebuilt(item: Item, declarations: Mapping[str, ToolDeclaration]) -> Reply:
     """A reply that the program wrote or changed itself."""
 
     def arguments(call: ToolCall) -> str:
-        freeform = call.name in offers and offers[call.name].freeform
+        freeform = call.name in declarations and declarations[call.name].freeform
         return json.dumps({"input": call.arguments} if freeform else as_object(call.arguments))
 
     return Reply.of(item.text, tool_calls=[call.replace(arguments=arguments(call)) for call in item.calls])

@@ -6,9 +6,9 @@ import logging
 import os
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
+
+from vialscope.environment import temporary_variables
 
 # litellm takes these only from the environment, as it is imported.
 _SETTINGS = {
@@ -29,17 +29,17 @@ def load_litellm() -> Any:
         return _import()
 
 
-def is_loaded() -> bool:
+def _is_loaded() -> bool:
     return _import.cache_info().currsize > 0
 
 
 async def litellm_when_loaded() -> Any:
-    return _import() if is_loaded() else await asyncio.to_thread(load_litellm)
+    return _import() if _is_loaded() else await asyncio.to_thread(load_litellm)
 
 
 async def close_connections() -> None:
     """Before the event loop ends."""
-    if is_loaded():
+    if _is_loaded():
         from litellm.litellm_core_utils.logging_worker import GLOBAL_LOGGING_WORKER
 
         await asyncio.sleep(0)  # the last call's logging task has yet to start
@@ -53,7 +53,7 @@ async def close_connections() -> None:
 def _import() -> Any:
     if "litellm" in sys.modules:  # the host's, with the host's settings
         return sys.modules["litellm"]
-    with _settings_in_environment():
+    with temporary_variables(_SETTINGS):
         import litellm
         from litellm.anthropic_beta_headers_manager import reload_beta_headers_config
 
@@ -63,15 +63,3 @@ def _import() -> Any:
     if "LITELLM_LOG" not in os.environ:
         logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
     return litellm
-
-
-@contextmanager
-def _settings_in_environment() -> Iterator[None]:
-    before = {name: os.environ[name] for name in _SETTINGS if name in os.environ}
-    os.environ.update(_SETTINGS)
-    try:
-        yield
-    finally:
-        for name in _SETTINGS:
-            del os.environ[name]
-        os.environ.update(before)

@@ -49,7 +49,7 @@ class AnthropicApi:
             checks.only(message.get("output_config") or {}, {"effort"}, "a message's output_config")
             checks.one_of(message, "role", ["system", "user", "assistant"])
             reader.add_message(message["role"], message["content"])
-        return Request(tuple(reader.items), tuple(reader.offers.values()), _sampling(body))
+        return Request(tuple(reader.items), tuple(reader.declarations.values()), _sampling(body))
 
     def write_reply(self, reply: Reply, declarations: Mapping[str, ToolDeclaration], model: str) -> Json:
         blocks: list[Json] = []
@@ -110,8 +110,8 @@ class _MessageReader:
 
     def __init__(self, tools: list[Any]) -> None:
         self.items: list[Item] = []
-        self._declared = {offer.tool.name: offer for offer in map(_offer, tools)}
-        self.offers = {
+        self._declared = {declaration.tool.name: declaration for declaration in map(_declaration, tools)}
+        self.declarations = {
             tool["name"]: self._declared[tool["name"]] for tool in tools if not tool.get("defer_loading")
         }
 
@@ -150,10 +150,10 @@ class _MessageReader:
                 "tool": {"type": "tool_reference", "name": str(name)},
             }:
                 if name in self._declared:
-                    self.offers[name] = self._declared[name]
+                    self.declarations[name] = self._declared[name]
                 return f"The tool {name} can now be used."
             case {"type": "tool_removal", "tool": {"type": "tool_reference", "name": str(name)}}:
-                self.offers.pop(name, None)
+                self.declarations.pop(name, None)
                 return f"The tool {name} can no longer be used."
         raise checks.unknown("content", block)
 
@@ -170,7 +170,7 @@ def _is_attribution(block: Json) -> bool:
     return block["type"] == "text" and bool(_ATTRIBUTION.fullmatch(block["text"]))
 
 
-def _offer(tool: Json) -> ToolDeclaration:
+def _declaration(tool: Json) -> ToolDeclaration:
     kind = tool.get("type") or "custom"
     if kind != "custom" and not _RUN_BY_THE_PROGRAM.fullmatch(kind):
         raise checks.provider_tool(tool)

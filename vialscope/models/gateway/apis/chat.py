@@ -46,7 +46,7 @@ class ChatApi:
         shared["max_tokens"] = body.get("max_completion_tokens") or body.get("max_tokens")
         return Request(
             tuple(map(_item, body["messages"])),
-            tuple(map(_offer, body.get("tools") or ())),
+            tuple(map(_declaration, body.get("tools") or ())),
             Sampling(**shared),
         )
 
@@ -123,7 +123,7 @@ def _part(part: Any) -> str | Image:
     raise checks.unknown("content", part)
 
 
-def _offer(tool: Any) -> ToolDeclaration:
+def _declaration(tool: Any) -> ToolDeclaration:
     match tool:
         case {"type": "function", "function": {"name": str(name)} as function}:
             checks.only(tool, {"type", "function", "cache_control"}, "a tool")

@@ -39,12 +39,12 @@ class ResponsesApi:
         checks.one_of(body, "service_tier", ["auto", "default"])
         given = body["input"]
         given = [{"role": "user", "content": given}] if isinstance(given, str) else given
-        offers = list(_offers(body.get("tools") or ()))
+        declarations = list(_declarations(body.get("tools") or ()))
         items = []
         if instructions := body.get("instructions"):
             items.append(Item("system", ("" + instructions,)))
         for entry in given:
-            offers += _offers(entry.get("tools") or ())
+            declarations += _declarations(entry.get("tools") or ())
             if entry.get("type") == "additional_tools":
                 continue
             item = _item(entry)
@@ -53,7 +53,7 @@ class ResponsesApi:
                 earlier = items.pop()
                 item = Item("assistant", earlier.parts + item.parts, earlier.calls + item.calls)
             items.append(item)
-        return Request(tuple(items), tuple(offers), _sampling(body))
+        return Request(tuple(items), tuple(declarations), _sampling(body))
 
     def write_reply(self, reply: Reply, declarations: Mapping[str, ToolDeclaration], model: str) -> Json:
         output: list[Json] = []
@@ -127,7 +127,7 @@ def _item(entry: Json) -> Item:
         case "function_call_output" | "custom_tool_call_output", {"call_id": str(call_id), "output": output}:
             return Item("tool", _parts(output), call_id=call_id)
         case "tool_search_output", {"call_id": str(call_id), "tools": tools}:
-            names = ", ".join(offer.tool.name for offer in _offers(tools))
+            names = ", ".join(declaration.tool.name for declaration in _declarations(tools))
             return Item("tool", (f"Tools found: {names}",), call_id=call_id)
     raise checks.unknown("an input item", entry)
 
@@ -152,13 +152,13 @@ def _part(part: Any) -> str | Image:
     raise checks.unknown("content", part)
 
 
-def _offers(tools: Iterable[Any], namespace: str | None = None) -> Iterator[ToolDeclaration]:
+def _declarations(tools: Iterable[Any], namespace: str | None = None) -> Iterator[ToolDeclaration]:
     for tool in tools:
         description = str(tool.get("description") or "")
         schema = dict(tool.get("parameters") or checks.NO_ARGUMENTS)
         match tool:
             case {"type": "namespace", "name": str(name), "tools": members}:
-                yield from _offers(members, name)
+                yield from _declarations(members, name)
             case {"type": "function", "name": str(name)}:
                 yield ToolDeclaration(Tool(name, description, schema), namespace)
             case {"type": "custom", "name": str(name)}:
@@ -189,18 +189,18 @@ def _sampling(body: Json) -> Sampling:
     )
 
 
-def _written_call(call: ToolCall, offer: ToolDeclaration | None) -> Json:
+def _written_call(call: ToolCall, declaration: ToolDeclaration | None) -> Json:
     item = {"id": f"fc_{call.id}", "call_id": call.id, "name": call.name, "status": "completed"}
-    if offer and offer.finds_tools:
+    if declaration and declaration.finds_tools:
         del item["name"]
         return item | {
             "type": "tool_search_call",
             "execution": "client",
             "arguments": as_object(call.arguments),
         }
-    if offer and offer.namespace:
-        item |= {"name": offer.tool.name, "namespace": offer.namespace}
-    if offer and offer.freeform:
+    if declaration and declaration.namespace:
+        item |= {"name": declaration.tool.name, "namespace": declaration.namespace}
+    if declaration and declaration.freeform:
         return item | {"type": "custom_tool_call", "input": call.arguments}
     return item | {"type": "function_call", "arguments": call.arguments}
 

@@ -4,11 +4,10 @@ import importlib.util
 import logging
 import os
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from vialscope.environment import temporary_variables
 from vialscope.errors import FatalError
 
 _SETTINGS = {
@@ -48,7 +47,7 @@ def diagnose() -> str | None:
 def join() -> None:
     if problem := diagnose():
         raise FatalError(problem)
-    with _ray_settings():
+    with temporary_variables(_SETTINGS):  # Ray reads them as it is imported, and as it starts
         import ray
 
         if ray.is_initialized():
@@ -57,19 +56,6 @@ def join() -> None:
             ray.init(os.environ["RAY_ADDRESS"].strip(), log_to_driver=False, logging_level=logging.ERROR)
         except Exception as error:  # a wrong version, a missing token and a dead head each raise their own
             raise FatalError(f"The Ray cluster can't be joined: {error}") from error
-
-
-@contextmanager
-def _ray_settings() -> Iterator[None]:
-    """Ray takes them only from the environment, as it is imported and as it starts."""
-    before = {name: os.environ[name] for name in _SETTINGS if name in os.environ}
-    os.environ.update(_SETTINGS)
-    try:
-        yield
-    finally:
-        for name in _SETTINGS:
-            del os.environ[name]
-        os.environ.update(before)
 
 
 def live_nodes() -> list[Node]:
