@@ -221,9 +221,7 @@ def test_the_blind_check_is_done_by_keys_and_shows_neither_verdict_nor_arm(tmp_p
             seen.append(page.locator("#candidate").inner_text().strip())
             shown = page.content() + page.url
             assert not re.search(r"secret|direct\b|loop|Because|id=a\d", shown)
-            skeletons.add(
-                re.sub(r'at-\w+|blob=\w+|data-tag=\S+|href="/check[^"]*"|\d| ', "", page.inner_html("#main"))
-            )
+            skeletons.add(re.sub(r"at-\w+|blob=\w+|\d|&amp;answer=", "", page.inner_html(".two-parts")))
             page.keyboard.press("r")
         assert len(skeletons) == 1
         expect(page.locator("#done")).to_be_visible()
