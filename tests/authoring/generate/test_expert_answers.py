@@ -92,7 +92,7 @@ def fingerprint_match(question, image):
         rows * lanes[0].sum() / np.polyval(smile, lane) for lane, rows in enumerate(lanes) if lane % 9
     ]
     index_case = int(stated(question, r"from isolate (\d+)"))
-    same = [n for n, rows in enumerate(straight, 1) if np.abs(rows - straight[index_case - 1]).max() < 5]
+    same = [n for n, rows in enumerate(straight, 1) if np.abs(rows - straight[index_case - 1]).max() < 3.3]
     return {str(number) for number in same if number != index_case}
 
 
@@ -211,8 +211,8 @@ def local_introductions(question, image):
 
 
 def around_ring(image, radius):
-    """The colours at every ten-thousandth of a turn."""
-    angles, middle = np.arange(10_000) * math.tau / 10_000, ring_map.SIDE / 2 - 0.5
+    """The colours at every twenty-thousandth of a turn."""
+    angles, middle = np.arange(20_000) * math.tau / 20_000, ring_map.SIDE / 2 - 0.5
     places = [middle - radius * np.cos(angles), middle + radius * np.sin(angles)]
     return np.stack(
         [ndimage.map_coordinates(np.asarray(band), places, order=1) for band in image.split()], -1
@@ -225,12 +225,13 @@ def cuts_and_length(question, image):
     *enzymes, length = read_lines(
         image, [*rows, (middle - 200, middle - 285, middle + 200, middle - 230)], r".{4,}"
     )
+    enzymes = [re.sub("l$", "I", name) for name in enzymes]  # the two look alike to OCR
     cuts = []
     for used in re.search(r"with (\w+) and (\w+)\.", question).groups():
         radius = ring_map.ENZYME_RADII[enzymes.index(nearest_word(used, enzymes))]
         # A tick reaches far from the ring, and a circle doesn't.
         ink = around_ring(image, radius + (11 if "dam-positive" in question else 4.8)).min(axis=1) < 170
-        cuts += list(middles(ndimage.binary_closing(ink, np.ones(12))) / 10_000)
+        cuts += list(middles(ndimage.binary_closing(ink, np.ones(16))) / 20_000)
     return np.sort(cuts), int(re.sub(r"\D", "", length))
 
 
@@ -247,7 +248,7 @@ def genes_left_whole(question, image):
     cuts, _ = cuts_and_length(question, image)
     ring = around_ring(image, ring_map.GENE_RADII["anticlockwise" not in question])
     genes = ndimage.find_objects(label(ring.min(axis=1) < 225))
-    return sum(not any(gene.start < cut * 10_000 < gene.stop for cut in cuts) for (gene,) in genes)
+    return sum(not any(gene.start < cut * 20_000 < gene.stop for cut in cuts) for (gene,) in genes)
 
 
 @measures

@@ -11,11 +11,11 @@ from vialscope.authoring.generate.kind import Difficulty, Problem
 from vialscope.authoring.generate.sampling import between, new_seed, pick, pick_several
 
 _LADDER = Ladder("kb", (1135, 669, 453, 336, 245, 173, 138, 105, 77, 55, 33, 20), stronger=(336,))
-_ISOLATES = 24
+_ISOLATES = 40
 _BETWEEN_LADDERS = 8
 _BANDS = 12
-# In natural logarithms of size. A shifted band moves by about its own thickness, and stays clear of the next.
-_LEAST_GAP, _SHIFT = 0.25, 0.085
+# In natural logarithms of size. A shifted band moves by about half its thickness, clear of the next.
+_LEAST_GAP, _SHIFT = 0.25, 0.05
 
 
 def _pattern(rng: Generator) -> list[float]:
@@ -34,8 +34,8 @@ def _related(rng: Generator, pattern: list[float], changes: int) -> list[float]:
 def sample_match(rng: Generator, difficulty: Difficulty) -> Problem[Gel]:
     pattern = _pattern(rng)
     index_case, *others = pick_several(rng, range(1, _ISOLATES + 1), _ISOLATES)
-    matching = others[: between(rng, 3, 6)]
-    similar = others[: len(matching) + 7]
+    matching = others[: between(rng, 3, 7)]
+    similar = others[: len(matching) + 16]
     stain = np.linspace(0.75, 0.25, _BANDS) * rng.uniform(0.8, 1.2, _BANDS)
     lanes = []
     for isolate in range(1, _ISOLATES + 1):
@@ -48,15 +48,15 @@ def sample_match(rng: Generator, difficulty: Difficulty) -> Problem[Gel]:
     question = (
         "This pulsed-field gel shows digests of isolates from an outbreak. Each M is the same ladder. Two "
         "isolates are indistinguishable if every band has the same size in both; a band that differs does so "
-        "by 8% or more, and brightness doesn't matter. Which other isolates are indistinguishable from "
+        "by 4% or more, and brightness doesn't matter. Which other isolates are indistinguishable from "
         f"isolate {index_case}? Answer with their numbers, separated by commas."
     )
     readings = "Band sizes in kb.\n" + "\n".join(
-        f"Isolate {lane.label}: " + ", ".join(f"{band.size:.0f}" for band in lane.bands)
+        f"Isolate {lane.label}: " + ", ".join(f"{band.size:.1f}" for band in lane.bands)
         for lane in lanes
         if lane.label != "M"
     )
     # The closest other patterns too, or the evidence would be the answer.
-    shown = {str(isolate) for isolate in (index_case, *similar[: len(matching) + 2])}
+    shown = {str(isolate) for isolate in (index_case, *similar[: len(matching) + 5])}
     evidence = tuple(gel.lane_box(place) for place, lane in enumerate(lanes) if lane.label in shown)
     return Problem(gel, question, ", ".join(map(str, sorted(matching))), None, readings, evidence)

@@ -17,7 +17,7 @@ SIDE = 3 * SQUARE + 2 * MARGIN
 _RADII = (6.5, 8.5)
 _LINES = ("top", "left", "bottom", "right")
 _CORNERS = {"top left": (0, 0), "top right": (2, 0), "bottom left": (0, 2), "bottom right": (2, 2)}
-_TOLERANCE = 2  # per cent
+_TOLERANCE = 1  # per cent
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Chamber:
 
 
 def sample_concentration(rng: Generator, difficulty: Difficulty) -> Problem[Chamber]:
-    typical, dead_share = between(rng, 70, 150), rng.uniform(0.1, 0.3)
+    typical, dead_share = between(rng, 130, 210), rng.uniform(0.1, 0.3)
     squares = {
         (column, row): SquareCounts(
             int(rng.poisson(typical)),

@@ -15,7 +15,7 @@ from vialscope.authoring.generate.molecules.structure import Structure, lay_out
 from vialscope.authoring.generate.sampling import pick
 from vialscope.records import Rectangle
 
-COLUMNS, ROWS = 4, 6
+COLUMNS, ROWS = 6, 8
 CELL_WIDTH, CELL_HEIGHT = 740, 440
 _MOST_SHOWN = 8
 Sheet = tuple[Structure, ...]

@@ -1,5 +1,6 @@
 """The ratio of two isomers, from a proton spectrum that has no integrals or peak labels."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +18,7 @@ MEGAHERTZ = 400
 WIDTH, HEIGHT, LEFT, BASELINE = 3800, 1300, 60, 1140
 HIGHEST_PPM, LOWEST_PPM, PIXELS_PER_PPM = 8.0, 5.7, 1600
 _TALLEST = 1050
-_TOLERANCE = 1.5  # percentage points
+_TOLERANCE = 1  # percentage point
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Signal:
     coupling: float  # in Hz; 0 for a singlet
     area: float
     linewidth: float  # in Hz, at half height
+    unresolved: float = 0  # a further coupling, in Hz, that only widens the lines
 
 
 @dataclass(frozen=True)
@@ -41,23 +43,25 @@ def _x(ppm: float) -> float:
 
 def sample_isomer_ratio(rng: Generator, difficulty: Difficulty) -> Problem[Spectrum]:
     share = round(rng.uniform(22, 82), 1)
-    # Lines of unequal width, so that heights don't give the ratio.
-    narrow = rng.uniform(1.3, 1.8)
-    e_width, z_width = pick_several(rng, [narrow, narrow * rng.uniform(1.15, 1.9)], 2)
+    # Lines of unequal width and shape, so that only their areas give the ratio.
+    narrow = rng.uniform(1.1, 1.5)
+    shapes = [(narrow * rng.uniform(1, 1.3), 0), (narrow, narrow * rng.uniform(0.55, 0.75))]
+    e_shape, z_shape = pick_several(rng, shapes, 2)
     e_coupling, z_coupling = rng.uniform(15.7, 16.2), rng.uniform(12.3, 12.9)
+    e_ring, z_ring = pick_several(rng, [2.7, rng.uniform(3.1, 3.9)], 2)
 
     def near(ppm: float) -> float:
         return ppm + rng.uniform(-0.015, 0.015)
 
     signals = [
         Signal(near(7.63), e_coupling, share, 2.2),
-        Signal(near(6.33), e_coupling, share, e_width),
-        Signal(near(7.47), 8.7, 2 * share, 3.4),
-        Signal(near(6.90), 8.7, 2 * share, 3.4),
+        Signal(near(6.33), e_coupling, share, *e_shape),
+        Signal(near(7.47), 8.7, 2 * share, e_ring),
+        Signal(near(6.90), 8.7, 2 * share, e_ring),
         Signal(near(6.85), z_coupling, 100 - share, 2.2),
-        Signal(near(5.84), z_coupling, 100 - share, z_width),
-        Signal(near(7.69), 8.7, 2 * (100 - share), 3.4),
-        Signal(near(6.88), 8.7, 2 * (100 - share), 3.4),
+        Signal(near(5.84), z_coupling, 100 - share, *z_shape),
+        Signal(near(7.69), 8.7, 2 * (100 - share), z_ring),
+        Signal(near(6.88), 8.7, 2 * (100 - share), z_ring),
         Signal(7.26, 0, rng.uniform(10, 25), 1.2),  # chloroform
     ]
     asked = pick(rng, "EZ")
@@ -65,7 +69,7 @@ def sample_isomer_ratio(rng: Generator, difficulty: Difficulty) -> Problem[Spect
     question = (
         f"This {MEGAHERTZ} MHz proton spectrum in CDCl3 is of a mixture of the E and Z isomers of the ester "
         "shown. From the areas of signals that are clear of others, what percentage of the ester is the "
-        f"{asked} isomer? Answer with one number, to within {_TOLERANCE} percentage points."
+        f"{asked} isomer? Answer with one number, to within {_TOLERANCE} percentage point."
     )
     clear, scale = (signals[1], signals[5]), rng.uniform(0.01, 0.03)
     readings = " ".join(
@@ -89,8 +93,8 @@ def draw_spectrum(spectrum: Spectrum) -> Image:
     height = np.zeros_like(x)
     for signal in spectrum.signals:
         half_width = signal.linewidth / 2 / MEGAHERTZ * PIXELS_PER_PPM
-        for side in (-0.5, 0.5):
-            centre = _x(signal.ppm + side * signal.coupling / MEGAHERTZ)
+        for side, step in itertools.product((-0.5, 0.5), (-1, 0, 0, 1)):  # a doublet of triplets
+            centre = _x(signal.ppm + (side * signal.coupling + step * signal.unresolved) / MEGAHERTZ)
             height += signal.area / half_width / (1 + ((x - centre) / half_width) ** 2)
     roll = 7 * np.sin(x / rng.uniform(500, 900) + rng.uniform(0, 6))
     y = BASELINE - _TALLEST * height / height.max() + roll + rng.normal(0, 0.9, len(x))

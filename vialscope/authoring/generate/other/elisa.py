@@ -14,7 +14,7 @@ from vialscope.authoring.generate.texture import develop, distance_from, mottle,
 
 ROWS, COLUMNS, PITCH, MARGIN = "ABCDEFGHIJKLMNOP", 24, 76, 90
 _ABSORPTION = np.array([0.01, 0.09, 1], np.float32)  # of red, green and blue by the yellow product
-_MARGIN_OF_CUT_OFF = 1.15  # no well is nearer the cut-off than this ratio
+_MARGIN_OF_CUT_OFF = 1.07  # no well is nearer the cut-off than this ratio
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +29,9 @@ def sample_positives(rng: Generator, difficulty: Difficulty) -> Problem[ElisaPla
     positive = rng.random(shape) < share
     # Now and then one well of a pair disagrees, as after a splash.
     wells = np.repeat(positive, 2, axis=1) ^ (rng.random((shape[0], 2 * shape[1])) < 0.07)
-    distance = np.repeat(rng.exponential(0.4, shape), 2, axis=1) + rng.uniform(0, 0.06, wells.shape)
+    distance = np.repeat(rng.exponential(0.3, shape), 2, axis=1) + rng.uniform(0, 0.04, wells.shape)
     samples = cut_off * (_MARGIN_OF_CUT_OFF * np.exp(np.minimum(distance, 1.2))) ** np.where(wells, 1, -1)
-    controls = np.repeat([0.03, 0.03, cut_off, 0.9], 4)[:, None] * rng.uniform(0.985, 1.015, (len(ROWS), 2))
+    controls = np.repeat([0.03, 0.03, cut_off, 0.9], 4)[:, None] * rng.uniform(0.99, 1.01, (len(ROWS), 2))
     absorbance = np.hstack([controls, samples])
     question = (
         "This ELISA plate was photographed on an unevenly lit light box. Columns 1 and 2 hold controls: "
@@ -41,7 +41,7 @@ def sample_positives(rng: Generator, difficulty: Difficulty) -> Problem[ElisaPla
         "positive? Answer with a whole number."
     )
     readings = f"Absorbance of each well, in columns 1 to {COLUMNS}." + "".join(
-        f"\n{name}: {' '.join(f'{value:.2f}' for value in row)}"
+        f"\n{name}: {' '.join(f'{value:.3f}' for value in row)}"
         for name, row in zip(ROWS, absorbance, strict=True)
     )
     count = int((wells[:, ::2] & wells[:, 1::2]).sum())

@@ -1,4 +1,4 @@
-"""Genomic epidemiology on trees of some 170 virus isolates."""
+"""Genomic epidemiology on trees of some 400 virus isolates."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,13 +14,13 @@ from vialscope.authoring.generate.sampling import between, pick, pick_several
 from vialscope.records import Rectangle
 
 _SPAN, _ROW_HEIGHT = 1700, 17
-_ROWS_A_BOX = 45
+_ROWS_A_BOX = 60
 _MARGIN = 0.012  # no distance is nearer the threshold than this share of it
 
 
 def _large_tree(rng: Generator) -> Tree:
     scale_bar = pick(rng, (0.0005, 0.001, 0.002))
-    names = tip_names(rng, between(rng, 150, 190), scale_bar)
+    names = tip_names(rng, between(rng, 370, 430), scale_bar)
     tree = random_tree(rng, names, scale_bar, _SPAN, circular=False, with_support=False)
     return replace(tree, row_height=_ROW_HEIGHT)
 
@@ -31,16 +31,31 @@ def _boxes(tree: Tree, tips: list[str]) -> tuple[Rectangle, ...]:
     return tuple(rows_box(tree, start, min(start + _ROWS_A_BOX - 1, max(rows))) for start in starts)
 
 
+def _distances_from(tip: str, root: Clade) -> dict[str, float]:
+    def down(node: Clade, distance: float) -> Iterator[tuple[str, float]]:
+        if not node.children:
+            yield node.name, distance + node.length
+        for child in node.children:
+            yield from down(child, distance + node.length)
+
+    distances: dict[str, float] = {}
+    climbed = 0.0
+    for node, parent in pairwise(reversed(root.lineage(tip))):
+        climbed += node.length
+        distances.update(
+            pair for other in parent.children if other is not node for pair in down(other, climbed)
+        )
+    return distances
+
+
 def sample_cluster_size(rng: Generator, difficulty: Difficulty) -> Problem[Tree]:
-    least = between(rng, 18, 60)
+    least = between(rng, 40, 110)
     while True:
         tree = _large_tree(rng)
-        for index_case in pick_several(rng, tree.root.tips, 8):
-            distances = {
-                tip: tree.root.distance(index_case, tip) for tip in tree.root.tips if tip != index_case
-            }
+        for index_case in pick_several(rng, tree.root.tips, 60):
+            distances = _distances_from(index_case, tree.root)
             nearest = sorted(distances, key=distances.__getitem__)
-            for count, (last, next_) in enumerate(pairwise(nearest[least - 1 : least + 8]), least):
+            for count, (last, next_) in enumerate(pairwise(nearest[least - 1 : least + 30]), least):
                 threshold = float(f"{(distances[last] + distances[next_]) / 2:.3g}")
                 if (
                     distances[last] < threshold * (1 - _MARGIN)
@@ -90,9 +105,9 @@ def sample_introductions(rng: Generator, difficulty: Difficulty) -> Problem[Tree
     # Runs of neighbours on the page too, which look like one clade and may be several.
     runs = [
         tree.root.tips[start : start + between(rng, 2, 5)]
-        for start in rng.integers(0, 145, between(rng, 6, 14))
+        for start in rng.integers(0, 365, between(rng, 20, 40))
     ]
-    groups = [*runs, *(clade.tips for clade in pick_several(rng, clades, between(rng, 10, 40)))]
+    groups = [*runs, *(clade.tips for clade in pick_several(rng, clades, between(rng, 30, 90)))]
     at_home = {tip for group in groups for tip in group}
     names = {
         tip: f"{home if tip in at_home else pick(rng, abroad)}/{tip.partition('/')[2]}"

@@ -19,7 +19,7 @@ from vialscope.authoring.generate.sampling import between, pick, pick_several
 _DAM_SENSITIVE = ("ClaI", "XbaI", "NruI", "BspEI")  # blocked where the site overlaps GATC
 _INSENSITIVE = ("EcoRI", "HindIII", "PstI", "BamHI", "SphI", "NcoI")
 # In bp, each several pixels: what the eye must tell apart.
-_SITE_TO_SITE, _SITE_TO_GENE_END, _FRAGMENT_TO_LIMIT = 420, 130, 120
+_SITE_TO_SITE, _SITE_TO_GENE_END, _FRAGMENT_TO_LIMIT = 520, 130, 80
 _EVIDENCE = quarters((40, 20, SIDE - 40, SIDE - 20))
 
 
@@ -42,12 +42,12 @@ def _genes(rng: Generator, length: int) -> tuple[Gene, ...]:
             if end > length - 150:
                 return tuple(genes)
             genes.append(Gene(start, end, clockwise, function))
-            start = end + between(rng, 110, 260)
+            start = end + between(rng, 130, 280)
 
 
 def _sites(rng: Generator, enzyme: str, length: int, genes: tuple[Gene, ...]) -> list[RestrictionSite]:
     ends = np.array([(gene.start, gene.end) for gene in genes]).ravel()
-    drawn = np.sort(rng.integers(_SITE_TO_SITE // 2, length - _SITE_TO_SITE // 2, between(rng, 30, 48)))
+    drawn = np.sort(rng.integers(_SITE_TO_SITE // 2, length - _SITE_TO_SITE // 2, between(rng, 70, 100)))
     sites: list[RestrictionSite] = []
     for position in drawn[np.abs(drawn[:, None] - ends).min(axis=1) >= _SITE_TO_GENE_END]:
         if not sites or position - sites[-1].position >= _SITE_TO_SITE:
@@ -56,7 +56,7 @@ def _sites(rng: Generator, enzyme: str, length: int, genes: tuple[Gene, ...]) ->
 
 
 def _digest(rng: Generator) -> _Digest:
-    length = between(rng, 80_000, 105_000)
+    length = between(rng, 170_000, 210_000)
     genes = _genes(rng, length)
     sensitive, others = pick_several(rng, _DAM_SENSITIVE, 2), pick_several(rng, _INSENSITIVE, 4)
     sites = {

@@ -11,10 +11,10 @@ from PIL.Image import Image
 
 from vialscope.authoring.generate.canvas import blank_figure, pixel_axes, to_image
 
-SIDE = 2200
-GENE_RADII = {True: 965, False: 920}  # by whether the gene runs clockwise
-ENZYME_RADII = (860, 810, 760, 710, 660, 610)
-_RULER_RADIUS = 1005
+SIDE = 3400
+GENE_RADII = {True: 1565, False: 1520}  # by whether the gene runs clockwise
+ENZYME_RADII = (1460, 1400, 1340, 1280, 1220, 1160)
+_RULER_RADIUS = 1605
 _ENZYME_COLOURS = ("#c1272d", "#0050a0", "#00804a", "#7b3294", "#b35900", "#222222")
 FUNCTIONS = {
     "conjugation": "#8ecae6",
@@ -53,7 +53,7 @@ class LargePlasmid:
 
 def _arrow(plasmid: LargePlasmid, gene: Gene) -> NDArray[np.float64]:
     tail, tip = (gene.start, gene.end) if gene.clockwise else (gene.end, gene.start)
-    shaft = np.linspace(tail, tip - math.copysign(plasmid.length / 600, tip - tail), 8)
+    shaft = np.linspace(tail, tip - math.copysign(plasmid.length / 1000, tip - tail), 8)
     radius = GENE_RADII[gene.clockwise]
     return plasmid.points([*shaft, tip, *shaft[::-1]], [radius + 16] * 8 + [radius] + [radius - 16] * 8)
 
@@ -88,7 +88,7 @@ def draw_ring_map(plasmid: LargePlasmid) -> Image:
         _ticks(
             axes, plasmid, list(range(0, plasmid.length, 1000)), (_RULER_RADIUS, _RULER_RADIUS + 9), "#444444"
         )
-        labelled = list(range(0, plasmid.length - 2000, 5000))
+        labelled = list(range(0, plasmid.length - 4000, 10_000))
         _ticks(axes, plasmid, labelled, (_RULER_RADIUS, _RULER_RADIUS + 18), "#444444")
         for position, (x, y) in zip(labelled, plasmid.points(labelled, _RULER_RADIUS + 55), strict=True):
             axes.text(x, y, f"{position // 1000} kb", size=14, ha="center", va="center")
