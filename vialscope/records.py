@@ -333,12 +333,23 @@ class JournalEntry(Record):
     body: str  # JSON
 
 
+class Conditions(Record):
+    """Where an attempt ran."""
+
+    invocation: int  # from 1, in the order of the run's invocations
+    endpoint: str | None  # a hash of the address, or "default"; format 1 kept none
+    sandbox: str | None = None  # its kind
+    image_id: str | None = None
+
+
 class Resumption(Record):
     """An attempt went on after an interruption."""
 
     after_step: int
     at: float
     not_restored: tuple[OutsideText, ...] = ()  # in the words that the model was told
+    diverged_steps: tuple[int, ...] = ()  # whose commands gave other output when they were run again
+    earlier_conditions: Conditions | None = None  # of the steps before it
 
 
 class Activity(Record):
@@ -405,15 +416,6 @@ class ImportedAnswer(Record):
             unpriced_calls=int(self.cost_usd is None and not unknown_usage),
             stated_cost_calls=int(self.cost_usd is not None and unknown_usage),
         )
-
-
-class Conditions(Record):
-    """Where an attempt ran. Attempts of format 1 have none."""
-
-    invocation: int  # from 1, in the order of the run's invocations
-    endpoint: str  # a hash of the address, or "default"
-    sandbox: str | None = None  # its kind
-    image_id: str | None = None
 
 
 class Fork(Record):
@@ -487,6 +489,13 @@ class Attempt(Record):
     @property
     def is_waiting(self) -> bool:
         return self.status == "error" and self.started_at is None and self.detail == NOT_STARTED
+
+    @property
+    def all_conditions(self) -> list[Conditions]:
+        """Before each interruption, and at its end."""
+        return [
+            each for each in (*(one.earlier_conditions for one in self.resumptions), self.conditions) if each
+        ]
 
     @property
     def is_unfinished(self) -> bool:

@@ -4,6 +4,7 @@ import shutil
 import signal
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -243,16 +244,40 @@ await s.run({DRAW + "; " + ANSWER!r})
 
 
 @pytest.mark.bubblewrap
-def test_without_its_snapshots_an_attempt_is_replayed_as_far_as_its_results_recur(one, monkeypatch):
+def test_without_its_snapshots_an_attempts_commands_make_its_files_again(one, monkeypatch):
     one.flags["--sandbox"] = "bubblewrap"
-    with serving(
-        stopping_once(turns(view(), bash(DRAW), bash(DRAW), bash(ANSWER)), 3), monkeypatch
-    ) as provider:
+    work = turns(view(), bash("echo same | tee other"), bash(DRAW), bash(DRAW), bash(ANSWER))
+    add_step, lost = Store.add_step, [FatalError("the disk is full")]
+
+    def failing_once(store, attempt_id, step):
+        if lost and step.kind == "tool_result" and len(store.steps(attempt_id)) == 8:
+            raise lost.pop()
+        add_step(store, attempt_id, step)
+
+    monkeypatch.setattr(Store, "add_step", failing_once)
+    with serving(work, monkeypatch) as provider:
         one.run(expect=1)
         shutil.rmtree(one.folder / "snapshots")
         one.run()
-    assert [request.turn for request in answered(provider)] == [0, 1, 2, 2, 3, 4]
-    assert (one.attempt.id, one.attempt.candidate, len(one.paid)) == ("a2", "101", 5)
+    assert [request.turn for request in answered(provider)] == list(range(6))
+    (resumption,) = one.attempt.resumptions
+    assert (one.attempt.id, one.attempt.candidate, resumption.diverged_steps) == ("a1", "101", (6,))
+    told = [resumption.not_restored[0] in result.text for result in answered(provider)[-1].tool_results]
+    assert told == [False, False, False, True, False]
+
+
+@pytest.mark.bubblewrap
+@pytest.mark.parametrize("damage", [lambda path: path.write_bytes(b"?"), Path.unlink])
+def test_every_damaged_blob_is_made_again_and_no_reply_is_bought_again(one, monkeypatch, damage):
+    one.flags |= {"--sandbox": "bubblewrap", "--judge": "gpt-5-mini"}
+    work = turns(view(), view(box=[0, 0, 20, 30]), bash("echo ANSWER: 101 >answer.txt"))
+    with serving(stopping_once(work, 2), monkeypatch) as provider:
+        one.run(expect=1)
+        for path in one.folder.glob("blobs/*/*"):
+            damage(path)
+        one.run()
+    assert [request.turn for request in answered(provider) if request.tools] == [0, 1, 2, 3]
+    assert (one.attempt.candidate, len(one.paid)) == ("101", 5)  # with its verdict
 
 
 def test_any_step_of_a_finished_attempt_starts_a_new_one(one, monkeypatch):

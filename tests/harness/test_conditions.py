@@ -7,7 +7,7 @@ import docker
 import pytest
 
 import vialscope as api
-from tests.support.provider.script import Say, Status
+from tests.support.provider.script import QuotaExhausted, Say, Status
 from tests.support.sandboxes import ensure_image
 from tests.support.study import MODEL, serving, solver
 from vialscope.sandbox.backends.docker import images
@@ -104,3 +104,31 @@ def test_a_rebuilt_image_is_refused_and_the_first_can_be_asked_for(study, provid
     finally:
         engine.remove_image(tag)
     assert [(one.sandbox, one.image_id) for one in conditions(study)] == [("docker", first)] * 2
+
+
+@pytest.mark.docker
+def test_an_arm_keeps_its_image_when_a_newer_one_is_built(study, provider, monkeypatch):
+    ensure_image()
+    engine = docker.from_env().api
+    flags = ("-a", "loop", "--judge", "rules", "--limit", 1, "--sandbox", "docker")
+    study.run(*flags)
+    (first,) = {one.image_id for one in conditions(study)}
+    container = engine.create_container(first, "true")
+    newer = images.inspect(engine, engine.commit(container, changes="LABEL rebuilt=yes")["Id"])
+    engine.remove_container(container)
+    monkeypatch.setattr(images, "ensure", lambda *_, **__: newer)
+    try:
+        study.run(*flags, "-k", 2)
+        study.run(*flags, "-k", 3, "--allow-change", "image")
+    finally:
+        engine.remove_image(newer.id)
+    assert [one.image_id for one in conditions(study)] == [first, first, newer.id]
+
+
+def test_an_attempt_that_went_on_at_another_server_is_reported(study, provider, monkeypatch):
+    flags = ("-a", "loop", "--judge", "rules", "--limit", 1)
+    provider.script = lambda request: QuotaExhausted() if request.turn else solver(request)
+    study.run(*flags, expect=1)
+    with serving(solver, monkeypatch):
+        study.run(*flags, expect=2)
+        assert "2 different endpoints" in study.run(*flags, "--allow-change", "endpoint").out

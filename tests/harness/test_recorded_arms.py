@@ -48,7 +48,7 @@ def reword_ours(monkeypatch):
 def test_it_finishes_under_the_prompts_that_it_recorded(old, provider, monkeypatch):
     ensure_image()
     reword_ours(monkeypatch)
-    old.run("--sandbox", "docker")
+    finished = old.run("--sandbox", "docker")
 
     assert old.outcomes() == [("answered", True)] * 4
     given = prompts_given(old)
@@ -56,11 +56,19 @@ def test_it_finishes_under_the_prompts_that_it_recorded(old, provider, monkeypat
     solving = [each for each in provider.requests if not each.is_preflight and not each.wants_json]
     assert {red_of(image) for request in solving for image in request.images} == {102}
     assert old.total()["unknown_usage_calls"] == 2
+    assert [request.turn for request in solving if request.tools] == [1, 2]
+    # The image that it ran in is on no engine now.
+    assert "the image was sha256:b5e91e1b" in finished.err
+    assert "2 different sandbox images" in finished.out
+
+
+def test_another_kind_of_sandbox_is_refused(old, provider):
+    assert "the sandbox was docker, and is now local" in old.run(expect=2).err
 
 
 def test_a_new_arm_gets_todays_prompts_with_a_warning(old, provider, monkeypatch):
     reword_ours(monkeypatch)
-    said = old.run("--variant", "cot").err
+    said = old.run("--variant", "cot", "--allow-change", "sandbox").err
     assert "prompts of an earlier release" in " ".join(said.split())
     given = prompts_given(old)
     assert ["New." in given[arm, "t2"][-1] for arm in ("direct", "direct+cot")] == [False, True]

@@ -12,7 +12,9 @@ async def test_many_models_and_kinds_of_sandbox_keep_to_one_machines_memory(monk
         SimpleNamespace(in_sandbox=True, image=None, programs=held) for held in ({}, {"codex": "1.0.0"})
     ]
     arms = [
-        SimpleNamespace(agent=agent, arm=SimpleNamespace(label=model)) for agent in agents for model in "abcd"
+        SimpleNamespace(agent=agent, earlier_image_id=None, arm=SimpleNamespace(label=model))
+        for agent in agents
+        for model in "abcd"
     ]
     monkeypatch.setattr(
         sandboxes, "backends_for", lambda plan: dict.fromkeys(map(sandboxes.kind_for, arms), machine)

@@ -23,6 +23,7 @@ class Workspace:
         self.answer: str | None = None
         self.answer_problem = f"there is no {ANSWER_FILE}"
         self._recorder = recorder
+        self.lacks_earlier_files = False  # there are earlier steps, and no snapshot of them
         self.not_restored: list[str] = []
         self._layout = Layout()
         self._snapshots = Snapshots(sandbox, recorder.snapshots)
@@ -41,8 +42,7 @@ class Workspace:
         if digest and snapshot:
             self.not_restored = await self._snapshots.restore(digest, snapshot)
         else:
-            if self._recorder.earlier:
-                self.not_restored = ["Every file that was made or changed so far is gone."]
+            self.lacks_earlier_files = bool(self._recorder.earlier)
             await self.snapshot()
         for step in self._recorder.earlier:
             if step.kind == "answer":

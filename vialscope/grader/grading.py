@@ -16,6 +16,7 @@ from vialscope.models.metering.account import Account
 from vialscope.models.metering.budget import BudgetError
 from vialscope.prompts import Prompts
 from vialscope.records import RULES, Task, Verdict
+from vialscope.store.blobs import digest_of
 from vialscope.store.store import Store
 
 _TRIAL = Task(id="preflight", question="How many bands are in lane 2?", answer="3", images=())
@@ -39,7 +40,7 @@ class Grader:
         ours = Prompts()
         self._default_prompts = all(prompts.text(name) == ours.text(name) for name in JUDGE_PROMPTS)
         if judge and self._default_prompts and not up_to_date:
-            prompts = prompts.with_texts(_recorded_defaults(store, judge))
+            prompts = prompts.with_texts(_recorded_defaults(store, judge, ours))
         self._prompts = prompts
         self._judge = Judge(judge, prompts) if judge else None
         self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
@@ -121,12 +122,14 @@ class Grader:
         )
 
 
-def _recorded_defaults(store: Store, judge: Model) -> dict[str, str]:
+def _recorded_defaults(store: Store, judge: Model, ours: Prompts) -> dict[str, str]:
     """Our prompts as they were when this judge last had them, so that its verdicts aren't bought again."""
     recorded: list[Any] = [one.settings.get("judge") or {} for one in reversed(store.invocations())]
     present = (store.setting("judge") or {}).get("basis")  # a later command may have been stopped midway
     for used in sorted(recorded, key=lambda used: used.get("basis") != present):
         same_judge = (used.get("name"), used.get("parameters")) == (judge.spec.model, judge.spec.parameters)
         if same_judge and used.get("default_prompts", used["prompts"] == _DEFAULT_PROMPTS_OF_FORMAT_1):
-            return {name: store.blobs.get(used["prompts"][name]).decode() for name in JUDGE_PROMPTS}
+            digests = {name: used["prompts"][name] for name in JUDGE_PROMPTS}
+            changed = (name for name in digests if digests[name] != digest_of(ours.text(name).encode()))
+            return {name: store.blobs.get(digests[name]).decode() for name in changed}
     return {}

@@ -59,6 +59,24 @@ UPDATE arms SET record = json_set(record, '$.replaced_prompts', json((
         '39747f7cf9fa', '94ef961519c6', '5c252b892ac3', '6d2b15d0da95', 'a1e0dace3889', '1a5aead0be24'
     )
 )));
+-- An attempt ran under the last command that began before it. An agent's own image is listed under its name.
+UPDATE attempts SET record = json_set(record, '$.conditions', json((
+    SELECT json_object(
+        'invocation', run.rowid, 'endpoint', NULL,
+        'sandbox', CASE WHEN agent != 'direct' THEN json_extract(run.record, '$.settings.sandbox') END,
+        'image_id', (
+            SELECT value FROM json_each(run.record, '$.versions')
+            WHERE agent != 'direct' AND key = coalesce(image || ' ', '') || 'image'
+        )
+    )
+    FROM invocations AS run, (
+        SELECT name, json_extract(record, '$.agent') AS agent, json_extract(record, '$.setup.image') AS image
+        FROM arms
+    )
+    WHERE name = attempts.arm AND json_extract(run.record, '$.command') = 'run'
+    AND json_extract(run.record, '$.at') <= json_extract(attempts.record, '$.started_at')
+    ORDER BY run.rowid DESC LIMIT 1
+)));
 UPDATE tasks SET record = replace(record, '"picture":{', '"rendered":{');
 UPDATE attempts SET record = replace(record, '"picture":{', '"rendered":{');
 UPDATE steps SET record = replace(record, '"picture":{', '"rendered":{');

@@ -114,10 +114,10 @@ def _on_scoring(arm: StudyArm, report: ArmReport) -> Caveats:
             "limit",
             f"A limit reached in {counts.limit:,} of {attempts} ({listed}); any answer left was graded.",
         )
-    ran_under = [result.attempt.conditions for result in arm.scored if result.attempt.conditions]
+    ran_under = [conditions for result in arm.scored for conditions in result.attempt.all_conditions]
     for field, noun in (("endpoint", "endpoints"), ("sandbox", "sandboxes"), ("image_id", "sandbox images")):
         if len(values := {getattr(each, field) for each in ran_under} - {None}) > 1:
-            yield "mixed_conditions", f"Its attempts ran on {len(values)} different {noun} (--allow-change)."
+            yield "mixed_conditions", f"Its attempts ran on {len(values)} different {noun}."
     if redone := arm.run.redone.get(arm.arm.name):
         yield (
             "redone",

@@ -33,6 +33,17 @@ async def replay(sandbox: Sandbox, arm: Arm, steps: Sequence[Step], up_to: int) 
             )
 
 
+def without_open_calls(steps: Sequence[Step]) -> list[Step]:
+    """For a `loop` attempt that goes on, and will itself make the calls that have no result yet."""
+    trimmed, results = [], 0
+    for step in reversed(steps):
+        results += step.kind == "tool_result"
+        if step.kind == "reply":
+            step, results = step.replace(tool_calls=step.tool_calls[:results]), 0
+        trimmed.append(step)
+    return trimmed[::-1]
+
+
 def _calls(steps: Sequence[Step], up_to: int) -> Iterator[tuple[int, ToolCall, Step | None]]:
     for number, step in enumerate(steps[:up_to], 1):
         for call in step.tool_calls:

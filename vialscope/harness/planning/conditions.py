@@ -44,7 +44,9 @@ def check_conditions(
     for arm_plan in arms:
         for name, change in _changes(store, plan, arm_plan, image_ids.get(arm_plan.arm.name)):
             line = f"arm {arm_plan.arm.name}: {change}"
-            if name in plan.experiment.allow_changes:
+            if name in plan.experiment.allow_changes or (
+                name == "image" and _is_upgrade(store, plan, arm_plan)
+            ):
                 allowed.append(line)
             else:
                 refused[line] = f"--allow-change {name}"
@@ -59,11 +61,18 @@ def check_conditions(
     return allowed
 
 
+def _is_upgrade(store: Store, plan: Plan, arm_plan: ArmPlan) -> bool:
+    """A run of format 1 resumes with the command that made it, even where that release's image is gone."""
+    before = latest_conditions(store, [arm_plan.arm.name])
+    return bool(before and before.endpoint is None and not (arm_plan.agent.image or plan.experiment.image))
+
+
 def _changes(store: Store, plan: Plan, arm_plan: ArmPlan, image_id: str | None) -> Iterator[tuple[str, str]]:
     now, own = conditions_of(plan, arm_plan, 0, image_id), latest_conditions(store, [arm_plan.arm.name])
     # A new arm is compared with its model's others, so it needs their server.
     siblings = [arm.name for arm in store.arms().values() if arm.label == arm_plan.arm.label]
-    if (before := own or latest_conditions(store, siblings)) and before.endpoint != now.endpoint:
+    before = own or latest_conditions(store, siblings)
+    if before and before.endpoint not in (None, now.endpoint):
         address = base_url_of(arm_plan.spec) or "the provider's own"
         yield "endpoint", f"the endpoint is now {address}, and was another (a run keeps no addresses)"
     if own and own.sandbox != now.sandbox:
@@ -73,6 +82,5 @@ def _changes(store: Store, plan: Plan, arm_plan: ArmPlan, image_id: str | None) 
 
 
 def latest_conditions(store: Store, arms: Iterable[str]) -> Conditions | None:
-    """None for attempts of format 1, which recorded none."""
     found = [Conditions.model_validate_json(text) for arm in arms for (text,) in store.query(_LATEST, arm)]
     return max(found, key=lambda conditions: conditions.invocation, default=None)

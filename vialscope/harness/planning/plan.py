@@ -31,6 +31,7 @@ class ArmPlan:
     wording: Wording
     presented: Mapping[str, PresentedTask]  # by task id
     rollouts: int
+    earlier_image_id: str | None = None  # of the sandboxes that its attempts have had so far
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
-"""A run's arm goes on with the prompts and the loop that it recorded, though ours have changed."""
+"""A run's arm goes on with the prompts, loop and image that it recorded, though ours have changed."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from vialscope.agents.loop import Loop
+from vialscope.harness.planning.conditions import latest_conditions
 from vialscope.harness.planning.plan import ArmPlan, Plan
 from vialscope.records import DIRECT, LOOP, Arm
 from vialscope.store.store import Store
@@ -33,11 +34,20 @@ def with_recorded_arms(plan: Plan, store: Store, warn: Callable[[str], None]) ->
 def _as_recorded(arm_plan: ArmPlan, old: Arm, plan: Plan, store: Store) -> ArmPlan:
     new = arm_plan.arm
     users = {*old.replaced_prompts, *new.replaced_prompts}
-    texts = {name: store.blobs.get(digest) for name, digest in old.prompts.items() if name not in users}
+    texts = {name: _text(digest, plan, store) for name, digest in old.prompts.items() if name not in users}
     prompts = {name: digest for name, digest in new.prompts.items() if name in users}
     # Giving a copy of one of our prompts, or ceasing to, changes nothing.
     arm_plan = replace(arm_plan, arm=new.replace(replaced_prompts=old.replaced_prompts))
+    conditions, experiment = latest_conditions(store, [old.name]), plan.experiment
+    if conditions and experiment.sandbox == "docker" and "image" not in experiment.allow_changes:
+        arm_plan = replace(arm_plan, earlier_image_id=conditions.image_id)
     return _with_recorded_loop(_with_texts(arm_plan, texts, prompts, plan), old)
+
+
+def _text(digest: str, plan: Plan, store: Store) -> bytes:
+    """The plan's own copy comes first, so that a damaged one in the run is stored again."""
+    plan.blobs.copy_from(store.blobs, digest)
+    return plan.blobs.get(digest)
 
 
 def _with_recorded_loop(arm_plan: ArmPlan, old: Arm) -> ArmPlan:
@@ -60,7 +70,7 @@ def _worded_as_direct(arm_plan: ArmPlan, recorded: Mapping[str, Arm], plan: Plan
     for old in recorded.values():
         if not new.has_tools and (old.label, old.agent, old.variant) == (new.label, DIRECT, new.variant):
             shared = old.prompts.keys() & new.prompts.keys() - {*old.replaced_prompts, *new.replaced_prompts}
-            texts = {name: store.blobs.get(old.prompts[name]) for name in shared}
+            texts = {name: _text(old.prompts[name], plan, store) for name in shared}
             return _with_texts(arm_plan, texts, new.prompts, plan)
     return arm_plan
 

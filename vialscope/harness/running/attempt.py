@@ -15,12 +15,12 @@ from vialscope.errors import VialscopeError
 from vialscope.grader.extraction import as_asked, extract
 from vialscope.grader.rules.scoring import is_readable
 from vialscope.harness.planning.plan import PlannedAttempt
-from vialscope.harness.running.continuation import after_fault, attempt_to_run
+from vialscope.harness.running.continuation import after_fault, attempt_to_run, make_files_again
 from vialscope.harness.running.voting import Voting
 from vialscope.models.messages import Conversation, NoResponseError, Reply
 from vialscope.models.metering.account import Account, LimitReachedError, Supervisor
 from vialscope.models.pool import ModelPool
-from vialscope.records import VOTE, Attempt, Question, Resumption, Step
+from vialscope.records import VOTE, Attempt, Conditions, Question, Resumption, Step
 from vialscope.sandbox.protocol import Sandbox, SandboxError
 from vialscope.store.store import Store
 
@@ -51,6 +51,7 @@ async def run_attempt(
     Any fault that is not the model's is stored as `error`, and raised again.
     """
     agent, started = planned.arm_plan.agent.in_sandbox, attempt.started_at is not None
+    before = store.attempt(attempt.id).conditions if started else None
     attempt = attempt_to_run(store, attempt, agent)
     if attempt.started_at is None:
         attempt = _as_started(attempt, planned)
@@ -66,7 +67,8 @@ async def run_attempt(
         if agent and sandbox:
             workspace = Workspace(sandbox, job.recorder)
             prompt = await workspace.lay_out(job.question, attempt.demonstration, planned.arm_plan.wording)
-            attempt = _noting_resumption(store, attempt, job, workspace.not_restored)
+            diverged = await make_files_again(workspace, job.recorder.earlier, planned.arm_plan.arm)
+            attempt = _noting_resumption(store, attempt, job, before, workspace.not_restored, diverged)
             ending = await _with_tools(job, agent, workspace, prompt)
             if isinstance(agent, Loop) and agent.answers_in_reply:
                 ending = _in_reply(job, store.steps(attempt.id), ending)
@@ -75,7 +77,7 @@ async def run_attempt(
             # Asking again would give this rollout a second chance.
             attempt = attempt.replace(status=ballot.status, detail="it got no reply when a vote asked for it")
         else:
-            attempt = _noting_resumption(store, attempt, job, [])
+            attempt = _noting_resumption(store, attempt, job, before)
             attempt = await _directly(job, planned, attempt, voting)
     except Exception as error:
         failures *= job.recorder.activity.turns == turns_before
@@ -128,11 +130,24 @@ def _has_answer(question: Question, response: str) -> bool:
     return marked is not None or (question.kind != "open" and is_readable(question, response))
 
 
-def _noting_resumption(store: Store, attempt: Attempt, job: Job, not_restored: Sequence[str]) -> Attempt:
+def _noting_resumption(
+    store: Store,
+    attempt: Attempt,
+    job: Job,
+    before: Conditions | None,
+    not_restored: Sequence[str] = (),
+    diverged_steps: tuple[int, ...] = (),
+) -> Attempt:
     if not job.recorder.earlier:
         return attempt
     after_step = len(job.recorder.earlier)
-    resumption = Resumption(after_step=after_step, at=time.time(), not_restored=tuple(not_restored))
+    resumption = Resumption(
+        after_step=after_step,
+        at=time.time(),
+        not_restored=tuple(not_restored),
+        diverged_steps=diverged_steps,
+        earlier_conditions=before,
+    )
     attempt = attempt.replace(resumptions=(*attempt.resumptions, resumption))
     store.update_attempt(attempt)
     job.recorder.note(" ".join([f"The attempt goes on from step {after_step}.", *not_restored]))

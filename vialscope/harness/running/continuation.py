@@ -1,10 +1,16 @@
-"""Whether an attempt that did not end goes on, or gives its place to a new one."""
+"""Whether an attempt that did not end goes on, and how, or gives its place to a new one."""
+
+from collections.abc import Sequence
 
 from vialscope.agents.journal import DivergedError
+from vialscope.agents.loop import Loop
 from vialscope.agents.protocol import SandboxAgent
-from vialscope.errors import FatalError
+from vialscope.agents.workspace import Workspace
+from vialscope.errors import FatalError, InputError
+from vialscope.formatting import shortened
+from vialscope.harness.debugging.replay import replay, without_open_calls
 from vialscope.models.errors import ProviderError
-from vialscope.records import Attempt
+from vialscope.records import Arm, Attempt, Step
 from vialscope.sandbox.protocol import SandboxError
 from vialscope.sandbox.snapshots import SnapshotStore
 from vialscope.store.store import Store
@@ -12,6 +18,7 @@ from vialscope.store.store import Store
 # A fault that keeps coming at one turn lies in what the attempt has done so far.
 SANDBOX_TRIES = 3
 _OTHER_TRIES = 2
+_MOST_NAMED = 5
 
 
 def attempt_to_run(store: Store, attempt: Attempt, agent: SandboxAgent | None) -> Attempt:
@@ -39,12 +46,44 @@ def after_fault(attempt: Attempt, error: Exception, failures: int, agent: Sandbo
     return attempt.replace(failures=failures + 1, next_try="start_again" if gives_up else "go_on")
 
 
+async def make_files_again(workspace: Workspace, steps: Sequence[Step], arm: Arm) -> tuple[int, ...]:
+    """Where there is no snapshot. Returns the steps whose commands now give other output."""
+    if not workspace.lacks_earlier_files:
+        return ()
+    task_dir = workspace.sandbox.task_dir
+    replayed = replay(workspace.sandbox, arm, without_open_calls(steps), len(steps))
+    diverged = [one async for one in replayed if one.outcome == "differs"]
+    await workspace.snapshot()
+    if task_dir not in steps[0].text:
+        workspace.not_restored.append(f"The task folder is now {task_dir}.")
+    if diverged:
+        commands = "; ".join(f"`{shortened(str(one.call.command), 80)}`" for one in diverged[:_MOST_NAMED])
+        workspace.not_restored.append(
+            "The earlier commands were run again to make the files, and those may differ, since "
+            f"{len(diverged)} of them gave other output: {commands}."
+        )
+    return tuple(dict.fromkeys(one.step for one in diverged))
+
+
 def _can_be_restored(store: Store, attempt: Attempt, agent: SandboxAgent | None) -> bool:
     steps = store.steps(attempt.id)
-    if not steps or not (store.journal(attempt.id) or any(step.snapshot and step.call_id for step in steps)):
+    if isinstance(agent, Loop):  # its steps are its conversation, and its commands can make its files again
+        was_paid_for = store.journal(attempt.id) or any(step.call_id for step in steps)
+        return bool(steps and was_paid_for) and _has_its_images(store, steps)
+    if not steps or not store.journal(attempt.id):
         return False
     if agent is None:
         return True
     digest = steps[-1].snapshot
     snapshot = SnapshotStore(store).load(digest) if agent.resumable and digest else None
     return snapshot is not None and not snapshot.mid_command
+
+
+def _has_its_images(store: Store, steps: Sequence[Step]) -> bool:
+    """Where one is damaged, a new attempt makes it again on its way through the same replies."""
+    try:
+        for digest in {shown.rendered.blob for step in steps for shown in step.images}:
+            store.blobs.get(digest)
+    except InputError:
+        return False
+    return True

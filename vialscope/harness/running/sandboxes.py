@@ -23,23 +23,30 @@ class SandboxKind(NamedTuple):
 
     image: str | None = None  # where the agent brings its own
     runs_a_program: bool = False
+    earlier_image_id: str | None = None
 
 
 def kind_for(arm_plan: ArmPlan) -> SandboxKind:
-    return SandboxKind(arm_plan.agent.image, bool(arm_plan.agent.programs))
+    return SandboxKind(arm_plan.agent.image, bool(arm_plan.agent.programs), arm_plan.earlier_image_id)
 
 
 def backends_for(plan: Plan) -> dict[SandboxKind, Backend]:
     """Making one starts nothing."""
     experiment = plan.experiment
     arms = [arm_plan for arm_plan in plan.arms if arm_plan.agent.in_sandbox]
-    programs = {name: version for arm_plan in arms for name, version in arm_plan.agent.programs.items()}
     resources = experiment.resources
+
+    def programs_for(kind: SandboxKind) -> dict[str, str]:
+        """New arms share one image. The one that an arm has had need hold only its own programs."""
+        served = (one for one in arms if not kind.earlier_image_id or kind_for(one) == kind)
+        return {name: version for one in served for name, version in one.agent.programs.items()}
+
     return {
         kind: make_backend(
             experiment.sandbox,
             image=kind.image or experiment.image,
-            programs={} if kind.image else programs,
+            programs={} if kind.image else programs_for(kind),
+            earlier_image_id=kind.earlier_image_id,
             resources=resources.with_room_for_a_program() if kind.runs_a_program else resources,
         )
         for kind in set(map(kind_for, arms)) or [SandboxKind()]

@@ -25,15 +25,19 @@ def make_backend(
     image: str | None = None,
     programs: Mapping[str, str] = {},
     base: str | None = None,
+    earlier_image_id: str | None = None,
     resources: Resources = _DEFAULT_RESOURCES,
 ) -> Backend:
-    """`programs` maps each vendor agent that the sandboxes must hold to its version."""
+    """`programs` maps each vendor agent that the sandboxes must hold to its version.
+
+    With no `image`, they take the earlier one where the engine still has it, and otherwise our latest.
+    """
     _check_name(name)
     check_programs(programs)
     if name not in _WITH_IMAGES and (programs or image or base):
         wanted = " and ".join(programs) or f"the image {image or base}"
         raise InputError(f"The {name} sandbox has no image, so it can't run {wanted}. Use --sandbox docker.")
-    spec = SandboxSpec(_ON_RAY.get(name, name), resources, dict(programs), image, base)
+    spec = SandboxSpec(_ON_RAY.get(name, name), resources, dict(programs), image, base, earlier_image_id)
     if name in _ON_RAY:
         from vialscope.sandbox.backends.ray.backend import RayBackend
 

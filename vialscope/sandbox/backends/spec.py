@@ -20,12 +20,13 @@ class SandboxSpec:
     programs: Mapping[str, str]
     image: str | None
     base: str | None
+    earlier_image_id: str | None = None
 
     def backend(self) -> LaunchingBackend:
         if self.kind == "docker":
             from vialscope.sandbox.backends.docker.backend import DockerBackend
 
-            return DockerBackend(self.resources, self.image, self.programs, self.base)
+            return DockerBackend(self.resources, self.image, self.programs, self.base, self.earlier_image_id)
         if self.kind == "bubblewrap":
             from vialscope.sandbox.backends.bubblewrap import BubblewrapBackend
 

@@ -46,9 +46,15 @@ class DockerBackend:
     isolated = True
 
     def __init__(
-        self, resources: Resources, image: str | None, programs: Mapping[str, str], base: str | None
+        self,
+        resources: Resources,
+        image: str | None,
+        programs: Mapping[str, str],
+        base: str | None,
+        earlier_image_id: str | None = None,
     ) -> None:
         self._resources, self._image, self._programs, self._base = resources, image, programs, base
+        self._earlier_image_id = earlier_image_id
         self._prepared: _Prepared | None = None
         self._starts = threading.Semaphore(_STARTS_AT_ONCE)
 
@@ -77,6 +83,9 @@ class DockerBackend:
 
     def _find_image(self, api: APIClient, progress: Callable[[str], None]) -> images.SandboxImage:
         if not self._image:
+            earlier = images.inspect(api, self._earlier_image_id) if self._earlier_image_id else None
+            if earlier and not earlier.lacks(self._programs):
+                return earlier
             return images.ensure(api, self._programs, progress, base=self._base)
         reason = "the pull broke off"
         try:
