@@ -1,0 +1,1 @@
+"""What agents did, read from their steps with no model call, and the search among attempts."""
