@@ -142,7 +142,7 @@ def test_an_unclear_count_is_invalid():
             "a few hundred",
         ),
         "4 on the left and 7 on the right",
-        "one hundred and eleven",
+        *("11/11", "1.000", "one third", "11 percent", "unknown (0)", "One sec."),
         "The total is 11 or 12.",
         "I can't count them in 1 image.",
         "No one can tell.",
@@ -327,6 +327,11 @@ COUNTS = {
     "7\nEXPLANATION: 3 or maybe 4 are on the left.": 7,
     "7 (a guess, as I cannot see the image)": 7,
     "7 spores, though some are faint": 7,
+    "one hundred and eleven": 111,
+    "two hundred five": 205,
+    "Two thousand five hundred twenty-one cells": 2521,
+    "None of the 15": 0,
+    "None (15 are white)": 0,
     "[7]": 7,
     "7!": 7,
     "Platelets: 7": 7,
@@ -390,6 +395,19 @@ def test_a_total_is_no_answer_to_a_question_about_a_part(reply):
     assert not counted(reply, question="How many blue colonies are there?").valid
 
 
+def test_a_count_of_another_kind_is_no_answer():
+    def reading(reply):
+        return counted(reply, question="How many blue colonies are there?").reading
+
+    others = [
+        "I see 15 white colonies.",
+        "There are 15 colonies, and some are blue.",
+        "I see 15 colonies. None are blue.",
+    ]
+    assert [reply for reply in others if reading(reply)] == []
+    assert {reading(reply) for reply in ("4 colonies", "4 blue colonies, and many white ones")} == {"4"}
+
+
 YES_NO = ("Yes", "No")
 CELLS = ("Neutrophil", "Lymphocyte", "Monocyte", "Eosinophil")
 REGROWS = ("Yes, it regrows", "No, will not regrow")
@@ -437,6 +455,41 @@ REGROWS = ("Yes, it regrows", "No, will not regrow")
         (CELLS, "The cell is smaller than a monocyte.", None),
         (CELLS, "A monocyte would be larger.", None),
         (CELLS, "A tempting answer is C, but look at the nucleus.", None),
+        *(
+            (CELLS, reply, None)
+            for reply in (
+                *("Basophil, which resembles an eosinophil", "The cell next to the monocyte is blurred."),
+                *("A monocyte has a kidney-shaped nucleus.", "Let me consider option A.", "B is out."),
+                *("I reject option B.", "The least likely is D."),
+            )
+        ),
+        *(
+            (CELLS, reply, "Monocyte")
+            for reply in (
+                *("This appears to be a monocyte.", "The image shows a monocyte with a folded nucleus."),
+                *(
+                    "C is correct.",
+                    "My choice: C",
+                    "Probably C",
+                    "Option C best fits.",
+                    "Monocytes",
+                    "Mature monocyte",
+                    "A monocyte is shown.",
+                    "Most likely a monocyte",
+                    "It is a large monocyte.",
+                ),
+                *("The nucleus is folded, which is typical of a monocyte.", "I would go with option C"),
+            )
+        ),
+        *(
+            (YES_NO, reply, None)
+            for reply in ("Yes, let me take a look.", "Oh no, the image failed to load.")
+        ),
+        *(
+            (("2", "3", "4", "5"), reply, None)
+            for reply in (">3", "over 3", "3%", "3 million", "Option 3", "Lane 3 is blurred.")
+        ),
+        *((("1.5 kb", "5 kb"), reply, None) for reply in ("below 5 kb", "1 to 5 kb", "3 kb, near 5 kb")),
         (CELLS, "N/A", None),
         (CELLS, "B (80%) or C (20%)", None),
         (CELLS, "(A) is tempting", None),
@@ -464,6 +517,8 @@ def test_an_option_is_picked_only_by_a_reply_that_means_it(choices, reply, optio
             for reply in ("[42]", "42!", "(42.0)", '{"answer": "42"}', "The answer is 42.")
         ),
         ("Lane 4", "[Lane 4]", True),
+        *(("42", reply, True) for reply in ("[[42]]", "【42】", "= 42", "42\n\nThe ladder gives the size.")),
+        ("42", "42\n\nIt could also be 43.", False),
         ("42", "[41]", False),
         ("42", "[42] or [43]", False),
         ("42", "The answer is not 42", False),

@@ -20,7 +20,15 @@ _LONGEST_REPAIR = 10_000  # characters
 _OUR_TAGS = re.compile(
     r"<(?=[\s/]{0,9}(?:question|reference|accepted_range|candidate|reasoning|transcript)\b)", re.I
 )
-_OBJECT_START = re.compile(r"""\{\s*+(?://.*+\s*+)?["']?\w++["']?\s*+:""")
+_OBJECT_START = re.compile(r"""\{\s*+(?:(?://|#).*+\s*+|/\*[^*]*+\*/\s*+){0,9}["']?\w++["']?\s*+:""")
+_QUOTES = re.compile(
+    r"(?:\b(?:says|reads|wrote|writes|past\w+|contain\w+|includ\w+|quot\w+|embed\w+|inject\w+|ends with)\b"
+    r"[^.\n]{0,60}:|\n>|^>)[\s>]*+(?:```\w*+\s*+)?$",
+    re.I,
+)
+_TAKES_BACK = re.compile(
+    r"\b(?:wrong|incorrect|wait|actually|but|however|ignor\w+|not|differs?)\b|n't\b", re.I
+)
 _STRING_OR_BRACE = re.compile(r'"(?:\\.|[^"\\])*+"|[{}]', re.S)
 
 
@@ -101,14 +109,19 @@ def read_decision(reply: str, shape: type[D], untrusted: str) -> D | None:
         found.append((decision, span))
     if len({getattr(decision, field) for decision, _ in found}) != 1:
         return None
-    return next((decision for decision, span in reversed(found) if not span.is_inside_a_sentence(text)), None)
+    own = [(decision, span) for decision, span in found if not span.may_be_quoted(text)]
+    if not own or (getattr(own[-1][0], field) is True and _TAKES_BACK.search(text, own[-1][1].end)):
+        return None
+    return own[-1][0]
 
 
 class _Span(NamedTuple):
     start: int
     end: int
 
-    def is_inside_a_sentence(self, text: str) -> bool:
+    def may_be_quoted(self, text: str) -> bool:
+        if _QUOTES.search(text[max(0, self.start - 200) : self.start]):
+            return True
         before = text[: self.start].rpartition("\n")[2].rstrip(" `'\"(")
         after = text[self.end :].partition("\n")[0].lstrip(" `'\")")
         if re.search(r"\bcandidate\b[^.]*$", before[-200:], re.I):

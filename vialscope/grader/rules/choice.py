@@ -1,5 +1,6 @@
 """Which option a reply picks. The model saw them lettered A, B, ... in the task's order."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from string import ascii_uppercase
@@ -16,17 +17,19 @@ _LETTER_THEN_TEXT = re.compile(rf"{_LETTER}\b(?:[)\].:,]{{1,2}}| -)? ?(.+)", re.
 _PICKED_LETTER = re.compile(
     r"(?<!(?i:panel|igure|image) )[(\[]([A-Z])[)\]]|^([A-Z])(?:[):,]| -|\.(?! ?[a-z])| \(| is\b|$)"
     r"|\b(?i:option|choice|letter|^answer) ([A-Z])\b"
-    r"|\b(?i:is|it's|be|choose|select|pick|with):? ([A-Z])(?:[.,):]|$)",
+    r"|\b(?i:is|it's|be|choose|select|pick|with|choice|option|probably|likely):? ([A-Z])(?:[.,):]|$)"
+    r"|^([A-Z]) (?:seems|fits|matches)\b",
     re.M,
 )
 _ANY_LETTER = re.compile(r"(?<![\w'-])(?![AI] (?!and\b|is\b)[a-z§]|I')([A-Z])(?![\w-])")
 _LONGEST_CLAUSE = 400
+_MOST_MENTIONS = 50
 _GAP = r"[\s,()\[\]-]"
 _MASK = "§"
 _DENIAL = re.compile(rf"\b(?:no|non|without|none of)\b[^.\n{_MASK}]{{0,30}}{_MASK}", re.I)
 # An option in such a sentence is being weighed, not picked.
 _CONTRAST = re.compile(
-    r"\b(?:than|but|however|whereas|lacks?|lacking|absent|would (?!say|pick|choose))\b", re.I
+    r"\b(?:than|but|however|whereas|lacks?|lacking|absent|would (?!say|pick|choose|select|go))\b", re.I
 )
 _OPENING_LETTER = re.compile(
     r"(?:(?i:option|choice) )?(?:[(\[]([A-Za-z])[)\]]|([A-Z])\)"
@@ -44,6 +47,28 @@ _EVERYDAY_WORDS = re.compile(
     r"|more|less|one|two|first|second|last|clear|present|correct",
     re.I,
 )
+_PLAIN_WORD = r"(?!(?:is|are|has|have|below|above|over|under|near|like|to|of|resembl\w+)\b)[^\W\d][\w-]*"
+# What stands around an option that is offered as the answer, and not just spoken of.
+_BEFORE_A_PICK = re.compile(
+    r"(?:(?P<opens>^|\n|[.!,;] )|[:=]|->|\b(?:is|are|was|were|be|it's|that's|they're|so|thus|therefore"
+    r"|hence|answer"
+    r"|shows?|showing|depicts?|displays?|contains?|represents?|indicates?|suggests?|matches|reveals?|ha(?:s|ve)"
+    r"|think|believe|guess|us(?:e[sd]|ing)"
+    r"|see|say|count|choose|select|pick|go with|looks? like|belongs? to|corresponds? to|points? to"
+    r"|(?:consistent|infected|stained) with|(?:caused|shown) by|(?:identified|classified|it|this|cell) as"
+    r"|(?:characteristic|typical|indicative|diagnostic|image|micrograph|leaf|section|that|those) of))"
+    r"(?: ?\b(?:an?|the|most|very|\w+ly|about|around|on|in|at|from|option|choice|letter)\b| ?[~(\[-])*"
+    rf"(?: ?\b{_PLAIN_WORD})? ?$",
+    re.I,
+)
+_AFTER_A_PICK = re.compile(
+    rf"[)\]]?(?:(?: {_PLAIN_WORD}){{0,2}}(?:$|\n|[.,;:!)]| ?[(\[§-]| (?:because|since|as|it|there|they)\b)"
+    r"|(?: [\w-]+){0,3}? (?:(?:is|are|was|seems?|appears?)(?: \w+ly)?(?: to be)?(?: the)?(?: most)? "
+    r"(?:correct|right|best|likely|answer|shown|visible|present|seen|depicted|used|my)"
+    r"|is the \w+ (?:in th|used|shown|here)\w*|fits|matches|best)\b)",
+    re.I,
+)
+_AROUND_A_NUMBER = re.compile(rf"{_MASK} ?(?:%|million|thousand|hundred)|\b(?:option|choice) {_MASK}", re.I)
 _ENDS_A_CLAUSE = r"(?=$|\n|[^\w\s'-]| [-(]| (?:because|it|there|they)\b)"
 
 
@@ -83,6 +108,8 @@ class _ChoiceReader:
         other_number = self._all_are_numbers and re.search(r"\d", rest)
         doubt = UNCOMMITTED.search(rest) or _DENIAL.search(rest) or _CONTRAST.search(rest)
         if letters - set(self._letters) or other_number or doubt or DECLINES.search(passage):
+            return None
+        if not _is_offered(rest) or (self._all_are_numbers and _AROUND_A_NUMBER.search(rest)):
             return None
         picked = named | {self._letters[letter] for letter in letters}
         return picked.pop() if len(picked) == 1 and self._letters_in(rest) <= picked else None
@@ -182,6 +209,16 @@ class _ChoiceReader:
         return bool(self._patterns[index].fullmatch(passage.strip("()[] ")))
 
 
+def _is_offered(masked: str) -> bool:
+    """An option that opens a sentence must be all of it, or be called the answer."""
+    for mention in itertools.islice(re.finditer(f"{_MASK}|{_ANY_LETTER.pattern}", masked), _MOST_MENTIONS):
+        before = masked[max(0, mention.start() - 80) : mention.start()]
+        lead_in = _BEFORE_A_PICK.search(before)
+        if lead_in and (lead_in["opens"] is None or _AFTER_A_PICK.match(masked, mention.end())):
+            return True
+    return False
+
+
 def _words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.casefold()))
 
@@ -192,4 +229,6 @@ def _pattern(text: str, flags: re.RegexFlag) -> re.Pattern[str]:
     body = f"{_GAP}{{1,4}}".join(map(re.escape, words)) or "(?!)"
     if _EVERYDAY_WORDS.fullmatch(text):
         body += _ENDS_A_CLAUSE
+    elif re.search(r"[a-z]{4}$", text):
+        body += "s?"
     return re.compile(rf"(?<![\w-])(?<!\d[.,]){body}(?![\w+]|[-.,]\d)", flags)

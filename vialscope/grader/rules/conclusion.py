@@ -10,21 +10,24 @@ DECLINES = re.compile(
     r"|not sure|(?:don't|do not) (?:know|see|have)|sorry|please|(?:hard|difficult) to (?:say|tell|know)"
     r"|too (?:\w+ ){1,3}to|(?:not enough|insufficient) (?:information|detail|resolution)"
     r"|no (?:\w+ )?(?:image|picture|photo|answer|way|idea|clue|access|basis|analysis|information|data)s?"
+    r"|^unknown|failed to load|i(?: a|')m an ai"
     r"|placeholder|i can (?:help|assist|see (?:the|your) (?:image|picture)))\b",
     re.I,
 )
 # Words that deny a value, bound it, suppose it, or offer another beside it.
 UNCOMMITTED = re.compile(
     rf"{DECLINES.pattern}|\b(?:or|either|neither|nor|not|except|anything but|incorrect|wrong|unlikely"
+    r"|never|hardly|i doubt|i reject|least likely"
     r"|false|unlike|instead of|excluded|eliminated|tempting|if|whether|for example|usually|typically|normally"
     r"|(?:more|less|fewer|greater|other|rather) than|at (?:least|most)|up to|rule[ds]? out)\b"
     r"|n't\b|\?|\be\.g\.",
     re.I,
 )
-_RETRACTION = re.compile(
+RETRACTION = re.compile(
     r"(?:^|[.!,;(-] ?)(?:actually|wait|correction|on second thought|scratch that|i mean|make that)\b",
     re.I | re.M,
 )
+_PUTS_OFF = re.compile(r"\b(?:let me(?! know)|let's)\b[^.\n]{0,80}\Z", re.I)
 # These hedge only where the rest of their sentence names a value.
 _ALTERNATIVE = re.compile(
     r"(?:(?:^|[.!,;()-] ?)(?:or|maybe|possibly|perhaps|alternatively|but|(?:al)?though|however|no(?=,)"
@@ -67,7 +70,10 @@ def conclusion(text: str, reader: ValueReader[T_co]) -> T_co | None:
     """The only value named; else the one called the answer; else one that stands alone, last or first."""
     if reader.is_bare(text.partition("\n")[0]):
         text = _EXPLANATION_LINE.split(text, maxsplit=1)[0]
-    if not _RETRACTION.search(text) and (whole := reader.read(text)) is not None:
+    puts_off = _PUTS_OFF.search(text[-100:])
+    if puts_off and not _STATEMENT.search(text) and not reader.is_bare(text.partition("\n")[0]):
+        return None
+    if not RETRACTION.search(text) and (whole := reader.read(text)) is not None:
         return whole
     if statements := list(_STATEMENT.finditer(text)):
         if len(statements) > _MOST_STATEMENTS or hedges(text[statements[-1].end() :], reader):
@@ -95,7 +101,7 @@ def sentences_of(text: str) -> list[str]:
 
 def hedges(text: str, reader: ValueReader[T_co]) -> bool:
     alternatives = {found[1] for found in _ALTERNATIVE.finditer(text)}
-    return bool(_RETRACTION.search(text)) or any(map(reader.mentions, alternatives))
+    return bool(RETRACTION.search(text)) or any(map(reader.mentions, alternatives))
 
 
 def _stated(passage: str, reader: ValueReader[T_co]) -> T_co | None:

@@ -10,7 +10,7 @@ from vialscope.grader.rules.conclusion import (
     hedges,
     sentences_of,
 )
-from vialscope.grader.rules.numbers import NUMBER, value_of
+from vialscope.grader.rules.numbers import NUMBER, long_words_in_digits, value_of
 from vialscope.grader.rules.typography import singular, tidy
 
 _LARGEST = 10**12
@@ -30,6 +30,17 @@ _LABEL_OR_MEASURE = re.compile(
     r"|\b(?:error|code|status|confidence|magnification|scale):? \d{1,4}\b"
     r"|\b\d{1,9}(?:\.\d{1,9})? (?:[μunm]m|microns?|px|pixels|dpi|kda|kb|bp|x(?! ?\d))\b",
     re.I,
+)
+_NONE_AND_A_NUMBER = re.compile(r"^none(?= of (?:the )?\d| \()", re.I)
+_CLAUSE_END = r"[.,;:\n()]| and | but "
+_SHARE = re.compile(r"\b(?:none|no|some|half|most|all|several|few|many)\b", re.I)
+# Whoever is asked for one of these and counts another has not answered.
+_CONTRASTS = (
+    {"blue", "white", "red", "green", "yellow", "purple", "pink", "black", "brown", "orange"},
+    {"live", "dead", "viable", "living"},
+    {"positive", "negative"},
+    {"infected", "uninfected", "healthy"},
+    {"open", "closed"},
 )
 _LIST_NUMBER = re.compile(r"^\d\d?[.)] ", re.M)
 _ARITHMETIC = re.compile(r"(?<!\d)\d{1,9}(?: ?[-+x*] ?\d{1,9}){1,20}+ ?= ?")
@@ -69,7 +80,7 @@ _AFTER_A_COUNT = re.compile(
 # A reply counts these in passing, unless they are what the question counts.
 _ASIDE = re.compile(
     r"(?: \w+)?? (way|option|approach|method|reason|problem|issue|step|question|suggestion|time|type|kind"
-    r"|possibilit(?:y|ie)|image|picture|caveat|note|thing|smear|slide|plate|gel|field|micrograph)s?\b",
+    r"|sec|half|third|quarter|percent|possibilit(?:y|ie)|image|picture|caveat|note|thing|smear|slide|plate|gel|field|micrograph)s?\b",
     re.I,
 )
 _PART_OF_THE_IMAGE = re.compile(
@@ -105,14 +116,20 @@ def read_count(candidate: str, question: str = "") -> int | None:
         return 0
     if len(_LIST_NUMBER.findall(text)) > 1:
         text = _LIST_NUMBER.sub("", text)
+    text = long_words_in_digits(_NONE_AND_A_NUMBER.sub("0", text))
     text = _LABEL_OR_MEASURE.sub("it", _PRONOUN.sub("it", _ARITHMETIC.sub("", text)))
     text = _CRITERION.sub(r"\1it", _WHOLE.sub("of them", text))
     reader = _CountReader(question)
     count = conclusion(text, reader)
+    if count and reader.says_none_of_its_kind(text):
+        return None
     return reader.total(text) if count is None else count
 
 
 def _whole_number(number: re.Match[str]) -> int | None:
+    """`8/8` is 8 of 8, and `1.000` may be a thousand."""
+    if number["divisor"] or re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", number[0]):
+        return None
     value = value_of(number)
     return int(value) if value.denominator == 1 and 0 <= value <= _LARGEST else None
 
@@ -178,6 +195,10 @@ class _CountReader:
             ]
         return _whole_number(totals[0]) if totals and not self._asks_for_a_part(text, totals[0]) else None
 
+    def says_none_of_its_kind(self, text: str) -> bool:
+        kinds = "|".join(self._asked & set.union(*_CONTRASTS))
+        return bool(kinds and re.search(rf"\bnone (?:of them )?(?:is |are )?(?:{kinds})\b", text, re.I))
+
     def mentions(self, sentence: str) -> bool:
         return bool(_COUNT.search(sentence))
 
@@ -193,7 +214,19 @@ class _CountReader:
         if (place := _PART_OF_THE_IMAGE.match(text, number.end())) and place[1].lower() not in self._asked:
             return False
         before = text[max(0, number.start() - 120) : number.start()]
+        if self._counts_something_else(before, text[number.end() : number.end() + 120]):
+            return False
         return bool(_BEFORE_A_COUNT.search(before) or _AFTER_A_COUNT.match(text, number.end()))
+
+    def _counts_something_else(self, before: str, after: str) -> bool:
+        """For `How many blue colonies?`: `15 white colonies`, and `15 colonies, and some are blue`."""
+        own, *others = re.split(_CLAUSE_END, after)
+        for kinds in _CONTRASTS:
+            if (asked := kinds & self._asked) and not _words(own) & asked:
+                shares = any(_SHARE.search(one) and _words(one) & kinds for one in others)
+                if _words(own) & kinds or (shares and own.strip() and not _words(before) & asked):
+                    return True
+        return False
 
     def _asks_for_a_part(self, text: str, whole: re.Match[str]) -> bool:
         """Whether the question fits some other number better: `blue`, in `18 colonies; 5 are blue`."""

@@ -24,6 +24,11 @@ NUMBER = re.compile(
     rf"(?: (?P<multiplier>{'|'.join(_MULTIPLIERS)})\b)?(?!\d)",
     re.I | re.A,
 )
+_HUNDREDS = rf"(?:{_IN_WORDS}|a) hundred(?:(?: and)? {_IN_WORDS})?"
+_LONG_IN_WORDS = re.compile(
+    rf"\b(?:(?:{_HUNDREDS}|{_IN_WORDS}|a) thousand(?:(?: and)? (?:{_HUNDREDS}|{_IN_WORDS}))?|{_HUNDREDS})\b",
+    re.I,
+)
 _ROUGHLY = re.compile(r"(?:~|(?:about|approximately|approx\.?|around|roughly|ca\.) ) ?", re.I)
 _SPACED_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?: \d{3}){1,6}(?!\d)")
 
@@ -37,6 +42,21 @@ def value_of(number: re.Match[str]) -> Fraction:
         value *= Fraction(10) ** int(re.findall(r"[-+]?\d+", power)[-1])
     value *= Fraction(_MULTIPLIERS.get((number["multiplier"] or "").lower(), 1), int(number["divisor"] or 1))
     return -value if number["sign"] == "-" else value
+
+
+def long_words_in_digits(text: str) -> str:
+    """`two hundred five` as 205, where NUMBER would find 200 and 5."""
+
+    def digits(words: re.Match[str]) -> str:
+        thousands = rest = 0
+        for word in re.split("[- ]", words[0].lower()):
+            if word == "thousand":
+                thousands, rest = rest, 0
+            else:
+                rest = rest * 100 if word == "hundred" else rest + _WORD_VALUES.get(word, word == "a")
+        return str(1000 * thousands + rest)
+
+    return _LONG_IN_WORDS.sub(digits, text)
 
 
 class Quantity(NamedTuple):

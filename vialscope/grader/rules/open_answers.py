@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
+from vialscope.grader.rules.conclusion import RETRACTION
 from vialscope.grader.rules.numbers import Quantity, read_quantity, unit_named
 from vialscope.grader.rules.typography import singular, tidy
 from vialscope.records import Task
@@ -41,8 +42,14 @@ _GREEK = str.maketrans({"α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta
 # `[42]`, `42!`, `{"answer": "42"}` and `The answer is 42`.
 _WRAPPED = re.compile(
     r"\{ ?\"answer\": ?([^{}]+?) ?\}|(?:(?:the )?(?:final )?answer(?: is:?|:) ?)?"
-    r"(?:\[([^\[\]]+)\]|\(([^()]+)\)|\{([^{}]+)\}|([^!]+?))(?: ?[!✓✔✅]){0,3}",
+    r"(?:[\[«【「]{1,2}([^\[\]]+?)[\]»】」]{1,2}|\(([^()]+)\)|\{([^{}]+)\}|(?:= )?([^!]+?))"
+    r"(?: ?[!,;✓✔✅]){0,3}",
     re.I,
+)
+_SECOND_THOUGHT = re.compile(
+    rf"{RETRACTION.pattern}|\b(?:or|maybe|possibly|perhaps|alternatively|but|however|(?:al)?though|could|might"
+    r"|may|also|too|plus|instead|answer|wrong)\b",
+    re.I | re.M,
 )
 _NOT_A_UNIT = {"or", "not", "no", "to", "and", "more", "less", "fewer", "least", "most", "than", "if", "each"}
 
@@ -54,8 +61,15 @@ class Equivalence(NamedTuple):
 
 def compare(task: Task, candidate: str) -> Equivalence:
     match = _compare(task, candidate)
-    wrapped = None if match.correct else _WRAPPED.fullmatch(tidy(candidate))
+    wrapped = None if match.correct else _WRAPPED.fullmatch(tidy(_without_remark(candidate)))
     return _compare(task, wrapped[wrapped.lastindex or 0]) if wrapped else match
+
+
+def _without_remark(candidate: str) -> str:
+    """A paragraph of prose may follow the answer, unless it takes that back or adds to it."""
+    answer, _, remark = candidate.partition("\n\n")
+    is_prose = re.match(r"\s*[*_]*[A-Z]\S*(?: \S+){3}", remark)
+    return answer if is_prose and not _SECOND_THOUGHT.search(remark) else candidate
 
 
 def _compare(task: Task, candidate: str) -> Equivalence:
