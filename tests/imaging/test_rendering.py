@@ -487,3 +487,39 @@ def test_single_bright_pixels_differ_where_they_are_the_only_signal(seen):
     pixels[150, [50, 150, 250]] = 2000, 8000, 30000
     shown = seen(tiff(pixels)).astype(int)
     assert np.diff([np.median(shown), *shown[150, [50, 150, 250]]]).min() > 20
+
+
+@pytest.mark.parametrize("noise", [0, 20])
+def test_the_strongest_of_some_flat_bands_is_no_scale_bar(seen, noise):
+    pixels = np.random.default_rng(0).normal(500, noise, (256, 256)).astype(np.uint16)
+    for column, level in zip((64, 128, 192), (2000, 8000, 30000), strict=True):
+        pixels[128:136, column : column + 8] = level
+    np.testing.assert_allclose(seen(tiff(pixels))[130, [66, 130, 194]], [13, 65, 255], atol=2)
+
+
+def test_a_fourth_stain_is_a_channel_on_a_raised_ground(all_seen):
+    stains = [spot(150, at=(10 + 14 * index, 32), width=4, floor=40) for index in range(3)]
+    last = spot(5000, at=(54, 32), width=3, floor=0).clip(max=255)
+    assert len(all_seen(tiff(np.dstack([*stains, last]).astype(np.uint8), photometric="rgb"))) == 4
+
+
+def test_copies_of_an_even_texture_are_left_out_and_another_texture_is_not(all_seen):
+    one, other = np.random.default_rng(0).integers(0, 255, (2, 256, 256), np.uint8)
+    smoothed = np.asarray(Image.fromarray(one).resize((32, 32)))
+    shown = all_seen(tiff_of_pages(one, one[::2, ::2], smoothed, other[::4, ::4]))
+    assert [len(page) for page in shown] == [256, 64]
+
+
+def test_a_mask_of_thin_lines_or_in_one_colour_is_visible(seen):
+    assert seen(saved(np.eye(64, dtype=np.uint8), "PNG"))[9, 9] == 255
+    red = np.dstack([MASK, 0 * MASK, 0 * MASK])
+    assert seen(saved(red, "PNG"))[8, 8::16, 0].tolist() == [0, 85, 170, 255]
+    photons = np.random.default_rng(0).poisson(0.05, (64, 64)).astype(np.uint8)
+    np.testing.assert_array_equal(seen(saved(photons, "PNG")), photons)
+
+
+@pytest.mark.parametrize("ink", [0, 255])
+def test_a_translucent_mark_shows(seen, ink):
+    pixels = np.zeros((9, 9, 4), np.uint8)
+    pixels[4] = ink, ink, ink, 100
+    assert np.ptp(seen(saved(pixels, "PNG"))[:, 4, 0]) == 100

@@ -15,6 +15,7 @@ _STRIP_PIXELS = 4 * 10**6  # bounds the temporary copies
 _MID_GREY = 128
 _DRAWN_PIXELS = 16  # so many of exactly the highest or lowest value were drawn, or are saturated
 _NOISE_SPREAD = 8  # standard deviations; noise alone has 4.7 between its percentiles 1 and 99
+_WIDEST_SPARSE = 6  # times the range of the other signal
 _TOO_DIM = 0.2  # of the grey levels, for the bulk of a specimen
 _BRIGHT_ENOUGH = 0.45
 
@@ -98,6 +99,9 @@ def stretch_for(pixels: Pixels) -> Stretch:
     low, high = max(least, darkest - spread), min(most, brightest + spread)
     if _is_more_than_noise(grid, inner):
         return Stretch(low, high, top)
+    # In sparse signal the strongest band can be as flat as a scale bar. It stays where the others still show.
+    if most - darkest <= _WIDEST_SPARSE * spread and brightest - least <= _WIDEST_SPARSE * spread:
+        return Stretch(least, most)
     if spread < 2 * (top - bottom) and ((high < pixels) & (pixels < most)).any():
         return Stretch(low, most, top)  # single bright pixels are all there is, so they may be the signal
     return Stretch(low, high)

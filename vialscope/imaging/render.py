@@ -1,5 +1,7 @@
 """The one rule that turns a page's values into what a model sees. docs/tasks.md states it."""
 
+import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +14,8 @@ from vialscope.imaging.pages import ImageFile, Page, Pixels, Raster, full_scale,
 _HIGHEST_LABEL = 63
 _HIGHEST_LABEL_BESIDE_WHITE = 15  # masks mark what to ignore with 255
 _FLAT_SHARE = 0.8  # of a mask's labelled pixels equal their neighbour
+_FEW_LABELLED = 0.1  # of the pixels; among more, noise too has equal neighbours
+_VISIBLE_ALPHA = 64
 _CONTRAST = 32  # grey levels between a mark and a backdrop that it shows on
 _BACKDROPS = {255: "white", 0: "black", 128: "grey", 192: "light grey", 64: "dark grey"}
 _UNCHANGED = Stretch(0, 255)
@@ -99,19 +103,30 @@ def _stretch_of(raster: Raster, suffix: str) -> Stretch | None:
 def _label_stretch(values: Pixels) -> Stretch | None:
     """A label mask has flat regions numbered from 0, all of which look black. A dim micrograph has noise."""
     sample = values[::16, ::16]
-    if ((sample > _HIGHEST_LABEL) & (sample < 255)).any() or (grey := grey_if_colourless(values)).shape[
-        2
-    ] > 1:
+    if ((sample > _HIGHEST_LABEL) & (sample < 255)).any():
         return None
-    grey = grey[..., 0]
+    grey = functools.reduce(np.maximum, np.moveaxis(values, 2, 0))  # some masks fill only the red channel
     counts = Image.fromarray(grey).histogram()
     labels = np.flatnonzero(counts[:255])
     if len(labels) < 2 or labels[-1] > (_HIGHEST_LABEL_BESIDE_WHITE if counts[255] else _HIGHEST_LABEL):
         return None
-    labelled = (grey[:, 1:] > labels[0]) & (grey[:, 1:] < 255)
-    if np.count_nonzero(labelled & (grey[:, 1:] == grey[:, :-1])) < _FLAT_SHARE * np.count_nonzero(labelled):
-        return None
-    return Stretch(0, int(labels[-1]) + bool(counts[255]))
+    is_mask = _is_flat(grey, (grey > labels[0]) & (grey < 255))
+    return Stretch(0, int(labels[-1]) + bool(counts[255])) if is_mask else None
+
+
+def _is_flat(grey: Pixels, labelled: Pixels) -> bool:
+    """Whether the labelled pixels make up regions or, where they are few, lines and dots."""
+    enough = _FLAT_SHARE * np.count_nonzero(labelled)
+    if np.count_nonzero(labelled[:, 1:] & (grey[:, 1:] == grey[:, :-1])) >= enough:
+        return True
+    if labelled.mean() > _FEW_LABELLED:
+        return False
+    rows, columns = np.nonzero(labelled)
+    padded = np.pad(grey * labelled, 1)
+    steps = [step for step in itertools.product(range(3), repeat=2) if step != (1, 1)]
+    around = np.stack([padded[rows + down, columns + across] for down, across in steps])
+    own = around == grey[labelled]
+    return bool(np.count_nonzero(own.any(axis=0) & (own | (around == 0)).all(axis=0)) >= enough)
 
 
 def _stretch_note(pixels: Pixels, stretch: Stretch) -> str:
@@ -130,8 +145,8 @@ def _stretch_note(pixels: Pixels, stretch: Stretch) -> str:
 
 def _flattened(pixels: Pixels, alpha: Pixels) -> tuple[Pixels, str]:
     """On the first backdrop that none of the marks beside a transparent part would vanish in."""
-    visible = alpha >= 128
-    if not visible.any():
+    visible = alpha >= _VISIBLE_ALPHA
+    if not visible.any() or (alpha.max() < 128 and visible.all()):
         return pixels, "transparency ignored, since it would hide the whole image"
     image = Image.fromarray(pixels).convert("RGB")
     outline = visible if visible.all() else visible & grown(~visible)

@@ -7,7 +7,7 @@ import math
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 from PIL import Image
@@ -105,23 +105,49 @@ def _area(page: TiffPage) -> int:
 def _without_copies(loaders: dict[TiffPage, Callable[[], Pixels]]) -> list[TiffPage]:
     """Many writers don't flag a thumbnail or a pyramid level. It has a larger page's shape, and its look."""
 
+    @lru_cache(maxsize=8)
+    def grey(page: TiffPage) -> Pixels:
+        step = max(1, min(page.imagewidth, page.imagelength) // 1024)
+        return np.nan_to_num(loaders[page]()[::step, ::step, :3].mean(axis=2, dtype=np.float32))
+
     @cache
     def look(page: TiffPage) -> Pixels:
-        step = max(1, min(page.imagewidth, page.imagelength) // 1024)
-        grey = np.nan_to_num(loaders[page]()[::step, ::step, :3].mean(axis=2, dtype=np.float32))
-        small = np.asarray(Image.fromarray(grey).resize(_LIKENESS_GRID, Image.Resampling.BOX), float).ravel()
-        return np.asarray((small - small.mean()) / (small.std() or 1))
+        return _resized(grey(page), _LIKENESS_GRID, Image.Resampling.BOX)
+
+    @cache
+    def is_even(page: TiffPage) -> bool:
+        return bool(look(page).std() <= grey(page).std() / 4)
+
+    def has_its_texture(small: Pixels, large: Pixels) -> bool:
+        """An even texture has no look, so it is reduced as a writer might have done it."""
+        size, step = (small.shape[1], small.shape[0]), max(1, round(len(large) / len(small)))
+        ways = (Image.Resampling.NEAREST, Image.Resampling.BOX, Image.Resampling.BICUBIC)
+        reduced = [large[::step, ::step], *(_resized(large, size, way) for way in ways)]
+        return any(np.array_equal(small, one) or _correlate(small, one) for one in reduced)
 
     def is_copy(small: TiffPage, large: TiffPage) -> bool:
         scale = small.imagewidth / large.imagewidth
         has_its_shape = scale <= 0.75 and abs(large.imagelength * scale - small.imagelength) <= 1 + (
             large.imagelength / large.imagewidth
         )
-        return has_its_shape and bool(abs(np.mean(look(small) * look(large))) >= _COPY_CORRELATION)
+        return has_its_shape and (
+            _correlate(look(small), look(large))
+            or (is_even(large) and has_its_texture(grey(small), grey(large)))
+        )
 
     if len({page.imagewidth for page in loaders}) == 1:
         return list(loaders)
     return [page for page in loaders if not any(is_copy(page, other) for other in loaders)]
+
+
+def _resized(grey: Pixels, size: tuple[int, int], way: Image.Resampling) -> Pixels:
+    return np.asarray(Image.fromarray(grey).resize(size, way))
+
+
+def _correlate(one: Pixels, other: Pixels) -> bool:
+    if one.shape != other.shape or not (np.ptp(one) and np.ptp(other)):
+        return False
+    return bool(abs(np.corrcoef(one.ravel(), other.ravel())[0, 1]) >= _COPY_CORRELATION)
 
 
 def _with_children(stored: list[TiffPage]) -> Iterator[tuple[TiffPage, bool]]:
@@ -234,7 +260,8 @@ def _ends_in_alpha(page: TiffPage, pixels: Pixels) -> bool:
         return False
     # A stain can be saturated too. Taken for alpha, it would hide the other stains on their dark ground.
     hidden = brightest[last <= np.median(last[~opaque])]
-    return bool(np.percentile(hidden, 25) >= hidden.max() / 8)
+    floor, ground, peak = np.percentile(hidden, [1, 25, 100])
+    return bool(ground >= peak / 2 or ground - floor >= (peak - floor) / 8)
 
 
 def _raster(page: TiffPage, pixels: Pixels, colormap: Pixels | None) -> Raster:
