@@ -359,9 +359,9 @@ def test_a_table_of_boxes_drawn_on_an_image_of_another_size_is_refused(build):
         assert located == {("0.png", "spore"): "[10, 20, 40, 60]"}
 
 
-def turned_coco(degrees):
+def coco_with(**fields):
     document = json.loads(coco((0, 1, [100, 90, 100, 20])))
-    document["annotations"][0]["attributes"] = {"rotation": degrees}
+    document["annotations"][0] |= fields
     return json.dumps(document)
 
 
@@ -381,7 +381,14 @@ CVAT_ATTRIBUTE = "<attributes><attribute><name>rotation</name><value>90</value><
 ROTATED_VOC = "<robndbox><cx>150</cx><cy>100</cy><w>100</w><h>20</h><angle>1.5708</angle></robndbox>"
 YOLO_LINE = "1 0.5 0.5 0.066667 0.5\n"
 ONE_BOX = {
-    "COCO, rotated": {"c.json": turned_coco(90.0)},
+    "COCO, rotated": {"c.json": coco_with(attributes={"rotation": 90.0})},
+    "COCO, listed attributes": {"c.json": coco_with(attributes=[{"name": "rotation", "value": 90}])},
+    "COCO, outlined": {
+        "c.json": coco_with(bbox=[140, 50, 20, 100], segmentation=[[141, 50, 160, 60, 150, 149]])
+    },
+    "CVAT's names": {"b.csv": "image,label,xtl,ytl,xbr,ybr,Rotation (deg)\n0.png,spore,100,90,200,110,90"},
+    "from x0": {"b.csv": "image,label,x0,y0,x1,y1,width,height\n0.png,spore,140,50,160,150,20,100"},
+    "percent as a unit": {"b.csv": "image,label,x1,y1,x2,y2,unit\n0.png,spore,46.67,25,53.33,75,percent"},
     "table, rotated": {"b.csv": "image,label,xmin,ymin,xmax,ymax,rotation\n0.png,spore,100,90,200,110,270"},
     "CVAT's VOC": {
         "0.xml": voc("0.png", ("spore", 100, 90, 200, 110)).replace("</object>", f"{CVAT_ATTRIBUTE}</object>")
@@ -448,6 +455,12 @@ def test_one_box_in_every_form(build, form):
         ({"b.csv": "image,cx,cy,w,h,theta\n0.png,100,90,100,20,0.5"}, "may turn the box"),
         ({"b.csv": "image,x,y,width,height,confidence\n0.png,150,100,20,100,0.9"}, "often a centre"),
         ({"b.csv": "image,x,y,width,height\n0.png,46.67,25,6.67,50"}, "could be percentages"),
+        ({"b.csv": "image,cx,cy,w,h,rotation\n0.png,100,90,100,20,1.571"}, "name it rotation_deg"),
+        ({"b.csv": "image,x1,y1,x2,y2,angle_rad\n0.png,100,90,200,110,1"}, "may turn the box"),
+        ({"b.csv": "image,x1,y1,x2,y2,x3,y3,x4,y4\n0.png,9,9,50,20,40,60,1,50"}, "more than two corners"),
+        ({"b.csv": "image,x1,y1,x2,y2,unit\n0.png,9,9,50,20,µm"}, "has boxes in µm"),
+        ({"c.json": coco_with(angle=90)}, "may turn the box"),
+        ({"c.json": coco_with(segmentation=[[50, 80, 150, 80, 150, 100]])}, "going by its segmentation"),
         ({"b.csv": "image,BX,BY,Width,Height\n0.png,14.2,5.1,2.3,10.6"}, "remove the scale"),
         ({"b.csv": "image,stain\n0.png,2-Sep"}, "is a date"),
         ({"labels/0.txt": YOLO_LINE}, "add a classes.txt"),

@@ -9,27 +9,29 @@ from vialscope.errors import InputError
 from vialscope.tabular.rows import fold
 from vialscope.tasks.known_datasets import IMAGE_COLUMNS
 
-ChosenColumns = dict[
-    str, list[str]
-]  # field -> its columns: one, one for each reviewer, or none to leave it unread
+# A field's columns: one, one for each reviewer, or none to leave it unread.
+ChosenColumns = dict[str, list[str]]
 
 CORNERS = ("x1", "y1", "x2", "y2")
 _CENTRES = ("c{}", "{}c", "{}_c", "{}_center", "{}_centre", "{}center", "center_{}", "centre_{}")
+_CENTRES += ("centroid_{}", "{}_centroid")
+IN_DEGREES = ("rotation", "rotation_deg", "rotation_degrees", "bbox_rotation")
+_MAY_ROTATE = re.compile(r"(?:\w+_)?(?:rot|rotation|angle|theta|degrees)(?:_\w+)?")
 ROLES = {
     "image": (*IMAGE_COLUMNS, "file", "path", "filepath", "img", "image_id"),
     "source": ("source", "dataset", "data_set"),
     "label": ("label", "class", "class_name", "label_name", "object", "category"),
     "count": ("count", "counts"),
     "box": ("box",),
-    "x1": ("x1", "x_1", "xmin", "x_min", "left", "bbox_x", "bx"),
-    "y1": ("y1", "y_1", "ymin", "y_min", "top", "bbox_y", "by"),
-    "x2": ("x2", "x_2", "xmax", "x_max", "right"),
-    "y2": ("y2", "y_2", "ymax", "y_max", "bottom"),
+    "x1": ("x1", "x_1", "xmin", "x_min", "left", "bbox_x", "bx", "xtl"),
+    "y1": ("y1", "y_1", "ymin", "y_min", "top", "bbox_y", "by", "ytl"),
+    "x2": ("x2", "x_2", "xmax", "x_max", "right", "xbr"),
+    "y2": ("y2", "y_2", "ymax", "y_max", "bottom", "ybr"),
     "cx": tuple(name.format("x") for name in _CENTRES),
     "cy": tuple(name.format("y") for name in _CENTRES),
     "x": ("x",),  # a corner or a centre
     "y": ("y",),
-    "rotation": ("rotation", "angle", "theta"),
+    "rotation": IN_DEGREES,
     "width": ("bbox_width", "w", "width"),
     "height": ("bbox_height", "h", "height"),
 }
@@ -62,6 +64,8 @@ def parse_chosen(pairs: Iterable[str]) -> ChosenColumns:
 
 
 def sort_columns(present: list[str], chosen: ChosenColumns) -> AnnotationColumns:
+    if {"x0", "y0", "x1", "y1"} <= set(present) and "x2" not in present:
+        chosen = {"x1": ["x0"], "y1": ["y0"], "x2": ["x1"], "y2": ["y1"]} | chosen
     given = {name: columns for name, columns in chosen.items() if columns and set(columns) <= set(present)}
     taken = {column for columns in given.values() for column in columns}
     free = [column for column in present if column not in taken]
@@ -71,6 +75,8 @@ def sort_columns(present: list[str], chosen: ChosenColumns) -> AnnotationColumns
     for role, names in ROLES.items():
         if role not in chosen and (found := next((name for name in names if name in fields), None)):
             roles[role] = fields.pop(found)
+    if "rotation" not in {*roles, *chosen} and (found := next(filter(_MAY_ROTATE.fullmatch, fields), None)):
+        roles["rotation"] = fields.pop(found)
     fields = {name: columns for name, columns in fields.items() if name not in chosen}
     fields |= {name: columns for name, columns in given.items() if name not in ROLES}
     counts = {}

@@ -122,7 +122,31 @@ def _add_coco_box(
         return
     if text(record.get("iscrowd"), "iscrowd") in ("1", "true"):
         into.doubt(image, into.key("", label), place, f"has a crowd of {label} in one box")
-    else:
-        attributes = record["attributes"] if isinstance(record.get("attributes"), dict) else {}
-        rotation = number(attributes.get("rotation", record.get("rotation")), "rotation")
-        into.add_rotated_box(image, label, (x, y, x + width, y + height), rotation, place)
+        return
+    corners, rotation = (x, y, x + width, y + height), _coco_rotation(record)
+    if str(record.get("bbox_mode", 1)) != "1" or not (rotation or _fits_its_outline(corners, record)):
+        raise RowError("bbox is not [x, y, width, height], going by its segmentation or bbox_mode")
+    into.add_rotated_box(image, label, corners, rotation, place)
+
+
+def _coco_rotation(record: dict[str, Any]) -> float | None:
+    attributes = record.get("attributes")
+    if isinstance(attributes, list):
+        attributes = {str(one.get("name")): one.get("value") for one in attributes if isinstance(one, dict)}
+    given = record | attributes if isinstance(attributes, dict) else record
+    if name := next((name for name in ("angle", "theta") if number(given.get(name), name)), None):
+        raise RowError(f"{name} may turn the box; name it rotation if it is in degrees, clockwise")
+    return number(given.get("rotation"), "rotation")
+
+
+def _fits_its_outline(corners: tuple[float, ...], record: dict[str, Any]) -> bool:
+    """A centre or a second corner in `bbox` shows against the polygon."""
+    polygons = record.get("segmentation")
+    if not isinstance(polygons, list) or not all(isinstance(one, list) for one in polygons):
+        return True
+    flat = [required_number(value, "segmentation") for polygon in polygons for value in polygon]
+    xs, ys = flat[::2], flat[1::2]
+    if len(ys) < 3:
+        return True
+    outline, sides = (min(xs), min(ys), max(xs), max(ys)), (max(xs) - min(xs), max(ys) - min(ys)) * 2
+    return all(abs(a - b) <= 2 + 0.4 * side for a, b, side in zip(corners, outline, sides, strict=True))

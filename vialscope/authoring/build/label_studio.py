@@ -29,7 +29,7 @@ def is_label_studio(rows: list[Row]) -> bool:
             n.startswith("data_") for n in row.cells
         )
 
-    return any(is_full(row) or ("annotation_id" in row.cells and _listed_regions(row)) for row in rows)
+    return any(is_full(row) or _listed_regions(row) for row in rows)
 
 
 def read_label_studio(rows: list[Row], file: Path, into: Annotations) -> set[str]:
@@ -70,15 +70,16 @@ def read_label_studio(rows: list[Row], file: Path, into: Annotations) -> set[str
 
 def _annotations(row: Row) -> list[list[Region]]:
     if not isinstance(given := row.cells.get("annotations"), list):
-        return [_listed_regions(row)] if text(row.cells.get("annotation_id"), "annotation_id") else []
+        regions = _listed_regions(row)
+        return [regions] if regions or text(row.cells.get("annotation_id"), "annotation_id") else []
     finished = [one for one in given if not one.get("was_cancelled")]
     annotations = []
     for annotation in [one for one in finished if one.get("ground_truth")] or finished:
-        regions: dict[object, Region] = defaultdict(dict)  # a shape and its labels can be two results
+        by_id: dict[object, Region] = defaultdict(dict)  # a shape and its labels can be two results
         for index, result in enumerate(annotation["result"]):
             about = ("from_name", "original_width", "original_height", "image_rotation")
-            regions[result.get("id", index)] |= result.get("value", {}) | {n: result.get(n) for n in about}
-        annotations.append(list(regions.values()))
+            by_id[result.get("id", index)] |= result.get("value", {}) | {n: result.get(n) for n in about}
+        annotations.append(list(by_id.values()))
     return annotations
 
 

@@ -1,10 +1,11 @@
 """Which columns of a table hold a box, and in what units."""
 
+import math
 import re
 from collections.abc import Mapping
 
 from vialscope.authoring.build.annotations import AnnotatedImage, around, check_declared_size, in_pixels
-from vialscope.authoring.build.columns import CORNERS
+from vialscope.authoring.build.columns import CORNERS, IN_DEGREES
 from vialscope.errors import InputError
 from vialscope.tabular.cells import decimal_mark, number
 from vialscope.tabular.header import is_blank
@@ -37,16 +38,23 @@ class TableBoxes:
         self.form: tuple[str, ...] = next((form for form in _FORMS if roles.keys() >= set(form)), ())
         if not self.form:
             _refuse_part_of_a_box(name, headers, roles)
+        if self.form and {"x3", "y3"} <= headers.keys():
+            raise InputError(
+                f"{name} has more than two corners for a box; give its xmin, ymin, xmax and ymax"
+            )
         self._columns = [roles[role][0] for role in self.form]
         cells = [row.cells.get(column) for row in rows for column in self._columns]
         self._mark = decimal_mark(cells, semicolons=rows[0].delimiter == ";")
         self._rotation = roles.get("rotation", [""])[0]
         if self._rotation == "angle" and "bx" in self._columns:  # of ImageJ's fitted ellipse
             self._rotation = ""
+        angles = [str(row.cells.get(self._rotation) or 0).replace(",", ".") for row in rows]
+        self._may_be_radians = "deg" not in self._rotation and all(map(_is_within_a_turn, angles))
         self.is_unlabelled_xy = self.form == ("x", "y", *_SIZE)
         # Label Studio's names. It gives percentages, and turns a box about its corner.
         self.is_label_studio = self.is_unlabelled_xy and "original_width" in headers
         self._in_percent = any("%" in str(one) for one in (*cells, *map(headers.get, self._columns)))
+        self._in_percent |= bool(self.form) and _unit_is_percent(name, rows)
         values = [box for row in rows if (box := self._readable(row))]
         below_100 = all(max(box) <= 100.5 for box in values)
         fractional = any(not value.is_integer() for box in values for value in map(float, box))
@@ -82,10 +90,10 @@ class TableBoxes:
             )
         self._check_size(row, image, corners)
         rotation = number(row.cells.get(self._rotation), "rotation", self._mark)
-        if rotation and self._rotation != "rotation":
+        if rotation and (self._rotation not in IN_DEGREES or self._may_be_radians):
             raise RowError(
-                f"{self._headers[self._rotation]} may turn the box; name it rotation if it is in degrees, "
-                "clockwise, or leave it out with --column rotation="
+                f"{self._headers[self._rotation]} may turn the box; name it rotation_deg if it is in "
+                "degrees, clockwise, or leave it out with --column rotation="
             )
         if rotation and "width" in self.form and "cx" not in self.form and not self.is_label_studio:
             raise RowError(
@@ -129,6 +137,21 @@ class TableBoxes:
             width, height = (number(row.cells[name], self._headers[name], self._mark) for name in sides)
             if width and height and max(abs(box[2] - box[0] - width), abs(box[3] - box[1] - height)) > 1:
                 check_declared_size(image, width, height)
+
+
+def _is_within_a_turn(angle: str) -> bool:
+    """In radians. A whole number other than 0 is in degrees."""
+    return angle == "0" or (bool(re.fullmatch(r"-?\d\.\d+", angle)) and abs(float(angle)) <= math.tau)
+
+
+def _unit_is_percent(name: str, rows: list[Row]) -> bool:
+    cells = (row.cells.get(column) for row in rows for column in ("unit", "units"))
+    units = {str(cell).strip().lower() for cell in cells if not is_blank(cell)}
+    if units <= {"px", "pixel", "pixels"}:
+        return False
+    if units <= {"%", "percent", "percentage", "pct"}:
+        return True
+    raise InputError(f"{name} has boxes in {' and '.join(sorted(units))}; give them all in pixels")
 
 
 def _refuse_part_of_a_box(name: str, headers: Mapping[str, str], roles: Mapping[str, list[str]]) -> None:
