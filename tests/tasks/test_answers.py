@@ -16,7 +16,8 @@ from vialscope.authoring.task_file import task_line
         ("[3, 7]", ("[3, 7]",)),
         ("(A,(B,C))", ("(A,(B,C))",)),
         ("(('A','B'),'C')", ("(('A','B'),'C')",)),
-        ("{'A', 'B'}", ("{'A', 'B'}",)),
+        ("[‘EcoRI’, ‘Eco RI’]", ("EcoRI", "Eco RI")),
+        (["{'A', 'B'}"], ("{'A', 'B'}",)),
         ("[[1,2],[3,4]]", ("[[1,2],[3,4]]",)),
         ("[Ca2+]", ("[Ca2+]",)),
     ],
@@ -30,7 +31,13 @@ def test_a_list_of_texts_is_a_list_of_accepted_answers(read, written, accepted):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"answer": "EcoRI | Eco RI"}, "could be one answer or several"),
+        *(
+            ({"answer": written}, "could be one answer or several")
+            for written in ("EcoRI | Eco RI", "('EcoRI', 'Eco RI')", "{'A', 'B'}")
+        ),
+        *(({"answer": written}, "check its quotes") for written in ("['5' end', 'five']", "['a', 'b'")),
+        *(({"answer": written}, "has no answer") for written in ("[]", "['']")),
+        *(({"answer": date}, "is a date or time") for date in ("2-févr.", "02-set", "3:01", "25:01:00")),
         ({"answer": "['A', 'B']", "choices": "x|y|z"}, "a choice has one"),
         ({"answer": "['3', '4']", "kind": "count"}, "give lower and upper"),
         *(({"answer": date}, "is a date") for date in ("2-Sep", "Mar-01", "02. Okt", "3/4/2026")),
@@ -56,7 +63,10 @@ def test_what_only_looks_like_a_spreadsheet_s_doing_is_kept(read):
         (";", ["1,5 kb", "1.200,5", "2,5-3,5 %", "-1,2E+05"], ["1.5 kb", "1200.5", "2.5-3.5 %", "-1.2E+05"]),
         (";", ["0,4", "1,2-dichloroethane", "2, 3", "1,2,3"], ["0.4", "1,2-dichloroethane", "2, 3", "1,2,3"]),
         (";", ["0.4", "1.075", "1,200"], ["0.4", "1.075", "1,200"]),
-        ("\t", ["0,4", "2,3", "1,200"], ["0.4", "2,3", "1,200"]),
+        (";", ["pH 7,4", "Rf = 0,4", "1:2,5", "1 075,5"], ["pH 7.4", "Rf = 0.4", "1:2.5", "1 075.5"]),
+        ("\t", ["0,4", "2,3", "1,075"], ["0.4", "2.3", "1.075"]),
+        (",", ["1,5 kb", "12,5 %"], ["1.5 kb", "12.5 %"]),
+        ("\t", ["2,3", "3,4 only", "1,200 bp"], ["2,3", "3,4 only", "1,200 bp"]),
     ],
 )
 def test_decimal_commas(read, delimiter, written, answers):

@@ -83,6 +83,14 @@ def test_an_option_that_names_letters_is_not_left_to_name_others(read, refusal):
         ("a) root b) leaf c) stem", ORGANS),
         ("A.root\nB.leaf\nC.stem", ORGANS),
         ("A - root; B - leaf; C - stem", ORGANS),
+        ("A=root, B=leaf, C=stem", ORGANS),
+        ("A:root|B:leaf|C:stem", ORGANS),
+        ("A:T|B:G", ("A:T", "B:G")),
+        ("Option A: root, Option B: leaf, Option C: stem", ORGANS),
+        ("（A）root|（B）leaf|（C）stem", ORGANS),
+        ("[“root”, “leaf”, “stem”]", ORGANS),
+        ("root, leaf, or stem", ORGANS),
+        ("A. root|B. leaf|None of the above", ("root", "leaf", "None of the above")),
         ("B) leaf|A) root|C) stem", ORGANS),
         ("A. Lanes 1, 2, B. Lanes 2, 3, C. Lane 4", LANES),
         ("(A) Lanes 1, 2 (B) Lanes 2, 3 (C) Lane 4", LANES),
@@ -114,7 +122,9 @@ def test_options_that_could_be_split_in_two_ways_are_refused(refusal, written, c
     assert cause in refusal("t.csv", table({"options": written, "answer": "B"}))
 
 
-@pytest.mark.parametrize("last", ["None of the above", "all of these.", "Neither", "Both A and B"])
+@pytest.mark.parametrize(
+    "last", ["None of the above", "all of these.", "Neither", "Both A and B", "A + B", "All are correct"]
+)
 def test_an_option_about_the_others_stays_last(read, last):
     rows = [{"question": f"{n}?", "answer": "Gram", "distractors": f"{last}|Giemsa"} for n in range(12)]
     tasks = read("t.csv", table(*rows)).tasks
@@ -126,3 +136,16 @@ def test_options_that_the_answer_names_by_letter_keep_their_order(read):
     rows = [{"question": f"{n}?", "answer": "Both A and B", "distractors": wrong} for n in range(8)]
     orders = {task.choices for task in read("t.csv", table(*rows)).tasks}
     assert orders == {("Gram", "Giemsa", "Wright", "Both A and B", "None of the above")}
+
+
+@pytest.mark.parametrize(
+    ("answer", "wrong", "choices"),
+    [
+        ("B. leaf", "A. root|C. stem", ORGANS),
+        ("leaf", "A) root|B) stem", ORGANS),
+        ("C. elegans", "A. thaliana|B. napus", ("A. thaliana", "C. elegans", "B. napus")),
+    ],
+)
+def test_distractors_lose_their_letters_before_they_are_shuffled(read, answer, wrong, choices):
+    (task,) = read("t.csv", table({"answer": answer, "distractors": wrong})).tasks
+    assert (set(task.choices), task.answer) == (set(choices), choices[1])

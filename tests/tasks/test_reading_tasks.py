@@ -283,13 +283,22 @@ def test_bad_evidence(refusal, written, cause):
 
 @pytest.mark.parametrize(
     "images",
-    [{"image_1": "a.png", "image_2": None, "image_3": "b.png"}, {"images": ["a.png", "", "b.png"]}],
+    [
+        {"image_1": "a.png", "image_2": None, "image_3": "b.png"},
+        {"images": ["a.png", "", "b.png"]},
+        {"images": "a.png||b.png"},
+        {"images": "['a.png', None, 'b.png']"},
+    ],
 )
 def test_images_are_numbered_as_the_model_gets_them(read, refusal, images):
     row = images | {"image": ..., "question": "Is <image 3> darker than image 1?", "answer": "B"}
     (task,) = read("t.jsonl", jsonl(row | {"choices": ["<image 1>", "<image 3>"]})).tasks
     assert (task.question, widths(task)) == ("Is <image 2> darker than image 1?", [40, 41])
     assert (task.choices, task.answer) == (("<image 1>", "<image 2>"), "<image 2>")
+    (task,) = read(
+        "t.jsonl", jsonl(row | {"question": "In images 1 and 3, is <img 3> 3 times as dark?"})
+    ).tasks
+    assert task.question == "In images 1 and 2, is <img 2> 3 times as dark?"
     assert "image's cell is empty" in refusal("t.jsonl", jsonl(row | {"question": "What is <image 2>?"}))
 
 

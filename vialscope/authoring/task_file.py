@@ -6,6 +6,7 @@ from typing import Any
 
 from vialscope.records import Task
 from vialscope.tabular.rows import fold
+from vialscope.tasks.answers import numbers_in
 from vialscope.tasks.known_datasets import FIELDS
 
 
@@ -42,8 +43,9 @@ def task_line(task: Task) -> str:
 def _answer(task: Task) -> Any:
     if task.kind == "box":
         return json.loads(task.answer)
-    # Only in a list is a bar or a decimal comma taken as it stands.
-    in_a_list = task.kind == "open" and (task.other_answers or re.search(r"\||^\W*\d[\d.]*,\d", task.answer))
+    # Only in a list is a bar, a decimal comma or a quoted list taken as it stands.
+    is_special = re.search(r"""\||^[\[({].*['"‘“]""", task.answer) or "," in "".join(numbers_in(task.answer))
+    in_a_list = task.kind == "open" and (task.other_answers or is_special)
     return task.accepted_answers if in_a_list else task.answer
 
 

@@ -14,14 +14,18 @@ from vialscope.records import encodable
 from vialscope.tabular.header import is_blank
 from vialscope.tabular.rows import FormattedNumber, Number, RowError, Unreadable, load_json, quoted
 
+RETYPE = "format the column as Text and type it again"
 _NO_NUMBER = {"nan", "na", "n/a", "none", "null", "-", "–", "—"}
 _STRING = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 _BEFORE_ANOTHER_ITEM = re.compile(rf"""({_STRING}|[\w.]++|\])(\s++(?=['"\w.\[-]))?""")
-_MONTH = "(?:Jan|Feb|Mar|Mär|Mrz|Apr|Ma[yi]|Jun|Jul|Aug|Sept?|O[ck]t|Nov|De[cz])"
-_SPREADSHEET_ERROR = re.compile(r"#[¿¡]?[A-ZÀ-Ü/0]{3,}[?!]|#N/[AD]|#NV|#{4,}|Err:5\d\d")
+_MONTH = (  # in English, German, French, Spanish, Italian, Portuguese and Dutch
+    "(?:Janv?|Ene|Gen|Fe[bv]|Févr|Mars?|Mär|Mr[zt]|A[pbv]r|Ma[yig]|Mei|Jui?n|Giu|Jui?l|Lug|Aug|Ago|Août"
+    "|Sept?|Set|O[cktu]t|Nov|D[eéi][cz])"
+)
+_SPREADSHEET_ERROR = re.compile(r"#[¿¡]?[A-ZÀ-ÜА-Я/0]{3,}[?!]|#N/[AD]|#NV|#{4,}|Err:5\d\d")
 _SPREADSHEET_DATE = re.compile(  # not Oct-4, which is a gene: Excel writes Oct-04
     rf"\d\d?(?:-|\. ?){_MONTH}\.?(?:[- ]\d{{2,4}})?|{_MONTH}-\d\d|\d\d?([/.])\d\d?\1(?:19|20)\d\d"
-    r"|\d{4}-\d\d-\d\d 00:00:00",
+    r"|\d{4}-\d\d-\d\d 00:00:00|\d\d?月\d\d?日|\d+:0\d|\d+:\d\d:00(?: [AP]M)?",
     re.I,
 )
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 or 1.234
@@ -47,12 +51,12 @@ def text(cell: Any, column: str) -> str | None:
 
 def refuse_spreadsheet_damage(written: str, column: str, *, dates: bool = True) -> None:
     """What a spreadsheet made of `SEPT2`, `3-4` or `-RT` stays in the CSV that it saves."""
-    retype = "format the column as Text and type it again"
     if _SPREADSHEET_ERROR.fullmatch(written):
-        raise RowError(f"{column} is the Excel error {written}; {retype}")
+        raise RowError(f"{column} is the Excel error {written}; {RETYPE}")
     if dates and _SPREADSHEET_DATE.fullmatch(written):
         raise RowError(
-            f"{column} {quoted(written)} is a date, which Excel makes of text like SEPT2 or 3-4; {retype}"
+            f"{column} {quoted(written)} is a date or time, which Excel makes of text like SEPT2, 3-4 or "
+            f"3:1; {RETYPE}"
         )
 
 
@@ -78,17 +82,14 @@ def literal(written: str) -> list[Any] | dict[Any, Any] | None:
         return None
     with contextlib.suppress(ValueError):
         return cast("list[Any] | dict[Any, Any]", load_json(written))
+    if re.match(r"[\[{]\s*[‘“]", written):  # typed in a program that curls quotes
+        written = written.translate(str.maketrans("‘’“”", "''\"\""))
     # NumPy leaves the commas out, and Python would join ['a' 'b'] into one string.
     source = _BEFORE_ANOTHER_ITEM.sub(lambda item: item[1] + "," * bool(item[2]), written)
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source, mode="eval").body
-        if (
-            isinstance(tree, ast.Tuple)
-            and tree.elts
-            and not tree.elts[0].col_offset
-            and tree.elts[0].lineno == 1
-        ):
+        if isinstance(tree, ast.Tuple) and any((n.lineno, n.col_offset) == (1, 0) for n in tree.elts):
             return None  # (1, 2), (3, 4) has no brackets around it
         value = _evaluated(tree, source.encode().splitlines())
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):

@@ -33,6 +33,7 @@ def rows_under(
     names = ["" if is_blank(cell) else str(cell) for cell in header]
     width = max((index + 1 for index, name in enumerate(names) if name), default=0)
     lengths: dict[Place, int] = {}
+    ending_in_a_blank: set[Place] = set()
     for place, cells in lines:
         if all(is_blank(cell) for cell in cells) or list(cells[:width]) == list(header[:width]):
             continue
@@ -43,26 +44,29 @@ def rows_under(
             findings.warn(place, "cells to the right of the last named column are not read")
         if not all(map(is_blank, cells[1:])):  # a lone first cell can't have shifted
             lengths[place] = len(cells)
+            ending_in_a_blank |= {place} if is_blank(cells[-1]) else set()
         padded = [*cells[:width], *[None] * (width - len(cells))]
         pairs = [(name, cell) for name, cell in zip(names, padded, strict=False) if name]
         yield make_row(place, pairs, delimiter=delimiter)
     if delimiter:
-        _check_lengths(lengths, width, len(header), delimiter, findings)
+        # Where the header ends in separators, so does a whole row, and a short one can hide among them.
+        padded_alike = len(header) in lengths.values()
+        least = {place: len(header) if padded_alike else width for place in ending_in_a_blank}
+        for place, length in lengths.items():
+            if length < least.get(place, width):
+                findings.fault(
+                    place,
+                    "has fewer cells than the header, so its values may be in the wrong columns; "
+                    f"keep the {delimiter!r} of each blank cell",
+                )
+        _check_long_rows(lengths, len(header), delimiter, findings)
 
 
-def _check_lengths(
-    lengths: dict[Place, int], named: int, written: int, delimiter: str, findings: Findings
-) -> None:
+def _check_long_rows(lengths: dict[Place, int], written: int, delimiter: str, findings: Findings) -> None:
     """An unquoted separator shifts a row's cells, and what it pushes out may be only a blank."""
     uniform = len(set(lengths.values())) == 1
     for place, length in lengths.items():
-        if length < named:
-            findings.fault(
-                place,
-                "has fewer cells than the header, so its values may be in the wrong columns; "
-                f"keep the {delimiter!r} of each blank cell",
-            )
-        elif length > written and uniform:
+        if length > written and uniform:
             findings.warn(
                 place, f"ends in one {delimiter!r} more than the header does; check the last columns"
             )

@@ -14,6 +14,7 @@ from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.worksheet.worksheet import Worksheet
 
 from vialscope.errors import InputError
+from vialscope.tabular.cells import RETYPE
 from vialscope.tabular.header import (
     HEADER_WITHIN,
     Line,
@@ -24,7 +25,6 @@ from vialscope.tabular.header import (
 )
 from vialscope.tabular.rows import Findings, FormattedNumber, Number, Place, Row, Unreadable
 
-_RETYPE = "format the column as Text and type it again"
 _EXCEL_DIGITS = 15
 _LITERAL = re.compile(r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|([$€£µ°])|\[[^\]]*\]|[_*].')
 _SECTION = re.compile(r'(?:^|;)((?:"[^"]*"|\\.|[^;])*)')
@@ -110,24 +110,24 @@ def _lines(sheet: Worksheet, formulas: Worksheet, name: str, findings: Findings)
 def _as_typed(cell: Any) -> Any:
     value = cell.value
     if cell.data_type == "e":
-        return Unreadable(f"is the Excel error {value}; fix the formula, or {_RETYPE}", value)
+        return Unreadable(f"is the Excel error {value}; fix the formula, or {RETYPE}", value)
     if cell.font.strike and not isinstance(value, CellRichText):
         return Unreadable("is struck through; delete it, or remove the line", str(value))
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
         shown = str(value).removesuffix(" 00:00:00")
-        return Unreadable(
-            f"is a date or time ({shown}), which Excel makes of text like 3-4; {_RETYPE}", shown
-        )
+        return Unreadable(f"is a date or time ({shown}), which Excel makes of text like 3-4; {RETYPE}", shown)
     if isinstance(value, int | float):
         return _number(value, cell.number_format)
     if isinstance(value, CellRichText):
         if any(isinstance(run, TextBlock) and run.font.strike for run in value):
             return Unreadable("is partly struck through; delete that part")
         value = "".join(map(_run_text, value))
+    before, has_text, after = _SECTION.findall(cell.number_format)[-1].partition("@")
+    shown = f"{_words(before)}{value}{_words(after)}" if has_text else str(value)
     # Excel stores a carriage return as this escape, which openpyxl leaves in.
-    return str(value).replace("_x000D_", "\r")
+    return shown.replace("_x000D_", "\r")
 
 
 def _run_text(run: TextBlock | str) -> str:
@@ -147,12 +147,12 @@ def _number(value: float, number_format: str) -> Number | Unreadable:
     pattern = masked.replace("\0", "").strip()
     stored = f"{value:.{_EXCEL_DIGITS}g}"
     if re.search(r"\?\s*/", pattern):
-        return Unreadable(f"is a fraction that Excel stored as {value:g}; {_RETYPE}", stored)
+        return Unreadable(f"is a fraction that Excel stored as {value:g}; {RETYPE}", stored)
     if abs(value) >= 10**_EXCEL_DIGITS and "E" not in pattern:
-        return Unreadable(f"has more digits than Excel keeps ({stored}); {_RETYPE}", stored)
+        return Unreadable(f"has more digits than Excel keeps ({stored}); {RETYPE}", stored)
     between_digits = re.sub(r"(?i)General|E[+-]|[0#?@,. ]", "", section[start:end].replace("\\ ", ""))
     if between_digits or re.search(r"\[[<>=]", number_format):
-        return Unreadable(f"is stored as {stored}, but its format shows something else; {_RETYPE}", stored)
+        return Unreadable(f"is stored as {stored}, but its format shows something else; {RETYPE}", stored)
     thousands = len(masked[end:]) - len(masked[end:].lstrip(","))  # each such comma divides by 1,000
     exact = Decimal(stored).scaleb(2 * ("%" in pattern) - 3 * thousands)
     whole, _, decimals = f"{abs(exact).normalize():f}".partition(".")
@@ -160,7 +160,8 @@ def _number(value: float, number_format: str) -> Number | Unreadable:
         whole, decimals = whole.zfill(len(zeros[1])), decimals.ljust(len(zeros[2] or ""), "0")
     digits = f"{'-' * (exact < 0)}{whole}{'.' * bool(decimals)}{decimals}"
     before, after = _words(section[:start]), _words(section[end + thousands :])
-    if not re.search(r"[\w$€£°<>~%]", before + after):  # such as the brackets of a negative number
+    only_signs = not re.search(r"General|[0#?]", _LITERAL.sub("", number_format), re.I)  # as in "+";;"-"
+    if not re.search(r"\S" if only_signs else r"[\w$€£°<>~%]", before + after):  # not a negative's brackets
         return Number(digits)
     if exact < 0:
         before, after = re.sub(r"[-(]", "", before) if placeholders else before, after.replace(")", "")

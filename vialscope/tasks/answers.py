@@ -10,12 +10,23 @@ from vialscope.records import Kind, Rectangle
 from vialscope.tabular.cells import decimal_mark, literal, number, text, whole_number
 from vialscope.tabular.rows import RowError, fold, quoted
 from vialscope.tasks.known_datasets import Fields
-from vialscope.tasks.options import NAMES_LETTERS, option_text, read_distractors, read_options
+from vialscope.tasks.options import (
+    NAMES_LETTERS,
+    option_text,
+    read_distractors,
+    read_options,
+    refuse_broken_list,
+    without_own_letters,
+)
 
 _DIGITS = r"\d+(?:[.,]\d+)*"
 _QUANTITY = re.compile(  # a number or a range, with a unit; not 1,2-dichloroethane
-    rf"[~≈<>≤≥]? ?[-+−]?{_DIGITS}(?: ?(?:[-–±]|to) ?{_DIGITS})?(?: ?[x×] ?10\S+|[eE][-+]?\d+)?"
+    rf"(?:[~≈<>≤≥]|pH|ca\.|about|[^\W\d]+ ?=)? ?[-+−]?{_DIGITS}(?: ?(?:[-–±: ]|to) ?{_DIGITS})?"
+    r"(?: ?[x×] ?10\S+|[eE][-+]?\d+)?"
     r"(?: ?(?!and\b|or\b)(?:[%°]|[^\W\d])[^,]*)?"
+)
+_DECIMAL_COMMA = re.compile(  # 0,4 and 1,5 kb are neither lists nor thousands
+    r"(?<![\d,.])(?:0,\d+(?![\d,])|\d+,\d\d? ?(?:[%°]|(?:[kMcmµμun]?(?:bp?|Da|[mMglL])|fold|h|min)\b))"
 )
 _ASKS_FOR_A_LIST = re.compile(
     r"\b(?:which|what) (?:two |of the )?\w+s\b(?<! is)(?<!ss)(?<!was)|\blist\b", re.I
@@ -56,12 +67,13 @@ def read_reference(fields: Fields, *, lettered: bool, warn: Callable[[str], None
         raise RowError(
             'answer is a list, but not of texts; write "3, 7" for one answer, or ["3", "7"] for either'
         )
-    if (answer := text(cell, "answer")) is None:
+    if (answer := text(cell, "answer")) is None or answer in ("[]", "['']", '[""]'):
         raise RowError("has no answer")
     if kind == "count":
         raise RowError(f"the count {quoted(answer)} is not a whole number of 0 or more")
     if kind == "choice":
-        return Reference(kind, answer, _distinct([answer, *distractors], warn), unordered=True)
+        choices = _distinct(without_own_letters([answer, *distractors]), warn)
+        return Reference(kind, choices[0], choices, unordered=True)
     return Reference(kind, answer)
 
 
@@ -74,10 +86,27 @@ def accepted_answers(cell: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, (text(item, "an accepted answer") for item in listed))))
 
 
+def refuse_unclear_list(answer: str) -> None:
+    """Of an open answer that is no list of accepted ones."""
+    listed = literal(answer)
+    if listed is None and answer.startswith("["):
+        refuse_broken_list(answer, "answer")
+    is_tuple_or_set = isinstance(listed, list) and all(type(item) is str for item in listed)
+    if "|" in answer or is_tuple_or_set:
+        raise RowError(
+            f"answer {quoted(answer)} could be one answer or several; "
+            'write ["a", "b"] to accept either, or put it whole inside ["..."] for one'
+        )
+
+
 def numbers_in(cell: Any) -> list[str]:
     """Those of an answer that is a quantity, typed as text."""
     is_quantity = type(cell) is str and len(cell) < 100 and _QUANTITY.fullmatch(cell.strip())
     return re.findall(_DIGITS, cell) if is_quantity else []
+
+
+def shows_decimal_comma(cell: Any, question: str) -> bool:
+    return bool(numbers_in(cell) and _DECIMAL_COMMA.search(cell) and not _ASKS_FOR_A_LIST.search(question))
 
 
 def with_decimal_point(answer: str, question: str, mark: str | None) -> str:
@@ -85,7 +114,7 @@ def with_decimal_point(answer: str, question: str, mark: str | None) -> str:
     numbers = numbers_in(answer)
     if _ASKS_FOR_A_LIST.search(question) and re.fullmatch(r"\d\d?(?:,\d\d?)+", answer):
         return answer  # lanes 2,3
-    if mark in ("", ".") and any(one.startswith("0,") for one in numbers):
+    if mark in ("", ".") and shows_decimal_comma(answer, question):
         mark = decimal_mark(numbers, semicolons=False)
     if mark in ("", ".") or any(one.count(",") > 1 for one in numbers):
         return answer

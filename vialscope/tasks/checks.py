@@ -26,6 +26,8 @@ from vialscope.tasks.answers import (
     read_box,
     read_boxes,
     read_reference,
+    refuse_unclear_list,
+    shows_decimal_comma,
     with_decimal_point,
 )
 from vialscope.tasks.first_format import StoredRows
@@ -35,9 +37,13 @@ from vialscope.tasks.known_datasets import OWN_FORMAT, Fields, KnownDataset, ima
 from vialscope.tasks.options import shuffled
 
 _MANY_IMAGES = 100  # the most that Anthropic takes in one request
-_IMAGE_MARKER = re.compile(r"(<image[ _]?)(\d{1,4})\b", re.I)
-_IMAGE_MENTION = re.compile(r"(\bimage[ _]?)(\d{1,4})\b", re.I)
-_ASKS_FOR_A_DATE = re.compile(r"\b(?:dated?|when|(?:which|what) (?:day|month))\b", re.I)
+_IMAGE_MARKER = re.compile(r"(<(?:image|img)[ _]?)(\d{1,4})\b", re.I)
+_IMAGE_MENTION = re.compile(
+    r"(\b(?:image|img|picture|photo)s?[ _]?#?)"
+    r"((?<=s )\d{1,4}(?:(?:, |,? (?:and|or|to) )\d{1,4})+|\d{1,4})\b",
+    re.I,
+)
+_ASKS_FOR_A_DATE = re.compile(r"\b(?:dated?|when|time|(?:which|what) (?:day|month))\b", re.I)
 
 
 @dataclass
@@ -98,9 +104,11 @@ def _share_images(rows: list[PendingTask]) -> None:
 
 
 def _decimal_marks(rows: list[PendingTask]) -> tuple[str | None, str | None]:
-    """Of the bounds, and of the answers. Without semicolons, an answer `2,3` may well be a list."""
+    """Of the bounds, and of the answers. With no other sign of decimal commas, `2,3` is a list."""
     bounds = [row.fields.get(end) for row in rows for end in ("lower", "upper")]
-    if not any(row.delimiter == ";" for row in rows):
+    typed = [row.fields for row in rows if row.delimiter and row.dataset is OWN_FORMAT]
+    has_commas = any(shows_decimal_comma(one.get("answer"), str(one.get("question"))) for one in typed)
+    if not has_commas and not any(row.delimiter == ";" for row in rows):
         mark = decimal_mark(bounds, semicolons=False)
         return mark, mark or ""
     answers = [one for row in rows for one in numbers_in(row.fields.get("answer"))]
@@ -186,11 +194,8 @@ class _RowReader:
                     refuse_spreadsheet_damage(
                         written, "answer" if written == answer else "a choice", dates=dates
                     )
-            if reference.kind == "open" and "|" in answer and self._row.dataset is OWN_FORMAT:
-                raise RowError(
-                    f"answer {quoted(answer)} could be one answer or several; "
-                    'write ["a|b"] for one, or ["a", "b"] to accept either'
-                )
+            if reference.kind == "open" and self._row.dataset is OWN_FORMAT:
+                refuse_unclear_list(answer)
             if reference.kind == "open" and type(cell) is str:
                 answer = with_decimal_point(answer, question, self._answer_mark)
                 if answer != reference.answer:
@@ -207,19 +212,19 @@ class _RowReader:
         """A model counts the images that it gets, with no empty columns and with every page of a file."""
         has_gap = list(self._positions) != list(range(1, len(self._positions) + 1))
 
-        def position(mention: re.Match[str]) -> str:
-            wanted = int(mention[2])
-            if wanted in self._positions:
-                return f"{mention[1]}{self._positions[wanted]}"
+        def position(written: re.Match[str]) -> str:
+            if (wanted := int(written[0])) in self._positions:
+                return str(self._positions[wanted])
             if has_gap and wanted <= len(self.images):
                 raise RowError(f"names image {wanted}, but that image's cell is empty")
             if wanted > len(self.images):
                 self._warn("names an image that it does not have")
-            return mention[0]
+            return written[0]
 
         if self._faults:
             return str
-        return partial((_IMAGE_MENTION if has_gap else _IMAGE_MARKER).sub, position)
+        mentions = _IMAGE_MENTION if has_gap else _IMAGE_MARKER
+        return partial(mentions.sub, lambda mention: mention[1] + re.sub(r"\d+", position, mention[2]))
 
     def _check_inside(self, box: Rectangle, name: str) -> None:
         for shown in (image.rendered for image in self.images[:1]):

@@ -55,7 +55,10 @@ class ImageLoader:
         self._pool.shutdown(cancel_futures=True)
         self._jobs.clear()  # each refers back to the loader, and that cycle would outlast a run
 
-    def load(self, cell: Any, finder: ImageFinder, warn: Callable[[str], None]) -> Iterator[PendingImage]:
+    def load(
+        self, cell: Any, finder: ImageFinder, warn: Callable[[str], None]
+    ) -> Iterator[PendingImage | None]:
+        """None for a blank, which keeps its place in the numbering."""
         if isinstance(cell, list):
             for item in cell:
                 yield from self.load(item, finder, warn)
@@ -67,12 +70,14 @@ class ImageLoader:
             yield from self.load(cell.get("path"), finder, warn)
         elif isinstance(cell, bytes):
             yield self._embedded(cell, None)
-        elif not is_blank(cell):
+        elif is_blank(cell):
+            yield None
+        else:
             yield from self._written(text(cell, "the image") or "", finder, warn)
 
     def _written(
         self, written: str, finder: ImageFinder, warn: Callable[[str], None]
-    ) -> Iterator[PendingImage]:
+    ) -> Iterator[PendingImage | None]:
         if written.startswith("data:"):
             yield self._embedded(_from_base64(written.partition(",")[2]), None)
         elif written.startswith(_BASE64_STARTS) and len(written) > 64 and "." not in written:

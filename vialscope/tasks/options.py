@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from itertools import product, takewhile
 from string import ascii_uppercase
 from typing import Any
 
@@ -9,17 +10,26 @@ from vialscope.records import encodable
 from vialscope.tabular.cells import items, literal, text
 from vialscope.tabular.rows import RowError, quoted
 
-_LABEL_STYLES = (r"\(({})\) ?", r"\[({})\] ?", r"({})\) ?", r"({})\.(?: |(?=[A-Za-z]))", r"({})(?::| [-–]) ")
+_LABEL_STYLES = (
+    r"[(（]({})[)）] ?",
+    r"\[({})\] ?",
+    r"({})\) ?",
+    r"({})\.(?: |(?=[A-Za-z]))",
+    r"({})(?:: | [-–] |[．、：] ?| ?= ?(?=[^\W\d]{{2}})|:(?=[^\W\d]{{2}}))",  # not A:T, or A = 2
+    r"(?i:option|choice) ({})(?:[.:)]| -) ",
+)
 _BINOMIAL = re.compile(r"[A-Z]\. [a-z]+(?:a|us|um|is|ns|i|ae|er|es)")  # B. cereus
 _SMALL_NUMBERS = r"\d\d?(?:,\d\d?){2,}"  # 1,2,3 is no one number
 NAMES_LETTERS = re.compile(
     r"(?i:(?:both|neither|either|only) )?(?i:(?:options|choices|answers) )?"
-    r"\(?[A-Za-z]\)?(?:, \(?[A-Za-z]\)?)*,? (?:and|n?or|&) \(?[A-Za-z]\)?(?: only| are \w+)?\.?"
+    r"\(?[A-Za-z]\)?(?:, \(?[A-Za-z]\)?)*,? (?:and|n?or|&|\+) \(?[A-Za-z]\)?"
+    r"(?: only| are \w+|,? but not \(?[A-Za-z]\)?)?\.?"
 )
 _ABOUT_THE_OTHERS = re.compile(
     r"(?:(?:all|none|both|neither|any|either|two|more than one) of (?:the )?"
     r"(?:above|these|them|those|others?|options|choices|answers|listed|previous|preceding)(?: \w+){0,3}"
-    r"|(?:all|none) (?:the )?above|both|neither)\.?",
+    r"|(?:all|none|.*\b(?:of|as)) (?:the )?above\b.*|(?:all|none|both)(?: \w+)? (?:are|is) (?:correct|true)"
+    r"|both|neither)\.?",
     re.I,
 )
 
@@ -40,12 +50,25 @@ def read_options(cell: Any, answer: str | None) -> dict[str, str]:
     options = {letter: option for letter, item in sorted(given.items()) if (option := option_text(item))}
     if answer in options.values() and all(map(_BINOMIAL.fullmatch, options.values())):
         return options
-    return _without_labels(options) or options
+    lettered = dict(takewhile(lambda option: not _ABOUT_THE_OTHERS.fullmatch(option[1]), options.items()))
+    return _without_labels(options) or options | ((len(lettered) > 1 and _without_labels(lettered)) or {})
 
 
 def read_distractors(cell: Any) -> list[str]:
     given = _parsed(cell, "distractors")
     return list(filter(None, map(option_text, given.values() if isinstance(given, dict) else given)))
+
+
+def without_own_letters(options: list[str]) -> list[str]:
+    """Of an answer and its distractors, whose letters would be shuffled, or mark the answer out."""
+    if all(map(_BINOMIAL.fullmatch, options[1:])):
+        return options
+    for style, start in product(_LABEL_STYLES, (0, 1)):
+        matches = [re.fullmatch(style.format("[A-Za-z]") + "(.+)", one, re.S) for one in options[start:]]
+        letters = {match[1].upper() for match in matches if match}
+        if 1 < len(letters) == len(matches) and letters <= set(ascii_uppercase[: len(options)]):
+            return [*options[:start], *(match[2].strip() for match in matches if match)]
+    return options
 
 
 def option_text(item: Any) -> str | None:
@@ -68,6 +91,11 @@ def shuffled(answer: str, choices: tuple[str, ...], seed: str) -> tuple[str, ...
     return (*plain, *last)
 
 
+def refuse_broken_list(written: str, column: str) -> None:
+    if re.match(r"""(?:\w*[\[{(]\s*)+(?:b?['"]|[‘“]|np\.)""", written):
+        raise RowError(f"{column} {quoted(written)} starts as a list but is not one; check its quotes")
+
+
 def _is_lettered_pair(item: Any) -> bool:
     return isinstance(item, list) and len(item) == 2 and item[0] in tuple(ascii_uppercase)
 
@@ -77,8 +105,7 @@ def _parsed(cell: Any, column: str) -> list[Any] | dict[Any, Any]:
         return items(cell, column)
     if (parsed := literal(f"[{written}]" if written[0] in "'\"" else written)) is not None:
         return parsed
-    if re.match(r"""(?:\w*[\[{(]\s*)+(?:['"]|np\.)""", written):
-        raise RowError(f"{column} {quoted(written)} starts as a list but is not one; check its quotes")
+    refuse_broken_list(written, column)
     if re.fullmatch(r"\[[^\[\]]*\]|\{[^{}]*\}", written):
         written = written[1:-1].strip()
     if "|" not in written and (lettered := _split_at_labels(written, column)):
@@ -115,7 +142,7 @@ def _split_at_commas(written: str, column: str) -> list[str]:
     numbered = sum(bool(re.match(r"\(?\d[.)] ", part)) for part in parts)
     if one_number or re.search(goes_on, written) or 1 < numbered < len(parts):
         raise RowError(f"in {column} {quoted(written)} a comma could be part of one; separate them with |")
-    return parts
+    return [*parts[:-1], re.sub(r"^(?:and|or) ", "", parts[-1])]
 
 
 def _without_labels(options: dict[str, str]) -> dict[str, str] | None:

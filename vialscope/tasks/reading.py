@@ -158,6 +158,6 @@ def _pending_task(
             if layout.dataset.shares_images_by_id and len(str(cell)) <= _LONGEST_SHARED_ID:
                 pending.images_of = str(cell).strip()
         else:
-            pending.images += enumerate(found, first)
+            pending.images += [(number, image) for number, image in enumerate(found, first) if image]
             next_number = first + max(1, len(found))
     return pending
