@@ -61,6 +61,11 @@ def test_a_reply_that_thinks_to_its_limit_is_no_answer_and_paid_once(study, mode
     assert model != "claude-opus-5" or run.cost == 0.8342
 
 
+def test_loop_does_not_remind_a_model_that_thought_to_its_limit(study):
+    run = study("claude-opus-5", in_order(Say(reasoning="Perhaps", truncated=True)), "loop")
+    assert (run.statuses, len(run.calls)) == (["no_answer"], 1)
+
+
 @pytest.mark.parametrize(
     ("model", "refusal"),
     [

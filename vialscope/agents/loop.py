@@ -9,7 +9,7 @@ from vialscope.agents.direct import as_shown
 from vialscope.agents.protocol import Job
 from vialscope.agents.tools import TOOLS, ToolName, use_tool, with_command
 from vialscope.agents.workspace import Workspace
-from vialscope.models.messages import Conversation, Message
+from vialscope.models.messages import Conversation, Message, Reply
 from vialscope.models.metering.account import LimitReachedError
 from vialscope.models.spec import ModelSpec
 from vialscope.records import Arm, Record, Step, ToolCall
@@ -48,7 +48,8 @@ class Loop(Record):
             turns_left = job.limits.max_turns - job.recorder.activity.turns
             if calls is None:
                 response = said if self.answers_in_reply else workspace.answer or ""
-                if not reminder or reminded or turns_left <= 0 or job.has_answer(response):
+                is_over = reminded or turns_left <= 0 or _thought_to_its_limit(conversation.turns[-1])
+                if not reminder or is_over or job.has_answer(response):
                     return
                 conversation.turns.append(_message(job.recorder.add(Step(kind="user", text=reminder))))
                 reminded = True
@@ -85,6 +86,11 @@ class Loop(Record):
         )
         text = f"[Shown above: {listed}.]\n\n{prompt}" if shown else prompt
         return Step(kind="user", text=text, images=tuple(shown))
+
+
+def _thought_to_its_limit(turn: Message | Reply) -> bool:
+    """Asking again would likely cost as much again, for nothing."""
+    return isinstance(turn, Reply) and turn.truncated and not turn.text.strip()
 
 
 def _message(step: Step) -> Message:
