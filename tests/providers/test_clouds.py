@@ -10,8 +10,11 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from tests.support.provider.script import (
     ContextTooLong,
     Cut,
+    Endless,
     ErrorIn200,
     NoUsage,
+    QuotaExhausted,
+    Raw,
     Say,
     Status,
     Tokens,
@@ -19,6 +22,9 @@ from tests.support.provider.script import (
 )
 from tests.support.provider.server import ScriptedProvider
 from tests.support.study import bash, turns, view
+from vialscope.errors import FatalError
+from vialscope.models.providers import connection_of
+from vialscope.models.spec import ModelSpec
 
 AZURE, BEDROCK = "azure/lab-deployment", "bedrock/global.anthropic.claude-opus-5"
 MODELS = [AZURE, "vertex_ai/gemini-3.1-pro-preview", "vertex_ai/claude-opus-5", BEDROCK]
@@ -119,3 +125,32 @@ def test_a_reply_with_no_usage_is_kept_and_not_estimated(cloud, model):
 def test_the_ledger_names_the_model_that_served(cloud, model):
     reply = in_order(Say("ANSWER: 101", model="served-2026-11"))
     assert cloud(model, reply, preflight=reply).calls[0].served_model == "served-2026-11"
+
+
+@pytest.mark.parametrize("model", [AZURE, BEDROCK])
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (QuotaExhausted(), "quota"),
+        (Raw("<html>Blocked by your content filter policy.</html>", 403), "proxy"),
+        (Raw("<html>Sign in to the campus network.</html>", 200), "proxy"),
+    ],
+    ids=["quota", "blocked", "sign-in"],
+)
+def test_what_no_request_will_get_past_stops_the_run(cloud, model, fault, words):
+    run = cloud(model, in_order(fault), tasks=3, flags=["-n", 1], settings={"patience_s": 0}, expect=1)
+    assert (len(run.calls), words in run.printed) == (1, True)
+
+
+def test_a_reply_that_never_ends_is_cut(cloud, monkeypatch):
+    monkeypatch.setattr("vialscope.models.wire.reader.MAX_REPLY_BYTES", 2_000_000)
+    run = cloud(AZURE, in_order(Endless()), expect=1)
+    assert (run.statuses, len(run.calls)) == (["error"], 1)
+
+
+@pytest.mark.parametrize(
+    "model", [*MODELS, "gemini-2.5-pro", "vertex_ai_beta/gemini-2.5-pro", "global.anthropic.claude-opus-5"]
+)
+def test_a_cloud_s_credentials_go_to_no_other_endpoint(model):
+    with pytest.raises(FatalError, match="are not sent to the endpoint"):
+        connection_of(ModelSpec(model=model, endpoint="http://127.0.0.1:9"))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 # Parts of a name that choose a provider's API, and are no part of the model's own name.
 _APIS = ("responses/", "converse/", "invoke/")
+_ALIASES = {"responses": "openai", "vertex_ai_beta": "vertex_ai"}
 
 
 class ModelName(NamedTuple):
@@ -20,10 +21,10 @@ class ModelName(NamedTuple):
 def split_name(model: str) -> ModelName:
     provider, slash, bare = model.partition("/")
     if not slash:
-        return ModelName(_row(model).get("litellm_provider"), model)
+        return ModelName(_owner(_row(model)), model)
     for api in _APIS:
         bare = bare.removeprefix(api)
-    return ModelName("openai" if provider == "responses" else provider, bare)
+    return ModelName(_ALIASES.get(provider, provider), bare)
 
 
 def facts(model: str) -> Mapping[str, Any]:
@@ -32,9 +33,7 @@ def facts(model: str) -> Mapping[str, Any]:
     if row := _row(f"{provider}/{bare}") if "/" in model else _row(model):
         return row
     row = _row(bare)
-    # The table divides some providers, as into bedrock_converse and vertex_ai-language-models.
-    owner = row.get("litellm_provider", "").partition("-")[0].removesuffix("_converse").removesuffix("_chat")
-    return row if owner == provider else {}
+    return row if _owner(row) == provider else {}
 
 
 def retirement(model: str) -> str | None:
@@ -45,6 +44,12 @@ def retirement(model: str) -> str | None:
         return None
     successor = f"; its successor is {row['successor_model']}" if "successor_model" in row else ""
     return f"{model} is past its deprecation date ({date}), so its provider may no longer serve it{successor}"
+
+
+def _owner(row: Mapping[str, Any]) -> str | None:
+    """The table divides some providers, as into bedrock_converse and vertex_ai-language-models."""
+    name: str = row.get("litellm_provider", "")
+    return name.partition("-")[0].removesuffix("_converse").removesuffix("_chat") or None
 
 
 def _row(name: str) -> Mapping[str, Any]:

@@ -92,7 +92,7 @@ def image_limits(
     """Raises ValueError for a detail that the model doesn't have."""
     provider, name = split_name(model)
     maker, name = split_name(base_model) if base_model else (provider, name)
-    name, host = name.lower(), re.sub(r"_converse$|[-_]beta$|-.*", "", provider or "")
+    name, host = name.lower(), provider
     limits = replace(_of_model(name, maker, detail), detail=detail)
     if host == "openrouter":
         host = next((maker for mark, maker in _ROUTED_TO.items() if mark in name), host)

@@ -154,6 +154,9 @@ class LitellmSender:
 
 async def _read_stream(stream: Any, reader: ReplyReader, silence: Stopwatch, exchanged: _Exchanged) -> None:
     async with contextlib.aclosing(stream):
+        headers = stream._hidden_params.get("additional_headers") or {}
+        if headers.get("llm_provider-content-type", "").startswith("text/html"):
+            raise http_error(200, "a web page", {})
         async for chunk in stream:
             silence.used_s = 0
             event = _without_guesses(chunk.model_dump(exclude_none=True, warnings=False))
