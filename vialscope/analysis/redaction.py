@@ -77,7 +77,7 @@ def redact_report(report: Report) -> Report:
     note = Note(
         kind="no_answers", text="Answers are left out, with all text and names that could give them away."
     )
-    return report.replace(agreement=agreement, notes=[*report.notes, note])
+    return report.replace(agreement=agreement, suspect_references=[], notes=[*report.notes, note])
 
 
 def redact_steps(steps: Sequence[Step], task: Task) -> list[Step]:

@@ -153,7 +153,11 @@ def _one_attempt(index: AttemptIndex, selection: Selection) -> Iterator[ArmResul
 
 def _same_answer(index: AttemptIndex, selection: Selection) -> Iterator[ArmResult]:
     ((_, first),) = _one_attempt(index, selection)
-    return (found for found in _ever_made(index, selection) if _answer(found[1]) == _answer(first))
+    return (
+        (arm, result)
+        for arm, result in _ever_made(index, selection)
+        if _answer(result) == _answer(first) and result.attempt.task_version == first.attempt.task_version
+    )
 
 
 def _answer(result: Result) -> tuple[str, str]:
@@ -295,6 +299,7 @@ SUBSETS: dict[str, Subset] = {
         "Attempts at tasks with {} or more scored rollouts",
         _scored(lambda task, result, k: len(task.scored) >= int(k)),
     ),
+    "task": Subset("Scored attempts at the task {}", _scored(lambda task, _, name: task.task.id == name)),
     "domain": Subset("Scored attempts in the domain {}", _scored(lambda task, _, name: task.domain == name)),
     "category": Subset(
         "Scored attempts in the category {}", _scored(lambda task, _, name: task.category == name)

@@ -12,7 +12,7 @@ from vialscope.analysis.cost.money import add_up
 from vialscope.analysis.metrics.settings_sent import settings_sent
 from vialscope.analysis.statistics import mean
 from vialscope.errors import InputError
-from vialscope.records import DIRECT, STAND_IN, Arm, Result, RunData, Spend, Task
+from vialscope.records import DIRECT, IMPORTED, STAND_IN, Arm, Result, RunData, Spend, Task
 from vialscope.tabular.rows import fold
 from vialscope.tasks.selection import matching_tasks
 
@@ -154,6 +154,12 @@ class Study:
                 pairs += [(arm, baseline) for baseline in own or baselines]
         return pairs
 
+    def pairs_with_imports(self) -> list[tuple[StudyArm, StudyArm]]:
+        """Each arm that answered the plain question, with each imported arm that shares a task with it."""
+        imported = [arm for arm in self.arms.values() if arm.arm.agent == IMPORTED]
+        own = (arm for arm in self.arms.values() if arm.arm.variant == BASE and arm not in imported)
+        return [(arm, other) for arm in own for other in imported if arm.tasks.keys() & other.tasks.keys()]
+
 
 def accuracy_of(tasks: Iterable[Rollouts]) -> float | None:
     """Every task weighs the same, however many of its rollouts were scored."""
@@ -177,7 +183,8 @@ def restricted(runs: Sequence[RunData], task_ids: Collection[str], domains: Coll
     kept = []
     for run in runs:
         own = {name: task for name, task in run.tasks.items() if id(task) in chosen}
-        others = add_up(result.spend for result in run.results if result.attempt.task_id not in own)
+        metered = (result for result in run.results if not result.attempt.imported)
+        others = add_up(result.spend for result in metered if result.attempt.task_id not in own)
         kept.append(
             replace(
                 run,

@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import keyword
 import os
 import sys
 from typing import Annotated
@@ -22,6 +23,8 @@ COMMANDS = [
     "shell",
     "grade",
     "classify",
+    "import",
+    "merge",
     "export",
     "doctor",
 ]
@@ -42,7 +45,8 @@ def _group(description: str) -> typer.Typer:
 
 
 def _add(group: typer.Typer, module: str, command: str) -> None:
-    group.command(command)(getattr(importlib.import_module(f"vialscope.cli.{module}"), command))
+    tail = "_" if keyword.iskeyword(command) else ""
+    group.command(command)(getattr(importlib.import_module(f"vialscope.cli.{module}{tail}"), command + tail))
 
 
 def _print_version(asked: bool) -> None:

@@ -98,6 +98,10 @@ def run(
             help="Resume though this has changed. Repeats.",
         ),
     ] = None,
+    amend: Annotated[
+        bool | None, Option("--amend", help="Make the run match its task file, paying only for what changed.")
+    ] = None,
+    reason: Annotated[str | None, Option(metavar="TEXT", help="Why it is amended, for the report.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the plan and its cost; call nothing.")] = False,
 ) -> None:
     """Ask every question of every arm, grade, and report. The same command resumes."""

@@ -1,4 +1,4 @@
-"""What `run` and `demo` share: run, print the report, and say how to go on."""
+"""What the commands that make a run share: run, print the report, and say how to go on."""
 
 import shlex
 from collections import Counter
@@ -28,11 +28,15 @@ def run_and_report(experiment: Experiment) -> int:
             "yellow",
         )
         return INTERRUPTED
-    with open_run(experiment.output) as store:
+    return _explain(print_run_summary(experiment.output), experiment.output, stopped_by)
+
+
+def print_run_summary(folder: Path) -> RunData:
+    with open_run(folder) as store:
         run = load_run(store)
     if any(result.correct is not None for result in run.results):
         print_summary(build_report([run]), console())
-    return _explain(run, experiment.output, stopped_by)
+    return run
 
 
 def _explain(run: RunData, folder: Path, stopped_by: Exception | None) -> int:

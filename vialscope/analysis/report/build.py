@@ -10,6 +10,7 @@ from vialscope.analysis.metrics.attribution import attributions
 from vialscope.analysis.metrics.blind_check import blind_check
 from vialscope.analysis.metrics.comparisons import cheapest_as_good, compare
 from vialscope.analysis.metrics.error_split import error_splits
+from vialscope.analysis.metrics.suspects import suspect_references
 from vialscope.analysis.metrics.what_if import cap_ladder, frontier
 from vialscope.analysis.report.caveats import notes_on
 from vialscope.analysis.report.schema import Comparison, Report, RunReport
@@ -33,7 +34,10 @@ def build_report(
 def report_on(
     study: Study, *, also_compare: Sequence[tuple[str, str]] = (), seed: int = 0, group_by: Sequence[str] = ()
 ) -> Report:
-    pairs = [*study.usual_pairs(), *((study.arm(arm), study.arm(baseline)) for arm, baseline in also_compare)]
+    asked_for = [(study.arm(arm), study.arm(baseline)) for arm, baseline in also_compare]
+    # Turned round, a comparison is still one test.
+    with_imports = [pair for pair in study.pairs_with_imports() if pair[::-1] not in asked_for]
+    pairs = [*study.usual_pairs(), *with_imports, *asked_for]
     for arm, baseline in pairs:
         if arm is baseline:
             raise InputError(f"can't compare {arm.name} with itself")
@@ -55,6 +59,7 @@ def report_on(
         cheapest=[found for group in rivals.values() if (found := cheapest_as_good(group, study))],
         error_split=error_splits(study),
         notes=notes_on(study, arms, comparisons, runs),
+        suspect_references=suspect_references(study),
         agreement=[found for name, run in study.runs.items() for found in agreements(name, run)],
         blind_checks=[check for name in study.runs if (check := blind_check(study, name))],
         runs=runs,
@@ -69,9 +74,10 @@ def _with_adjusted_p(comparisons: Sequence[Comparison]) -> list[Comparison]:
 
 
 def _run_report(name: str, run: RunData) -> RunReport:
+    metered = [result for result in run.results if not result.attempt.imported]
     spends = {
-        "scored": add_up(result.spend for result in run.results if result.correct is not None),
-        "unscored": add_up(result.spend for result in run.results if result.correct is None),
+        "scored": add_up(result.spend for result in metered if result.correct is not None),
+        "unscored": add_up(result.spend for result in metered if result.correct is None),
         **run.overhead,
     }
     return RunReport(

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 
 from vialscope.analysis.metrics.arms import errors_of
 from vialscope.analysis.metrics.diagnosis import FEWEST_TO_COMPARE
@@ -10,7 +11,7 @@ from vialscope.analysis.statistics import effective_clusters
 from vialscope.analysis.study import Study, StudyArm
 from vialscope.formatting import counted, decimal, percent, shortened
 from vialscope.grader.rules import scoring
-from vialscope.records import DIRECT, RULES, STAND_IN, RunData, Task
+from vialscope.records import DIRECT, IMPORTED, RULES, STAND_IN, Amendment, RunData, Task
 
 FEW_CLUSTERS = 20
 ABOUT_THE_STAND_IN = (
@@ -18,6 +19,14 @@ ABOUT_THE_STAND_IN = (
     "tokens are estimates. Its figures show how vialscope works, and say nothing about any real model."
 )
 _SHOWN_CAUSES = 3
+_EDITS = {
+    "reference": ("reference", "changed"),
+    "question": ("question", "changed"),
+    "example": ("worked example", "changed"),
+    "details": ("task", "with other details"),
+    "gone": ("task", "removed"),
+    "returned": ("task", "put back"),
+}
 
 Caveats = Iterator[tuple[str, str]]  # a note's kind and text
 
@@ -31,7 +40,7 @@ def notes_on(
         caveats = [
             *_on_scoring(arm, report),
             *_on_rules(arm, report),
-            *_on_spend(arm),
+            *(_on_import(arm) if arm.arm.agent == IMPORTED else _on_spend(arm)),
             *_on_tool_use(arm),
             *_on_estimates(arm, report),
         ]
@@ -48,6 +57,14 @@ def notes_on(
 def _on_study(study: Study, runs: Sequence[RunReport]) -> Caveats:
     if any(arm.arm.model == STAND_IN for arm in study.arms.values()):
         yield "stand_in", ABOUT_THE_STAND_IN
+    for name, run in study.runs.items():
+        if run.amendments:
+            has = f"The run {name} has" if len(study.runs) > 1 else "The run has"
+            yield (
+                "amended",
+                f"{has} {counted(len(run.amendments), 'amendment')}; changing tasks after seeing results can "
+                f"bias a study. {' '.join(map(_amendment_in_words, run.amendments))}",
+            )
     yield from _on_judges({run.run: study.runs[run.run] for run in runs if run.judge})
     tasks = {key: task.task for arm in study.arms.values() for key, task in arm.tasks.items()}
     if study.cluster_by == "source" and (lacking := sum(not task.source for task in tasks.values())):
@@ -69,6 +86,20 @@ def _on_study(study: Study, runs: Sequence[RunReport]) -> Caveats:
             "The arms were not all asked the same tasks. Their own accuracies are on different tasks; "
             "the comparisons and the frontier are on the same ones.",
         )
+
+
+def _amendment_in_words(amendment: Amendment) -> str:
+    edits = Counter(_EDITS[edit.change] for edit in amendment.edits)
+    if amendment.reversed_verdicts:
+        edits["verdict", "reversed by newer rules"] = amendment.reversed_verdicts
+    what = ", ".join(f"{counted(count, noun)} {how}" for (noun, how), count in edits.items())
+    why = f"reason: {shortened(amendment.reason, 300)}" if amendment.reason else "no reason given"
+    before = ", ".join(f"{arm} {percent(rate)}" for arm, rate in amendment.accuracy_before.items())
+    when = datetime.fromtimestamp(amendment.at, UTC)
+    return (
+        f"On {when:%Y-%m-%d %H:%M} UTC: {what or 'attempts brought back'} "
+        f"({why}). {f'Accuracy before it: {before}' if before else 'Nothing was scored before it'}."
+    )
 
 
 def _on_scoring(arm: StudyArm, report: ArmReport) -> Caveats:
@@ -119,10 +150,9 @@ def _on_scoring(arm: StudyArm, report: ArmReport) -> Caveats:
         if len(values := {getattr(each, field) for each in ran_under} - {None}) > 1:
             yield "mixed_conditions", f"Its attempts ran on {len(values)} different {noun}."
     if redone := arm.run.redone.get(arm.arm.name):
-        yield (
-            "redone",
-            f"{counted(redone, 'failed attempt')} had another try (--retry), which flatters accuracy.",
-        )
+        retried = f"{counted(redone, 'failed attempt')} had another try (--retry), which flatters accuracy."
+        replaced = f"{counted(redone, 'answer')} replaced by a later import."
+        yield "redone", replaced if arm.arm.agent == IMPORTED else retried
 
 
 def _on_rules(arm: StudyArm, report: ArmReport) -> Caveats:
@@ -148,6 +178,19 @@ def _on_rules(arm: StudyArm, report: ArmReport) -> Caveats:
             f"An earlier version of the rules scored it, and today's would reverse "
             f"{counted(changed, 'verdict')}. `vialscope grade RUN` applies them.",
         )
+
+
+def _on_import(arm: StudyArm) -> Caveats:
+    answers = [result.attempt.imported for result in arm.results if result.attempt.imported]
+    raters = {answer.respondent[0] for answer in answers} - {None}
+    text = f"Imported answers of {counted(len(raters), 'rater')}." if raters else "Imported answers."
+    uncosted = sum(answer.cost_usd is None for answer in answers)
+    if uncosted == len(answers):
+        text += " What they cost is unknown."
+    else:
+        text += " Their cost is as given, and not in the run's total"
+        text += f"; {uncosted:,} of {len(answers):,} have none, so it is a lower bound." if uncosted else "."
+    yield "imported", text
 
 
 def _on_spend(arm: StudyArm) -> Caveats:

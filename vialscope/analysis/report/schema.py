@@ -280,6 +280,15 @@ class Cheapest(Record):
     cost_ratio: float | None
 
 
+class SuspectReference(Record):
+    run: str
+    task_id: str
+    reference: str
+    answer: str  # the other one, on which the arms agree
+    attempts: int  # that gave it
+    scored: int
+
+
 class Disagreement(Record):
     task_id: str
     reference: str | None  # the four texts are None with --no-answers
@@ -350,6 +359,7 @@ class Report(Record):
     cheapest: list[Cheapest]
     error_split: list[ErrorSplit]
     notes: list[Note]
+    suspect_references: list[SuspectReference]
     agreement: list[Agreement]
     blind_checks: list[BlindCheck]
     runs: list[RunReport]

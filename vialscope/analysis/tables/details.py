@@ -16,6 +16,7 @@ from vialscope.analysis.tables.summary import (
     headline_tables,
     paired,
 )
+from vialscope.analysis.tables.suspects import suspects_table
 from vialscope.analysis.tables.table import Block, Cell, Column, Remarks, Selection, Subject, Table, TableRow
 
 OUTCOMES = {
@@ -32,6 +33,7 @@ def report_blocks(report: Report) -> list[Block]:
     details: list[Block] = [
         by_domain_table(report, names),
         model_table(report),
+        suspects_table(report),
         category_table(report, names),
         *column_tables(report, names),
         _intervals(report, names),

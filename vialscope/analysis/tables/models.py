@@ -8,7 +8,7 @@ from vialscope.analysis.study import BASE, marked
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.summary import paired
 from vialscope.analysis.tables.table import Cell, Column, Selection, Subject, Table, TableRow
-from vialscope.records import DIRECT
+from vialscope.records import DIRECT, IMPORTED
 
 
 def model_table(report: Report) -> Table:
@@ -22,7 +22,7 @@ def model_table(report: Report) -> Table:
     others = [(arms[each.arm], each) for each in gains]
     for arm, gain in [
         *others,
-        *((a, None) for a in report.arms if a.agent != DIRECT and a.arm not in compared),
+        *((a, None) for a in report.arms if a.agent not in (DIRECT, IMPORTED) and a.arm not in compared),
     ]:
         direct = arms[gain.baseline] if gain else None
         fitting = (
@@ -36,7 +36,8 @@ def model_table(report: Report) -> Table:
             rows.append((direct, agents := {}))
         agents[arm.agent] = arm, gain
 
-    agent_names = list(dict.fromkeys(arm.agent for arm in report.arms if arm.agent != DIRECT))
+    imported = [arm for arm in report.arms if arm.agent == IMPORTED]
+    agent_names = list(dict.fromkeys(arm.agent for arm in report.arms if arm.agent not in (DIRECT, IMPORTED)))
     columns = [Column("direct_accuracy", "Direct", DIRECT, "headline")]
     for agent in agent_names:
         columns += [
@@ -59,7 +60,11 @@ def model_table(report: Report) -> Table:
             helped, gain = agents.get(agent, (None, None))
             figures += [_accuracy(helped), *_gain_cells(gain)]
         mark = "" if all(arm.complete for arm in row_arms) else " *"
-        table_rows.append(TableRow(Subject(name + mark, item=name), figures))
+        table_rows.append(TableRow(Subject(name + mark, item=name), figures + [cells.BLANK] * bool(imported)))
+    for arm in imported:
+        subject = Subject(arm.arm + ("" if arm.complete else " *"), item=arm.arm)
+        table_rows.append(TableRow(subject, [*[cells.BLANK] * len(columns), _accuracy(arm)]))
+    columns += [Column("accuracy", "Imported", IMPORTED, "headline")] * bool(imported)
     caption = (
         "Accuracy when asked directly and with each agent. After each agent, its difference from direct, and "
         "its tokens and cost as multiples of direct's, on the tasks that both have scored."

@@ -11,6 +11,7 @@ from vialscope.analysis.tables.attribution import ablated, attribution_blocks, c
 from vialscope.analysis.tables.cells import Names
 from vialscope.analysis.tables.error_split import error_split_table
 from vialscope.analysis.tables.rules import rule_tables
+from vialscope.analysis.tables.suspects import suspects_table
 from vialscope.analysis.tables.table import (
     Block,
     Cell,
@@ -48,7 +49,14 @@ _BEHIND_NOTES: dict[str, tuple[str, str]] = {
 def summary_blocks(report: Report) -> list[Block]:
     names = Names(report)
     cheapest = cheapest_remarks(report, names) if ablated(report) else []
-    return [*headline_tables(report), *attribution_blocks(report, names), *cheapest, *closing_remarks(report)]
+    suspects = [suspects_table(report, most=10)] if report.suspect_references else []
+    return [
+        *headline_tables(report),
+        *attribution_blocks(report, names),
+        *cheapest,
+        *suspects,
+        *closing_remarks(report),
+    ]
 
 
 def headline_tables(report: Report) -> list[Table]:

@@ -80,6 +80,9 @@ class Experiment(Record):
         tuple[Literal["endpoint", "sandbox", "image"], ...], BeforeValidator(listed)
     ] = ()
 
+    amend: bool = False
+    reason: str | None = Field(None, max_length=2000)  # for the amendment
+
     sandbox: str = "docker"
     image: str | None = None
     resources: Resources = Resources()

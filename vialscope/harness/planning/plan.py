@@ -88,7 +88,7 @@ class Plan:
     def planned_attempts(self, arms: Sequence[ArmPlan] | None = None) -> Iterator[PlannedAttempt]:
         """Arms take turns and tasks are shuffled, so a run that stops early is a fair, paired sample."""
         shuffled = sorted(self.tasks, key=lambda task: digest_of(task.id.encode()))
-        for rollout in range(1, max(arm_plan.rollouts for arm_plan in self.arms) + 1):
+        for rollout in range(1, max((arm_plan.rollouts for arm_plan in self.arms), default=0) + 1):
             taking_part = [one for one in (self.arms if arms is None else arms) if rollout <= one.rollouts]
             for task in shuffled:
                 for arm_plan in taking_part:
@@ -141,7 +141,7 @@ def _added_by_ablation(experiment: Experiment, model: ModelEntry) -> list[str]:
 
 
 def _pair_models_with_agents(experiment: Experiment) -> list[tuple[ModelEntry, AgentChoice]]:
-    if not experiment.models:
+    if not (experiment.models or experiment.amend):
         raise InputError("no model was given; add -m MODEL, with a litellm name such as gpt-5.6-sol")
     refuse_taken_names(experiment.custom_agents, experiment.ablate)
     pairs = []

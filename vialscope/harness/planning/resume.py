@@ -1,19 +1,15 @@
 """Joining a plan to a run folder, new or old: what must be unchanged, what is added, and what is redone."""
 
-import json
 from collections.abc import Iterator
-from typing import Any
 
 from vialscope.errors import InputError
 from vialscope.harness.planning.conditions import latest_conditions
+from vialscope.harness.planning.differences import differences, indented
 from vialscope.harness.planning.plan import Plan, PlannedAttempt
-from vialscope.harness.planning.task_matching import task_changes
+from vialscope.harness.planning.task_matching import describe_change, task_changes, with_outdated_example
 from vialscope.models.catalog import split_name
 from vialscope.records import Arm, Attempt, TaskImage
 from vialscope.store.store import Store
-from vialscope.tasks.identity import TaskChange
-
-_MOST_CHANGES_LISTED = 20
 
 
 def refuse_changes(store: Store, plan: Plan) -> None:
@@ -23,15 +19,16 @@ def refuse_changes(store: Store, plan: Plan) -> None:
         change for arm_plan in plan.arms if arm_plan.arm.name in arms
         for change in _arm_changes(arms[arm_plan.arm.name], arm_plan.arm)
     ]  # fmt: skip
-    for change in task_changes(store, plan.all_tasks, plan.blobs, plan.origin):
-        changes += _task_changes(change, plan.origin)
     changes += [*_label_clashes(arms, plan), *_sandbox_changes(store, plan)]
-    if changes:
-        listed = [f"  {change}" for change in changes[:_MOST_CHANGES_LISTED]]
-        if len(changes) > len(listed):
-            listed.append(f"  and {len(changes) - len(listed)} more")
-        advice = "Put these back to go on with this run, or give -o a new folder."
-        raise InputError("\n".join([f"{store.folder} was run with other settings:", *listed, advice]))
+    edits = [] if plan.experiment.amend else list(_task_edits(store, plan))
+    if changes or edits:
+        advice = ["Put these back to go on with this run, or give -o a new folder."]
+        if edits:
+            advice.append(
+                "To make the run match the file, paying only for what changed, add --amend --reason TEXT."
+            )
+        heading = f"{store.folder} was run with other {'settings' if changes else 'tasks'}:"
+        raise InputError("\n".join([heading, *indented([*changes, *edits]), *advice]))
 
 
 def is_to_do(attempt: Attempt | None, plan: Plan) -> bool:
@@ -52,7 +49,7 @@ def store_plan(store: Store, plan: Plan) -> None:
         store.blobs.copy_from(plan.blobs, digest)
     arms, tasks = store.arms(), store.tasks()
     with store.transaction():
-        for task in plan.tasks:
+        for task in plan.tasks if plan.arms else ():
             if task.id not in tasks:
                 store.add_task(task)
         for task in plan.all_tasks:  # what is no edit, such as the user's own columns, is brought up to date
@@ -92,24 +89,23 @@ def _with_pinned_models(store: Store, plan: Plan) -> dict[str, Arm]:
 
 
 def _arm_changes(old: Arm, new: Arm) -> Iterator[str]:
-    for name, before, after in _differences(old.model_dump(mode="json"), new.model_dump(mode="json")):
+    for name, before, after in differences(old.model_dump(mode="json"), new.model_dump(mode="json")):
         if name.startswith("prompts."):
             yield f"arm {old.name}: the prompt {name.removeprefix('prompts.')}.md has changed"
         else:
             yield f"arm {old.name}: {name} was {before}, and is now {after}"
 
 
-def _task_changes(change: TaskChange, origin: str) -> Iterator[str]:
-    old, new = change.stored, change.current
-    if old and not new:
-        yield f"task {old.id} ({_brief(old.question)}) is no longer in {origin}"
-    elif old and new:
-        for name in change.fields:
-            if name == "images":
-                yield f"task {old.id}: its images have changed"
-            else:
-                before, after = (_brief(getattr(task, name)) for task in (old, new))
-                yield f"task {old.id}: {name} was {before}, and is now {after}"
+def _task_edits(store: Store, plan: Plan) -> Iterator[str]:
+    for change in task_changes(store, plan.all_tasks, plan.blobs, plan.origin):
+        yield from describe_change(change, plan.origin)
+    # A pilot takes its examples from the whole file, so the run may hold no other record of one.
+    held = store.tasks()
+    others = {task.id: task for task in plan.all_tasks if task.id not in held}
+    examples = (attempt.demonstration for attempt in with_outdated_example(store, others))
+    # Those of a format-1 run may only be read differently today.
+    for task_id in {one.task_id: None for one in examples if one and one.question.images[0].digest}:
+        yield f"task {task_id} was shown as a worked example, and its answer or images have changed"
 
 
 def _label_clashes(arms: dict[str, Arm], plan: Plan) -> list[str]:
@@ -130,27 +126,13 @@ def _sandbox_changes(store: Store, plan: Plan) -> Iterator[str]:
     )
     for arm_plan in (arm_plan for arm_plan in plan.arms if arm_plan.agent.in_sandbox):
         (started_at,) = store.query(ended, arm_plan.arm.name).fetchone()
-        if earlier := [one.settings for one in commands if one.at <= (started_at or 0)]:
+        # A merged run also has other machines' commands.
+        own = (one for one in commands if one.planned(arm_plan.arm.name))
+        if earlier := [one.settings for one in own if one.at <= (started_at or 0)]:
             # An image's id says more than its name, and is checked once the engine has been asked for it.
             conditions = latest_conditions(store, [arm_plan.arm.name])
             by_name = not (arm_plan.agent.image or conditions)
             names = {"resources", "image"} if by_name else {"resources"}
             now = plan.experiment.model_dump(mode="json", include=names)
-            for name, before, after in _differences({name: earlier[-1].get(name) for name in names}, now):
+            for name, before, after in differences({name: earlier[-1].get(name) for name in names}, now):
                 yield f"arm {arm_plan.arm.name}: {name} was {before}, and is now {after}"
-
-
-def _differences(
-    old: dict[str, Any], new: dict[str, Any], prefix: str = ""
-) -> Iterator[tuple[str, str, str]]:
-    for key in old | new:
-        before, after = old.get(key, ...), new.get(key, ...)  # a parameter of None is "send none"
-        if isinstance(before, dict) and isinstance(after, dict):
-            yield from _differences(before, after, f"{prefix}{key}.")
-        elif before != after:
-            yield f"{prefix}{key}", _brief(before), _brief(after)
-
-
-def _brief(value: Any) -> str:
-    text = "unset" if value is ... else "none" if value is None else json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= 120 else f"{text[:117]}..."

@@ -1,11 +1,12 @@
 """The tasks of a file beside those that a run folder already holds."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from vialscope.harness.planning.differences import brief
 from vialscope.harness.planning.experiment import Experiment
-from vialscope.records import Task
+from vialscope.records import Arm, Attempt, Task
 from vialscope.store.blobs import Blobs, digest_of
 from vialscope.store.store import Store
 from vialscope.tasks.first_format import with_digests, with_first_format_ids
@@ -17,16 +18,22 @@ from vialscope.terminal import printable
 def read_for_run(
     source: str, experiment: Experiment, store: Store | None, blobs: Blobs, progress: Callable[[str], None]
 ) -> TaskSet:
-    """Under the ids that they have in the run. An unchanged task has its stored images, also in `blobs`."""
-    stored = list(store.tasks().values()) if store else []
-    read = read_tasks(source, blobs, columns=experiment.columns, progress=progress, stored=stored)
+    """Under the ids that they have in the run. Unchanged images are the stored ones, also in `blobs`."""
+    stored = _held(store) if store else []
+    read = read_tasks(
+        source,
+        blobs,
+        columns=experiment.columns,
+        progress=progress,
+        stored=() if experiment.amend else stored,
+    )
     origin = printable(read.origin)
     tasks = [task.replace(origin=origin) for task in read.tasks]
     if store:
         by_id = {task.id: task for task in stored}
         for index, change in enumerate(task_changes(store, tasks, blobs)):
             if task := change.current:
-                if change.change == "unchanged":
+                if change.stored and "images" not in change.fields:
                     task = task.replace(images=by_id[task.id].images, origin=by_id[task.id].origin)
                     for image in task.images:
                         blobs.copy_from(store.blobs, image.rendered.blob)
@@ -40,7 +47,7 @@ def task_changes(store: Store, tasks: Sequence[Task], blobs: Blobs, origin: str 
     A run may hold several sets. A task is gone only if it came from `origin`, or from the same file as
     one that is still there, which covers a file that was renamed.
     """
-    changes = compare_tasks(with_digests(store.tasks().values(), store.blobs, tasks, blobs), tasks)
+    changes = compare_tasks(with_digests(_held(store), store.blobs, tasks, blobs), tasks)
     # A run of format 1 recorded where its commands took tasks from, but not which tasks.
     sources = {one.settings.get("tasks") for one in store.invocations() if one.command == "run"}
     own: set[str | None] = {origin, *(one.stored.origin for one in changes if one.stored and one.current)}
@@ -48,7 +55,56 @@ def task_changes(store: Store, tasks: Sequence[Task], blobs: Blobs, origin: str 
         own.discard(None)
     elif origin in sources:
         own.add(None)
-    return [one for one in changes if one.current or (one.stored and one.stored.origin in own)]
+    excluded = store.tasks(excluded=True)
+    return [
+        replace(one, change="returned") if one.current and one.current.id in excluded else one
+        for one in changes
+        if one.current or (one.stored and one.stored.origin in own and one.stored.id not in excluded)
+    ]
+
+
+def describe_change(change: TaskChange, origin: str) -> Iterator[str]:
+    old, new = change.stored, change.current
+    if old and not new:
+        yield f"task {old.id} ({brief(old.question)}) is no longer in {origin}"
+    elif old and new:
+        if change.change == "returned":
+            yield f"task {old.id} was removed from the run, and is in {origin} again"
+        for name in change.fields:
+            if name == "images":
+                yield f"task {old.id}: its images have changed"
+            else:
+                before, after = (brief(getattr(task, name)) for task in (old, new))
+                yield f"task {old.id}: {name} was {before}, and is now {after}"
+
+
+def with_outdated_example(store: Store, in_file: Mapping[str, Task]) -> list[Attempt]:
+    arms = store.arms()
+    if not any(map(_takes_examples_from_the_file, arms.values())):
+        return []
+    return [attempt for attempt in store.attempts() if example_is_outdated(attempt, arms, in_file)]
+
+
+def example_is_outdated(attempt: Attempt, arms: Mapping[str, Arm], in_file: Mapping[str, Task]) -> bool:
+    """Whether its worked example taught a wrong answer. One that was reworded or removed since did not."""
+    shown = attempt.demonstration
+    if not (shown and shown.task_id in in_file and _takes_examples_from_the_file(arms[attempt.arm])):
+        return False
+    task = in_file[shown.task_id]
+    same_images = len(task.images) == len(shown.question.images) and all(
+        old.identity == new.identity or (old.original, old.page) == (new.original, new.page)
+        for old, new in zip(shown.question.images, task.images, strict=True)
+    )
+    return not same_images or shown.answer not in task.accepted_answers
+
+
+def _takes_examples_from_the_file(arm: Arm) -> bool:
+    settings = arm.setup.get("variant_settings")
+    return isinstance(settings, dict) and not settings.get("pool")
+
+
+def _held(store: Store) -> list[Task]:
+    return [*store.tasks().values(), *store.tasks(excluded=True).values()]
 
 
 def read_pool(

@@ -9,12 +9,13 @@ from contextlib import AsyncExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from vialscope.errors import FatalError
+from vialscope.errors import FatalError, InputError
 from vialscope.formatting import counted
 from vialscope.grader.grading import Grader
 from vialscope.harness.planning.conditions import check_conditions, conditions_of
 from vialscope.harness.planning.default_models import default_judge
 from vialscope.harness.planning.experiment import Experiment
+from vialscope.harness.planning.forecast import cost_in_words
 from vialscope.harness.planning.model_setup import (
     check_prices,
     choose_judge,
@@ -26,6 +27,7 @@ from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt, make_
 from vialscope.harness.planning.recorded_arms import with_recorded_arms
 from vialscope.harness.planning.remembered import remember
 from vialscope.harness.planning.resume import attempts_to_do, refuse_changes, store_plan
+from vialscope.harness.revising.amend import amend, previewed
 from vialscope.harness.running.background import run_in_background
 from vialscope.harness.running.display import displayed
 from vialscope.harness.running.progress import Progress
@@ -37,7 +39,7 @@ from vialscope.models.catalog import retirement
 from vialscope.models.metering.budget import BudgetError
 from vialscope.models.pool import ModelPool
 from vialscope.models.spec import ModelSpec
-from vialscope.records import STAND_IN, Invocation
+from vialscope.records import STAND_IN, Invocation, RunData
 from vialscope.store.blobs import Blobs
 from vialscope.store.folder import is_run, open_run
 from vialscope.store.results import load_run, set_judge
@@ -54,6 +56,10 @@ def run_experiment(experiment: Experiment) -> FatalError | None:
 @contextmanager
 def checked_plan(experiment: Experiment, progress: Progress) -> Iterator[Plan]:
     """The plan, checked against the run folder and the prices. It writes nothing that lasts."""
+    if experiment.reason is not None and not experiment.amend:
+        raise InputError("--reason goes with --amend")
+    if experiment.amend and not is_run(experiment.output):
+        raise InputError(f"there is no run to amend in {experiment.output}; give -o its folder")
     with tempfile.TemporaryDirectory(prefix="vialscope-tasks-") as folder:
         with earlier_run(experiment) as store:
             plan = make_plan(experiment, store, Blobs(Path(folder)), progress.note)
@@ -71,7 +77,11 @@ def checked_plan(experiment: Experiment, progress: Progress) -> Iterator[Plan]:
         with earlier_run(experiment) as store:
             if store:
                 refuse_changes(store, plan)
-                check_conditions(store, plan, _arms_of(attempts_to_do(store, plan)), {})
+                with previewed(store, plan) as preview:
+                    check_conditions(store, plan, _arms_of(attempts_to_do(preview.store, plan)), {})
+                    if experiment.amend:
+                        cost = [cost_in_words(plan, preview.store)] if preview.lines else []
+                        progress.note("\n".join([*preview.lines, *cost]) or "There is nothing to amend.")
             judge = choose_judge(experiment.judge, store, plan.solvers) if plan.needs_judge else None
             progress.spend_is_partial = not check_prices(
                 experiment,
@@ -101,13 +111,14 @@ async def _orchestrate(experiment: Experiment, progress: Progress) -> FatalError
         pool = await stack.enter_async_context(
             open_model_pool(store, experiment.prices, experiment.max_cost, experiment.concurrency)
         )
-        to_do = list(attempts_to_do(store, plan))
+        with previewed(store, plan) as preview:
+            to_do, run = list(attempts_to_do(preview.store, plan)), load_run(preview.store)
         arms, sandboxes = _arms_of(to_do), SandboxPools(plan, to_do)
         judge = choose_judge(experiment.judge, store, plan.solvers)
         began = time.time()
         try:
             async with asyncio.TaskGroup() as checks:
-                judging = checks.create_task(_working_judge(store, plan, pool, judge, to_do, progress))
+                judging = checks.create_task(_working_judge(store, run, plan, pool, judge, to_do, progress))
                 checks.create_task(sandboxes.open(stack, progress.note))
                 # Only what this command will use is tried, so a finished run needs no key.
                 with_tools = {arm_plan.arm.label for arm_plan in arms if arm_plan.agent.in_sandbox}
@@ -122,9 +133,12 @@ async def _orchestrate(experiment: Experiment, progress: Progress) -> FatalError
         served = ServedModels(store)
         for arm_plan in arms:
             served.check_preflight(arm_plan.arm, began)
-        progress.note(_opening_line(plan, len(to_do), grader.name))
+        if plan.arms:
+            progress.note(_opening_line(plan, len(to_do), grader.name))
         del to_do
 
+        if experiment.amend:
+            amend(store, plan)
         store_plan(store, plan)
         set_judge(store, grader.name, grader.basis)
         for spec in plan.solvers:
@@ -137,7 +151,7 @@ async def _orchestrate(experiment: Experiment, progress: Progress) -> FatalError
             for one in plan.arms
         }
         run = load_run(store)
-        if others := len(run.results) - plan.attempts:
+        if plan.arms and (others := len(run.results) - plan.attempts):
             progress.note(
                 f"{store.folder} also holds and reports {counted(others, 'attempt')} of other commands."
             )
@@ -161,6 +175,7 @@ def _arms_of(attempts: Iterable[PlannedAttempt]) -> list[ArmPlan]:
 
 async def _working_judge(
     store: Store,
+    run: RunData,
     plan: Plan,
     pool: ModelPool,
     judge: ModelSpec | None,
@@ -171,7 +186,6 @@ async def _working_judge(
     experiment = plan.experiment
     grader = Grader(store, pool.model(judge) if judge else None, plan.prompts)
     same_judge = store.setting("judge") == {"name": grader.name, "basis": grader.basis}
-    run = load_run(store)
     to_grade = [task for task, _ in ungraded_in(run)] if same_judge else list(run.tasks.values())
     try:
         if experiment.judge is None and experiment.prompts is None:

@@ -36,11 +36,15 @@ async def attempt(context: PageContext) -> PageContent:
         result = load_result(store, context.query.get("id", ""), scored_by)
         tried = result.attempt
         judged = load_result(store, tried.id) if scored_by == USER else result
-        task, arm = store.task(tried.task_id), store.arms()[tried.arm]
+        task, arm = store.task_of(tried), store.arms()[tried.arm]
         steps, calls = store.steps(tried.id), list(store.calls(tried.id))
-        verdicts = [] if tried.candidate is None else store.verdicts_on(task.id, tried.candidate)
+        verdicts = (
+            [] if tried.candidate is None else store.verdicts_on(task.id, tried.candidate, tried.task_version)
+        )
         labels = store.query(
-            "SELECT record FROM labels WHERE attempt_id = ? ORDER BY id", tried.id
+            "SELECT record FROM labels WHERE attempt_id = ? AND superseded IS ? ORDER BY id",
+            tried.id,
+            tried.task_version,
         ).fetchall()
         successor = store.attempt_at(tried.arm, tried.task_id, tried.rollout) if tried.abandoned else None
     runs.snapshot.refresh()

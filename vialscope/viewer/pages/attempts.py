@@ -53,7 +53,10 @@ async def attempts(context: PageContext) -> PageContent:
         "states": Counter(state_of(result, arm.run.is_live) for arm, result in in_any_state),
         "totals": _totals(found),
         "spend": add_up(
-            index.charge(listing, arm.run_name, result.attempt.id).spend for arm, result in found
+            result.spend
+            if result.attempt.imported
+            else index.charge(listing, arm.run_name, result.attempt.id).spend
+            for arm, result in found
         ),
         "without_attempt": [index.charge(listing, run, None) for run in runs if is_whole_ledger],
     }
@@ -67,7 +70,7 @@ def listed(snapshot: Snapshot, listing: Listing) -> list[ArmResult]:
     is_of_report = listing.arm and not listing.run
     found = [
         (arm, result)
-        if is_of_report and result.attempt.ballots
+        if result.attempt.imported or (is_of_report and result.attempt.ballots)
         else (arm, replace(result, spend=index.charge(listing, arm.run_name, result.attempt.id).spend))
         for arm, result in _in_state(index.select(listing), listing.state)
     ]

@@ -1,0 +1,43 @@
+"""The study that docs/studies.md walks through, from a pilot to the paper's table."""
+
+from collections import Counter
+
+from tests.support.cli import vialscope
+from tests.support.study import MODEL, red_of
+
+SECOND = "anthropic/claude-sonnet-4-5"
+AGENTS = ["-a", "direct", "-a", "loop", "--sandbox", "local"]
+
+
+def test_nothing_is_bought_twice(living):
+    living.rows[1]["answer"] = "120"  # the typo
+    pilot = living.run(*AGENTS, "--limit", 2)
+    assert "t2" in pilot.out.partition("Suspect references")[2]
+    living.run(*AGENTS)
+
+    living.rows[1]["answer"] = "102"
+    assert "--amend" in living.run(*AGENTS, expect=2).err
+    living.run(*AGENTS, "--amend", "--reason", "typo in t2")
+    living.rows.pop()
+    living.run(*AGENTS, "--amend", "--reason", "t3 is ambiguous")
+
+    living.run(*AGENTS, "-m", SECOND, into="second")
+    living.merge("run", "second", into="study")
+    living.import_("task_id,rater,answer\nt1,Ann,101\nt2,Ann,100\nt1,Bo,101\nt2,Bo,102\n", into="study")
+    living.run(*AGENTS, "-m", MODEL, "-m", SECOND, into="study")
+    latex = vialscope("report", living.root / "study", "--format", "latex").out
+
+    table = latex.partition(r"\midrule")[2].partition(r"\bottomrule")[0]
+    rows = [[cell.strip(" \\") for cell in line.split("&")] for line in table.strip().splitlines()]
+    assert [[cell for cell in row if "%" in cell] for row in rows] == [[r"100.0\%"] * 2] * 2 + [[r"75.0\%"]]
+    assert rows[2][0] == "humans"
+    assert all(words in latex for words in ("2 amendments", "typo in t2", r"66.7\%"))
+
+    asked = [one for one in living.provider.requests if not one.is_preflight]
+    solving = [one for one in asked if not one.wants_json]
+    direct = Counter((one.route == "anthropic", red_of(one.images[-1])) for one in solving if not one.tools)
+    assert direct == dict.fromkeys([(False, 101), (False, 102), (False, 103), (True, 101), (True, 102)], 1)
+    assert Counter(one.turn for one in solving if one.tools) == {0: 5, 1: 5, 2: 5}
+    # Three answers, the typo's again, the second folder's two, and the one that only a rater gave.
+    assert sum(one.wants_json and "red value" in one.text for one in asked) == 7
+    living.assert_audit_is_the_bill("study")

@@ -1,0 +1,37 @@
+"""The table of references that may be wrong."""
+
+from vialscope.analysis.report.schema import Report
+from vialscope.analysis.tables.table import Cell, Column, Selection, Subject, Table, TableRow
+from vialscope.formatting import shortened
+
+_LONGEST_QUOTE = 80
+
+
+def suspects_table(report: Report, most: int | None = None) -> Table:
+    columns = [
+        Column("reference", "Reference", style="prose"),
+        Column("answer", "Their answer", style="prose"),
+        Column("attempts", "Attempts"),
+    ]
+    suspects = sorted(report.suspect_references, key=lambda one: (-one.attempts / one.scored, -one.attempts))
+    rows = [
+        TableRow(
+            Subject(name := shortened(one.task_id, _LONGEST_QUOTE), item=name),
+            [
+                Cell(shortened(one.reference, _LONGEST_QUOTE), one.reference),
+                Cell(
+                    shortened(one.answer, _LONGEST_QUOTE),
+                    one.answer,
+                    behind=Selection("task", one.task_id, run=one.run),
+                ),
+                Cell(f"{one.attempts:,}/{one.scored:,}", one.attempts),
+            ],
+        )
+        for one in suspects[:most]
+    ]
+    caption = (
+        "Every arm mostly gave one other answer. If the reference is wrong, correct it and run with --amend."
+    )
+    if len(rows) < len(suspects):
+        caption += f" The full report lists all {len(suspects):,}."
+    return Table("suspect_references", "Suspect references", "Task", columns, rows, caption)

@@ -1,0 +1,213 @@
+"""Making a run match its task file. What rested on the old tasks is set aside, and returns if they do."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from vialscope.analysis.study import accuracy_of, arrange
+from vialscope.formatting import counted
+from vialscope.grader.rules import scoring
+from vialscope.harness.planning.differences import indented
+from vialscope.harness.planning.plan import Plan
+from vialscope.harness.planning.task_matching import (
+    describe_change,
+    example_is_outdated,
+    task_changes,
+    with_outdated_example,
+)
+from vialscope.records import HINTS, IMPORTED, RULES, USER, Amendment, Attempt, Task, TaskEdit
+from vialscope.store.results import read_run
+from vialscope.store.store import Store
+from vialscope.tasks.first_format import with_digests
+from vialscope.tasks.identity import TaskChange, difference
+
+_Effect = Literal["regraded", "redone", "excluded", "imported", "restored", "own", "labels", "reversed"]
+_WORDS: dict[_Effect, tuple[str, str]] = {
+    "regraded": ("answer", "Grade {} again, with no call to the models under test."),
+    "redone": ("attempt", "Redo {}."),
+    "excluded": ("attempt", "Leave {} out of every figure; the audit keeps their spend."),
+    "imported": ("imported answer", "Set aside {} to an earlier question."),
+    "restored": ("attempt", "Bring back {} that an earlier amendment set aside."),
+    "own": ("verdict", "Set aside {} of your own, given against an earlier reference."),
+    "labels": ("failure label", "Set aside {}; `vialscope classify` makes new ones."),
+    "reversed": ("verdict", "Reverse {} that an earlier release's rules gave."),
+}
+_OF_TASK = {"verdicts": "task_id = ?", "labels": "attempt_id IN (SELECT id FROM attempts WHERE task_id = ?)"}
+
+
+@dataclass(frozen=True)
+class Preview:
+    store: Store  # as it will be
+    lines: list[str]  # what the amendment will do; none where there is nothing to amend
+
+
+@contextmanager
+def previewed(store: Store, plan: Plan) -> Iterator[Preview]:
+    """The run is amended only after every check has passed, so those look at a copy."""
+    if not plan.experiment.amend:
+        yield Preview(store, [])
+        return
+    with store.scratch_copy() as copy:
+        yield Preview(copy, _Amending(copy, plan).apply())
+
+
+def amend(store: Store, plan: Plan) -> None:
+    """Whole or not at all. What it leaves to do is stored as such, so any later command can finish it."""
+    held = {*store.tasks(), *store.tasks(excluded=True)}
+    for image in (image for task in plan.all_tasks if task.id in held for image in task.images):
+        for digest in (image.original, image.rendered.blob):
+            store.blobs.copy_from(plan.blobs, digest)
+    _Amending(store, plan).apply()
+
+
+class _Amending:
+    def __init__(self, store: Store, plan: Plan) -> None:
+        self._store, self._plan = store, plan
+        self._arms = store.arms()
+        self._in_file = {task.id: task for task in plan.all_tasks}
+        self._effects: Counter[_Effect] = Counter()
+
+    def apply(self) -> list[str]:
+        store, plan = self._store, self._plan
+        with store.transaction():
+            before = read_run(store)
+            changes = task_changes(store, plan.all_tasks, plan.blobs, plan.origin)
+            changes = [one for one in changes if one.stored and one.change != "unchanged"]
+            attempts = defaultdict(list)
+            for attempt in (*store.attempts(), *store.attempts(abandoned=True)):
+                attempts[attempt.task_id].append(attempt)
+            edits = [self._edit(change, attempts) for change in changes]
+            lines = [line for change in changes for line in describe_change(change, plan.origin)]
+            for task_id, count in self._set_aside_for_examples().items():
+                lines.append(f"task {task_id} was the worked example in {counted(count, 'attempt')}")
+                if all(edit.task_id != task_id for edit in edits):
+                    edits.append(TaskEdit(task_id=task_id, change="example"))
+            self._restore()
+            self._plan_successors()
+            self._apply_todays_rules()
+            graded = {result.attempt.id for result in before.results if result.verdict}
+            waiting = [result.attempt for result in read_run(store).results if not result.verdict]
+            answers = {(one.task_id, one.candidate) for one in waiting if one.id in graded}
+            self._effects["regraded"] = len(answers)
+            if not (edits or +self._effects):
+                return []
+            accuracies = {
+                arm.name: accuracy_of(arm.tasks.values()) for arm in arrange([before]).arms.values()
+            }
+            store.add_amendment(
+                Amendment(
+                    at=time.time(),
+                    reason=plan.experiment.reason,
+                    edits=tuple(edits),
+                    reversed_verdicts=self._effects["reversed"],
+                    accuracy_before={arm: rate for arm, rate in accuracies.items() if rate is not None},
+                )
+            )
+        steps = [
+            words.format(counted(count, noun))
+            for effect, (noun, words) in _WORDS.items()
+            if (count := self._effects[effect])
+        ]
+        heading = [f"Changes to {store.folder}:", *indented(lines)] if lines else []
+        return [*heading, "The amendment will:", *indented(steps or ["Keep every attempt and verdict."])]
+
+    def _edit(self, change: TaskChange, attempts: dict[str, list[Attempt]]) -> TaskEdit:
+        assert change.stored
+        assert change.change not in ("new", "unchanged")
+        store, old, new = self._store, self._store.task(change.stored.id), change.current
+        version = store.add_task_version(old)
+        store.update_task(new or old, excluded=new is None)
+        if change.change in ("question", "reference", "gone"):
+            own = "SELECT count(DISTINCT candidate) FROM verdicts WHERE task_id = ? AND judge = ?"
+            (given,) = store.query(f"{own} AND superseded IS NULL", old.id, USER).fetchone()
+            self._move("verdicts", old.id, None, version)
+            labels = self._move("labels", old.id, None, version)
+            if change.change == "reference":
+                self._effects.update({"own": given, "labels": labels})
+        for attempt in attempts[old.id]:
+            can_be_asked = new is not None and self._can_be_asked(attempt, new)
+            stands = can_be_asked and (attempt.is_waiting or not self._is_undone(attempt, change))
+            if attempt.task_version is None and not stands:
+                self._set_aside(attempt, version)
+                if not (attempt.abandoned or attempt.is_waiting) and (attempt.imported or not can_be_asked):
+                    self._effects["imported" if can_be_asked else "excluded"] += 1
+        return TaskEdit(task_id=old.id, change=change.change, fields=change.fields, version=version)
+
+    def _is_undone(self, attempt: Attempt, change: TaskChange) -> bool:
+        variant = self._arms[attempt.arm].variant
+        return change.change == "question" or (variant in HINTS and variant in change.fields)
+
+    def _can_be_asked(self, attempt: Attempt, task: Task) -> bool:
+        variant = self._arms[attempt.arm].variant
+        return variant not in HINTS or bool(getattr(task, variant))
+
+    def _set_aside(self, attempt: Attempt, version: str) -> None:
+        cause = attempt.superseded_by if attempt.abandoned else "amendment"
+        self._store.update_attempt(attempt.replace(abandoned=True, superseded_by=cause, task_version=version))
+
+    def _set_aside_for_examples(self) -> Counter[str]:
+        outdated = with_outdated_example(self._store, self._in_file)
+        for attempt in outdated:
+            self._set_aside(attempt, self._store.add_task_version(self._store.task(attempt.task_id)))
+        return Counter(attempt.demonstration.task_id for attempt in outdated if attempt.demonstration)
+
+    def _restore(self) -> None:
+        """Nothing is bought again for a task that is back as it was."""
+        store, tasks = self._store, self._store.tasks()
+        versions = {version: task for version, task in store.task_versions().items() if task.id in tasks}
+        comparable = with_digests(versions.values(), store.blobs, self._plan.all_tasks, self._plan.blobs)
+        since = {
+            version: difference(old, tasks[old.id]) for version, old in zip(versions, comparable, strict=True)
+        }
+        for version, change in since.items():
+            if change.change in ("unchanged", "details"):
+                for table in _OF_TASK:
+                    self._move(table, versions[version].id, version, None)
+        for attempt in list(store.attempts(abandoned=True)):
+            found = since.get(attempt.task_version or "")
+            if found is None or not self._can_be_asked(attempt, tasks[attempt.task_id]):
+                continue
+            if self._is_undone(attempt, found) or example_is_outdated(attempt, self._arms, self._in_file):
+                continue
+            self._reinstate(attempt)
+
+    def _reinstate(self, attempt: Attempt) -> None:
+        store, restored = self._store, attempt.replace(task_version=None)
+        if attempt.superseded_by != "amendment":
+            store.update_attempt(restored)
+            return
+        holder = store.attempt_at(attempt.arm, attempt.task_id, attempt.rollout)
+        if holder and (attempt.is_waiting or not holder.is_waiting):
+            return
+        if holder:
+            store.update_attempt(holder.replace(abandoned=True))
+        store.reinstate_attempt(restored.replace(superseded_by=None))
+        self._effects["restored"] += not attempt.is_waiting
+
+    def _plan_successors(self) -> None:
+        """Also where this command doesn't run them, so that the report shows what is lacking."""
+        store, tasks = self._store, self._store.tasks()
+        for attempt in list(store.attempts(abandoned=True)):
+            task, place = tasks.get(attempt.task_id), (attempt.arm, attempt.task_id, attempt.rollout)
+            if attempt.superseded_by != "amendment" or self._arms[attempt.arm].agent == IMPORTED:
+                continue
+            if task and self._can_be_asked(attempt, task) and store.attempt_at(*place) is None:
+                store.add_attempt(*place)
+                self._effects["redone"] += 1
+
+    def _apply_todays_rules(self) -> None:
+        run = read_run(self._store)
+        used = {(one.task_id, one.candidate): one for result in run.results if (one := result.verdict)}
+        for old in used.values():
+            if old.judge == RULES and old.basis != scoring.VERSION:
+                self._store.add_verdict(new := scoring.score(run.tasks[old.task_id], old.candidate))
+                self._effects["reversed"] += new.correct != old.correct
+
+    def _move(self, table: str, task_id: str, from_version: str | None, to_version: str | None) -> int:
+        """A version of None is the task as it stands."""
+        where = f"{_OF_TASK[table]} AND superseded IS ?"
+        moved = f"UPDATE {table} SET superseded = ? WHERE {where}"
+        return self._store.query(moved, to_version, task_id, from_version).rowcount
