@@ -69,6 +69,11 @@ def test_the_sentence_claims_only_what_the_intervals_allow():
         "Tools add 20.0 points: looking shows no clear effect and computing loses 10.0 points; "
         "with no tools, tiles add 20.0 points and voting shows no clear effect."
     )
+    assert sentence(Effects(gain=up, looking=open_, computing=open_, tiles=open_, voting=open_)) == (
+        "Tools add 20.0 points, but the run can't tell whether by looking or by computing; "
+        "with no tools, neither tiles nor voting shows a clear effect."
+    )
+    assert sentence(Effects(gain=open_, looking=open_, computing=open_)) == "Tools show no clear effect."
     assert sentence(Effects(tiles=open_)) == "With no tools, tiles show no clear effect."
 
 

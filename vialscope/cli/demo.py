@@ -15,7 +15,7 @@ def demo(
         "runs/demo"
     ),
 ) -> None:
-    """Draw a dozen tasks and run both modes. Needs no key and no Docker."""
+    """Draw a dozen tasks, run both modes, and see why tools help. Needs no key and no Docker."""
     import tempfile
 
     from vialscope.authoring.generate.demo import write_demo_tasks
@@ -32,6 +32,8 @@ def demo(
     with tempfile.TemporaryDirectory(prefix="vialscope-demo-") as folder:
         tasks = write_demo_tasks(Path(folder) / "demo")
         settings = {"models": [model], "judge": RULES, "sandbox": sandbox, "output": output, "concurrency": 4}
+        if model == STAND_IN:  # a real model's ablation would multiply the bill
+            settings |= {"ablate": True, "max_votes": 5, "rollouts": 2}
         code = run_and_report(make_experiment(str(tasks), settings))
     if code == 0:
         _suggest(output)

@@ -1,6 +1,6 @@
 """Why tools help: the effects, overall and by domain, and a sentence that claims only what they show."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from vialscope import formatting
 from vialscope.analysis.metrics.attribution import WEIGHTS
@@ -56,24 +56,32 @@ def attribution_blocks(report: Report, names: Names) -> list[Block]:
 
 
 def sentence(effects: Effects) -> str:
-    def claim(name: str, effect: Effect, plural: bool = False) -> str:
-        size, s = f"{abs(effect.delta) * 100:.1f} points", "" if plural else "s"
-        if effect.ci95[0] > 0:
-            return f"{name} add{s} {size}"
-        return f"{name} lose{s} {size}" if effect.ci95[1] < 0 else f"{name} show{s} no clear effect"
-
-    clauses = []
-    if effects.gain:
-        clauses.append(claim("tools", effects.gain, plural=True))
+    clauses = [_claims({"tools": effects.gain})]
     if effects.looking and effects.computing:
-        parts = claim("looking", effects.looking), claim("computing", effects.computing)
-        clauses[0] += f": {' and '.join(parts)}"
-    without = [claim("tiles", effects.tiles, plural=True)] if effects.tiles else []
-    without += [claim("voting", effects.voting)] if effects.voting else []
-    if without:
-        clauses.append(f"with no tools, {' and '.join(without)}")
-    text = "; ".join(clauses)
+        if _is_clear(effects.looking) or _is_clear(effects.computing):
+            clauses[0] += f": {_claims({'looking': effects.looking, 'computing': effects.computing})}"
+        elif effects.gain and _is_clear(effects.gain):
+            clauses[0] += ", but the run can't tell whether by looking or by computing"
+    if without := _claims({"tiles": effects.tiles, "voting": effects.voting}):
+        clauses.append(f"with no tools, {without}")
+    text = "; ".join(filter(None, clauses))
     return f"{text[:1].upper()}{text[1:]}."
+
+
+def _is_clear(effect: Effect) -> bool:
+    return effect.ci95[0] > 0 or effect.ci95[1] < 0
+
+
+def _claims(effects: Mapping[str, Effect | None]) -> str:
+    given = {name: effect for name, effect in effects.items() if effect}
+    if len(given) > 1 and not any(map(_is_clear, given.values())):
+        return f"neither {' nor '.join(given)} shows a clear effect"
+    claims = []
+    for name, effect in given.items():
+        s = "" if name.endswith("s") else "s"
+        size = f"{'add' if effect.delta > 0 else 'lose'}{s} {abs(effect.delta) * 100:.1f} points"
+        claims.append(f"{name} {size if _is_clear(effect) else f'show{s} no clear effect'}")
+    return " and ".join(claims)
 
 
 def _behind(attribution: Attribution, effect: str, domain: str = "") -> Selection:
