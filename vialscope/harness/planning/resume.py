@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from vialscope.errors import InputError
-from vialscope.harness.planning.conditions import latest_conditions
 from vialscope.harness.planning.differences import differences, indented
 from vialscope.harness.planning.plan import Plan, PlannedAttempt
 from vialscope.harness.planning.task_matching import describe_change, task_changes, with_outdated_example
@@ -120,7 +119,7 @@ def _label_clashes(arms: dict[str, Arm], plan: Plan) -> list[str]:
 
 def _sandbox_changes(store: Store, plan: Plan) -> Iterator[str]:
     """These bind an arm only once it has an ended attempt, so a sandbox that won't start can be fixed."""
-    commands = [one for one in store.invocations() if one.command == "run"]
+    commands = store.invocations()
     ended = (
         "SELECT max(json_extract(record, '$.started_at')) FROM attempts WHERE status != 'error' AND arm = ?"
     )
@@ -129,10 +128,6 @@ def _sandbox_changes(store: Store, plan: Plan) -> Iterator[str]:
         # A merged run also has other machines' commands.
         own = (one for one in commands if one.planned(arm_plan.arm.name))
         if earlier := [one.settings for one in own if one.at <= (started_at or 0)]:
-            # An image's id says more than its name, and is checked once the engine has been asked for it.
-            conditions = latest_conditions(store, [arm_plan.arm.name])
-            by_name = not (arm_plan.agent.image or conditions)
-            names = {"resources", "image"} if by_name else {"resources"}
-            now = plan.experiment.model_dump(mode="json", include=names)
-            for name, before, after in differences({name: earlier[-1].get(name) for name in names}, now):
+            now = plan.experiment.model_dump(mode="json", include={"resources"})
+            for name, before, after in differences({"resources": earlier[-1].get("resources")}, now):
                 yield f"arm {arm_plan.arm.name}: {name} was {before}, and is now {after}"

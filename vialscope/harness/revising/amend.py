@@ -56,8 +56,9 @@ def previewed(store: Store, plan: Plan) -> Iterator[Preview]:
 
 def amend(store: Store, plan: Plan) -> None:
     """Whole or not at all. What it leaves to do is stored as such, so any later command can finish it."""
-    held = {*store.tasks(), *store.tasks(excluded=True)}
-    for image in (image for task in plan.all_tasks if task.id in held for image in task.images):
+    held = store.tasks() | store.tasks(excluded=True)
+    edited = (task for task in plan.all_tasks if held.get(task.id, task).images != task.images)
+    for image in (image for task in edited for image in task.images):
         for digest in (image.original, image.rendered.blob):
             store.blobs.copy_from(plan.blobs, digest)
     _Amending(store, plan).apply()

@@ -12,7 +12,7 @@ from vialscope.errors import InputError
 from vialscope.harness.revising.batch import record_invocation
 from vialscope.harness.revising.merge_attempts import InputRun, MergedAttempt, merge_attempts
 from vialscope.harness.revising.merge_conflicts import MergedTasks, merge_tasks, refuse_conflicts
-from vialscope.records import Attempt, Invocation, Label, Verdict
+from vialscope.records import Attempt, Conditions, Invocation, Label, Verdict
 from vialscope.sandbox.snapshots import FOLDER as SNAPSHOTS
 from vialscope.store.blobs import Blobs
 from vialscope.store.folder import is_live, open_run
@@ -199,9 +199,14 @@ class _Writer:
 
     def _renumbered(self, attempt: Attempt, run: InputRun) -> Attempt:
         """With all that it says of other records."""
-        if conditions := attempt.conditions:
-            number = self._invocations.get((run, conditions.invocation), conditions.invocation)
-            attempt = attempt.replace(conditions=conditions.replace(invocation=number))
+
+        def moved(conditions: Conditions | None) -> Conditions | None:
+            return conditions and conditions.replace(invocation=self._invocations[run, conditions.invocation])
+
+        resumptions = [
+            one.replace(earlier_conditions=moved(one.earlier_conditions)) for one in attempt.resumptions
+        ]
+        attempt = attempt.replace(conditions=moved(attempt.conditions), resumptions=resumptions)
         if (shown := attempt.demonstration) and shown.task_id in run.task_ids:
             attempt = attempt.replace(demonstration=shown.replace(task_id=run.task_ids[shown.task_id]))
         if attempt.images_from in run.task_ids:

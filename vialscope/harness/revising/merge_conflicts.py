@@ -8,7 +8,7 @@ from itertools import combinations
 
 from vialscope.errors import InputError
 from vialscope.harness.planning.differences import brief, differences, indented
-from vialscope.records import DIRECT, Task
+from vialscope.records import Task
 from vialscope.store.store import Store
 from vialscope.tasks.first_format import with_digests
 from vialscope.tasks.identity import difference, fingerprint, has_generated_id
@@ -157,22 +157,22 @@ def _arm_conflicts(one: Store, other: Store) -> Iterator[str]:
 
 def _conditions(store: Store) -> dict[tuple[str, str], set[str]]:
     """What its ended attempts ran under, by subject and condition."""
-    arms, commands = store.arms(), store.invocations()
+    arms = store.arms()
+    resources = {n: brief(one.settings.get("resources")) for n, one in enumerate(store.invocations(), 1)}
     found: dict[tuple[str, str], set[str]] = defaultdict(set)
     for name, served in store.served_models().items():
         found[f"arm {name}", "model that answered"].add(served)
     for attempt in store.attempts():
-        if attempt.status == "error" or attempt.imported:
-            continue
-        arm, conditions = arms[attempt.arm], attempt.conditions
-        values = {name: getattr(conditions, part, None) for name, part in _ALLOWABLE.items()}
-        earlier = [one for one in commands if one.planned(arm.name) and one.at <= (attempt.started_at or 0)]
-        if earlier and (conditions.sandbox if conditions else arm.agent != DIRECT):
-            values["sandbox's resources"] = brief(earlier[-1].settings.get("resources"))
-            values["sandbox"] = values["sandbox"] or earlier[-1].settings.get("sandbox")  # of format 1
-        for name, value in values.items():
-            # A model's arms are compared with each other, so they need one server.
-            subject = f"model {arm.label}" if name == "endpoint" else f"arm {arm.name}"
-            if value:
-                found[subject, name].add(str(value))
+        arm = arms[attempt.arm]
+        if attempt.ballots and attempt.status != "limit":
+            found[f"arm {arm.name}", "number of votes"].add(str(len(attempt.ballots)))
+        for conditions in attempt.all_conditions if attempt.status != "error" else ():
+            values = {name: getattr(conditions, part) for name, part in _ALLOWABLE.items()}
+            if conditions.sandbox:
+                values["sandbox's resources"] = resources.get(conditions.invocation)
+            for name, value in values.items():
+                # A model's arms are compared with each other, so they need one server.
+                subject = f"model {arm.label}" if name == "endpoint" else f"arm {arm.name}"
+                if value:
+                    found[subject, name].add(value)
     return found
