@@ -84,6 +84,7 @@ def test_the_last_turn_is_announced_and_never_exceeded(attempt):
 def test_look_cannot_run_commands_and_answers_in_its_reply(attempt):
     done, requests = attempt(turns(WRITE, view(), Say("It is red."), Say("ANSWER: 5")), agent="look")
     assert (done.attempt.candidate, done.files) == ("5", {})
+    assert done.of("reply")[0].tool_calls[0].command is None  # so no replay runs it
     assert (requests[0].tools, requests[0].images) == (["view_image"], [])
     assert not any(word in requests[-1].texts[0] + requests[-1].texts[-1] for word in ("answer.txt", "shell"))
     assert "no ANSWER: line" in requests[-1].texts[-1]

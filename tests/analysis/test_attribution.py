@@ -87,6 +87,20 @@ def test_a_program_that_is_called_code_takes_no_part(tmp_path):
     assert (ours.gain.delta, ours.looking, other.label, other.gain) == (0, None, "openai/other", None)
 
 
+def test_an_arm_that_differs_in_more_than_its_tools_is_noted(tmp_path):
+    with building(tmp_path / "run") as run:
+        run.task("t")
+        run.attempt(run.arm("loop", prompts={"tools": "old"}), "t")
+        run.attempt(run.arm("look", base="loop", prompts={"tools": "new"}), "t")
+        run.attempt(run.arm("code", base="loop", prompts={"tools": "old"}), "t")
+    notes = [
+        note for note in build_report([loaded(tmp_path / "run")]).notes if note.kind == "ablation_differs"
+    ]
+    assert [(note.arm, "other prompts than loop" in note.text) for note in notes] == [
+        ("openai/vlm:look", True)
+    ]
+
+
 def test_the_cheapest_good_arm_is_neither_clearly_worse_nor_barely_run_nor_hinted(tmp_path):
     arms = {"direct": (10, 40), "few": (3, 3), "look": (28, 40), "code": (29, 40), "loop": (30, 40)}
     with building(tmp_path / "run") as run:

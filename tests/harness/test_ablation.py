@@ -84,6 +84,8 @@ def test_added_to_a_finished_run_it_gives_back_the_planted_causes_and_buys_nothi
     a_call = before["direct"]["cost_per_attempt"]
     assert f"{MODEL}:direct 0 " in plan
     assert f"{MODEL}:vote 8 ${8 * 3 * a_call:.2f} " in plan
+    low, high = map(float, re.search(r":look 16 \$(\S+) to \$(\S+)", plan).groups())
+    assert high / 15 < low < 16 * 5 * a_call < high
     assert planted.script.asked == asked
 
     printed = study.run("-k", 2, "--ablate").out
@@ -134,6 +136,9 @@ def test_vote_alone_counts_its_maximum_and_direct_later_takes_those_replies(stud
         *[True] * 4,
     ]
     assert study.total()["input_tokens"] == planted.total().input
+    vialscope("export", study.folder, "--format", "atif", "-o", study.root / "atif")
+    assert "has 3 of 5 votes" in "".join(path.read_text() for path in (study.root / "atif").glob("*.json"))
+    assert "The report gives its whole cost" in " ".join(vialscope("audit", study.folder).out.split())
     assert "max_votes was 5" in study.run("-a", "vote", expect=2).err
 
 
@@ -175,6 +180,28 @@ def test_a_judge_groups_the_votes_and_is_not_shown_the_reference(study, monkeypa
     assert told[-4:] == [False, False, False, True]
     with open_run(study.folder) as store:
         assert len(list(store.verdicts())) == 1
+
+
+def test_a_vote_survives_a_corrected_reference_and_a_merge(study, planted):
+    flags = ["-a", "direct", "-a", "vote", "--max-votes", 5, "-k", 2]
+    study.run(*flags, "--domain", "even")
+    first, study.folder = study.folder, study.root / "second"
+    study.run(*flags, "--domain", "odd")
+    cost = arms_of(study)["vote"]["cost_per_attempt"]
+    vialscope("merge", first, study.folder, "-o", study.root / "merged")
+    study.folder = study.root / "merged"
+    assert (arms_of(study)["vote"]["right"], arms_of(study)["vote"]["cost_per_attempt"]) == (
+        2,
+        pytest.approx(cost),
+    )
+
+    study.tasks.write_text(study.tasks.read_text().replace('"102"', '"0"').replace("Task 3?", "Task 3!"))
+    study.run(*flags, "--amend")
+    assert planted.script.asked == {("direct", number): 10 if number == 3 else 5 for number in RIGHT}
+    assert (arms_of(study)["vote"]["right"], arms_of(study)["vote"]["cost_per_attempt"]) == (
+        3,
+        pytest.approx(cost),
+    )
 
 
 def test_on_a_run_of_the_first_release_vote_asks_as_its_direct_did(study, provider):

@@ -66,7 +66,8 @@ class Loop(Record):
             # Some models have nothing to add once the answer is written.
             finished = reminded or workspace.answer is not None
             reply = await job.model.complete(conversation, job.account, tools=tools, allow_empty=finished)
-            job.recorder.reply(reply.with_tool_calls(map(with_command, reply.tool_calls)))
+            marked = map(with_command, reply.tool_calls) if "bash" in self.tools else reply.tool_calls
+            job.recorder.reply(reply.with_tool_calls(marked))
             conversation.turns.append(reply)
             calls, said = reply.tool_calls or None, reply.text
 

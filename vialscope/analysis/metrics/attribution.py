@@ -22,11 +22,11 @@ _BASES = {DIRECT: None, LOOP: None, "look": LOOP, "code": LOOP, "tiles": DIRECT,
 Joint = dict[str, Rollouts]  # one task, by agent
 
 
-def _arms_beside(arm: StudyArm, study: Study) -> dict[str, StudyArm]:
+def arms_beside(arm: StudyArm, study: Study) -> dict[str, StudyArm]:
     """The arms of its model, by agent: from its own run or, failing that, from another."""
     arms: dict[str, StudyArm] = {}
     for other in sorted(study.arms.values(), key=lambda other: other.run is not arm.run):
-        if _takes_part(other) and (other.arm.label, other.arm.model) == (arm.arm.label, arm.arm.model):
+        if takes_part(other) and (other.arm.label, other.arm.model) == (arm.arm.label, arm.arm.model):
             arms.setdefault(other.arm.agent, other)
     return arms
 
@@ -35,13 +35,13 @@ def attributions(study: Study) -> list[Attribution]:
     """One for each `direct` arm, and one with no effects for a model that has none."""
     found = []
     for label in dict.fromkeys(arm.arm.label for arm in study.arms.values()):
-        own = (arm for arm in study.arms.values() if arm.arm.label == label and _takes_part(arm))
+        own = (arm for arm in study.arms.values() if arm.arm.label == label and takes_part(arm))
         directs = [arm for arm in own if arm.arm.agent == DIRECT]
-        found += [_attribution(_arms_beside(arm, study)) for arm in directs] or [Attribution(label=label)]
+        found += [_attribution(arms_beside(arm, study)) for arm in directs] or [Attribution(label=label)]
     return found
 
 
-def _takes_part(arm: StudyArm) -> bool:
+def takes_part(arm: StudyArm) -> bool:
     return arm.arm.variant == BASE and (arm.arm.agent, arm.arm.base) in _BASES.items()
 
 

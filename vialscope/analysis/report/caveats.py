@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
 from vialscope.analysis.metrics.arms import errors_of
+from vialscope.analysis.metrics.attribution import arms_beside, takes_part
 from vialscope.analysis.metrics.diagnosis import FEWEST_TO_COMPARE
 from vialscope.analysis.report.schema import ArmReport, Comparison, Note, RunReport
 from vialscope.analysis.statistics import effective_clusters
 from vialscope.analysis.study import Study, StudyArm
 from vialscope.formatting import counted, decimal, percent, shortened
 from vialscope.grader.rules import scoring
-from vialscope.records import DIRECT, IMPORTED, RULES, STAND_IN, Amendment, RunData, Task
+from vialscope.records import DIRECT, IMPORTED, LOOP, RULES, STAND_IN, Amendment, RunData, Task
 
 FEW_CLUSTERS = 20
 ABOUT_THE_STAND_IN = (
@@ -42,6 +43,7 @@ def notes_on(
             *_on_rules(arm, report),
             *(_on_import(arm) if arm.arm.agent == IMPORTED else _on_spend(arm)),
             *_on_tool_use(arm),
+            *_on_ablation(arm, study),
             *_on_estimates(arm, report),
         ]
         notes += [Note(kind=kind, text=text, arm=report.arm) for kind, text in caveats]
@@ -208,6 +210,28 @@ def _on_spend(arm: StudyArm) -> Caveats:
         yield (
             "unknown_usage",
             f"Unknown usage in {spend.unknown_usage_calls:,} of {calls}, so tokens and cost are {effect}.",
+        )
+
+
+def _on_ablation(arm: StudyArm, study: Study) -> Caveats:
+    """An effect is owed to one thing only if its arms differ in nothing else."""
+    ours = arm.arm
+    if not takes_part(arm) or ours.base is None:
+        return
+    if len(sizes := {len(result.attempt.ballots) for result in arm.scored}) > 1:
+        yield "uneven_votes", f"Its votes count from {min(sizes)} to {max(sizes)} rollouts."
+    if (other := arms_beside(arm, study).get(LOOP if ours.has_tools else DIRECT)) is None:
+        return
+    theirs = other.arm
+    differing = {
+        "prompts": any(ours.prompts.get(name) != text for name, text in theirs.prompts.items()),
+        "limits": ours.limits != theirs.limits,
+        "settings": (ours.parameters, ours.confidence) != (theirs.parameters, theirs.confidence),
+    }
+    if differences := " and ".join(filter(differing.get, differing)):
+        yield (
+            "ablation_differs",
+            f"It ran with other {differences} than {theirs.agent}, which may be part of its effect.",
         )
 
 

@@ -24,7 +24,7 @@ from vialscope.analysis.tables.table import (
     TableRow,
 )
 from vialscope.formatting import Bound
-from vialscope.records import IMPORTED, STAND_IN, Price
+from vialscope.records import IMPORTED, STAND_IN, VOTE, Price
 
 _ORIGINS = {
     "fixed_prompt": "Fixed prompt",
@@ -362,6 +362,8 @@ def _remarks(audit: Audit) -> Iterator[str]:
         yield "Some replies didn't say how much of their output was reasoning; the output includes it."
     if imported := [arm.arm for arm in audit.arms if arm.agent == IMPORTED]:
         yield f"Imported, so not metered and not in the total: {', '.join(imported)}."
+    if any(arm.agent == VOTE for arm in audit.arms):
+        yield "A vote is billed only for the rollouts that direct lacked. The report gives its whole cost."
     if audit.shared_calls:
         yield f"The runs have {audit.shared_calls:,} of {calls} in common, which the total counts once."
     if audit.repriced:

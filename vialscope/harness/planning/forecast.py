@@ -29,6 +29,10 @@ from vialscope.records import DIRECT, LOOP, VOTE
 from vialscope.store.results import load_run
 from vialscope.store.store import Store
 
+# Guesses at what a new arm costs, low and high. Tiles hold up to five times the image's pixels again.
+_TIMES_ITS_BASE = (1 / 3, 3)
+_TIMES_DIRECT = (1, 6)
+
 
 class CostRow(NamedTuple):
     name: str
@@ -53,6 +57,10 @@ def cost_rows(plan: Plan, store: Store | None) -> Iterator[CostRow]:
             begun = (one for one in spends if one.arm == name and not one.is_finished)
             paid = sum(one.solver_usd for one in begun if one.task_id in task_ids)
             yield CostRow(name, len(own), len(pilot), project(pilot, task_ids, paid))
+        elif billing.cost_is_known and store and (like := _pilot_of_base(arm_plan, store, spends)):
+            base = project(like, [planned.task.id for planned in own])
+            least, most = _TIMES_DIRECT if arm_plan.agent.tiles else _TIMES_ITS_BASE
+            yield CostRow(name, len(own), 0, Projection(base.low * least, base.high * most))
         else:
             price = billing.price()
             yield CostRow(name, len(own), 0, price and _added([guess_attempt(one, price) for one in own]))
@@ -99,6 +107,14 @@ def _ungraded(store: Store, judge: str) -> list[str]:
     answers = {(result.attempt.task_id, result.attempt.candidate) for result in run.results}
     unseen = answers - run.verdicts.get(judge, {}).keys()
     return [task_id for task_id, candidate in unseen if candidate and run.tasks[task_id].kind == "open"]
+
+
+def _pilot_of_base(
+    arm_plan: ArmPlan, store: Store, spends: Sequence[AttemptSpend]
+) -> list[tuple[str, float]]:
+    new = arm_plan.arm
+    bases = {name for name, arm in store.arms().items() if (arm.label, arm.agent) == (new.label, new.base)}
+    return [(one.task_id, one.solver_usd) for one in spends if one.arm in bases and one.is_finished]
 
 
 def _vote_row(

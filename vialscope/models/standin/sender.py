@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+from collections import Counter
 from collections.abc import Mapping
 from random import Random
 from typing import Any
@@ -22,6 +23,7 @@ from vialscope.records import Usage
 class StandInSender:
     def __init__(self, encoder: ImageEncoder) -> None:
         self._encoder = encoder
+        self._asked: Counter[str] = Counter()
 
     async def prepare(self) -> None:
         pass
@@ -32,6 +34,8 @@ class StandInSender:
     async def send(self, request: ModelRequest, call: OpenCall) -> Reply:
         messages = await with_images(messages_of(request, Provider()), self._encoder)
         seed = f"{call.attempt_id}:{len(request.turns)}"
+        self._asked[seed] += 1
+        seed += "+" * (self._asked[seed] - 1)  # a vote asks the same thing several times
         message = await asyncio.to_thread(_reply, messages, declarations_of(request.tools), seed)
         spoken = (message.get("content") or "") + "".join(
             json.dumps(tool_call["function"]) for tool_call in message.get("tool_calls") or ()
