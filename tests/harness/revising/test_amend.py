@@ -262,7 +262,7 @@ def test_an_old_run_gets_todays_images_and_rules_only_when_amended(living):
     assert living.scores(arm=f"{MODEL}:direct") == [("t1", 1, False), ("t2", 1, False)]
     living.bought()
     said = living.run(*flags, "--amend", expect=1).err
-    assert "t2: its images have changed" in said
+    assert "t2: its images are shown differently" in said
     assert "Reverse 1 verdict" in said
     assert (living.bought(), living.scores(arm=f"{MODEL}:direct")) == ((1, 0), ALL_RIGHT[:2])
     living.run(*flags, expect=1)

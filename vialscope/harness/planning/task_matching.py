@@ -9,8 +9,8 @@ from vialscope.harness.planning.experiment import Experiment
 from vialscope.records import Arm, Attempt, Task
 from vialscope.store.blobs import Blobs, digest_of
 from vialscope.store.store import Store
-from vialscope.tasks.first_format import with_digests, with_first_format_ids
-from vialscope.tasks.identity import TaskChange, compare_tasks
+from vialscope.tasks.first_format import is_first_format, with_digests, with_first_format_ids
+from vialscope.tasks.identity import TaskChange, compare_tasks, has_generated_id
 from vialscope.tasks.reading import TaskSet, read_tasks
 from vialscope.terminal import printable
 
@@ -68,14 +68,23 @@ def describe_change(change: TaskChange, origin: str) -> Iterator[str]:
     if old and not new:
         yield f"task {old.id} ({brief(old.question)}) is no longer in {origin}"
     elif old and new:
+        task = f"task {old.id}"
+        if has_generated_id(old) and "question" not in change.fields:  # its id is in no file of the user's
+            task += f" ({brief(old.question)})"
         if change.change == "returned":
-            yield f"task {old.id} was removed from the run, and is in {origin} again"
+            yield f"{task} was removed from the run, and is in {origin} again"
         for name in change.fields:
-            if name == "images":
-                yield f"task {old.id}: its images have changed"
+            if name != "images":
+                before, after = (brief(getattr(one, name)) for one in (old, new))
+                yield f"{task}: {name} was {before}, and is now {after}"
+            elif is_first_format(old) and _files(old) == _files(new):
+                yield f"{task}: its images are shown differently today than by the release that ran it"
             else:
-                before, after = (brief(getattr(task, name)) for task in (old, new))
-                yield f"task {old.id}: {name} was {before}, and is now {after}"
+                yield f"{task}: its images have changed"
+
+
+def _files(task: Task) -> list[tuple[str, int | None]]:
+    return [(image.original, image.page) for image in task.images]
 
 
 def with_outdated_example(store: Store, in_file: Mapping[str, Task]) -> list[Attempt]:
