@@ -133,3 +133,16 @@ def test_names_that_give_nothing_away_are_kept(tmp_path):
         run.attempt(run.arm(), run.task("gel-4", answer="4", domain="blotting"))
     row = json.loads(vialscope("export", tmp_path, "--no-answers").out)
     assert (row["task_id"], row["domain"], "reference" in row) == ("gel-4", "blotting", False)
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [{"plate_12": "12", "plate_7": "7", "plate_x": "3"}, {"imgLeafRust07": "leaf rust", "b": "healthy"}],
+)
+def test_ids_that_carry_short_answers_or_parts_of_one_are_replaced(tmp_path, answers):
+    with building(tmp_path) as run:
+        arm = run.arm()
+        for name, answer in answers.items():
+            run.attempt(arm, run.task(name, answer=answer))
+    rows = vialscope("export", tmp_path, "--no-answers").lines()
+    assert [row["task_id"] for row in rows] == [f"task-{n + 1}" for n in range(len(answers))]

@@ -149,3 +149,9 @@ def test_options_that_the_answer_names_by_letter_keep_their_order(read):
 def test_distractors_lose_their_letters_before_they_are_shuffled(read, answer, wrong, choices):
     (task,) = read("t.csv", table({"answer": answer, "distractors": wrong})).tasks
     assert (set(task.choices), task.answer) == (set(choices), choices[1])
+
+
+def test_an_answer_finds_its_option_however_its_accents_and_spaces_are_stored(read):
+    row = {"options": "Köhler light|dark field", "answer": "Ko\u0308hler\u00a0light", "lower": "１．５"}
+    (task,) = read("t.csv", table(row)).tasks
+    assert (task.answer, task.lower) == ("Köhler light", 1.5)

@@ -12,6 +12,7 @@ from vialscope.analysis.report.schema import Note, Report
 from vialscope.records import Call, Result, RunData, Step, Task, ToolCall, Verdict
 
 WITHHELD = "(withheld)"
+_LONGEST_BY_CHANCE = 3  # characters
 # A model can call a tool by any name, so only those that we know of are kept.
 _TOOL_NAMES = {"bash", "view_image", "exec", "exec_command", "apply_patch", "read", "write", "edit"}
 
@@ -19,7 +20,7 @@ _TOOL_NAMES = {"bash", "view_image", "exec", "exec_command", "apply_patch", "rea
 def redact_runs(runs: Sequence[RunData], keep_columns: Sequence[str] = ()) -> list[RunData]:
     """References and candidates stay for the figures' sake. `redact_report` or the export drops them."""
     tasks = [task for run in runs for task in run.tasks.values()]
-    ids = _aliases(tasks, lambda task: task.id, "task")
+    ids = _aliases(tasks, lambda task: task.id, "task", always=any(map(_id_hints_at_answer, tasks)))
     domains = _aliases(tasks, lambda task: task.domain, "domain")
     categories = _aliases(tasks, lambda task: task.category, "category")
     sources = _aliases(tasks, lambda task: task.source, "source", always=True)
@@ -125,7 +126,10 @@ def _aliases(
 ) -> dict[str | None, str]:
     """All the names or none are replaced, since a single replaced name would be a hint."""
     named = [(name, task) for task in tasks if (name := name_of(task))]
-    if always or any(_spells_out(name, task) for name, task in named):
+    # A letter or a small number turns up in one name by chance, but not in most.
+    short = [(name, task) for name, task in named if len(task.answer) <= _LONGEST_BY_CHANCE]
+    holding = sum(_tokens(task.answer) in _tokens(name) for name, task in short)
+    if always or 2 * holding > max(len(short), 2) or any(_spells_out(name, task) for name, task in named):
         return _numbered((name for name, _ in named), noun)
     return {name: name for name, _ in named}
 
@@ -134,8 +138,15 @@ def _numbered(names: Iterable[str], noun: str) -> dict[str | None, str]:
     return {name: f"{noun}-{number}" for number, name in enumerate(dict.fromkeys(names), 1)}
 
 
+def _id_hints_at_answer(task: Task) -> bool:
+    """Ids often come from file names, such as `leafRust07` or `rust_07` for the answer `leaf rust`."""
+    words = (word for answer in task.accepted_answers for word in _tokens(answer).split())
+    return any(
+        len(word) > _LONGEST_BY_CHANCE and word in task.id.casefold() for word in words if word != "task"
+    )
+
+
 def _spells_out(text: str, task: Task) -> bool:
-    """A letter or a small number turns up in names by chance."""
     answers = (_tokens(answer) for answer in task.accepted_answers)
     return any(
         len(answer.strip()) > (3 if answer.strip().isdigit() else 2) and answer in _tokens(text)

@@ -15,6 +15,7 @@ from vialscope.tabular.header import is_blank
 from vialscope.tabular.rows import FormattedNumber, Number, RowError, Unreadable, load_json, quoted
 
 RETYPE = "format the column as Text and type it again"
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．－", "0123456789.-")
 _NO_NUMBER = {"nan", "na", "n/a", "none", "null", "-", "–", "—"}
 _STRING = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 _BEFORE_ANOTHER_ITEM = re.compile(rf"""({_STRING}|[\w.]++|\])(\s++(?=['"\w.\[-]))?""")
@@ -184,5 +185,6 @@ def whole_number(cell: Any, column: str, mark: str | None = "") -> int | None:
 
 
 def _tidy(written: str) -> str:
-    ungrouped = re.sub(r"(?<=\d)[\s'’](?=\d{3}(?!\d))", "", written.strip())
+    narrow = written.strip().translate(_FULL_WIDTH)
+    ungrouped = re.sub(r"(?<=\d)[\s'’](?=\d{3}(?!\d))", "", narrow)
     return ungrouped.lower().replace("−", "-").removesuffix("%").strip()

@@ -1,6 +1,7 @@
 """A row's kind, options and reference answer, in the form that a task stores them."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from string import ascii_uppercase
@@ -198,6 +199,10 @@ def _distinct(options: list[str], warn: Callable[[str], None]) -> tuple[str, ...
     return distinct
 
 
+def _loosely(written: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", written).casefold().split())
+
+
 def _choice(
     answer: str | None, position: Any, options: dict[str, str], *, lettered: bool, warn: Callable[[str], None]
 ) -> Reference:
@@ -215,7 +220,7 @@ def _choice(
         answer = both[2].strip()
     letter = re.fullmatch(r"\(?([A-Za-z])[.)]?", answer or "")
     by_letter = options.get(letter[1].upper()) if letter else None
-    alike = [choice for choice in choices if answer and choice.casefold() == answer.casefold()]
+    alike = [choice for choice in choices if answer and _loosely(choice) == _loosely(answer)]
     by_text = answer if answer in choices else alike[0] if len(alike) == 1 else None
 
     if (index := whole_number(position, "correct_index")) is not None:

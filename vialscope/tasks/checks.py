@@ -72,7 +72,7 @@ def assemble(rows: list[PendingTask], findings: Findings, stored: Sequence[Task]
         if row.dataset.has_text_only_rows and not row.images and not row.image_faults:
             findings.warn(row.place, "left out, as a question with no image")
             continue
-        reader = _RowReader(row, findings, bound_mark, answer_mark)
+        reader = _TaskReader(row, findings, bound_mark, answer_mark)
         task = reader.task()
         if old := stored_rows.take(row.fields, reader.images, task):
             if not task or _as_asked(task) != _as_asked(old):
@@ -116,7 +116,7 @@ def _decimal_marks(rows: list[PendingTask]) -> tuple[str | None, str | None]:
     return mark, mark
 
 
-class _RowReader:
+class _TaskReader:
     """Reads each part on its own, so that all of a row's faults are listed at once."""
 
     def __init__(

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from vialscope.authoring.build.annotations import UNNAMED, AnnotatedImage, Annotations
+from vialscope.authoring.build.annotations import UNNAMED, Annotations, LabelledImage
 from vialscope.authoring.build.columns import ROLES, AnnotationColumns, ChosenColumns, sort_columns
 from vialscope.authoring.build.label_studio import is_label_studio, read_label_studio
 from vialscope.authoring.build.table_boxes import TableBoxes
@@ -62,8 +62,8 @@ class _AnnotationTable:
     columns: AnnotationColumns
     into: Annotations
     asked: dict[str, list[str]] = field(default_factory=dict)
-    boxed: list[AnnotatedImage] = field(default_factory=list)
-    disputed: list[AnnotatedImage] = field(default_factory=list)
+    boxed: list[LabelledImage] = field(default_factory=list)
+    disputed: list[LabelledImage] = field(default_factory=list)
     views: dict[tuple[Path, str], str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -134,7 +134,7 @@ class _AnnotationTable:
             about_corner = self.boxes.is_label_studio
             self.into.add_rotated_box(image, label or UNNAMED, *box, row.place, about_corner=about_corner)
 
-    def _check_one_view(self, image: AnnotatedImage, row: Row) -> None:
+    def _check_one_view(self, image: LabelledImage, row: Row) -> None:
         """Boxes on two frames of a file, or by two people, must not be counted together."""
         for column in _VIEW_COLUMNS:
             if column in row.cells and [column] != self.roles["image"] and not is_blank(row.cells[column]):
@@ -145,7 +145,7 @@ class _AnnotationTable:
                         "keep those of one"
                     )
 
-    def _set_source(self, image: AnnotatedImage, row: Row) -> None:
+    def _set_source(self, image: LabelledImage, row: Row) -> None:
         if source := self._text(row, "source"):
             if image.source not in (None, source):
                 raise RowError(f"{image.name} has two sources, {quoted(image.source)} and {quoted(source)}")

@@ -28,7 +28,7 @@ _USUAL_FOLDERS = (".", "images", "JPEGImages", "../images", "../JPEGImages", "..
 
 
 @dataclass
-class AnnotatedImage:
+class LabelledImage:
     path: Path
     name: str  # as the annotations give it
     size: tuple[int, int]
@@ -47,13 +47,13 @@ class Annotations:
     image_folder: Path | None
     findings: Findings = field(default_factory=Findings)
     left_out: Findings = field(default_factory=Findings)  # as its warnings
-    images: dict[Path, AnnotatedImage] = field(default_factory=dict)
+    images: dict[Path, LabelledImage] = field(default_factory=dict)
     _spellings: dict[tuple[str, str], Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     _labels_in_set: set[str] = field(default_factory=set)
     _boxed_by_earlier_sets: set[tuple[Path, str]] = field(default_factory=set)
     _finders: dict[Path, LocalImages] = field(default_factory=dict)
 
-    def image(self, names: list[str], beside: Path, place: Place) -> AnnotatedImage:
+    def image(self, names: list[str], beside: Path, place: Place) -> LabelledImage:
         """The first of `names` that is found from the annotation file `beside`."""
         name, path = self._find(names, beside, place)
         if path not in self.images:
@@ -63,7 +63,7 @@ class Annotations:
                 raise RowError(f"image {quoted(name)}: {error}") from error
             folder = beside.resolve().parent
             named_by = folder.parent if folder.name.lower() == "annotations" else folder
-            self.images[path] = AnnotatedImage(path, name, size, named_by.name)
+            self.images[path] = LabelledImage(path, name, size, named_by.name)
         return self.images[path]
 
     def key(self, group: str, written: str) -> str:
@@ -85,7 +85,7 @@ class Annotations:
                         pair = " and ".join(quoted(self.spelling(group, one)) for one in (key, other))
                         self.findings.warn(None, f"{pair} are taken as different; if one is a typo, fix it")
 
-    def add_box(self, image: AnnotatedImage, label: str, corners: Iterable[float], place: Place) -> None:
+    def add_box(self, image: LabelledImage, label: str, corners: Iterable[float], place: Place) -> None:
         key = self.key("", label)
         self._labels_in_set.add(key)
         if (image.path, key) in self._boxed_by_earlier_sets:
@@ -108,7 +108,7 @@ class Annotations:
             self.doubt(image, key, place, f"has the same box of {label} twice")
         image.boxes[key].append(box)
 
-    def add_outline(self, image: AnnotatedImage, label: str, points: Sequence[Point], place: Place) -> None:
+    def add_outline(self, image: LabelledImage, label: str, points: Sequence[Point], place: Place) -> None:
         """A polygon or a rotated box gives the upright box around it, as far as that lies in the image."""
         xs, ys = zip(*points, strict=True)
         width, height = image.size
@@ -119,7 +119,7 @@ class Annotations:
 
     def add_rotated_box(
         self,
-        image: AnnotatedImage,
+        image: LabelledImage,
         label: str,
         corners: Sequence[float],
         degrees: float | None,
@@ -136,11 +136,11 @@ class Annotations:
         turned = [pivot + (complex(x, y) - pivot) * turn for x in (x1, x2) for y in (y1, y2)]
         return self.add_outline(image, label, [(point.real, point.imag) for point in turned], place)
 
-    def doubt(self, image: AnnotatedImage, label: str, place: Place, why: str) -> None:
+    def doubt(self, image: LabelledImage, label: str, place: Place, why: str) -> None:
         image.in_doubt.add(label)
         self.left_out.warn(place, f"{image.name} {why}, so that class is not counted or located in it")
 
-    def end_set(self, images: Iterable[AnnotatedImage]) -> None:
+    def end_set(self, images: Iterable[LabelledImage]) -> None:
         """One set of boxes is taken as complete, in its own images, for every class that it names."""
         for image in images:
             image.searched_for |= self._labels_in_set
@@ -168,7 +168,7 @@ class Annotations:
         raise RowError(f"image {quoted(names[0])} was not found; name the images' folder with --images")
 
 
-def check_declared_size(image: AnnotatedImage, width: float | None, height: float | None) -> None:
+def check_declared_size(image: LabelledImage, width: float | None, height: float | None) -> None:
     if width and height and (width, height) != image.size:
         raise RowError(
             f"{image.name} is {image.size[0]} × {image.size[1]} pixels when upright, but its boxes were "
@@ -187,6 +187,6 @@ def around(x: float, y: float, width: float, height: float) -> list[float]:
     return [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
 
 
-def in_pixels(coordinates: Sequence[float], image: AnnotatedImage, whole: float) -> list[float]:
+def in_pixels(coordinates: Sequence[float], image: LabelledImage, whole: float) -> list[float]:
     """From x, y, x, y, ... in which the image's width and height are each `whole`."""
     return [value * image.size[index % 2] / whole for index, value in enumerate(coordinates)]

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 from vialscope.authoring.build.annotations import (
     UNNAMED,
-    AnnotatedImage,
     Annotations,
+    LabelledImage,
     around,
     check_declared_size,
     required_number,
@@ -19,7 +19,7 @@ from vialscope.tabular.rows import Place, RowError
 
 
 def read_voc(files: list[Path], into: Annotations) -> None:
-    images: dict[Path, AnnotatedImage] = {}
+    images: dict[Path, LabelledImage] = {}
     for file in files:
         place = Place(file.name, "object", 0)
         try:
@@ -74,7 +74,7 @@ def read_coco(document: dict[str, Any], file: Path, into: Annotations) -> None:
     labels = {str(category.get("id")): category.get("name") for category in sections["categories"]}
     if len(labels) < len({(str(one.get("id")), str(one.get("name"))) for one in sections["categories"]}):
         raise InputError(f"{file.name} has two categories with one id; give each its own")
-    images: dict[str, AnnotatedImage | None] = {}
+    images: dict[str, LabelledImage | None] = {}
     ids: dict[Path, str] = {}
     for position, record in enumerate(sections["images"], 1):
         place, key = Place(file.name, "image", position), str(record.get("id"))
@@ -106,7 +106,7 @@ def read_coco(document: dict[str, Any], file: Path, into: Annotations) -> None:
 
 def _add_coco_box(
     record: dict[str, Any],
-    images: dict[str, AnnotatedImage | None],
+    images: dict[str, LabelledImage | None],
     labels: dict[str, Any],
     place: Place,
     into: Annotations,

@@ -9,8 +9,8 @@ from typing import Any
 
 from vialscope.authoring.build.annotations import (
     UNNAMED,
-    AnnotatedImage,
     Annotations,
+    LabelledImage,
     around,
     check_declared_size,
     in_pixels,
@@ -102,7 +102,7 @@ def _image_names(row: Row) -> list[str]:
     return [*ends, re.sub(r"^[0-9a-f]{8}-", "", parts[-1])]
 
 
-def _add_region(region: Region, image: AnnotatedImage, place: Place, into: Annotations) -> None:
+def _add_region(region: Region, image: LabelledImage, place: Place, into: Annotations) -> None:
     def pixels(*names: str) -> list[float]:
         return in_pixels([required_number(region.get(name), name) for name in names], image, 100)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from vialscope.authoring.build import wording
-from vialscope.authoring.build.annotations import AnnotatedImage, Annotations
+from vialscope.authoring.build.annotations import Annotations, LabelledImage
 from vialscope.authoring.build.distractors import OPTIONS, box_layouts, deal_layouts, near_counts
 from vialscope.records import Kind
 from vialscope.tasks.answers import box_text, read_box
@@ -18,7 +18,7 @@ from vialscope.tasks.answers import box_text, read_box
 
 @dataclass(frozen=True)
 class BuiltTask:
-    image: AnnotatedImage
+    image: LabelledImage
     domain: str
     category: str
     question: str
@@ -55,7 +55,7 @@ class QuestionBuilder:
     def _rng(self, *about: str) -> random.Random:
         return random.Random("\0".join([str(self.seed), *about]))
 
-    def _recognition(self, field: str, images: list[AnnotatedImage]) -> Iterator[BuiltTask]:
+    def _recognition(self, field: str, images: list[LabelledImage]) -> Iterator[BuiltTask]:
         written = {key for image in images for key in image.values.get(field, ())}
         parts = {key: _parts(key, written) for key in written}
         keys = sorted(key for key in written if parts[key] == [key])
@@ -84,7 +84,7 @@ class QuestionBuilder:
                 wrong = self._rng(image.name, field).sample(rest, min(OPTIONS - 1, len(rest)))
                 yield BuiltTask(image, "recognition", name, question, values[right], choices=tuple(wrong))
 
-    def _about_objects(self, image: AnnotatedImage, key: str) -> Iterator[BuiltTask]:
+    def _about_objects(self, image: LabelledImage, key: str) -> Iterator[BuiltTask]:
         label, boxes = self.annotations.spelling("", key), image.boxes.get(key, [])
         stated = image.counts.get(key, {})
         counts = {*stated, *([len(boxes)] if key in image.searched_for else [])}
@@ -106,7 +106,7 @@ class QuestionBuilder:
         elif boxes:
             self._skipped[f"from localization of {label}: more than one, so no single right box"] += 1
 
-    def _localization(self, image: AnnotatedImage, key: str, label: str) -> BuiltTask:
+    def _localization(self, image: LabelledImage, key: str, label: str) -> BuiltTask:
         (box,) = image.boxes[key]
         asked = self.questions.get("localization", wording.LOCALIZATION).replace("{label}", label)
         question = f"{asked} {wording.BOX_CONVENTION.format(*image.size)}"

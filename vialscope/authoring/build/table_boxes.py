@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 
-from vialscope.authoring.build.annotations import AnnotatedImage, around, check_declared_size, in_pixels
+from vialscope.authoring.build.annotations import LabelledImage, around, check_declared_size, in_pixels
 from vialscope.authoring.build.columns import CORNERS, IN_DEGREES
 from vialscope.errors import InputError
 from vialscope.tabular.cells import decimal_mark, number
@@ -77,7 +77,7 @@ class TableBoxes:
                 f"{name}: ImageJ's boxes are not whole pixels; remove the scale and measure again"
             )
 
-    def read(self, row: Row, image: AnnotatedImage) -> tuple[list[float], float | None] | None:
+    def read(self, row: Row, image: LabelledImage) -> tuple[list[float], float | None] | None:
         """The row's corners in pixels, and its rotation in degrees."""
         if not (corners := self._corners(row)):
             return None
@@ -122,7 +122,7 @@ class TableBoxes:
             return around(x, y, third, fourth)
         return [x, y, x + third, y + fourth] if "width" in self.form else values
 
-    def _check_size(self, row: Row, image: AnnotatedImage, box: list[float]) -> None:
+    def _check_size(self, row: Row, image: LabelledImage, box: list[float]) -> None:
         """Beside a box's corners, a width and height are the image's, unless they are that box's own."""
         names = [name for name in row.cells if name not in self._columns]
         sides = [

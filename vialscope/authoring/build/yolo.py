@@ -6,8 +6,8 @@ from typing import Any
 import yaml
 
 from vialscope.authoring.build.annotations import (
-    AnnotatedImage,
     Annotations,
+    LabelledImage,
     around,
     in_pixels,
     required_number,
@@ -35,7 +35,7 @@ def label_files(files: list[Path]) -> list[Path]:
 
 def read_yolo(folder: Path, files: list[Path], into: Annotations, names_file: Path | None = None) -> None:
     names, has_keypoints = _classes(names_file or _find_names_file(folder, files))
-    images: dict[Path, AnnotatedImage] = {}
+    images: dict[Path, LabelledImage] = {}
     for file in label_files(files):
         name = file.relative_to(folder).as_posix()
         try:
@@ -62,7 +62,7 @@ def read_yolo(folder: Path, files: list[Path], into: Annotations, names_file: Pa
 
 def _add_line(
     line: str,
-    image: AnnotatedImage,
+    image: LabelledImage,
     names: dict[str, str],
     has_keypoints: bool,
     place: Place,
@@ -89,7 +89,7 @@ def _labels_folder(file: Path) -> Path | None:
     return next((parent for parent in file.absolute().parents[:2] if parent.name.lower() == "labels"), None)
 
 
-def _image_of(file: Path, into: Annotations, place: Place) -> AnnotatedImage:
+def _image_of(file: Path, into: Annotations, place: Place) -> LabelledImage:
     """That of labels/val/a.txt is images/val/a.jpg."""
     if (labels := _labels_folder(file)) is None:
         return into.image([file.stem], file, place)
