@@ -32,7 +32,13 @@ def column_widths(table: Table, *, wrap_headings: bool) -> list[int]:
 
 
 def column_groups(widths: Sequence[int], room: int) -> list[dict[int, int]]:
-    """Runs of columns that each fit the room, as their widths by their indexes."""
+    """As few runs of columns as fit the room, evenly filled, as their widths by their indexes."""
+    fewest = len(_filled(widths, room))
+    narrower = (_filled(widths, less) for less in range(GAP + max(widths, default=0), room))
+    return next((groups for groups in narrower if len(groups) == fewest), _filled(widths, room))
+
+
+def _filled(widths: Sequence[int], room: int) -> list[dict[int, int]]:
     groups: list[dict[int, int]] = [{}]
     for index, width in enumerate(widths):
         if groups[-1] and span([*groups[-1].values(), width]) > room:

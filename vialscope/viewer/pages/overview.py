@@ -16,14 +16,15 @@ async def overview(context: PageContext) -> PageContent:
     runs = context.runs
     snapshot = await runs.snapshot.get()
     runs.figures.refresh()
-    figures = [
-        (each, address("/figure", name=each.name, v=hashlib.sha256(each.files["svg"]).hexdigest()[:12]))
+    addresses = {
+        each.name: address("/figure", name=each.name, v=hashlib.sha256(each.files["svg"]).hexdigest()[:12])
         for each in runs.figures.value
-    ]
+    }
     values = {
         "report": snapshot.report,
         "blocks": [_within_bounds(block) for block in snapshot.blocks],
-        "figures": figures,
+        "figures": runs.figures.value,
+        "figure_addresses": addresses,
         "tasks": len(snapshot.rows),
         "states": Counter(state_of(result, arm.run.is_live) for arm, result in snapshot.attempts),
     }
