@@ -1,16 +1,21 @@
 """The viewer as a real process, and a run with one of everything that a trajectory can hold."""
 
+import asyncio
 import io
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+import threading
+from contextlib import AsyncExitStack, contextmanager
+from unittest import mock
 
 from PIL import Image, ImageOps
 
 from tests.support.crops import plot_of, seeded, textured
 from tests.support.runs import building, used
 from vialscope.records import Activity, Demonstration, LeftFile, SelfReport, ShownImage, Step, ToolCall
+from vialscope.viewer.server import serving
+from vialscope.viewer.state.snapshot import ViewOptions
 
 HOSTILE = (
     '</pre></textarea></title>"><script>window.broken=1</script><img src=/planted onerror="window.broken=1">'
@@ -35,6 +40,29 @@ def viewer(*folders):
                 process.wait(30)
             finally:
                 process.kill()
+
+
+@contextmanager
+def viewer_in_process(*folders, **options):
+    """Gives its address. It starts much faster than the command, and draws no figures."""
+    loop, stack = asyncio.new_event_loop(), AsyncExitStack()
+    thread = threading.Thread(target=loop.run_forever)
+    thread.start()
+    with mock.patch("vialscope.analysis.figures.draw.draw", return_value=[]):
+        try:
+            starting = stack.enter_async_context(serving(folders, 0, ViewOptions(**options)))
+            yield asyncio.run_coroutine_threadsafe(starting, loop).result()
+        finally:
+            asyncio.run_coroutine_threadsafe(stack.aclose(), loop).result()
+            loop.call_soon_threadsafe(loop.stop)
+            thread.join()
+            loop.close()
+
+
+def settle(page):
+    """Until the styles and scripts are there, and no part of the page is on its way."""
+    page.wait_for_load_state()
+    page.wait_for_selector("#page:not([data-waiting])", state="attached")
 
 
 def at(address, path):
@@ -139,3 +167,25 @@ def _hostile_attempt(run, arm):
 
 def _left(run, path, data):
     return LeftFile(path=path, size=len(data), blob=run.store.blobs.put(data))
+
+
+def scripted_attempt(run, arm, task, right, *turns, **fields):
+    """Each turn is a box to view, a command with its output, or a step. A last reply follows them."""
+    attempt = run.attempt(arm, task, right, usages=[used()] * (len(turns) + 1), **fields)
+    original = run.tasks[task].images[0].rendered
+    run.steps(attempt, Step(kind="user", text=run.tasks[task].question))
+    for turn, call in zip([*turns, None], list(run.store.calls(attempt.id)), strict=True):
+        reply = Step(kind="reply", text=f"A remark of {attempt.id}.", call_id=call.id)
+        if turn is None or isinstance(turn, Step):
+            run.steps(attempt, reply, *filter(None, [turn]))
+            continue
+        if len(turn) == 4:
+            crop = Image.open(io.BytesIO(run.store.blobs.get(original.blob))).crop(turn)
+            shown = ShownImage(rendered=run.picture(encoded(crop)), path="image.png", task_image=0, box=turn)
+            tool = ToolCall(id="c", name="view_image", arguments=f'{{"box": {list(turn)}}}')
+            result = Step(kind="tool_result", tool_call_id="c", images=[shown])
+        else:
+            tool = ToolCall(id="c", name="bash", arguments="{}", command=turn[0])
+            result = Step(kind="tool_result", tool_call_id="c", text=turn[1])
+        run.steps(attempt, reply.replace(tool_calls=[tool]), result)
+    return attempt

@@ -1,13 +1,17 @@
 import asyncio
 import html
 import re
+import shutil
 from contextlib import AsyncExitStack
 
 import aiohttp
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from vialscope.viewer.server import serving
 from vialscope.viewer.state.snapshot import ViewOptions
+
+expect.set_options(timeout=45_000)
 
 
 class Site:
@@ -50,3 +54,28 @@ async def open_site(monkeypatch):
             return Site(address, browser)
 
         yield open_site
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
+        )
+
+
+@pytest.fixture
+def page(browser):
+    """After the test: no script failed or was blocked, and every request was to the viewer's own routes."""
+    page = browser.new_page(viewport={"width": 1280, "height": 700})
+    page.set_default_timeout(60_000)
+    requests, faults = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+    yield page
+    page.close()
+    routes = r"http://127\.0\.0\.1:\d+/($|\?token|assets/|(audit|tasks?|attempts?|file|thumbnail|figure|verdict|check|compare|find)\b)"
+    assert requests
+    assert [url for url in requests if not re.match(routes, url) and not url.startswith("file:")] == []
+    assert faults == []

@@ -2,27 +2,26 @@
 
 import itertools
 import re
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support.crops import iou
 from tests.support.runs import JUDGE, RunBuilder, building, loaded
-from tests.support.viewing import ASKED_BOX, CROPPED_BOX, PART_OF_CROP, at, eventful_run, viewer
+from tests.support.viewing import (
+    ASKED_BOX,
+    CROPPED_BOX,
+    PART_OF_CROP,
+    at,
+    eventful_run,
+    settle,
+    viewer,
+    viewer_in_process,
+)
 from vialscope.records import USER, Step
 from vialscope.store.folder import open_run
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=45_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
-        )
 
 
 @pytest.fixture(scope="module")
@@ -30,29 +29,6 @@ def site(tmp_path_factory):
     folder = eventful_run(tmp_path_factory.mktemp("viewer") / "run")
     with viewer(folder) as (url, _):
         yield url, folder
-
-
-@pytest.fixture
-def page(browser):
-    """After the test: no script failed or was blocked, and every request was to the viewer's own routes."""
-    page = browser.new_page(viewport={"width": 1280, "height": 700})
-    page.set_default_timeout(60_000)
-    requests, faults = [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-    yield page
-    page.close()
-    routes = r"http://127\.0\.0\.1:\d+/($|\?token|assets/|(audit|tasks?|attempts?|file|thumbnail|figure|verdict|check)\b)"
-    assert requests
-    assert [url for url in requests if not re.match(routes, url)] == []
-    assert faults == []
-
-
-def settle(page):
-    """Until the styles and scripts are there, and no part of the page is on its way."""
-    page.wait_for_load_state()
-    expect(page.locator("#page:not([data-waiting])")).to_be_attached()
 
 
 def drawn_box(page, number):
@@ -212,7 +188,7 @@ def test_the_blind_check_is_done_by_keys_and_shows_neither_verdict_nor_arm(tmp_p
             right = arm == arms[1]
             run.attempt(arm, task, right, candidate=f"{number}{right:d}", verdict={"reasoning": "Because."})
 
-    with viewer(tmp_path / "run") as (url, _):
+    with viewer_in_process(tmp_path / "run") as url:
         page.goto(at(url, "/check"))
         skeletons, seen = set(), []
         for done in range(6):

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import re
 import shutil
 
@@ -6,10 +7,11 @@ import pytest
 
 from tests.support.cli import vialscope
 from tests.support.crops import iou, textured
-from tests.support.runs import building, used
+from tests.support.runs import JUDGE, RunBuilder, building, used
 from tests.support.study import MODEL, bash, serving, turns, view, write_tasks
 from tests.support.viewing import eventful_run
-from vialscope.records import STAND_IN, Step
+from vialscope.records import STAND_IN, Step, ToolCall
+from vialscope.store.folder import open_run
 
 
 async def test_a_trajectory_shows_all_that_happened_and_what_it_cost(tmp_path, open_site):
@@ -155,3 +157,42 @@ async def test_an_empty_run_and_one_that_is_made_again(tmp_path, open_site):
     with building(tmp_path / "run") as run:
         run.attempt(run.arm(), run.task("new"))
     assert await site.attempts("/tasks") == ["a1"]
+
+
+async def test_a_live_or_killed_run_claims_only_what_happened(tmp_path, open_site):
+    folder = tmp_path / "run"
+    with building(folder) as run:
+        arm = run.arm("loop")
+        run.rollouts(arm, run.task("half right"), "1-")
+        run.rollouts(arm, run.task("half wrong"), "0-")
+        ungraded = run.attempt(arm, run.task("ungraded"), None)
+        run.call("judge", ungraded, None, model=JUDGE, outcome="failed", error="The judge is overloaded.")
+    site = await open_site(folder)
+
+    with open_run(folder, "own") as store:
+        run = RunBuilder(store, JUDGE)
+        going = store.attempt("a2").replace(started_at=run.now(), detail="interrupted")
+        store.update_attempt(going)
+        command = ToolCall(id="c", name="bash", arguments="{}", command="ls")
+        run.steps(going, Step(kind="reply", tool_calls=[command]), Step(kind="tool_result", tool_call_id="c"))
+        overview = await site.text("/")
+        assert "1 running" in overview
+        assert "error" not in overview
+        for claim in ("never", "always"):
+            assert "No task fits" in await site.text(f"/tasks?show={claim}")
+        assert re.search("The judge failed .* is overloaded", await site.text(f"/attempt?id={ungraded.id}"))
+
+    exported = await asyncio.to_thread(vialscope, "export", folder)
+    killed = next(row for row in map(json.loads, exported.out.splitlines()) if row["id"] == going.id)
+    assert (killed["turns"], killed["commands"]) == (1, 1)
+    with open_run(folder, "own"):  # as `grade` would
+        assert "running" not in await site.text("/attempts")
+        assert "error, not scored" in await site.text(f"/attempt?id={going.id}")
+
+
+async def test_two_arms_of_ones_choice_are_compared(four_tasks, open_site):
+    site = await open_site(four_tasks, compare=["openai/vlm:direct,openai/vlm:loop"])
+
+    assert "direct vs loop" in await site.text("/")
+    grid = await site.text("/tasks?show=rescued&pair=openai/vlm:direct,openai/vlm:loop")
+    assert "1 of 4 tasks Rescued: openai/vlm:direct against openai/vlm:loop" in grid

@@ -40,10 +40,16 @@ def outline(
         if shown := views.get(event.number or 0):
             yield OutlineEntry("image", event, ", ".join(map(_view_name, shown)))
         if event.step and event.step.kind == "answer":
-            found = extract(event.step.text, task.kind, confidence=confidence, choices=task.choices)
+            found = extract(
+                event.step.text,
+                task.kind,
+                confidence=confidence,
+                choices=task.choices,
+                question=task.question,
+            )
             if found.candidate != answer:
                 answer = found.candidate
-                yield OutlineEntry("answer", event, "no answer" if answer is None else answer)
+                yield OutlineEntry("answer", event, "no answer" if answer is None else f"answer {answer}")
 
 
 def _failure(event: TimelineEvent) -> str | None:

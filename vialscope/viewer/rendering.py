@@ -53,6 +53,7 @@ def _environment() -> jinja2.Environment:
     environment.globals.update(
         address=urls.address,
         attempt_address=urls.attempt_address,
+        compare_address=urls.compare_address,
         selection_address=urls.selection_address,
         task_address=urls.task_address,
         file_address=urls.file_address,
@@ -65,6 +66,7 @@ def _environment() -> jinja2.Environment:
         is_overruled=is_overruled,
         ENTRY_KINDS=ENTRY_KINDS,
         folded=step_text.folded,
+        exception_in=step_text.exception_in,
     )
     environment.filters.update(
         answer=filters.answer,

@@ -20,6 +20,7 @@ from vialscope.viewer import security
 from vialscope.viewer.pages.attempt import address_within, attempt
 from vialscope.viewer.pages.attempts import attempts
 from vialscope.viewer.pages.blind_check import answer_on, blind_check
+from vialscope.viewer.pages.compare import compare
 from vialscope.viewer.pages.context import PageContent, PageContext
 from vialscope.viewer.pages.grid import grid
 from vialscope.viewer.pages.overview import audit, overview
@@ -41,6 +42,7 @@ _PAGES = {
     "/task": task,
     "/attempts": attempts,
     "/attempt": attempt,
+    "/compare": compare,
     "/check": blind_check,
 }
 _ASSETS = Path(__file__).parent / "assets"

@@ -47,6 +47,13 @@ def attempt_address(run: str, attempt_id: str, within: Listing | None = None, gr
     return address("/attempt", run=run, id=attempt_id, grid=grid, **(within.query() if within else {}))
 
 
+def compare_address(left: tuple[str, str], right: tuple[str, str] | None, grid: str = "") -> str:
+    """Each is a run and an attempt's id. Without `right`, the page picks one."""
+    run, other = right or (None, None)
+    with_run = None if run == left[0] else run
+    return address("/compare", run=left[0], id=left[1], **{"with": other}, with_run=with_run, grid=grid)
+
+
 def task_address(run: str, task_id: str, grid: str = "") -> str:
     return address("/task", run=run, id=task_id, grid=grid)
 

@@ -49,20 +49,21 @@ function moveAcross(by) {
   return stops.length > 0;
 }
 
-const currentStep = () => (document.querySelector(":target") ?? document.body).closest(".step, #outcome");
+const currentStep = () => (document.querySelector(":target") ?? document.body).closest(".step, .turn, #outcome");
 
 function moveTo(steps, by) {
   const step = nextTo(currentStep(), steps, by);
   if (step) location.replace(`#${step.id}`);
 }
 
-const moveToStep = (by) => moveTo(all(".step[id^=step-]"), by);
+const moveToStep = (by) =>
+  moveTo(all(".step[id^=step-], .turn:not(details:not([open]) *)"), by);
 const moveToEntry = (kind, by) =>
   moveTo(all(`#outline [data-kind=${kind}]`).map((entry) => document.querySelector(entry.hash)), by);
 
 function stepInSight() {
   const step = currentStep();
-  return step && isInSight(step) ? step : all(".step").find(isInSight);
+  return step && isInSight(step) ? step : all(".step, .turn").find(isInSight);
 }
 
 function toggleFolds() {

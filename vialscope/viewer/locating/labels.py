@@ -2,8 +2,11 @@
 
 import itertools
 from collections.abc import Mapping
+from typing import TypeVar
 
 from vialscope.records import Rectangle, StoredImage
+
+K = TypeVar("K")
 
 # In CSS pixels, as in the style sheets.
 _NARROWEST_IMAGE = 280
@@ -14,13 +17,13 @@ _SHIFTS = sorted(
 )
 
 
-def place_labels(image: StoredImage, boxes: Mapping[int, Rectangle]) -> dict[int, tuple[float, float]]:
+def place_labels(image: StoredImage, boxes: Mapping[K, Rectangle]) -> dict[K, tuple[float, float]]:
     """Each label's top left corner, in percent. It stands above its box, or as near to that as is free."""
     scale = _NARROWEST_IMAGE / image.width
     height = image.height * scale
     taken: dict[tuple[int, int], tuple[float, float]] = {}  # a label-sized cell holds one corner at most
     places = {}
-    for number, box in boxes.items():
+    for key, box in boxes.items():
         for across, down in _SHIFTS:
             x = max(0, min(box[0] * scale + across * _WIDTH, _NARROWEST_IMAGE - _WIDTH))
             y = max(0, min(box[1] * scale + (down - 1) * _HEIGHT, height - _HEIGHT))
@@ -30,6 +33,6 @@ def place_labels(image: StoredImage, boxes: Mapping[int, Rectangle]) -> dict[int
                 abs(x - at[0]) < _WIDTH - 0.01 and abs(y - at[1]) < _HEIGHT - 0.01 for at in near if at
             ):
                 taken[column, row] = x, y
-                places[number] = 100 * x / _NARROWEST_IMAGE, 100 * y / height
+                places[key] = 100 * x / _NARROWEST_IMAGE, 100 * y / height
                 break
     return places

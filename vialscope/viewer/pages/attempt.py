@@ -1,20 +1,18 @@
-"""One attempt's trajectory. It is read from the store, so it never lags behind a live run."""
+"""One attempt's trajectory, with its verdicts and the files that it left."""
 
 import shlex
-from collections import defaultdict
 from dataclasses import dataclass
 
 from vialscope.records import USER, Label
 from vialscope.store.results import load_result
 from vialscope.viewer.answer_boxes import answer_boxes
-from vialscope.viewer.locating.viewed_regions import ViewedRegion, annotated_images, viewed_regions
+from vialscope.viewer.counterparts import attempts_at, counterparts
 from vialscope.viewer.outline import outline
 from vialscope.viewer.pages.attempts import PAGE_SIZE, listed, title_of
 from vialscope.viewer.pages.context import Neighbours, PageContent, PageContext, neighbours
-from vialscope.viewer.step_text import room_for_each
 from vialscope.viewer.stored_files import RunFiles, preview
 from vialscope.viewer.task_filter import TaskFilter, tasks_a_page
-from vialscope.viewer.timeline import timeline
+from vialscope.viewer.trajectory import load_trajectory
 from vialscope.viewer.urls import Listing, anchor, attempt_address
 
 
@@ -30,14 +28,12 @@ class CameFrom:
 async def attempt(context: PageContext) -> PageContent:
     run, runs = context.run, context.runs
     store = runs.store(run)
+    trajectory = load_trajectory(runs, run, context.query.get("id", ""))
+    result, tried, task, arm = trajectory.result, trajectory.attempt, trajectory.task, trajectory.arm
+    steps, calls = trajectory.steps, trajectory.calls
     with store.transaction():
         # A user's verdict is set against the judge's, so with USER that is loaded as well.
-        scored_by = runs.options.verdicts_in(store)
-        result = load_result(store, context.query.get("id", ""), scored_by)
-        tried = result.attempt
-        judged = load_result(store, tried.id) if scored_by == USER else result
-        task, arm = store.task_of(tried), store.arms()[tried.arm]
-        steps, calls = store.steps(tried.id), list(store.calls(tried.id))
+        judged = load_result(store, tried.id) if runs.options.verdicts == USER else result
         verdicts = (
             [] if tried.candidate is None else store.verdicts_on(task.id, tried.candidate, tried.task_version)
         )
@@ -48,29 +44,23 @@ async def attempt(context: PageContext) -> PageContent:
         ).fetchall()
         successor = store.attempt_at(tried.arm, tried.task_id, tried.rollout) if tried.abandoned else None
     runs.snapshot.refresh()
-    views = viewed_regions(store.folder, tried, task, steps, runs.locator)
-    by_step: dict[int, list[ViewedRegion]] = defaultdict(list)
-    for view in views:
-        by_step[view.step].append(view)
-    files, events = RunFiles(store.folder), timeline(tried, steps, calls)
-    is_agent = arm.has_tools
+    files, snapshot = RunFiles(store.folder), runs.snapshot.value
+    others = counterparts(attempts_at(snapshot, run, task.id), run, tried.id)
     values = {
         "run": run,
         "result": result,
         "attempt": tried,
         "task": task,
         "arm": arm,
-        "arm_name": runs.snapshot.value.arm_name(run, arm.name),
+        "trajectory": trajectory,
+        "counterpart": others[0] if others and not tried.task_version else None,
         "successor": successor,
-        "events": events,
-        "outline": list(outline(task, events, by_step, confidence=arm.confidence)),
-        "room": room_for_each(len(steps)),
+        "outline": list(
+            outline(task, trajectory.events, trajectory.views_by_step, confidence=arm.confidence)
+        ),
         "unclipped": context.number("whole"),
         "here": address_within(context, run, tried.id),
         "grid": context.query.get("grid", ""),
-        "views": views,
-        "views_by_step": by_step,
-        "images": annotated_images(tried, task, views),
         "boxes": answer_boxes(task, [(tried.id, result)]) if tried.other_images is None else [],
         "answer_file": next((step for step in reversed(steps) if step.kind == "answer"), None),
         "files": [preview(files, file) for file in tried.files],
@@ -79,12 +69,11 @@ async def attempt(context: PageContext) -> PageContent:
         "own_verdict": next((verdict for verdict in reversed(verdicts) if verdict.judge == USER), None),
         "labels": {label.scheme: label for label in (Label.model_validate_json(row[0]) for row in labels)},
         "other_calls": [call for call in calls if call.role != "solver"],
-        "is_agent": is_agent,
+        "is_agent": arm.has_tools,
         "folder": shlex.quote(str(store.folder)),
         "came_from": _came_from(context, tried.id),
     }
-    is_searching = any(view.how == "searching" for view in views)
-    return PageContent("attempt.html", f"{tried.id} · {task.id}", values, is_waiting=is_searching)
+    return PageContent("attempt.html", f"{tried.id} · {task.id}", values, is_waiting=trajectory.is_searching)
 
 
 def address_within(context: PageContext, run: str, attempt_id: str) -> str:

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
+from vialscope.analysis.behaviour.evidence import evidence_viewed
 from vialscope.analysis.study import Rollouts, StudyArm
 from vialscope.errors import InputError
 from vialscope.records import Label, Result, ShownImage, Step
 from vialscope.store.store import Store
 from vialscope.viewer.answer_boxes import answer_boxes
+from vialscope.viewer.counterparts import telling_pair
 from vialscope.viewer.pages.context import PageContent, PageContext, neighbours
 from vialscope.viewer.state.snapshot import Snapshot, TaskRow
 from vialscope.viewer.task_filter import TaskFilter, outcome_name, outcomes_in, tasks_a_page
@@ -36,6 +38,7 @@ class AttemptCard:
     last_words: str
     seen: list[ShownImage]
     labels: list[Label]
+    evidence_viewed: float | None
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,8 @@ async def task(context: PageContext) -> PageContent:
         "boxes": answer_boxes(
             row.task, ((f"{arm.run_name}/{result.attempt.id}", result) for arm, result in row.attempts)
         ),
+        "pair": [(arm.run_name, result.attempt.id) for arm, result in telling_pair(row.attempts) or ()],
+        "started": sum(not result.attempt.is_waiting for _, result in row.attempts),
         "grid": chosen.packed,
         "grid_address": f"{chosen.address(at // tasks_a_page(snapshot) + 1)}#{row.anchor}",
         "neighbours": neighbours(rows, at, lambda each: task_address(each.run, each.task.id, chosen.packed)),
@@ -112,4 +117,6 @@ def _card(arm: StudyArm, result: Result, last: Step | None, viewing: list[Step])
     seen = [shown for step in viewing for shown in step.images] if arm.arm.has_tools else []
     labels = {label.scheme: label for label in arm.run.labels if label.attempt_id == result.attempt.id}
     words = (last.text or last.reasoning) if last else ""
-    return AttemptCard(result, words, seen[:_MOST_IMAGES], list(labels.values()))
+    task = arm.run.task_of(result.attempt)
+    viewed = evidence_viewed(task, result.attempt) if arm.arm.has_tools else None
+    return AttemptCard(result, words, seen[:_MOST_IMAGES], list(labels.values()), viewed)

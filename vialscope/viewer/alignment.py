@@ -1,0 +1,130 @@
+"""Two attempts lined up turn by turn, and the first turn at which they part.
+
+Turns are alike if they make the same calls and get the same results. The model's remarks don't count, since
+no two rollouts word them alike.
+"""
+
+import itertools
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from typing import Literal
+
+from vialscope.records import Step, ToolCall
+from vialscope.viewer.step_text import readable_arguments, readable_output
+from vialscope.viewer.timeline import TimelineEvent
+
+Difference = Literal["action", "result", "answer"]
+
+# What Codex adds to a command's output, and which is never the same twice.
+_BOOKKEEPING = re.compile(r'^(?:Chunk ID|Wall time|Original token count)\b.*|^\{"chunk_id".*', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class ModelTurn:
+    """A reply of the main thread, with the failed calls before it and all that came of it."""
+
+    events: list[TimelineEvent]
+    number: int  # of the reply's step
+    reply: Step
+    candidate: str | None  # the attempt's
+
+    @property
+    def results(self) -> list[Step]:
+        steps = (event.step for event in self.events)
+        return [step for step in steps if step and step.kind == "tool_result" and step.thread == "main"]
+
+    @property
+    def action(self) -> Hashable:
+        return tuple(map(_call_key, self.reply.tool_calls))
+
+    @property
+    def outcome(self) -> Hashable:
+        if not self.reply.tool_calls:
+            return self.candidate
+        return tuple(
+            (
+                step.failed,
+                tuple(shown.rendered.blob for shown in step.images),
+                tuple(_BOOKKEEPING.sub("", readable_output(step.text)).split()),
+            )
+            for step in self.results
+        )
+
+
+@dataclass(frozen=True)
+class TurnPair:
+    left: ModelTurn | None
+    right: ModelTurn | None
+
+    @property
+    def difference(self) -> Difference | None:
+        if not (self.left and self.right) or self.left.action != self.right.action:
+            return "action"
+        if self.left.outcome == self.right.outcome:
+            return None
+        return "result" if self.left.reply.tool_calls else "answer"
+
+
+@dataclass(frozen=True)
+class Alignment:
+    prompts: tuple[list[TimelineEvent], ...]  # each side's events before its first turn
+    shared: list[TurnPair]
+    rest: list[TurnPair]  # from the first that differs
+
+    @property
+    def has_same_prompts(self) -> bool:
+        left, right = (
+            [(step.text, step.images) for event in events if (step := event.step)] for events in self.prompts
+        )
+        return left == right
+
+
+def align(
+    left: Sequence[TimelineEvent], right: Sequence[TimelineEvent], candidates: Sequence[str | None]
+) -> Alignment:
+    prompts, (ours, theirs) = zip(*map(_split, (left, right), candidates), strict=True)
+    in_step = map(TurnPair, ours, theirs)
+    shared = list(itertools.takewhile(lambda pair: pair.difference is None, in_step))
+    ours, theirs = ours[len(shared) :], theirs[len(shared) :]
+    # The turns at which they part stand side by side, even if one of them recurs later in the other.
+    parting = itertools.starmap(TurnPair, itertools.zip_longest(ours[:1], theirs[:1]))
+    return Alignment(prompts, shared, [*parting, *_matched(ours[1:], theirs[1:])])
+
+
+def _matched(left: Sequence[ModelTurn], right: Sequence[ModelTurn]) -> Iterator[TurnPair]:
+    matcher = SequenceMatcher(None, [turn.action for turn in left], [turn.action for turn in right], False)
+    for _, start, end, other_start, other_end in matcher.get_opcodes():
+        yield from itertools.starmap(
+            TurnPair, itertools.zip_longest(left[start:end], right[other_start:other_end])
+        )
+
+
+def _split(
+    events: Sequence[TimelineEvent], candidate: str | None
+) -> tuple[list[TimelineEvent], list[ModelTurn]]:
+    prompts: list[TimelineEvent] = []
+    turns: list[ModelTurn] = []
+    stepless: list[TimelineEvent] = []
+    for event in events:
+        step = event.step
+        if step is None:
+            stepless.append(event)
+            continue
+        if step.kind == "reply" and step.thread == "main":
+            turns.append(ModelTurn([], event.number or 0, step, candidate))
+        (turns[-1].events if turns else prompts).extend([*stepless, event])
+        stepless = []
+    (turns[-1].events if turns else prompts).extend(stepless)
+    return prompts, turns
+
+
+def _call_key(call: ToolCall) -> Hashable:
+    """A command is the same whichever program's tool runs it, and arguments are in any order."""
+    if call.command is not None:
+        return call.command.strip()
+    lines = (
+        (name, text) if name else ("", *sorted(text.splitlines())) for name, text in readable_arguments(call)
+    )
+    return call.name, frozenset(lines)
