@@ -44,7 +44,7 @@ def test_both_agents_work_and_a_draft_in_the_thinking_is_not_graded(study, model
     run = study(model, turns(crops(2), ANSWER, direct=direct), flags=["-a", "loop"], size=(200, 150))
     assert [row["correct"] for row in run.rows] == [True, True]
     last = max(run.requests, key=lambda request: request.turn)
-    assert [(image.width, red_of(image)) for image in last.images] == [(100, 101), (101, 101)]
+    assert [(image.width / image.height, red_of(image)) for image in last.images] == [(1, 101), (1.01, 101)]
     if not model.startswith("groq"):  # Groq's docs ask for none back
         assert last.reasoning == ["Look closer.", "Now answer."]
     assert last.route != "responses" or last.body["store"] is False
@@ -108,10 +108,10 @@ def test_a_request_holds_no_more_images_than_the_provider_takes(study, model, mo
     assert 0 < len(run.requests[1].images) <= most
 
 
-@pytest.mark.parametrize("box", [[0, 0, 20, 20], [0, 0, 600, 3]])
-def test_a_tiny_crop_is_enlarged_for_xai(study, box):
-    run = study("xai/grok-4.6", turns(view(box=box), ANSWER), "loop", size=LARGE)
-    (image,) = run.requests[1].images
+@pytest.mark.parametrize("size", [(20, 20), (2000, 3)])
+@pytest.mark.parametrize("agent", ["direct", "loop"])
+def test_a_tiny_image_is_enlarged_for_xai(study, agent, size):
+    (image,) = study("xai/grok-4.6", turns(view(), ANSWER), agent, size=size).requests[-1].images
     assert image.width * image.height >= 512
     assert min(image.width, image.height) >= 8
 

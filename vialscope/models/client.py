@@ -50,6 +50,7 @@ class MeteredModel:
         self._info = model_info(self.spec)
         self._limits = self.spec.effective_image_limits
         self._policy = ParameterPolicy(self.spec, self._info)
+        self._test_images: list[StoredImage] = []  # of the preflight, and so of any later probe
         self._sender: Sender
         if self.spec.model == STAND_IN:
             self._sender = StandInSender(fitter.encoder)
@@ -103,7 +104,7 @@ class MeteredModel:
         if self.spec.model == STAND_IN:
             return
         await self._sender.prepare()
-        images = await self.fit([self._test_card()]) if sees else []
+        images = self._test_images = await self.fit([self._test_card()]) if sees else []
         protocols = {self._info.needs_responses(self.spec.parameters, tools) for tools in (False, True)}
         if not uses_tools or len(protocols) > 1:
             await self._check([Message("user", (*images, _SAY_OK))], ())
@@ -131,7 +132,7 @@ class MeteredModel:
 
     async def _probe(self) -> bool:
         await self._sender.prepare()
-        conversation = Conversation([_PREFLIGHT, Message("user", (_SAY_OK,))])
+        conversation = Conversation([Message("user", (*self._test_images, _SAY_OK))])
         try:
             await self._exchange(conversation, Account("preflight"), ()).send()
         except ProviderError as error:
