@@ -3,7 +3,7 @@
 import math
 from typing import Literal
 
-from vialscope.records import Attempt, ImportedAnswer, Task
+from vialscope.records import Attempt, Fork, ImportedAnswer, Task
 
 # How the true figure stands to the one given, where some calls' usage or price is unknown.
 Bound = Literal["at_least", "at_most", "uncertain"]
@@ -92,7 +92,20 @@ def shortened(text: str, most: int) -> str:
     return line if len(line) <= most and len(text) <= most * 4 else line[: most - 1] + "…"
 
 
+def how_edited(fork: Fork) -> str:
+    edits = [
+        fork.result is not None and f"with the result “{shortened(fork.result, 200)}”",
+        fork.say and f"told “{shortened(fork.say, 200)}”",
+        fork.model and f"continued by {fork.model}",
+    ]
+    return ", ".join(filter(None, edits)) or "unchanged"
+
+
 def why_abandoned(attempt: Attempt) -> str:
+    if fork := attempt.fork:
+        return (
+            f"A fork of {fork.parent} from step {fork.step}, {how_edited(fork)}. It is in no arm's figures."
+        )
     cause = {
         None: "was abandoned",
         "amendment": "was set aside by an amendment, and is shown with its task as it was then",

@@ -608,6 +608,7 @@ class RunData:
     amendments: list[Amendment] = field(default_factory=list)
     task_versions: dict[str, Task] = field(default_factory=dict)  # as they were before an amendment
     is_live: bool = False  # a command is working on it
+    user_first: bool = False  # the user's verdicts score it, where there are any
 
     def task_of(self, attempt: Attempt) -> Task:
         """As the attempt knew it, where an amendment has set the attempt aside."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Collection
 
 from vialscope.errors import AttemptError
 from vialscope.models.messages import Reply
@@ -20,7 +21,8 @@ class DivergedError(AttemptError):
 class Journal:
     """It may also hold replies to an abandoned attempt. Each that is used moves here, with its cost."""
 
-    def __init__(self, store: Store, account: Account) -> None:
+    def __init__(self, store: Store, account: Account, of_another_model: Collection[int | None] = ()) -> None:
+        self._of_another_model = of_another_model  # calls whose replies a fork has kept
         self._store, self._account = store, account
         self._attempt_id = str(account.attempt_id)
         self._entries: dict[str, deque[JournalEntry]] = {}
@@ -62,9 +64,9 @@ class Journal:
         return entry.body
 
     def reply_of(self, step: Step) -> Reply:
-        """With its signatures, except from a run of format 1, which did not keep them."""
+        """With its reasoning and signatures, unless they are another model's. Format 1 kept none."""
         entry = self._store.reply_to(step.call_id) if step.call_id else None
-        if entry is None:
+        if entry is None or step.call_id in self._of_another_model:
             return Reply.of(step.text, tool_calls=step.tool_calls)
         return Reply.model_validate_json(entry.body)
 

@@ -44,9 +44,10 @@ class Loop(Record):
         reminder = workspace.reminder(in_reply=self.answers_in_reply) if self.reminds else None
         reminded = any(step.kind == "user" and step.text == reminder for step in steps)
         said = next((step.text for step in reversed(steps) if step.kind == "reply"), "")
+        hint = job.hint
         while True:
             turns_left = job.limits.max_turns - job.recorder.activity.turns
-            if calls is None:
+            if calls is None and not hint:
                 response = said if self.answers_in_reply else workspace.answer or ""
                 is_over = reminded or turns_left <= 0 or _thought_to_its_limit(conversation.turns[-1])
                 if not reminder or is_over or job.has_answer(response):
@@ -63,6 +64,9 @@ class Loop(Record):
                 await workspace.check_answer()
             if turns_left <= 0:
                 raise LimitReachedError("turns", f"reached the limit of {job.limits.max_turns} turns")
+            if hint:
+                conversation.turns.append(_message(job.recorder.add(Step(kind="user", text=hint))))
+                hint = None
             # Some models have nothing to add once the answer is written.
             finished = reminded or workspace.answer is not None
             reply = await job.model.complete(conversation, job.account, tools=tools, allow_empty=finished)

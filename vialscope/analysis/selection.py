@@ -11,9 +11,12 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter
 
 from vialscope import formatting
+from vialscope.analysis.behaviour.evidence import evidence_range, evidence_viewed
+from vialscope.analysis.behaviour.kinds import BEHAVIOURS, steps_showing
 from vialscope.analysis.cost.money import add_up
 from vialscope.analysis.metrics.agreement import both_verdicts
 from vialscope.analysis.metrics.arms import errors_of, is_ungraded
+from vialscope.analysis.metrics.behaviours import split_by
 from vialscope.analysis.metrics.blind_check import TaskAnswer, sample_of, strata
 from vialscope.analysis.metrics.comparisons import outcome_shares
 from vialscope.analysis.metrics.diagnosis import standing_labels
@@ -30,6 +33,13 @@ from vialscope.store.results import Charge
 ArmResult = tuple[StudyArm, Result]
 
 _ARM_NAMES: TypeAdapter[list[str]] = TypeAdapter(Annotated[list[str], Field(min_length=1)])
+_BEHAVIOUR_PARTS = {
+    "did": "all that did",
+    "unknown": "not known",
+    "both": "at the tasks with rollouts that did and did not",
+    "with": "those that did, at the tasks with both",
+    "without": "those that did not, at the tasks with both",
+}
 _SOLVER_PURPOSES = ("scored", "unscored", "abandoned")
 
 
@@ -222,6 +232,38 @@ def _failure_mode_name(value: str) -> str:
     return SCHEMES[scheme].name_of(code) if code and scheme in SCHEMES else value
 
 
+def _by_behaviour(index: AttemptIndex, selection: Selection) -> Iterator[ArmResult]:
+    name, _, part = selection.value.partition("/")
+    for arm in index.arms(selection):
+        for task in split_by(arm, name):
+            did, did_not = (task.did, task.did_not) if task.did and task.did_not else ([], [])
+            parts = {"did": task.did, "unknown": task.unknown, "with": did, "without": did_not}
+            yield from ((arm, result) for result in (parts | {"both": did + did_not})[part])
+
+
+def _behaviour_title(value: str) -> str:
+    name, _, part = value.partition("/")
+    title = BEHAVIOURS[name].title if name in BEHAVIOURS else name
+    return f"{title}, {_BEHAVIOUR_PARTS.get(part, part)}"
+
+
+def _behaviour_steps(index: AttemptIndex, selection: Selection, arm: StudyArm, result: Result) -> str:
+    steps = steps_showing(selection.value.partition("/")[0], arm.run, result)
+    return formatting.UNKNOWN if steps is None else formatting.shortened(", ".join(map(str, steps)), 30)
+
+
+def _has_evidence(task: Rollouts, result: Result, part: str) -> bool:
+    is_known = evidence_viewed(task.task, result.attempt) is not None
+    parts = {"all": True, "known": is_known, "unknown": not is_known}
+    parts |= {"right": is_known and bool(result.correct), "wrong": is_known and not result.correct}
+    return parts[part] and evidence_range(task.task, result.attempt) is not None
+
+
+def _evidence_text(index: AttemptIndex, selection: Selection, arm: StudyArm, result: Result) -> str:
+    least, most = evidence_range(arm.run.tasks[result.attempt.task_id], result.attempt) or (0, 1)
+    return "≥" * (least < most) + formatting.percent(least)
+
+
 def _is_of_kind(task: Rollouts, value: str) -> bool:
     kind, _, category = value.partition("/")
     return task.task.kind == kind and category in ("", task.category)
@@ -325,6 +367,18 @@ SUBSETS: dict[str, Subset] = {
     ),
     # A scheme, or "scheme/code".
     "failure_mode": Subset("Model-labelled failures: {}", _labelled, _failure_mode_name),
+    # A behaviour, "/", and a key of `_BEHAVIOUR_PARTS`.
+    "behaviour": Subset(
+        "Scored attempts by behaviour: {}",
+        _by_behaviour,
+        _behaviour_title,
+        DetailColumn("Steps", _behaviour_steps),
+    ),
+    "evidence": Subset(
+        "Scored attempts at tasks with evidence: {}",
+        _scored(_has_evidence),
+        detail=DetailColumn("Evidence viewed", _evidence_text),
+    ),
     "under_cap": Subset(
         "Right attempts that cost at most ${}",
         _scored(lambda task, result, cap: result.correct and result.spend.cost_usd <= float(cap)),

@@ -14,8 +14,15 @@ if TYPE_CHECKING:
 def classify(
     run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
     scheme: Annotated[
-        str, Option(metavar="vials|plantmicro", help="Seven failure modes, or three on a sample.")
+        str,
+        Option(
+            metavar="vials|plantmicro|FILE",
+            help="Seven failure modes, three on a sample, or a table of your own with code and meaning.",
+        ),
     ] = "vials",
+    images: Annotated[
+        bool, Option("--images", help="Show the classifier the task's images and the agent's last views.")
+    ] = False,
     model: Annotated[
         str | None,
         Option(
@@ -31,18 +38,15 @@ def classify(
     verdicts: VerdictsBy = None,
 ) -> None:
     """Have a model say why the wrong attempts went wrong. The same command resumes."""
-    from vialscope.errors import InputError
     from vialscope.formatting import counted
-    from vialscope.grader.schemes import SCHEMES
+    from vialscope.grader.scheme_file import choose_scheme
     from vialscope.harness.revising.batch import settings_from
     from vialscope.harness.revising.classify import classify_run
     from vialscope.terminal import say
 
-    chosen = SCHEMES.get(scheme.lower())
-    if chosen is None:
-        raise InputError(f"there is no scheme {scheme!r}; the schemes are {' and '.join(SCHEMES)}")
+    chosen = choose_scheme(scheme)
     settings = settings_from(experiment, {"prices": prices, "prompts": prompts, "max_cost": max_cost})
-    outcome = classify_run(run, settings, chosen, model, verdicts)
+    outcome = classify_run(run, settings, chosen, model, verdicts, images=images)
     if outcome.labels:
         _print_labels(chosen, outcome.labels)
         say(f"\n{counted(outcome.added, 'label')} added. vialscope view shows the reason for each.", "dim")

@@ -43,6 +43,7 @@ def export(
     no_answers: NoAnswers = False,
 ) -> None:
     """Write out every attempt: as a row, or as a whole trajectory in Harbor's ATIF."""
+    from vialscope.analysis.behaviour.observing import with_behaviours
     from vialscope.analysis.exports.atif import write_atif
     from vialscope.analysis.exports.rows import AttemptTable
     from vialscope.analysis.redaction import redact_runs
@@ -59,7 +60,7 @@ def export(
             write_atif(store, output.expanduser(), verdicts, no_answers=no_answers)
             announce(output)
             return
-        loaded = load_run(store, verdicts)
+        loaded = with_behaviours(store, load_run(store, verdicts))
     loaded = redact_runs([loaded])[0] if no_answers else loaded
     if output and form is ExportFormat.PARQUET:
         from vialscope.analysis.exports.frames import attempts_frame

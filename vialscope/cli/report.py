@@ -123,18 +123,21 @@ def _load(
     folders: list[Path], verdicts: str | None, prices: Path | None
 ) -> "tuple[list[RunData], list[str]]":
     """The runs, and the models that were priced again."""
+    from vialscope.analysis.behaviour.observing import with_behaviours
     from vialscope.store.results import load_run, read_run
 
     with open_runs(folders) as stores:
         if prices is None:
-            return [load_run(store, verdicts) for store in stores], []
+            return [with_behaviours(store, load_run(store, verdicts)) for store in stores], []
         from vialscope.analysis.cost.repricing import new_prices, repriced_run
         from vialscope.models.metering.prices import read_prices
 
         changed, runs = new_prices(read_prices(prices.expanduser()), stores), []
         for store in stores:
             with store.transaction():
-                runs.append(repriced_run(read_run(store, verdicts), store.calls(), changed))
+                runs.append(
+                    repriced_run(with_behaviours(store, read_run(store, verdicts)), store.calls(), changed)
+                )
         return runs, list(changed)
 
 

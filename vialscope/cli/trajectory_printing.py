@@ -5,7 +5,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from vialscope.analysis.cost.money import cost_bound, tokens_bound
-from vialscope.formatting import SIGNS, accepted_range, how_imported, why_abandoned
+from vialscope.analysis.forks import branches_of
+from vialscope.formatting import SIGNS, accepted_range, how_edited, how_imported, why_abandoned
 from vialscope.records import STAND_IN, Call, Result, ShownImage, Spend, Step, Task
 from vialscope.store.results import load_result
 from vialscope.store.store import Store
@@ -30,7 +31,7 @@ def print_trajectory(store: Store, attempt_id: str, out: Console, verdicts: str 
         plain(f"{attempt.id}: {attempt.arm}{stand_in}, task {task.id}, rollout {attempt.rollout}", "bold")
     )
     if attempt.abandoned:
-        out.print(why_abandoned(attempt), style="yellow")
+        out.print(plain(why_abandoned(attempt), "yellow"))
     if attempt.imported:
         out.print(plain(how_imported(attempt.imported)))
 
@@ -38,16 +39,23 @@ def print_trajectory(store: Store, attempt_id: str, out: Console, verdicts: str 
     for number, step in enumerate(store.steps(attempt.id), 1):
         call = calls.get(step.call_id) if step.call_id else None
         out.print()
-        out.print(_heading(number, step, call, step.at - (attempt.started_at or step.at)))
+        is_kept = attempt.fork and number <= attempt.fork.step
+        out.print(
+            _heading(number, step, call, None if is_kept else step.at - (attempt.started_at or step.at))
+        )
         for text in _body(step, store):
             out.print(text, soft_wrap=True)  # unwrapped, so that a command can be copied
     out.print()
     out.print(_ending(result, task, [call for call in calls.values() if call.outcome != "ok"]))
+    for branch in branches_of(store, attempt.id, verdicts):
+        ids = " ".join(each.attempt.id for each in branch.results)
+        forked = f"Forks from step {branch.fork.step}, {how_edited(branch.fork)}"
+        out.print(plain(f"{forked}: {branch.right} of {branch.scored} right ({ids})"), soft_wrap=True)
 
 
-def _heading(number: int, step: Step, call: Call | None, elapsed: float) -> Text:
+def _heading(number: int, step: Step, call: Call | None, elapsed: float | None) -> Text:
     title, style = _TITLES[step.kind]
-    facts = [f"at {elapsed:.1f} s"]
+    facts = ["before the fork" if elapsed is None else f"at {elapsed:.1f} s"]
     if step.thread != "main":
         facts.append(step.thread)
     if step.failed:

@@ -17,12 +17,13 @@ from vialscope.models.messages import Message, Model
 from vialscope.models.metering.account import Account
 from vialscope.models.metering.budget import BudgetError
 from vialscope.prompts import Prompts
-from vialscope.records import Attempt, Label, RunData, Step, Task
+from vialscope.records import Attempt, Label, RunData, Step, StoredImage, Task
 from vialscope.store.blobs import digest_of
 
 CLASSIFIER_PROMPTS = ("classifier_system", "classifier")
 _CONTROLS = ("no-image", "shuffled-image")  # wrong by design
 _LONGEST_CANDIDATE = 2_000
+_MOST_VIEWS = 6
 
 
 def to_label(run: RunData, scheme: Scheme, labelled: Collection[str]) -> list[Attempt]:
@@ -57,8 +58,15 @@ class Classifier:
     """Asks its models in turn: the second is for when the first refuses or fails."""
 
     def __init__(
-        self, models: Sequence[Model], scheme: Scheme, prompts: Prompts, warn: Callable[[str], None]
+        self,
+        models: Sequence[Model],
+        scheme: Scheme,
+        prompts: Prompts,
+        warn: Callable[[str], None],
+        *,
+        sees_images: bool = False,
     ) -> None:
+        self._sees_images = sees_images
         self._models, self._scheme, self._prompts, self._warn = list(models), scheme, prompts, warn
         self._shape = _diagnosis_with([mode.code for mode in scheme.modes])
 
@@ -66,7 +74,7 @@ class Classifier:
         """A fallback is not called until it is needed."""
         for model in list(self._models):
             try:
-                return await model.preflight(sees=False)
+                return await model.preflight(sees=self._sees_images)
             except FatalError as error:
                 self._give_up_on(model, error)
         return None
@@ -74,12 +82,16 @@ class Classifier:
     async def label(self, task: Task, attempt: Attempt, steps: Sequence[Step]) -> Label:
         """Raises UnansweredError where no model gives one."""
         log = transcript(steps)
-        messages, written = self._messages(task, attempt, log), f"{attempt.candidate}\n{log}"
+        system, case = self._system(), self._case(task, attempt, log)
+        images = _images_of(task, attempt, steps) if self._sees_images else {}
         failures = []
         for model in list(self._models):
             account = Account("classifier", attempt.id, question=task.question)
             try:
-                found = await ask(model, messages, account, self._shape, untrusted=written)
+                fitted = await model.fit(list(images)) if images else []
+                shown = (part for pair in zip(images.values(), fitted, strict=True) for part in pair)
+                messages = [Message("system", (system,)), Message("user", (*shown, case))]
+                found = await ask(model, messages, account, self._shape, f"{attempt.candidate}\n{log}")
             except UnansweredError as error:
                 failures.append(f"{model.spec.model}: {error}")
             except FatalError as error:
@@ -93,6 +105,9 @@ class Classifier:
                     reason=found.explanation,
                     classifier=model.spec.model,
                     at=time.time(),
+                    name=self._scheme.name_of(found.code) if self._scheme.basis else None,
+                    basis=self._scheme.basis,
+                    used_images=self._sees_images,
                 )
         raise UnansweredError("; ".join(failures))
 
@@ -107,21 +122,38 @@ class Classifier:
                 f"{model.spec.model} can't be used, which leaves {self._models[0].spec.model}: {error}"
             )
 
-    def _messages(self, task: Task, attempt: Attempt, log: str) -> list[Message]:
+    def _system(self) -> str:
+        wording = "{}" if self._scheme.basis else "the model {}."
+        modes = [
+            mode._asdict() | {"description": wording.format(mode.meaning)} for mode in self._scheme.modes
+        ]
+        return self._prompts.render("classifier_system", modes=modes, sees_images=self._sees_images)
+
+    def _case(self, task: Task, attempt: Attempt, log: str) -> str:
         options = (f"{letter}. {text}" for letter, text in zip(ascii_uppercase, task.choices, strict=False))
         accepted = accepted_range(task)
-        case = self._prompts.render(
+        return self._prompts.render(
             "classifier",
             question=as_data("\n".join([task.question, *options])),
             reference=as_data(task.reference + (f" (accepted: {accepted})" if accepted else "")),
             candidate=as_data(clipped(attempt.candidate or f"(none: {attempt.detail})", _LONGEST_CANDIDATE)),
             reasoning=as_data(log),
         )
-        modes = [mode._asdict() for mode in self._scheme.modes]
-        return [
-            Message("system", (self._prompts.render("classifier_system", modes=modes),)),
-            Message("user", (case,)),
-        ]
+
+
+def _images_of(task: Task, attempt: Attempt, steps: Sequence[Step]) -> dict[StoredImage, str]:
+    """With their captions: the task's images, and then the last parts and files that the model looked at."""
+    own = attempt.question_of(task).images
+    images = {image.rendered: f"The task's image {number}:" for number, image in enumerate(own, 1)}
+    views = {
+        shown.rendered: f"A view that the model took{f', of {list(shown.box)}' if shown.box else ''}:"
+        for step in steps
+        for shown in step.images
+        if attempt.activity.turns > 1
+        and (shown.box or shown.task_image is None)
+        and shown.rendered not in images
+    }
+    return images | dict(list(views.items())[-_MOST_VIEWS:])
 
 
 class _Diagnosis(Decision):
@@ -129,13 +161,16 @@ class _Diagnosis(Decision):
 
 
 def _diagnosis_with(codes: Sequence[str]) -> type[_Diagnosis]:
+    as_written = {code.casefold(): code for code in codes}
+
     class SchemeDiagnosis(_Diagnosis):
         code: str = Field(json_schema_extra={"enum": list(codes)})
 
         @model_validator(mode="after")
         def is_whole(self) -> Self:
-            self.code, self.explanation = self.code.strip().upper(), self.explanation.strip()
-            if self.code not in codes or not self.explanation:
+            self.code = as_written.get(self.code.strip().casefold(), "")
+            self.explanation = self.explanation.strip()
+            if not self.code or not self.explanation:
                 raise ValueError("it needs one of the scheme's codes, and an explanation")
             return self
 

@@ -1,5 +1,6 @@
 """Getting one decision, as JSON, from a model that has read text which can't be trusted."""
 
+import functools
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -67,6 +68,7 @@ async def ask(
     raise UnansweredError(f"none of {_TRIES} replies was the JSON asked for; the last {ending}")
 
 
+@functools.cache
 def _schema(shape: type[Decision]) -> dict[str, Any]:
     """In the form that providers enforce: every field required, and no titles or defaults."""
     properties = {
@@ -88,7 +90,9 @@ def read_decision(reply: str, shape: type[D], untrusted: str) -> D | None:
     """
     (field,) = shape.model_fields.keys() - Decision.model_fields.keys()
     mention = re.compile(rf"\b{field}\W{{1,12}}(\w+)", re.I)
-    assignment = re.compile(rf"""(?<![\w\\])["']?{field}["']?\s*+:\s*+["']?\w++["']?\s*+[,}}/#]""")
+    assignment = re.compile(
+        rf"""(?<![\w\\])["']?{field}["']?\s*+:\s*+(?:"[\w .-]++"|["']?\w++["']?)\s*+[,}}/#]"""
+    )
     planted = {value.casefold() for value in mention.findall(untrusted)}
     text = without_thinking(reply).strip()
     found: list[tuple[D, _Span]] = []
@@ -101,7 +105,7 @@ def read_decision(reply: str, shape: type[D], untrusted: str) -> D | None:
         decision = _parsed(source, shape) if assignments else None
         if decision is None:
             continue
-        if str(getattr(decision, field)).casefold() in planted:
+        if re.split(r"\W", str(getattr(decision, field)))[0].casefold() in planted:
             is_whole_reply = re.fullmatch(r"(?:```\w*\s*+```)?", text[: span.start] + text[span.end :])
             is_copied = decision.explanation in untrusted or source in untrusted
             if not is_whole_reply or is_copied or not _is_strict_json(source):

@@ -68,6 +68,7 @@ def read_run(store: Store, verdicts: str | None = None) -> RunData:
         arms=store.arms(),
         results=results,
         judge=scoring.judge,
+        user_first=verdicts == USER,
         labels=store.labels(),
         overhead=overhead,
         verdicts=scoring.by_judge,

@@ -172,6 +172,12 @@ class Store:
         """In order. Users number them from 1."""
         return list(self._of_attempt(Step, "steps", attempt_id))
 
+    def steps_as_json(self, attempt_id: str) -> bytes:
+        """A list, for a reader that is in too much of a hurry for records."""
+        records = "SELECT record FROM steps WHERE attempt_id = ? ORDER BY rowid"
+        rows = self.query(f"SELECT CAST(group_concat(record) AS BLOB) FROM ({records})", attempt_id)
+        return b"[%s]" % (rows.fetchone()[0] or b"")
+
     def begin_call(self, call: Call) -> Call:
         """Write the row before the request is sent, and return it with its id."""
         number = self.query("SELECT coalesce(max(id), 0) + 1 FROM calls").fetchone()[0]

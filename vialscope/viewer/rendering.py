@@ -8,8 +8,8 @@ import jinja2
 
 from vialscope import formatting
 from vialscope.analysis.study import marked
-from vialscope.grader.schemes import SCHEMES
-from vialscope.records import RULES, STAND_IN, USER, Label
+from vialscope.grader.schemes import mode_name
+from vialscope.records import RULES, STAND_IN, USER
 from vialscope.viewer import filters, step_text, urls
 from vialscope.viewer.outline import ENTRY_KINDS
 from vialscope.viewer.pages.context import PageContent, PageContext
@@ -85,10 +85,6 @@ def _environment() -> jinja2.Environment:
         spend=spend_of,
         moment=lambda at: f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M}",
         judge=lambda name: {USER: "you", RULES: "the offline rules"}.get(name, name),
-        failure_mode=_failure_mode,
+        failure_mode=mode_name,
     )
     return environment
-
-
-def _failure_mode(label: Label) -> str:
-    return SCHEMES[label.scheme].name_of(label.code) if label.scheme in SCHEMES else label.code

@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args, get_origin
 
 import pandas as pd
 
+from vialscope.analysis.behaviour.observing import with_behaviours
 from vialscope.analysis.exports.rows import AttemptRow, AttemptTable, attempt_rows, own_columns
 from vialscope.analysis.report.build import build_report
 from vialscope.analysis.report.schema import ArmReport, Comparison, Counts
@@ -20,7 +21,8 @@ _DTYPES: dict[Any, str] = {bool: "boolean", int: "Int64", float: "Float64", str:
 
 def frames(store: Store, scored_by: str | None = None) -> dict[str, pd.DataFrame]:
     with store.transaction():
-        run, calls, verdicts = read_run(store, scored_by), list(store.calls()), list(store.verdicts())
+        run = with_behaviours(store, read_run(store, scored_by))
+        calls, verdicts = list(store.calls()), list(store.verdicts())
     report = build_report([run])
     arms = _frame(ArmReport, report.arms, whole=["by_domain", "by_category"])
     tasks = _frame(Task, run.tasks.values(), whole=["choices", "tags", "other_answers", "evidence"])

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
+from vialscope.analysis.behaviour.evidence import evidence_viewed
 from vialscope.analysis.cost.money import total_of
 from vialscope.analysis.metrics.rules import count_error
 from vialscope.analysis.render.text import write_csv
@@ -16,6 +17,7 @@ _SHAREABLE = {
     *("input_tokens", "output_tokens", "cost_usd", "calls", "unknown_usage_calls", "unpriced_calls"),
     *("domain", "category", "confidence", "judge", "valid", "seconds"),
     *("turns", "commands", "failed_commands", "images_seen"),
+    *("zooms", "ocr_commands", "tracebacks", "answer_changes", "evidence_viewed"),
 }
 
 
@@ -55,6 +57,12 @@ class AttemptRow(Record):
     failed_commands: int
     images_seen: int
     seconds: float | None
+    question: str
+    zooms: int | None
+    ocr_commands: int | None
+    tracebacks: int | None
+    answer_changes: int | None
+    evidence_viewed: float | None
 
 
 def attempt_rows(run: RunData) -> Iterator[AttemptRow]:
@@ -64,7 +72,7 @@ def attempt_rows(run: RunData) -> Iterator[AttemptRow]:
 def attempt_row(run: RunData, result: Result) -> AttemptRow:
     attempt, verdict = result.attempt, result.verdict
     task, arm = run.tasks[attempt.task_id], run.arms[attempt.arm]
-    started, ended = attempt.started_at, attempt.ended_at
+    started, ended, did = attempt.started_at, attempt.ended_at, attempt.behaviour
     return AttemptRow(
         id=attempt.id,
         task_id=task.id,
@@ -93,6 +101,12 @@ def attempt_row(run: RunData, result: Result) -> AttemptRow:
         iou=verdict.iou if verdict else None,
         **attempt.activity.model_dump(include={"turns", "commands", "failed_commands", "images_seen"}),
         seconds=None if started is None or ended is None else ended - started,
+        question=task.question,
+        zooms=len(did.zooms) if did else None,
+        ocr_commands=len(did.ocr_commands) if did else None,
+        tracebacks=len(did.tracebacks) if did else None,
+        answer_changes=len(did.answers[1:]) if did else None,
+        evidence_viewed=evidence_viewed(task, attempt),
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from vialscope.analysis import statistics
 from vialscope.analysis.cost.money import cost_bound, cost_of, ratio, tokens_bound, tokens_of, total_of
+from vialscope.analysis.metrics.behaviours import associations, evidence_of
 from vialscope.analysis.metrics.diagnosis import confidence_of, failure_modes_of
 from vialscope.analysis.metrics.rules import grouped, is_invalid, rule_scores
 from vialscope.analysis.metrics.what_if import under_caps
@@ -64,6 +65,8 @@ def summarise(arm: StudyArm, seed: int, caps: Sequence[float], group_by: Sequenc
         rules=rules,
         confidence=confidence_of(arm),
         failure_modes=failure_modes_of(arm),
+        behaviours=associations(arm),
+        evidence_viewed=evidence_of(arm),
         cost_caps=under_caps(arm, caps),
     )
 

@@ -35,7 +35,9 @@ def confidence_of(arm: StudyArm) -> Confidence | None:
 
 def standing_labels(arm: StudyArm, scheme: str) -> list[tuple[Result, Label]]:
     """A label for each task: the latest one of its first labelled rollout that is still wrong."""
-    latest = {label.attempt_id: label for label in arm.run.labels if label.scheme == scheme}
+    given = [label for label in arm.run.labels if label.scheme == scheme]
+    # Once a user's codes are edited, the labels under the earlier ones no longer count.
+    latest = {label.attempt_id: label for label in given if label.basis == given[-1].basis}
     standing = []
     for rollouts in arm.tasks.values():
         wrong = [result for result in rollouts.scored if not result.correct and result.attempt.id in latest]
@@ -55,4 +57,6 @@ def _distribution(arm: StudyArm, scheme: str, labels: Sequence[Label]) -> Failur
         classifiers=sorted({label.classifier for label in labels}),
         wrong_tasks=sum(rollouts.right < len(rollouts.scored) for rollouts in arm.tasks.values()),
         counts=dict(Counter(label.code for label in labels).most_common()),
+        names={label.code: label.name for label in labels if label.name},
+        with_images=sum(label.used_images for label in labels),
     )

@@ -101,10 +101,37 @@ class FailureModes(Record):
     classifiers: list[str]
     wrong_tasks: int  # with a wrong attempt, labelled or not
     counts: dict[str, int]
+    names: dict[str, str] = Field(exclude=True)  # of a user's own codes
+    with_images: int = Field(exclude=True)
 
     @property
     def labelled(self) -> int:
         return sum(self.counts.values())
+
+
+class BehaviourAssociation(Record):
+    """The last five are over the tasks that have scored rollouts both with and without the behaviour."""
+
+    behaviour: str
+    attempts: int  # the scored ones that showed it
+    unknown: int
+    tasks: int
+    accuracy_with: float | None
+    accuracy_without: float | None
+    delta: float | None
+    ci95: Interval | None
+    p_value: float | None
+
+
+class EvidenceViewed(Record):
+    """Of the scored attempts at tasks that have evidence."""
+
+    attempts: int
+    unknown: int
+    mean: float | None
+    at_least: float  # with the unknown ones, at what they are known to have seen
+    when_right: float | None
+    when_wrong: float | None
 
 
 class CostCap(Record):
@@ -155,6 +182,8 @@ class ArmReport(Record):
     rules: RuleScores
     confidence: Confidence | None
     failure_modes: list[FailureModes]
+    behaviours: list[BehaviourAssociation]
+    evidence_viewed: EvidenceViewed | None
     cost_caps: list[CostCap]
 
     @property

@@ -1,10 +1,11 @@
-"""Tables of stated confidence, failure modes, and the agreement between judges."""
+"""Tables of stated confidence, behaviours, failure modes, and the agreement between judges."""
 
 from collections.abc import Iterator
 
 from vialscope import formatting
 from vialscope.analysis.report.schema import Agreement, FailureModes, Report
 from vialscope.analysis.tables import cells
+from vialscope.analysis.tables.behaviours import behaviour_table, evidence_table
 from vialscope.analysis.tables.blind_check import blind_check_tables
 from vialscope.analysis.tables.cells import Names
 from vialscope.analysis.tables.table import Cell, Column, Selection, Subject, Table, TableRow
@@ -15,6 +16,8 @@ _LONGEST_QUOTE = 400
 
 def diagnostic_tables(report: Report, names: Names) -> Iterator[Table]:
     yield _confidence(report, names)
+    yield behaviour_table(report, names)
+    yield evidence_table(report, names)
     for scheme, by_arm in failure_modes_by_scheme(report).items():
         yield _failure_modes(scheme, by_arm, names)
     yield from blind_check_tables(report, names)
@@ -33,7 +36,8 @@ def failure_modes_by_scheme(report: Report) -> dict[str, dict[str, FailureModes]
 def mode_names(scheme: str, by_arm: dict[str, FailureModes]) -> dict[str, str]:
     """Code to name, in the scheme's order."""
     known = {mode.code: mode.name for mode in SCHEMES[scheme].modes} if scheme in SCHEMES else {}
-    return known | {code: code for modes in by_arm.values() for code in modes.counts if code not in known}
+    used = {code: modes.names.get(code, code) for modes in by_arm.values() for code in modes.counts}
+    return known | {code: name for code, name in used.items() if code not in known}
 
 
 def _confidence(report: Report, names: Names) -> Table:
@@ -95,6 +99,8 @@ def _failure_modes(scheme: str, by_arm: dict[str, FailureModes], names: Names) -
         f"Model-labelled, by {classifiers}: one label for a task with a wrong attempt. Shares are of the "
         "labelled tasks."
     )
+    if with_images := sum(each.with_images for each in by_arm.values()):
+        caption += f" For {formatting.counted(with_images, 'label')} the classifier saw the images."
     return Table(
         f"failure_modes_{scheme}", f"Failure modes, model-labelled ({scheme})", "Arm", columns, rows, caption
     )

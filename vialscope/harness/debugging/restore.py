@@ -1,12 +1,22 @@
 """Going back to any step of an attempt: in a sandbox to look around in, or as the start of a new attempt."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from vialscope.errors import InputError
-from vialscope.records import Attempt, Step
+from vialscope.harness.planning.remembered import knows_sandbox
+from vialscope.records import Attempt, Invocation, Step
+from vialscope.sandbox.backends.registry import diagnose
 from vialscope.sandbox.protocol import Sandbox
+from vialscope.sandbox.resources import Resources
 from vialscope.sandbox.snapshots import Snapshots, SnapshotStore
 from vialscope.store.store import Store
+
+
+class SandboxSettings(NamedTuple):
+    sandbox: str
+    image: str | None
+    resources: Resources
 
 
 def steps_up_to(store: Store, attempt_id: str, last: int | None) -> list[Step]:
@@ -16,15 +26,48 @@ def steps_up_to(store: Store, attempt_id: str, last: int | None) -> list[Step]:
     return steps[:last]
 
 
+def invocation_of(store: Store, attempt: Attempt) -> Invocation | None:
+    """The command that last planned its arm before it began."""
+    planning = [one for one in store.invocations() if one.planned(attempt.arm)]
+    return next((one for one in reversed(planning) if one.at <= (attempt.started_at or one.at)), None)
+
+
+def sandbox_settings(
+    store: Store, attempt: Attempt, kind: str | None, image: str | None, warn: Callable[[str], None]
+) -> SandboxSettings:
+    """As given, or else the attempt's.
+
+    A run may be a stranger's, so it chooses `local`, a cluster or an image only on the machine that made it.
+    """
+    invocation = invocation_of(store, attempt)
+    settings = invocation.settings if invocation else {}
+    own_kind = str(settings.get("sandbox") or "docker")
+    named = store.arms()[attempt.arm].setup.get("image") or settings.get("image")
+    own_image = str(named) if named else None
+    is_ours = invocation is not None and knows_sandbox(invocation, own_image)
+    if kind is None and (is_ours or own_kind in ("docker", "bubblewrap")):
+        kind = own_kind
+    elif kind is None:
+        kind = "bubblewrap" if own_kind != "ray" and diagnose("bubblewrap") is None else "docker"
+        warn(
+            f"this machine has no record of making the run, so {kind} takes the place of its {own_kind} "
+            f"sandbox, and paths may differ. If you trust the run, give --sandbox {own_kind}"
+        )
+    if image is None and own_image and kind in ("docker", "ray"):
+        image = own_image if is_ours else None
+        if not is_ours:
+            warn(f"the attempt ran in the image {own_image}. If you trust the run, give it with --image")
+    return SandboxSettings(kind, image, Resources.model_validate(settings.get("resources", {})))
+
+
 def start_from(store: Store, attempt: Attempt, steps: Sequence[Step]) -> None:
     """Give a `loop` attempt that has not started these steps of another, which may have been edited.
 
     `run_attempt` then goes on from them, with their turns, time and cost counted against its limits but not
     paid again. Its first `Resumption` says what did not come back the same.
     """
-    with store.transaction():
-        for step in steps:
-            store.add_step(attempt.id, step)
+    for step in steps:
+        store.add_step(attempt.id, step)
 
 
 async def restore_files(sandbox: Sandbox, store: Store, steps: Sequence[Step], last: int) -> list[str] | None:

@@ -1,9 +1,11 @@
-"""How a run reached its models, kept for later commands on this machine.
+"""How a run reached its models and sandboxes, kept for later commands on this machine.
 
 A run folder may be a stranger's, and gets shared, so it neither holds an address nor chooses where a key
 goes. It holds the name of a file in the user's own folder.
 """
 
+import json
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from pydantic import ValidationError
 
 from vialscope.errors import FatalError, InputError
 from vialscope.models.spec import ModelSpec
-from vialscope.records import Role
+from vialscope.records import Invocation, Role
 from vialscope.store.blobs import Blobs, digest_of
 from vialscope.store.store import Store
 
@@ -42,6 +44,21 @@ def recall(store: Store | None, role: Role, spec: ModelSpec) -> ModelSpec:
             f"this run reached {spec.model} at an endpoint or with a key variable that this machine has no "
             f"record of. Give the experiment file with its [{role}] table, or name another {role}"
         ) from None
+
+
+def remember_sandbox(invocation: Invocation, images: Iterable[str | None]) -> None:
+    with suppress(FatalError, OSError):
+        for image in images:
+            Blobs(_folder()).put(_sandbox_note(invocation, image))
+
+
+def knows_sandbox(invocation: Invocation, image: str | None) -> bool:
+    """Whether it was this machine's user who chose that command's kind of sandbox, with this image."""
+    return Blobs(_folder()).path(digest_of(_sandbox_note(invocation, image))).exists()
+
+
+def _sandbox_note(invocation: Invocation, image: str | None) -> bytes:
+    return json.dumps([invocation.at, invocation.settings.get("sandbox"), image]).encode()
 
 
 def _folder() -> Path:

@@ -52,9 +52,11 @@ async def budgeted_pool(
         yield pool
 
 
-def record_invocation(store: Store, command: str, settings: dict[str, JsonValue]) -> None:
+def record_invocation(store: Store, command: str, settings: dict[str, JsonValue]) -> int:
     versions = {name: version(name) for name in ("vialscope", "litellm")}
-    store.add_invocation(Invocation(command=command, at=time.time(), settings=settings, versions=versions))
+    return store.add_invocation(
+        Invocation(command=command, at=time.time(), settings=settings, versions=versions)
+    )
 
 
 async def process_all(

@@ -31,26 +31,41 @@ class Classification:
 
 
 def classify_run(
-    folder: Path, experiment: Experiment, scheme: Scheme, model: str | None, verdicts: str | None = None
+    folder: Path,
+    experiment: Experiment,
+    scheme: Scheme,
+    model: str | None,
+    verdicts: str | None,
+    *,
+    images: bool,
 ) -> Classification:
     if model and not (experiment.classifier and experiment.classifier.model == model):
         experiment = experiment.model_copy(update={"classifier": ModelSpec(model=model)})
-    return with_progress(lambda progress: _classify(folder, experiment, scheme, verdicts, progress))
+    return with_progress(lambda progress: _classify(folder, experiment, scheme, verdicts, images, progress))
 
 
 async def _classify(
-    folder: Path, experiment: Experiment, scheme: Scheme, verdicts: str | None, progress: Progress
+    folder: Path,
+    experiment: Experiment,
+    scheme: Scheme,
+    verdicts: str | None,
+    images: bool,
+    progress: Progress,
 ) -> Classification:
     prompts = Prompts(experiment.prompts)
     with open_run(folder, "own") as store:
         run = load_run(store, verdicts)
         specs = choose_classifiers(experiment, store)
         labels = {label.attempt_id: label for label in run.labels if label.scheme == scheme.name}
+        # An edited file of codes is another scheme.
+        labels = {key: label for key, label in labels.items() if label.basis == scheme.basis}
         chosen = to_label(run, scheme, labels)
         # A classifier that is named labels again what another one did.
         names = {spec.model for spec in specs}
         kept = {
-            key for key, label in labels.items() if not experiment.classifier or label.classifier in names
+            key
+            for key, label in labels.items()
+            if (not experiment.classifier or label.classifier in names) and (label.used_images or not images)
         }
         to_do = [attempt for attempt in chosen if attempt.id not in kept]
         failures: list[str] = []
@@ -70,10 +85,14 @@ async def _classify(
         if to_do:
             progress.note(f"Classifier: {', or if it fails '.join(spec.model for spec in specs)}.")
             async with budgeted_pool(store, experiment, specs, progress) as pool:
-                classifier = Classifier([pool.model(spec) for spec in specs], scheme, prompts, progress.warn)
+                classifier = Classifier(
+                    [pool.model(spec) for spec in specs], scheme, prompts, progress.warn, sees_images=images
+                )
                 await progress.wait_for(specs[0].model, classifier.preflight())
                 remember(store, "classifier", specs[0])
-                record_invocation(store, "classify", _settings(store, scheme, specs, prompts))
+                record_invocation(
+                    store, "classify", _settings(store, scheme, specs, prompts) | {"images": images}
+                )
                 stop = await process_all(to_do, label, experiment.concurrency, progress)
         by_arm = {
             arm: [labels[attempt.id] for attempt in chosen if attempt.arm == arm and attempt.id in labels]
@@ -91,6 +110,7 @@ async def _classify(
 def _settings(store: Store, scheme: Scheme, specs: list[ModelSpec], prompts: Prompts) -> dict[str, JsonValue]:
     return {
         "scheme": scheme.name,
+        "modes": [dict(mode._asdict()) for mode in scheme.modes],
         "models": [{"name": spec.model, "parameters": spec.parameters} for spec in specs],
         "prompts": {name: store.blobs.put(prompts.text(name).encode()) for name in CLASSIFIER_PROMPTS},
     }

@@ -11,6 +11,7 @@ from vialscope.agents.loop import Loop
 from vialscope.agents.protocol import Job, SandboxAgent
 from vialscope.agents.recorder import Recorder
 from vialscope.agents.workspace import ANSWER_FILE, Workspace
+from vialscope.analysis.behaviour.observing import observe
 from vialscope.errors import VialscopeError
 from vialscope.grader.extraction import as_asked, extract
 from vialscope.grader.rules.scoring import is_readable
@@ -20,7 +21,7 @@ from vialscope.harness.running.voting import Voting
 from vialscope.models.messages import Conversation, NoResponseError, Reply
 from vialscope.models.metering.account import Account, LimitReachedError, Supervisor
 from vialscope.models.pool import ModelPool
-from vialscope.records import VOTE, Attempt, Conditions, Question, Resumption, Step
+from vialscope.records import VOTE, Attempt, Behaviour, Conditions, Fork, Question, Resumption, Step
 from vialscope.sandbox.protocol import Sandbox, SandboxError
 from vialscope.store.store import Store
 
@@ -67,7 +68,9 @@ async def run_attempt(
         if agent and sandbox:
             workspace = Workspace(sandbox, job.recorder)
             prompt = await workspace.lay_out(job.question, attempt.demonstration, planned.arm_plan.wording)
-            diverged = await make_files_again(workspace, job.recorder.earlier, planned.arm_plan.arm)
+            diverged = await make_files_again(
+                workspace, _as_it_happened(store, attempt, job), planned.arm_plan.arm
+            )
             attempt = _noting_resumption(store, attempt, job, before, workspace.not_restored, diverged)
             ending = await _with_tools(job, agent, workspace, prompt)
             if isinstance(agent, Loop) and agent.answers_in_reply:
@@ -91,12 +94,20 @@ async def run_attempt(
             self_report=job.recorder.self_report,
         )
         store.update_attempt(attempt)
+    return attempt if attempt.behaviour else _with_behaviour(store, planned, attempt)
+
+
+def _with_behaviour(store: Store, planned: PlannedAttempt, attempt: Attempt) -> Attempt:
+    """Stored after the status, so that no fault in it can cost a paid answer."""
+    behaviour = observe(attempt, planned.task, planned.arm_plan.arm, store.steps(attempt.id), store.blobs)
+    store.update_attempt(attempt := attempt.model_copy(update={"behaviour": behaviour}))
     return attempt
 
 
 def _as_started(attempt: Attempt, planned: PlannedAttempt) -> Attempt:
-    presented = planned.presented
+    presented, agent = planned.presented, planned.arm_plan.agent
     return attempt.replace(
+        behaviour=None if agent.in_sandbox or agent.tiles else Behaviour(),  # one request has none to observe
         started_at=time.time(),
         demonstration=presented.demonstration,
         images_from=presented.images_from,
@@ -107,9 +118,11 @@ def _as_started(attempt: Attempt, planned: PlannedAttempt) -> Attempt:
 
 def _job(store: Store, pool: ModelPool, planned: PlannedAttempt, attempt: Attempt, has_record: bool) -> Job:
     limits, question = planned.arm_plan.arm.limits, attempt.question_of(planned.task)
-    account = Account("solver", attempt.id, limits.max_cost_usd, question.text)
-    journal = Journal(store, account)
-    earlier = store.steps(attempt.id) if has_record else []
+    account = Account(attempt.role, attempt.id, limits.max_cost_usd, question.text)
+    earlier, fork = store.steps(attempt.id) if has_record else [], attempt.fork
+    journal = Journal(
+        store, account, {step.call_id for step in earlier[: fork.step]} if fork and fork.model else ()
+    )
     if has_record:
         journal.load()
     if earlier:
@@ -121,7 +134,21 @@ def _job(store: Store, pool: ModelPool, planned: PlannedAttempt, attempt: Attemp
             account.charge(store.call(call_id).limit_usd, lost=False)
     recorder = Recorder(store, attempt.id, account.clock, earlier)
     model, has_answer = pool.model(planned.arm_plan.spec), partial(_has_answer, question)
-    return Job(question, limits, model, pool, account, recorder, journal, has_answer)
+    return Job(question, limits, model, pool, account, recorder, journal, has_answer, _hint(fork, earlier))
+
+
+def _hint(fork: Fork | None, earlier: Sequence[Step]) -> str | None:
+    if fork is None or any((step.kind, step.text) == ("user", fork.say) for step in earlier[fork.step :]):
+        return None
+    return fork.say
+
+
+def _as_it_happened(store: Store, attempt: Attempt, job: Job) -> Sequence[Step]:
+    """A command that is run again is held against its true output, and not against a fork's edit."""
+    fork, steps = attempt.fork, job.recorder.earlier
+    if fork is None or fork.result is None:
+        return steps
+    return [*store.steps(fork.parent)[: fork.step], *steps[fork.step :]]
 
 
 def _has_answer(question: Question, response: str) -> bool:

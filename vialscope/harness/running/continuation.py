@@ -22,7 +22,8 @@ _MOST_NAMED = 5
 
 
 def attempt_to_run(store: Store, attempt: Attempt, agent: SandboxAgent | None) -> Attempt:
-    if attempt.started_at is None:
+    # A successor to a fork would take the place of its parent.
+    if attempt.started_at is None or attempt.fork:
         return attempt
     if attempt.next_try == "go_on" and _can_be_restored(store, attempt, agent):
         return attempt

@@ -25,7 +25,7 @@ from vialscope.harness.planning.model_setup import (
 )
 from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt, make_plan
 from vialscope.harness.planning.recorded_arms import with_recorded_arms
-from vialscope.harness.planning.remembered import remember
+from vialscope.harness.planning.remembered import remember, remember_sandbox
 from vialscope.harness.planning.resume import attempts_to_do, refuse_changes, store_plan
 from vialscope.harness.revising.amend import amend, previewed
 from vialscope.harness.running.background import run_in_background
@@ -145,7 +145,11 @@ async def _orchestrate(experiment: Experiment, progress: Progress) -> FatalError
             remember(store, "solver", spec)
         if judge:
             remember(store, "judge", judge)
-        invocation = store.add_invocation(_invocation(plan, grader, sandboxes.versions))
+        command = _invocation(plan, grader, sandboxes.versions)
+        invocation = store.add_invocation(command)
+        remember_sandbox(
+            command, {one.agent.image or experiment.image for one in arms if one.agent.in_sandbox}
+        )
         conditions = {
             one.arm.name: conditions_of(plan, one, invocation, sandboxes.image_ids.get(one.arm.name))
             for one in plan.arms

@@ -11,6 +11,7 @@ from vialscope.grader.grading import Grader
 from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
 from vialscope.harness.running.attempt import describe_fault, run_attempt
 from vialscope.harness.running.continuation import SANDBOX_TRIES
+from vialscope.harness.running.locating import CropLocator
 from vialscope.harness.running.progress import Progress
 from vialscope.harness.running.refusals import RefusalError, RefusalWatch
 from vialscope.harness.running.sandboxes import SandboxPools
@@ -45,6 +46,7 @@ class Scheduler:
         self._grader, self._sandboxes, self._progress = grader, sandboxes, progress
         self._refusals = RefusalWatch(store, len(plan.tasks))
         self._voting = Voting(store, grader)
+        self._locator = CropLocator(store)
         self._group = asyncio.TaskGroup()
         self._grading_room = asyncio.Semaphore(plan.experiment.concurrency * _UNGRADED_PER_WORKER)
         # By model. These let calls in flight end, which are paid for, and leave the other models alone.
@@ -58,6 +60,7 @@ class Scheduler:
         try:
             async with self._group:
                 self._group.create_task(self._grade_earlier(ungraded))
+                self._group.create_task(self._locator.locate_earlier())
                 for label, arms in lanes.items():
                     self._group.create_task(self._run_lane(label, arms))
         except ExceptionGroup as faults:
@@ -113,6 +116,8 @@ class Scheduler:
                 )
                 continue
             tally.done += 1
+            if self._locator.wants(planned.task, ended):
+                self._group.create_task(self._locator.locate(planned.task, ended))
             if ended.candidate is None:
                 tally.score(False)
             else:

@@ -59,7 +59,7 @@ class Supervision:
     async def admitted(self, planned: PlannedAttempt, attempt: Attempt) -> AsyncIterator[Supervisor]:
         """Waits until the budget will likely cover the attempt. Raises BudgetError where it won't."""
         arm = planned.arm_plan.arm
-        spent = self._store.budget_used_by(attempt.id, "solver") if attempt.started_at else 0
+        spent = self._store.budget_used_by(attempt.id, attempt.role) if attempt.started_at else 0
         needs_judge = self._needs_judge(planned.task)
         with self._admission.reserve(self._costs[arm.name], spent, needs_judge=needs_judge) as reservation:
             await self._admission.before_start(reservation)

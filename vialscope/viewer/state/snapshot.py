@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from vialscope.analysis.behaviour.observing import with_behaviours
 from vialscope.analysis.report.build import report_on
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.selection import ArmResult, AttemptIndex
@@ -81,7 +82,9 @@ def take_snapshot(folders: Mapping[str, Path], live: Collection[str], options: V
     for name, folder in folders.items():
         with open_run(folder) as store, store.transaction():
             verdicts = options.verdicts_in(store)
-            runs.append(replace(read_run(store, verdicts), name=name, is_live=name in live))
+            runs.append(
+                replace(with_behaviours(store, read_run(store, verdicts)), name=name, is_live=name in live)
+            )
             charges[name] = charges_by_attempt(store)
             set_aside += [(name, load_result(store, each.id)) for each in store.attempts(abandoned=True)]
     study = arrange(runs)

@@ -1,0 +1,168 @@
+"""Finding attempts by their steps' text, by what they did, and by how they ended."""
+
+import time
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+import regex
+
+from vialscope.analysis.behaviour.code import unescaped
+from vialscope.analysis.behaviour.kinds import BEHAVIOURS, steps_showing
+from vialscope.errors import InputError
+from vialscope.records import Result, RunData
+from vialscope.store.store import Store
+
+_LONGEST_PATTERN = 1000
+_MOST_REPEATS = 100_000  # the pattern is unrolled in memory
+_STEP_LIMIT_S = 2.0
+_SEARCH_LIMIT_S = 60.0
+_CONTEXT = 60  # characters of an excerpt, before and after the match
+_REPEAT = regex.compile(r"\{(\d+)")
+
+
+@dataclass(frozen=True)
+class Query:
+    """An attempt must meet every part of it."""
+
+    text: str | None = None
+    did: Sequence[str] = ()
+    did_not: Sequence[str] = ()
+    arms: Sequence[str] = ()
+    right: bool | None = None
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    step: int
+    before: str
+    match: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Hit:
+    result: Result
+    steps: list[int]
+    excerpt: Excerpt | None = None  # of the first step whose text matches
+
+    @property
+    def first_step(self) -> int | None:
+        return self.excerpt.step if self.excerpt else next(iter(self.steps), None)
+
+
+@dataclass(frozen=True)
+class Findings:
+    hits: list[Hit]
+    searched: int
+    undecided: list[Result]  # they meet the rest of the query, and may or may not have done what it names
+
+
+def search(store: Store, run: RunData, query: Query) -> Findings:
+    """`run` must have come through `with_behaviours`."""
+    _check(run, query)
+    pattern = None if query.text is None else _compiled(query.text)
+    wanted = [(name, True) for name in query.did] + [(name, False) for name in query.did_not]
+    searched = [result for result in run.results if not query.arms or result.attempt.arm in query.arms]
+    deadline = time.thread_time() + _SEARCH_LIMIT_S
+    hits, undecided = [], []
+    for result in searched:
+        if query.right is not None and result.correct is not query.right:
+            continue
+        shown = [(steps_showing(name, run, result), did) for name, did in wanted]
+        if any(steps is not None and bool(steps) != did for steps, did in shown):
+            continue
+        numbers, excerpt = _matches(store, result.attempt.id, pattern, deadline) if pattern else ([], None)
+        if pattern and not numbers:
+            continue
+        if all(steps is not None for steps, _ in shown):
+            numbers += [number for steps, _ in shown for number in steps or ()]
+            hits.append(Hit(result, sorted(set(numbers)), excerpt))
+        elif not result.attempt.is_waiting:
+            undecided.append(result)
+    return Findings(hits, len(searched), undecided)
+
+
+def _check(run: RunData, query: Query) -> None:
+    def require(names: Sequence[str], known: Collection[str], noun: str) -> None:
+        for name in names:
+            if name not in known:
+                raise InputError(f"there is no {noun} {name!r}; the {noun}s are {', '.join(known)}")
+
+    require([*query.did, *query.did_not], BEHAVIOURS, "behaviour")
+    require(query.arms, run.arms, "arm")
+    if both := set(query.did) & set(query.did_not):
+        raise InputError(f"no attempt both did and did not do {both.pop()}")
+
+
+def _compiled(text: str) -> regex.Pattern[str]:
+    repeats = 1
+    for count in _REPEAT.findall(text[:_LONGEST_PATTERN]):
+        repeats *= max(1, int(count))
+    if len(text) > _LONGEST_PATTERN or repeats > _MOST_REPEATS:
+        raise InputError(
+            f"a pattern may have {_LONGEST_PATTERN:,} characters, and counts in braces that multiply to "
+            f"{_MOST_REPEATS:,}"
+        )
+    try:
+        return regex.compile(text, regex.IGNORECASE | regex.MULTILINE)
+    except (regex.error, RecursionError, ValueError, KeyError, OverflowError) as error:
+        raise InputError(
+            f"{text!r} is not a regular expression: {error}. Put \\ before any of ( ) [ ] . * + ? | that "
+            "stands for itself"
+        ) from None
+
+
+def _matches(
+    store: Store, attempt_id: str, pattern: regex.Pattern[str], deadline: float
+) -> tuple[list[int], Excerpt | None]:
+    numbers, excerpt = [], None
+    try:
+        if time.thread_time() > deadline:
+            raise TimeoutError
+        for number, step in enumerate(_raw_steps(store, attempt_id), 1):
+            if found := pattern.search(_text_of(step), timeout=_STEP_LIMIT_S):
+                numbers.append(number)
+                excerpt = excerpt or _excerpt(number, found)
+    except (TimeoutError, MemoryError):
+        raise InputError(
+            f"the pattern {pattern.pattern!r} takes too long, in attempt {attempt_id}. Use a simpler one: "
+            "a repeat inside a repeat, or a leading .*, is slow"
+        ) from None
+    return numbers, excerpt
+
+
+def _raw_steps(store: Store, attempt_id: str) -> list[dict[str, Any]]:
+    """Making records of them would take most of a search's time."""
+    try:
+        steps: list[dict[str, Any]] = orjson.loads(store.steps_as_json(attempt_id))
+    except orjson.JSONDecodeError as error:
+        raise InputError(f"the steps in {store.folder} are damaged: {error}") from error
+    return steps
+
+
+def _text_of(step: dict[str, Any]) -> str:
+    text: str = step["text"]
+    if step["tool_calls"] or step["reasoning"]:
+        return "\n".join([step["reasoning"], text, *_calls_in(step)])
+    # Codex's code mode prints a command's output as a JSON string.
+    return unescaped(text) if '"output":"' in text else text
+
+
+def _calls_in(step: dict[str, Any]) -> Iterator[str]:
+    for call in step["tool_calls"]:
+        if call["command"] is not None:
+            yield call["command"]
+        if (
+            call["command"] is None or call["name"] == "exec"
+        ):  # a script of Codex may do more than its commands
+            yield f"{call['name']} {unescaped(call['arguments'])}"
+
+
+def _excerpt(step: int, found: regex.Match[str]) -> Excerpt:
+    start, end = found.span()
+    end = min(end, start + 2 * _CONTEXT)
+    before = found.string[max(0, start - _CONTEXT) : start].rpartition("\n")[2]
+    after = found.string[end : end + _CONTEXT].partition("\n")[0]
+    return Excerpt(step, before, found.string[start:end], after)

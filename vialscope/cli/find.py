@@ -1,0 +1,93 @@
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from vialscope.cli.options import VerdictsBy
+
+if TYPE_CHECKING:
+    from vialscope.analysis.behaviour.search import Hit
+
+_NAMES = "zoom, ocr, traceback, changed-answer or right-to-wrong"
+_MOST_STEPS = 4
+_MOST_NAMED = 10
+
+
+class FindFormat(Enum):
+    TABLE = "table"
+    JSONL = "jsonl"
+
+
+def find(
+    run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
+    text: Annotated[
+        str | None, Option(metavar="REGEX", help="In any step. Letter case is ignored, unless after (?-i).")
+    ] = None,
+    did: Annotated[list[str] | None, Option(metavar="NAME", help=f"{_NAMES}. Repeatable.")] = None,
+    did_not: Annotated[list[str] | None, Option(metavar="NAME", help="The same names. Repeatable.")] = None,
+    arm: Annotated[list[str] | None, Option(metavar="NAME", help="Only this arm. Repeatable.")] = None,
+    right: Annotated[bool, Option("--right", help="Only right attempts.")] = False,
+    wrong: Annotated[bool, Option("--wrong", help="Only wrong attempts.")] = False,
+    form: Annotated[
+        FindFormat, Option("--format", case_sensitive=False, help="jsonl gives the export's rows.")
+    ] = FindFormat.TABLE,
+    verdicts: VerdictsBy = None,
+) -> None:
+    """Find attempts by the text of their steps, and by what the agent did. Calls no model."""
+    from vialscope.analysis.behaviour.observing import with_behaviours
+    from vialscope.analysis.behaviour.search import Query, search
+    from vialscope.cli.collector import collector_paused
+    from vialscope.errors import InputError
+    from vialscope.formatting import counted
+    from vialscope.store.folder import open_run
+    from vialscope.store.results import read_run
+    from vialscope.terminal import say
+
+    if right and wrong:
+        raise InputError("give --right or --wrong, not both")
+    query = Query(text, did or (), did_not or (), arm or (), right if right or wrong else None)
+    with collector_paused():
+        with open_run(run.expanduser()) as store, store.transaction():
+            loaded = with_behaviours(store, read_run(store, verdicts))
+            found = search(store, loaded, query)
+        if form is FindFormat.JSONL:
+            import json
+
+            from vialscope.analysis.exports.rows import AttemptTable
+
+            table = AttemptTable(loaded)
+            for hit in found.hits:
+                print(json.dumps(table.row(hit.result) | {"steps": hit.steps}))
+        elif found.hits:
+            _print_table(found.hits)
+    say(f"{len(found.hits):,} of {counted(found.searched, 'attempt')} found.", "dim")
+    if unknown := [result.attempt.id for result in found.undecided]:
+        say(
+            f"Left out, since it is not known whether they did it: {counted(len(unknown), 'attempt')} "
+            f"({', '.join(unknown[:_MOST_NAMED])}{', …' * (len(unknown) > _MOST_NAMED)}). "
+            "An answer of theirs has no verdict, or the run has none of their steps.",
+            "yellow",
+        )
+
+
+def _print_table(hits: "list[Hit]") -> None:
+    """Line by line, since laying out 10,000 rows with rich takes many seconds."""
+    from rich.cells import cell_len
+
+    from vialscope.formatting import shortened
+    from vialscope.terminal import console, printable
+
+    rows = [["Attempt", "Arm", "Task", "Outcome", "Steps", "First match" * bool(hits[0].excerpt)]]
+    for hit in hits:
+        attempt, excerpt = hit.result.attempt, hit.excerpt
+        outcome = {True: "right", False: "wrong", None: "unscored"}[hit.result.correct]
+        steps = ",".join(map(str, hit.steps[:_MOST_STEPS])) + ",…" * (len(hit.steps) > _MOST_STEPS)
+        match = excerpt.before[-20:] + excerpt.match + excerpt.after if excerpt else ""
+        texts = [attempt.id, attempt.arm, attempt.task_id, outcome, steps, match]
+        rows.append([printable(shortened(text, 200)) for text in texts])
+    widths = [max(cell_len(row[column]) for row in rows) + 2 for column in range(len(rows[0]) - 1)]
+    room = max(30, console().width - sum(widths))
+    for *cells, match in rows:
+        padded = (text + " " * (width - cell_len(text)) for text, width in zip(cells, widths, strict=True))
+        print(("".join(padded) + shortened(match, room)).rstrip())

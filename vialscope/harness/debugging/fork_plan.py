@@ -1,0 +1,189 @@
+"""From what a user asks of `fork` to its branches. All that can be refused is refused here, for free."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from vialscope.agents.registry import recorded_agent
+from vialscope.agents.wording import Wording
+from vialscope.errors import InputError
+from vialscope.harness.debugging.restore import sandbox_settings, steps_up_to
+from vialscope.harness.planning.conditions import endpoint_id
+from vialscope.harness.planning.experiment import Experiment
+from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
+from vialscope.harness.planning.remembered import recall
+from vialscope.harness.planning.variants import PresentedTask
+from vialscope.models.providers import base_url_of
+from vialscope.models.spec import ModelSpec
+from vialscope.prompts import Prompts
+from vialscope.records import LOOP, Arm, Attempt, Fork, Step
+from vialscope.store.store import Store
+
+_MOST_NAMED = 8
+
+
+@dataclass(frozen=True)
+class ForkRequest:
+    attempt_id: str
+    step: int
+    rollouts: int
+    say: str | None = None
+    result: str | None = None
+    model: str | None = None
+    sandbox: str | None = None
+    image: str | None = None
+
+
+@dataclass(frozen=True)
+class BranchPlan:
+    fork: Fork
+    steps: list[Step]  # that each of its attempts starts with
+    planned: PlannedAttempt
+
+
+@dataclass(frozen=True)
+class ForkPlan:
+    parent: Attempt
+    branches: list[BranchPlan]  # the unchanged one, and then any edited one
+    plan: Plan
+
+
+def plan_fork(
+    store: Store, request: ForkRequest, experiment: Experiment, warn: Callable[[str], None]
+) -> ForkPlan:
+    parent = store.attempt(request.attempt_id)
+    arm, task = store.arms()[parent.arm], store.task_of(parent)
+    _check_parent(parent, arm)
+    kept = steps_up_to(store, parent.id, request.step)
+    _check_room(store, arm, kept)
+    _check_edits(request, store.steps(parent.id))
+
+    texts = {name: store.blobs.get(digest).decode() for name, digest in arm.prompts.items()}
+    agent = recorded_agent(arm)
+    wording = Wording(
+        Prompts().with_texts(texts),
+        confidence=arm.confidence,
+        step_by_step=arm.variant == "cot",
+        tools=agent.tools,
+        limits=arm.limits,
+    )
+    presented = PresentedTask(parent.question_of(task), parent.demonstration, parent.images_from)
+    spec = _recorded_spec(store, arm, experiment)
+    _check_endpoint(parent, spec, warn)
+    own = ArmPlan(arm, spec, agent, wording, {task.id: presented}, request.rollouts)
+
+    other, fork = own, Fork(parent=parent.id, step=request.step, say=request.say, result=request.result)
+    if request.model is not None:
+        label, spec = _named_model(store, request.model, experiment)
+        if label == arm.label:
+            raise InputError(f"{label} is the model of {parent.id} already; leave out -m, or name another")
+        names = {"name": f"{label}:{arm.agent}", "label": label, "model": spec.model}
+        other = replace(own, arm=arm.replace(**names, parameters=spec.parameters), spec=spec)
+        fork = fork.replace(model=label, parameters=spec.parameters)
+    branches = [BranchPlan(fork.unchanged(), kept, PlannedAttempt(own, task, parent.rollout))]
+    if fork.is_edited:
+        edited = kept if fork.result is None else [*kept[:-1], _with_result(kept[-1], fork.result)]
+        branches.append(BranchPlan(fork, edited, PlannedAttempt(other, task, parent.rollout)))
+
+    chosen = sandbox_settings(store, parent, request.sandbox, request.image, warn)
+    experiment = experiment.model_copy(update=chosen._asdict())
+    arms = [own] if other is own else [own, other]
+    plan = Plan(experiment, "", [task], [task], arms, Prompts(experiment.prompts), store.blobs, [])
+    return ForkPlan(parent, branches, plan)
+
+
+def _check_parent(parent: Attempt, arm: Arm) -> None:
+    if parent.fork:
+        raise InputError(f"{parent.id} is itself a fork; fork {parent.fork.parent}, which it comes from")
+    if arm.base_agent != LOOP:
+        raise InputError(
+            f"{parent.id} is an attempt of {arm.agent}, and fork works for loop and the agents based on it. "
+            "No other agent can be put back at a step of its conversation"
+        )
+    if parent.task_version:
+        raise InputError(
+            f"the task {parent.task_id} has been amended since {parent.id}; fork a later attempt"
+        )
+
+
+def _check_room(store: Store, arm: Arm, kept: Sequence[Step]) -> None:
+    """A fork has what the attempt had left of its limits."""
+    limits, replies = arm.limits, [step for step in kept if step.kind == "reply"]
+    spent = sum(store.call(step.call_id).limit_usd for step in replies if step.call_id)
+    reached = {
+        f"{limits.max_turns} turns": len(replies) >= limits.max_turns,
+        f"{limits.timeout_s:g} s": kept[-1].clock_s >= limits.timeout_s,
+        f"${limits.max_cost_usd or 0:g}": limits.max_cost_usd is not None and spent >= limits.max_cost_usd,
+    }
+    for limit in filter(reached.get, reached):
+        raise InputError(
+            f"by step {len(kept)} the attempt had reached its limit of {limit}, so the model would get no "
+            "turn; choose an earlier step"
+        )
+
+
+def _check_edits(request: ForkRequest, steps: Sequence[Step]) -> None:
+    kept, later = steps[: request.step], steps[request.step :]
+    if request.say is not None and not request.say.strip():
+        raise InputError("--say is empty; give the words that the model is to be told")
+    if request.result is not None and kept[-1].kind != "tool_result":
+        results = [number for number, step in enumerate(steps, 1) if step.kind == "tool_result"]
+        nearest = sorted(sorted(results, key=lambda number: abs(number - request.step))[:_MOST_NAMED])
+        advice = (
+            f"the nearest are steps {', '.join(map(str, nearest))}" if results else "the attempt has none"
+        )
+        raise InputError(f"--result replaces a tool result, and step {request.step} is not one; {advice}")
+    turns = [(number, step) for number, step in enumerate(kept, 1) if step.kind in ("user", "reply")]
+    has_ended = turns and turns[-1][1].kind == "reply" and not turns[-1][1].tool_calls
+    if has_ended and request.say is None and not any(step.kind == "user" for step in later):
+        raise InputError(
+            f"the model had its last word in step {turns[-1][0]}, so nothing would follow; choose an earlier "
+            "step, or give it something to answer with --say"
+        )
+
+
+def _with_result(step: Step, text: str) -> Step:
+    exit_code = None if step.exit_code is None else 0
+    return step.replace(
+        text=text if text.strip() else "[no output]", images=(), failed=False, exit_code=exit_code
+    )
+
+
+def _recorded_spec(store: Store, arm: Arm, experiment: Experiment) -> ModelSpec:
+    """The file or this machine says how to reach the model, and the arm what to send it."""
+    spec = next((entry.spec for entry in experiment.models if entry.label == arm.label), None)
+    try:
+        spec = spec or recall(store, "solver", ModelSpec(model=arm.model))
+    except InputError:
+        raise InputError(
+            f"this run reached {arm.model} at an endpoint or with a key variable that this machine has no "
+            "record of; give the run's experiment file with --experiment"
+        ) from None
+    recorded: dict[str, Any] = {
+        "parameters": arm.parameters,
+        "image_limits": arm.setup.get("image_limits", {}),
+        "image_detail": arm.setup.get("image_detail"),
+    }
+    return spec.replace(**recorded)
+
+
+def _check_endpoint(parent: Attempt, spec: ModelSpec, warn: Callable[[str], None]) -> None:
+    if parent.conditions is None or parent.conditions.endpoint == endpoint_id(spec):
+        return
+    if base_url_of(spec) is None:
+        raise InputError(
+            f"{parent.id} reached {spec.model} at another address than the provider's own. Set that address "
+            "as you did for the run, or give the run's experiment file with --experiment"
+        )
+    warn(f"{parent.id} reached {spec.model} at another address than {base_url_of(spec)}")
+
+
+def _named_model(store: Store, name: str, experiment: Experiment) -> tuple[str, ModelSpec]:
+    """An entry of the file, a model of the run under its label, or any other."""
+    if not name.strip():
+        raise InputError("-m is empty; give a model's name")
+    for entry in sorted(experiment.models, key=lambda entry: entry.label != name):
+        if name in (entry.label, entry.model):
+            return entry.label, entry.spec
+    arm = next((arm for arm in store.arms().values() if arm.label == name), None)
+    return name, _recorded_spec(store, arm, experiment) if arm else ModelSpec(model=name)
