@@ -23,13 +23,7 @@ def _unsupported(name, advice=""):
 def _check_request(wire, fields, effort, limit_name):
     """Returns whether the model will reason."""
     body, facts = wire.request.body, facts_of(wire)
-    typed = {key: value for key, value in body.items() if key != "stream"}
-    if isinstance(typed.get("input"), list):  # the SDK has no `id` for a user's message, but Codex sends one
-        typed["input"] = [
-            {key: value for key, value in item.items() if key != "id" or "role" not in item}
-            for item in typed["input"]
-        ]
-    if path := misfit(typed, fields):
+    if path := misfit({key: value for key, value in body.items() if key != "stream"}, fields):
         raise RejectedError(f"Unknown parameter: '{path[1:]}'.", code="unknown_parameter", param=path[1:])
     if "stream_options" in body and not wire.request.stream:
         raise RejectedError(
