@@ -1,5 +1,6 @@
 """What a run is made of: frozen records with no I/O. Stored as JSON, so a new field needs a default."""
 
+import unicodedata
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self
 
@@ -402,7 +403,8 @@ class ImportedAnswer(Record):
 
     @property
     def respondent(self) -> Respondent:
-        return self.rater and self.rater.casefold(), 1 if self.rollout is None else self.rollout
+        name = self.rater and unicodedata.normalize("NFKC", self.rater).casefold().removesuffix(".")
+        return name, 1 if self.rollout is None else self.rollout
 
     @property
     def spend(self) -> Spend:
@@ -480,6 +482,7 @@ class Attempt(Record):
     other_images: tuple[TaskImage, ...] | None = None  # what a variant showed in place of the task's images
     ballots: tuple[Ballot, ...] = ()
     given_readings: bool = False
+    shown_choices: tuple[OutsideText, ...] = ()  # their order, where a merge has given its task another
 
     @property
     def role(self) -> Role:
@@ -505,6 +508,8 @@ class Attempt(Record):
     def question_of(self, task: Task) -> Question:
         """The question as this attempt got it."""
         question = task.without_answer()
+        if self.shown_choices:
+            question = question.replace(choices=self.shown_choices)
         if self.given_readings:
             question = question.replace(readings=task.readings)
         return question if self.other_images is None else question.replace(images=self.other_images)

@@ -130,7 +130,15 @@ class Store:
 
     def add_fork(self, parent: Attempt, fork: Fork) -> Attempt:
         """It is abandoned from the start, so that nothing takes it for a rollout."""
-        shared = {"arm", "task_id", "rollout", "demonstration", "images_from", "other_images"}
+        shared = {
+            "arm",
+            "task_id",
+            "rollout",
+            "demonstration",
+            "images_from",
+            "other_images",
+            "shown_choices",
+        }
         fields = {name: value for name, value in parent if name in shared}
         attempt = Attempt(id=self._next_attempt_id(), abandoned=True, fork=fork, **fields)
         self.insert_attempt(attempt)
