@@ -211,3 +211,11 @@ def test_on_a_run_of_the_first_release_vote_asks_as_its_direct_did(study, provid
         arms, vote = store.arms(), store.attempt_at(f"{MODEL}:vote", "t1", 1)
     assert arms[f"{MODEL}:vote"].prompts == arms[f"{MODEL}:direct"].prompts
     assert [ballot.attempt_id is not None for ballot in vote.ballots] == [True, False, False]
+
+
+def test_a_fault_that_recurs_does_not_make_a_vote_buy_its_replies_again(study, provider):
+    replies = [Say("ANSWER: 101"), *[Status(400)] * 3, Say("ANSWER: 1"), Say("ANSWER: 101")]
+    provider.script = lambda request: replies.pop(0)
+    for expect in (1, 1, 1, 0):
+        study.run("-a", "vote", "--max-votes", 3, "--limit", 1, "--judge", "rules", expect=expect)
+    assert (replies, study.outcomes()) == ([], [("answered", True)])

@@ -84,7 +84,11 @@ async def run_attempt(
             attempt = await _directly(job, planned, attempt, voting)
     except Exception as error:
         failures *= job.recorder.activity.turns == turns_before
-        attempt = after_fault(attempt.replace(detail=describe_fault(error)), error, failures, agent)
+        attempt = attempt.replace(detail=describe_fault(error))
+        if (
+            planned.arm_plan.arm.base != VOTE
+        ):  # its calls are independent, so starting again would gain nothing
+            attempt = after_fault(attempt, error, failures, agent)
         raise
     finally:
         attempt = attempt.replace(
