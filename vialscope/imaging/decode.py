@@ -15,6 +15,7 @@ from vialscope.imaging.pages import (
     ImageError,
     ImageFile,
     Page,
+    Pixels,
     Raster,
     check_file_size,
     check_size,
@@ -84,6 +85,20 @@ def open_rendered(data: bytes) -> Image.Image:
     return image
 
 
+def rendered_pixels(data: bytes) -> Pixels:
+    """Those of `open_rendered`."""
+    if not _is_simple_png(open_with_pillow(data), data):
+        return np.asarray(open_rendered(data))
+    with decoding():
+        return _with_libpng(data).values
+
+
+def _is_simple_png(image: PillowFile, data: bytes) -> bool:
+    if not isinstance(image, PngImageFile) or data[_PNG_BIT_DEPTH_AT] != 8:
+        return False
+    return image.n_frames == 1 and image.mode in ("L", "RGB") and not image.has_transparency_data
+
+
 def _why_unknown(data: bytes) -> str:
     if not data:
         return "is empty"
@@ -108,7 +123,9 @@ def _pages_of(image: PillowFile, data: bytes) -> ImageFile:
     if image.format == "PNG" and data[_PNG_BIT_DEPTH_AT] == 16:
         if count > 1:
             raise ImageError("the file is an animated 16-bit PNG; save it as a TIFF stack")
-        return ImageFile(suffix, [page(partial(_deep_png, data))])
+        return ImageFile(suffix, [page(partial(_with_libpng, data))])
+    if _is_simple_png(image, data):
+        return ImageFile(suffix, [page(partial(_with_libpng, data))], is_plain=True)
     return ImageFile(
         suffix,
         [page(partial(_frame, image, index)) for index in range(count)],
@@ -130,8 +147,8 @@ def _frame(image: PillowFile, index: int) -> Raster:
     return Raster(np.asarray(image.convert("RGB")), notes=(f"converted from {image.mode}",))
 
 
-def _deep_png(data: bytes) -> Raster:
-    # Pillow keeps only the high byte of 16-bit colour, which turns a dim image black.
+def _with_libpng(data: bytes) -> Raster:
+    # Pillow takes half as long again, and keeps only the high byte of 16-bit colour.
     import imagecodecs
 
     return split_alpha(imagecodecs.png_decode(png_for_decoding(data)))

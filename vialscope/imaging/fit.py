@@ -9,9 +9,10 @@ import numpy as np
 from PIL import Image
 
 from vialscope.imaging.encode import as_jpeg, as_png
-from vialscope.imaging.pages import Pixels, Size
+from vialscope.imaging.pages import Pixels, Size, grey_if_colourless
 
 _UNBOUNDED = 10**12
+_WORTH_A_CHECK_FOR_GREY = 1_000_000
 _SAMPLE_ROWS, _SAMPLE_BANDS = 16, 8
 
 
@@ -52,6 +53,10 @@ class Bounds:
 def encode_within(pixels: Pixels, bounds: Bounds, *, lossy: bool = False) -> tuple[bytes, Size]:
     """A PNG, or with `lossy` a JPEG, as large as the bounds allow, and its size."""
     encode = as_jpeg if lossy else as_png
+    # Gels and micrographs are often grey saved as colour, which is three times the work and twice the bytes.
+    if pixels.ndim == 3 and pixels.nbytes > _WORTH_A_CHECK_FOR_GREY:
+        pixels = grey_if_colourless(pixels)
+    pixels = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
     size = bounds.size_for((pixels.shape[1], pixels.shape[0]))
     resized = functools.partial(_resized, pixels, smooth=bool(bounds.enlarge_to))
     scaled = resized(size)

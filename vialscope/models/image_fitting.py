@@ -4,16 +4,15 @@ import functools
 import math
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-
 from vialscope.errors import AttemptError
+from vialscope.imaging.decode import rendered_pixels
 from vialscope.imaging.fit import Bounds, encode_within
 from vialscope.models.image_encoder import ImageEncoder
 from vialscope.models.image_limits import ImageLimits
 from vialscope.models.messages import Conversation, Reply
 from vialscope.records import StoredImage
 from vialscope.store.blobs import Blobs
-from vialscope.store.images import open_stored, shared_work, store_encoded
+from vialscope.store.images import shared_work, store_encoded
 
 # A change to the history voids the provider's cache, so each one makes room for many turns.
 _REFILL = 0.75
@@ -86,7 +85,7 @@ class ImageFitter:
     def _scale(self, image: StoredImage, bounds: Bounds) -> StoredImage:
         # Only a JPEG stays lossy: compression artefacts can pass for faint bands or small cells.
         lossy = image.mime == "image/jpeg"
-        data, size = encode_within(np.asarray(open_stored(image, self._blobs)), bounds, lossy=lossy)
+        data, size = encode_within(rendered_pixels(self._blobs.get(image.blob)), bounds, lossy=lossy)
         return store_encoded(data, size, self._blobs, lossy=lossy)
 
     def _weight(self, images: Iterable[StoredImage]) -> int:

@@ -161,8 +161,8 @@ def _first_page(data: bytes) -> Rendering:
     return render(file.pages[0].decode(), file.suffix)
 
 
-# An agent crops one file many times.
-_recent_first_page = functools.lru_cache(maxsize=3)(_first_page)
+# An agent crops one file many times, and by default eight agents work at once.
+_recent_first_page = functools.lru_cache(maxsize=8)(_first_page)
 
 
 @contextlib.contextmanager
