@@ -33,7 +33,7 @@ async def test_it_says_where_and_how_they_part(folder, open_site):
     site = await open_site(folder)
     for other, expected in {
         "a1": "Different prompts .* a2 called bash at step 2, and a1 replied without a tool at step 3",
-        "a3": "2 turns with the same calls .* and a3 called view_image at step 6, with other arguments",
+        "a3": "2 turns with the same calls .* Both called view_image, with different arguments",
         "a4": "3 turns with the same calls .* The same call gave them different results",
         "a5": "4 turns with the same calls .* They part only in their answers",
         "a6": "5 turns with the same calls .* They don't part",

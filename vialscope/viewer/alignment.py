@@ -36,6 +36,10 @@ class ModelTurn:
         return [step for step in steps if step and step.kind == "tool_result" and step.thread == "main"]
 
     @property
+    def tools(self) -> str:
+        return " and ".join(dict.fromkeys(call.name for call in self.reply.tool_calls))
+
+    @property
     def action(self) -> Hashable:
         return tuple(map(_call_key, self.reply.tool_calls))
 

@@ -25,7 +25,7 @@ class EvidenceSeen:
 
 
 @dataclass(frozen=True)
-class Trajectory:
+class LoadedTrajectory:
     run: str
     result: Result
     task: Task
@@ -81,7 +81,7 @@ class Trajectory:
         return EvidenceSeen(seen, all(seen) or not unplaced)
 
 
-def load_trajectory(runs: Runs, run: str, attempt_id: str) -> Trajectory:
+def load_trajectory(runs: Runs, run: str, attempt_id: str) -> LoadedTrajectory:
     store = runs.store(run)
     with store.transaction():
         result = load_result(store, attempt_id, runs.options.verdicts_in(store))
@@ -89,6 +89,6 @@ def load_trajectory(runs: Runs, run: str, attempt_id: str) -> Trajectory:
         task, arm = store.task_of(attempt), store.arms()[attempt.arm]
         steps, calls = store.steps(attempt.id), list(store.calls(attempt.id))
     views = viewed_regions(store.folder, attempt, task, steps, runs.locator)
-    return Trajectory(
+    return LoadedTrajectory(
         run, result, task, arm, runs.snapshot.value.arm_name(run, arm.name), steps, calls, views
     )

@@ -1,5 +1,6 @@
 """The tables that end every run, and open every report."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -89,7 +90,10 @@ def column_tables(report: Report, names: Names) -> list[Table]:
 def closing_remarks(report: Report) -> list[Remarks]:
     names = Names(report)
     about: dict[str, list[Remark]] = {"": []}
-    for note in report.notes:
+    uses = Counter(note.text for note in report.notes if note.arm and not (note.baseline or _behind(note)))
+    of_all = [text for text, arms in uses.items() if arms == len(report.arms) > 2]
+    about["Each arm"] = [Remark(text) for text in of_all]
+    for note in (note for note in report.notes if note.text not in of_all):
         subject = names.pair(note.arm, note.baseline) if note.arm and note.baseline else ""
         subject = subject or (names.full(note.arm) if note.arm else "")
         about.setdefault(subject, []).append(Remark(note.text, _behind(note)))

@@ -10,7 +10,7 @@ from vialscope.viewer.counterparts import attempts_at, counterparts
 from vialscope.viewer.locating.labels import place_labels
 from vialscope.viewer.locating.viewed_regions import ViewedRegion
 from vialscope.viewer.pages.context import PageContent, PageContext, neighbours
-from vialscope.viewer.trajectory import Trajectory, load_trajectory
+from vialscope.viewer.trajectory import LoadedTrajectory, load_trajectory
 from vialscope.viewer.urls import compare_address
 
 SIDES = ("left-", "right-")  # they start the ids on the page
@@ -60,7 +60,7 @@ async def compare(context: PageContext) -> PageContent:
     return PageContent("compare.html", title, values, is_waiting=left.is_searching or right.is_searching)
 
 
-def _shared_images(*sides: Trajectory) -> list[SharedImage]:
+def _shared_images(*sides: LoadedTrajectory) -> list[SharedImage]:
     """An image that both were given appears once, with the views of both."""
     images: dict[str, tuple[str, TaskImage, dict[tuple[str, int], ViewedRegion]]] = {}
     for side, trajectory in zip(SIDES, sides, strict=True):
@@ -76,7 +76,7 @@ def _shared_images(*sides: Trajectory) -> list[SharedImage]:
     return shared
 
 
-def _unshared(ours: Trajectory, theirs: Trajectory) -> list[ViewedRegion]:
+def _unshared(ours: LoadedTrajectory, theirs: LoadedTrajectory) -> list[ViewedRegion]:
     """Our zooms on parts that none of theirs shows."""
     their_zooms = _zooms(theirs)
     return [
@@ -86,7 +86,7 @@ def _unshared(ours: Trajectory, theirs: Trajectory) -> list[ViewedRegion]:
     ]
 
 
-def _zooms(trajectory: Trajectory) -> list[tuple[ViewedRegion, str, Rectangle]]:
+def _zooms(trajectory: LoadedTrajectory) -> list[tuple[ViewedRegion, str, Rectangle]]:
     return [
         (view, each.image.rendered.blob, view.box)
         for each in trajectory.images
