@@ -13,7 +13,7 @@ from PIL import Image
 from tests.support.metering import Rig
 from tests.support.provider.server import MODELS
 from vialscope.agents.journal import Journal
-from vialscope.agents.programs.trajectory import Trajectory
+from vialscope.agents.programs.trajectory import TrajectoryBuilder
 from vialscope.agents.protocol import Job
 from vialscope.agents.recorder import Recorder
 from vialscope.agents.workspace import Workspace
@@ -110,7 +110,7 @@ async def open_door(rig, model, **settings):
             job.pool,
             job.account,
             job.recorder.blobs,
-            Trajectory(job, workspace),
+            TrajectoryBuilder(job, workspace),
             max_turns=job.limits.max_turns,
             thread_headers=["thread-id"],
         )

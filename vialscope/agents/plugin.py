@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import JsonValue, TypeAdapter
 
 from vialscope.agents.journal import DivergedError
-from vialscope.agents.programs.trajectory import Trajectory
+from vialscope.agents.programs.trajectory import TrajectoryBuilder
 from vialscope.agents.protocol import Job, SandboxAgent
 from vialscope.agents.tools import MAX_VIEWED_BYTES, command_step
 from vialscope.agents.workspace import Workspace
@@ -85,7 +85,7 @@ class Session:
         self._recorder = job.recorder
         self._workspace = workspace
         self._state = state
-        self._trajectory = Trajectory(job, workspace)
+        self._trajectory = TrajectoryBuilder(job, workspace)
         self._translator = Translator(job.model, job.account, job.recorder.blobs)
         self._numbers = itertools.count(1)
 

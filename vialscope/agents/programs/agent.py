@@ -12,7 +12,7 @@ from pydantic import JsonValue
 
 from vialscope.agents.programs.logs import Log, read_log
 from vialscope.agents.programs.program import Ending, Program, Setting
-from vialscope.agents.programs.trajectory import Trajectory
+from vialscope.agents.programs.trajectory import TrajectoryBuilder
 from vialscope.agents.protocol import Job
 from vialscope.agents.workspace import Workspace
 from vialscope.errors import AttemptError
@@ -90,7 +90,7 @@ class _Run:
             job.pool,
             job.account,
             job.recorder.blobs,
-            Trajectory(job, self._workspace, program.read_call, self._read_end, takes_snapshots=True),
+            TrajectoryBuilder(job, self._workspace, program.read_call, self._read_end, takes_snapshots=True),
             max_turns=job.limits.max_turns,
             thread_headers=program.thread_headers,
         )

@@ -32,7 +32,7 @@ class _Pending:
     since: float
 
 
-class Trajectory:
+class TrajectoryBuilder:
     def __init__(
         self,
         job: Job,
