@@ -110,6 +110,11 @@ def test_added_to_a_finished_run_it_gives_back_the_planted_causes_and_buys_nothi
     assert audit["total"]["input_tokens"] == planted.total().input
     assert study.report()["runs"][0]["total"]["cost_usd"] == pytest.approx(audit["total"]["cost_usd"])
 
+    vialscope("export", study.folder, "--format", "atif", "--no-answers", "-o", study.root / "atif")
+    assert not any(
+        re.search(r'[ "]108[ "\\]', path.read_text()) for path in (study.root / "atif").glob("*.json")
+    )
+
     calls = len(planted.requests)
     study.run("-k", 2, "--ablate")
     assert len(planted.requests) == calls

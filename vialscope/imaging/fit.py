@@ -1,7 +1,6 @@
 """Scaling an image into bounds on its sides, its area and its bytes."""
 
 import bisect
-import functools
 import math
 from dataclasses import dataclass
 
@@ -58,16 +57,15 @@ def encode_within(pixels: Pixels, bounds: Bounds, *, lossy: bool = False) -> tup
         pixels = grey_if_colourless(pixels)
     pixels = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
     size = bounds.size_for((pixels.shape[1], pixels.shape[0]))
-    resized = functools.partial(_resized, pixels, smooth=bool(bounds.enlarge_to))
-    scaled = resized(size)
+    scaled = _resized(pixels, size)
     # Encoding is the slow part, so a few bands tell first whether the whole would be too heavy.
     if len(scaled) > 4 * _SAMPLE_ROWS * _SAMPLE_BANDS and scaled.nbytes > bounds.max_bytes:
         tops = np.linspace(0, len(scaled) - _SAMPLE_ROWS, _SAMPLE_BANDS, dtype=int)
         sample = np.concatenate([scaled[top : top + _SAMPLE_ROWS] for top in tops])
         if (excess := len(encode(sample)) * len(scaled) / len(sample) / bounds.max_bytes) > 1.1:
-            scaled = resized(size := _lighter(size, excess))
+            scaled = _resized(pixels, size := _lighter(size, excess))
     while len(data := encode(scaled)) > bounds.max_bytes and size != (1, 1):
-        scaled = resized(size := _lighter(size, len(data) / bounds.max_bytes))
+        scaled = _resized(pixels, size := _lighter(size, len(data) / bounds.max_bytes))
     return data, size
 
 
@@ -76,10 +74,10 @@ def _lighter(size: Size, excess: float) -> Size:
     return width, height
 
 
-def _resized(pixels: Pixels, size: Size, *, smooth: bool) -> Pixels:
+def _resized(pixels: Pixels, size: Size) -> Pixels:
     if size == (pixels.shape[1], pixels.shape[0]):
         return pixels
-    # Repeating pixels invents no detail, but small print is easier to read with smooth edges.
-    enlarging = Image.Resampling.BICUBIC if smooth else Image.Resampling.NEAREST
-    method = enlarging if size[0] > pixels.shape[1] else Image.Resampling.LANCZOS
+    # Repeating pixels invents no detail and adds few bytes, but only a whole factor repeats them evenly.
+    repeats = size[0] % pixels.shape[1] == 0 and size[1] % pixels.shape[0] == 0
+    method = Image.Resampling.NEAREST if repeats else Image.Resampling.LANCZOS
     return np.asarray(Image.fromarray(pixels).resize(size, method, reducing_gap=3))

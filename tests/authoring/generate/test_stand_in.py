@@ -2,6 +2,7 @@ import base64
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from random import Random
 import pytest
 from PIL import Image
 
+from tests.support.cli import vialscope
 from vialscope.authoring.generate.demo import write_demo_tasks
 from vialscope.errors import InputError
 from vialscope.models.standin.model import reply
@@ -89,6 +91,19 @@ def test_with_tools_it_runs_a_program_and_writes_its_result(demo, index, tmp_pat
         assert 0 <= x1 < x2 <= image.width
         assert 0 <= y1 < y2 <= image.height
     assert is_right(demo[index], (folder / "answer.txt").read_text())
+
+
+def test_it_works_in_every_arm_of_an_ablation(demo, tmp_path):
+    flags = ["--ablate", "--max-votes", 5, "-k", 1, "--sandbox", "local", "--task", demo[5]["id"]]
+    tasks = demo[0]["path"].parents[1] / "tasks.jsonl"
+    printed = vialscope(
+        "run", tasks, "-m", "stand-in", "--judge", "rules", "-o", tmp_path / "run", *flags
+    ).out
+    rows = vialscope("export", tmp_path / "run").lines()
+    assert [row["status"] for row in rows] == ["answered"] * 6
+    assert "Why tools help" in printed
+    vote = vialscope("show", tmp_path / "run", rows[-1]["id"]).out
+    assert len(set(re.findall(r"step \d: (\d+)", vote))) > 1, "a vote's own calls must be sampled apart"
 
 
 def test_it_states_confidence_only_when_asked(demo):

@@ -129,15 +129,14 @@ def _scatter(
     if ringed := [(x, y) for arm, x, y in points if arm.arm in cheapest]:
         ring: dict[str, Any] = {
             "marker": "o",
-            "markersize": 17,
             "fillstyle": "none",
             "color": INK,
             "clip_on": False,
         }
-        axes.plot(*zip(*ringed, strict=True), linestyle="", **ring)
+        axes.plot(*zip(*ringed, strict=True), linestyle="", markersize=17, **ring)
         entries.append(
             (
-                Line2D([], [], linestyle="", **ring | {"markersize": 11}),
+                Line2D([], [], linestyle="", markersize=11, **ring),
                 "cheapest that can't be told from the best",
             )
         )
