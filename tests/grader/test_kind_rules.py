@@ -487,7 +487,15 @@ REGROWS = ("Yes, it regrows", "No, will not regrow")
         ),
         *(
             (("2", "3", "4", "5"), reply, None)
-            for reply in (">3", "over 3", "3%", "3 million", "Option 3", "Lane 3 is blurred.")
+            for reply in (
+                ">3",
+                "over 3",
+                "3%",
+                "3 million",
+                "Option 3",
+                "Lane 3 is blurred.",
+                "See figure 2.",
+            )
         ),
         *((("1.5 kb", "5 kb"), reply, None) for reply in ("below 5 kb", "1 to 5 kb", "3 kb, near 5 kb")),
         (CELLS, "N/A", None),

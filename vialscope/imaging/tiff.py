@@ -108,7 +108,8 @@ def _without_copies(loaders: dict[TiffPage, Callable[[], Pixels]]) -> list[TiffP
     @lru_cache(maxsize=8)
     def grey(page: TiffPage) -> Pixels:
         step = max(1, min(page.imagewidth, page.imagelength) // 1024)
-        return np.nan_to_num(loaders[page]()[::step, ::step, :3].mean(axis=2, dtype=np.float32))
+        mean: Pixels = loaders[page]()[::step, ::step, :3].mean(axis=2, dtype=np.float32)
+        return np.nan_to_num(mean)
 
     @cache
     def look(page: TiffPage) -> Pixels:

@@ -12,7 +12,7 @@ from vialscope.store.blobs import Blobs
 from vialscope.tabular.header import is_blank
 from vialscope.tabular.reader import read_rows
 from vialscope.tabular.rows import Findings, Row, RowError, fold
-from vialscope.tasks.checks import PendingTask, assemble
+from vialscope.tasks.checks import assemble
 from vialscope.tasks.image_cells import ImageLoader
 from vialscope.tasks.image_files import IMAGE_SUFFIXES, ImageFinder
 from vialscope.tasks.known_datasets import (
@@ -24,6 +24,7 @@ from vialscope.tasks.known_datasets import (
     known_columns,
 )
 from vialscope.tasks.known_datasets import parse_columns as parse_columns
+from vialscope.tasks.row import PendingTask
 from vialscope.tasks.sources import TaskSource, open_source
 
 _PROGRESS_EVERY_S = 2.0

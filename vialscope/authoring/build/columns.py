@@ -13,8 +13,8 @@ from vialscope.tasks.known_datasets import IMAGE_COLUMNS
 ChosenColumns = dict[str, list[str]]
 
 CORNERS = ("x1", "y1", "x2", "y2")
-_CENTRES = ("c{}", "{}c", "{}_c", "{}_center", "{}_centre", "{}center", "center_{}", "centre_{}")
-_CENTRES += ("centroid_{}", "{}_centroid")
+_CENTRES = ["c{}", "{}c", "{}_c", "{}_center", "{}_centre", "{}center", "center_{}", "centre_{}"]
+_CENTRES += ["centroid_{}", "{}_centroid"]
 IN_DEGREES = ("rotation", "rotation_deg", "rotation_degrees", "bbox_rotation")
 _MAY_ROTATE = re.compile(r"(?:\w+_)?(?:rot|rotation|angle|theta|degrees)(?:_\w+)?")
 ROLES = {

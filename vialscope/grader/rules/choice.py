@@ -47,7 +47,9 @@ _EVERYDAY_WORDS = re.compile(
     r"|more|less|one|two|first|second|last|clear|present|correct",
     re.I,
 )
-_PLAIN_WORD = r"(?!(?:is|are|has|have|below|above|over|under|near|like|to|of|resembl\w+)\b)[^\W\d][\w-]*"
+_PLAIN_WORD = (
+    r"(?!(?:is|are|has|have|below|above|over|under|near|like|to|of|with|figure|resembl\w+)\b)[^\W\d][\w-]*"
+)
 # What stands around an option that is offered as the answer, and not just spoken of.
 _BEFORE_A_PICK = re.compile(
     r"(?:(?P<opens>^|\n|[.!,;] )|[:=]|->|\b(?:is|are|was|were|be|it's|that's|they're|so|thus|therefore"
