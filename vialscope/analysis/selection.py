@@ -138,13 +138,13 @@ def _on_shared_tasks_in_domain(index: AttemptIndex, selection: Selection) -> Ite
             yield arm, result
 
 
-def _abandoned(index: AttemptIndex, selection: Selection) -> Iterator[ArmResult]:
+def _abandoned(index: AttemptIndex, selection: Selection, *, forks: bool = False) -> Iterator[ArmResult]:
     arms = index.arms(selection)
-    return (found for found in index.abandoned if found[0] in arms)
+    return (found for found in index.abandoned if found[0] in arms and (forks or not found[1].attempt.fork))
 
 
 def _ever_made(index: AttemptIndex, selection: Selection) -> list[ArmResult]:
-    return [*SUBSETS["all"].select(index, selection), *_abandoned(index, selection)]
+    return [*SUBSETS["all"].select(index, selection), *_abandoned(index, selection, forks=True)]
 
 
 def _charged(keeps: Callable[[Charge], object]) -> Selector:
@@ -303,7 +303,7 @@ def _purpose_name(purpose: str) -> str:
         if purpose == "total"
         else f"{purpose} attempts"
         if purpose in _SOLVER_PURPOSES
-        else f"the {purpose}"
+        else f"the {purpose}{'s' * (purpose == 'fork')}"
     )
 
 

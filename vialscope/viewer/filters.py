@@ -26,7 +26,11 @@ def state_of(result: Result, is_live: bool) -> State:
     if attempt.is_waiting:
         return "waiting"
     if attempt.status == "error":
-        return "running" if is_live and attempt.is_unfinished and not attempt.abandoned else "error"
+        return (
+            "running"
+            if is_live and attempt.is_unfinished and (attempt.fork or not attempt.abandoned)
+            else "error"
+        )
     if attempt.candidate is None:
         return "unanswered"
     if result.correct is None:

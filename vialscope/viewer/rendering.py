@@ -80,6 +80,8 @@ def _environment() -> jinja2.Environment:
         turns=filters.turns,
         accepted_range=formatting.accepted_range,
         percent=formatting.percent,
+        p_value=formatting.p_value,
+        how_edited=formatting.how_edited,
         dollars=formatting.dollars,
         shell_quoted=shlex.quote,
         spend=spend_of,

@@ -22,6 +22,7 @@ from vialscope.viewer.pages.attempts import attempts
 from vialscope.viewer.pages.blind_check import answer_on, blind_check
 from vialscope.viewer.pages.compare import compare
 from vialscope.viewer.pages.context import PageContent, PageContext
+from vialscope.viewer.pages.find import find
 from vialscope.viewer.pages.grid import grid
 from vialscope.viewer.pages.overview import audit, overview
 from vialscope.viewer.pages.task import task
@@ -43,6 +44,7 @@ _PAGES = {
     "/attempts": attempts,
     "/attempt": attempt,
     "/compare": compare,
+    "/find": find,
     "/check": blind_check,
 }
 _ASSETS = Path(__file__).parent / "assets"

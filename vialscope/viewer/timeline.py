@@ -26,7 +26,7 @@ class TimelineEvent:
 
 def timeline(attempt: Attempt, steps: Sequence[Step], calls: Sequence[Call]) -> list[TimelineEvent]:
     """Every solver call is counted once, so the last event's spend is the attempt's."""
-    uncounted = {call.id: call for call in calls if call.role == "solver"}
+    uncounted = {call.id: call for call in calls if call.role == attempt.role}
     answered = {step.call_id for step in steps}
     stepless = deque(call for call in uncounted.values() if call.id not in answered)
     started = attempt.started_at or (steps[0].at if steps else 0)

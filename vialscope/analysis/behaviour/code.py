@@ -39,7 +39,11 @@ _SIMPLE_INDEX = re.compile(r"\[\w+\]")
 
 def unescaped(text: str) -> str:
     """JSON's strings with their line breaks and quotes, wherever in the text they stand."""
-    return _ESCAPE.sub(lambda escape: _character(escape[1]), text) if "\\" in text else text
+    if "\\" not in text:
+        return text
+    plain = _ESCAPE.sub(lambda escape: _character(escape[1]), text)
+    # An emoji is escaped as two halves.
+    return plain if plain.isascii() else plain.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _character(code: str) -> str:

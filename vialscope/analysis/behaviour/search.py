@@ -17,7 +17,8 @@ from vialscope.store.store import Store
 _LONGEST_PATTERN = 1000
 _MOST_REPEATS = 100_000  # the pattern is unrolled in memory
 _STEP_LIMIT_S = 2.0
-_SEARCH_LIMIT_S = 60.0
+# A whole search may take this much CPU time, and a microsecond for each byte: a hundred times the usual.
+_GRACE_S = 5.0
 _CONTEXT = 60  # characters of an excerpt, before and after the match
 _REPEAT = regex.compile(r"\{(\d+)")
 
@@ -53,19 +54,18 @@ class Hit:
 
 
 @dataclass(frozen=True)
-class Findings:
+class SearchResults:
     hits: list[Hit]
     searched: int
     undecided: list[Result]  # they meet the rest of the query, and may or may not have done what it names
 
 
-def search(store: Store, run: RunData, query: Query) -> Findings:
+def search(store: Store, run: RunData, query: Query) -> SearchResults:
     """`run` must have come through `with_behaviours`."""
     _check(run, query)
-    pattern = None if query.text is None else _compiled(query.text)
+    scanner = None if query.text is None else _TextScanner(store, _compiled(query.text))
     wanted = [(name, True) for name in query.did] + [(name, False) for name in query.did_not]
     searched = [result for result in run.results if not query.arms or result.attempt.arm in query.arms]
-    deadline = time.thread_time() + _SEARCH_LIMIT_S
     hits, undecided = [], []
     for result in searched:
         if query.right is not None and result.correct is not query.right:
@@ -73,15 +73,15 @@ def search(store: Store, run: RunData, query: Query) -> Findings:
         shown = [(steps_showing(name, run, result), did) for name, did in wanted]
         if any(steps is not None and bool(steps) != did for steps, did in shown):
             continue
-        numbers, excerpt = _matches(store, result.attempt.id, pattern, deadline) if pattern else ([], None)
-        if pattern and not numbers:
+        numbers, excerpt = scanner.matches(result.attempt.id) if scanner else ([], None)
+        if scanner and not numbers:
             continue
         if all(steps is not None for steps, _ in shown):
             numbers += [number for steps, _ in shown for number in steps or ()]
             hits.append(Hit(result, sorted(set(numbers)), excerpt))
         elif not result.attempt.is_waiting:
             undecided.append(result)
-    return Findings(hits, len(searched), undecided)
+    return SearchResults(hits, len(searched), undecided)
 
 
 def _check(run: RunData, query: Query) -> None:
@@ -114,32 +114,36 @@ def _compiled(text: str) -> regex.Pattern[str]:
         ) from None
 
 
-def _matches(
-    store: Store, attempt_id: str, pattern: regex.Pattern[str], deadline: float
-) -> tuple[list[int], Excerpt | None]:
-    numbers, excerpt = [], None
-    try:
-        if time.thread_time() > deadline:
-            raise TimeoutError
-        for number, step in enumerate(_raw_steps(store, attempt_id), 1):
-            if found := pattern.search(_text_of(step), timeout=_STEP_LIMIT_S):
-                numbers.append(number)
-                excerpt = excerpt or _excerpt(number, found)
-    except (TimeoutError, MemoryError):
-        raise InputError(
-            f"the pattern {pattern.pattern!r} takes too long, in attempt {attempt_id}. Use a simpler one: "
-            "a repeat inside a repeat, or a leading .*, is slow"
-        ) from None
-    return numbers, excerpt
+class _TextScanner:
+    def __init__(self, store: Store, pattern: regex.Pattern[str]) -> None:
+        self._store, self._pattern = store, pattern
+        self._deadline = time.thread_time() + _GRACE_S
 
+    def matches(self, attempt_id: str) -> tuple[list[int], Excerpt | None]:
+        numbers, excerpt = [], None
+        try:
+            for number, step in enumerate(self._steps(attempt_id), 1):
+                if number % 8 == 1 and time.thread_time() > self._deadline:
+                    raise TimeoutError
+                if found := self._pattern.search(_text_of(step), timeout=_STEP_LIMIT_S):
+                    numbers.append(number)
+                    excerpt = excerpt or _excerpt(number, found)
+        except (TimeoutError, MemoryError):
+            raise InputError(
+                f"the pattern {self._pattern.pattern!r} takes too long, in attempt {attempt_id}. Use a "
+                "simpler one: a repeat inside a repeat, or a leading .*, is slow"
+            ) from None
+        return numbers, excerpt
 
-def _raw_steps(store: Store, attempt_id: str) -> list[dict[str, Any]]:
-    """Making records of them would take most of a search's time."""
-    try:
-        steps: list[dict[str, Any]] = orjson.loads(store.steps_as_json(attempt_id))
-    except orjson.JSONDecodeError as error:
-        raise InputError(f"the steps in {store.folder} are damaged: {error}") from error
-    return steps
+    def _steps(self, attempt_id: str) -> list[dict[str, Any]]:
+        """Making records of them would take most of a search's time."""
+        data = self._store.steps_as_json(attempt_id)
+        self._deadline += len(data) / 1e6
+        try:
+            steps: list[dict[str, Any]] = orjson.loads(data)
+        except orjson.JSONDecodeError as error:
+            raise InputError(f"the steps in {self._store.folder} are damaged: {error}") from error
+        return steps
 
 
 def _text_of(step: dict[str, Any]) -> str:

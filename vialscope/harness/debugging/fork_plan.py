@@ -7,7 +7,7 @@ from typing import Any
 from vialscope.agents.registry import recorded_agent
 from vialscope.agents.wording import Wording
 from vialscope.errors import InputError
-from vialscope.harness.debugging.restore import sandbox_settings, steps_up_to
+from vialscope.harness.debugging.restore import last_word_in, sandbox_settings, steps_up_to
 from vialscope.harness.planning.conditions import endpoint_id
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
@@ -70,7 +70,8 @@ def plan_fork(
     presented = PresentedTask(parent.question_of(task), parent.demonstration, parent.images_from)
     spec = _recorded_spec(store, arm, experiment)
     _check_endpoint(parent, spec, warn)
-    own = ArmPlan(arm, spec, agent, wording, {task.id: presented}, request.rollouts)
+    image_id = parent.conditions.image_id if parent.conditions and request.image is None else None
+    own = ArmPlan(arm, spec, agent, wording, {task.id: presented}, request.rollouts, image_id)
 
     other, fork = own, Fork(parent=parent.id, step=request.step, say=request.say, result=request.result)
     if request.model is not None:
@@ -123,21 +124,18 @@ def _check_room(store: Store, arm: Arm, kept: Sequence[Step]) -> None:
 
 
 def _check_edits(request: ForkRequest, steps: Sequence[Step]) -> None:
-    kept, later = steps[: request.step], steps[request.step :]
     if request.say is not None and not request.say.strip():
         raise InputError("--say is empty; give the words that the model is to be told")
-    if request.result is not None and kept[-1].kind != "tool_result":
+    if request.result is not None and steps[request.step - 1].kind != "tool_result":
         results = [number for number, step in enumerate(steps, 1) if step.kind == "tool_result"]
         nearest = sorted(sorted(results, key=lambda number: abs(number - request.step))[:_MOST_NAMED])
         advice = (
             f"the nearest are steps {', '.join(map(str, nearest))}" if results else "the attempt has none"
         )
         raise InputError(f"--result replaces a tool result, and step {request.step} is not one; {advice}")
-    turns = [(number, step) for number, step in enumerate(kept, 1) if step.kind in ("user", "reply")]
-    has_ended = turns and turns[-1][1].kind == "reply" and not turns[-1][1].tool_calls
-    if has_ended and request.say is None and not any(step.kind == "user" for step in later):
+    if request.say is None and (last_word := last_word_in(steps)) and request.step >= last_word:
         raise InputError(
-            f"the model had its last word in step {turns[-1][0]}, so nothing would follow; choose an earlier "
+            f"the model had its last word in step {last_word}, so nothing would follow; choose an earlier "
             "step, or give it something to answer with --say"
         )
 

@@ -26,6 +26,12 @@ def steps_up_to(store: Store, attempt_id: str, last: int | None) -> list[Step]:
     return steps[:last]
 
 
+def last_word_in(steps: Sequence[Step]) -> int | None:
+    """The step with which a `loop` model ended. From there it goes on only if it is spoken to."""
+    turns = [(number, step) for number, step in enumerate(steps, 1) if step.kind in ("user", "reply")]
+    return next((number for number, step in turns[-1:] if step.kind == "reply" and not step.tool_calls), None)
+
+
 def invocation_of(store: Store, attempt: Attempt) -> Invocation | None:
     """The command that last planned its arm before it began."""
     planning = [one for one in store.invocations() if one.planned(attempt.arm)]

@@ -1,6 +1,7 @@
 // Starts the page's scripts, and handles what the pointer does. Every page also works without them.
 
 import "./filters.js";
+import "./find.js";
 import "./keys.js";
 import "./verdicts.js";
 import { keepCurrent, tell } from "./live.js";

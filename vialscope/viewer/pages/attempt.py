@@ -3,13 +3,17 @@
 import shlex
 from dataclasses import dataclass
 
-from vialscope.records import USER, Label
+from vialscope.analysis.behaviour.search import SearchResults
+from vialscope.analysis.forks import branches_of
+from vialscope.harness.debugging.restore import last_word_in
+from vialscope.records import LOOP, USER, Label
 from vialscope.store.results import load_result
 from vialscope.viewer.answer_boxes import answer_boxes
 from vialscope.viewer.counterparts import attempts_at, counterparts
 from vialscope.viewer.outline import outline
 from vialscope.viewer.pages.attempts import PAGE_SIZE, listed, title_of
 from vialscope.viewer.pages.context import Neighbours, PageContent, PageContext, neighbours
+from vialscope.viewer.pages.find import SearchForm
 from vialscope.viewer.stored_files import RunFiles, preview
 from vialscope.viewer.task_filter import TaskFilter, tasks_a_page
 from vialscope.viewer.trajectory import load_trajectory
@@ -31,6 +35,7 @@ async def attempt(context: PageContext) -> PageContent:
     trajectory = load_trajectory(runs, run, context.query.get("id", ""))
     result, tried, task, arm = trajectory.result, trajectory.attempt, trajectory.task, trajectory.arm
     steps, calls = trajectory.steps, trajectory.calls
+    was_replaced = tried.abandoned and not tried.fork
     with store.transaction():
         # A user's verdict is set against the judge's, so with USER that is loaded as well.
         judged = load_result(store, tried.id) if runs.options.verdicts == USER else result
@@ -42,7 +47,10 @@ async def attempt(context: PageContext) -> PageContent:
             tried.id,
             tried.task_version,
         ).fetchall()
-        successor = store.attempt_at(tried.arm, tried.task_id, tried.rollout) if tried.abandoned else None
+        successor = store.attempt_at(tried.arm, tried.task_id, tried.rollout) if was_replaced else None
+        branches = branches_of(
+            store, tried.id, None if tried.task_version else runs.options.verdicts_in(store)
+        )
     runs.snapshot.refresh()
     files, snapshot = RunFiles(store.folder), runs.snapshot.value
     others = counterparts(attempts_at(snapshot, run, task.id), run, tried.id)
@@ -68,10 +76,13 @@ async def attempt(context: PageContext) -> PageContent:
         "judge_verdict": judged.verdict,
         "own_verdict": next((verdict for verdict in reversed(verdicts) if verdict.judge == USER), None),
         "labels": {label.scheme: label for label in (Label.model_validate_json(row[0]) for row in labels)},
-        "other_calls": [call for call in calls if call.role != "solver"],
+        "other_calls": [call for call in calls if call.role != tried.role],
         "is_agent": arm.has_tools,
         "folder": shlex.quote(str(store.folder)),
-        "came_from": _came_from(context, tried.id),
+        "branches": branches,
+        "can_fork": arm.base_agent == LOOP and not (tried.fork or tried.task_version),
+        "last_word": last_word_in(steps),
+        "came_from": await _among_found(context, tried.id) or _came_from(context, tried.id),
     }
     return PageContent("attempt.html", f"{tried.id} · {task.id}", values, is_waiting=trajectory.is_searching)
 
@@ -80,6 +91,17 @@ def address_within(context: PageContext, run: str, attempt_id: str) -> str:
     """Of an attempt in the same list or grid as the one on this page."""
     listing = Listing.from_query(context.query) if "subset" in context.query else None
     return attempt_address(run, attempt_id, listing, context.query.get("grid", ""))
+
+
+async def _among_found(context: PageContext, attempt_id: str) -> CameFrom | None:
+    form = SearchForm.unpacked(context.run, context.query.get("found", ""))
+    found = await form.findings(context) if form.values else None
+    order = [hit.result.attempt.id for hit in found.hits] if isinstance(found, SearchResults) else []
+    if not isinstance(found, SearchResults) or attempt_id not in order:
+        return None
+    place = order.index(attempt_id)
+    address = f"{form.address(place // PAGE_SIZE + 1)}#{anchor(context.run, attempt_id)}"
+    return CameFrom("Found attempts", address, neighbours(found.hits, place, form.address_of))
 
 
 def _came_from(context: PageContext, attempt_id: str) -> CameFrom:

@@ -65,7 +65,7 @@ async def task(context: PageContext) -> PageContent:
     for arm in sorted(row.by_arm, key=lambda arm: arm.arm.has_tools):
         rollouts = row.by_arm[arm]
         cards = [_card(arm, result, *steps[arm.run_name][result.attempt.id]) for result in rollouts.results]
-        set_aside = [result for whose, result in abandoned if whose is arm]
+        set_aside = [result for whose, result in abandoned if whose is arm and not result.attempt.fork]
         column = ArmColumn(
             arm, names.short(arm.name), rollouts, _outcomes(snapshot, row, arm), cards, set_aside
         )

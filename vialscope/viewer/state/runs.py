@@ -18,6 +18,7 @@ from vialscope.store.store import Store
 from vialscope.terminal import printable
 from vialscope.viewer.locating.locator import Locator
 from vialscope.viewer.state.background_cache import BackgroundCache
+from vialscope.viewer.state.searches import Searches
 from vialscope.viewer.state.snapshot import Snapshot, ViewOptions, take_snapshot
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ class Runs:
             self._draw, lambda: self.snapshot.refreshes, [], lock
         )
         self.locator = Locator()
+        self.searches = Searches()
         self._stores: dict[str, tuple[int, Store]] = {}
         self._open = ExitStack()
         self._this_viewer = secrets.token_hex(4)
