@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations, product
 from typing import Literal
 
 import numpy as np
@@ -155,10 +156,11 @@ class Study:
         return pairs
 
     def pairs_with_imports(self) -> list[tuple[StudyArm, StudyArm]]:
-        """Each arm that answered the plain question, with each imported arm that shares a task with it."""
+        """Each imported arm is a baseline for later ones, and for the models' arms with the plain prompt."""
         imported = [arm for arm in self.arms.values() if arm.arm.agent == IMPORTED]
-        own = (arm for arm in self.arms.values() if arm.arm.variant == BASE and arm not in imported)
-        return [(arm, other) for arm in own for other in imported if arm.tasks.keys() & other.tasks.keys()]
+        plain = (arm for arm in self.arms.values() if arm.arm.variant == BASE and arm not in imported)
+        pairs = [*product(plain, imported), *((later, first) for first, later in combinations(imported, 2))]
+        return [(arm, baseline) for arm, baseline in pairs if arm.tasks.keys() & baseline.tasks.keys()]
 
 
 def accuracy_of(tasks: Iterable[Rollouts]) -> float | None:

@@ -73,6 +73,15 @@ def as_asked(candidate: str, asked: Question, shown: Question) -> str:
     return candidate if size == seen else with_frame(candidate, size, seen)
 
 
+def in_other_order(candidate: str, shown: Sequence[str], choices: Sequence[str]) -> str:
+    """A candidate that picked one of `shown`, for the same options in the order of `choices`."""
+    index = None if shown == choices else read_choice(candidate, shown)
+    if index is None:
+        return candidate
+    option, place = shown[index], choices.index(shown[index])
+    return option if read_choice(option, choices) == place else ascii_uppercase[place]
+
+
 def _after(marker: re.Match[str]) -> str:
     """What follows a marker, less the end of any fence or emphasis that began before it."""
     before, after = marker.string[: marker.end()], marker.string[marker.end() :].strip()

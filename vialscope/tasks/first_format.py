@@ -71,20 +71,22 @@ def with_digests(stored: Iterable[Task], blobs: Blobs, current: Sequence[Task], 
 
 
 def with_first_format_ids(tasks: Sequence[Task]) -> list[Task]:
-    return with_ids([task.replace(id="") if has_generated_id(task) else task for task in tasks], _fingerprint)
+    return with_ids(
+        [task.replace(id="") if has_generated_id(task) else task for task in tasks], file_fingerprint
+    )
 
 
 def has_shuffled_choices(task: Task) -> bool:
     """A run of format 1 didn't record it, so there an order that its shuffle gives counts as one."""
     if task.choices and is_first_format(task) and not task.choices_are_shuffled:
-        seed = _fingerprint(task)
+        seed = file_fingerprint(task)
         ranks = [hashlib.sha256(f"{seed}\0{choice}".encode()).digest() for choice in task.choices]
         return ranks == sorted(ranks)
     return task.choices_are_shuffled
 
 
-def _fingerprint(task: Task) -> str:
-    """It came from an image's file, and not from its pixels."""
+def file_fingerprint(task: Task) -> str:
+    """Format 1 knew an image by its file, and not by its pixels."""
     files = [(image.original, image.page) for image in task.images]
     asked = [task.question, task.kind, sorted(task.choices), files]
     return hashlib.sha256(json.dumps(asked).encode()).hexdigest()

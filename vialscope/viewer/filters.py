@@ -80,4 +80,4 @@ def seconds_taken(attempt: Attempt) -> float | None:
 
 
 def turns(attempt: Attempt) -> str:
-    return formatting.NOT_APPLICABLE if attempt.is_waiting else formatting.whole(attempt.activity.turns)
+    return formatting.whole(None if attempt.is_waiting or attempt.imported else attempt.activity.turns)

@@ -31,7 +31,7 @@ def test_raters_are_rollouts_of_an_arm_that_is_compared_with_the_models(living):
     assert reverse["delta"] == -0.5
     assert not {"never_looked", "unknown_usage", "unpriced"} & {note["kind"] for note in report["notes"]}
     rows = api.load(living.folder).attempts.query("arm == 'humans'")
-    assert (set(rows.rater), rows.cost_usd.isna().all()) == ({"Ann", "Bo"}, True)
+    assert (set(rows.rater), rows[["cost_usd", "turns"]].isna().all(axis=None)) == ({"Ann", "Bo"}, True)
     assert humans(living.audit())["cost_usd"] is None
     assert report["runs"][0]["total"]["unknown_usage_calls"] == 0
     living.assert_audit_is_the_bill()
@@ -59,6 +59,7 @@ def test_a_cost_that_is_given_is_the_arms_and_stays_out_of_the_bill(living):
             [1, None, "at_least", 100, []],
         ]
         assert report["runs"][0]["total"]["cost_usd"] < 0.1
+    assert [one["baseline"] for one in report["comparisons"]] == ["humans", "other", "humans"]
     audit = living.audit()
     assert (humans(audit)["cost_usd"], humans(audit)["cost_per_correct"]) == (2, 1)
     assert audit["total"]["cost_usd"] < 0.1

@@ -1,5 +1,6 @@
 """A merge counts each call once, keeps every finished attempt, and gives a run that can go on."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -7,12 +8,13 @@ import pytest
 
 import vialscope as api
 from tests.support.cli import vialscope
-from tests.support.provider.script import Status
+from tests.support.provider.script import Say, Status
 from tests.support.study import MODEL, bash, serving, turns
 from vialscope.harness.revising import merge
 from vialscope.harness.revising.user_verdicts import record_blind_verdict, record_own_verdict
 from vialscope.records import Label
 from vialscope.store.folder import open_run
+from vialscope.tasks import checks
 
 TESTS = Path(__file__).parents[2]
 OTHER = "openai/gpt-5-mini"
@@ -179,6 +181,66 @@ def test_a_killed_run_of_format_1_merges_with_its_copy_and_with_a_new_run(living
     living.bought()
     living.run("-m", MODEL, "-m", OTHER, into="merged", expect=1)
     assert living.bought() == (0, 0)
+
+
+def test_options_that_two_releases_shuffled_differently_keep_their_meaning(living, monkeypatch):
+    living.rows = [living.rows[0] | {"answer": "Rye", "distractors": ["Oat", "Wheat", "Rice"]}]
+    is_down = False
+
+    def script(request):
+        letter = re.search(r"([A-D])\W+Rye", request.text)[1]
+        if not request.tools:
+            return Say(f"ANSWER: {letter}")
+        return (
+            Status(401)
+            if is_down and request.turn
+            else turns(bash(f"echo ANSWER: {letter} > answer.txt"))(request)
+        )
+
+    flags = ["-m", OTHER, "-a", "direct", "-a", "loop", "--sandbox", "local", "-n", 1]
+    with serving(script, monkeypatch) as living.provider:
+        living.run(into="one")
+        with monkeypatch.context() as patch:
+            shuffled, is_down = checks.shuffled, True
+            patch.setattr(checks, "shuffled", lambda *arguments: shuffled(*arguments)[::-1])
+            living.run(*flags, into="two", expect=1)
+        living.merge("one", "two")
+        is_down = False
+        living.bought()
+        living.run(*flags, into="merged")
+    assert living.bought() == (1, 0)
+    vialscope("grade", living.root / "merged", "--fresh")
+    assert living.scores("merged") == [("t1", 1, True)] * 3
+
+
+def test_a_reply_that_a_vote_handed_on_in_one_copy_counts_once(living):
+    flags = ["-a", "direct", "-a", "vote", "--task", "t1", "--judge", "rules"]
+    living.run("-m", OTHER, "--judge", "rules", into="other")
+    living.run(*flags, into="one")
+    copy(living, "one", "two")
+    living.bought()
+    living.run(*flags, "-k", 2, into="two")
+    assert living.bought() == (0, 0)
+    living.merge("other", "one", "two")
+    living.assert_audit_is_the_bill("merged")
+
+    def costs(name):
+        return {one["arm"]: one["cost_per_attempt"] for one in living.report(name=name)["arms"]}
+
+    assert costs("merged") == pytest.approx(costs("other") | costs("two"))
+
+
+def test_a_fork_stays_with_its_attempt(living):
+    living.run("--task", "t2", into="one")
+    living.run("-a", "loop", "--sandbox", "local", "--task", "t1", into="two")
+    flags = ["--step", 3, "-k", 1, "--format", "json"]
+    vialscope("fork", living.root / "two", "a1", *flags)
+    copy(living, "two", "three")
+    living.merge("one", "two", "three")
+    living.bought()
+    again = vialscope("fork", living.root / "merged", "a2", *flags).json()["unchanged"]
+    assert (again["attempts"], again["right"], living.bought()) == (["a3"], 1, (0, 0))
+    living.assert_audit_is_the_bill("merged")
 
 
 def test_bad_input_or_a_kill_leaves_no_half_run(living, monkeypatch):

@@ -52,10 +52,10 @@ class AttemptRow(Record):
     valid: bool | None
     absolute_error: float | None
     iou: float | None
-    turns: int
-    commands: int
-    failed_commands: int
-    images_seen: int
+    turns: int | None  # these four are unknown for an imported answer
+    commands: int | None
+    failed_commands: int | None
+    images_seen: int | None
     seconds: float | None
     question: str
     zooms: int | None
@@ -73,6 +73,7 @@ def attempt_row(run: RunData, result: Result) -> AttemptRow:
     attempt, verdict = result.attempt, result.verdict
     task, arm = run.tasks[attempt.task_id], run.arms[attempt.arm]
     started, ended, did = attempt.started_at, attempt.ended_at, attempt.behaviour
+    counts = attempt.activity.model_dump(include={"turns", "commands", "failed_commands", "images_seen"})
     return AttemptRow(
         id=attempt.id,
         task_id=task.id,
@@ -99,7 +100,7 @@ def attempt_row(run: RunData, result: Result) -> AttemptRow:
         valid=verdict.valid if verdict else None,
         absolute_error=count_error(result),
         iou=verdict.iou if verdict else None,
-        **attempt.activity.model_dump(include={"turns", "commands", "failed_commands", "images_seen"}),
+        **(dict.fromkeys(counts) if attempt.imported else counts),
         seconds=None if started is None or ended is None else ended - started,
         question=task.question,
         zooms=len(did.zooms) if did else None,

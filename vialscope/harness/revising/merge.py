@@ -46,7 +46,7 @@ def merge_runs(folders: Sequence[Path], output: Path, allowed: Collection[str] =
             stack.enter_context(store.transaction())
         tasks = merge_tasks(stores)
         refuse_conflicts(stores, tasks.conflicts, allowed)
-        runs = [InputRun(store, ids) for store, ids in zip(stores, tasks.ids, strict=True)]
+        runs = [InputRun(store, ids, tasks.tasks) for store, ids in zip(stores, tasks.ids, strict=True)]
         attempts = merge_attempts(runs)
         with _new_run(output) as merged:
             _copy_files(stores, merged, tasks)
@@ -228,7 +228,8 @@ class _Writer:
             latest = {}
             for version in (*run.store.task_versions(), None):
                 for given in run.store.verdicts(version):
-                    verdict = given.replace(task_id=run.task_ids[given.task_id])
+                    candidate = given.candidate if version else run.candidate(given.task_id, given.candidate)
+                    verdict = given.replace(task_id=run.task_ids[given.task_id], candidate=candidate)
                     versions[verdict] = versions.get(verdict, version) and version
                     if version is None:
                         latest[verdict.task_id, verdict.candidate, verdict.judge, verdict.basis] = (

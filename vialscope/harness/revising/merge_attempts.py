@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from vialscope.errors import InputError
+from vialscope.grader.extraction import in_other_order
 from vialscope.harness.planning.differences import brief, indented
 from vialscope.harness.revising.imports import rollout_numbers
-from vialscope.records import Attempt
+from vialscope.records import Attempt, Task
 from vialscope.store.store import Store
 
 _CALLS = "SELECT id, attempt_id, role, model, outcome, json_extract(record, '$.started_at') FROM calls"
@@ -27,10 +28,16 @@ class LedgerRow:
 
 
 class InputRun:
-    def __init__(self, store: Store, task_ids: Mapping[str, str]) -> None:
+    """One of the runs, with its attempts in terms of the merged tasks."""
+
+    def __init__(self, store: Store, task_ids: Mapping[str, str], merged: Mapping[str, Task]) -> None:
         self.store, self.task_ids = store, task_ids
+        orders = {
+            name: (task.choices, merged[task_ids[name]].choices) for name, task in store.tasks().items()
+        }
+        self._orders = {name: (own, other) for name, (own, other) in orders.items() if own != other}
         held = sorted((*store.attempts(), *store.attempts(abandoned=True)), key=_number)
-        self.attempts = {one.id: one.replace(task_id=task_ids[one.task_id]) for one in held}
+        self.attempts = {one.id: self._restated(one) for one in held}
         self.ledger: dict[int, LedgerRow] = {}
         self.replies: dict[str | None, set[Hashable]] = defaultdict(set)  # by attempt
         seen: Counter[Hashable] = Counter()
@@ -43,6 +50,26 @@ class InputRun:
             self.ledger[number] = row = LedgerRow((key, seen[key]), attempt_id, is_reply, has_ended)
             if is_reply:
                 self.replies[attempt_id].add(row.key)
+
+    def candidate(self, task_id: str, candidate: str) -> str:
+        """Where the runs shuffled a task's options differently, a letter means another option in each."""
+        return in_other_order(candidate, *self._orders[task_id]) if task_id in self._orders else candidate
+
+    def _restated(self, attempt: Attempt) -> Attempt:
+        task_id = attempt.task_id
+        if task_id in self._orders and not attempt.task_version and (attempt.fork or not attempt.is_waiting):
+            attempt = attempt.replace(
+                shown_choices=attempt.shown_choices or self._orders[task_id][0],
+                candidate=attempt.candidate and self.candidate(task_id, attempt.candidate),
+                ballots=[
+                    one.replace(candidate=one.candidate and self.candidate(task_id, one.candidate))
+                    for one in attempt.ballots
+                ],
+            )
+            if did := attempt.behaviour:
+                answers = [(step, self.candidate(task_id, answer)) for step, answer in did.answers]
+                attempt = attempt.replace(behaviour=did.replace(answers=answers))
+        return attempt.replace(task_id=self.task_ids[task_id])
 
 
 @dataclass(frozen=True, eq=False)

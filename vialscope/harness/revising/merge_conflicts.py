@@ -10,8 +10,9 @@ from vialscope.errors import InputError
 from vialscope.harness.planning.differences import brief, differences, indented
 from vialscope.records import Task
 from vialscope.store.store import Store
-from vialscope.tasks.first_format import with_digests
+from vialscope.tasks.first_format import file_fingerprint, has_shuffled_choices, with_digests
 from vialscope.tasks.identity import difference, fingerprint, has_generated_id
+from vialscope.tasks.options import NAMES_LETTERS
 
 _ALLOWABLE = {"endpoint": "endpoint", "sandbox": "sandbox", "image": "image_id"}  # and the Conditions field
 
@@ -49,6 +50,8 @@ def merge_tasks(stores: Sequence[Store]) -> MergedTasks:
                     merged.conflicts.append(
                         f"task {name}: its images differ between {places[0]} and {places[1]}"
                     )
+                elif part == "choices" and _differ_only_by_our_shuffle(first, task):
+                    continue
                 elif all(values) or part not in ("readings", "evidence"):
                     merged.conflicts.append(_both(f"task {name}: {part}", map(brief, values), places))
             merged.tasks[name] = first.replace(
@@ -91,6 +94,14 @@ def refuse_conflicts(stores: Sequence[Store], of_tasks: list[str], allowed: Coll
         )
 
 
+def _differ_only_by_our_shuffle(one: Task, other: Task) -> bool:
+    """As between releases. An option such as `Both A and B` means something else in another order."""
+    are_free = all(map(has_shuffled_choices, (one, other))) and not any(
+        map(NAMES_LETTERS.fullmatch, one.choices)
+    )
+    return are_free and sorted(one.choices) == sorted(other.choices)
+
+
 def _both(subject: str, values: Iterator[str], places: Sequence[object]) -> str:
     return f"{subject} is " + ", and ".join(
         f"{value} in {at}" for value, at in zip(values, places, strict=True)
@@ -123,16 +134,16 @@ def _comparable(
 def _matched_ids(theirs: dict[str, Task], ours: Sequence[Task]) -> dict[str, str]:
     """A task with no id of the user's is known by what it asks, since an edit or a release changes its id."""
     ids = {task.id: task.id for task in ours}
-    unmatched = defaultdict(list)
-    for task in theirs.values():
-        if task.id not in ids:
-            unmatched[fingerprint(task)].append(task)
-    for task in (task for task in ours if task.id not in theirs):
-        alike = unmatched[fingerprint(task)]
-        partners = [one for one in alike if has_generated_id(one) or has_generated_id(task)]
-        if partners:
-            alike.remove(partner := min(partners, key=lambda one: one.answer != task.answer))
-            ids[task.id] = partner.id
+    # By its files too: an image that two releases show differently is a conflict, and no second task.
+    for key in (fingerprint, file_fingerprint):
+        unmatched, taken = defaultdict(list), set(ids.values())
+        for task in (task for task in theirs.values() if task.id not in taken):
+            unmatched[key(task)].append(task)
+        for task in (task for task in ours if ids[task.id] not in theirs):
+            alike = unmatched[key(task)]
+            if partners := [one for one in alike if has_generated_id(one) or has_generated_id(task)]:
+                alike.remove(partner := min(partners, key=lambda one: one.answer != task.answer))
+                ids[task.id] = partner.id
     return ids
 
 

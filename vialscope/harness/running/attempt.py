@@ -13,7 +13,7 @@ from vialscope.agents.recorder import Recorder
 from vialscope.agents.workspace import ANSWER_FILE, Workspace
 from vialscope.analysis.behaviour.observing import observe
 from vialscope.errors import VialscopeError
-from vialscope.grader.extraction import as_asked, extract
+from vialscope.grader.extraction import as_asked, extract, in_other_order
 from vialscope.grader.rules.scoring import is_readable
 from vialscope.harness.planning.plan import PlannedAttempt
 from vialscope.harness.running.continuation import after_fault, attempt_to_run, make_files_again
@@ -258,19 +258,20 @@ async def _with_tools(job: Job, agent: SandboxAgent, workspace: Workspace, promp
 
 
 def _with_status(attempt: Attempt, ending: _Ending, planned: PlannedAttempt) -> Attempt:
-    task = planned.task
+    task, asked = planned.task, attempt.question_of(planned.task)
     # An option or number in a reply that broke off is no answer, so it needs the marker, as an open one does.
     kind = "open" if ending.truncated else task.kind
     found = extract(
         ending.response or "",
         kind,
         confidence=planned.arm_plan.arm.confidence,
-        choices=(ending.shown or task).choices,
+        choices=(ending.shown or asked).choices,
         question=task.question,
     )
     candidate = found.candidate
     if candidate and ending.shown:
-        candidate = as_asked(candidate, attempt.question_of(task), ending.shown)
+        candidate = as_asked(candidate, asked, ending.shown)
+    candidate = candidate and in_other_order(candidate, asked.choices, task.choices)
     attempt = attempt.replace(candidate=candidate, confidence=found.confidence)
     if isinstance(ending.stop, LimitReachedError):
         return attempt.replace(status="limit", limit=ending.stop.limit, detail=str(ending.stop))
