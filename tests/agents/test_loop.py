@@ -39,6 +39,14 @@ def test_the_prompt_gives_the_size_the_original_and_the_limits(attempt, tmp_path
         assert fact in requests[0].text
 
 
+def test_a_command_and_a_view_of_its_image_can_share_a_turn(attempt):
+    draw = "python3 -c \"from PIL import Image; Image.new('L', (900, 900)).save('a.png')\""
+    both = Say(tool_calls=[*bash(draw).tool_calls, *view("a.png", box=[100, 50, 800, 800]).tool_calls])
+    _, requests = attempt(turns(both, WRITE))
+    assert "view it in one turn. A reply with no tool call ends the task." in requests[0].text
+    assert "shown at full size, so add (100, 50)" in requests[1].tool_results[1].text
+
+
 def test_a_small_view_is_enlarged_and_says_how_to_get_back(attempt):
     crop = "python3 -c \"from PIL import Image; Image.new('L', (100, 50)).save('crop.png')\""
     done, requests = attempt(turns(view(), view(box=[10, 20, 50, 40]), bash(crop), view("crop.png"), WRITE))

@@ -55,6 +55,21 @@ def test_a_box_on_a_reduced_image_has_one_frame_and_is_scored_in_the_files(tmp_p
     assert vialscope("report", tmp_path / "run", "--format", "json").json()["arms"][0]["mean_iou"] == 1
 
 
+def test_heavy_tiles_leave_the_whole_image_as_direct_sends_it(tmp_path, monkeypatch):
+    write_task(tmp_path, [(200, 200)])
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (200, 200, 3), "uint8")).save(
+        tmp_path / "0.png"
+    )
+    model = 'model = "openai/gpt-5"\nimage_limits = { max_request_bytes = 400_000 }'
+    (file := tmp_path / "experiment.toml").write_text(f'tasks = "tasks.jsonl"\n[[models]]\n{model}')
+    with serving(lambda request: Say("ANSWER: 1"), monkeypatch) as provider:
+        run_once(file, tmp_path / "run", "-a", "tiles")
+    whole, *tiles = provider.requests[-1].images
+    assert (whole.width, len(tiles)) == (200, 4)
+    assert all(tile.width < 220 for tile in tiles)
+    assert provider.requests[-1].size < 400_000
+
+
 @pytest.mark.parametrize(("most", "sent"), [(10, 10), (9, 6), (5, None)])
 def test_fewer_tiles_go_where_a_request_takes_few_images(tmp_path, monkeypatch, most, sent):
     write_task(tmp_path, [(60, 40)] * 2)

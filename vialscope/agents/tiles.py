@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from vialscope.agents.protocol import Job
 from vialscope.errors import AttemptError
-from vialscope.imaging.fit import Bounds
+from vialscope.imaging.fit import Bounds, encode_within
 from vialscope.imaging.pages import Size
 from vialscope.records import Question, Rectangle, ShownImage, StoredImage
 from vialscope.store.blobs import Blobs
-from vialscope.store.images import View, shared_work, store_view
+from vialscope.store.images import open_stored, shared_work, store_encoded
 
 ZOOM = 2
 _PERCENT = 55  # of a side that is cut in two, so that what lies on the cut is whole in one tile
-_LONGEST_SIDE = 3072  # past which a tile is not enlarged
 
 
 class TiledImage(NamedTuple):
@@ -33,14 +34,18 @@ async def tiles_of(job: Job, other_images: int) -> list[ShownImage]:
     count = tiles_each(len(images), other_images, limits.max_images)
     if not count:
         raise AttemptError(f"a request of {limits.max_images} images has no room for this task's tiles")
-    bounds = limits.bounds(other_images + len(images) * (1 + count))
+    # The whole images stay as `direct` sends them, unless they take most of the request.
+    wholes = await job.model.fit([image.rendered for image in images])
+    taken = sum(job.recorder.blobs.size(image.blob) for image in wholes) * 4 // 3 + 4 * len(wholes)
+    weight = max(limits.room - taken, limits.room // 2) // (len(images) * count)
+    bounds = limits.bounds(other_images + len(images) * (1 + count), weight)
     tiles = []
     for index, image in enumerate(images):
         for box in _boxes(image.rendered, count):
-            view = await _recent_tile(image.rendered, box, bounds, job.recorder.blobs)
+            tile = await _recent_tile(image.rendered, box, bounds, job.recorder.blobs)
             size = (box[2] - box[0], box[3] - box[1])
-            reduced = size if view.image.width < size[0] else None
-            tiles.append(ShownImage(rendered=view.image, resized_from=reduced, task_image=index, box=box))
+            reduced = size if tile.width < size[0] else None
+            tiles.append(ShownImage(rendered=tile, resized_from=reduced, task_image=index, box=box))
     return tiles
 
 
@@ -66,9 +71,12 @@ def _boxes(image: StoredImage, count: int) -> list[Rectangle]:
     return [(left, top, right, bottom) for top, bottom in rows for left, right in columns]
 
 
-def _tile(image: StoredImage, box: Rectangle, bounds: Bounds, blobs: Blobs) -> View:
-    side = min(ZOOM * max(box[2] - box[0], box[3] - box[1]), _LONGEST_SIDE)
-    return store_view(blobs.get(image.blob), blobs, box=box, bounds=replace(bounds, enlarge_to=side))
+def _tile(image: StoredImage, box: Rectangle, bounds: Bounds, blobs: Blobs) -> StoredImage:
+    pixels = np.asarray(open_stored(image, blobs).crop(box))
+    # As PNG, a photograph's tiles would have to lose pixels to fit a request.
+    lossy = image.mime == "image/jpeg"
+    data, size = encode_within(pixels, replace(bounds, enlarge_to=ZOOM * max(pixels.shape[:2])), lossy=lossy)
+    return store_encoded(data, size, blobs, lossy=lossy)
 
 
 _recent_tile = shared_work(_tile, remembered=4096)

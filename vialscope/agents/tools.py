@@ -135,6 +135,11 @@ async def _view(arguments: _ViewArguments, job: Job, workspace: Workspace, enlar
             f"multiply a position in this view by {max(size) / max(image.width, image.height):.4g}{offset} "
             "to get the file's pixels, which `box` and your answer use"
         )
+    elif enlarge_to:  # an arm of the first release is not told
+        remarks.append(
+            "shown at full size"
+            + (f", so add ({left}, {top}) to a position in this view" if left or top else "")
+        )
     shown = ShownImage(
         rendered=image,
         resized_from=size if view.is_scaled and not (enlarge_to and image.width > size[0]) else None,

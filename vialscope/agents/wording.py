@@ -19,12 +19,12 @@ class Wording:
     tiles: bool = False
     tools: tuple[str, ...] = ("bash", "view_image")
     limits: Limits = field(default_factory=Limits)
-    reminds: bool = False
+    is_loop: bool = False  # a program explains its own tools
 
     def templates(self, *, direct: bool, demonstrates: bool, hints: bool) -> list[str]:
         """The templates that such an arm uses. A change to any other doesn't concern it."""
         names = ["direct_system", "direct"] if direct else ["tools"]
-        names += ["tiles"] * self.tiles + ["reminder"] * self.reminds
+        names += ["tiles"] * self.tiles + ["reminder"] * self.is_loop
         optional = {"cot": self.step_by_step, "demonstration": demonstrates, "hint": hints}
         return [*names, "reply_form", *filter(optional.get, optional)]
 
@@ -98,6 +98,7 @@ class Wording:
             originals=originals,
             sources=sources,
             tools=self.tools,
+            is_loop=self.is_loop,
             limits=self.limits,
             demonstration=demonstration,
         )

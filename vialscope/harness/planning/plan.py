@@ -188,7 +188,7 @@ def _plan_arm(
         tiles=agent.tiles,
         tools=agent.tools,
         limits=experiment.limits,
-        reminds=isinstance(agent.in_sandbox, Loop),
+        is_loop=isinstance(agent.in_sandbox, Loop),
     )
     wording = own_prompts(wording, agent, definitions)
     prompts = wording.prompts
