@@ -20,6 +20,7 @@ class ActivityCounter:
     def __init__(self, steps: Iterable[Step] = ()) -> None:
         self._counts: Counter[str] = Counter()
         self._command_ids: set[str] = set()
+        self._unended = 0  # commands whose call returned with no exit code
         for step in steps:
             self.add(step)
 
@@ -33,10 +34,13 @@ class ActivityCounter:
         if ends_command:
             # Some providers use the same call id in every turn.
             self._command_ids.discard(str(step.tool_call_id))
+        has_code = step.exit_code is not None
+        ends_earlier_command = has_code and not ends_command and self._unended > 0
+        self._unended += (ends_command and not (has_code or step.failed)) - ends_earlier_command
         self._counts.update(
             turns=int(step.kind == "reply"),
-            commands=int(ends_command),
-            failed_commands=int(ends_command and step.failed),
+            commands=int((ends_command or has_code) and not ends_earlier_command),
+            failed_commands=int((ends_command or has_code) and step.failed),
             images_seen=len(step.images),
             resized_images=sum(shown.resized_from is not None for shown in step.images),
             reduced_task_images=sum(

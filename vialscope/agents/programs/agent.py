@@ -21,6 +21,7 @@ from vialscope.models.gateway.route import Route
 from vialscope.models.gateway.traffic import MAIN, Item
 from vialscope.models.spec import ModelSpec
 from vialscope.models.wire.protocol import MISSHAPEN
+from vialscope.records import ToolCall
 from vialscope.sandbox.protocol import CommandResult, SandboxError, SandboxFileError
 
 LOG_FOLDER = "agent-logs"
@@ -135,15 +136,18 @@ class _Run:
         except SandboxFileError as error:
             raise SandboxError(f"can't set up the program in the sandbox: {error}") from error
 
-    async def _read_end(self, thread: str, result: Item) -> tuple[int | None, bool]:
-        code = self._program.exit_code(result.text, result.failed)
+    async def _read_end(self, thread: str, call: ToolCall, result: Item) -> tuple[int | None, bool]:
+        has_code = call.command is not None or self._program.gives_exit_code(call.name)
+        code = self._program.exit_code(result.text, result.failed) if has_code else None
+        failed = result.failed or self._program.has_failed(call.name, result)
         call_id = str(result.call_id)
         self._commands[thread, call_id] += 1
         query = self._program.exit_code_query(call_id, self._commands[thread, call_id], self._stdout)
-        if query and thread == MAIN:
+        if query and thread == MAIN and not result.images:
             printed = (await self._sandbox.run(query, deadline_s=10, max_output=100)).output.strip()
             code = int(printed) if printed.isdecimal() else None
-        return code, result.failed or bool(code) or self._program.timed_out(result.text)
+            failed |= printed == "failed"
+        return code, failed or bool(code)
 
     async def _keep_logs(self) -> None:
         output, errors = await asyncio.gather(

@@ -17,7 +17,7 @@ from vialscope.agents.programs.program import (
     command_in,
     paths,
 )
-from vialscope.models.gateway.traffic import ApiName
+from vialscope.models.gateway.traffic import ApiName, Item
 from vialscope.models.wire.protocol import Json, as_object
 from vialscope.records import SelfReport, ToolCall
 
@@ -92,6 +92,19 @@ class Codex(Program):
             return next(filter(None, codes), 0) if codes else None
         found = _EXIT_CODE.search(output.partition("\nOutput:")[0])
         return int(found[1]) if found else None
+
+    def gives_exit_code(self, tool: str) -> bool:
+        """A call returns after some seconds with its command still running, and a later one asks again."""
+        return tool in ("write_stdin", "exec", "wait")
+
+    def has_failed(self, tool: str, result: Item) -> bool:
+        if tool == "view_image":
+            return not result.images
+        if tool == "apply_patch":
+            return "Success." not in result.text
+        if tool in ("exec_command", "write_stdin"):  # an error stands in place of the usual heading
+            return "\nOutput:" not in result.text and not result.text.startswith("Success.")
+        return result.text.startswith(("Script failed", "unsupported call: "))
 
     def read_log(self, events: Sequence[Json], whole: bool) -> Ending:
         for event in reversed(events):

@@ -14,7 +14,7 @@ from vialscope.agents.programs.program import (
     command_in,
     paths,
 )
-from vialscope.models.gateway.traffic import ApiName
+from vialscope.models.gateway.traffic import ApiName, Item
 from vialscope.models.wire.protocol import Json, as_object
 from vialscope.records import SelfReport, ToolCall
 
@@ -68,15 +68,18 @@ class OpenCode(Program):
             return Use(command_in(arguments.get("workdir"), arguments.get("command")))
         return Use(views=paths(arguments.get("filePath")) if call.name == "read" else ())
 
-    def timed_out(self, output: str) -> bool:
-        return "<shell_metadata>\nshell tool terminated command" in output
+    def has_failed(self, tool: str, result: Item) -> bool:
+        timed_out = tool == "bash" and "<shell_metadata>\nshell tool terminated command" in result.text
+        return timed_out or result.text.startswith("The arguments provided to the tool are invalid")
 
     def exit_code_query(self, call_id: str, nth: int, log: str) -> str:
-        mark = shlex.quote(f'"tool":"bash","callID":{json.dumps(call_id)}')
+        mark = shlex.quote(f'"callID":{json.dumps(call_id)}')
         line = f"grep -F -e {mark} {shlex.quote(log)} | sed -n {nth}p"
         # The log can lag behind the request.
         wait = f'for _ in {{1..40}}; do line=$({line}); [[ $line == *"}}}}" ]] && break; sleep 0.05; done'
-        return wait + """; grep -oE '[{,]"exit":[0-9]+' <<< "$line" | tail -1 | cut -d: -f2"""
+        failed = """[[ $line == *'"state":{"status":"error"'* ]] && echo failed"""
+        code = """grep -oE '[{,]"exit":[0-9]+' <<< "$line" | tail -1 | cut -d: -f2"""
+        return f"{wait}; {failed} || {code}"
 
     def read_log(self, events: Sequence[Json], whole: bool) -> Ending:
         steps = [event["part"] for event in events if event.get("type") == "step_finish"]

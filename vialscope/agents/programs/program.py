@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from pydantic import JsonValue
 
-from vialscope.models.gateway.traffic import ApiName
+from vialscope.models.gateway.traffic import ApiName, Item
 from vialscope.models.wire.protocol import Json
 from vialscope.records import SelfReport, ToolCall
 
@@ -95,13 +95,18 @@ class Program(ABC):
         """Of a command, from the result that the model got."""
         return None
 
-    def timed_out(self, output: str) -> bool:
+    def gives_exit_code(self, tool: str) -> bool:
+        """Whether the tool's result may hold a command's end, though its call held no command."""
+        return False
+
+    def has_failed(self, tool: str, result: Item) -> bool:
+        """For a protocol that can't flag a result: whether its words are those of a failure."""
         return False
 
     def exit_code_query(self, call_id: str, nth: int, log: str) -> str | None:
-        """A command that prints an exit code from the log, for a program that doesn't tell the model.
+        """A command that prints an exit code, or `failed`, from the log of a program that hides them.
 
-        Some providers use an id again, so `nth` counts the main thread's commands with this one.
+        Some providers use an id again, so `nth` counts the main thread's calls with this one.
         """
         return None
 

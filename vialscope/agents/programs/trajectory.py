@@ -22,12 +22,13 @@ MAX_TRAJECTORY_CHARACTERS = 100_000_000  # 25M tokens that were never sent befor
 _STEP_OVERHEAD = 2000
 _MAX_VIEWED_BYTES = 64_000_000
 
-# A command's exit code, and whether it failed, from its thread and its result.
-ReadEnd = Callable[[str, Item], Awaitable[tuple[int | None, bool]]]
+# A call's exit code, if it has one, and whether it failed, from its thread, itself and its result.
+ReadEnd = Callable[[str, ToolCall, Item], Awaitable[tuple[int | None, bool]]]
 
 
 @dataclass(frozen=True)
 class _Pending:
+    call: ToolCall
     use: Use
     since: float
 
@@ -71,8 +72,8 @@ class TrajectoryBuilder:
         calls = []
         for call in reply.tool_calls:
             use = self._read_call(call)
-            self._pending[thread, call.id] = _Pending(use, time.monotonic())
             calls.append(call.replace(command=use.command))
+            self._pending[thread, call.id] = _Pending(calls[-1], use, time.monotonic())
         self._add(
             Step(
                 kind="reply",
@@ -142,8 +143,8 @@ class TrajectoryBuilder:
         use = pending.use if pending else Use()
         seconds = pending and time.monotonic() - pending.since
         code, failed = None, item.failed
-        if self._read_end and use.command is not None:
-            code, failed = await self._read_end(thread, item)
+        if self._read_end and pending:
+            code, failed = await self._read_end(thread, pending.call, item)
         step = Step(
             kind="tool_result",
             thread=thread,
@@ -155,7 +156,7 @@ class TrajectoryBuilder:
             seconds=seconds,
         )
         self._add(step)
-        return () if item.images or item.failed else use.views
+        return () if item.images or failed else use.views
 
     async def _traced(
         self, shown: Sequence[ShownImage | None], paths: Sequence[str]
