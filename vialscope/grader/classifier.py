@@ -147,7 +147,7 @@ def _images_of(task: Task, attempt: Attempt, steps: Sequence[Step]) -> dict[Stor
     images = {image.rendered: f"The task's image {number}:" for number, image in enumerate(own, 1)}
     views = {
         shown.rendered: f"A view that the model took{f', of {list(shown.box)}' if shown.box else ''}:"
-        for step in steps
+        for step in steps[1:]  # the first is the prompt
         for shown in step.images
         if attempt.activity.turns > 1
         and (shown.box or shown.task_image is None)
