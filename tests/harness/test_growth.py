@@ -7,8 +7,9 @@ import numpy as np
 import psutil
 from PIL import Image
 
+from tests.support.processes import exit_code, start_vialscope
 from tests.support.provider.script import Say
-from tests.support.study import bash, serving, turns, view, write_tasks
+from tests.support.study import MODEL, bash, serving, turns, view, write_tasks
 
 SIDE = 64
 
@@ -39,6 +40,25 @@ def test_a_long_attempt_takes_disk_in_proportion_to_its_length(study, monkeypatc
 
     assert long < 5 * short
     assert long < 2 * whole_history < sent / 20
+
+
+def test_memory_follows_the_history_and_not_all_that_was_sent(study, monkeypatch):
+    write_tasks(study.tasks.parent, count=1)
+    noise = np.random.default_rng(0).integers(0, 256, (200, 1100, 3), dtype=np.uint8)
+    Image.fromarray(noise).save(study.tasks.parent / "1.png")
+    work = turns(*(view(box=[0, look, 1024, look + 64]) for look in range(60)))
+    held, sent = [], []
+
+    def script(request):
+        held.append(psutil.Process(process.pid).memory_info().rss)
+        sent.append(request.size)
+        return work(request)
+
+    with serving(script, monkeypatch, keep_requests=False):
+        flags = ["-m", MODEL, "-a", "loop", "-k", 1, "--judge", "rules", "--sandbox", "local"]
+        process = start_vialscope("run", study.tasks, "-o", study.folder, *flags, log=study.root / "log")
+        assert exit_code(process) == 0
+    assert max(held) - held[5] < 4 * max(sent) < sum(sent) / 6
 
 
 def test_more_calls_at_a_time_than_the_shell_allows_open_files(study, monkeypatch):
