@@ -41,6 +41,22 @@ async def test_it_says_where_and_how_they_part(folder, open_site):
         assert re.search(expected, await site.text(f"/compare?id=a2&with={other}")), other
 
 
+async def test_the_words_in_which_long_calls_or_results_differ_are_picked_out(folder, open_site):
+    script = "import numpy\n" * 30 + "cells = mask(image > {}, size=20)\n" + "print(cells)\n" * 30
+    with building(folder) as run:
+        for threshold in ("0.45", "0.4"):
+            scripted_attempt(run, "openai/vlm:loop", "alone", True, (script.format(threshold), ""), rollout=2)
+    site = await open_site(folder)
+
+    async def marked(query):
+        return re.findall(r'<code class="\w+-side">(.*?)</code>', await site.html(f"/compare?{query}"))
+
+    assert await marked("id=a8&with=a9") == [
+        f"cells = mask(image &gt; <mark>{threshold}</mark>, size=20)" for threshold in ("0.45", "0.4")
+    ]
+    assert await marked("id=a2&with=a4") == ["<mark>4</mark>", "<mark>0</mark>"]
+
+
 async def test_turns_that_recur_are_lined_up_again(folder, open_site):
     page = await (await open_site(folder)).html("/compare?id=a2&with=a3")
 

@@ -12,11 +12,13 @@ from difflib import SequenceMatcher
 from typing import Literal
 
 from vialscope.records import Step, ToolCall
+from vialscope.viewer.line_differences import MarkedLine, differing_lines
 from vialscope.viewer.step_text import readable_arguments, readable_output
 from vialscope.viewer.timeline import TimelineEvent
 
 Difference = Literal["action", "result", "answer"]
 
+_LINES_SHOWN = 4
 # What Codex adds to a command's output, and which is never the same twice.
 _BOOKKEEPING = re.compile(r'^(?:Chunk ID|Wall time|Original token count)\b.*|^\{"chunk_id".*', re.MULTILINE)
 
@@ -40,21 +42,23 @@ class ModelTurn:
         return " and ".join(dict.fromkeys(call.name for call in self.reply.tool_calls))
 
     @property
+    def arguments(self) -> str:
+        return "\n".join(text for call in self.reply.tool_calls for _, text in readable_arguments(call))
+
+    @property
+    def output(self) -> str:
+        return "\n".join(_BOOKKEEPING.sub("", readable_output(step.text)) for step in self.results)
+
+    @property
     def action(self) -> Hashable:
         return tuple(map(_call_key, self.reply.tool_calls))
 
     @property
-    def outcome(self) -> Hashable:
+    def outcome(self) -> object:
         if not self.reply.tool_calls:
             return self.candidate
-        return tuple(
-            (
-                step.failed,
-                tuple(shown.rendered.blob for shown in step.images),
-                tuple(_BOOKKEEPING.sub("", readable_output(step.text)).split()),
-            )
-            for step in self.results
-        )
+        images = [shown.rendered.blob for step in self.results for shown in step.images]
+        return [step.failed for step in self.results], images, self.output.split()
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,16 @@ class TurnPair:
         if self.left.outcome == self.right.outcome:
             return None
         return "result" if self.left.reply.tool_calls else "answer"
+
+    @property
+    def differing_lines(self) -> list[tuple[MarkedLine, MarkedLine]]:
+        """The first few, of the arguments of the same tools or else of their results."""
+        if not (self.left and self.right and self.left.tools == self.right.tools):
+            return []
+        left, right = (
+            turn.output if self.difference == "result" else turn.arguments for turn in (self.left, self.right)
+        )
+        return list(itertools.islice(differing_lines(left, right), _LINES_SHOWN))
 
 
 @dataclass(frozen=True)
