@@ -1,14 +1,53 @@
 import json
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.support.cli import vialscope
+from tests.support.properties import repeatable
 from tests.support.runs import building, png
 from vialscope.analysis.behaviour import search
+from vialscope.errors import InputError
 from vialscope.records import USER, ShownImage, Step, ToolCall
 
+SYNTAX = [
+    r"a",
+    r"b",
+    r"É",
+    r"1",
+    r".",
+    r"^",
+    r"$",
+    r"|",
+    r"*",
+    r"+",
+    r"?",
+    r"(",
+    r")",
+    r"(?:",
+    r"(?-i)",
+    r"[",
+    r"]",
+    r"[^",
+    r"-",
+    r"&",
+    r",",
+    r"{",
+    r"}",
+    r"{2}",
+    r"{,1}",
+    r"\b",
+    r"\w",
+    r"\d",
+    r"\s",
+    r"\<",
+    r"\.",
+    r"\n",
+]
 TRACEBACK = 'Traceback (most recent call last):\n  File "<stdin>", line 1\nKeyError: 3'
 HOSTILE = "\x1b]0;title\x07[bold red]faint[/] \u202eband"
 
@@ -136,7 +175,15 @@ def test_a_pattern_that_would_never_end_is_stopped(tmp_path, monkeypatch):
     monkeypatch.setattr(search, "_STEP_LIMIT_S", 0.05)
     with building(tmp_path / "run") as run:
         run.steps(run.attempt(run.arm("loop"), run.task("t")), Step(kind="reply", text="a" * 100 + "!"))
-    assert "takes too long" in vialscope("find", tmp_path / "run", "--text", "(a|aa)+$", expect=2).err
+    assert found(tmp_path / "run", "--text", "(a|aa)+$") == {}
+    assert "takes too long" in vialscope("find", tmp_path / "run", "--text", "(a|aa)+(?!!)$", expect=2).err
+
+
+@repeatable(max_examples=1500)
+@given(st.lists(st.sampled_from(SYNTAX), max_size=6).map("".join), st.text("aAb1 é É<-&[]{},\n.", max_size=6))
+def test_the_quick_test_passes_every_text_that_matches(pattern, text):
+    with suppress(InputError):
+        assert search._quick_test(pattern)(text) or not search._compiled(pattern).search(text)
 
 
 def test_the_report_compares_within_tasks_and_calls_it_an_association(run):

@@ -4,6 +4,7 @@ import shutil
 import signal
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -224,6 +225,7 @@ OTHERS = [
     "anthropic/claude-sonnet-5-5",
     "openai/gpt-5.6-sol",
     "gemini/gemini-3.1-pro-preview",
+    "mistral/mistral-large-latest",
 ]
 
 
@@ -232,6 +234,7 @@ def test_another_model_gets_none_of_the_firsts_reasoning_and_images_that_it_take
     first, tmp_path, monkeypatch
 ):
     with serving(trusting, monkeypatch, strict=True) as provider:
+        provider.patch(monkeypatch, "mistral")
         flags = ["-m", first, "-k", 1, "--sandbox", "local", "-a", "loop", "--judge", "rules"]
         vialscope("run", write_tasks(tmp_path, 1, size=(9000, 300)), *flags, "-o", tmp_path / "run")
         provider.served.clear()
@@ -244,3 +247,15 @@ def test_another_model_gets_none_of_the_firsts_reasoning_and_images_that_it_take
             assert (request.model, request.reasoning, len(request.images)) == (other.split("/")[1], [], 1)
             assert "Read the label." not in json.dumps(request.body)
         assert not provider.rejected
+
+
+@pytest.mark.bubblewrap
+def test_an_attempt_of_format_1_is_forked_by_running_its_commands_again(provider, tmp_path):
+    run = shutil.copytree(Path(__file__).parents[1] / "store" / "format-1", tmp_path / "run")
+    provider.script = turns(None, None, bash("cat answer.txt"))
+    forked = vialscope(
+        "fork", run, "a2", "--step", 5, "-k", 1, "--result", "Saved.", "--format", "json"
+    ).json()
+    assert (scores(forked), forked["diverged_steps"], forked["not_restored"]) == ([(1, 1), (1, 1)], [], [])
+    seen = {tuple(result.text for result in request.tool_results[1:]) for request in asked(provider)}
+    assert {("[no output]", "ANSWER: 101"), ("Saved.", "ANSWER: 101")} < seen

@@ -49,7 +49,7 @@ def find(
     query = Query(text, did or (), did_not or (), arm or (), right if right or wrong else None)
     with collector_paused():
         with open_run(run.expanduser()) as store, store.transaction():
-            loaded = with_behaviours(store, read_run(store, verdicts))
+            loaded = with_behaviours(store, read_run(store, verdicts, with_sent=False))
             found = search(store, loaded, query)
         if form is FindFormat.JSONL:
             import json
@@ -73,11 +73,14 @@ def find(
 
 def _print_table(hits: "list[Hit]") -> None:
     """Line by line, since laying out 10,000 rows with rich takes many seconds."""
+    from functools import cache
+
     from rich.cells import cell_len
 
     from vialscope.formatting import shortened
     from vialscope.terminal import console, printable
 
+    cell = cache(lambda text: printable(shortened(text, 200)))
     rows = [["Attempt", "Arm", "Task", "Outcome", "Steps", "First match" * bool(hits[0].excerpt)]]
     for hit in hits:
         attempt, excerpt = hit.result.attempt, hit.excerpt
@@ -85,9 +88,9 @@ def _print_table(hits: "list[Hit]") -> None:
         steps = ",".join(map(str, hit.steps[:_MOST_STEPS])) + ",…" * (len(hit.steps) > _MOST_STEPS)
         match = excerpt.before[-20:] + excerpt.match + excerpt.after if excerpt else ""
         texts = [attempt.id, attempt.arm, attempt.task_id, outcome, steps, match]
-        rows.append([printable(shortened(text, 200)) for text in texts])
-    widths = [max(cell_len(row[column]) for row in rows) + 2 for column in range(len(rows[0]) - 1)]
+        rows.append([*map(cell, texts)])
+    widths = [max(map(cell_len, set(column))) + 2 for column in zip(*rows, strict=True)][:-1]
+    padded = cache(lambda text, width: text + " " * (width - cell_len(text)))
     room = max(30, console().width - sum(widths))
     for *cells, match in rows:
-        padded = (text + " " * (width - cell_len(text)) for text, width in zip(cells, widths, strict=True))
-        print(("".join(padded) + shortened(match, room)).rstrip())
+        print(("".join(map(padded, cells, widths)) + shortened(match, room)).rstrip())

@@ -49,8 +49,11 @@ def load_run(store: Store, verdicts: str | None = None) -> RunData:
         return replace(read_run(store, verdicts), is_live=is_live(store.folder))
 
 
-def read_run(store: Store, verdicts: str | None = None) -> RunData:
-    """`load_run`, for a caller that is already in a transaction, and sets `is_live` if it needs it."""
+def read_run(store: Store, verdicts: str | None = None, *, with_sent: bool = True) -> RunData:
+    """`load_run`, for a caller that is already in a transaction, and sets `is_live` if it needs it.
+
+    `sent` takes nearly half of the time, and only a report needs it.
+    """
     tasks = store.tasks()
     scoring = _Scoring(store, list(store.verdicts()), verdicts)
     spends = _spends(store, "attempt_id", "role = 'solver' GROUP BY attempt_id")
@@ -73,7 +76,7 @@ def read_run(store: Store, verdicts: str | None = None) -> RunData:
         overhead=overhead,
         verdicts=scoring.by_judge,
         blind_verdicts=blind_verdicts(store),
-        sent=_parameters_sent(store),
+        sent=_parameters_sent(store) if with_sent else {},
         redone=dict(store.query(_REDONE)),
         amendments=store.amendments(),
         task_versions=store.task_versions(),

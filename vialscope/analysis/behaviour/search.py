@@ -1,12 +1,14 @@
 """Finding attempts by their steps' text, by what they did, and by how they ended."""
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import orjson
 import regex
+from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from vialscope.analysis.behaviour.code import unescaped
 from vialscope.analysis.behaviour.kinds import BEHAVIOURS, steps_showing
@@ -21,6 +23,16 @@ _STEP_LIMIT_S = 2.0
 _GRACE_S = 5.0
 _CONTEXT = 60  # characters of an excerpt, before and after the match
 _REPEAT = regex.compile(r"\{(\d+)")
+
+# The syntax that means the same to Python and to Rust.
+_ESCAPE = r"\\(?:[dswDSWnt]|[^\w<>])"
+_PORTABLE = regex.compile(
+    rf"(?:\(\?-i\))?(?:[^\\\[\]{{}}(]|\((?:\?:|(?![?*]))|\\[bB](?!\{{)|{_ESCAPE}|\{{\d+(?:,\d*)?\}}"
+    rf"|\[(?:{_ESCAPE}|[^\\\[\]&~-]|-(?!-))+\])*+"
+)
+
+# A pattern that matches nothing which JSON escapes.
+_PLAIN = regex.compile(r"(?:[A-Za-z0-9_ ,:;=%'|()+*?-]|\\[d.()])*+")
 
 
 @dataclass(frozen=True)
@@ -114,18 +126,32 @@ def _compiled(text: str) -> regex.Pattern[str]:
         ) from None
 
 
+def _quick_test(pattern: str) -> Callable[[str | bytes], bool]:
+    """False only for a text that can't match. Pydantic's engine is Rust's, which is linear, and many times
+    as fast at alternatives, but gives no position and has no look-around.
+    """
+    if _PORTABLE.fullmatch(pattern):
+        with suppress(SchemaError):
+            return SchemaValidator(core_schema.str_schema(pattern=f"(?im){pattern}")).isinstance_python
+    return lambda text: True
+
+
 class _TextScanner:
     def __init__(self, store: Store, pattern: regex.Pattern[str]) -> None:
         self._store, self._pattern = store, pattern
+        self._may_match = _quick_test(pattern.pattern)
+        self._is_plain = _PLAIN.fullmatch(pattern.pattern) is not None
         self._deadline = time.thread_time() + _GRACE_S
 
     def matches(self, attempt_id: str) -> tuple[list[int], Excerpt | None]:
         numbers, excerpt = [], None
         try:
             for number, step in enumerate(self._steps(attempt_id), 1):
-                if number % 8 == 1 and time.thread_time() > self._deadline:
+                if not self._may_match(text := _text_of(step)):
+                    continue
+                if time.thread_time() > self._deadline:
                     raise TimeoutError
-                if found := self._pattern.search(_text_of(step), timeout=_STEP_LIMIT_S):
+                if found := self._pattern.search(text, timeout=_STEP_LIMIT_S):
                     numbers.append(number)
                     excerpt = excerpt or _excerpt(number, found)
         except (TimeoutError, MemoryError):
@@ -136,9 +162,11 @@ class _TextScanner:
         return numbers, excerpt
 
     def _steps(self, attempt_id: str) -> list[dict[str, Any]]:
-        """Making records of them would take most of a search's time."""
+        """Empty where none can match. Making records of them would take most of a search's time."""
         data = self._store.steps_as_json(attempt_id)
         self._deadline += len(data) / 1e6
+        if self._is_plain and not self._may_match(data):
+            return []
         try:
             steps: list[dict[str, Any]] = orjson.loads(data)
         except orjson.JSONDecodeError as error:
@@ -158,10 +186,9 @@ def _calls_in(step: dict[str, Any]) -> Iterator[str]:
     for call in step["tool_calls"]:
         if call["command"] is not None:
             yield call["command"]
-        if (
-            call["command"] is None or call["name"] == "exec"
-        ):  # a script of Codex may do more than its commands
-            yield f"{call['name']} {unescaped(call['arguments'])}"
+        # A script of Codex may do more than its commands.
+        if call["command"] is None or call["name"] == "exec":
+            yield from (call["name"], unescaped(call["arguments"]))
 
 
 def _excerpt(step: int, found: regex.Match[str]) -> Excerpt:
