@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint constraints
+.PHONY: demo test lint screenshots constraints
 
 demo: .venv/.installed
 	@$(BIN)/vialscope demo
@@ -17,6 +17,10 @@ lint: .venv/.installed-test .venv/.installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Needs Chromium.
+screenshots: .venv/.installed-test
+	$(BIN)/python -m docs.screenshots
 
 # Needs uv. Pins for every platform; PyTorch is left to the user, whose hardware decides its build.
 constraints:
