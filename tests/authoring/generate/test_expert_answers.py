@@ -140,22 +140,25 @@ def tetramer_frequency(question, image):
 
 
 @measures
-def antibodies_bound_per_cell(question, image):
-    def peaks(row):
+def share_above_antibody_level(question, image):
+    def heights(row):
         top = 22 + row * flow.HISTOGRAM_ROW
-        strip = pixels(image)[top : top + flow.HISTOGRAM_ROW - 4, flow.HISTOGRAM_LEFT + 3 : -63]
-        height = ndimage.gaussian_filter1d((strip.min(axis=2) < 200).sum(axis=0).astype(float), 1)
-        found = []
+        strip = pixels(image)[top : top + flow.HISTOGRAM_ROW - 3, flow.HISTOGRAM_LEFT + 3 : -63]
+        return (strip.min(axis=2) < 200).sum(axis=0).astype(float)
+
+    def peaks(row):
+        height = ndimage.gaussian_filter1d(heights(row), 1)
         for peak in find_peaks(height, prominence=25, distance=40)[0]:
             columns = np.arange(peak - 30, min(peak + 31, len(height)))
-            found.append(np.average(columns, weights=np.maximum(height[columns] - height[peak] / 2, 0)))
-        return found
+            yield np.average(columns, weights=np.maximum(height[columns] - height[peak] / 2, 0))
 
     molecules = [float(each) for each in stated(question, r"carry (.+) molecules").split(", ")]
-    line = np.polyfit(peaks(0), np.log(molecules), 1)
+    line = np.polyfit(list(peaks(0)), np.log(molecules), 1)
     row = 1 + 2 * "AB".index(stated(question, r"donor (\w)'s"))
-    (isotype,), stained = (np.exp(np.polyval(line, peaks(each))) for each in (row, row + 1))
-    return stained[int("bright" in question)] - isotype
+    level = np.exp(np.polyval(line, next(peaks(row)))) + int(stated(question, r"more than (\d+)"))
+    area = np.cumsum(heights(row + 1))
+    edges = np.arange(len(area)) + 0.5
+    return 100 * (1 - np.interp((np.log(level) - line[1]) / line[0], edges, area) / area[-1])
 
 
 def traced_tree(image):
@@ -323,8 +326,12 @@ def isomer_ratio_by_nmr(question, image):
 @measures
 def elisa_positives(question, image):
     plate = pixels(image)[elisa.MARGIN : -elisa.MARGIN, elisa.MARGIN : -elisa.MARGIN]
-    wells = plate.reshape(16, elisa.PITCH, 24, elisa.PITCH, 3)[:, 26:50, :, 26:50].mean(axis=(1, 3))
-    yellow = wells[..., 0] / wells[..., 2]  # a ratio, so the light doesn't matter
+    tiles = plate.reshape(16, elisa.PITCH, 24, elisa.PITCH, 3)
+    corners = [*range(8), *range(-8, 0)]  # bare plastic, which shows the light
+    wells = tiles[:, 26:50, :, 26:50].mean(axis=(1, 3)) / tiles[:, corners][:, :, :, corners].mean(
+        axis=(1, 3)
+    )
+    yellow = wells[..., 0] / wells[..., 2]
     above = yellow[:, 2:] > yellow[8:12, :2].mean()
     return (above[:, ::2] & above[:, 1::2]).sum()
 

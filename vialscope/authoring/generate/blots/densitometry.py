@@ -44,9 +44,9 @@ def sample_fold_change(rng: Generator, difficulty: Difficulty) -> Problem[Gel]:
     question = (
         f"This Western blot was probed together for GAPDH ({_LOADING_KDA} kDa) and for a kinase, whose "
         "antibody also binds other proteins. KO cells lack the kinase, WT cells have it, and M is the "
-        "ladder. A band's darkness above its local background, summed over the band, is proportional to its "
-        f"protein. After normalising to GAPDH, what is the level of the kinase in lane {first} relative to "
-        f"lane {second}? Answer with one number, to within {_TOLERANCE}%."
+        "ladder. A band's protein is proportional to how far its grey levels fall below the local "
+        "background, summed over the band. After normalising to GAPDH, what is the level of the kinase in "
+        f"lane {first} relative to lane {second}? Answer with one number, to within {_TOLERANCE}%."
     )
     read = (0, 1, first + 1, second + 1)
     readings = "Each band's size, and its summed signal above background in arbitrary units.\n" + "\n".join(

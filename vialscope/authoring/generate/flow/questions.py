@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vialscope.authoring.generate.flow.bead_calibration import sample_antibodies_bound
+from vialscope.authoring.generate.flow.bead_calibration import sample_share_above
 from vialscope.authoring.generate.flow.drawing import draw_histograms, draw_layout
 from vialscope.authoring.generate.flow.fmo import sample_fmo_correction
 from vialscope.authoring.generate.flow.hierarchy import sample_yield
@@ -18,5 +18,5 @@ KINDS: tuple[QuestionKind[Any], ...] = (
 )
 EXPERT_KINDS: tuple[QuestionKind[Any], ...] = (
     QuestionKind("tetramer_frequency", sample_specific_frequency, draw_layout),
-    QuestionKind("antibodies_bound_per_cell", sample_antibodies_bound, draw_histograms),
+    QuestionKind("share_above_antibody_level", sample_share_above, draw_histograms),
 )

@@ -34,11 +34,11 @@ def sample_positives(rng: Generator, difficulty: Difficulty) -> Problem[ElisaPla
     controls = np.repeat([0.03, 0.03, cut_off, 0.9], 4)[:, None] * rng.uniform(0.99, 1.01, (len(ROWS), 2))
     absorbance = np.hstack([controls, samples])
     question = (
-        "This ELISA plate was photographed on an unevenly lit light box. Columns 1 and 2 hold controls: "
-        "negative in rows A to H, the cut-off calibrator in rows I to L, and positive in rows M to P. Each "
-        "sample fills two wells side by side, in columns 3 and 4, 5 and 6, and so on. A sample is positive "
-        "only if both its wells have more yellow product than the cut-off calibrator. How many samples are "
-        "positive? Answer with a whole number."
+        "This ELISA plate was photographed on a light box whose brightness and tint are uneven. Columns "
+        "1 and 2 hold controls: negative in rows A to H, the cut-off calibrator in rows I to L, and "
+        "positive in rows M to P. Each sample fills two wells side by side, in columns 3 and 4, 5 and 6, and "
+        "so on. A sample is positive only if both its wells have more yellow product than the cut-off "
+        "calibrator. How many samples are positive? Answer with a whole number."
     )
     readings = f"Absorbance of each well, in columns 1 to {COLUMNS}." + "".join(
         f"\n{name}: {' '.join(f'{value:.3f}' for value in row)}"
@@ -58,9 +58,10 @@ def draw_plate(plate: ElisaPlate) -> Image.Image:
     wall = 0.13 * np.exp(-(((from_middle - 0.42 * PITCH) / 1.8) ** 2)) + 0.04 * (from_middle > 0.42 * PITCH)
     dye = np.pad(np.kron(plate.absorbance.astype(np.float32), liquid), MARGIN)
     plastic = np.pad(np.tile(wall, plate.absorbance.shape), MARGIN, constant_values=0.06).astype(np.float32)
-    light = np.clip(222 + 13 * mottle(rng, dye.shape, between(rng, 500, 800)), 170, 250)
+    light = np.clip(212 + 11 * mottle(rng, dye.shape, between(rng, 500, 800)), 170, 238)
+    tint = np.exp(0.06 * _ABSORPTION[:, None, None] * (mottle(rng, dye.shape, between(rng, 400, 600)) - 1.5))
     page = develop(
-        rng, light * np.exp(-np.log(np.float32(10)) * (dye * _ABSORPTION[:, None, None] + plastic)), 2
+        rng, light * tint * np.exp(-np.log(np.float32(10)) * (dye * _ABSORPTION[:, None, None] + plastic)), 2
     )
     pen = ImageDraw.Draw(page)
     for row, name in enumerate(ROWS):

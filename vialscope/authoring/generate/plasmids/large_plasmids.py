@@ -92,7 +92,8 @@ def sample_fragments_in_range(rng: Generator, difficulty: Difficulty) -> Problem
             (low, high) for low in clear for high in clear if low <= 1600 and high >= 2 * low + 400
         ]:
             break
-    low, high = pick(rng, ranges)
+    # The limits with the most fragments near them, which must be measured and not just glanced at.
+    low, high = max(ranges, key=lambda limits: sum((np.abs(sizes - each) < 200).sum() for each in limits))
     question = (
         f"{digest.setting} How many of the fragments are between {low / 1000:g} and {high / 1000:g} kb long? "
         "Answer with a whole number."
