@@ -153,7 +153,7 @@ def test_what_a_command_does_not_select_is_amended_too_and_shown_as_lacking(livi
     living.bought()
     living.rows[1]["answer"] = "0"
     living.rows[2]["question"] = "How red is it?"
-    living.run("--amend", "--limit", 1, expect=1)
+    assert "Leave 2 attempts for the commands" in living.run("--amend", "--limit", 1, expect=1).err
     assert living.bought() == (0, 1)
     assert [(arm["scored"], arm["attempts"], arm["right"]) for arm in living.report()["arms"]] == [
         (2, 3, 1)

@@ -63,27 +63,28 @@ def cost_rows(plan: Plan, store: Store | None) -> Iterator[CostRow]:
             yield CostRow(name, len(own), 0, Projection(base.low * least, base.high * most))
         else:
             price = billing.price()
-            yield CostRow(name, len(own), 0, price and _added([guess_attempt(one, price) for one in own]))
+            yield CostRow(
+                name, len(own), 0, _added([guess_attempt(one, price) for one in own]) if price else None
+            )
 
-    if judge and (task_ids := [planned.task.id for planned in to_do if planned.task.kind == "open"]):
-        name, billing = f"judge: {judge.model}", Billing(judge, prices)
+    if judge is None:
+        return
+    name, billing = f"judge: {judge.model}", Billing(judge, prices)
+    if task_ids := [planned.task.id for planned in to_do if planned.task.kind == "open"]:
         open_ids = {task.id for task in plan.tasks if task.kind == "open"}
-        pilot = [
-            (one.task_id, one.judge_usd) for one in spends if one.is_finished and one.task_id in open_ids
-        ]
-        if billing.cost_is_known and any(cost for _, cost in pilot):
-            yield CostRow(name, len(task_ids), len(pilot), project(pilot, task_ids))
-        else:
-            price = billing.price()
-            yield CostRow(name, len(task_ids), 0, price and _added([guess_verdict(price)] * len(task_ids)))
-    if judge and store and (task_ids := _ungraded(store, judge.model)):
-        name, billing = f"judge: {judge.model}, on stored answers", Billing(judge, prices)
-        pilot = [(one.task_id, one.judge_usd) for one in spends if one.judge_usd]
-        if billing.cost_is_known and pilot:
-            yield CostRow(name, len(task_ids), len(pilot), project(pilot, task_ids))
-        else:
-            price = billing.price()
-            yield CostRow(name, len(task_ids), 0, price and _added([guess_verdict(price)] * len(task_ids)))
+        finished = [one for one in spends if one.is_finished and one.task_id in open_ids]
+        yield _judge_row(name, task_ids, finished, billing)
+    if store and (task_ids := _ungraded(store, judge.model)):
+        judged = [one for one in spends if one.judge_usd]  # these answers differ, so none shares a verdict
+        yield _judge_row(f"{name}, on stored answers", task_ids, judged, billing)
+
+
+def _judge_row(name: str, task_ids: list[str], spends: Sequence[AttemptSpend], billing: Billing) -> CostRow:
+    pilot = [(one.task_id, one.judge_usd) for one in spends]
+    if billing.cost_is_known and any(cost for _, cost in pilot):
+        return CostRow(name, len(task_ids), len(pilot), project(pilot, task_ids))
+    price = billing.price()
+    return CostRow(name, len(task_ids), 0, _added([guess_verdict(price)] * len(task_ids)) if price else None)
 
 
 def cost_in_words(plan: Plan, store: Store) -> str:

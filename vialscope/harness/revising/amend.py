@@ -24,10 +24,13 @@ from vialscope.store.store import Store
 from vialscope.tasks.first_format import with_digests
 from vialscope.tasks.identity import TaskChange, difference
 
-_Effect = Literal["regraded", "redone", "excluded", "imported", "restored", "own", "labels", "reversed"]
+_Effect = Literal[
+    "regraded", "redone", "left", "excluded", "imported", "restored", "own", "labels", "reversed"
+]
 _WORDS: dict[_Effect, tuple[str, str]] = {
     "regraded": ("answer", "Grade {} again, with no call to the models under test."),
     "redone": ("attempt", "Redo {}."),
+    "left": ("attempt", "Leave {} for the commands that planned them to redo, at a further cost."),
     "excluded": ("attempt", "Leave {} out of every figure; the audit keeps their spend."),
     "imported": ("imported answer", "Set aside {} to an earlier question."),
     "restored": ("attempt", "Bring back {} that an earlier amendment set aside."),
@@ -190,6 +193,7 @@ class _Amending:
 
     def _plan_successors(self) -> None:
         """Also where this command doesn't run them, so that the report shows what is lacking."""
+        planned = {one.key for one in self._plan.planned_attempts()}
         store, tasks = self._store, self._store.tasks()
         for attempt in list(store.attempts(abandoned=True)):
             task, place = tasks.get(attempt.task_id), (attempt.arm, attempt.task_id, attempt.rollout)
@@ -197,7 +201,7 @@ class _Amending:
                 continue
             if task and self._can_be_asked(attempt, task) and store.attempt_at(*place) is None:
                 store.add_attempt(*place)
-                self._effects["redone"] += 1
+                self._effects["redone" if place in planned else "left"] += 1
 
     def _apply_todays_rules(self) -> None:
         run = read_run(self._store)

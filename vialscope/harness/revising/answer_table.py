@@ -56,7 +56,8 @@ def read_answers(
             f"{', '.join(headers.values())}. It needs a row for each answer, with task_id and answer, and "
             "rater or rollout where a task has several."
         )
-    reader, answers = _RowReader(rows, tasks, excluded, findings, "rater" in headers), []
+    reader = _RowReader(rows, tasks, excluded, findings)
+    answers: list[AnswerRow] = []
     for row in rows:
         try:
             answers += filter(None, [reader.read(row)])
@@ -81,19 +82,14 @@ def read_answers(
 
 class _RowReader:
     def __init__(
-        self,
-        rows: list[Row],
-        tasks: Mapping[str, Task],
-        excluded: Collection[str],
-        findings: Findings,
-        has_rater_column: bool,
+        self, rows: list[Row], tasks: Mapping[str, Task], excluded: Collection[str], findings: Findings
     ) -> None:
         self._tasks, self._findings = tasks, findings
         self._ids = {*tasks, *excluded}
         self._retyped: dict[str, list[str]] = defaultdict(list)
         for task_id in self._ids:
             self._retyped[_however_typed(task_id)].append(task_id)
-        self._has_raters = has_rater_column and not all(is_blank(row.cells.get("rater")) for row in rows)
+        self._has_raters = not all(is_blank(row.cells.get("rater")) for row in rows)
         semicolons = any(row.delimiter == ";" for row in rows)
         costs = [_without_currency(row.cells.get("cost_usd")) for row in rows]
         quantities = (

@@ -90,8 +90,9 @@ async def _import(
                         store.blobs.copy_from(blobs, digest)
                 with store.transaction():
                     counts = _store_answers(store, arm, new_tasks, rows)
-                    settings = {"file": table.name, "arm": arm, "judge": grader.settings()}
-                    record_invocation(store, "import", settings)
+                    record_invocation(
+                        store, "import", {"file": table.name, "arm": arm, "judge": grader.settings()}
+                    )
                     if judge:
                         remember(store, "judge", judge)
                     if judged and judge_of(store) is None:
@@ -164,8 +165,8 @@ def _store_answers(
     if arm not in store.arms():
         store.add_arm(Arm(name=arm, model=arm, label=arm, agent=IMPORTED))
     earlier = [one for one in (*store.attempts(), *store.attempts(abandoned=True)) if one.arm == arm]
-    answers = filter(None, (one.imported for one in (*earlier, *rows)))
-    first_spellings = {one.respondent[0]: one.rater for one in reversed(list(answers))}
+    answers = [*(one.imported for one in earlier if one.imported), *(row.imported for row in rows)]
+    first_spellings = {one.respondent[0]: one.rater for one in reversed(answers)}
     known = {one.imported.respondent: one.rollout for one in earlier if one.imported}
     numbers = rollout_numbers([row.imported for row in rows], known)
     counts: Counter[str] = Counter()

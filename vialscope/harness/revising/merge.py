@@ -12,7 +12,7 @@ from vialscope.errors import InputError
 from vialscope.harness.revising.batch import record_invocation
 from vialscope.harness.revising.merge_attempts import InputRun, MergedAttempt, merge_attempts
 from vialscope.harness.revising.merge_conflicts import MergedTasks, merge_tasks, refuse_conflicts
-from vialscope.records import Attempt, Conditions, Invocation, Label, Verdict
+from vialscope.records import Amendment, Attempt, Conditions, Invocation, Label, Verdict
 from vialscope.sandbox.snapshots import FOLDER as SNAPSHOTS
 from vialscope.store.blobs import Blobs
 from vialscope.store.folder import is_live, open_run
@@ -137,7 +137,7 @@ class _Writer:
         )
 
     def _write_study(self, tasks: MergedTasks) -> None:
-        store, amendments = self._store, {}
+        store, amendments = self._store, dict[float, Amendment]()
         for task in tasks.tasks.values():
             store.add_task(task)
             store.update_task(task, excluded=task.id in tasks.excluded)
@@ -209,7 +209,7 @@ class _Writer:
         attempt = attempt.replace(conditions=moved(attempt.conditions), resumptions=resumptions)
         if (shown := attempt.demonstration) and shown.task_id in run.task_ids:
             attempt = attempt.replace(demonstration=shown.replace(task_id=run.task_ids[shown.task_id]))
-        if attempt.images_from in run.task_ids:
+        if attempt.images_from and attempt.images_from in run.task_ids:
             attempt = attempt.replace(images_from=run.task_ids[attempt.images_from])
         if fork := attempt.fork:
             parent = self._merged[run, fork.parent]

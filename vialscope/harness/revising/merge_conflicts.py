@@ -120,7 +120,7 @@ def _comparable(
     merged: dict[str, Task], holders: dict[str, Store], own: list[Task], store: Store
 ) -> tuple[dict[str, Task], list[Task]]:
     """A run of format 1 knows its images by their files, and a later one by their pixels."""
-    theirs = {}
+    theirs: dict[str, Task] = {}
     for holder in dict.fromkeys(holders.values()):
         held = [task for task in merged.values() if holders[task.id] is holder]
         if any(image.digest for task in own for image in task.images):
