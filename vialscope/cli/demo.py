@@ -68,6 +68,7 @@ def _suggest(output: Path) -> None:
     commands = {
         f"vialscope view {run}": "browse the attempts, and see where the agent looked",
         f"vialscope show {run} a2": "one trajectory in the terminal",
+        f"vialscope find {run} --wrong --did zoom": "search the trajectories",
         f"vialscope audit {run}": "where the tokens went",
         "vialscope demo -m MODEL": "the same tasks with a real model",
         "vialscope run TASKS -m MODEL": "your own tasks",
