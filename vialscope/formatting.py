@@ -94,7 +94,7 @@ def shortened(text: str, most: int) -> str:
 
 def how_edited(fork: Fork) -> str:
     edits = [
-        fork.result is not None and f"with the result “{shortened(fork.result, 200)}”",
+        None if fork.result is None else f"with the result “{shortened(fork.result, 200)}”",
         fork.say and f"told “{shortened(fork.say, 200)}”",
         fork.model and f"continued by {fork.model}",
     ]

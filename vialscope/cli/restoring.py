@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from vialscope.agents.layout import lay_out
 from vialscope.harness.debugging.replay import Replayed, replay
-from vialscope.harness.debugging.restore import restore_files, steps_up_to
+from vialscope.harness.debugging.restore import invocation_of, restore_files, steps_up_to
 from vialscope.records import Arm, Attempt, Step
 from vialscope.sandbox.backends.registry import make_backend
 from vialscope.sandbox.protocol import Backend, Sandbox
@@ -65,12 +65,8 @@ async def _replay(sandbox: Sandbox, arm: Arm, steps: Sequence[Step], last: int) 
 async def _prepared_backend(
     store: Store, attempt: Attempt, sandbox: str | None, image: str | None
 ) -> Backend:
-    runs = [
-        one
-        for one in store.invocations()
-        if one.planned(attempt.arm) and one.at <= (attempt.started_at or one.at)
-    ]
-    settings: Mapping[str, JsonValue] = runs[-1].settings if runs else {}
+    invocation = invocation_of(store, attempt)
+    settings: Mapping[str, JsonValue] = invocation.settings if invocation else {}
     # A run folder may be a stranger's, so it can choose neither `local` nor an image to pull.
     sandbox = sandbox or ("bubblewrap" if "bubblewrap" in str(settings.get("sandbox")) else "docker")
     backend = make_backend(
@@ -79,7 +75,7 @@ async def _prepared_backend(
     if not backend.isolated:
         say("Warning: the local sandbox isolates nothing; what the attempt left runs as you.", "yellow")
     versions = await backend.prepare(say)
-    if runs and runs[-1].versions.get("image") != versions.get("image"):
+    if invocation and invocation.versions.get("image") != versions.get("image"):
         used = settings.get("image") or f"another {settings.get('sandbox')} environment"
         say(f"The attempt ran in {used}, so packages and paths may differ.", "yellow")
     return backend

@@ -2,6 +2,7 @@
 
 import functools
 
+import cv2
 from PIL import Image
 
 from vialscope.analysis.locating.pyramid import ImagePyramid
@@ -12,7 +13,7 @@ from vialscope.records import StoredImage
 from vialscope.store.blobs import Blobs
 from vialscope.store.images import open_stored
 
-_UNREADABLE = (InputError, OSError, ValueError, Image.DecompressionBombError)
+_UNREADABLE = (InputError, OSError, ValueError, MemoryError, cv2.error, Image.DecompressionBombError)
 
 
 class CropFinder:
