@@ -17,9 +17,10 @@ from tests.support.example_runs import example_run
 from tests.support.runs import building, loaded, used
 from vialscope import formatting
 from vialscope.analysis.render.terminal import print_blocks, print_summary
+from vialscope.analysis.render.widths import column_groups
 from vialscope.analysis.report.build import build_report
 from vialscope.analysis.tables.details import report_blocks
-from vialscope.analysis.tables.table import Table
+from vialscope.analysis.tables.table import Column, Table
 from vialscope.records import USER
 
 HOSTILE = '=1+1 <img src=x onerror="document.title=1"> [bold]x[/] |*a* [l](http://e) $\\frac$ \x1b[2J 细胞'
@@ -234,3 +235,13 @@ def test_a_pass_rate_of_some_tasks_says_so_wherever_it_stands(tmp_path):
     accuracy = vialscope("report", tmp_path / "run", "--figures", tmp_path).out.partition("What qualifies")[0]
     assert "cover only the tasks with 2 scored rollouts" in " ".join(accuracy.split())
     assert "k = 2 on 1 task" in "".join(ElementTree.parse(tmp_path / "pass_at.svg").getroot().itertext())
+
+
+def test_a_wide_table_is_split_evenly_and_between_its_items():
+    def parts(items):
+        table = Table("t", "", "", [Column("c", "", item) for item in items], [])
+        return [list(group) for group in column_groups(table, [8] * len(items), 60)]
+
+    assert parts([""] * 7) == [[0, 1, 2, 3], [4, 5, 6]]
+    assert parts("abbbbcc") == [[0, 1, 2, 3, 4], [5, 6]]
+    assert parts("aaaaaaa") == [[0, 1, 2, 3], [4, 5, 6]]

@@ -9,6 +9,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from pathlib import Path
 from statistics import fmean
 
 import numpy as np
@@ -25,6 +26,7 @@ from vialscope.analysis.tables.audit import audit_blocks
 from vialscope.analysis.tables.details import report_blocks
 from vialscope.analysis.tables.table import Remarks
 from vialscope.harness.revising.user_verdicts import record_blind_verdict
+from vialscope.records import Behaviour
 from vialscope.store.folder import open_run
 from vialscope.store.results import load_result
 from vialscope.viewer.urls import selection_address
@@ -32,6 +34,13 @@ from vialscope.viewer.urls import selection_address
 # Rows whose numbers come from no attempt.
 NOT_OF_ATTEMPTS = ("preflight", "chance", "most frequent")
 NOT_LINKED = ("rates",)
+# The attribution has a test of its own below.
+NOT_IN_THESE_RUNS = ("attribution", "attribution_by_domain", "by_COLUMN", "failure_modes_SCHEME", "runs")
+
+
+def documented_tables():
+    page = (Path(__file__).parents[2] / "docs" / "output.md").read_text(encoding="utf-8")
+    return {key for row in re.findall(r"\| `(?:report|audit)` \| (.*) \|", page) for key in row.split(", ")}
 
 
 def first_run(folder):
@@ -76,6 +85,14 @@ def second_run(folder):
                 run.attempt(arm, box, error < 2, candidate=f"box {error}", verdict={"iou": 1 / (1 + error)})
                 for task in (count, box):
                     run.attempt(arm, task, False, candidate="many", verdict={"valid": False})
+        for number, marks in enumerate(["1100", "0101", "10"]):
+            task = run.task(f"z{number}", evidence=[(0, 0, 4, 4), (8, 8, 12, 12)])
+            for rollout, mark in enumerate(marks):
+                regions = [(0, 0, 4, 4), (8, 8, 12, 12)][: rollout % 3]
+                did = Behaviour(zooms=[2] * len(regions), regions=regions, unplaced_images=rollout == 3)
+                run.attempt(arms[1], task, mark == "1", behaviour=did)
+        for arm, marks in zip(arms, ("001", "00"), strict=True):
+            run.rollouts(arm, "typo" if "typo" in run.tasks else run.task("typo"), marks)
         hinted = [run.arm("direct", variant=variant) for variant in ("evidence", "readings")]
         for number, outcomes in enumerate(
             [("00", "10", "11"), ("10", "10", "11"), ("00", "00", "10"), ("0", "1")]
@@ -291,6 +308,20 @@ def as_reported(name):
     return interval
 
 
+def zoomed(o, did):
+    return replace(o, attempts=[each for each in o.attempts if bool(each[1].attempt.behaviour.zooms) == did])
+
+
+def zoom_test(o):
+    did, did_not = (rates(zoomed(o, each)) for each in (True, False))
+    return statistics.paired_test(np.subtract(did, did_not), range(len(did)))
+
+
+def evidence_share(o):
+    """Each region here is one of a task's two evidence boxes."""
+    return fmean(len(result.attempt.behaviour.regions) / 2 for result in o.results)
+
+
 def labelled(o):
     codes = {label.attempt_id: label.code for label in o.arm.run.labels}
     assert {codes[result.attempt.id] for result in o.results} == {o.item}
@@ -398,6 +429,12 @@ MEASURES = {
     **dict.fromkeys(("blind_check.ci95", "corrected.ci95"), as_reported("ci95")),
     "ci95_judge": as_reported("ci95_judge"),
     "candidate": lambda o: only(result.attempt.candidate for result in o.results),
+    "answer": lambda o: only(result.attempt.candidate for result in o.results),
+    "unknown": lambda o: len(o.results),
+    **dict.fromkeys(("accuracy_with", "accuracy_without"), lambda o: o.mean(right)),
+    "behaviours.delta": lambda o: zoom_test(o).delta,
+    "behaviours.ci95": lambda o: zoom_test(o).ci95,
+    **dict.fromkeys(("mean", "when_right", "when_wrong", "at_least"), evidence_share),
     # The audit's
     "calls": lambda o: len(o.calls),
     "retries": lambda o: o.sum(lambda call: call.retry > 0),
@@ -514,6 +551,8 @@ async def test_every_number_opens_the_attempts_that_make_it(tmp_path, open_site)
 
     assert faults == []
     assert used_measures == set(MEASURES)
+    tables = {block.key for blocks in pages.values() for block in blocks if not isinstance(block, Remarks)}
+    assert documented_tables() ^ tables == {"failure_modes_vials", *NOT_IN_THESE_RUNS}
 
 
 async def test_an_effect_opens_the_attempts_that_make_it(tmp_path, open_site):

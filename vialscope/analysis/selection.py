@@ -21,6 +21,7 @@ from vialscope.analysis.metrics.blind_check import TaskAnswer, sample_of, strata
 from vialscope.analysis.metrics.comparisons import outcome_shares
 from vialscope.analysis.metrics.diagnosis import standing_labels
 from vialscope.analysis.metrics.rules import count_error, iou, is_invalid, is_read
+from vialscope.analysis.metrics.suspects import suspects_with_attempts
 from vialscope.analysis.metrics.what_if import escalations
 from vialscope.analysis.study import NO_DOMAIN, Rollouts, Study, StudyArm, jointly_scored
 from vialscope.analysis.tables.details import OUTCOMES, POLICIES
@@ -168,6 +169,12 @@ def _same_answer(index: AttemptIndex, selection: Selection) -> Iterator[ArmResul
         for arm, result in _ever_made(index, selection)
         if _answer(result) == _answer(first) and result.attempt.task_version == first.attempt.task_version
     )
+
+
+def _against_reference(index: AttemptIndex, selection: Selection) -> Iterator[ArmResult]:
+    for suspect, agreeing in suspects_with_attempts(index.study):
+        if (suspect.run, suspect.task_id) == (selection.run, selection.value):
+            yield from agreeing
 
 
 def _answer(result: Result) -> tuple[str, str]:
@@ -332,7 +339,7 @@ SUBSETS: dict[str, Subset] = {
         "Attempts with the status {}", _attempts(lambda task, result, name: result.attempt.status == name)
     ),
     "error": Subset(
-        "Attempts that ended in an error",
+        "Attempts that ended in an error, or never started",
         lambda index, selection: ((arm, each) for arm in index.arms(selection) for each in errors_of(arm)),
     ),
     "ungraded": Subset("Answers with no verdict", _attempts(lambda task, result, _: is_ungraded(result))),
@@ -341,7 +348,7 @@ SUBSETS: dict[str, Subset] = {
         "Attempts at tasks with {} or more scored rollouts",
         _scored(lambda task, result, k: len(task.scored) >= int(k)),
     ),
-    "task": Subset("Scored attempts at the task {}", _scored(lambda task, _, name: task.task.id == name)),
+    "suspect": Subset("Attempts that agree on another answer to {}", _against_reference),
     "domain": Subset("Scored attempts in the domain {}", _scored(lambda task, _, name: task.domain == name)),
     "category": Subset(
         "Scored attempts in the category {}", _scored(lambda task, _, name: task.category == name)

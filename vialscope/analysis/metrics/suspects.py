@@ -1,7 +1,7 @@
 """References that may be wrong: every arm gives one and the same other answer."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from vialscope.analysis.report.schema import SuspectReference
 from vialscope.analysis.study import Rollouts, Study, StudyArm
@@ -12,6 +12,10 @@ _CONTROLS = ("no-image", "shuffled-image")  # these don't see the task
 
 
 def suspect_references(study: Study) -> list[SuspectReference]:
+    return [suspect for suspect, _ in suspects_with_attempts(study)]
+
+
+def suspects_with_attempts(study: Study) -> Iterator[tuple[SuspectReference, list[tuple[StudyArm, Result]]]]:
     """It takes two arms, each with that answer in most of its scored rollouts."""
     by_task: dict[int, list[tuple[StudyArm, Rollouts]]] = defaultdict(list)
     for arm in study.arms.values():
@@ -19,7 +23,6 @@ def suspect_references(study: Study) -> list[SuspectReference]:
         if arm.arm.variant not in _CONTROLS and arm.arm.base_agent != VOTE:
             for key, rollouts in arm.scored_tasks.items():
                 by_task[key].append((arm, rollouts))
-    suspects = []
     for _, arms in sorted(by_task.items()):
         tried = [rollouts for _, rollouts in arms]
         if len(tried) < 2 or any(one.mostly_right is not False for one in tried):
@@ -28,18 +31,17 @@ def suspect_references(study: Study) -> list[SuspectReference]:
         for answer in dict.fromkeys(filter(None, map(_wrong_answer, tried[0].scored))):
             agreeing = [_agreeing(task, answer, one.scored) for one in tried]
             if all(2 * len(some) > len(one.scored) for some, one in zip(agreeing, tried, strict=True)):
-                suspects.append(
-                    SuspectReference(
-                        run=arms[0][0].run_name,
-                        task_id=task.id,
-                        reference=task.reference,
-                        answer=answer,
-                        attempts=sum(map(len, agreeing)),
-                        scored=sum(len(one.scored) for one in tried),
-                    )
+                found = [(arm, one) for (arm, _), some in zip(arms, agreeing, strict=True) for one in some]
+                suspect = SuspectReference(
+                    run=arms[0][0].run_name,
+                    task_id=task.id,
+                    reference=task.reference,
+                    answer=answer,
+                    attempts=len(found),
+                    scored=sum(len(one.scored) for one in tried),
                 )
+                yield suspect, found
                 break
-    return suspects
 
 
 def _wrong_answer(result: Result) -> str | None:

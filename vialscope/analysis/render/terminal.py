@@ -81,7 +81,7 @@ def _print_table(table: Table, console: Console) -> None:
     grouped = longest_name > room
     longest_name = max(cell_len(table.corner), *(_name(row, grouped).cell_len for row in table.rows))
     name_width = min(longest_name, max(room, console.width // 3))
-    for number, block in enumerate(column_groups(widths, console.width - name_width)):
+    for number, block in enumerate(column_groups(table, widths, console.width - name_width)):
         if number:
             console.print()
         console.print(_rich_table(table, name_width, block, show_header=True))

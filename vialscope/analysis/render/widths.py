@@ -1,5 +1,6 @@
 """How wide a table's columns are, in characters, and where to split one that is too wide for its page."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -31,19 +32,27 @@ def column_widths(table: Table, *, wrap_headings: bool) -> list[int]:
     return widths
 
 
-def column_groups(widths: Sequence[int], room: int) -> list[dict[int, int]]:
-    """As few runs of columns as fit the room, evenly filled, as their widths by their indexes."""
-    fewest = len(_filled(widths, room))
-    narrower = (_filled(widths, less) for less in range(GAP + max(widths, default=0), room))
-    return next((groups for groups in narrower if len(groups) == fewest), _filled(widths, room))
+def column_groups(table: Table, widths: Sequence[int], room: int) -> list[dict[int, int]]:
+    """As few runs of columns as fit the room, evenly filled, as their widths by their indexes.
+
+    Neighbours of one item, such as an agent's accuracy and its cost, stay together where they fit.
+    """
+    fitted = {index: min(width, room - GAP) for index, width in enumerate(widths)}
+    units: list[dict[int, int]] = []
+    for _, indexes in itertools.groupby(fitted, lambda index: table.columns[index].item or index):
+        unit = {index: fitted[index] for index in indexes}
+        units += [unit] if span(unit.values()) <= room else [{index: unit[index]} for index in unit]
+    fewest, widest = len(_filled(units, room)), max((span(unit.values()) for unit in units), default=room)
+    tries = (_filled(units, less) for less in range(widest, room + 1))
+    return next(groups for groups in tries if len(groups) == fewest)
 
 
-def _filled(widths: Sequence[int], room: int) -> list[dict[int, int]]:
+def _filled(units: Sequence[dict[int, int]], room: int) -> list[dict[int, int]]:
     groups: list[dict[int, int]] = [{}]
-    for index, width in enumerate(widths):
-        if groups[-1] and span([*groups[-1].values(), width]) > room:
+    for unit in units:
+        if groups[-1] and span((groups[-1] | unit).values()) > room:
             groups.append({})
-        groups[-1][index] = min(width, room - GAP)
+        groups[-1] |= unit
     return groups
 
 
@@ -57,5 +66,5 @@ def split_to_fit(table: Table, page_width: int) -> list[Table]:
             columns=[table.columns[index] for index in group],
             rows=[replace(row, cells=[row.cells[index] for index in group]) for row in table.rows],
         )
-        for group in column_groups(column_widths(table, wrap_headings=True), page_width - _NAME_WIDTH)
+        for group in column_groups(table, column_widths(table, wrap_headings=True), page_width - _NAME_WIDTH)
     ]

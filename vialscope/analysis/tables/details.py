@@ -47,7 +47,10 @@ def report_blocks(report: Report) -> list[Block]:
         *diagnostic_tables(report, names),
     ]
     shown = [block for block in details if isinstance(block, Remarks) or (block.rows and block.columns)]
-    return [*headline_tables(report), *attribution_blocks(report, names), *closing_remarks(report), *shown]
+    headline = headline_tables(report)
+    leading = sum(table.key in ("arms", "comparisons") for table in headline)
+    why = attribution_blocks(report, names)
+    return [*headline[:leading], *why, *headline[leading:], *closing_remarks(report), *shown]
 
 
 def _intervals(report: Report, names: Names) -> Table:

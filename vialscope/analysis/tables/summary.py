@@ -1,6 +1,5 @@
 """The tables that end every run, and open every report."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -90,13 +89,16 @@ def column_tables(report: Report, names: Names) -> list[Table]:
 def closing_remarks(report: Report) -> list[Remarks]:
     names = Names(report)
     about: dict[str, list[Remark]] = {"": []}
-    uses = Counter(note.text for note in report.notes if note.arm and not (note.baseline or _behind(note)))
-    of_all = [text for text, arms in uses.items() if arms == len(report.arms) > 2]
-    about["Each arm"] = [Remark(text) for text in of_all]
-    for note in (note for note in report.notes if note.text not in of_all):
+    subjects: dict[Remark, list[str]] = {}
+    for note in report.notes:
         subject = names.pair(note.arm, note.baseline) if note.arm and note.baseline else ""
         subject = subject or (names.full(note.arm) if note.arm else "")
-        about.setdefault(subject, []).append(Remark(note.text, _behind(note)))
+        subjects.setdefault(Remark(note.text, _behind(note)), []).append(subject)
+    # A note that holds for many is given once.
+    for remark, whose in subjects.items():
+        is_of_all = whose == [names.full(arm.arm) for arm in report.arms]
+        for subject in whose if len(whose) < 3 else ["Each arm" if is_of_all else ", ".join(whose)]:
+            about.setdefault(subject, []).append(remark)
     notes = Remarks(
         "notes", "What qualifies these figures", {key: each for key, each in about.items() if each}
     )

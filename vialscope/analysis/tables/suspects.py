@@ -22,9 +22,9 @@ def suspects_table(report: Report, most: int | None = None) -> Table:
                 Cell(
                     shortened(one.answer, _LONGEST_QUOTE),
                     one.answer,
-                    behind=Selection("task", one.task_id, run=one.run),
+                    behind=(agreeing := Selection("suspect", one.task_id, run=one.run)),
                 ),
-                Cell(f"{one.attempts:,}/{one.scored:,}", one.attempts),
+                Cell(f"{one.attempts:,}/{one.scored:,}", one.attempts, behind=agreeing),
             ],
         )
         for one in suspects[:most]
