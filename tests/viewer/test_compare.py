@@ -57,6 +57,16 @@ async def test_the_words_in_which_long_calls_or_results_differ_are_picked_out(fo
     assert await marked("id=a2&with=a4") == ["<mark>4</mark>", "<mark>0</mark>"]
 
 
+async def test_nothing_is_claimed_of_an_attempt_without_steps(folder, open_site):
+    with building(folder) as run:
+        other = run.attempt(run.arm("codex"), "t", False)
+
+    text = await (await open_site(folder)).text(f"/compare?id=a2&with={other.id}")
+
+    assert f"{other.id} left no steps, so only the answers can be compared" in text
+    assert not re.search("did not|0 zooms|viewed no image", text)
+
+
 async def test_turns_that_recur_are_lined_up_again(folder, open_site):
     page = await (await open_site(folder)).html("/compare?id=a2&with=a3")
 

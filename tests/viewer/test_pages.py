@@ -180,7 +180,9 @@ async def test_a_live_or_killed_run_claims_only_what_happened(tmp_path, open_sit
         assert "error" not in overview
         for claim in ("never", "always"):
             assert "No task fits" in await site.text(f"/tasks?show={claim}")
-        assert re.search("The judge failed .* is overloaded", await site.text(f"/attempt?id={ungraded.id}"))
+        assert re.search(
+            "Ungraded: the judge failed .* is overloaded", await site.text(f"/attempt?id={ungraded.id}")
+        )
 
     exported = await asyncio.to_thread(vialscope, "export", folder)
     killed = next(row for row in map(json.loads, exported.out.splitlines()) if row["id"] == going.id)

@@ -82,7 +82,9 @@ class TurnPair:
         left, right = (
             turn.output if self.difference == "result" else turn.arguments for turn in (self.left, self.right)
         )
-        return list(itertools.islice(differing_lines(left, right), _LINES_SHOWN))
+        is_long = min(left.count("\n"), right.count("\n")) > _LINES_SHOWN  # so an added line is hard to spot
+        pairs = (pair for pair in differing_lines(left, right) if is_long or all(map(any, pair)))
+        return list(itertools.islice(pairs, _LINES_SHOWN))
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ def _distance(one: ArmResult, other: ArmResult) -> tuple[bool, ...]:
     (ours, result), (theirs, other_result) = one, other
     return (
         {result.correct, other_result.correct} != {True, False},
+        bool(result.attempt.imported or other_result.attempt.imported),
         ours.arm.label != theirs.arm.label,
         not (ours.arm.has_tools or theirs.arm.has_tools),
         ours is not theirs,

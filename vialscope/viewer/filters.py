@@ -14,7 +14,7 @@ STATES: dict[State, tuple[str, str]] = {  # a sign and a name
     "wrong": ("✕", "wrong"),
     "unanswered": ("–", "no answer, so wrong"),
     "ungraded": ("?", "not graded yet"),
-    "judge-failed": ("?", "the judge failed"),
+    "judge-failed": ("?", "ungraded: the judge failed"),
     "running": ("•", "running"),
     "waiting": ("·", "not started"),
     "error": ("!", "error, not scored"),

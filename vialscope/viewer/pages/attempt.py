@@ -54,6 +54,8 @@ async def attempt(context: PageContext) -> PageContent:
     runs.snapshot.refresh()
     files, snapshot = RunFiles(store.folder), runs.snapshot.value
     others = counterparts(attempts_at(snapshot, run, task.id), run, tried.id)
+    parent = (run, tried.fork.parent) if tried.fork else None
+    counterpart = min(others, key=lambda each: (each[0].run_name, each[1].attempt.id) != parent, default=None)
     values = {
         "run": run,
         "result": result,
@@ -61,7 +63,7 @@ async def attempt(context: PageContext) -> PageContent:
         "task": task,
         "arm": arm,
         "trajectory": trajectory,
-        "counterpart": others[0] if others and not tried.task_version else None,
+        "counterpart": counterpart if not tried.task_version else None,
         "successor": successor,
         "outline": list(
             outline(task, trajectory.events, trajectory.views_by_step, confidence=arm.confidence)

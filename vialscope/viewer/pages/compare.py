@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from vialscope.analysis.behaviour.evidence import area_of
 from vialscope.errors import InputError
 from vialscope.records import Rectangle, TaskImage
 from vialscope.viewer.alignment import align
@@ -14,7 +15,7 @@ from vialscope.viewer.trajectory import LoadedTrajectory, load_trajectory
 from vialscope.viewer.urls import compare_address
 
 SIDES = ("left-", "right-")  # they start the ids on the page
-_ENOUGH = 0.5  # of a region, for the other attempt to have looked there too
+_ENOUGH = 0.5  # of the smaller of two zooms, for them to be of the same place
 
 
 @dataclass(frozen=True)
@@ -77,12 +78,14 @@ def _shared_images(*sides: LoadedTrajectory) -> list[SharedImage]:
 
 
 def _unshared(ours: LoadedTrajectory, theirs: LoadedTrajectory) -> list[ViewedRegion]:
-    """Our zooms on parts that none of theirs shows."""
+    """Our zooms on parts that none of theirs shows. Nothing is claimed where not all of theirs are known."""
+    if not theirs.steps or not all(view.box for view in theirs.views):
+        return []
     their_zooms = _zooms(theirs)
     return [
         view
         for view, blob, box in _zooms(ours)
-        if not any(blob == on and _share_within(box, other) >= _ENOUGH for _, on, other in their_zooms)
+        if not any(blob == on and _overlap(box, other) >= _ENOUGH for _, on, other in their_zooms)
     ]
 
 
@@ -95,6 +98,6 @@ def _zooms(trajectory: LoadedTrajectory) -> list[tuple[ViewedRegion, str, Rectan
     ]
 
 
-def _share_within(box: Rectangle, other: Rectangle) -> float:
+def _overlap(box: Rectangle, other: Rectangle) -> float:
     width, height = (max(0, min(box[n + 2], other[n + 2]) - max(box[n], other[n])) for n in (0, 1))
-    return width * height / max(1, (box[2] - box[0]) * (box[3] - box[1]))
+    return width * height / max(1, min(area_of(box), area_of(other)))

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from vialscope.analysis.behaviour.evidence import evidence_viewed
 from vialscope.analysis.study import Rollouts, StudyArm
 from vialscope.errors import InputError
-from vialscope.records import Label, Result, ShownImage, Step
+from vialscope.records import DIRECT, IMPORTED, Label, Result, ShownImage, Step
 from vialscope.store.store import Store
 from vialscope.viewer.answer_boxes import answer_boxes
 from vialscope.viewer.counterparts import telling_pair
@@ -62,7 +62,7 @@ async def task(context: PageContext) -> PageContent:
     run_names = {arm.run_name for arm in row.by_arm}
     steps = {run: _steps_shown(context.runs.store(run), row, run) for run in run_names}
     models: dict[str, list[ArmColumn]] = {}
-    for arm in sorted(row.by_arm, key=lambda arm: arm.arm.has_tools):
+    for arm in sorted(row.by_arm, key=lambda arm: arm.arm.agent != DIRECT):
         rollouts = row.by_arm[arm]
         cards = [_card(arm, result, *steps[arm.run_name][result.attempt.id]) for result in rollouts.results]
         set_aside = [result for whose, result in abandoned if whose is arm and not result.attempt.fork]
@@ -94,7 +94,10 @@ async def task(context: PageContext) -> PageContent:
 def _outcomes(snapshot: Snapshot, row: TaskRow, arm: StudyArm) -> list[str]:
     outcomes = []
     for comparison in snapshot.report.comparisons:
-        if comparison.arm == arm.name and (shares := outcomes_in(row.by_arm, comparison)):
+        is_of_model = (
+            comparison.arm == arm.name and snapshot.study.arms[comparison.baseline].arm.agent != IMPORTED
+        )
+        if is_of_model and (shares := outcomes_in(row.by_arm, comparison)):
             pair = row.by_arm[arm], row.by_arm[snapshot.study.arms[comparison.baseline]]
             so_far = "" if all(len(each.scored) == len(each.results) for each in pair) else " so far"
             baseline = snapshot.names.as_baseline(comparison.baseline, arm.name)
