@@ -4,13 +4,13 @@ from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables.table import Cell, Column, Selection, Subject, Table, TableRow
 from vialscope.formatting import shortened
 
-_LONGEST_QUOTE = 80
+_LONGEST_QUOTE = 36
 
 
 def suspects_table(report: Report, most: int | None = None) -> Table:
     columns = [
-        Column("reference", "Reference", style="prose"),
-        Column("answer", "Their answer", style="prose"),
+        Column("reference", "Reference", style="words"),
+        Column("answer", "Their answer", style="words"),
         Column("attempts", "Attempts"),
     ]
     suspects = sorted(report.suspect_references, key=lambda one: (-one.attempts / one.scored, -one.attempts))
