@@ -52,7 +52,7 @@ class Bounds:
 def encode_within(pixels: Pixels, bounds: Bounds, *, lossy: bool = False) -> tuple[bytes, Size]:
     """A PNG, or with `lossy` a JPEG, as large as the bounds allow, and its size."""
     encode = as_jpeg if lossy else as_png
-    # Gels and micrographs are often grey saved as colour, which is three times the work and twice the bytes.
+    # Gels and micrographs are often grey saved as colour, which is three times the work to scale.
     if pixels.ndim == 3 and pixels.nbytes > _WORTH_A_CHECK_FOR_GREY:
         pixels = grey_if_colourless(pixels)
     pixels = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels

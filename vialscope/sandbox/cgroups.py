@@ -42,7 +42,7 @@ def cpu_limit(proc: Path = _PROC) -> float:
 
 def _groups(proc: Path, controller: str) -> Iterator[Path]:
     """The folder of this process's group, and of each group that it lies in, since all their limits hold."""
-    paths = {}
+    paths: dict[str, Path] = {}
     for line in _text(proc / "cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         paths |= dict.fromkeys(controllers.split(","), Path(path))

@@ -159,7 +159,8 @@ class Admission:
         # These go on whatever the others may need. The second may hold the sandbox that the first waits for.
         first = {next(iter(self._line)), next((one for one in self._line if one.is_calling), None)}
         admitted: Counter[ArmCosts] = Counter()
-        seen, held_up, stopped = set(), set(), {}
+        seen, held_up = set(), set()
+        stopped: dict[str, BudgetError] = {}
         for one in self._line:
             costs, label = one.costs, one.costs.label
             verdict = self._verdict_usd * one.needs_judge
