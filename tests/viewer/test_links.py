@@ -588,6 +588,8 @@ async def test_a_list_shows_what_each_attempt_adds_to_the_number(tmp_path, open_
     assert await details("subset=retried&value=scored&of_run=first") == ["1"] * 3
     assert await details("subset=retried&value=total&of_run=first") == ["2", "2", "2", "1", "1"]
     assert await details("subset=readable&value=count/b") == ["off by +2", "off by +3"]
+    pair = "arm=second/openai/vlm:loop&baseline=second/openai/vlm:direct"
+    assert set(await details(f"subset=outcome&value=broken&{pair}")) == {"0.33", "0.50"}
     judge = await site.text("/attempts?subset=spend&value=judge&of_run=first")
     assert "4 attempts at 3 tasks, with 4 calls, 4.4k tokens and $0.0120 in all" in judge
     assert "Besides, outside any attempt:" in judge

@@ -228,6 +228,12 @@ def _verdicts_text(index: AttemptIndex, selection: Selection, arm: StudyArm, res
     return " / ".join("right" if verdict.correct else "wrong" for verdict in verdicts)
 
 
+def _outcome_text(index: AttemptIndex, selection: Selection, arm: StudyArm, result: Result) -> str:
+    key = next(key for key, task in arm.tasks.items() if task.task.id == result.attempt.task_id)
+    ours, theirs = (index.study.arm(name or "").tasks[key] for name in (selection.arm, selection.baseline))
+    return formatting.decimal(outcome_shares(ours, theirs)[selection.value], 2)
+
+
 def _labelled(index: AttemptIndex, selection: Selection) -> Iterator[ArmResult]:
     scheme, _, code = selection.value.partition("/")
     for arm in index.arms(selection):
@@ -411,6 +417,7 @@ SUBSETS: dict[str, Subset] = {
             )
         ),
         lambda name: OUTCOMES.get(name, name),
+        DetailColumn("Its task counts", _outcome_text),
     ),
     # The value of these three is a routing policy.
     "escalated": Subset(

@@ -3,8 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
 
+from vialscope.analysis.render.widths import column_groups
 from vialscope.analysis.tables.table import Block, Remarks, Table, TableRow
 from vialscope.terminal import printable
 
@@ -100,7 +100,8 @@ def _remarks(remarks: Remarks) -> Iterator[str]:
     yield rf"\paragraph{{{escaped(remarks.title)}}}"
     for subject, sentences in remarks.about.items():
         opening = rf"\textbf{{{escaped(subject)}}}: " if subject else ""
-        yield opening + " ".join(escaped(remark.text) for remark in sentences) + "\n"
+        text = opening + " ".join(escaped(remark.text) for remark in sentences)
+        yield rf"{{\raggedright {text}\par}}" + "\n"  # long names would overrun a justified line
 
 
 def _floats(table: Table) -> Iterator[str]:
@@ -140,23 +141,11 @@ def _heading_lines(title: str) -> list[str]:
 
 
 def _bands(table: Table, room: int) -> list[list[int]]:
-    """Columns about one item, such as an agent, stay together."""
-    bands: list[list[int]] = []
-    used = 0
-    for _, group in groupby(range(len(table.columns)), lambda index: table.columns[index].item or index):
-        columns, width = list(group), 0
-        for index in columns:
-            texts = [
-                *_heading_lines(table.columns[index].title),
-                *(row.cells[index].text for row in table.rows),
-            ]
-            width += max(map(len, texts)) + 2
-        if not bands or used + width > room:
-            bands.append([])
-            used = 0
-        bands[-1] += columns
-        used += width
-    return bands
+    widths = [
+        max(map(len, [*_heading_lines(column.title), *(row.cells[index].text for row in table.rows)]))
+        for index, column in enumerate(table.columns)
+    ]
+    return [list(group) for group in column_groups(table, widths, room)]
 
 
 def _tabular(table: Table, band: Sequence[int], rows: Sequence[TableRow]) -> Iterator[str]:
