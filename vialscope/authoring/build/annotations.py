@@ -14,7 +14,7 @@ from vialscope.imaging.decode import read_image_file, upright_size
 from vialscope.imaging.pages import ImageError
 from vialscope.records import Rectangle
 from vialscope.tabular.cells import commonest_first, label_key, number, tidy_label
-from vialscope.tabular.rows import Findings, Place, RowError, quoted
+from vialscope.tabular.rows import Place, RowError, RowProblems, quoted
 from vialscope.tasks.answers import pixel_box
 from vialscope.tasks.image_files import IMAGE_SUFFIXES, LocalImages
 
@@ -45,8 +45,8 @@ class LabelledImage:
 @dataclass
 class Annotations:
     image_folder: Path | None
-    findings: Findings = field(default_factory=Findings)
-    left_out: Findings = field(default_factory=Findings)  # as its warnings
+    findings: RowProblems = field(default_factory=RowProblems)
+    left_out: RowProblems = field(default_factory=RowProblems)  # as its warnings
     images: dict[Path, LabelledImage] = field(default_factory=dict)
     _spellings: dict[tuple[str, str], Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     _labels_in_set: set[str] = field(default_factory=set)

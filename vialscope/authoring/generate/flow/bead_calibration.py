@@ -37,7 +37,7 @@ def sample_share_above(rng: Generator, difficulty: Difficulty) -> Problem[Histog
         f"{donor}'s stained cells have more than {level} antibodies specifically bound? Answer with one "
         f"number, to within {_TOLERANCE} percentage point."
     )
-    steps = np.geomspace(*np.quantile(stained, [0.05, 0.97]), 25)
+    steps = np.geomspace(np.quantile(stained, 0.05), np.quantile(stained, 0.97), 25)
     readings = (
         f"On the PE axis, the beads' peaks are at {', '.join(f'{each:.0f}' for each in molecules * gain)}, "
         f"and donor {donor}'s isotype peak is at {background:.0f}. The share of that donor's stained cells "
