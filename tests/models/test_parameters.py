@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from tests.support.metering import ask
 from tests.support.provider.script import Say, Status
 from vialscope.errors import AttemptError, FatalError
-from vialscope.models.metering.estimates import Piece, input_parts
+from vialscope.models.metering.estimates import InputPiece, input_parts
 from vialscope.models.redaction import redact
 from vialscope.models.spec import ModelSpec
 
@@ -148,7 +148,11 @@ def test_redaction(monkeypatch):
 
 
 def test_input_is_told_apart_by_origin():
-    first = [Piece("system", "s" * 40), Piece("user", "u" * 20 + "q" * 8), Piece("user", (30, 25))]
+    first = [
+        InputPiece("system", "s" * 40),
+        InputPiece("user", "u" * 20 + "q" * 8),
+        InputPiece("user", (30, 25)),
+    ]
     assert input_parts(first, "q" * 8).model_dump() == {
         "fixed_prompt": 15,
         "task": 2,
@@ -156,5 +160,5 @@ def test_input_is_told_apart_by_origin():
         "tool_output": 0,
         "history": 0,
     }
-    later = input_parts([*first, Piece("assistant", "a" * 4), Piece("tool", "t" * 12)], "q" * 8)
+    later = input_parts([*first, InputPiece("assistant", "a" * 4), InputPiece("tool", "t" * 12)], "q" * 8)
     assert (later.images, later.tool_output, later.history) == (0, 3, 87)

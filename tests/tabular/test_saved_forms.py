@@ -252,8 +252,8 @@ def test_a_long_cell_is_read_without_a_change_to_the_host_s_limit(folder):
     (folder / "t.csv").write_text("a,b\n1," + "x" * 200_000)
     script = (
         "import csv, sys; before = csv.field_size_limit()\n"
-        "from vialscope.tabular.reader import Findings, local_table, read_rows\n"
-        "(row,) = read_rows(local_table(sys.argv[1]), ['a'], Findings())\n"
+        "from vialscope.tabular.reader import RowProblems, local_table, read_rows\n"
+        "(row,) = read_rows(local_table(sys.argv[1]), ['a'], RowProblems())\n"
         "print(len(row.cells['b']), csv.field_size_limit() == before)"
     )
     assert subprocess.check_output([sys.executable, "-c", script, folder / "t.csv"]).split() == [

@@ -12,7 +12,7 @@ from tests.support.viewing import HOSTILE, at, scripted_attempt, settle, viewer_
 from vialscope.analysis.behaviour.observing import with_behaviours
 from vialscope.analysis.report.build import build_report
 from vialscope.analysis.tables.behaviours import behaviour_table, evidence_table
-from vialscope.analysis.tables.cells import Names
+from vialscope.analysis.tables.cells import ArmNames
 from vialscope.records import Fork
 from vialscope.store.folder import open_run
 from vialscope.store.results import load_run
@@ -67,7 +67,7 @@ async def test_the_behaviours_figures_open_their_own_attempts(run, open_site):
     with open_run(run) as store:
         report = build_report([with_behaviours(store, load_run(store))])
     opened = {}
-    for table in (behaviour_table(report, Names(report)), evidence_table(report, Names(report))):
+    for table in (behaviour_table(report, ArmNames(report)), evidence_table(report, ArmNames(report))):
         for column, cell in zip(table.columns, table.rows[0].cells, strict=True):
             ids = await site.attempts(selection_address(cell.behind))
             opened[table.key, column.key] = (cell.value, " ".join(sorted(ids)))

@@ -18,7 +18,7 @@ from vialscope.store.images import open_stored, shared_work, source_page
 
 
 @dataclass(frozen=True)
-class Original:
+class SourceFile:
     """A file from which a PNG was made."""
 
     path: str
@@ -30,8 +30,8 @@ class Original:
 class Layout:
     images: list[str] = field(default_factory=list)
     examples: list[str] = field(default_factory=list)
-    originals: list[Original] = field(default_factory=list)  # that hold more than their PNG
-    sources: list[Original] = field(default_factory=list)  # that hold the same
+    originals: list[SourceFile] = field(default_factory=list)  # that hold more than their PNG
+    sources: list[SourceFile] = field(default_factory=list)  # that hold the same
     sizes: dict[str, int] = field(default_factory=dict)  # by file name
     image_by_digest: dict[str, int] = field(default_factory=dict)
 
@@ -64,11 +64,11 @@ async def lay_out(
             tiff, pages = await _recent_true_values(tuple(images.items()), blobs)
             if pages:
                 path = await give("original", index, ".tif", tiff)
-                layout.originals += [Original(path, layout.images[each], pages[each]) for each in pages]
+                layout.originals += [SourceFile(path, layout.images[each], pages[each]) for each in pages]
         elif first.suffix != ".png":
             data = without_metadata(await asyncio.to_thread(blobs.get, first.original))
             path = await give("original", index, first.suffix, data)
-            layout.sources.append(Original(path, layout.images[index], None))
+            layout.sources.append(SourceFile(path, layout.images[index], None))
             layout.image_by_digest.setdefault(digest_of(data), index)
 
     for index, image in enumerate(example.question.images if example else ()):

@@ -68,7 +68,7 @@ def _note(text: str) -> Step:
     return Step(kind="note", thread=_CODE_THREAD, text=text)
 
 
-class _Over(BaseException):
+class _AttemptEnded(BaseException):
     """Unwinds the user's code at a limit or a fault. Like a cancellation, it gets past `except Exception`."""
 
 
@@ -194,7 +194,7 @@ class Session:
             raise OSError(str(error)) from None
         except (AttemptError, FatalError, LimitReachedError, NoResponseError) as error:
             self._state.stop(error)
-            raise _Over from error
+            raise _AttemptEnded from error
 
 
 class _Plugin:
@@ -224,7 +224,7 @@ class _Plugin:
         job.journal.expect_every_request()
         try:
             await self._class().solve(Session(job, workspace, prompt, state))
-        except (Exception, SystemExit, _Over, BaseExceptionGroup) as error:
+        except (Exception, SystemExit, _AttemptEnded, BaseExceptionGroup) as error:
             state.require_going()
             job.recorder.note(redact("".join(traceback.format_exception(error))))
             raise AttemptError(f"the agent {self._entry.name} raised {_described(error)}") from error

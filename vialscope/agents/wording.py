@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from string import ascii_uppercase
 
-from vialscope.agents.layout import Original
+from vialscope.agents.layout import SourceFile
 from vialscope.errors import InputError
 from vialscope.prompts import Prompts
 from vialscope.records import Demonstration, Limits, Question
@@ -61,7 +61,7 @@ class Wording:
             task_dir="folder",
             answer_file="answer.txt",
             images=["image"] * len(question.images),
-            originals=[Original("original", "image", image.page) for image in converted],
+            originals=[SourceFile("original", "image", image.page) for image in converted],
             demonstration=shown,
         )
 
@@ -84,9 +84,9 @@ class Wording:
         task_dir: str,
         answer_file: str,
         images: Sequence[str],
-        originals: Sequence[Original],
+        originals: Sequence[SourceFile],
         demonstration: str,
-        sources: Sequence[Original] = (),
+        sources: Sequence[SourceFile] = (),
     ) -> str:
         return self.prompts.render(
             "tools",

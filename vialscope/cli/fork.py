@@ -9,7 +9,7 @@ from vialscope.cli.options import FurtherBudget, PricesFile
 
 if TYPE_CHECKING:
     from vialscope.analysis.forks import Branch
-    from vialscope.harness.debugging.fork import Forking
+    from vialscope.harness.debugging.fork import ForkResult
 
 _SIGNIFICANT = 0.05
 
@@ -78,7 +78,7 @@ def fork(
         raise typer.Exit(1)
 
 
-def _as_json(forking: "Forking") -> dict[str, Any]:
+def _as_json(forking: "ForkResult") -> dict[str, Any]:
     from vialscope.analysis.cost.money import total_of
 
     def of_branch(branch: "Branch") -> dict[str, Any]:
@@ -99,7 +99,7 @@ def _as_json(forking: "Forking") -> dict[str, Any]:
     }
 
 
-def _print_table(forking: "Forking", branches: "list[Branch]") -> None:
+def _print_table(forking: "ForkResult", branches: "list[Branch]") -> None:
     from collections import Counter
 
     from rich.table import Column, Table

@@ -8,7 +8,7 @@ from vialscope.cli.options import FurtherBudget, PricesFile, PromptsFolder
 
 if TYPE_CHECKING:
     from vialscope.analysis.study import StudyArm
-    from vialscope.harness.revising.regrade import Regrading
+    from vialscope.harness.revising.regrade import RegradeResult
 
 
 def grade(
@@ -67,7 +67,7 @@ def _import_verdicts(run: Path, source: str) -> None:
     say(f"To score by them: {report} --verdicts user", "dim")
 
 
-def _print_regrading(regrading: "Regrading") -> None:
+def _print_regrading(regrading: "RegradeResult") -> None:
     from rich.table import Column, Table
 
     from vialscope.analysis.study import arrange

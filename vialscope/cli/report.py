@@ -27,7 +27,7 @@ class ReportFormat(Enum):
     LATEX = "latex"
 
 
-class Cluster(Enum):
+class ClusterBy(Enum):
     IMAGE = "image"
     SOURCE = "source"
 
@@ -62,8 +62,8 @@ def report(
         typer.Option(metavar="ARM,BASELINE", help="Also compare these two arms. Repeat it for more pairs."),
     ] = None,
     cluster: Annotated[
-        Cluster, typer.Option(case_sensitive=False, help="Tasks that share this are not independent.")
-    ] = Cluster.IMAGE,
+        ClusterBy, typer.Option(case_sensitive=False, help="Tasks that share this are not independent.")
+    ] = ClusterBy.IMAGE,
     verdicts: VerdictsBy = None,
     task: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this task. Repeats.")] = None,
     domain: Annotated[

@@ -9,7 +9,7 @@ import typer
 MOST_TASKS = 100_000
 
 
-class Level(Enum):
+class DifficultyOption(Enum):
     EASY = "easy"
     MEDIUM = "medium"
     HARD = "hard"
@@ -32,7 +32,9 @@ def generate(
             "plasmid-maps, protein-structure, molecular-structure, other.",
         ),
     ] = None,
-    difficulty: Annotated[Level, typer.Option(case_sensitive=False, help="How hard.")] = Level.MEDIUM,
+    difficulty: Annotated[
+        DifficultyOption, typer.Option(case_sensitive=False, help="How hard.")
+    ] = DifficultyOption.MEDIUM,
 ) -> None:
     """Draw synthetic tasks in the VIALS domains, with answers that are true by construction."""
     from rich.progress import MofNCompleteColumn, Progress

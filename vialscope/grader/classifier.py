@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from vialscope.errors import FatalError
 from vialscope.grader.decisions import Decision, UnansweredError, as_data, ask
-from vialscope.grader.judge import accepted_range
+from vialscope.grader.judge import range_for_judge
 from vialscope.grader.schemes import Scheme
 from vialscope.grader.transcript import clipped, transcript
 from vialscope.models.messages import Message, Model
@@ -131,7 +131,7 @@ class Classifier:
 
     def _case(self, task: Task, attempt: Attempt, log: str) -> str:
         options = (f"{letter}. {text}" for letter, text in zip(ascii_uppercase, task.choices, strict=False))
-        accepted = accepted_range(task)
+        accepted = range_for_judge(task)
         return self._prompts.render(
             "classifier",
             question=as_data("\n".join([task.question, *options])),

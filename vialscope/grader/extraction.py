@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from vialscope.grader.rules.box import with_frame
 from vialscope.grader.rules.choice import read_choice
-from vialscope.grader.rules.scoring import shortened
+from vialscope.grader.rules.scoring import condensed_reply
 from vialscope.grader.rules.typography import without_thinking
 from vialscope.records import Kind, Question
 
@@ -58,7 +58,7 @@ def extract(
     candidate = _after(marker) if marker else response
     candidate = _unwrapped(_without_confidence(candidate) if confidence else candidate)
     if marker is None:
-        candidate = shortened(candidate, kind, choices, question)
+        candidate = condensed_reply(candidate, kind, choices, question)
     return Extracted(candidate or None, level)
 
 

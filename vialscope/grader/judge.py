@@ -55,7 +55,7 @@ class Judge:
             "judge",
             question=as_data(task.question),
             reference=as_data(task.reference),
-            accepted_range=accepted_range(task),
+            accepted_range=range_for_judge(task),
             candidate=as_data(candidate),
         )
         try:
@@ -70,7 +70,7 @@ class Judge:
         return await ask(self.model, messages, account, Ruling, untrusted=candidate)
 
 
-def accepted_range(task: Task) -> str:
+def range_for_judge(task: Task) -> str:
     lower, upper = (None if end is None else repr(end).removesuffix(".0") for end in (task.lower, task.upper))
     if lower and upper:
         return f"{lower} to {upper}, both ends included"

@@ -11,7 +11,7 @@ from vialscope.errors import InputError
 from vialscope.grader.schemes import SCHEMES, FailureMode, Scheme
 from vialscope.store.blobs import digest_of
 from vialscope.tabular.reader import TableFile, local_table, read_rows
-from vialscope.tabular.rows import Findings, Unreadable, fold
+from vialscope.tabular.rows import RowProblems, Unreadable, fold
 
 _MEANINGS = ("meaning", "description", "definition")
 _MOST_MODES = 50
@@ -44,7 +44,7 @@ def choose_scheme(name_or_file: str) -> Scheme:
 
 
 def _table_entries(table: TableFile) -> list[tuple[str, Mapping[str, Any]]]:
-    findings = Findings()
+    findings = RowProblems()
     rows = list(read_rows(table, ("code", "name", *_MEANINGS), findings))
     findings.raise_faults(table.name)
     return [(str(row.place), row.cells) for row in rows if any(row.cells.values())]

@@ -27,7 +27,7 @@ from vialscope.imaging.pages import (
     full_scale,
     split_alpha,
 )
-from vialscope.imaging.tiff_description import Description, calibration_of, describe
+from vialscope.imaging.tiff_description import PlaneDescription, calibration_of, describe
 
 # What is wrong with a file reaches the user through our own message.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -88,7 +88,11 @@ def open_tiff(data: bytes) -> ImageFile:
     for page in full:
         for offset, load in enumerate(planes[page]):
             is_numbered = page in numbers and (len(stored) == 1 or len(planes[page]) == 1)
-            said = described.get(numbers[page] + offset, Description()) if is_numbered else Description()
+            said = (
+                described.get(numbers[page] + offset, PlaneDescription())
+                if is_numbered
+                else PlaneDescription()
+            )
             pages += _split(
                 page, load, replace(said, calibration=said.calibration or calibration_of(tiff, page))
             )
@@ -214,7 +218,7 @@ def _planes(tiff: TiffFile, page: TiffPage, stored_pages: int) -> list[Callable[
     return [partial(at_depth, depth) for depth in range(page.imagedepth)]
 
 
-def _split(page: TiffPage, load: Callable[[], Pixels], said: Description) -> list[Page]:
+def _split(page: TiffPage, load: Callable[[], Pixels], said: PlaneDescription) -> list[Page]:
     """One page, or one for each channel where the channels are not a colour and its transparency."""
     assert said.calibration
     tag = page.tags.valueof("Orientation", 1)

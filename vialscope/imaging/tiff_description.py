@@ -27,7 +27,7 @@ _LONGEST_NAME = 60
 
 
 @dataclass(frozen=True)
-class Description:
+class PlaneDescription:
     """Of one plane. It has a name for each of its samples, or one for all, or none."""
 
     plane: Plane | None = None
@@ -36,7 +36,7 @@ class Description:
     colormap: Pixels | None = field(default=None, compare=False)
 
 
-def describe(tiff: TiffFile, count: int) -> dict[int, Description]:
+def describe(tiff: TiffFile, count: int) -> dict[int, PlaneDescription]:
     """By the number of the plane in the file, from 0. A description that can't be read says nothing."""
     first = tiff.pages.first
     try:
@@ -76,7 +76,7 @@ def _in_microns(width: float, height: float, **others: float) -> Calibration:
     return Calibration((1 / width, 1 / height), imagej={"unit": "micron", **known})
 
 
-def _imagej(fields: Mapping[str, Any], first: TiffPage, count: int) -> Iterator[tuple[int, Description]]:
+def _imagej(fields: Mapping[str, Any], first: TiffPage, count: int) -> Iterator[tuple[int, PlaneDescription]]:
     kept = {name: fields[name] for name in _IMAGEJ_NUMBERS if isinstance(fields.get(name), int | float)}
     for name in _IMAGEJ_UNITS:
         if _UNIT.fullmatch(unit := str(fields.get(name))):
@@ -92,10 +92,13 @@ def _imagej(fields: Mapping[str, Any], first: TiffPage, count: int) -> Iterator[
         named = _name(alike.pop()) if channels > 1 and len(alike) == 1 else None
         plane = Plane(0, index // channels // slices, index // channels % slices, channel)
         is_coloured = len(tables) == channels and fields.get("mode") != "grayscale"
-        yield index, Description(plane, (named,), calibration, tables[channel].T if is_coloured else None)
+        yield (
+            index,
+            PlaneDescription(plane, (named,), calibration, tables[channel].T if is_coloured else None),
+        )
 
 
-def _shaped(tiff: TiffFile) -> Iterator[tuple[int, Description]]:
+def _shaped(tiff: TiffFile) -> Iterator[tuple[int, PlaneDescription]]:
     start = 0
     for number, series in enumerate(tiff.series):
         stacked = len(series.shape) - len(series.keyframe.shape)
@@ -103,11 +106,11 @@ def _shaped(tiff: TiffFile) -> Iterator[tuple[int, Description]]:
         if set(axes) & set("TZC") and math.prod(shape) <= MAX_PAGES:
             for index, place in enumerate(np.ndindex(shape), start):
                 at = dict(zip(axes, place, strict=True))
-                yield index, Description(Plane(number, *(at.get(axis, 0) for axis in "TZC")))
+                yield index, PlaneDescription(Plane(number, *(at.get(axis, 0) for axis in "TZC")))
         start += math.prod(shape)
 
 
-def _ome(xml: str, count: int) -> Iterator[tuple[int, Description]]:
+def _ome(xml: str, count: int) -> Iterator[tuple[int, PlaneDescription]]:
     root = ElementTree.fromstring(xml)
     for series, pixels in enumerate(root.iterfind("{*}Image/{*}Pixels")):
         channels = pixels.findall("{*}Channel")
@@ -125,7 +128,7 @@ def _ome(xml: str, count: int) -> Iterator[tuple[int, Description]]:
                 at = dict(zip(axes, map(int, np.unravel_index(first + offset, shape)), strict=True))
                 plane = Plane(series, at["T"], at["Z"], at["C"])
                 named = names if shape[axes.index("C")] == 1 else names[at["C"] : at["C"] + 1]
-                yield int(block.get("IFD", 0)) + offset, Description(plane, tuple(named), calibration)
+                yield int(block.get("IFD", 0)) + offset, PlaneDescription(plane, tuple(named), calibration)
 
 
 def _ome_calibration(pixels: ElementTree.Element) -> Calibration | None:

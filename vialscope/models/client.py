@@ -146,7 +146,7 @@ class MeteredModel:
         tools: Sequence[Tool],
         schema: Mapping[str, Any] | None = None,
         defaults: Mapping[str, JsonValue] | None = None,
-    ) -> "_Exchange":
+    ) -> "_ModelCall":
         request = ModelRequest(
             turns_to_send(conversation),
             tools,
@@ -159,7 +159,7 @@ class MeteredModel:
         parts = input_parts(pieces_of(request.turns, tools), account.question)
         is_kept = account.role in ("solver", "fork")
         key = fingerprint(conversation.turns, tools, account.stable_text) if is_kept else None
-        return _Exchange(self._endpoint, self._sender, self._policy, account, request, parts, key)
+        return _ModelCall(self._endpoint, self._sender, self._policy, account, request, parts, key)
 
     def _test_card(self) -> StoredImage:
         card = Image.linear_gradient("L").resize((64, 64)).convert("RGB")
@@ -176,7 +176,7 @@ def _hint(cause: BaseException | None) -> str:
 
 
 @dataclass
-class _Exchange:
+class _ModelCall:
     """One request, and all the times that it is sent."""
 
     endpoint: MeteredEndpoint

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from vialscope.models.messages import Conversation, Message, Reply, Tool
-from vialscope.models.metering.estimates import Piece
+from vialscope.models.metering.estimates import InputPiece
 from vialscope.models.wire.chat import declarations_of
 from vialscope.records import StoredImage, encodable
 
@@ -35,17 +35,17 @@ def turns_to_send(conversation: Conversation) -> list[Message | Reply]:
     return turns
 
 
-def pieces_of(turns: Iterable[Message | Reply], tools: Sequence[Tool]) -> Iterator[Piece]:
+def pieces_of(turns: Iterable[Message | Reply], tools: Sequence[Tool]) -> Iterator[InputPiece]:
     if tools:
-        yield Piece("system", json.dumps(declarations_of(tools)))
+        yield InputPiece("system", json.dumps(declarations_of(tools)))
     for turn in turns:
         if isinstance(turn, Reply):
             calls = "".join(call.name + call.arguments for call in turn.tool_calls)
-            yield Piece("assistant", turn.reasoning + turn.text + calls)
+            yield InputPiece("assistant", turn.reasoning + turn.text + calls)
         else:
             for part in turn.parts:
                 content = part if isinstance(part, str) else (part.width, part.height)
-                yield Piece("system" if turn.role == "system" else "user", content)
+                yield InputPiece("system" if turn.role == "system" else "user", content)
 
 
 def fingerprint(

@@ -7,7 +7,7 @@ from vialscope.models.client import MeteredModel
 from vialscope.models.image_fitting import ImageFitter
 from vialscope.models.messages import Model
 from vialscope.models.metering.budget import Budget
-from vialscope.models.metering.endpoint import MeteredEndpoint, Traffic
+from vialscope.models.metering.endpoint import EndpointState, MeteredEndpoint
 from vialscope.models.metering.prices import PriceBook
 from vialscope.models.providers import base_url_of
 from vialscope.models.spec import ModelSpec
@@ -31,7 +31,7 @@ class ModelPool:
         self.budget = Budget(
             max_cost_usd, used_usd=store.budget_used(), known_usd=total_spend(store).cost_usd
         )
-        self._traffic: defaultdict[tuple[ModelName, str | None], Traffic] = defaultdict(Traffic)
+        self._traffic: defaultdict[tuple[ModelName, str | None], EndpointState] = defaultdict(EndpointState)
         self._endpoints: dict[str, MeteredEndpoint] = {}
         self._models: dict[MeteredEndpoint, MeteredModel] = {}
 

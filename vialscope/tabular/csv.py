@@ -14,7 +14,7 @@ from vialscope.tabular.header import (
     note_lines_above,
     rows_under,
 )
-from vialscope.tabular.rows import Findings, Place, Row
+from vialscope.tabular.rows import Place, Row, RowProblems
 
 _LONGEST_HEADER = 100_000
 
@@ -31,7 +31,7 @@ def _own_csv_module() -> Any:
 csv = _own_csv_module()
 
 
-def read_delimited(path: Path, name: str, known: Collection[str], findings: Findings) -> Iterator[Row]:
+def read_delimited(path: Path, name: str, known: Collection[str], findings: RowProblems) -> Iterator[Row]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         top = [line[:_LONGEST_HEADER] for line in itertools.islice(file, HEADER_WITHIN)]
         if not top:
@@ -56,7 +56,7 @@ def read_delimited(path: Path, name: str, known: Collection[str], findings: Find
 
 
 def _lines(
-    text: Iterable[str], delimiter: str, name: str, skipped: int, findings: Findings
+    text: Iterable[str], delimiter: str, name: str, skipped: int, findings: RowProblems
 ) -> Iterator[Line]:
     # Strict, or a quote that is never closed would swallow the rows after it.
     reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from vialscope.tabular.rows import Findings, Place, Row, fold, make_row, quoted
+from vialscope.tabular.rows import Place, Row, RowProblems, fold, make_row, quoted
 
 HEADER_WITHIN = 50  # rows from the top
 
@@ -28,7 +28,7 @@ def find_header(top: Sequence[Sequence[Any]], known: Collection[str]) -> int:
 
 
 def rows_under(
-    header: Sequence[Any], lines: Iterable[Line], findings: Findings, *, delimiter: str | None = None
+    header: Sequence[Any], lines: Iterable[Line], findings: RowProblems, *, delimiter: str | None = None
 ) -> Iterator[Row]:
     names = ["" if is_blank(cell) else str(cell) for cell in header]
     width = max((index + 1 for index, name in enumerate(names) if name), default=0)
@@ -62,7 +62,7 @@ def rows_under(
         _check_long_rows(lengths, len(header), delimiter, findings)
 
 
-def _check_long_rows(lengths: dict[Place, int], written: int, delimiter: str, findings: Findings) -> None:
+def _check_long_rows(lengths: dict[Place, int], written: int, delimiter: str, findings: RowProblems) -> None:
     """An unquoted separator shifts a row's cells, and what it pushes out may be only a blank."""
     uniform = len(set(lengths.values())) == 1
     for place, length in lengths.items():
@@ -81,7 +81,7 @@ def _too_long(delimiter: str, detail: str) -> str:
     )
 
 
-def note_lines_above(lines: Iterable[Line], header: Sequence[Any], findings: Findings) -> None:
+def note_lines_above(lines: Iterable[Line], header: Sequence[Any], findings: RowProblems) -> None:
     """A title is passed over, but a row as full as the header may have been sorted above it."""
     width = sum(not is_blank(cell) for cell in header)
     for place, cells in lines:

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from vialscope.errors import InputError
-from vialscope.tabular.rows import Findings, Place, fold, load_json
+from vialscope.tabular.rows import Place, RowProblems, fold, load_json
 
 
 def read_json(
-    path: Path, name: str, known: Collection[str], findings: Findings
+    path: Path, name: str, known: Collection[str], findings: RowProblems
 ) -> Iterator[tuple[Place, Any]]:
     """Either layout is taken under either suffix, since exporters mix them up."""
     with path.open(encoding="utf-8-sig") as file:
@@ -37,7 +37,7 @@ def read_json(
         yield Place(name, "item", number), record
 
 
-def _by_line(lines: Iterator[str], name: str, findings: Findings) -> Iterator[tuple[Place, Any]]:
+def _by_line(lines: Iterator[str], name: str, findings: RowProblems) -> Iterator[tuple[Place, Any]]:
     for number, line in enumerate(lines, 1):
         place = Place(name, "line", number)
         # Files joined with `cat` keep their byte-order marks.

@@ -7,7 +7,7 @@ from pathlib import Path
 from vialscope.errors import InputError
 from vialscope.tabular.csv import read_delimited
 from vialscope.tabular.json import read_json
-from vialscope.tabular.rows import Findings, Row, flattened, make_row
+from vialscope.tabular.rows import Row, RowProblems, flattened, make_row
 
 _JSON = (".jsonl", ".ndjson", ".json")
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt")
@@ -38,7 +38,7 @@ def local_table(source: str) -> TableFile:
 
 
 def read_rows(
-    table: TableFile, known: Collection[str], findings: Findings, *, whole: Collection[str] = ()
+    table: TableFile, known: Collection[str], findings: RowProblems, *, whole: Collection[str] = ()
 ) -> Iterator[Row]:
     """Both collections hold folded column names.
 

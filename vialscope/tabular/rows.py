@@ -107,7 +107,7 @@ def quoted(value: object) -> str:
 
 
 @dataclass
-class Findings:
+class RowProblems:
     """Faults and warnings. Rows with the same one share a line of the message."""
 
     faults: dict[str, list[Place]] = field(default_factory=dict)

@@ -23,7 +23,7 @@ from vialscope.tabular.header import (
     note_lines_above,
     rows_under,
 )
-from vialscope.tabular.rows import Findings, FormattedNumber, Number, Place, Row, Unreadable
+from vialscope.tabular.rows import FormattedNumber, Number, Place, Row, RowProblems, Unreadable
 
 _EXCEL_DIGITS = 15
 _LITERAL = re.compile(r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|([$€£µ°])|\[[^\]]*\]|[_*].')
@@ -32,7 +32,7 @@ _RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻
 
 
 def read_workbook(
-    path: Path, name: str, sheet_name: str | None, known: Collection[str], findings: Findings
+    path: Path, name: str, sheet_name: str | None, known: Collection[str], findings: RowProblems
 ) -> Iterator[Row]:
     values, formulas = _load(path, name, data_only=True), _load(path, name, data_only=False)
     sheet = _choose_sheet(values, name, sheet_name, known, findings)
@@ -56,7 +56,7 @@ def _load(path: Path, name: str, *, data_only: bool) -> openpyxl.Workbook:
 
 
 def _choose_sheet(
-    book: openpyxl.Workbook, name: str, wanted: str | None, known: Collection[str], findings: Findings
+    book: openpyxl.Workbook, name: str, wanted: str | None, known: Collection[str], findings: RowProblems
 ) -> Worksheet:
     if wanted is not None:
         for sheet in book.worksheets:
@@ -84,7 +84,7 @@ def _choose_sheet(
     return best
 
 
-def _lines(sheet: Worksheet, formulas: Worksheet, name: str, findings: Findings) -> list[Line]:
+def _lines(sheet: Worksheet, formulas: Worksheet, name: str, findings: RowProblems) -> list[Line]:
     # Only stored cells: one stray format at XFD1048576 would make iter_rows create all the others.
     stored = sheet._cells
     rows: dict[int, dict[int, Any]] = {}

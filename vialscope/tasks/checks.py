@@ -11,7 +11,7 @@ from vialscope.tabular.cells import (
     label_key,
     text,
 )
-from vialscope.tabular.rows import Findings, Place, RowError, quoted
+from vialscope.tabular.rows import Place, RowError, RowProblems, quoted
 from vialscope.tasks.answers import (
     Reference,
     numbers_in,
@@ -23,7 +23,7 @@ from vialscope.tasks.known_datasets import OWN_FORMAT
 from vialscope.tasks.row import PendingTask, TaskReader
 
 
-def assemble(rows: list[PendingTask], findings: Findings, stored: Sequence[Task]) -> list[Task]:
+def assemble(rows: list[PendingTask], findings: RowProblems, stored: Sequence[Task]) -> list[Task]:
     _share_images(rows)
     bound_mark, answer_mark = _decimal_marks(rows)
     stored_rows = StoredRows(stored)
@@ -78,7 +78,7 @@ def _decimal_marks(rows: list[PendingTask]) -> tuple[str | None, str | None]:
     return mark, mark
 
 
-def _check_letters(references: list[tuple[PendingTask, Reference]], findings: Findings) -> None:
+def _check_letters(references: list[tuple[PendingTask, Reference]], findings: RowProblems) -> None:
     """Options can be letters themselves (the panels of a figure), so an answer `A` can name two."""
     letters_in_use = any(reference.by_letter for _, reference in references)
     for row, reference in references:
@@ -90,7 +90,7 @@ def _check_letters(references: list[tuple[PendingTask, Reference]], findings: Fi
             )
 
 
-def _one_spelling(tasks: list[Task], name: str, findings: Findings) -> list[Task]:
+def _one_spelling(tasks: list[Task], name: str, findings: RowProblems) -> list[Task]:
     """Or `Blotting` and `blotting` would be two rows of a report."""
     counts = Counter(value for task in tasks if (value := getattr(task, name)))
     commonest: dict[str, str] = {}
@@ -105,7 +105,7 @@ def _one_spelling(tasks: list[Task], name: str, findings: Findings) -> list[Task
     ]
 
 
-def _check_ids(rows: list[PendingTask], findings: Findings) -> None:
+def _check_ids(rows: list[PendingTask], findings: RowProblems) -> None:
     first: dict[str, Place] = {}
     for row in rows:
         with contextlib.suppress(RowError):  # already reported
@@ -117,7 +117,7 @@ def _check_ids(rows: list[PendingTask], findings: Findings) -> None:
                 findings.fault(row.place, f"id {quoted(given)} is also that of {findings.name(earlier)}")
 
 
-def _warn_of_duplicates(tasks: list[tuple[Place, Task]], findings: Findings) -> None:
+def _warn_of_duplicates(tasks: list[tuple[Place, Task]], findings: RowProblems) -> None:
     alike = defaultdict(list)
     for place, task in tasks:
         alike[fingerprint(task)].append((place, task.answer))

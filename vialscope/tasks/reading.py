@@ -11,7 +11,7 @@ from vialscope.records import Task
 from vialscope.store.blobs import Blobs
 from vialscope.tabular.header import is_blank
 from vialscope.tabular.reader import read_rows
-from vialscope.tabular.rows import Findings, Row, RowError, fold
+from vialscope.tabular.rows import Row, RowError, RowProblems, fold
 from vialscope.tasks.checks import assemble
 from vialscope.tasks.image_cells import ImageLoader
 from vialscope.tasks.image_files import IMAGE_SUFFIXES, ImageFinder
@@ -53,7 +53,7 @@ def read_tasks(
     """
     columns = {field_named(name): column for name, column in columns.items()}
     opened = open_source(source, progress or (lambda _: None))
-    findings = Findings(several_files=len(opened.tables) > 1)
+    findings = RowProblems(several_files=len(opened.tables) > 1)
     for warning in opened.warnings:
         findings.warn(None, warning)
     pending: list[PendingTask] = []
@@ -72,7 +72,7 @@ def read_tasks(
 
 
 def _rows(
-    opened: TaskSource, columns: Mapping[str, str], findings: Findings
+    opened: TaskSource, columns: Mapping[str, str], findings: RowProblems
 ) -> Iterator[tuple[Row, ColumnLayout, ImageFinder]]:
     chosen = {name: fold(column) for name, column in columns.items()}
     whole = {
@@ -119,7 +119,7 @@ def _is_remark(row: Row, layout: ColumnLayout) -> bool:
     return not any(suffix in cell for cell in filled for suffix in IMAGE_SUFFIXES)
 
 
-def _has_needed_columns(row: Row, layout: ColumnLayout, findings: Findings) -> bool:
+def _has_needed_columns(row: Row, layout: ColumnLayout, findings: RowProblems) -> bool:
     found = {*layout.columns, *(["images"] if layout.image_columns else [])}
     if "correct_index" in found:
         found.add("answer")
@@ -136,7 +136,7 @@ def _has_needed_columns(row: Row, layout: ColumnLayout, findings: Findings) -> b
 
 
 def _pending_task(
-    row: Row, layout: ColumnLayout, loader: ImageLoader, finder: ImageFinder, findings: Findings
+    row: Row, layout: ColumnLayout, loader: ImageLoader, finder: ImageFinder, findings: RowProblems
 ) -> PendingTask:
     """Starts on the row's images and lets go of their bytes."""
     fields = layout.fields(row)

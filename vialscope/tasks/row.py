@@ -14,7 +14,7 @@ from vialscope.tabular.cells import (
     refuse_spreadsheet_damage,
     text,
 )
-from vialscope.tabular.rows import Findings, Place, RowError
+from vialscope.tabular.rows import Place, RowError, RowProblems
 from vialscope.tasks.answers import (
     Reference,
     accepted_answers,
@@ -58,7 +58,7 @@ class TaskReader:
     """Reads each part on its own, so that all of a row's faults are listed at once."""
 
     def __init__(
-        self, row: PendingTask, findings: Findings, bound_mark: str | None, answer_mark: str | None
+        self, row: PendingTask, findings: RowProblems, bound_mark: str | None, answer_mark: str | None
     ) -> None:
         self._row, self._findings = row, findings
         self._bound_mark, self._answer_mark = bound_mark, answer_mark

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from vialscope.analysis.selection import ArmResult
-from vialscope.viewer.state.snapshot import Snapshot
+from vialscope.viewer.state.snapshot import RunSnapshot
 
 
-def attempts_at(snapshot: Snapshot, run: str, task_id: str) -> list[ArmResult]:
+def attempts_at(snapshot: RunSnapshot, run: str, task_id: str) -> list[ArmResult]:
     """In every run that has the same task."""
     place = snapshot.places.get((run, task_id))
     return [] if place is None else snapshot.rows[place].attempts

@@ -11,7 +11,7 @@ from vialscope.analysis.study import NO_CATEGORY, NO_DOMAIN, Rollouts, StudyArm
 from vialscope.analysis.tables.details import OUTCOMES
 from vialscope.records import USER, Result
 from vialscope.terminal import printable
-from vialscope.viewer.state.snapshot import Snapshot, TaskRow
+from vialscope.viewer.state.snapshot import RunSnapshot, TaskRow
 from vialscope.viewer.urls import address
 
 Cells = Mapping[StudyArm, Rollouts]  # one task's row, in the arms that are shown
@@ -102,7 +102,7 @@ class TaskFilter:
     def address(self, page: int = 1) -> str:
         return address("/tasks", **vars(self), page=page if page > 1 else None)
 
-    def arms(self, snapshot: Snapshot) -> list[StudyArm]:
+    def arms(self, snapshot: RunSnapshot) -> list[StudyArm]:
         """Each model's side by side."""
         groups = {
             arm: printable(snapshot.names.of_arm(name).group) for name, arm in snapshot.study.arms.items()
@@ -111,16 +111,16 @@ class TaskFilter:
         shown = (arm for arm, group in groups.items() if self.model in ("", group))
         return sorted(shown, key=lambda arm: order.index(groups[arm]))
 
-    def comparisons(self, snapshot: Snapshot) -> list[Comparison]:
+    def comparisons(self, snapshot: RunSnapshot) -> list[Comparison]:
         shown = {arm.name for arm in self.arms(snapshot)}
         return [each for each in snapshot.report.comparisons if {each.arm, each.baseline} <= shown]
 
-    def comparison(self, snapshot: Snapshot) -> Comparison | None:
+    def comparison(self, snapshot: RunSnapshot) -> Comparison | None:
         """The one that an outcome is of: the first, unless another is chosen."""
         choices = self.comparisons(snapshot) if self.show in OUTCOMES else []
         return min(choices, key=lambda each: pair_key(each) != self.pair, default=None)
 
-    def rows(self, snapshot: Snapshot) -> list[TaskRow]:
+    def rows(self, snapshot: RunSnapshot) -> list[TaskRow]:
         arms, words = self.arms(snapshot), self.q.casefold().split()
         kept = [
             (row, cells)
@@ -157,7 +157,7 @@ def outcome_name(outcome: str, comparison: Comparison | None) -> str:
     return OUTCOMES[outcome] if is_of_tools else OUTCOMES[outcome].removesuffix(" by tools")
 
 
-def tasks_a_page(snapshot: Snapshot) -> int:
+def tasks_a_page(snapshot: RunSnapshot) -> int:
     marks = max(1, len(snapshot.attempts) // max(1, len(snapshot.rows)))
     return max(5, min(_MOST_TASKS_A_PAGE, _MARKS_A_PAGE // marks))
 

@@ -13,7 +13,7 @@ from vialscope.agents.programs.claude_code import ClaudeCode
 from vialscope.agents.programs.codex import Codex
 from vialscope.agents.programs.opencode import OpenCode
 from vialscope.agents.programs.threads import Threads
-from vialscope.models.gateway.traffic import Item
+from vialscope.models.gateway.traffic import RequestMessage
 from vialscope.records import ToolCall
 
 TOOLS = [{"type": "function", "function": {"name": "bash"}}]
@@ -21,7 +21,7 @@ TOOLS = [{"type": "function", "function": {"name": "bash"}}]
 
 def items(*words):
     """`>` starts a reply, and `#` a system message."""
-    return [Item({">": "assistant", "#": "system"}.get(word[0], "user"), (word,)) for word in words]
+    return [RequestMessage({">": "assistant", "#": "system"}.get(word[0], "user"), (word,)) for word in words]
 
 
 def follow(threads, words, caller="", has_tools=True):

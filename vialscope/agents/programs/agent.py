@@ -11,14 +11,14 @@ from dataclasses import replace
 from pydantic import JsonValue
 
 from vialscope.agents.programs.logs import Log, read_log
-from vialscope.agents.programs.program import Ending, Program, Setting
+from vialscope.agents.programs.program import Program, ProgramEnding, ProgramEnvironment
 from vialscope.agents.programs.trajectory import TrajectoryBuilder
 from vialscope.agents.protocol import Job
 from vialscope.agents.workspace import Workspace
 from vialscope.errors import AttemptError
 from vialscope.models.gateway.attempt_state import AttemptState
 from vialscope.models.gateway.route import Route
-from vialscope.models.gateway.traffic import MAIN, Item
+from vialscope.models.gateway.traffic import MAIN, RequestMessage
 from vialscope.models.spec import ModelSpec
 from vialscope.models.wire.protocol import MISSHAPEN
 from vialscope.records import ToolCall
@@ -58,15 +58,17 @@ class ProgramAgent:
         # Such a model's thinking can be used again only after the very text that it followed.
         if not job.model.spec.effective_image_limits.signs_history:
             job.account.stable_text = self._program.stable_text
-        await _Run(self._program, job, workspace, folder, home).solve(prompt)
+        await _ProgramRun(self._program, job, workspace, folder, home).solve(prompt)
 
 
-def _setting(program: Program, route: Route) -> Setting:
+def _setting(program: Program, route: Route) -> ProgramEnvironment:
     wire = program.choose_wire(route.native)
-    return Setting(route.model, wire, translated=wire not in route.native, output_tokens=route.output_tokens)
+    return ProgramEnvironment(
+        route.model, wire, translated=wire not in route.native, output_tokens=route.output_tokens
+    )
 
 
-class _Run:
+class _ProgramRun:
     def __init__(self, program: Program, job: Job, workspace: Workspace, folder: str, home: str) -> None:
         self._home = home
         self._program = program
@@ -77,7 +79,7 @@ class _Run:
             f"{folder}/{name}" for name in ("prompt", "out", "err")
         )
         self._commands: Counter[tuple[str, str]] = Counter()
-        self._ending = Ending()
+        self._ending = ProgramEnding()
         self._last_words = ""
 
     async def solve(self, prompt: str) -> None:
@@ -136,7 +138,7 @@ class _Run:
         except SandboxFileError as error:
             raise SandboxError(f"can't set up the program in the sandbox: {error}") from error
 
-    async def _read_end(self, thread: str, call: ToolCall, result: Item) -> tuple[int | None, bool]:
+    async def _read_end(self, thread: str, call: ToolCall, result: RequestMessage) -> tuple[int | None, bool]:
         has_code = call.command is not None or self._program.gives_exit_code(call.name)
         code = self._program.exit_code(result.text, result.failed) if has_code else None
         failed = result.failed or self._program.has_failed(call.name, result)

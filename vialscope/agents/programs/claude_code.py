@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from vialscope.agents.programs.program import (
     DUMMY_KEY,
     PATIENCE_MS,
-    Ending,
-    Launch,
+    LaunchCommand,
     Program,
-    Setting,
-    Use,
+    ProgramEnding,
+    ProgramEnvironment,
+    ToolEffect,
     command_in,
     paths,
 )
@@ -46,7 +46,7 @@ class ClaudeCode(Program):
     def choose_wire(self, native: Sequence[ApiName]) -> ApiName:
         return "anthropic"
 
-    def launch(self, setting: Setting) -> Launch:
+    def launch(self, setting: ProgramEnvironment) -> LaunchCommand:
         variables = {
             "ANTHROPIC_BASE_URL": setting.url,
             "ANTHROPIC_API_KEY": DUMMY_KEY,
@@ -60,13 +60,15 @@ class ClaudeCode(Program):
             variables["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(setting.output_tokens)
         if setting.translated and setting.context_tokens:
             variables["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = str(setting.context_tokens)
-        return Launch(shlex.join(["claude", "-p", "--model", setting.model, *_FLAGS.split()]), variables)
+        return LaunchCommand(
+            shlex.join(["claude", "-p", "--model", setting.model, *_FLAGS.split()]), variables
+        )
 
-    def read_call(self, call: ToolCall) -> Use:
+    def read_call(self, call: ToolCall) -> ToolEffect:
         arguments = as_object(call.arguments)
         if call.name == "Bash":
-            return Use(command_in(None, arguments.get("command")))
-        return Use(views=paths(arguments.get("file_path")) if call.name == "Read" else ())
+            return ToolEffect(command_in(None, arguments.get("command")))
+        return ToolEffect(views=paths(arguments.get("file_path")) if call.name == "Read" else ())
 
     def exit_code(self, output: str, failed: bool) -> int | None:
         if failed:
@@ -74,10 +76,10 @@ class ClaudeCode(Program):
             return int(found[1]) if found else None
         return None if "background" in output.partition("\n")[0] and output.startswith("Command") else 0
 
-    def read_log(self, events: Sequence[Json], whole: bool) -> Ending:
+    def read_log(self, events: Sequence[Json], whole: bool) -> ProgramEnding:
         result = next((event for event in reversed(events) if event.get("type") == "result"), None)
         if result is None:
-            return Ending()
+            return ProgramEnding()
         # `usage` leaves out side calls, and `subtype` is "success" even after an error.
         models = result.get("modelUsage", {}).values()
         report = SelfReport(
@@ -86,4 +88,4 @@ class ClaudeCode(Program):
             cost_usd=result.get("total_cost_usd"),
         )
         failure = str(result.get("result") or result.get("errors")) if result.get("is_error") else None
-        return Ending(report if models else None, failure)
+        return ProgramEnding(report if models else None, failure)

@@ -9,15 +9,15 @@ from vialscope.agents.programs import code_mode
 from vialscope.agents.programs.program import (
     DUMMY_KEY,
     PATIENCE_MS,
-    Ending,
-    Launch,
+    LaunchCommand,
     Program,
-    Setting,
-    Use,
+    ProgramEnding,
+    ProgramEnvironment,
+    ToolEffect,
     command_in,
     paths,
 )
-from vialscope.models.gateway.traffic import ApiName, Item
+from vialscope.models.gateway.traffic import ApiName, RequestMessage
 from vialscope.models.wire.protocol import Json, as_object
 from vialscope.records import SelfReport, ToolCall
 
@@ -48,7 +48,7 @@ class Codex(Program):
     def choose_wire(self, native: Sequence[ApiName]) -> ApiName:
         return "responses"
 
-    def launch(self, setting: Setting) -> Launch:
+    def launch(self, setting: ProgramEnvironment) -> LaunchCommand:
         provider = {
             "name": "vialscope",
             "base_url": f"{setting.url}/v1",
@@ -72,18 +72,20 @@ class Codex(Program):
             config["model_context_window"] = setting.context_tokens
         words = ["codex", "exec", *_FLAGS.split(), "-C", setting.task_dir, "-m", setting.model]
         toml = "".join(f"{key} = {json.dumps(value)}\n" for key, value in config.items())
-        return Launch(shlex.join([*words, "-"]), {"VIALSCOPE_KEY": DUMMY_KEY}, {".codex/config.toml": toml})
+        return LaunchCommand(
+            shlex.join([*words, "-"]), {"VIALSCOPE_KEY": DUMMY_KEY}, {".codex/config.toml": toml}
+        )
 
     def stable_text(self, text: str) -> str:
         return _BOOKKEEPING.sub("", super().stable_text(text))
 
-    def read_call(self, call: ToolCall) -> Use:
+    def read_call(self, call: ToolCall) -> ToolEffect:
         if call.name == "exec":
             return _read_script(call.arguments)
         arguments = as_object(call.arguments)
         if call.name == "exec_command":
-            return Use(command_in(arguments.get("workdir"), arguments.get("cmd")))
-        return Use(views=paths(arguments.get("path")) if call.name == "view_image" else ())
+            return ToolEffect(command_in(arguments.get("workdir"), arguments.get("cmd")))
+        return ToolEffect(views=paths(arguments.get("path")) if call.name == "view_image" else ())
 
     def exit_code(self, output: str, failed: bool) -> int | None:
         if output.startswith("Script "):
@@ -97,7 +99,7 @@ class Codex(Program):
         """A call returns after some seconds with its command still running, and a later one asks again."""
         return tool in ("write_stdin", "exec", "wait")
 
-    def has_failed(self, tool: str, result: Item) -> bool:
+    def has_failed(self, tool: str, result: RequestMessage) -> bool:
         if tool == "view_image":
             return not result.images
         if tool == "apply_patch":
@@ -106,20 +108,22 @@ class Codex(Program):
             return "\nOutput:" not in result.text and not result.text.startswith("Success.")
         return result.text.startswith(("Script failed", "unsupported call: "))
 
-    def read_log(self, events: Sequence[Json], whole: bool) -> Ending:
+    def read_log(self, events: Sequence[Json], whole: bool) -> ProgramEnding:
         for event in reversed(events):
             match event:
                 case {"type": "turn.completed", "usage": {"input_tokens": given, "output_tokens": made}}:
-                    return Ending(SelfReport(input_tokens=given, output_tokens=made))
+                    return ProgramEnding(SelfReport(input_tokens=given, output_tokens=made))
                 case {"type": "turn.failed", "error": {"message": str(message)}}:
-                    return Ending(failure=message)
-        return Ending()
+                    return ProgramEnding(failure=message)
+        return ProgramEnding()
 
 
-def _read_script(script: str) -> Use:
+def _read_script(script: str) -> ToolEffect:
     runs = code_mode.calls_to("exec_command", script)
     commands = [command_in(run.get("workdir"), run.get("cmd")) for run in runs]
     views = paths(*(view.get("path") for view in code_mode.calls_to("view_image", script)))
     if not commands or None in commands:
-        return Use(views=views)
-    return Use(commands[0] if len(commands) == 1 else "\n".join(f"(\n{each}\n)" for each in commands), views)
+        return ToolEffect(views=views)
+    return ToolEffect(
+        commands[0] if len(commands) == 1 else "\n".join(f"(\n{each}\n)" for each in commands), views
+    )

@@ -9,7 +9,15 @@ from typing import Annotated
 from pydantic import Field, JsonValue, field_validator
 
 from vialscope.agents.programs.agent import ProgramAgent
-from vialscope.agents.programs.program import DUMMY_KEY, Launch, Program, Setting, Use, command_in, paths
+from vialscope.agents.programs.program import (
+    DUMMY_KEY,
+    LaunchCommand,
+    Program,
+    ProgramEnvironment,
+    ToolEffect,
+    command_in,
+    paths,
+)
 from vialscope.models.gateway.traffic import ApiName
 from vialscope.models.wire.protocol import as_object
 from vialscope.records import Record, ToolCall
@@ -55,7 +63,7 @@ class _Command(Program):
     def choose_wire(self, native: Sequence[ApiName]) -> ApiName:
         return self._spec.wire
 
-    def launch(self, setting: Setting) -> Launch:
+    def launch(self, setting: ProgramEnvironment) -> LaunchCommand:
         maker = "ANTHROPIC" if setting.wire == "anthropic" else "OPENAI"
         url = setting.url if setting.wire == "anthropic" else f"{setting.url}/v1"
         ours = {
@@ -70,9 +78,9 @@ class _Command(Program):
             name: mention.sub(lambda found: ours[found[1]], text)
             for name, text in self._spec.variables.items()
         }
-        return Launch(shlex.join(["bash", "-c", self._spec.command]), ours | theirs)
+        return LaunchCommand(shlex.join(["bash", "-c", self._spec.command]), ours | theirs)
 
-    def record(self, setting: Setting) -> dict[str, JsonValue]:
+    def record(self, setting: ProgramEnvironment) -> dict[str, JsonValue]:
         # A hash shows a change on resume, and keeps a token that was typed here out of the arm's record.
         variables: dict[str, JsonValue] = {
             name: hashlib.sha256(text.encode()).hexdigest()[:12]
@@ -80,8 +88,8 @@ class _Command(Program):
         }
         return {"command": self._spec.command, "image": self._spec.image, "variables": variables}
 
-    def read_call(self, call: ToolCall) -> Use:
+    def read_call(self, call: ToolCall) -> ToolEffect:
         arguments = as_object(call.arguments)
         if call.name.lower() in _SHELL_TOOLS:
-            return Use(command_in(None, arguments.get("command")))
-        return Use(views=paths(arguments.get("path")))
+            return ToolEffect(command_in(None, arguments.get("command")))
+        return ToolEffect(views=paths(arguments.get("path")))

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 from vialscope.agents.programs.program import (
     DUMMY_KEY,
-    Ending,
-    Launch,
+    LaunchCommand,
     Program,
-    Setting,
-    Use,
+    ProgramEnding,
+    ProgramEnvironment,
+    ToolEffect,
     command_in,
     paths,
 )
-from vialscope.models.gateway.traffic import ApiName, Item
+from vialscope.models.gateway.traffic import ApiName, RequestMessage
 from vialscope.models.wire.protocol import Json, as_object
 from vialscope.records import SelfReport, ToolCall
 
@@ -35,7 +35,7 @@ class OpenCode(Program):
     def choose_wire(self, native: Sequence[ApiName]) -> ApiName:
         return next((wire for wire in _PROVIDERS if wire in native), "chat")
 
-    def launch(self, setting: Setting) -> Launch:
+    def launch(self, setting: ProgramEnvironment) -> LaunchCommand:
         # Unless it is told that the model takes images it works blind, and says nothing of it.
         model: Json = {"modalities": {"input": ["text", "image"], "output": ["text"]}}
         waits = dict.fromkeys(("timeout", "headerTimeout", "chunkTimeout"), False)
@@ -60,15 +60,15 @@ class OpenCode(Program):
             "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS": str(setting.command_timeout_ms),
             "OPENCODE_CONFIG_CONTENT": json.dumps(config),
         }
-        return Launch(shlex.join(["opencode", "run", *_FLAGS.split(), "-m", full_name]), variables)
+        return LaunchCommand(shlex.join(["opencode", "run", *_FLAGS.split(), "-m", full_name]), variables)
 
-    def read_call(self, call: ToolCall) -> Use:
+    def read_call(self, call: ToolCall) -> ToolEffect:
         arguments = as_object(call.arguments)
         if call.name == "bash":
-            return Use(command_in(arguments.get("workdir"), arguments.get("command")))
-        return Use(views=paths(arguments.get("filePath")) if call.name == "read" else ())
+            return ToolEffect(command_in(arguments.get("workdir"), arguments.get("command")))
+        return ToolEffect(views=paths(arguments.get("filePath")) if call.name == "read" else ())
 
-    def has_failed(self, tool: str, result: Item) -> bool:
+    def has_failed(self, tool: str, result: RequestMessage) -> bool:
         timed_out = tool == "bash" and "<shell_metadata>\nshell tool terminated command" in result.text
         return timed_out or result.text.startswith("The arguments provided to the tool are invalid")
 
@@ -81,7 +81,7 @@ class OpenCode(Program):
         code = """grep -oE '[{,]"exit":[0-9]+' <<< "$line" | tail -1 | cut -d: -f2"""
         return f"{wait}; {failed} || {code}"
 
-    def read_log(self, events: Sequence[Json], whole: bool) -> Ending:
+    def read_log(self, events: Sequence[Json], whole: bool) -> ProgramEnding:
         steps = [event["part"] for event in events if event.get("type") == "step_finish"]
         counts = [step["tokens"] for step in steps]
         # Its `input` leaves out the cache, and its `output` the reasoning. It prices an unknown model at 0.
@@ -95,15 +95,15 @@ class OpenCode(Program):
         told = report if steps and whole else None
         errors = [event["error"] for event in events if event.get("type") == "error"]
         if not errors:
-            return Ending(told)
+            return ProgramEnding(told)
         # It reports errors that it then recovers from, such as a full context, and still exits with 1.
         match events[-1]:
             case {"type": "step_finish", "part": {"reason": "stop"}}:
-                return Ending(told, stale_exit_code=1)
-        return Ending(told, str(errors[-1].get("data", {}).get("message") or errors[-1]))
+                return ProgramEnding(told, stale_exit_code=1)
+        return ProgramEnding(told, str(errors[-1].get("data", {}).get("message") or errors[-1]))
 
 
-def _output_tokens(setting: Setting) -> int | str:
+def _output_tokens(setting: ProgramEnvironment) -> int | str:
     """It compacts when this much room is no longer free, so a small window can't spare the stock amount."""
     if isinstance(setting.context_tokens, int):
         return min(_STOCK_OUTPUT_TOKENS, setting.context_tokens // 4)

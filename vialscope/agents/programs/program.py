@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from pydantic import JsonValue
 
-from vialscope.models.gateway.traffic import ApiName, Item
+from vialscope.models.gateway.traffic import ApiName, RequestMessage
 from vialscope.models.wire.protocol import Json
 from vialscope.records import SelfReport, ToolCall
 
@@ -22,7 +22,7 @@ _CLOCK_READINGS = re.compile(
 
 
 @dataclass(frozen=True)
-class Setting:
+class ProgramEnvironment:
     """Where a program runs. The defaults stand for the values in an arm's record, which must not vary."""
 
     model: str  # as its provider names it
@@ -37,7 +37,7 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Launch:
+class LaunchCommand:
     """The prompt goes to the command's standard input."""
 
     command: str
@@ -46,7 +46,7 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Use:
+class ToolEffect:
     """What a tool call does, as far as its arguments show."""
 
     command: str | None = None
@@ -54,7 +54,7 @@ class Use:
 
 
 @dataclass(frozen=True)
-class Ending:
+class ProgramEnding:
     report: SelfReport | None = None
     failure: str | None = None  # the program's own words, where it says that it failed
     stale_exit_code: int | None = None  # what it exits with for a fault that it then got past
@@ -71,9 +71,9 @@ class Program(ABC):
         """The protocol to speak, given those that the provider does."""
 
     @abstractmethod
-    def launch(self, setting: Setting) -> Launch: ...
+    def launch(self, setting: ProgramEnvironment) -> LaunchCommand: ...
 
-    def record(self, setting: Setting) -> dict[str, JsonValue]:
+    def record(self, setting: ProgramEnvironment) -> dict[str, JsonValue]:
         """Made from the launch itself, so that no departure can go unrecorded."""
         launch = self.launch(setting)
         return {
@@ -88,8 +88,8 @@ class Program(ABC):
         """Without what differs each time the same work is done, so that a resume knows a request again."""
         return _CLOCK_READINGS.sub("", text)
 
-    def read_call(self, call: ToolCall) -> Use:
-        return Use()
+    def read_call(self, call: ToolCall) -> ToolEffect:
+        return ToolEffect()
 
     def exit_code(self, output: str, failed: bool) -> int | None:
         """Of a command, from the result that the model got."""
@@ -99,7 +99,7 @@ class Program(ABC):
         """Whether the tool's result may hold a command's end, though its call held no command."""
         return False
 
-    def has_failed(self, tool: str, result: Item) -> bool:
+    def has_failed(self, tool: str, result: RequestMessage) -> bool:
         """For a protocol that can't flag a result: whether its words are those of a failure."""
         return False
 
@@ -110,9 +110,9 @@ class Program(ABC):
         """
         return None
 
-    def read_log(self, events: Sequence[Json], whole: bool) -> Ending:
+    def read_log(self, events: Sequence[Json], whole: bool) -> ProgramEnding:
         """`events` are the JSON lines of its output. Unless `whole`, some in the middle are missing."""
-        return Ending()
+        return ProgramEnding()
 
 
 def command_in(folder: object, command: object) -> str | None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from vialscope.models.gateway.traffic import MAIN, Item
+from vialscope.models.gateway.traffic import MAIN, RequestMessage
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Thread:
 
 
 @dataclass(frozen=True)
-class Change:
+class ThreadUpdate:
     thread: Thread
     new: list[int]  # places in the request
     is_first: bool  # the conversation is new, and continues no other
@@ -34,7 +34,7 @@ class Threads:
     def __init__(self) -> None:
         self._threads: list[Thread] = []
 
-    def follow(self, items: Sequence[Item], caller: str, has_tools: bool) -> Change:
+    def follow(self, items: Sequence[RequestMessage], caller: str, has_tools: bool) -> ThreadUpdate:
         hashes = [hash(item) for item in items]
         history = Counter(hashes)
         before_any_reply = takewhile(lambda item: item.speaker != "assistant", items)
@@ -55,7 +55,7 @@ class Threads:
         thread = known or self._begin(caller, opening, has_tools)
         thread.history, thread.replies, thread.opening = history, replies, opening
         forked_from = parent.name if parent and not known else None
-        return Change(thread, new[::-1], parent is None, shortened, forked_from)
+        return ThreadUpdate(thread, new[::-1], parent is None, shortened, forked_from)
 
     def _find(self, caller: str, opening: int, has_tools: bool) -> Thread | None:
         candidates = [thread for thread in self._threads if thread.caller == caller]
@@ -65,7 +65,7 @@ class Threads:
         # Compaction replaces the opening too, but the program still calls the conversation by its name.
         return next((thread for thread in candidates if thread.has_tools), None)
 
-    def _parent(self, items: Sequence[Item]) -> Thread | None:
+    def _parent(self, items: Sequence[RequestMessage]) -> Thread | None:
         """The conversation whose replies this one starts with."""
         replies = {hash(item) for item in items if item.speaker == "assistant"}
         best = max(self._threads, key=lambda thread: len(replies & thread.history.keys()), default=None)

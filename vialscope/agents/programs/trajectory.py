@@ -5,14 +5,14 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from vialscope.agents.programs.program import Use
-from vialscope.agents.programs.threads import Change, Threads
+from vialscope.agents.programs.program import ToolEffect
+from vialscope.agents.programs.threads import Threads, ThreadUpdate
 from vialscope.agents.protocol import Job
 from vialscope.agents.workspace import Workspace
 from vialscope.errors import AttemptError
 from vialscope.imaging.decode import open_with_pillow
 from vialscope.imaging.pages import ImageError
-from vialscope.models.gateway.traffic import Item, Request, Show
+from vialscope.models.gateway.traffic import Request, RequestMessage, Show
 from vialscope.models.messages import Reply
 from vialscope.records import ShownImage, Step, ToolCall
 from vialscope.sandbox.protocol import SandboxFileError
@@ -23,13 +23,13 @@ _STEP_OVERHEAD = 2000
 _MAX_VIEWED_BYTES = 64_000_000
 
 # A call's exit code, if it has one, and whether it failed, from its thread, itself and its result.
-ReadEnd = Callable[[str, ToolCall, Item], Awaitable[tuple[int | None, bool]]]
+ReadEnd = Callable[[str, ToolCall, RequestMessage], Awaitable[tuple[int | None, bool]]]
 
 
 @dataclass(frozen=True)
 class _Pending:
     call: ToolCall
-    use: Use
+    use: ToolEffect
     since: float
 
 
@@ -38,7 +38,7 @@ class TrajectoryBuilder:
         self,
         job: Job,
         workspace: Workspace,
-        read_call: Callable[[ToolCall], Use] = lambda call: Use(),
+        read_call: Callable[[ToolCall], ToolEffect] = lambda call: ToolEffect(),
         read_end: ReadEnd | None = None,
         *,
         takes_snapshots: bool = False,
@@ -102,7 +102,7 @@ class TrajectoryBuilder:
             raise AttemptError("the program sent more new text than a trajectory may hold")
         self._recorder.add(step)
 
-    async def _record(self, items: Sequence[Item], change: Change, show: Show) -> None:
+    async def _record(self, items: Sequence[RequestMessage], change: ThreadUpdate, show: Show) -> None:
         thread = change.thread.name
         if change.forked_from:
             self.note(thread, f"This conversation starts from the history of {change.forked_from}.")
@@ -136,11 +136,11 @@ class TrajectoryBuilder:
         if rewritten:
             self.note(thread, f"The program shortened or rewrote earlier tool results ({rewritten}).")
 
-    async def _record_result(self, thread: str, item: Item, show: Show) -> tuple[str, ...]:
+    async def _record_result(self, thread: str, item: RequestMessage, show: Show) -> tuple[str, ...]:
         """Returns the paths that the call asked to see, if its result has no image."""
         pending = self._pending.pop((thread, item.call_id), None)
         self._results.add(hash(item))
-        use = pending.use if pending else Use()
+        use = pending.use if pending else ToolEffect()
         seconds = pending and time.monotonic() - pending.since
         code, failed = None, item.failed
         if self._read_end and pending:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from pydantic import JsonValue
 
-from vialscope.analysis.cost.ledger import Breakdown, Tally, unsplit
+from vialscope.analysis.cost.ledger import Tally, TokenBreakdown, unsplit
 from vialscope.analysis.cost.money import (
     Total,
     add_up,
@@ -43,7 +43,7 @@ class AuditedAttempt(Total):
     abandoned: bool
 
 
-class Gap(Record):
+class SelfReportGap(Record):
     """Over the scored attempts in which the program reported this figure."""
 
     attempts: int
@@ -53,7 +53,7 @@ class Gap(Record):
     metered_bound: Bound | None
 
 
-class ArmAudit(Breakdown):
+class ArmAudit(TokenBreakdown):
     """The solver calls of the arm's scored attempts. The rest of its spend stands beside them."""
 
     arm: str
@@ -67,12 +67,12 @@ class ArmAudit(Breakdown):
     tokens_per_attempt: Spread | None
     dearest: list[AuditedAttempt]  # the most expensive, scored or not
     estimated_input: dict[str, int] | None
-    self_report: dict[str, Gap]
+    self_report: dict[str, SelfReportGap]
     unscored: Total
     abandoned: Total
 
 
-class Rate(Total):
+class CallsAtPrice(Total):
     """The calls to one model at one price. A model has several where its tier or its price changed."""
 
     model: str
@@ -82,11 +82,11 @@ class Rate(Total):
 class Audit(Record):
     run: str
     runs: dict[str, Total]
-    total: Breakdown
+    total: TokenBreakdown
     shared_calls: int  # in more than one of the runs, and counted once in the total
-    spend: dict[str, Breakdown]  # by purpose; these add up to the total
+    spend: dict[str, TokenBreakdown]  # by purpose; these add up to the total
     arms: list[ArmAudit]
-    rates: list[Rate]
+    rates: list[CallsAtPrice]
     repriced: list[str]  # models whose prices came from --prices
 
 
@@ -122,7 +122,7 @@ def audit_runs(
             for arm in arms
         ],
         rates=[
-            Rate(model=model, price=price, **dict(total_of(spend)))
+            CallsAtPrice(model=model, price=price, **dict(total_of(spend)))
             for (model, price), spend in sorted(totals.by_rate.items(), key=lambda entry: entry[0][0])
         ],
         repriced=list(changed),
@@ -232,7 +232,7 @@ def _attempt_spend(result: Result) -> AuditedAttempt:
     )
 
 
-def _gap(scored: Sequence[Result], figure: str) -> Gap | None:
+def _gap(scored: Sequence[Result], figure: str) -> SelfReportGap | None:
     claims = [
         (claim, result.spend)
         for result in scored
@@ -244,7 +244,7 @@ def _gap(scored: Sequence[Result], figure: str) -> Gap | None:
     reported = sum(float(max(-1e18, min(claim, 1e18))) for claim, _ in claims)
     spend = add_up(spend for _, spend in claims)
     metered = getattr(total_of(spend), figure)
-    return Gap(
+    return SelfReportGap(
         attempts=len(claims),
         reported=reported,
         metered=metered,

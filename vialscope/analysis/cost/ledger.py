@@ -18,7 +18,7 @@ class Costs(Record):
     unsplit: float  # stated by the provider as one sum, for a model whose rates are unknown
 
 
-class Breakdown(Total):
+class TokenBreakdown(Total):
     """Cached and cache-write tokens are part of the input, and reasoning tokens part of the output."""
 
     retries: int
@@ -31,10 +31,10 @@ class Breakdown(Total):
     cache_saved_usd: float | None  # against paying the plain input rate throughout; can be negative
 
 
-def unsplit(spend: Spend) -> Breakdown:
+def unsplit(spend: Spend) -> TokenBreakdown:
     """Of imported answers, which give only sums."""
-    parts = dict.fromkeys(Breakdown.model_fields.keys() - Total.model_fields.keys())
-    return Breakdown.model_validate(parts | dict(total_of(spend), retries=0, unknown_reasoning_calls=0))
+    parts = dict.fromkeys(TokenBreakdown.model_fields.keys() - Total.model_fields.keys())
+    return TokenBreakdown.model_validate(parts | dict(total_of(spend), retries=0, unknown_reasoning_calls=0))
 
 
 class Tally:
@@ -79,12 +79,12 @@ class Tally:
         counts = {name: self._counts[name] for name in Spend.model_fields if name != "cost_usd"}
         return Spend(**counts, cost_usd=self._dollars["cost_usd"])
 
-    def breakdown(self) -> Breakdown:
+    def breakdown(self) -> TokenBreakdown:
         counts, spend = self._counts, self.spend()
         known = spend.tokens_are_known
         reasoning_known = known and bool(counts["reasoning_tokens"] or not counts["unknown_reasoning_calls"])
         costs = Costs(**{name: self._dollars[name] for name in Costs.model_fields})
-        return Breakdown(
+        return TokenBreakdown(
             **dict(total_of(spend)),
             retries=counts["retries"],
             cached_tokens=counts["cached_tokens"] if known else None,

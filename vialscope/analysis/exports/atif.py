@@ -57,7 +57,7 @@ def _write(store: Store, run: RunData, folder: Path, no_answers: bool) -> None:
         steps = store.steps(attempt.id)
         if no_answers:
             calls, steps = list(map(redact_call, calls)), redact_steps(steps, run.tasks[attempt.task_id])
-        threads = _Threads(attempt.id, calls, keep)
+        threads = _AtifSteps(attempt.id, calls, keep)
         threads.follow(steps, otherwise=f"No step was recorded: {attempt.detail}")
         document = threads.document(f"{run.name}/{attempt.id}", agents[attempt.arm])
         document["extra"] = table.row(result)
@@ -97,7 +97,7 @@ def _timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat()
 
 
-class _Threads:
+class _AtifSteps:
     """One attempt's steps as ATIF's, in a list for each thread. Every call is in exactly one step."""
 
     def __init__(self, attempt_id: str, calls: Sequence[Call], keep: Callable[[StoredImage], str]) -> None:

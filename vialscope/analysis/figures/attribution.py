@@ -10,13 +10,13 @@ from vialscope.analysis.figures.rows import MOST_DOMAINS, Drawn, margin, points_
 from vialscope.analysis.figures.style import colour, legend, named_rows
 from vialscope.analysis.report.schema import Effect, Report
 from vialscope.analysis.tables.attribution import EFFECTS, ablated, effects_in, subject_of
-from vialscope.analysis.tables.cells import Names
+from vialscope.analysis.tables.cells import ArmNames
 
 _COLOURS = dict(zip(EFFECTS, (colour(11), colour(0), colour(1), colour(2), colour(3)), strict=True))
 _MARKERS = dict(zip(EFFECTS, "osD^v", strict=True))
 
 
-def overall(report: Report, names: Names) -> Drawn:
+def overall(report: Report, names: ArmNames) -> Drawn:
     rows = [(each, name, effect) for each in ablated(report) for name, effect in effects_in(each).items()]
     if not rows:
         return
@@ -27,7 +27,7 @@ def overall(report: Report, names: Names) -> Drawn:
     yield "attribution", axes
 
 
-def by_domain(report: Report, names: Names) -> Drawn:
+def by_domain(report: Report, names: ArmNames) -> Drawn:
     found = [each for each in ablated(report) if len(each.by_domain) > 1]
     rows = [(each, domain, effects) for each in found for domain, effects in each.by_domain.items()]
     if not 0 < len(rows) <= MOST_DOMAINS:

@@ -21,15 +21,15 @@ from vialscope.analysis.figures.style import (
     new_axes,
 )
 from vialscope.analysis.report.schema import ArmReport, Report
-from vialscope.analysis.tables.cells import Names
+from vialscope.analysis.tables.cells import ArmNames
 
 _SIZE = (7.3, 3.4)  # inches
 
 
-class _Looks:
+class _ArmStyles:
     """A colour for each model, and a marker for each way of using one."""
 
-    def __init__(self, report: Report, names: Names) -> None:
+    def __init__(self, report: Report, names: ArmNames) -> None:
         self._subjects = {arm.arm: names.of_arm(arm.arm) for arm in report.arms}
         self._groups = list(dict.fromkeys(subject.group for subject in self._subjects.values()))
         self._roles = list(dict.fromkeys(subject.short for subject in self._subjects.values()))
@@ -61,7 +61,7 @@ class _Looks:
         return MARKERS[self._roles.index(role) % len(MARKERS)]
 
 
-def against_cost(report: Report, names: Names) -> Drawn:
+def against_cost(report: Report, names: ArmNames) -> Drawn:
     costs = {arm.arm: (arm.cost_per_attempt, bool(arm.cost_bound)) for arm in report.arms}
     best = [
         (arm.cost_per_attempt, arm.accuracy or 0)
@@ -73,17 +73,17 @@ def against_cost(report: Report, names: Names) -> Drawn:
         yield "frontier", axes
 
 
-def against_output(report: Report, names: Names) -> Drawn:
+def against_output(report: Report, names: ArmNames) -> Drawn:
     amounts = {arm.arm: (arm.output_tokens_per_attempt, bool(arm.tokens_bound)) for arm in report.arms}
     if axes := _scatter("output tokens", report, names, amounts, lambda value: f"{value:,.10g}"):
         yield "output_tokens", axes
 
 
-def cost_caps(report: Report, names: Names) -> Drawn:
+def cost_caps(report: Report, names: ArmNames) -> Drawn:
     arms = [arm for arm in report.arms if arm.cost_caps]
     if not arms:
         return
-    axes, looks = new_axes("Accuracy under a cap on an attempt's cost", *_SIZE), _Looks(report, names)
+    axes, looks = new_axes("Accuracy under a cap on an attempt's cost", *_SIZE), _ArmStyles(report, names)
     caps = [cap.cap_usd for cap in arms[0].cost_caps]
     for arm in arms:
         axes.plot(caps, [cap.accuracy for cap in arm.cost_caps], clip_on=False, **looks.of(arm))
@@ -96,7 +96,7 @@ def cost_caps(report: Report, names: Names) -> Drawn:
 def _scatter(
     measure: str,
     report: Report,
-    names: Names,
+    names: ArmNames,
     amounts: dict[str, tuple[float | None, bool]],  # and whether it is only a lower bound
     written: Callable[[float], str],
     frontier: Sequence[tuple[float, float]] = (),
@@ -109,7 +109,10 @@ def _scatter(
     ]
     if not points:
         return None
-    axes, looks = new_axes(f"Accuracy against {measure}, with 95% intervals", *_SIZE), _Looks(report, names)
+    axes, looks = (
+        new_axes(f"Accuracy against {measure}, with 95% intervals", *_SIZE),
+        _ArmStyles(report, names),
+    )
     for arm, x, y in points:
         look = looks.of(arm)
         fill = "white" if amounts[arm.arm][1] else look["color"]

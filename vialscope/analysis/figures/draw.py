@@ -10,7 +10,7 @@ from vialscope.analysis.figures import attribution, costs, rows
 from vialscope.analysis.figures.fonts import spell_out, use_installed_fonts
 from vialscope.analysis.figures.style import house_style
 from vialscope.analysis.report.schema import Report
-from vialscope.analysis.tables.cells import Names
+from vialscope.analysis.tables.cells import ArmNames
 
 ImageFormat = Literal["svg", "png"]
 
@@ -48,7 +48,7 @@ def draw(
 
     A page that shades its table of domains has no need of `heat_map`.
     """
-    names = Names(report)
+    names = ArmNames(report)
     drawers = [drawer for drawer in _DRAWERS if heat_map or drawer is not rows.domains]
     drawings = []
     with house_style():

@@ -23,11 +23,11 @@ from vialscope.analysis.figures.style import (
 )
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.statistics import Interval
-from vialscope.analysis.tables.cells import Names
+from vialscope.analysis.tables.cells import ArmNames
 from vialscope.analysis.tables.details import OUTCOMES
 from vialscope.analysis.tables.diagnostics import failure_modes_by_scheme, mode_names
 from vialscope.analysis.tables.summary import in_order
-from vialscope.analysis.tables.table import Subject
+from vialscope.analysis.tables.table import RowHeading
 
 Drawn = Iterator[tuple[str, Axes]]  # with the key of the table that the figure goes with
 
@@ -35,7 +35,7 @@ MOST_DOMAINS = 24
 _OUTCOME_COLOURS = ("#9aa5b1", "#009e73", "#d55e00", "#3e4c59")
 
 
-def accuracy(report: Report, names: Names) -> Drawn:
+def accuracy(report: Report, names: ArmNames) -> Drawn:
     arms = [(arm, arm.accuracy, arm.ci95) for arm in report.arms if arm.accuracy is not None and arm.ci95]
     if not arms:
         return
@@ -53,7 +53,7 @@ def accuracy(report: Report, names: Names) -> Drawn:
     yield "arms", axes
 
 
-def differences(report: Report, names: Names) -> Drawn:
+def differences(report: Report, names: ArmNames) -> Drawn:
     found = [
         (each, each.delta, each.ci95) for each in report.comparisons if each.delta is not None and each.ci95
     ]
@@ -70,7 +70,7 @@ def differences(report: Report, names: Names) -> Drawn:
     yield "comparisons", axes
 
 
-def domains(report: Report, names: Names) -> Drawn:
+def domains(report: Report, names: ArmNames) -> Drawn:
     columns = in_order([arm.by_domain for arm in report.arms])
     if not 1 < len(columns) <= MOST_DOMAINS:
         return
@@ -93,7 +93,7 @@ def domains(report: Report, names: Names) -> Drawn:
     yield "by_domain", axes
 
 
-def pass_rates(report: Report, names: Names) -> Drawn:
+def pass_rates(report: Report, names: ArmNames) -> Drawn:
     arms = [arm for arm in report.arms if arm.rollouts > 1 and arm.pass_any is not None]
     if not arms:
         return
@@ -115,7 +115,7 @@ def pass_rates(report: Report, names: Names) -> Drawn:
     yield "pass_at", axes
 
 
-def confidence(report: Report, names: Names) -> Drawn:
+def confidence(report: Report, names: ArmNames) -> Drawn:
     stated = {arm.arm: arm.confidence for arm in report.arms if arm.confidence and arm.confidence.stated}
     if not stated:
         return
@@ -129,7 +129,7 @@ def confidence(report: Report, names: Names) -> Drawn:
     yield "confidence", axes
 
 
-def outcomes(report: Report, names: Names) -> Drawn:
+def outcomes(report: Report, names: ArmNames) -> Drawn:
     counts = {
         names.of_comparison(each): [share * each.tasks for _, share in each.outcome_shares]
         for each in report.comparisons
@@ -141,7 +141,7 @@ def outcomes(report: Report, names: Names) -> Drawn:
         yield "outcomes", axes
 
 
-def failure_modes(report: Report, names: Names) -> Drawn:
+def failure_modes(report: Report, names: ArmNames) -> Drawn:
     for scheme, by_arm in failure_modes_by_scheme(report).items():
         modes = mode_names(scheme, by_arm)
         counts = {
@@ -179,7 +179,7 @@ def margin(axes: Axes, texts: Sequence[str]) -> None:
     beside_rows(axes, texts, 1, 0.68, "bold")
 
 
-def _dots(title: str, names: Sequence[Subject], series: Mapping[str, Sequence[float | None]]) -> Axes:
+def _dots(title: str, names: Sequence[RowHeading], series: Mapping[str, Sequence[float | None]]) -> Axes:
     axes = named_rows(title, names)
     values = np.array(list(series.values()), dtype=float)
     axes.hlines(range(len(names)), np.nanmin(values, 0), np.nanmax(values, 0), "#bcc4cd", linewidth=2)
@@ -195,7 +195,7 @@ def _dots(title: str, names: Sequence[Subject], series: Mapping[str, Sequence[fl
 
 
 def _stacked(
-    title: str, counts: Mapping[Subject, Sequence[float]], parts: Sequence[str], tints: Sequence[str]
+    title: str, counts: Mapping[RowHeading, Sequence[float]], parts: Sequence[str], tints: Sequence[str]
 ) -> Axes:
     axes = named_rows(title, list(counts))
     numbers = np.array(list(counts.values()))

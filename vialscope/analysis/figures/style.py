@@ -18,7 +18,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from matplotlib.transforms import ScaledTranslation
 from rich.cells import cell_len
 
-from vialscope.analysis.tables.table import Subject
+from vialscope.analysis.tables.table import RowHeading
 from vialscope.terminal import printable
 
 INK, MUTED, FAINT = "#1f2933", "#616e7c", "#e4e7eb"
@@ -84,7 +84,7 @@ def new_axes(
     return figure.add_axes((left / across, bottom / down, width / across, height / down))
 
 
-def _label(subject: Subject) -> str:
+def _label(subject: RowHeading) -> str:
     if len(subject.name) <= _NAME_WIDTH or not subject.group:
         return wrapped(subject.name, _NAME_WIDTH)
     return f"{wrapped(subject.group, _NAME_WIDTH)}\n{wrapped(subject.short, _NAME_WIDTH)}"
@@ -99,7 +99,7 @@ def _inches(line: str) -> float:
 
 def named_rows(
     title: str,
-    names: Sequence[Subject],
+    names: Sequence[RowHeading],
     *,
     width: float = 5.6,
     right: float = 0.3,

@@ -22,7 +22,7 @@ class Guess(NamedTuple):
     area: Area
 
 
-class Sweep(NamedTuple):
+class SearchRange(NamedTuple):
     stretches: Sequence[float]  # how much wider the part is in the original than the crop's shape says
     most_pixels: float  # of the reduced original, which sets the smallest part that is looked for
 
@@ -32,7 +32,7 @@ def _stretches(first: int, last: int) -> list[float]:
 
 
 # The likeliest first. The last stretches by up to 3.7 times.
-SWEEPS = (Sweep([1], 1e6), Sweep(_stretches(1, 5), 2.5e5), Sweep(_stretches(6, 10), 1e5))
+SWEEPS = (SearchRange([1], 1e6), SearchRange(_stretches(1, 5), 2.5e5), SearchRange(_stretches(6, 10), 1e5))
 
 
 def at_usual_zooms(crop: ImagePyramid, original: ImagePyramid, most_pixels: float = 8e6) -> list[Guess]:
@@ -52,7 +52,7 @@ def of_size(crop: ImagePyramid, original: ImagePyramid, part: Area, count: int) 
     return list(_peaks(original, original.reduced(side / _THUMBNAIL_SIDE), thumbnail, count))
 
 
-def swept(crop: ImagePyramid, original: ImagePyramid, sweep: Sweep) -> list[Guess]:
+def swept(crop: ImagePyramid, original: ImagePyramid, sweep: SearchRange) -> list[Guess]:
     shapes = [Area(0, 0, crop.width * stretch, crop.height) for stretch in sweep.stretches]
     thumbnails = [_thumbnail(crop, shape) for shape in shapes]
     guesses: list[Guess] = []

@@ -6,15 +6,15 @@ from vialscope import formatting
 from vialscope.analysis.metrics.attribution import WEIGHTS
 from vialscope.analysis.report.schema import Attribution, Effect, Effects, Report
 from vialscope.analysis.tables import cells
-from vialscope.analysis.tables.cells import Names
+from vialscope.analysis.tables.cells import ArmNames
 from vialscope.analysis.tables.table import (
     Block,
     Cell,
     Column,
     Remark,
     Remarks,
+    RowHeading,
     Selection,
-    Subject,
     Table,
     TableRow,
     on_shared_tasks,
@@ -39,14 +39,14 @@ def effects_in(effects: Effects) -> dict[str, Effect]:
     return {name: effect for name in EFFECTS if (effect := getattr(effects, name))}
 
 
-def subject_of(attribution: Attribution, item: str, report: Report, names: Names) -> Subject:
+def subject_of(attribution: Attribution, item: str, report: Report, names: ArmNames) -> RowHeading:
     own = attribution.arms.values()
     mark = "" if all(arm.complete for arm in report.arms if arm.arm in own) else " *"
     direct = names.of_arm(attribution.arms[DIRECT])
-    return Subject(f"{direct.group}, {item}{mark}", item + mark, direct.group, direct.arm, item=item)
+    return RowHeading(f"{direct.group}, {item}{mark}", item + mark, direct.group, direct.arm, item=item)
 
 
-def attribution_blocks(report: Report, names: Names) -> list[Block]:
+def attribution_blocks(report: Report, names: ArmNames) -> list[Block]:
     if not (found := ablated(report)):
         return []
     sentences: dict[str, list[Remark]] = {}
@@ -93,7 +93,7 @@ def _behind(attribution: Attribution, effect: str, domain: str = "") -> Selectio
     return on_shared_tasks([arms[agent] for agent in WEIGHTS[effect]], domain=domain)
 
 
-def _overall(report: Report, names: Names) -> Table:
+def _overall(report: Report, names: ArmNames) -> Table:
     columns = [
         Column("delta", "Points", style="headline"),
         Column("ci95", "Paired 95% CI"),
@@ -115,7 +115,7 @@ def _overall(report: Report, names: Names) -> Table:
     return Table("attribution", "What the gain is owed to", "Effect", columns, rows, caption)
 
 
-def _explanations(report: Report, names: Names) -> Iterator[str]:
+def _explanations(report: Report, names: ArmNames) -> Iterator[str]:
     found = ablated(report)
     yield "Against direct."
     if any(each.looking for each in found):
@@ -131,7 +131,7 @@ def _explanations(report: Report, names: Names) -> Iterator[str]:
             yield f"Voting{model} counts {voting.rollouts} direct rollouts{cost}."
 
 
-def by_domain_table(report: Report, names: Names) -> Table:
+def by_domain_table(report: Report, names: ArmNames) -> Table:
     found = [each for each in ablated(report) if len(each.by_domain) > 1]
     shown = [name for name in EFFECTS if any(name in each.tasks for each in found)]
     rows = []
@@ -156,7 +156,7 @@ def _with_interval(effect: Effect | None, behind: Selection) -> Cell:
     )
 
 
-def cheapest_remarks(report: Report, names: Names) -> list[Remarks]:
+def cheapest_remarks(report: Report, names: ArmNames) -> list[Remarks]:
     remarks = []
     for each in report.cheapest:
         arm, best = names.full(each.arm), names.as_baseline(each.best, each.arm)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from vialscope import formatting
-from vialscope.analysis.cost.audit import ArmAudit, Audit, AuditedAttempt, Gap, Spread
-from vialscope.analysis.cost.ledger import UNATTRIBUTED, Breakdown
+from vialscope.analysis.cost.audit import ArmAudit, Audit, AuditedAttempt, SelfReportGap, Spread
+from vialscope.analysis.cost.ledger import UNATTRIBUTED, TokenBreakdown
 from vialscope.analysis.cost.money import Total, cost_bound, tokens_bound, tokens_of
 from vialscope.analysis.report.caveats import ABOUT_THE_STAND_IN
 from vialscope.analysis.study import marked
@@ -18,8 +18,8 @@ from vialscope.analysis.tables.table import (
     Column,
     Remark,
     Remarks,
+    RowHeading,
     Selection,
-    Subject,
     Table,
     TableRow,
 )
@@ -69,12 +69,12 @@ def audit_blocks(audit: Audit) -> list[Block]:
     return [*blocks, *([Remarks("notes", "What qualifies these figures", {"": remarks})] if remarks else [])]
 
 
-def _subject(arm: ArmAudit, item: str = "") -> Subject:
+def _subject(arm: ArmAudit, item: str = "") -> RowHeading:
     name = marked(arm.arm, arm.model)
     if item:
-        return Subject(f"{name}, {item}", item, name, arm=arm.arm, item=item)
+        return RowHeading(f"{name}, {item}", item, name, arm=arm.arm, item=item)
     label, _, role = arm.arm.rpartition(":")
-    return Subject(name, role, marked(label, arm.model) if label else "", arm=arm.arm)
+    return RowHeading(name, role, marked(label, arm.model) if label else "", arm=arm.arm)
 
 
 def _scored(audit: Audit) -> list[ArmAudit]:
@@ -108,7 +108,7 @@ def _purposes(audit: Audit) -> Table:
         name = PURPOSES.get(purpose, purpose)
         behind = None if purpose == "preflight" else _spend_of(audit, None, purpose)
         figures = [*_total_cells(part, behind), cells.count(part.retries, _retried(behind))]
-        rows.append(TableRow(Subject(name, item=name), figures))
+        rows.append(TableRow(RowHeading(name, item=name), figures))
     columns = [*_TOTAL_COLUMNS, Column("retries", "Retries")]
     caption = "Every call in the ledger. The tables of arms that follow are of their scored attempts."
     return Table("spend", "The run's spend", "Purpose", columns, rows, caption)
@@ -116,7 +116,7 @@ def _purposes(audit: Audit) -> Table:
 
 def _runs(audit: Audit) -> Table:
     rows = [
-        TableRow(Subject(name, item=name), _total_cells(total, None)) for name, total in audit.runs.items()
+        TableRow(RowHeading(name, item=name), _total_cells(total, None)) for name, total in audit.runs.items()
     ]
     return Table("runs", "By run", "Run", _TOTAL_COLUMNS, rows if len(rows) > 1 else [])
 
@@ -138,7 +138,7 @@ def _rates(audit: Audit) -> Table:
         figures = [*(rate(each.price, part) for part in parts), cells.count(each.calls)]
         rows.append(
             TableRow(
-                Subject(name, item=name), [*figures, cells.dollars(each.cost_usd, cost_bound(each.spend))]
+                RowHeading(name, item=name), [*figures, cells.dollars(each.cost_usd, cost_bound(each.spend))]
             )
         )
     columns = [*(Column(*part) for part in parts.items()), _TOTAL_COLUMNS[0], _TOTAL_COLUMNS[-1]]
@@ -146,7 +146,7 @@ def _rates(audit: Audit) -> Table:
     return Table("rates", "The rates used", "Model", columns, rows, caption)
 
 
-def _reasoning_bound(part: Breakdown, otherwise: Bound | None) -> Bound | None:
+def _reasoning_bound(part: TokenBreakdown, otherwise: Bound | None) -> Bound | None:
     return "at_least" if part.unknown_reasoning_calls else otherwise
 
 
@@ -302,7 +302,7 @@ def _outcome(attempt: AuditedAttempt) -> str:
     return "unscored" if attempt.correct is None else "right" if attempt.correct else "wrong"
 
 
-def _gap_cells(figure: str, gap: Gap, behind: Selection) -> list[Cell]:
+def _gap_cells(figure: str, gap: SelfReportGap, behind: Selection) -> list[Cell]:
     written = formatting.dollars if figure == "cost_usd" else formatting.whole
     bound: Bound | None = "at_most" if gap.metered_bound else None
     share = gap.gap / gap.metered if gap.gap is not None and gap.metered else None

@@ -4,12 +4,12 @@ from vialscope import formatting
 from vialscope.analysis.behaviour.kinds import BEHAVIOURS
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables import cells
-from vialscope.analysis.tables.cells import Names
+from vialscope.analysis.tables.cells import ArmNames
 from vialscope.analysis.tables.table import Cell, Column, Selection, Table, TableRow
 from vialscope.records import DIRECT, VOTE
 
 
-def behaviour_table(report: Report, names: Names) -> Table:
+def behaviour_table(report: Report, names: ArmNames) -> Table:
     columns = [
         Column("attempts", "Attempts"),
         Column("tasks", "Tasks with both"),
@@ -47,7 +47,7 @@ def behaviour_table(report: Report, names: Names) -> Table:
     return Table("behaviours", "Accuracy with and without each behaviour", "Arm", columns, rows, caption)
 
 
-def evidence_table(report: Report, names: Names) -> Table:
+def evidence_table(report: Report, names: ArmNames) -> Table:
     columns = [
         Column("attempts", "Attempts"),
         Column("mean", "Evidence viewed", style="headline"),

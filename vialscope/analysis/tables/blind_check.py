@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from vialscope import formatting
 from vialscope.analysis.report.schema import BlindCheck, BlindStratum, Report
 from vialscope.analysis.tables import cells
-from vialscope.analysis.tables.cells import Names
-from vialscope.analysis.tables.table import Cell, Column, Selection, Subject, Table, TableRow
+from vialscope.analysis.tables.cells import ArmNames
+from vialscope.analysis.tables.table import Cell, Column, RowHeading, Selection, Table, TableRow
 
 
-def blind_check_tables(report: Report, names: Names) -> Iterator[Table]:
+def blind_check_tables(report: Report, names: ArmNames) -> Iterator[Table]:
     yield _agreement(report)
     yield _corrected(report, names)
 
@@ -56,10 +56,10 @@ def _agreement_rows(report: Report, check: BlindCheck) -> Iterator[TableRow]:
             cells.rate(agreement, checked),
             Cell(formatting.percent_range(interval), interval=interval, behind=checked),
         ]
-        yield TableRow(Subject(f"{group}, {verdict}", verdict, group, item=f"{group}, {verdict}"), figures)
+        yield TableRow(RowHeading(f"{group}, {verdict}", verdict, group, item=f"{group}, {verdict}"), figures)
 
 
-def _corrected(report: Report, names: Names) -> Table:
+def _corrected(report: Report, names: ArmNames) -> Table:
     columns = [
         Column("checked", "Checked"),
         Column("judge_accuracy", "By the judge"),

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from vialscope import formatting
 from vialscope.analysis.report.schema import ArmReport, Comparison, Report
 from vialscope.analysis.study import BASE, marked
-from vialscope.analysis.tables.table import Cell, Selection, Subject
+from vialscope.analysis.tables.table import Cell, RowHeading, Selection
 from vialscope.formatting import Bound
 from vialscope.records import IMPORTED
 
@@ -49,7 +49,7 @@ def bounds_key(cells: Iterable[Cell]) -> str:
     return f" {', '.join(used)}: some calls' usage or price is unknown." if used else ""
 
 
-class Names:
+class ArmNames:
     """How a report's arms and comparisons are called. No two are ever called the same."""
 
     def __init__(self, report: Report) -> None:
@@ -69,11 +69,11 @@ class Names:
             return IMPORTED
         return role if made_up and self._uses[self._group(report), role] == 1 else arm
 
-    def of_arm(self, arm: str, item: str = "") -> Subject:
+    def of_arm(self, arm: str, item: str = "") -> RowHeading:
         mark = "" if self._arms[arm].complete else " *"
         suffix = f"{mark}, {item}" if item else mark
         group = self._group(self._arms[arm])
-        return Subject(self.full(arm) + suffix, self.short(arm) + suffix, group, arm=arm, item=item)
+        return RowHeading(self.full(arm) + suffix, self.short(arm) + suffix, group, arm=arm, item=item)
 
     def _share_a_model(self, arm: str, other: str) -> bool:
         """In one run."""
@@ -85,14 +85,14 @@ class Names:
     def as_baseline(self, baseline: str, arm: str) -> str:
         return self.short(baseline) if self._share_a_model(arm, baseline) else self.full(baseline)
 
-    def of_comparison(self, comparison: Comparison, item: str = "") -> Subject:
+    def of_comparison(self, comparison: Comparison, item: str = "") -> RowHeading:
         ours, theirs = self._arms[comparison.arm], self._arms[comparison.baseline]
         mark = "" if ours.complete and theirs.complete else " *"
         suffix = f"{mark}, {item}" if item else mark
         name = self.pair(ours.arm, theirs.arm) + suffix
         together = self._share_a_model(ours.arm, theirs.arm)
         short = f"{self.short(ours.arm)} vs {self.short(theirs.arm)}{suffix}" if together else name
-        return Subject(name, short, self._group(ours) if together else "", ours.arm, theirs.arm, item)
+        return RowHeading(name, short, self._group(ours) if together else "", ours.arm, theirs.arm, item)
 
     def _group(self, arm: ArmReport) -> str:
         label = marked(arm.label, arm.model)

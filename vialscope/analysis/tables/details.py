@@ -6,7 +6,7 @@ from vialscope import formatting
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.attribution import attribution_blocks, by_domain_table, cheapest_remarks
-from vialscope.analysis.tables.cells import Names
+from vialscope.analysis.tables.cells import ArmNames
 from vialscope.analysis.tables.diagnostics import diagnostic_tables
 from vialscope.analysis.tables.models import model_table
 from vialscope.analysis.tables.summary import (
@@ -17,7 +17,16 @@ from vialscope.analysis.tables.summary import (
     paired,
 )
 from vialscope.analysis.tables.suspects import suspects_table
-from vialscope.analysis.tables.table import Block, Cell, Column, Remarks, Selection, Subject, Table, TableRow
+from vialscope.analysis.tables.table import (
+    Block,
+    Cell,
+    Column,
+    Remarks,
+    RowHeading,
+    Selection,
+    Table,
+    TableRow,
+)
 
 OUTCOMES = {
     "right_both": "Right both ways",
@@ -29,7 +38,7 @@ POLICIES = {"disagree": "if rollouts disagree", "low_confidence": "if unsure", "
 
 
 def report_blocks(report: Report) -> list[Block]:
-    names = Names(report)
+    names = ArmNames(report)
     details: list[Block] = [
         by_domain_table(report, names),
         model_table(report),
@@ -53,7 +62,7 @@ def report_blocks(report: Report) -> list[Block]:
     return [*headline[:leading], *why, *headline[leading:], *closing_remarks(report), *shown]
 
 
-def _intervals(report: Report, names: Names) -> Table:
+def _intervals(report: Report, names: ArmNames) -> Table:
     columns = [
         Column("scored", "Scored"),
         Column("right", "Right"),
@@ -90,7 +99,7 @@ def _intervals(report: Report, names: Names) -> Table:
     return Table("intervals", "Intervals", "Arm", columns[:shown], rows, caption)
 
 
-def _pass_rates(report: Report, names: Names) -> Iterator[Table]:
+def _pass_rates(report: Report, names: ArmNames) -> Iterator[Table]:
     most = max((arm.rollouts for arm in report.arms), default=0)
     if most < 2:
         return
@@ -111,7 +120,7 @@ def _pass_rates(report: Report, names: Names) -> Iterator[Table]:
     yield Table("pass_at", "Right at least once, and every time", "Arm", columns, rows, caption)
 
 
-def _modes(report: Report, names: Names) -> Table:
+def _modes(report: Report, names: ArmNames) -> Table:
     columns = [
         Column("tasks", "Tasks"),
         Column("baseline_accuracy", "Baseline accuracy"),
@@ -144,7 +153,7 @@ def _modes(report: Report, names: Names) -> Table:
     return Table("paired", "Both sides of each comparison", "Comparison", columns, rows, caption)
 
 
-def _outcomes(report: Report, names: Names) -> Table:
+def _outcomes(report: Report, names: ArmNames) -> Table:
     rows = []
     for each in report.comparisons:
         if each.kind == "tools" and each.outcome_shares:
@@ -166,7 +175,7 @@ def _outcomes(report: Report, names: Names) -> Table:
     return Table("outcomes", "What tools did to each task", "Comparison", columns, rows, caption)
 
 
-def _frontier(report: Report, names: Names) -> Table:
+def _frontier(report: Report, names: ArmNames) -> Table:
     columns = [
         Column("cost_per_attempt", "Cost"),
         Column("output_tokens_per_attempt", "Output tokens"),
@@ -192,7 +201,7 @@ def _frontier(report: Report, names: Names) -> Table:
     return Table("frontier", "Accuracy against cost", "Arm", columns, rows, caption)
 
 
-def _cost_caps(report: Report, names: Names) -> Table:
+def _cost_caps(report: Report, names: ArmNames) -> Table:
     arms = [arm for arm in report.arms if arm.cost_caps]
     caps = [cap.cap_usd for cap in arms[0].cost_caps] if arms else []
     columns = [Column("accuracy", formatting.round_dollars(cap), str(cap), "shaded") for cap in caps]
@@ -212,7 +221,7 @@ def _cost_caps(report: Report, names: Names) -> Table:
     return Table("cost_caps", "Accuracy under a cap on an attempt's cost", "Arm", columns, rows, caption)
 
 
-def _routing(report: Report, names: Names) -> Table:
+def _routing(report: Report, names: ArmNames) -> Table:
     columns = [
         Column("escalated", "Agent called"),
         Column("accuracy", "Accuracy", style="headline"),
@@ -242,7 +251,9 @@ def _routing(report: Report, names: Names) -> Table:
                 cells.dollars(cost, bound, paid),
             ]
             rows.append(
-                TableRow(Subject(f"{agent}, {when}", when, agent, each.arm, each.baseline, policy), figures)
+                TableRow(
+                    RowHeading(f"{agent}, {when}", when, agent, each.arm, each.baseline, policy), figures
+                )
             )
     caption = (
         "For one task, from the stored attempts, with no look at the reference. Checking for disagreement "

@@ -7,14 +7,14 @@ from vialscope.analysis.report.schema import Agreement, FailureModes, Report
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.behaviours import behaviour_table, evidence_table
 from vialscope.analysis.tables.blind_check import blind_check_tables
-from vialscope.analysis.tables.cells import Names
-from vialscope.analysis.tables.table import Cell, Column, Selection, Subject, Table, TableRow
+from vialscope.analysis.tables.cells import ArmNames
+from vialscope.analysis.tables.table import Cell, Column, RowHeading, Selection, Table, TableRow
 from vialscope.grader.schemes import SCHEMES
 
 _LONGEST_QUOTE = 400
 
 
-def diagnostic_tables(report: Report, names: Names) -> Iterator[Table]:
+def diagnostic_tables(report: Report, names: ArmNames) -> Iterator[Table]:
     yield _confidence(report, names)
     yield behaviour_table(report, names)
     yield evidence_table(report, names)
@@ -40,7 +40,7 @@ def mode_names(scheme: str, by_arm: dict[str, FailureModes]) -> dict[str, str]:
     return known | {code: name for code, name in used.items() if code not in known}
 
 
-def _confidence(report: Report, names: Names) -> Table:
+def _confidence(report: Report, names: ArmNames) -> Table:
     columns = [
         Column("low_accuracy", "Accuracy at ≤ 3"),
         Column("high_accuracy", "Accuracy at ≥ 4"),
@@ -68,7 +68,7 @@ def _confidence(report: Report, names: Names) -> Table:
     return Table("confidence", "Stated confidence", "Arm", columns, rows, caption)
 
 
-def _failure_modes(scheme: str, by_arm: dict[str, FailureModes], names: Names) -> Table:
+def _failure_modes(scheme: str, by_arm: dict[str, FailureModes], names: ArmNames) -> Table:
     modes = mode_names(scheme, by_arm)
     columns = [
         Column("labelled", "Labelled"),
@@ -127,7 +127,7 @@ def _agreement(report: Report) -> Table:
             cells.number(each.kappa, both),
             cells.count(len(each.disagreements), Selection("disputed", each.other, run=each.run)),
         ]
-        rows.append(TableRow(Subject(_judges(report, each), item=_judges(report, each)), figures))
+        rows.append(TableRow(RowHeading(_judges(report, each), item=_judges(report, each)), figures))
     caption = "On the distinct answers to open questions that both judged."
     if any(each.kappa is None for each in report.agreement):
         caption += " Kappa is undefined where every verdict is the same."
@@ -149,7 +149,7 @@ def _disagreements(report: Report, agreement: Agreement) -> Table:
     ]
     rows = [
         TableRow(
-            Subject(
+            RowHeading(
                 name := f"{each.task_id} ({each.attempts[0]})", item=f"{name}, {_judges(report, agreement)}"
             ),
             [

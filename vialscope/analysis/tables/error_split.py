@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from vialscope import formatting
 from vialscope.analysis.report.schema import Effect, ErrorSplit, Report
-from vialscope.analysis.tables.cells import Names
+from vialscope.analysis.tables.cells import ArmNames
 from vialscope.analysis.tables.table import Cell, Column, Table, TableRow, on_shared_tasks
 
 
-def error_split_table(report: Report, names: Names) -> Table:
+def error_split_table(report: Report, names: ArmNames) -> Table:
     columns = [Column("delta", "Points", style="headline"), Column("ci95", "95% CI")]
     rows = [row for split in report.error_split for row in _rows(split, names)]
     sizes = sorted({split.tasks for split in report.error_split})
@@ -21,7 +21,7 @@ def error_split_table(report: Report, names: Names) -> Table:
     return Table("error_split", "Where the errors come from", "Arm", columns, rows, caption)
 
 
-def _rows(split: ErrorSplit, names: Names) -> Iterator[TableRow]:
+def _rows(split: ErrorSplit, names: ArmNames) -> Iterator[TableRow]:
     base, evidence, readings = split.arm, split.evidence_arm, split.readings_arm
     parts: dict[str, tuple[Effect | None, str | None, str | None]] = {
         "all errors": (split.errors, base, None),

@@ -7,7 +7,7 @@ from vialscope.analysis.report.schema import ArmReport, Comparison, Report
 from vialscope.analysis.study import BASE, marked
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.summary import paired
-from vialscope.analysis.tables.table import Cell, Column, Selection, Subject, Table, TableRow
+from vialscope.analysis.tables.table import Cell, Column, RowHeading, Selection, Table, TableRow
 from vialscope.records import DIRECT, IMPORTED
 
 
@@ -60,9 +60,11 @@ def model_table(report: Report) -> Table:
             helped, gain = agents.get(agent, (None, None))
             figures += [_accuracy(helped), *_gain_cells(gain)]
         mark = "" if all(arm.complete for arm in row_arms) else " *"
-        table_rows.append(TableRow(Subject(name + mark, item=name), figures + [cells.BLANK] * bool(imported)))
+        table_rows.append(
+            TableRow(RowHeading(name + mark, item=name), figures + [cells.BLANK] * bool(imported))
+        )
     for arm in imported:
-        subject = Subject(arm.arm + ("" if arm.complete else " *"), item=arm.arm)
+        subject = RowHeading(arm.arm + ("" if arm.complete else " *"), item=arm.arm)
         table_rows.append(TableRow(subject, [*[cells.BLANK] * len(columns), _accuracy(arm)]))
     columns += [Column("accuracy", "Imported", IMPORTED, "headline")] * bool(imported)
     caption = (

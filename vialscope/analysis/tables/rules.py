@@ -6,27 +6,27 @@ from typing import TypeVar
 
 from vialscope.analysis.report.schema import ChoiceScores, CountScores, Report
 from vialscope.analysis.tables import cells
-from vialscope.analysis.tables.cells import Names
-from vialscope.analysis.tables.table import Cell, Column, Selection, Subject, Table, TableRow
+from vialscope.analysis.tables.cells import ArmNames
+from vialscope.analysis.tables.table import Cell, Column, RowHeading, Selection, Table, TableRow
 
 Scores = TypeVar("Scores")
 
 
-def rule_tables(report: Report, names: Names) -> list[Table]:
+def rule_tables(report: Report, names: ArmNames) -> list[Table]:
     return [_choices(report, names), _counts(report, names), _boxes(report, names)]
 
 
-def _baselines(title: str, by_arm: Mapping[str, list[Cell]], names: Names) -> Iterator[TableRow]:
+def _baselines(title: str, by_arm: Mapping[str, list[Cell]], names: ArmNames) -> Iterator[TableRow]:
     """One row where it reads the same on every arm's tasks, and otherwise one for each that differs."""
     distinct: dict[tuple[str, ...], str] = {}
     for arm, figures in by_arm.items():
         distinct.setdefault(tuple(cell.text for cell in figures), arm)
     for arm in distinct.values():
         name = title if len(distinct) == 1 else f"{title}, on the tasks of {names.full(arm)}"
-        yield TableRow(Subject(name, name, arm=arm if len(distinct) > 1 else "", item=title), by_arm[arm])
+        yield TableRow(RowHeading(name, name, arm=arm if len(distinct) > 1 else "", item=title), by_arm[arm])
 
 
-def _choices(report: Report, names: Names) -> Table:
+def _choices(report: Report, names: ArmNames) -> Table:
     scores = {arm.arm: arm.rules.choice for arm in report.arms if arm.rules.choice}
     baselines = {arm.arm: arm.rules.choice_baselines for arm in report.arms if arm.rules.choice_baselines}
     categories = sorted({name for each in scores.values() for name in each.by_category})
@@ -67,7 +67,7 @@ def _with_categories(overall: Scores | None, by_category: Mapping[str, Scores]) 
     return [("", overall), *(by_category.items() if len(by_category) > 1 else [])]
 
 
-def _counts(report: Report, names: Names) -> Table:
+def _counts(report: Report, names: ArmNames) -> Table:
     def figures(each: CountScores, behind: Selection | None, failures: Cell) -> list[Cell]:
         read = behind and replace(behind, subset="readable")
         errors = [cells.number(each.mae, read), cells.number(each.rmse, read)]
@@ -96,7 +96,7 @@ def _counts(report: Report, names: Names) -> Table:
     return Table("count", "Counting", "Arm", columns, rows, caption)
 
 
-def _boxes(report: Report, names: Names) -> Table:
+def _boxes(report: Report, names: ArmNames) -> Table:
     any_grid = any(arm.rules.box and arm.rules.box.grid for arm in report.arms)
     rows = []
     for arm in report.arms:

@@ -8,7 +8,7 @@ from vialscope.analysis.cost.money import cost_bound, tokens_bound, tokens_of
 from vialscope.analysis.report.schema import ArmReport, Comparison, Note, Report, RunReport
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.attribution import ablated, attribution_blocks, cheapest_remarks
-from vialscope.analysis.tables.cells import Names
+from vialscope.analysis.tables.cells import ArmNames
 from vialscope.analysis.tables.error_split import error_split_table
 from vialscope.analysis.tables.rules import rule_tables
 from vialscope.analysis.tables.suspects import suspects_table
@@ -47,7 +47,7 @@ _BEHIND_NOTES: dict[str, tuple[str, str]] = {
 
 
 def summary_blocks(report: Report) -> list[Block]:
-    names = Names(report)
+    names = ArmNames(report)
     cheapest = cheapest_remarks(report, names) if ablated(report) else []
     suspects = [suspects_table(report, most=10)] if report.suspect_references else []
     return [
@@ -60,7 +60,7 @@ def summary_blocks(report: Report) -> list[Block]:
 
 
 def headline_tables(report: Report) -> list[Table]:
-    names = Names(report)
+    names = ArmNames(report)
     by_domain = _accuracy_by("domain", {arm.arm: arm.by_domain for arm in report.arms}, names)
     by_domain = replace(by_domain, caption=_domain_sizes(report))
     tables = [
@@ -73,11 +73,11 @@ def headline_tables(report: Report) -> list[Table]:
     return [table for table in tables if table.rows and table.columns]
 
 
-def category_table(report: Report, names: Names) -> Table:
+def category_table(report: Report, names: ArmNames) -> Table:
     return _accuracy_by("category", {arm.arm: arm.by_category for arm in report.arms}, names)
 
 
-def column_tables(report: Report, names: Names) -> list[Table]:
+def column_tables(report: Report, names: ArmNames) -> list[Table]:
     columns = dict.fromkeys(column for arm in report.arms for column in arm.by_column)
     return [
         _accuracy_by(column, {arm.arm: arm.by_column[column] for arm in report.arms}, names)
@@ -87,7 +87,7 @@ def column_tables(report: Report, names: Names) -> list[Table]:
 
 
 def closing_remarks(report: Report) -> list[Remarks]:
-    names = Names(report)
+    names = ArmNames(report)
     about: dict[str, list[Remark]] = {"": []}
     subjects: dict[Remark, list[str]] = {}
     for note in report.notes:
@@ -121,7 +121,7 @@ def _behind(note: Note) -> Selection | None:
     return Selection(*_BEHIND_NOTES[note.kind], arm=note.arm)
 
 
-def _arms(report: Report, names: Names) -> Table:
+def _arms(report: Report, names: ArmNames) -> Table:
     rollouts = {arm.rollouts for arm in report.arms if arm.attempts}
     k = str(max(rollouts)) if len(rollouts) == 1 else "k"
     columns = [
@@ -171,7 +171,7 @@ def paired(comparison: Comparison, subset: str = "paired", value: str = "") -> S
     return Selection(subset, value, comparison.arm, comparison.baseline)
 
 
-def _comparisons(report: Report, names: Names) -> Table:
+def _comparisons(report: Report, names: ArmNames) -> Table:
     several = len(report.comparisons) > 1
     columns = [
         Column("delta", "Points", style="headline"),
@@ -213,7 +213,7 @@ def in_order(groups: Sequence[Mapping[str, object]]) -> list[str]:
     )
 
 
-def _accuracy_by(subset: str, accuracies: Mapping[str, Mapping[str, float | None]], names: Names) -> Table:
+def _accuracy_by(subset: str, accuracies: Mapping[str, Mapping[str, float | None]], names: ArmNames) -> Table:
     groups = in_order(list(accuracies.values()))
     rows = [
         TableRow(

@@ -1,7 +1,7 @@
 """The table of references that may be wrong."""
 
 from vialscope.analysis.report.schema import Report
-from vialscope.analysis.tables.table import Cell, Column, Selection, Subject, Table, TableRow
+from vialscope.analysis.tables.table import Cell, Column, RowHeading, Selection, Table, TableRow
 from vialscope.formatting import shortened
 
 _LONGEST_QUOTE = 36
@@ -16,7 +16,7 @@ def suspects_table(report: Report, most: int | None = None) -> Table:
     suspects = sorted(report.suspect_references, key=lambda one: (-one.attempts / one.scored, -one.attempts))
     rows = [
         TableRow(
-            Subject(name := shortened(one.task_id, _LONGEST_QUOTE), item=name),
+            RowHeading(name := shortened(one.task_id, _LONGEST_QUOTE), item=name),
             [
                 Cell(shortened(one.reference, _LONGEST_QUOTE), one.reference),
                 Cell(

@@ -52,7 +52,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Subject:
+class RowHeading:
     """What a row is about. Where the name is too long, `short` tells it from the others of its `group`."""
 
     name: str
@@ -65,7 +65,7 @@ class Subject:
 
 @dataclass(frozen=True)
 class TableRow:
-    subject: Subject
+    subject: RowHeading
     cells: Sequence[Cell]
 
 

@@ -28,7 +28,7 @@ def score(task: Task, candidate: str) -> Verdict:
     return scorer(task, candidate, wrong)
 
 
-def shortened(reply: str, kind: Kind, choices: Sequence[str], question: str) -> str:
+def condensed_reply(reply: str, kind: Kind, choices: Sequence[str], question: str) -> str:
     """A long reply is replaced by what it is read as. One that can't be read stays, and so stays invalid."""
     if not _SHORT < len(reply) <= LONGEST_CANDIDATE:
         return reply

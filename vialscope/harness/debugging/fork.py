@@ -33,18 +33,18 @@ _Rollout = tuple[BranchPlan, Attempt | None]  # None until it is stored
 
 
 @dataclass(frozen=True)
-class Forking:
+class ForkResult:
     parent: Result
     unchanged: Branch
     edited: Branch | None
     why_unscored: str | None
 
 
-def fork_attempt(folder: Path, request: ForkRequest, experiment: Experiment) -> Forking:
+def fork_attempt(folder: Path, request: ForkRequest, experiment: Experiment) -> ForkResult:
     return with_progress(lambda progress: _fork(folder, request, experiment, progress))
 
 
-async def _fork(folder: Path, request: ForkRequest, experiment: Experiment, progress: Progress) -> Forking:
+async def _fork(folder: Path, request: ForkRequest, experiment: Experiment, progress: Progress) -> ForkResult:
     with open_run(folder, "own") as store:
         plan = plan_fork(store, request, experiment, progress.warn)
 
@@ -63,12 +63,14 @@ async def _fork(folder: Path, request: ForkRequest, experiment: Experiment, prog
         to_do = [one for turn in itertools.zip_longest(*map(unscored, plan.branches)) for one in turn if one]
         if done := len(plan.branches) * request.rollouts - len(to_do):
             progress.note(f"Kept from an earlier command: {counted(done, 'fork')}.")
-        why_unscored = await _Runner(store, plan, progress).run(to_do) if to_do else None
+        why_unscored = await _ForkRunner(store, plan, progress).run(to_do) if to_do else None
         unchanged, *edited = (Branch(branch.fork, results(branch)) for branch in plan.branches)
-        return Forking(load_result(store, plan.parent.id), unchanged, next(iter(edited), None), why_unscored)
+        return ForkResult(
+            load_result(store, plan.parent.id), unchanged, next(iter(edited), None), why_unscored
+        )
 
 
-class _Runner:
+class _ForkRunner:
     def __init__(self, store: Store, plan: ForkPlan, progress: Progress) -> None:
         self._store, self._parent, self._plan, self._progress = store, plan.parent, plan.plan, progress
         self._failures: list[str] = []

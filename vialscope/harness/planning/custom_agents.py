@@ -11,7 +11,7 @@ from vialscope.agents.registry import ABLATIONS, BUILT_IN, AgentChoice, choose_a
 from vialscope.agents.tools import ToolName
 from vialscope.agents.wording import Wording
 from vialscope.errors import InputError
-from vialscope.harness.planning.settings import Cap, Place, RolloutCount, listed
+from vialscope.harness.planning.settings import Cap, RolloutCount, UserPath, listed
 from vialscope.models.gateway.traffic import ApiName
 from vialscope.prompts import Prompts
 from vialscope.records import LOOP, Record
@@ -23,7 +23,7 @@ _IN_PLACE_OF_THE_EXPERIMENTS = {"max_turns", "timeout", "command_timeout", "max_
 class CustomAgent(Record):
     base: str | None = None
     tools: Annotated[tuple[ToolName, ...], BeforeValidator(listed)] | None = None
-    prompts: Place | None = None
+    prompts: UserPath | None = None
     image: str | None = Field(None, min_length=1)
 
     max_turns: int | None = Field(None, gt=0)

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 
 from vialscope.errors import InputError
 from vialscope.harness.planning.custom_agents import CustomAgent, lineage
-from vialscope.harness.planning.settings import Cap, Names, Place, RolloutCount, expanded, listed
+from vialscope.harness.planning.settings import Cap, Names, RolloutCount, UserPath, expanded, listed
 from vialscope.harness.planning.variants import VariantSettings
 from vialscope.models.spec import ModelSpec
 from vialscope.records import Limits, Record
@@ -52,7 +52,7 @@ class Experiment(Record):
     ablate: bool = False
     max_votes: int = Field(15, ge=3, le=1000)
     rollouts: RolloutCount = 3
-    output: Place = Path("runs/run")  # replaced by a name taken from the tasks
+    output: UserPath = Path("runs/run")  # replaced by a name taken from the tasks
     concurrency: int = Field(8, gt=0, le=10_000)
 
     limit: int | None = Field(None, gt=0)
@@ -63,8 +63,8 @@ class Experiment(Record):
     judge: NamedModel | None = None  # default: the run's present judge, or one from default_models
     classifier: NamedModel | None = None
     classifier_fallback: NamedModel | None = None
-    prices: Place | dict[str, Any] | None = None  # a file, or its tables in place
-    prompts: Place | None = None
+    prices: UserPath | dict[str, Any] | None = None  # a file, or its tables in place
+    prompts: UserPath | None = None
     confidence: bool = False
 
     max_cost: Cap = DEFAULT_MAX_COST_USD

@@ -23,7 +23,7 @@ def expanded(path: str | Path) -> str:
     return os.path.expanduser(path)  # noqa: PTH111
 
 
-Place = Annotated[Path, AfterValidator(lambda path: Path(expanded(path)))]
+UserPath = Annotated[Path, AfterValidator(lambda path: Path(expanded(path)))]
 Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 Cap = Annotated[Annotated[float, Field(gt=0)] | None, BeforeValidator(_dollars)]
 RolloutCount = Annotated[int, Field(gt=0, le=1000)]

@@ -60,7 +60,7 @@ def present(
         return {task.id: PresentedTask(task.without_answer().replace(images=())) for task in tasks}
     if variant in HINTS:
         return _with_hints(variant, tasks, blobs)
-    partners = _Partners(tasks, pool, blobs, settings, progress)
+    partners = _PartnerFinder(tasks, pool, blobs, settings, progress)
     rank: Ranking = partial(at_random, seed=f"{settings.seed} {variant}")
     if variant == "shuffled-image":
         return _with_other_images(tasks, partners, rank)
@@ -96,7 +96,7 @@ def _with_hints(variant: str, tasks: Sequence[Task], blobs: Blobs) -> dict[str, 
     }
 
 
-class _Partners:
+class _PartnerFinder:
     """Finds for each task the best-ranked one of the pool that gives nothing of it away."""
 
     def __init__(
@@ -150,7 +150,7 @@ class _Partners:
 
 
 def _with_demonstrations(
-    variant: str, tasks: Sequence[Task], partners: _Partners, rank: Ranking
+    variant: str, tasks: Sequence[Task], partners: _PartnerFinder, rank: Ranking
 ) -> dict[str, PresentedTask]:
     found = partners.among(_question_type, tasks, rank)
     if lacking := [task for task in tasks if task.id not in found]:
@@ -172,7 +172,9 @@ def _with_demonstrations(
     return presented
 
 
-def _with_other_images(tasks: Sequence[Task], partners: _Partners, rank: Ranking) -> dict[str, PresentedTask]:
+def _with_other_images(
+    tasks: Sequence[Task], partners: _PartnerFinder, rank: Ranking
+) -> dict[str, PresentedTask]:
     # An image that could go with the question is the fairer control, so the search widens only as it must.
     likenesses: list[Callable[[Task], object]] = [
         lambda task: (_question_type(task), task.domain, len(task.images)),
@@ -200,7 +202,7 @@ def _question_type(task: Task) -> tuple[str | None, str]:
     return task.category, task.kind
 
 
-def _difference(partners: _Partners) -> str:
+def _difference(partners: _PartnerFinder) -> str:
     return "with an image that is no copy of the query's" + (
         ", from another source" if partners.other_source_only else ""
     )

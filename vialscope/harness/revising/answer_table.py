@@ -21,7 +21,7 @@ from vialscope.tabular.cells import (
 )
 from vialscope.tabular.header import is_blank
 from vialscope.tabular.reader import TableFile, read_rows
-from vialscope.tabular.rows import Findings, Place, Row, RowError, quoted
+from vialscope.tabular.rows import Place, Row, RowError, RowProblems, quoted
 from vialscope.tasks.answers import numbers_in, with_decimal_point
 from vialscope.tasks.first_format import has_shuffled_choices
 from vialscope.tasks.options import option_text
@@ -42,7 +42,7 @@ class AnswerRow:
 
 
 def read_answers(
-    table: TableFile, tasks: Mapping[str, Task], excluded: Collection[str], findings: Findings
+    table: TableFile, tasks: Mapping[str, Task], excluded: Collection[str], findings: RowProblems
 ) -> list[AnswerRow]:
     """Every fault is listed, with its place, in one InputError."""
     rows = list(read_rows(table, _COLUMNS, findings))
@@ -82,7 +82,7 @@ def read_answers(
 
 class _RowReader:
     def __init__(
-        self, rows: list[Row], tasks: Mapping[str, Task], excluded: Collection[str], findings: Findings
+        self, rows: list[Row], tasks: Mapping[str, Task], excluded: Collection[str], findings: RowProblems
     ) -> None:
         self._tasks, self._findings = tasks, findings
         self._ids = {*tasks, *excluded}
@@ -182,7 +182,7 @@ def _as_written(task: Task) -> list[str]:
     return [*task.accepted_answers, *letters]
 
 
-def _refuse_repeats(answers: list[AnswerRow], findings: Findings) -> None:
+def _refuse_repeats(answers: list[AnswerRow], findings: RowProblems) -> None:
     first: dict[object, Place] = {}
     for answer in answers:
         earlier = first.setdefault((answer.task_id, answer.imported.respondent), answer.place)

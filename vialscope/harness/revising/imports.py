@@ -26,18 +26,20 @@ from vialscope.store.folder import is_run, open_run, refuse_other_files
 from vialscope.store.results import judge_of, load_run, set_judge
 from vialscope.store.store import Store
 from vialscope.tabular.reader import TableFile, local_table
-from vialscope.tabular.rows import Findings
+from vialscope.tabular.rows import RowProblems
 
 
 @dataclass(frozen=True)
-class Import:
+class ImportResult:
     added: int
     replaced: int  # other answers by the same rater or rollout, which stay as abandoned attempts
     unchanged: int
     why_ungraded: str | None
 
 
-def import_answers(folder: Path, source: str, arm: str, tasks: str | None, experiment: Experiment) -> Import:
+def import_answers(
+    folder: Path, source: str, arm: str, tasks: str | None, experiment: Experiment
+) -> ImportResult:
     """Stores all of a table's answers or, where it has any fault, none."""
     if not arm.strip() or not arm.isprintable():
         raise InputError("give --arm a name of one line, such as humans")
@@ -52,8 +54,8 @@ def import_answers(folder: Path, source: str, arm: str, tasks: str | None, exper
 
 async def _import(
     folder: Path, table: TableFile, arm: str, source: str | None, experiment: Experiment, progress: Progress
-) -> Import:
-    prompts, findings = Prompts(experiment.prompts), Findings()
+) -> ImportResult:
+    prompts, findings = Prompts(experiment.prompts), RowProblems()
     with tempfile.TemporaryDirectory(prefix="vialscope-tasks-") as scratch:
         blobs = Blobs(Path(scratch))
         with open_run(folder) if is_run(folder) else nullcontext() as earlier:
@@ -101,7 +103,7 @@ async def _import(
             if judged and stop is None and grader.last_failure is None:
                 set_judge(store, grader.name, grader.basis)
     why_ungraded = str(stop) if stop else grader.last_failure
-    return Import(counts["added"], counts["replaced"], counts["unchanged"], why_ungraded)
+    return ImportResult(counts["added"], counts["replaced"], counts["unchanged"], why_ungraded)
 
 
 def _tasks_in(
@@ -136,7 +138,7 @@ def _refuse_another_arm(store: Store, name: str, rows: Sequence[AnswerRow]) -> N
 
 
 def _to_present_questions(
-    store: Store, arm: str, rows: list[AnswerRow], findings: Findings
+    store: Store, arm: str, rows: list[AnswerRow], findings: RowProblems
 ) -> list[AnswerRow]:
     """A file that is imported again still holds its answers to questions that have been amended since."""
     outdated = {

@@ -23,7 +23,7 @@ from vialscope.terminal import printable
 
 
 @dataclass(frozen=True)
-class Merge:
+class MergeResult:
     shared_calls: int  # copies that were not counted again
     further_rollouts: int  # finished attempts that took another rollout's number
     superseded: int  # attempts of which only the spend counts from now on
@@ -31,7 +31,7 @@ class Merge:
     other_judges: list[Path]  # runs that had another judge, or other terms for it, than the merged one
 
 
-def merge_runs(folders: Sequence[Path], output: Path, allowed: Collection[str] = ()) -> Merge:
+def merge_runs(folders: Sequence[Path], output: Path, allowed: Collection[str] = ()) -> MergeResult:
     distinct = list({folder.resolve(): folder for folder in folders}.values())
     if len(distinct) < 2:
         raise InputError("give two or more run folders to merge")
@@ -111,7 +111,7 @@ class _Writer:
         self._invocations: dict[tuple[InputRun, int], int] = {}
         self._calls: dict[Hashable, int] = {}
 
-    def write(self, tasks: MergedTasks) -> Merge:
+    def write(self, tasks: MergedTasks) -> MergeResult:
         store = self._store
         self._write_study(tasks)
         self._write_invocations()
@@ -126,7 +126,7 @@ class _Writer:
         names = [printable(run.store.folder.resolve().name) for run in self._runs]
         record_invocation(store, "merge", {"runs": [*names]})
         changed = [(one.copies[0].attempt, one.attempt) for one in self._attempts if not one.attempt.imported]
-        return Merge(
+        return MergeResult(
             shared_calls=sum(len(run.ledger) for run in self._runs) - len(self._calls),
             further_rollouts=sum(
                 new.status != "error" and old.rollout != new.rollout for old, new in changed

@@ -17,7 +17,7 @@ from vialscope.store.results import load_run, set_judge
 
 
 @dataclass(frozen=True)
-class Regrading:
+class RegradeResult:
     judge: str  # the one that was asked; `after.judge` is the run's
     before: RunData
     after: RunData
@@ -37,12 +37,12 @@ class Regrading:
         return list(changed.values())
 
 
-def regrade(folder: Path, experiment: Experiment, *, fresh: bool) -> Regrading:
+def regrade(folder: Path, experiment: Experiment, *, fresh: bool) -> RegradeResult:
     """The judge becomes the run's, unless it is dead or is stopped midway."""
     return with_progress(lambda progress: _regrade(folder, experiment, fresh, progress))
 
 
-async def _regrade(folder: Path, experiment: Experiment, fresh: bool, progress: Progress) -> Regrading:
+async def _regrade(folder: Path, experiment: Experiment, fresh: bool, progress: Progress) -> RegradeResult:
     prompts = Prompts(experiment.prompts)
     with open_run(folder, "own") as store:
         judge = choose_judge(experiment.judge, store)
@@ -80,7 +80,7 @@ async def _regrade(folder: Path, experiment: Experiment, fresh: bool, progress: 
             stop: FatalError | None = await process_all(to_do, grade, experiment.concurrency, progress)
         if stop is None and (graded & for_the_judge or not for_the_judge):
             set_judge(store, grader.name, grader.basis)
-        return Regrading(
+        return RegradeResult(
             judge=grader.name,
             before=before,
             after=load_run(store),

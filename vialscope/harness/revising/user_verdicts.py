@@ -15,7 +15,7 @@ from vialscope.store.results import BLIND, CORRECTION, load_run
 from vialscope.store.store import Store
 from vialscope.tabular.cells import text
 from vialscope.tabular.reader import local_table, read_rows
-from vialscope.tabular.rows import Findings, Place, Row, RowError, quoted
+from vialscope.tabular.rows import Place, Row, RowError, RowProblems, quoted
 
 # In order of preference, so that a column added to an export beats the judge's `correct` beside it.
 _VERDICT = ("my_verdict", "verdict", "correct")
@@ -62,7 +62,7 @@ def _add_once(store: Store, verdict: Verdict) -> Verdict:
 
 def import_user_verdicts(folder: Path, source: str) -> ImportedVerdicts:
     """Stores all of a table's verdicts or, where it has any fault, none."""
-    table, findings = local_table(source), Findings()
+    table, findings = local_table(source), RowProblems()
     with open_run(folder, "annotate") as store:
         rows = list(read_rows(table, _KNOWN, findings))
         reader = _VerdictTable(store, rows, findings)
@@ -102,7 +102,7 @@ def import_user_verdicts(folder: Path, source: str) -> ImportedVerdicts:
 
 
 class _VerdictTable:
-    def __init__(self, store: Store, rows: list[Row], findings: Findings) -> None:
+    def __init__(self, store: Store, rows: list[Row], findings: RowProblems) -> None:
         self._store, self._findings = store, findings
         self._scores = {result.attempt.id: result.correct for result in load_run(store).results}
         self._attempts = {one.id: one for one in (*store.attempts(), *store.attempts(abandoned=True))}

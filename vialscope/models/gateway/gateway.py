@@ -26,7 +26,7 @@ from vialscope.models.gateway.translation import Translator, declarations_by_nam
 from vialscope.models.gateway.validation import COUNT_TOKENS, Inbound, api_for, read_inbound
 from vialscope.models.messages import Model, NoResponseError, Reply
 from vialscope.models.metering.account import Account, LimitReachedError
-from vialscope.models.metering.estimates import Piece, input_parts, total_tokens
+from vialscope.models.metering.estimates import InputPiece, input_parts, total_tokens
 from vialscope.models.pool import ModelPool
 from vialscope.models.wire.protocol import Json
 from vialscope.records import InputParts
@@ -192,17 +192,20 @@ class Gateway:
     async def _estimate(self, request: Request, *, with_images: bool = True) -> InputParts:
         tools = (declaration.tool for declaration in request.declarations)
         pieces = [
-            Piece("system", f"{tool.name}{tool.description}{json.dumps(tool.parameters)}") for tool in tools
+            InputPiece("system", f"{tool.name}{tool.description}{json.dumps(tool.parameters)}")
+            for tool in tools
         ]
         for item in request.items:
             pieces.append(
-                Piece(item.speaker, item.text + "".join(call.name + call.arguments for call in item.calls))
+                InputPiece(
+                    item.speaker, item.text + "".join(call.name + call.arguments for call in item.calls)
+                )
             )
             if with_images:
                 images = (shown.rendered for shown in await self._images.show(item) if shown)
-                pieces += [Piece(item.speaker, (image.width, image.height)) for image in images]
+                pieces += [InputPiece(item.speaker, (image.width, image.height)) for image in images]
             else:
-                pieces += [Piece(item.speaker, (1024, 1024)) for _ in item.images]
+                pieces += [InputPiece(item.speaker, (1024, 1024)) for _ in item.images]
         return input_parts(pieces, self._account.question)
 
 

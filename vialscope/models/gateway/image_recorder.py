@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from vialscope.errors import AttemptError
 from vialscope.imaging.pages import ImageError
-from vialscope.models.gateway.traffic import Image, Item
+from vialscope.models.gateway.traffic import InlineImage, RequestMessage
 from vialscope.records import ShownImage, StoredImage
 from vialscope.store.blobs import Blobs
 from vialscope.store.images import store_view
@@ -24,14 +24,14 @@ class ImageRecorder:
         self._room = MAX_IMAGE_BYTES
         self._shown: dict[int, list[ShownImage | None]] = {}  # by hash, so that no base64 is held
 
-    async def show(self, item: Item) -> Sequence[ShownImage | None]:
+    async def show(self, item: RequestMessage) -> Sequence[ShownImage | None]:
         """The item's images as the model gets them."""
         images = tuple(item.images)
         if images and hash(images) not in self._shown:
             self._shown[hash(images)] = await self._prepare(images)
         return self._shown.get(hash(images), ())
 
-    async def _prepare(self, images: Sequence[Image]) -> list[ShownImage | None]:
+    async def _prepare(self, images: Sequence[InlineImage]) -> list[ShownImage | None]:
         self._room -= sum(max(_LIGHTEST, len(image.base64) * 3 // 4) for image in images)
         if self._room < 0:
             raise AttemptError("the program sent more new images than a trajectory may hold")
@@ -40,7 +40,7 @@ class ImageRecorder:
         fitted = iter(await self._fit(readable) if self._fit else readable)
         return [_shown(image, next(fitted)) if image else None for image in stored]
 
-    def _store(self, image: Image) -> StoredImage | None:
+    def _store(self, image: InlineImage) -> StoredImage | None:
         try:
             return store_view(base64.b64decode(image.base64), self._blobs).image
         except (ImageError, ValueError):

@@ -22,16 +22,16 @@ class RefusedError(Exception):
 
 
 @dataclass(frozen=True)
-class Image:
+class InlineImage:
     base64: str = field(repr=False)
 
 
 @dataclass(frozen=True)
-class Item:
+class RequestMessage:
     """One message of a request. Equal items are the same message, sent again."""
 
     speaker: Speaker
-    parts: tuple[str | Image, ...] = ()
+    parts: tuple[str | InlineImage, ...] = ()
     calls: tuple[ToolCall, ...] = ()
     call_id: str | None = None  # of a tool result
     failed: bool = False
@@ -41,8 +41,8 @@ class Item:
         return "\n".join(part for part in self.parts if isinstance(part, str))
 
     @property
-    def images(self) -> list[Image]:
-        return [part for part in self.parts if isinstance(part, Image)]
+    def images(self) -> list[InlineImage]:
+        return [part for part in self.parts if isinstance(part, InlineImage)]
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Sampling(BaseModel):
 
 @dataclass(frozen=True)
 class Request:
-    items: tuple[Item, ...]
+    items: tuple[RequestMessage, ...]
     declarations: tuple[ToolDeclaration, ...]
     sampling: Sampling
 
@@ -113,7 +113,8 @@ class Api(Protocol):
         """`too_long` says, in words that this protocol's programs know, that the context is full."""
 
 
-Show = Callable[[Item], Awaitable[Sequence[ShownImage | None]]]  # None for an image that can't be read
+# It gives None for an image that can't be read.
+Show = Callable[[RequestMessage], Awaitable[Sequence[ShownImage | None]]]
 
 
 class TrafficObserver(Protocol):

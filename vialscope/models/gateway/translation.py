@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from vialscope.models.gateway.image_recorder import ImageRecorder
-from vialscope.models.gateway.traffic import Item, RefusedError, Request, ToolDeclaration
+from vialscope.models.gateway.traffic import RefusedError, Request, RequestMessage, ToolDeclaration
 from vialscope.models.messages import Conversation, Message, Model, Reply
 from vialscope.models.metering.account import Account
 from vialscope.models.wire.protocol import as_object
@@ -70,7 +70,7 @@ class Translator:
         return reply.replace(content=plain.content, protocol=None)
 
     async def _turns(
-        self, items: Sequence[Item], declarations: Mapping[str, ToolDeclaration]
+        self, items: Sequence[RequestMessage], declarations: Mapping[str, ToolDeclaration]
     ) -> list[Message | Reply]:
         # Many models take one system message, and only at the start.
         lead = next((place for place, item in enumerate(items) if item.speaker != "system"), len(items))
@@ -95,7 +95,7 @@ class Translator:
                 waiting.append(Message("user", parts))
         return turns + waiting
 
-    async def _parts(self, item: Item) -> tuple[str | StoredImage, ...]:
+    async def _parts(self, item: RequestMessage) -> tuple[str | StoredImage, ...]:
         shown = iter(await self.images.show(item))
         parts: list[str | StoredImage] = []
         for part in item.parts:
@@ -121,7 +121,7 @@ def _as_declared(call: ToolCall, declaration: ToolDeclaration | None) -> str:
     return text if isinstance(text, str) else call.arguments
 
 
-def _rebuilt(item: Item, declarations: Mapping[str, ToolDeclaration]) -> Reply:
+def _rebuilt(item: RequestMessage, declarations: Mapping[str, ToolDeclaration]) -> Reply:
     """A reply that the program wrote or changed itself."""
 
     def arguments(call: ToolCall) -> str:

@@ -28,7 +28,7 @@ _ASKINGS = 4  # a refused or empty reply is asked for three more times
 
 
 @dataclass
-class Traffic:
+class EndpointState:
     """What the arms and judges that use one model at one endpoint have in common."""
 
     rate_limiter: RateLimiter = field(default_factory=RateLimiter)
@@ -61,7 +61,7 @@ class OpenCall:
 
 class MeteredEndpoint:
     def __init__(
-        self, spec: ModelSpec, store: Store, prices: PriceBook, budget: Budget, traffic: Traffic
+        self, spec: ModelSpec, store: Store, prices: PriceBook, budget: Budget, traffic: EndpointState
     ) -> None:
         self.spec = spec
         self.probe: Probe | None = None  # given by the model, which can make a request

@@ -17,7 +17,7 @@ _FADING = 0.99  # of the peaks, with each call
 OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
-class Piece(NamedTuple):
+class InputPiece(NamedTuple):
     """Some text of a request, or an image by its size in pixels. Tool declarations are `system` text."""
 
     role: Literal["system", "user", "assistant", "tool"]
@@ -32,7 +32,7 @@ def image_tokens(width: int, height: int) -> float:
     return min(_MOST_IMAGE_TOKENS, 85 + width * height / _PIXELS_A_TOKEN)
 
 
-def input_parts(pieces: Iterable[Piece], question: str) -> InputParts:
+def input_parts(pieces: Iterable[InputPiece], question: str) -> InputParts:
     """Where a request's input comes from, given its pieces in order.
 
     The fixed prompt and the task count as such on every turn. An image or a tool's output counts as such on

@@ -39,7 +39,7 @@ _NEVER_CONNECTED = {
 _CONNECTION_LOST = {"TransportError", "ClientError", "ConnectionError", "TimeoutError"}
 
 
-class _Exchanged:
+class _CapturedRequest:
     """What litellm really sent and received, as it tells a `logger_fn`."""
 
     def __init__(self) -> None:
@@ -104,7 +104,7 @@ class LitellmSender:
         if self._provider == "azure" and self._model.needs_responses(request.parameters, bool(request.tools)):
             model = f"azure/responses/{self._model.name}"  # litellm would go by the deployment's name
         chunks = await body_chunks(content, self._encoder)
-        exchanged, silence, reader = _Exchanged(), Stopwatch(), ReplyReader(ChatWire())
+        exchanged, silence, reader = _CapturedRequest(), Stopwatch(), ReplyReader(ChatWire())
         try:
             async with silence.timeout(spec.request_timeout_s):
                 response = await self._litellm.acompletion(
@@ -152,7 +152,9 @@ class LitellmSender:
             )
 
 
-async def _read_stream(stream: Any, reader: ReplyReader, silence: Stopwatch, exchanged: _Exchanged) -> None:
+async def _read_stream(
+    stream: Any, reader: ReplyReader, silence: Stopwatch, exchanged: _CapturedRequest
+) -> None:
     async with contextlib.aclosing(stream):
         headers = stream._hidden_params.get("additional_headers") or {}
         if headers.get("llm_provider-content-type", "").startswith("text/html"):
@@ -169,14 +171,14 @@ async def _read_stream(stream: Any, reader: ReplyReader, silence: Stopwatch, exc
     list(reader.end())
 
 
-def _has_providers_count(stream: Any, exchanged: _Exchanged) -> bool:
+def _has_providers_count(stream: Any, exchanged: _CapturedRequest) -> bool:
     counts = filter(None, (getattr(chunk, "usage", None) for chunk in stream.chunks))
     # On Responses its estimate is among the chunks, but lacks the details that a real count has.
     is_responses = "input" in (exchanged.request or ())
     return any(count.prompt_tokens and (count.prompt_tokens_details or not is_responses) for count in counts)
 
 
-def _plain_reply(response: Any, exchanged: _Exchanged) -> Json:
+def _plain_reply(response: Any, exchanged: _CapturedRequest) -> Json:
     body = _without_guesses(response.model_dump(exclude_none=True, warnings=False))
     if "choices" in exchanged.response:
         return body | {name: exchanged.response.get(name) for name in ("usage", "model", "error")}
@@ -192,7 +194,7 @@ def _without_guesses(body: Json) -> Json:
     return body
 
 
-def _failure(error: Exception, exchanged: _Exchanged, request_bytes: int) -> ProviderError:
+def _failure(error: Exception, exchanged: _CapturedRequest, request_bytes: int) -> ProviderError:
     causes = list(_causes(error))
     kinds = {kind.__name__ for cause in causes for kind in type(cause).__mro__}
     for cause in reversed(causes):

@@ -62,7 +62,7 @@ class ImageData:
 class Assembler(Protocol):
     """Folds a stream's events into the body that a plain request would have got."""
 
-    body: Json  # its growing strings are Pieces
+    body: Json  # its growing strings are StreamedText
     has_output: bool  # some text, reasoning or tool call has begun
     has_whole_reply: bool  # though its usage may be yet to come
     has_ended: bool
@@ -95,18 +95,18 @@ class Wire(Protocol):
         """With no receipt. Raises ProviderError if the provider failed to finish it, or one of MISSHAPEN."""
 
 
-class Pieces(list[str]):
+class StreamedText(list[str]):
     """A string that a stream is still adding to. Adding to a str each time would take quadratic time."""
 
 
 def add_piece(holder: Json, key: str, piece: str) -> None:
-    if not isinstance(holder.get(key), Pieces):
-        holder[key] = Pieces(["" + (holder.get(key) or "")])
+    if not isinstance(holder.get(key), StreamedText):
+        holder[key] = StreamedText(["" + (holder.get(key) or "")])
     holder[key].append("" + piece)
 
 
 def joined(value: Any) -> Any:
-    if isinstance(value, Pieces):
+    if isinstance(value, StreamedText):
         # A stream may split a character between the halves of its surrogate pair.
         return "".join(value).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
     if isinstance(value, dict):

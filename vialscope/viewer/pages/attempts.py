@@ -12,7 +12,7 @@ from vialscope.analysis.study import StudyArm
 from vialscope.records import Result, Spend
 from vialscope.viewer.filters import STATES, seconds_taken, state_of
 from vialscope.viewer.pages.context import PageContent, PageContext, paginate
-from vialscope.viewer.state.snapshot import Snapshot
+from vialscope.viewer.state.snapshot import RunSnapshot
 from vialscope.viewer.urls import Listing
 
 PAGE_SIZE = 200
@@ -63,7 +63,7 @@ async def attempts(context: PageContext) -> PageContent:
     return PageContent("attempts.html", title_of(listing), values, context.runs.snapshot.is_stale)
 
 
-def listed(snapshot: Snapshot, listing: Listing) -> list[ArmResult]:
+def listed(snapshot: RunSnapshot, listing: Listing) -> list[ArmResult]:
     """Each with the spend that the listing counts, which may be the judge's."""
     index = snapshot.index
     # The report's figures for a vote include the rollouts that the ledger bills to direct.

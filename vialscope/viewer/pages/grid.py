@@ -8,7 +8,7 @@ from vialscope.analysis.study import NO_CATEGORY, NO_DOMAIN, StudyArm, accuracy_
 from vialscope.analysis.tables.details import OUTCOMES
 from vialscope.terminal import printable
 from vialscope.viewer.pages.context import PageContent, PageContext, paginate
-from vialscope.viewer.state.snapshot import Snapshot
+from vialscope.viewer.state.snapshot import RunSnapshot
 from vialscope.viewer.task_filter import ORDERS, SHOWS, TaskFilter, outcome_name, pair_key, tasks_a_page
 
 
@@ -58,7 +58,7 @@ async def grid(context: PageContext) -> PageContent:
     return PageContent("grid.html", "Tasks", values, context.runs.snapshot.is_stale)
 
 
-def _menus(snapshot: Snapshot, chosen: TaskFilter) -> list[Menu]:
+def _menus(snapshot: RunSnapshot, chosen: TaskFilter) -> list[Menu]:
     def of(anything: str, names: Iterable[str]) -> dict[str, str]:
         spelled = sorted(set(map(printable, names)), key=str.casefold)
         return {"": anything} | {name: name for name in spelled} if len(spelled) > 1 else {}

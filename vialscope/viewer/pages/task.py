@@ -13,7 +13,7 @@ from vialscope.store.store import Store
 from vialscope.viewer.answer_boxes import answer_boxes
 from vialscope.viewer.counterparts import telling_pair
 from vialscope.viewer.pages.context import PageContent, PageContext, neighbours
-from vialscope.viewer.state.snapshot import Snapshot, TaskRow
+from vialscope.viewer.state.snapshot import RunSnapshot, TaskRow
 from vialscope.viewer.task_filter import TaskFilter, outcome_name, outcomes_in, tasks_a_page
 from vialscope.viewer.urls import task_address
 
@@ -91,7 +91,7 @@ async def task(context: PageContext) -> PageContent:
     return PageContent("task.html", task_id, values, context.runs.snapshot.is_stale)
 
 
-def _outcomes(snapshot: Snapshot, row: TaskRow, arm: StudyArm) -> list[str]:
+def _outcomes(snapshot: RunSnapshot, row: TaskRow, arm: StudyArm) -> list[str]:
     outcomes = []
     for comparison in snapshot.report.comparisons:
         is_of_model = (

@@ -19,7 +19,7 @@ from vialscope.terminal import printable
 from vialscope.viewer.locating.locator import Locator
 from vialscope.viewer.state.background_cache import BackgroundCache
 from vialscope.viewer.state.searches import Searches
-from vialscope.viewer.state.snapshot import Snapshot, ViewOptions, take_snapshot
+from vialscope.viewer.state.snapshot import RunSnapshot, ViewOptions, take_snapshot
 
 if TYPE_CHECKING:
     from vialscope.analysis.figures.draw import Drawing
@@ -35,7 +35,7 @@ class Runs:
         self.folders = dict(zip(arrange(empty).runs, distinct, strict=True))
         self._live: frozenset[str] = frozenset()
         lock = asyncio.Lock()
-        self.snapshot: BackgroundCache[Snapshot] = BackgroundCache(
+        self.snapshot: BackgroundCache[RunSnapshot] = BackgroundCache(
             lambda: take_snapshot(self.folders, self._live, options),
             self._version,
             take_snapshot({}, (), ViewOptions()),

@@ -10,7 +10,7 @@ from vialscope.analysis.report.build import report_on
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.selection import ArmResult, AttemptIndex
 from vialscope.analysis.study import Rollouts, Study, StudyArm, arrange
-from vialscope.analysis.tables.cells import Names
+from vialscope.analysis.tables.cells import ArmNames
 from vialscope.analysis.tables.details import report_blocks
 from vialscope.analysis.tables.table import Block
 from vialscope.records import USER, Result, Task
@@ -51,7 +51,7 @@ class TaskRow:
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class RunSnapshot:
     study: Study
     report: Report
     blocks: list[Block]
@@ -65,8 +65,8 @@ class Snapshot:
         return [found for row in self.rows for found in row.attempts]
 
     @cached_property
-    def names(self) -> Names:
-        return Names(self.report)
+    def names(self) -> ArmNames:
+        return ArmNames(self.report)
 
     def arm_name(self, run: str, arm: str) -> str:
         """The study's name for an arm of a run."""
@@ -76,7 +76,7 @@ class Snapshot:
         return next(names, arm)
 
 
-def take_snapshot(folders: Mapping[str, Path], live: Collection[str], options: ViewOptions) -> Snapshot:
+def take_snapshot(folders: Mapping[str, Path], live: Collection[str], options: ViewOptions) -> RunSnapshot:
     runs, charges = [], {}
     set_aside: list[tuple[str, Result]] = []
     for name, folder in folders.items():
@@ -97,6 +97,6 @@ def take_snapshot(folders: Mapping[str, Path], live: Collection[str], options: V
     arms = {(arm.run_name, arm.arm.name): arm for arm in study.arms.values()}
     abandoned = [(arms[run, result.attempt.arm], result) for run, result in set_aside]
     report = report_on(study, also_compare=[study.pair_named(text) for text in options.compare])
-    return Snapshot(
+    return RunSnapshot(
         study, report, report_blocks(report), rows, places, AttemptIndex(study, abandoned, charges)
     )

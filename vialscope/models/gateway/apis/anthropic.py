@@ -8,9 +8,9 @@ from typing import Any
 from vialscope.models.gateway.apis import checks
 from vialscope.models.gateway.traffic import (
     ApiName,
-    Image,
-    Item,
+    InlineImage,
     Request,
+    RequestMessage,
     Sampling,
     Speaker,
     ToolDeclaration,
@@ -109,7 +109,7 @@ class _MessageReader:
     """Reads messages in order, since they can add and remove tools."""
 
     def __init__(self, tools: list[Any]) -> None:
-        self.items: list[Item] = []
+        self.items: list[RequestMessage] = []
         self._declared = {declaration.tool.name: declaration for declaration in map(_declaration, tools)}
         self.declarations = {
             tool["name"]: self._declared[tool["name"]] for tool in tools if not tool.get("defer_loading")
@@ -122,7 +122,7 @@ class _MessageReader:
                 case {"type": "tool_result", "tool_use_id": str(call_id)}:
                     result = tuple(map(self._part, _blocks(block.get("content") or [])))
                     self.items.append(
-                        Item("tool", result, call_id=call_id, failed=bool(block.get("is_error")))
+                        RequestMessage("tool", result, call_id=call_id, failed=bool(block.get("is_error")))
                     )
                 case {"type": "tool_use"}:
                     calls.append(call_in(block))
@@ -131,14 +131,14 @@ class _MessageReader:
                 case _:
                     parts.append(self._part(block))
         if parts or speaker == "assistant":
-            self.items.append(Item(speaker, tuple(parts), tuple(calls)))
+            self.items.append(RequestMessage(speaker, tuple(parts), tuple(calls)))
 
-    def _part(self, block: Any) -> str | Image:
+    def _part(self, block: Any) -> str | InlineImage:
         match block:
             case {"type": "text", "text": str(text)}:
                 return text
             case {"type": "image", "source": {"type": "base64", "data": str(data)}}:
-                return Image(data)
+                return InlineImage(data)
             case {"type": "document", "source": {"type": "text", "data": str(text)}}:
                 return text
             case {"type": "document", "source": {"type": "base64"}}:

@@ -7,9 +7,9 @@ from typing import Any
 from vialscope.models.gateway.apis import checks
 from vialscope.models.gateway.traffic import (
     ApiName,
-    Image,
-    Item,
+    InlineImage,
     Request,
+    RequestMessage,
     Sampling,
     ToolDeclaration,
 )
@@ -95,23 +95,23 @@ class ChatApi:
         return checks.openai_error(message, too_long)
 
 
-def _item(message: Json) -> Item:
+def _item(message: Json) -> RequestMessage:
     checks.only(message, _MESSAGE, "a message")
     content = message.get("content") or ()
     parts = (content,) if isinstance(content, str) else tuple(map(_part, content))
     match message:
         case {"role": "system" | "developer"}:
-            return Item("system", parts)
+            return RequestMessage("system", parts)
         case {"role": "user"}:
-            return Item("user", parts)
+            return RequestMessage("user", parts)
         case {"role": "assistant"}:
-            return Item("assistant", parts, _calls(message))
+            return RequestMessage("assistant", parts, _calls(message))
         case {"role": "tool", "tool_call_id": str(call_id)}:
-            return Item("tool", parts, call_id=call_id)
+            return RequestMessage("tool", parts, call_id=call_id)
     raise checks.unknown("a message", {"type": message.get("role")})
 
 
-def _part(part: Any) -> str | Image:
+def _part(part: Any) -> str | InlineImage:
     checks.only(part, {"type", part["type"], "cache_control"}, "a part of a message")
     match part:
         case {"type": "text", "text": str(text)} | {"type": "refusal", "refusal": str(text)}:

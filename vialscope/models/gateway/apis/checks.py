@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from vialscope.models.gateway.traffic import Image, RefusedError
+from vialscope.models.gateway.traffic import InlineImage, RefusedError
 from vialscope.models.wire.protocol import Json
 
 ATTACHMENT = "[an attachment that is not an image]"
@@ -39,10 +39,10 @@ def fetched() -> RefusedError:
     return RefusedError("images and files must be in the request, as base64: the provider may fetch nothing")
 
 
-def inline_image(url: Any) -> Image:
+def inline_image(url: Any) -> InlineImage:
     if not isinstance(url, str) or not url.startswith("data:image/") or ";base64," not in url[:100]:
         raise fetched()
-    return Image(url.partition(";base64,")[2])
+    return InlineImage(url.partition(";base64,")[2])
 
 
 def inline_file(file: Json) -> str:

@@ -7,9 +7,9 @@ from typing import Any
 from vialscope.models.gateway.apis import checks
 from vialscope.models.gateway.traffic import (
     ApiName,
-    Image,
-    Item,
+    InlineImage,
     Request,
+    RequestMessage,
     Sampling,
     ToolDeclaration,
 )
@@ -42,7 +42,7 @@ class ResponsesApi:
         declarations = list(_declarations(body.get("tools") or ()))
         items = []
         if instructions := body.get("instructions"):
-            items.append(Item("system", ("" + instructions,)))
+            items.append(RequestMessage("system", ("" + instructions,)))
         for entry in given:
             declarations += _declarations(entry.get("tools") or ())
             if entry.get("type") == "additional_tools":
@@ -51,7 +51,7 @@ class ResponsesApi:
             # One reply comes back as several entries.
             if items and item.speaker == items[-1].speaker == "assistant":
                 earlier = items.pop()
-                item = Item("assistant", earlier.parts + item.parts, earlier.calls + item.calls)
+                item = RequestMessage("assistant", earlier.parts + item.parts, earlier.calls + item.calls)
             items.append(item)
         return Request(tuple(items), tuple(declarations), _sampling(body))
 
@@ -112,31 +112,31 @@ class ResponsesApi:
         return checks.openai_error(message, too_long)
 
 
-def _item(entry: Json) -> Item:
+def _item(entry: Json) -> RequestMessage:
     match entry.get("type", "message"), entry:
         case "message", {"role": "system" | "developer", "content": content}:
-            return Item("system", _parts(content))
+            return RequestMessage("system", _parts(content))
         case ("message", {"role": "user", "content": content}) | ("agent_message", {"content": content}):
-            return Item("user", _parts(content))
+            return RequestMessage("user", _parts(content))
         case "message", {"role": "assistant", "content": content}:
-            return Item("assistant", _parts(content))
+            return RequestMessage("assistant", _parts(content))
         case "reasoning", _:
-            return Item("assistant")
+            return RequestMessage("assistant")
         case ("function_call" | "custom_tool_call", _) | ("tool_search_call", {"execution": "client"}):
-            return Item("assistant", calls=(call_in(entry),))
+            return RequestMessage("assistant", calls=(call_in(entry),))
         case "function_call_output" | "custom_tool_call_output", {"call_id": str(call_id), "output": output}:
-            return Item("tool", _parts(output), call_id=call_id)
+            return RequestMessage("tool", _parts(output), call_id=call_id)
         case "tool_search_output", {"call_id": str(call_id), "tools": tools}:
             names = ", ".join(declaration.tool.name for declaration in _declarations(tools))
-            return Item("tool", (f"Tools found: {names}",), call_id=call_id)
+            return RequestMessage("tool", (f"Tools found: {names}",), call_id=call_id)
     raise checks.unknown("an input item", entry)
 
 
-def _parts(content: Any) -> tuple[str | Image, ...]:
+def _parts(content: Any) -> tuple[str | InlineImage, ...]:
     return (content,) if isinstance(content, str) else tuple(map(_part, content or ()))
 
 
-def _part(part: Any) -> str | Image:
+def _part(part: Any) -> str | InlineImage:
     match part:
         case {"type": "input_text" | "output_text", "text": str(text)} | {
             "type": "refusal",

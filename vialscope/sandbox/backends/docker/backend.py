@@ -35,7 +35,7 @@ _LIMITS = {"MemoryLimit": "memory", "CpuCfsQuota": "CPU", "PidsLimit": "processe
 class _Prepared:
     api: APIClient
     image: images.SandboxImage
-    owner: orphans.Owner
+    owner: orphans.ContainerOwner
     engine_version: str
     capacity: int
     cpus: float | None  # None where the engine can't limit them
@@ -79,7 +79,7 @@ class DockerBackend:
         if sys.platform == "linux" and engine.get("Name") == socket.gethostname():
             capacity = min(capacity, self._resources.sandboxes_on_this_machine())
         cpus = min(self._resources.cpus, engine["NCPU"]) if engine.get("CpuCfsQuota") else None
-        return _Prepared(api, image, orphans.Owner(), engine["ServerVersion"], capacity, cpus)
+        return _Prepared(api, image, orphans.ContainerOwner(), engine["ServerVersion"], capacity, cpus)
 
     def _find_image(self, api: APIClient, progress: Callable[[str], None]) -> images.SandboxImage:
         if not self._image:

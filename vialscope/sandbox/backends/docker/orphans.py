@@ -37,7 +37,7 @@ def _machine() -> str:
     return f"{socket.gethostname()}:{namespace.stat().st_ino if namespace.exists() else 0}"
 
 
-class Owner:
+class ContainerOwner:
     """Labels this process's containers, and keeps a janitor to remove them should it be killed."""
 
     def __init__(self) -> None:
