@@ -70,7 +70,7 @@ def test_from_a_number_down_to_a_crop(site, page):
 
 def test_figures_arrive_and_keys_step_through_the_grid_a_task_and_its_attempts(site, page):
     page.goto(site[0])
-    figure = page.locator(".arms-part figure img")
+    figure = page.locator("figure img").first
     expect(figure).not_to_have_js_property("naturalWidth", 0)
     page.get_by_role("link", name="Tasks", exact=True).click()
     expect(page.locator("#count")).to_be_visible()
@@ -88,7 +88,7 @@ def test_figures_arrive_and_keys_step_through_the_grid_a_task_and_its_attempts(s
     settle(page)
     direct, loop = (column.bounding_box() for column in page.locator(".column").all())
     assert direct["y"] == loop["y"]
-    page.get_by_role("link", name="a1").click()
+    page.get_by_role("link", name="a1 ›").click()
     expect(page.locator("h1")).to_contain_text("a1")
     for key, heading in (("j", "a2"), ("k", "a1"), ("u", "cells")):
         page.wait_for_load_state()
