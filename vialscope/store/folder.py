@@ -113,7 +113,10 @@ def _connect(folder: Path, mode: Mode, stack: ExitStack) -> sqlite3.Connection:
     if mode != "read":
         return connect(folder, "mode=rwc" if mode == "create" else "mode=rw")
     if os.access(folder, os.W_OK):
-        return connect(folder, "mode=ro")
+        # Reading makes an empty log and its index, which only a connection that could write removes again.
+        database = connect(folder, "mode=ro" if (folder / LOG).exists() else "mode=rw")
+        database.execute("PRAGMA query_only = ON")
+        return database
     if not (folder / LOG).exists():
         return connect(folder, "immutable=1")
     try:

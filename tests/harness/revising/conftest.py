@@ -65,9 +65,7 @@ class LivingStudy:
         )
 
     def files(self, name="run"):
-        """Without the index and empty log that SQLite makes for any reader."""
-        paths = (path for path in (self.root / name).rglob("*") if path.is_file() and path.stat().st_size)
-        return {path: path.read_bytes() for path in paths if path.name != "run.db-shm"}
+        return {path: path.read_bytes() for path in (self.root / name).rglob("*") if path.is_file()}
 
 
 @pytest.fixture
