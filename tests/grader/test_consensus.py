@@ -18,6 +18,7 @@ def question(kind="open", text="What is it?", **fields):
         (question("count"), ["5", "4", "4", "5"], [0, 3]),
         (question("count"), [None, "many"], []),
         (question(), ["7", "7", "1,200", "1200", "1.2e3"], [2, 3, 4]),
+        (question(), ["3 kb", "3 kb", "4.0 kb", "four", "4 kb"], [2, 3, 4]),
         (question(), ["C", "C", "A, B", "B and A", "b, a"], [2, 3, 4]),
         (question(), ["5", "5 mM", "5 µM", "9", "9", "9"], [3, 4, 5]),
         (question(), ["49.9", "50", "50.1", "3", "3"], [3, 4]),
@@ -46,5 +47,16 @@ async def test_the_judge_is_asked_only_what_the_rules_leave_open():
     assert len(asked) == 5
     asked.clear()
     assert await majority(question(), ["RBC", "platelet", "platelet"], judge) == [1, 2]
-    assert await majority(question(), ["1", "2", "3"], judge) == [0]
+    assert await majority(question(), ["1", "2 kb", "3 bp"], judge) == [0]
+    assert await majority(question(), ["1 band", "2 band"], judge) == [0]
     assert asked == []
+
+
+@pytest.mark.parametrize(
+    "same", [("16S rRNA", "16S ribosomal RNA"), ("4 kb", "4 kb band"), ("120", "one hundred twenty")]
+)
+async def test_an_answer_that_only_starts_with_a_number_goes_to_the_judge(same):
+    async def judge(task, candidate):
+        return (task.answer, candidate) == same
+
+    assert await majority(question(), ["7", *same], judge) == [1, 2]

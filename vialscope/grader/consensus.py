@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Hashable, Sequence
 from vialscope.grader.rules.box import CORRECT_FROM_IOU, read_box
 from vialscope.grader.rules.choice import read_choice
 from vialscope.grader.rules.count import read_count
-from vialscope.grader.rules.numbers import read_quantity
+from vialscope.grader.rules.numbers import read_quantity, unit_named
 from vialscope.grader.rules.open_answers import compare
 from vialscope.grader.rules.scoring import LONGEST_CANDIDATE
 from vialscope.grader.rules.typography import tidy
@@ -69,15 +69,20 @@ async def _by_meaning(question: Question, given: dict[int, str], judge: Agrees |
     if judge is None or 2 * max(map(len, groups), default=0) > len(given):
         return groups
 
-    numbers = {at for at, text in given.items() if read_quantity(tidy(text))}
     merged: list[list[int]] = []
     for group in groups:
         for earlier in merged:
-            if not {earlier[0], group[0]} <= numbers and await judge(
-                with_answer(earlier[0]), given[group[0]]
-            ):
+            answer = given[group[0]]
+            if not _are_numbers(given[earlier[0]], answer) and await judge(with_answer(earlier[0]), answer):
                 earlier += group
                 break
         else:
             merged.append(group)
     return merged
+
+
+def _are_numbers(*answers: str) -> bool:
+    """Which the rules settle. `16S rRNA` and `4 kb, in lane 2` only start with one."""
+    quantities = [read_quantity(tidy(answer)) for answer in answers]
+    units = {quantity.unit for quantity in quantities if quantity}
+    return all(quantities) and (len(units) == 1 or all(not unit or unit_named(unit) for unit in units))
