@@ -259,3 +259,26 @@ def test_an_attempt_of_format_1_is_forked_by_running_its_commands_again(provider
     assert (scores(forked), forked["diverged_steps"], forked["not_restored"]) == ([(1, 1), (1, 1)], [], [])
     seen = {tuple(result.text for result in request.tool_results[1:]) for request in asked(provider)}
     assert {("[no output]", "ANSWER: 101"), ("Saved.", "ANSWER: 101")} < seen
+
+
+def test_a_fork_of_a_custom_agent_keeps_its_tools_prompts_limits_and_hint(tmp_path, monkeypatch):
+    write_tasks(tmp_path, 1, readings="It reads 101.")
+    (tmp_path / "brief").mkdir()
+    (tmp_path / "brief" / "tools.md").write_text(
+        "Be brief. {{ question }} {{ answer_file }} {{ reply_form }}"
+    )
+    (tmp_path / "experiment.toml").write_text(
+        f'tasks = "tasks.jsonl"\noutput = "run"\nmodels = "{MODEL}"\nagents = "brief"\nsandbox = "local"\n'
+        'variants = "readings"\njudge = "rules"\nrollouts = 1\n'
+        '[custom_agents.brief]\nbase = "loop"\ntools = "bash"\nprompts = "brief"\nmax_turns = 3'
+    )
+    with serving(lambda request: bash("echo ANSWER: 101 > answer.txt"), monkeypatch) as provider:
+        vialscope("run", tmp_path / "experiment.toml")
+        (row,) = (row for row in vialscope("export", tmp_path / "run").lines() if row["variant"] != "base")
+        done = vialscope("fork", tmp_path / "run", row["id"], "--step", 2, "-k", 1, "--format", "json")
+    assert scores(done.json()) == [(1, 1)]
+    hinted = [request for request in asked(provider) if "It reads 101." in request.text]
+    parent, forked = hinted[:3], hinted[3:]
+    assert [request.turn for request in forked] == [1, 2]
+    assert (forked[0].body, forked[0].tools) == (parent[1].body, ["bash"])
+    assert "Be brief." in forked[0].text
