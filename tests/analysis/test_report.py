@@ -172,6 +172,24 @@ def test_two_runs_keep_their_arms_apart_and_pair_only_the_same_tasks(tmp_path):
     assert [note["baseline"] for note in notes(found, "different_judges")] == [None, f"run/{DIRECT}"]
 
 
+@pytest.mark.parametrize("flags", [[], ["--no-answers"]])
+def test_tasks_pair_though_releases_shuffled_and_named_them_differently(tmp_path, flags):
+    for agent, digit, order in (("direct", "0", 1), ("loop", "1", -1)):
+        with building(tmp_path / agent) as run:
+            options = {"kind": "choice", "answer": "Rye", "choices": ("Oat", "Rye", "Rice")[::order]}
+            run.task("leaf-rye", **options, choices_are_shuffled=True)
+            run.task("own order", **options)
+            for suffix in ("", "-2"):
+                run.task(f"task-{digit * 12}{suffix}", images=["twice"])
+            arm = run.arm(agent)
+            for task in run.tasks.values():
+                wrong = {"candidate": "A", "verdict": {"reading": task.choices[0]}} if task.choices else {}
+                run.attempt(arm, task.id, right=not wrong, **wrong)
+    found = report(tmp_path / "direct", tmp_path / "loop", *flags)
+    assert [each["tasks"] for each in found["comparisons"]] == [3]
+    assert found["suspect_references"] == []  # A is another option in each run
+
+
 def test_an_agent_finds_its_direct_arm_in_another_run(tmp_path):
     for agent in ("direct", "loop"):
         with building(tmp_path / agent) as run:

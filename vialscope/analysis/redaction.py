@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from vialscope.analysis.report.schema import Note, Report
 from vialscope.records import Call, Result, RunData, Step, Task, ToolCall, Verdict
+from vialscope.tasks.identity import has_generated_id
 
 WITHHELD = "(withheld)"
 _LONGEST_BY_CHANCE = 3  # characters
@@ -20,7 +21,10 @@ _TOOL_NAMES = {"bash", "view_image", "exec", "exec_command", "apply_patch", "rea
 def redact_runs(runs: Sequence[RunData], keep_columns: Sequence[str] = ()) -> list[RunData]:
     """References and candidates stay for the figures' sake. `redact_report` or the export drops them."""
     tasks = [task for run in runs for task in run.tasks.values()]
-    ids = _aliases(tasks, lambda task: task.id, "task", always=any(map(_id_hints_at_answer, tasks)))
+    # A generated id is made without the answer, and runs are paired by knowing one when they see it.
+    named = [task for task in tasks if not has_generated_id(task)]
+    ids: dict[str | None, str] = {task.id: task.id for task in tasks}
+    ids |= _aliases(named, lambda task: task.id, "task", always=any(map(_id_hints_at_answer, named)))
     domains = _aliases(tasks, lambda task: task.domain, "domain")
     categories = _aliases(tasks, lambda task: task.category, "category")
     sources = _aliases(tasks, lambda task: task.source, "source", always=True)

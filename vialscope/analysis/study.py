@@ -1,10 +1,10 @@
 """One or several runs, arranged by arm and task."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations, product
+from itertools import combinations, count, product
 from typing import Literal
 
 import numpy as np
@@ -15,6 +15,7 @@ from vialscope.analysis.statistics import mean
 from vialscope.errors import InputError
 from vialscope.records import DIRECT, IMPORTED, STAND_IN, Arm, Result, RunData, Spend, Task
 from vialscope.tabular.rows import fold
+from vialscope.tasks.identity import has_generated_id
 from vialscope.tasks.selection import matching_tasks
 
 ClusterBy = Literal["image", "source"]
@@ -73,7 +74,7 @@ class StudyArm:
     run_name: str
     run: RunData
     arm: Arm
-    tasks: dict[int, Rollouts]  # two runs' tasks share a key only where their ids and content are the same
+    tasks: dict[int, Rollouts]  # two runs' tasks share a key only where they are the same task
 
     @cached_property
     def scored_tasks(self) -> dict[int, Rollouts]:
@@ -213,14 +214,7 @@ def grouping_column(runs: Sequence[RunData], name: str) -> str:
 
 def arrange(runs: Sequence[RunData], cluster_by: ClusterBy = "image") -> Study:
     named = dict(zip(unique_names(run.name for run in runs), runs, strict=True))
-    keys: dict[Hashable, int] = {}
-    # A run of format 1 knows its images only by their files.
-    with_digests = all(image.digest for run in runs for task in run.tasks.values() for image in task.images)
-    task_keys = {
-        (name, task.id): keys.setdefault(_content(task, with_digests), len(keys))
-        for name, run in named.items()
-        for task in run.tasks.values()
-    }
+    task_keys = _task_keys(named)
     clusters = _clusters(
         ((key, named[name].tasks[task_id]) for (name, task_id), key in task_keys.items()), cluster_by
     )
@@ -280,10 +274,37 @@ def unique_names(names: Iterable[str]) -> list[str]:
     return taken
 
 
+def _task_keys(runs: Mapping[str, RunData]) -> dict[tuple[str, str], int]:
+    """By run and id. Releases differ in the ids that they generate, and in how they shuffle options."""
+    # A run of format 1 knows its images only by their files.
+    tasks = (task for run in runs.values() for task in run.tasks.values())
+    with_digests = all(image.digest for task in tasks for image in task.images)
+    known: dict[Hashable, list[tuple[int, Task]]] = defaultdict(list)
+    keys, numbers = {}, count()
+    for name, run in runs.items():
+        taken = set()
+        for task in run.tasks.values():
+            alike = known[_content(task, with_digests)]
+            same = (key for key, other in alike if key not in taken and _has_options_of(task, other))
+            if (key := next(same, None)) is None:
+                alike.append((key := next(numbers), task))
+            keys[name, task.id] = key
+            taken.add(key)
+    return keys
+
+
 def _content(task: Task, with_digests: bool) -> Hashable:
     images = tuple(image.identity if with_digests else (image.original, image.page) for image in task.images)
-    answers = frozenset(task.accepted_answers)
-    return task.id, task.question, answers, images, task.kind, task.choices, task.lower, task.upper
+    own_id, answers = None if has_generated_id(task) else task.id, frozenset(task.accepted_answers)
+    return own_id, task.question, answers, images, task.kind, frozenset(task.choices), task.lower, task.upper
+
+
+def _has_options_of(task: Task, other: Task) -> bool:
+    if task.choices == other.choices:
+        return True
+    from vialscope.tasks.first_format import differ_only_by_our_shuffle  # slow to import, and seldom needed
+
+    return differ_only_by_our_shuffle(task, other)
 
 
 def _clusters(tasks: Iterable[tuple[int, Task]], cluster_by: ClusterBy) -> dict[int, int]:

@@ -16,6 +16,7 @@ from vialscope.tabular.header import is_blank
 from vialscope.tabular.rows import FormattedNumber, Unreadable
 from vialscope.tasks.identity import has_generated_id, with_ids
 from vialscope.tasks.known_datasets import Fields
+from vialscope.tasks.options import NAMES_LETTERS
 
 
 def is_first_format(task: Task) -> bool:
@@ -83,6 +84,14 @@ def has_shuffled_choices(task: Task) -> bool:
         ranks = [hashlib.sha256(f"{seed}\0{choice}".encode()).digest() for choice in task.choices]
         return ranks == sorted(ranks)
     return task.choices_are_shuffled
+
+
+def differ_only_by_our_shuffle(one: Task, other: Task) -> bool:
+    """As between releases. An option such as `Both A and B` means something else in another order."""
+    are_free = all(map(has_shuffled_choices, (one, other))) and not any(
+        map(NAMES_LETTERS.fullmatch, one.choices)
+    )
+    return are_free and sorted(one.choices) == sorted(other.choices)
 
 
 def file_fingerprint(task: Task) -> str:

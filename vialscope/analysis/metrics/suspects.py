@@ -29,7 +29,7 @@ def suspects_with_attempts(study: Study) -> Iterator[tuple[SuspectReference, lis
             continue
         task = tried[0].task
         for answer in dict.fromkeys(filter(None, map(_wrong_answer, tried[0].scored))):
-            agreeing = [_agreeing(task, answer, one.scored) for one in tried]
+            agreeing = [_agreeing(one.task, answer, one.scored) for one in tried]
             if all(2 * len(some) > len(one.scored) for some, one in zip(agreeing, tried, strict=True)):
                 found = [(arm, one) for (arm, _), some in zip(arms, agreeing, strict=True) for one in some]
                 suspect = SuspectReference(

@@ -10,9 +10,8 @@ from vialscope.errors import InputError
 from vialscope.harness.planning.differences import brief, differences, indented
 from vialscope.records import Task
 from vialscope.store.store import Store
-from vialscope.tasks.first_format import file_fingerprint, has_shuffled_choices, with_digests
+from vialscope.tasks.first_format import differ_only_by_our_shuffle, file_fingerprint, with_digests
 from vialscope.tasks.identity import difference, fingerprint, has_generated_id
-from vialscope.tasks.options import NAMES_LETTERS
 
 _ALLOWABLE = {"endpoint": "endpoint", "sandbox": "sandbox", "image": "image_id"}  # and the Conditions field
 
@@ -50,7 +49,7 @@ def merge_tasks(stores: Sequence[Store]) -> MergedTasks:
                     merged.conflicts.append(
                         f"task {name}: its images differ between {places[0]} and {places[1]}"
                     )
-                elif part == "choices" and _differ_only_by_our_shuffle(first, task):
+                elif part == "choices" and differ_only_by_our_shuffle(first, task):
                     continue
                 elif all(values) or part not in ("readings", "evidence"):
                     merged.conflicts.append(_both(f"task {name}: {part}", map(brief, values), places))
@@ -92,14 +91,6 @@ def refuse_conflicts(stores: Sequence[Store], of_tasks: list[str], allowed: Coll
         raise InputError(
             "\n".join(["these runs can't be merged:", *indented([*of_tasks, *of_arms]), *advice])
         )
-
-
-def _differ_only_by_our_shuffle(one: Task, other: Task) -> bool:
-    """As between releases. An option such as `Both A and B` means something else in another order."""
-    are_free = all(map(has_shuffled_choices, (one, other))) and not any(
-        map(NAMES_LETTERS.fullmatch, one.choices)
-    )
-    return are_free and sorted(one.choices) == sorted(other.choices)
 
 
 def _both(subject: str, values: Iterator[str], places: Sequence[object]) -> str:
