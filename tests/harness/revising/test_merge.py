@@ -14,7 +14,7 @@ from vialscope.harness.revising import merge
 from vialscope.harness.revising.user_verdicts import record_blind_verdict, record_own_verdict
 from vialscope.records import Label
 from vialscope.store.folder import open_run
-from vialscope.tasks import checks
+from vialscope.tasks import row
 
 TESTS = Path(__file__).parents[2]
 OTHER = "openai/gpt-5-mini"
@@ -201,8 +201,8 @@ def test_options_that_two_releases_shuffled_differently_keep_their_meaning(livin
     with serving(script, monkeypatch) as living.provider:
         living.run(into="one")
         with monkeypatch.context() as patch:
-            shuffled, is_down = checks.shuffled, True
-            patch.setattr(checks, "shuffled", lambda *arguments: shuffled(*arguments)[::-1])
+            shuffled, is_down = row.shuffled, True
+            patch.setattr(row, "shuffled", lambda *arguments: shuffled(*arguments)[::-1])
             living.run(*flags, into="two", expect=1)
         living.merge("one", "two")
         is_down = False
