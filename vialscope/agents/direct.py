@@ -19,6 +19,9 @@ async def direct_request(
     with job.account.clock.paused():
         tiles = await tiles_of(job, other_images=first_own) if wording.tiles else []
         shown = await as_shown(job, example, tiles)
+    for at, image in enumerate(job.question.images, first_own):
+        if (box := image.crop_of) and shown[at].rendered.width >= box[2] - box[0]:
+            shown[at] = shown[at].replace(resized_from=None)  # still enlarged, so it has lost no detail
     fitted = [image.rendered for image in shown]
     question = job.question
     if not wording.asks_in_full_size:

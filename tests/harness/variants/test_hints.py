@@ -80,6 +80,22 @@ def test_an_agent_gets_the_crops_as_files_and_the_readings_in_its_prompt(tmp_pat
     }
 
 
+def test_a_hinted_arm_is_not_ranked_and_its_crops_do_not_pass_for_lost_pixels(tmp_path, monkeypatch):
+    with serving(model, monkeypatch):
+        run(write_tasks(tmp_path, ["crops"], evidence=[(8, 8, 24, 24)]), *HINTS, "-a", "look")
+    report = vialscope("report", tmp_path / "run", "--format", "json").json()
+    hinted = [(arm["accuracy"], arm["on_frontier"]) for arm in report["arms"] if arm["variant"] != "base"]
+    assert set(hinted) == {(0, None), (1, None)}
+    assert [each["best"] for each in report["cheapest"]] == [f"{MODEL}:direct"]
+    assert not {note["kind"] for note in report["notes"]} & {"resized", "fewer_pixels"}
+    rows = vialscope("export", tmp_path / "run").lines()
+    assert {(row["variant"], row["evidence_viewed"]) for row in rows} == {
+        ("base", 0),
+        ("readings", 0),
+        ("evidence", None),
+    }
+
+
 @pytest.mark.parametrize(
     ("variant", "fields", "message"),
     [
