@@ -4,7 +4,9 @@ import pytest
 
 from tests.support.cli import vialscope
 from tests.support.runs import building, loaded, used
+from vialscope.analysis.figures.costs import against_cost
 from vialscope.analysis.report.build import build_report
+from vialscope.analysis.tables.cells import ArmNames
 
 
 def costing(dollars):
@@ -134,3 +136,13 @@ def test_missing_direct_rollouts_make_routing_no_cheaper(tmp_path):
     (found,) = build_report([loaded(tmp_path)]).comparisons[0].routing
     assert (found.escalated, found.accuracy, found.cost_per_task) == pytest.approx((0.5, 1, 3 + 10 / 2))
     assert "vs direct *, if rollouts disagree" in vialscope("report", tmp_path).out
+
+
+def test_the_frontier_joins_only_arms_that_had_the_same_tasks(tmp_path):
+    with building(tmp_path) as run:
+        hard, easy = run.task("hard"), run.task("easy")
+        for label, task, marks, cost in [("a", hard, "00", 1), ("b", easy, "11", 2), ("c", hard, "10", 3)]:
+            run.rollouts(run.arm(label=label), task, marks, usages=costing(cost))
+    report = build_report([loaded(tmp_path)])
+    ((_, axes),) = against_cost(report, ArmNames(report))
+    assert [list(line.get_ydata()) for line in axes.lines if line.get_linestyle() == "--"] == [[0, 0.5]]

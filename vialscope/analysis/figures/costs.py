@@ -63,13 +63,14 @@ class _ArmStyles:
 
 def against_cost(report: Report, names: ArmNames) -> Drawn:
     costs = {arm.arm: (arm.cost_per_attempt, bool(arm.cost_bound)) for arm in report.arms}
-    best = [
-        (arm.cost_per_attempt, arm.accuracy or 0)
+    best = {
+        arm.arm: (arm.cost_per_attempt, arm.accuracy or 0)
         for arm in report.arms
         if arm.on_frontier and arm.cost_per_attempt
-    ]
+    }
+    frontiers = [sorted(best[arm] for arm in group if arm in best) for group in report.rivals]
     cheapest = [each.arm for each in report.cheapest]
-    if axes := _scatter("cost", report, names, costs, formatting.round_dollars, sorted(best), cheapest):
+    if axes := _scatter("cost", report, names, costs, formatting.round_dollars, frontiers, cheapest):
         yield "frontier", axes
 
 
@@ -99,7 +100,7 @@ def _scatter(
     names: ArmNames,
     amounts: dict[str, tuple[float | None, bool]],  # and whether it is only a lower bound
     written: Callable[[float], str],
-    frontier: Sequence[tuple[float, float]] = (),
+    frontiers: Sequence[Sequence[tuple[float, float]]] = (),
     cheapest: Sequence[str] = (),
 ) -> Axes | None:
     points = [
@@ -124,11 +125,11 @@ def _scatter(
         label += f" ({formatting.counted(left_out, 'arm')} left out, at zero or unknown)"
     _accuracy_scale(axes, label)
     entries: list[Entry] = []
-    if len(frontier) > 1:
+    for frontier in (each for each in frontiers if len(each) > 1):
         (line,) = axes.step(
             *zip(*frontier, strict=True), where="post", color=MUTED, linestyle="--", linewidth=1
         )
-        entries.append((line, "frontier"))
+        entries = [(line, "frontier")]
     if ringed := [(x, y) for arm, x, y in points if arm.arm in cheapest]:
         ring: dict[str, Any] = {
             "marker": "o",

@@ -57,6 +57,7 @@ def report_on(
         comparisons=comparisons,
         attribution=attributions(study),
         cheapest=[found for group in rivals.values() if (found := cheapest_as_good(group, study))],
+        rivals=[[arm.arm for arm in group] for group in rivals.values()],
         error_split=error_splits(study),
         notes=notes_on(study, arms, comparisons, runs),
         suspect_references=suspect_references(study),

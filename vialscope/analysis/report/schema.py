@@ -386,6 +386,7 @@ class Report(Record):
     comparisons: list[Comparison]
     attribution: list[Attribution]
     cheapest: list[Cheapest]
+    rivals: list[list[str]] = Field(exclude=True)  # the arms that were asked the same tasks
     error_split: list[ErrorSplit]
     notes: list[Note]
     suspect_references: list[SuspectReference]
