@@ -8,8 +8,6 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
-
 from vialscope.models.errors import ProviderError
 from vialscope.records import Role
 
@@ -83,18 +81,21 @@ class Retrier:
 
     async def run(self, send: Callable[[], Awaitable[T]]) -> T:
         """Raises the last ProviderError if it can't pass, or doesn't in time."""
-        retrying = AsyncRetrying(
-            retry=_MAY_PASS,
-            after=self._note_failure,
-            wait=self._wait_s,
-            stop=self._is_over,  # type: ignore[arg-type]
-            sleep=self._sleep,
-            reraise=True,
-        )
-        return await retrying(send)
+        # Not tenacity, whose set-up for each call costs a tenth of a direct attempt's CPU.
+        while True:
+            try:
+                return await send()
+            except ProviderError as error:
+                if not error.may_pass:
+                    raise
+                await self._note_failure(error)
+                wait_s = self._wait_s(error)
+                if await self._is_over(error):
+                    raise
+            self._lost_s += wait_s
+            await asyncio.sleep(wait_s)
 
-    async def _note_failure(self, state: RetryCallState) -> None:
-        error = _error_of(state)
+    async def _note_failure(self, error: ProviderError) -> None:
         self.tries += 1
         self._lost_s += error.latency_s
         if self._outage.since is None:
@@ -118,15 +119,14 @@ class Retrier:
         allowed = self._policy.rate_limit_s if error.fault == "rate_limit" else self._policy.outage_s
         return allowed - max(self._lost_s, self._outage.lasted_s)
 
-    def _wait_s(self, state: RetryCallState) -> float:
-        error = _error_of(state)
+    def _wait_s(self, error: ProviderError) -> float:
         # Where the provider names the wait, ours only keeps a run of zeros from becoming a busy loop.
         doublings = min(self.tries, 20) - (1 if error.retry_after_s is None else 8)
         own = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2.0**doublings) * random.uniform(0.5, 1)
         return max(error.retry_after_s or 0, min(own, self._left_s(error)))
 
-    async def _is_over(self, state: RetryCallState) -> bool:
-        error, fewest = _error_of(state), self._policy.fewest_tries
+    async def _is_over(self, error: ProviderError) -> bool:
+        fewest = self._policy.fewest_tries
         if (error.retry_after_s or 0) > self._policy.rate_limit_s:
             self.provider_is_down = True
             return True
@@ -136,16 +136,3 @@ class Retrier:
             await self._ask_provider()
             self.provider_is_down = not self.answered_probes
         return True
-
-    async def _sleep(self, seconds: float) -> None:
-        self._lost_s += seconds
-        await asyncio.sleep(seconds)
-
-
-_MAY_PASS = retry_if_exception(lambda error: isinstance(error, ProviderError) and error.may_pass)
-
-
-def _error_of(state: RetryCallState) -> ProviderError:
-    error = state.outcome and state.outcome.exception()
-    assert isinstance(error, ProviderError)
-    return error
