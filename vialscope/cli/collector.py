@@ -27,6 +27,7 @@ def collector_slowed() -> Iterator[None]:
     """With hundreds of calls in flight, the usual pace spends a tenth of the time on objects still in use."""
     before = gc.get_threshold()
     gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         yield
     finally:

@@ -4,11 +4,13 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from vialscope.cli.collector import collector_slowed
 from vialscope.cli.options import PricesFile, PromptsFolder
 
 Many = list[str] | None
 
 
+@collector_slowed()
 def run(
     tasks: Annotated[
         str,
@@ -120,9 +122,6 @@ def run(
 
         print_plan(experiment)
     else:
-        from vialscope.cli.collector import collector_slowed
+        from vialscope.cli.running import run_and_report
 
-        with collector_slowed():
-            from vialscope.cli.running import run_and_report
-
-            raise typer.Exit(run_and_report(experiment))
+        raise typer.Exit(run_and_report(experiment))

@@ -11,7 +11,7 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, w
 
 from vialscope.errors import FatalError
 from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
-from vialscope.sandbox.backends.registry import make_backend
+from vialscope.sandbox.backends.registry import check_backend, make_backend
 from vialscope.sandbox.pool import SandboxPool
 from vialscope.sandbox.protocol import Backend, Sandbox, SandboxError
 
@@ -35,6 +35,8 @@ def backends_for(plan: Plan) -> dict[SandboxKind, Backend]:
     experiment = plan.experiment
     arms = [arm_plan for arm_plan in plan.arms if arm_plan.agent.in_sandbox]
     resources = experiment.resources
+    if not arms:  # Docker's client is slow to import
+        check_backend(experiment.sandbox, experiment.image)
 
     def programs_for(kind: SandboxKind) -> dict[str, str]:
         """New arms share one image. The one that an arm has had need hold only its own programs."""
@@ -49,7 +51,7 @@ def backends_for(plan: Plan) -> dict[SandboxKind, Backend]:
             earlier_image_id=kind.earlier_image_id,
             resources=resources.with_room_for_a_program() if kind.runs_a_program else resources,
         )
-        for kind in set(map(kind_for, arms)) or [SandboxKind()]
+        for kind in set(map(kind_for, arms))
     }
 
 

@@ -19,6 +19,16 @@ def _check_name(name: str) -> None:
         raise InputError(f"There is no sandbox named {name!r}. Choose from {', '.join(BACKEND_NAMES)}.")
 
 
+def check_backend(
+    name: str, image: str | None = None, programs: Mapping[str, str] = {}, base: str | None = None
+) -> None:
+    _check_name(name)
+    check_programs(programs)
+    if name not in _WITH_IMAGES and (programs or image or base):
+        wanted = " and ".join(programs) or f"the image {image or base}"
+        raise InputError(f"The {name} sandbox has no image, so it can't run {wanted}. Use --sandbox docker.")
+
+
 def make_backend(
     name: str,
     *,
@@ -32,11 +42,7 @@ def make_backend(
 
     With no `image`, they take the earlier one where the engine still has it, and otherwise our latest.
     """
-    _check_name(name)
-    check_programs(programs)
-    if name not in _WITH_IMAGES and (programs or image or base):
-        wanted = " and ".join(programs) or f"the image {image or base}"
-        raise InputError(f"The {name} sandbox has no image, so it can't run {wanted}. Use --sandbox docker.")
+    check_backend(name, image, programs, base)
     spec = SandboxSpec(_ON_RAY.get(name, name), resources, dict(programs), image, base, earlier_image_id)
     if name in _ON_RAY:
         from vialscope.sandbox.backends.ray.backend import RayBackend
