@@ -45,7 +45,8 @@ class Workload:
 def tasks_of(workload: Workload) -> Path:
     """Distinct images, each of which has its width for its answer. They are drawn once, and kept.
 
-    They are grey, saved as RGB. A PNG of 640 × 480 takes 170 kB, and one of 3000 × 2000 takes 3 MB.
+    They are grey but for one pixel, so they are scaled as colour images are. A PNG of 640 × 480 takes
+    170 kB, and one of 3000 × 2000 takes 3 MB.
     """
     width, height = workload.size
     file = CACHE / f"images-{width}x{height}" / f"tasks-{workload.tasks}.jsonl"

@@ -28,9 +28,11 @@ def encodable(text: str) -> str:
     return text.encode("utf-8", "replace").decode()
 
 
-OutsideText = Annotated[
-    str, BeforeValidator(lambda value: encodable(value) if isinstance(value, str) else value)
-]
+def _encodable_if_text(value: Any) -> Any:
+    return encodable(value) if isinstance(value, str) and not value.isascii() else value
+
+
+OutsideText = Annotated[str, BeforeValidator(_encodable_if_text)]
 
 
 _FIELD_SETS: dict[frozenset[str], set[str]] = {}

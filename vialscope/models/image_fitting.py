@@ -40,6 +40,8 @@ class ImageFitter:
     async def refit(self, conversation: Conversation, limits: ImageLimits) -> tuple[str, ...]:
         """Bring the conversation's images within the limits, for good, and say what changed."""
         originals, seen_at_replies = _images_of(conversation)
+        if not originals:
+            return ()
         opening, seen = (seen_at_replies[0], seen_at_replies[-1]) if seen_at_replies else (len(originals), 0)
         _check_count(opening, limits)
         before = {place: conversation.refitted.get(place, image) for place, image in enumerate(originals)}

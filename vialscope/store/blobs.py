@@ -21,7 +21,9 @@ class Blobs:
         self.folder = folder
 
     def put(self, data: bytes) -> str:
-        digest = digest_of(data)
+        return self._put(digest_of(data), data)
+
+    def _put(self, digest: str, data: bytes) -> str:
         target = self.path(digest)
         if target.exists() and target.read_bytes() == data:  # a damaged copy is written again
             return digest
@@ -50,7 +52,7 @@ class Blobs:
         """Unless it is here already. A damaged copy is replaced, where the other has one."""
         path = self.path(digest)
         if not path.exists() or (other.path(digest).exists() and digest_of(path.read_bytes()) != digest):
-            self.put(other.get(digest))
+            self._put(digest, other.get(digest))
 
     def digests(self) -> list[str]:
         return [path.name for path in self.folder.glob("*/*") if _DIGEST.fullmatch(path.name)]

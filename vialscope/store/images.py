@@ -67,7 +67,7 @@ def store_pages(data: bytes, blobs: Blobs, name: str, *, pages: range | None = N
         with _working_on(page):
             raster = page.decode()
             rendering = render(raster, file.suffix, shared.get(index))
-            image, digest = _stored(data, file, rendering, blobs), raster.digest()
+            image, digest = _stored(original, file, rendering, blobs), raster.digest()
         stretch = rendering.stretch
         made.append(
             TaskImage(
@@ -103,7 +103,7 @@ def store_view(
         rendering = (_recent_first_page if box and width * height <= _LARGE_PIXELS else _first_page)(data)
         is_whole = (right - left, bottom - top) == size and _is_kept(file, rendering)
         if is_whole and bounds.size_for(size) == size and len(data) <= bounds.max_bytes:
-            image, lossy = _stored(data, file, rendering, blobs), False
+            image, lossy = _stored(blobs.put(data), file, rendering, blobs), False
         else:
             lossy = is_whole and file.suffix == ".jpg"
             encoded, shown = encode_within(rendering.pixels[top:bottom, left:right], bounds, lossy=lossy)
@@ -176,10 +176,10 @@ def _is_kept(file: ImageFile, rendering: Rendering) -> bool:
     return file.is_plain and not rendering.notes
 
 
-def _stored(data: bytes, file: ImageFile, rendering: Rendering, blobs: Blobs) -> StoredImage:
+def _stored(original: str, file: ImageFile, rendering: Rendering, blobs: Blobs) -> StoredImage:
     height, width = rendering.pixels.shape[:2]
     if _is_kept(file, rendering):
-        return StoredImage(blob=blobs.put(data), mime=_MIMES[file.suffix], width=width, height=height)
+        return StoredImage(blob=original, mime=_MIMES[file.suffix], width=width, height=height)
     return store_encoded(as_png(rendering.pixels), (width, height), blobs)
 
 

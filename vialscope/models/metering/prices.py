@@ -59,7 +59,7 @@ class PriceBook:
 
     def given(self, model: str) -> Price | None:
         """The user's own rates."""
-        return self._exact.get(model) or self._by_name.get(split_name(model))
+        return (self._exact.get(model) or self._by_name.get(split_name(model))) if self._exact else None
 
     def price(
         self,

@@ -106,12 +106,14 @@ def add_piece(holder: Json, key: str, piece: str) -> None:
 
 
 def joined(value: Any) -> Any:
+    if not isinstance(value, (dict, list)):
+        return value
     if isinstance(value, StreamedText):
         # A stream may split a character between the halves of its surrogate pair.
         return "".join(value).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
     if isinstance(value, dict):
         return {name: joined(item) for name, item in value.items()}
-    return [joined(item) for item in value] if isinstance(value, list) else value
+    return [joined(item) for item in value]
 
 
 def load_json(data: bytes) -> Any:
