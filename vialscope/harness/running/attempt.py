@@ -3,25 +3,28 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from vialscope.agents.direct import direct_request
-from vialscope.agents.journal import Journal
 from vialscope.agents.loop import Loop
 from vialscope.agents.protocol import Job, SandboxAgent
-from vialscope.agents.recorder import Recorder
 from vialscope.agents.workspace import ANSWER_FILE, Workspace
 from vialscope.analysis.behaviour.observing import observe
 from vialscope.errors import VialscopeError
 from vialscope.grader.extraction import as_asked, extract, in_other_order
-from vialscope.grader.rules.scoring import is_readable
 from vialscope.harness.planning.plan import PlannedAttempt
-from vialscope.harness.running.continuation import after_fault, attempt_to_run, make_files_again
+from vialscope.harness.running.continuation import (
+    after_fault,
+    attempt_to_run,
+    make_files_again,
+    note_resumption,
+    unedited_steps,
+)
+from vialscope.harness.running.job_setup import make_job
 from vialscope.harness.running.voting import Voting
 from vialscope.models.messages import Conversation, NoResponseError, Reply
-from vialscope.models.metering.account import Account, LimitReachedError, Supervisor
+from vialscope.models.metering.account import LimitReachedError, Supervisor
 from vialscope.models.pool import ModelPool
-from vialscope.records import VOTE, Attempt, Behaviour, Conditions, Fork, Question, Resumption, Step
+from vialscope.records import VOTE, Attempt, Behaviour, Question, Step
 from vialscope.sandbox.protocol import Sandbox, SandboxError
 from vialscope.store.store import Store
 
@@ -61,7 +64,7 @@ async def run_attempt(
     store.update_attempt(attempt)
     ballot = voting.hand_over(attempt) if voting else None
     # A direct attempt that has not started has nothing on record, and there may be thousands a minute.
-    job = _job(store, pool, planned, attempt, has_record=started or bool(agent or ballot))
+    job = make_job(store, pool, planned, attempt, has_record=started or bool(agent or ballot))
     job.account.supervisor = supervisor
     turns_before = job.recorder.activity.turns
     try:
@@ -69,9 +72,9 @@ async def run_attempt(
             workspace = Workspace(sandbox, job.recorder)
             prompt = await workspace.lay_out(job.question, attempt.demonstration, planned.arm_plan.wording)
             diverged = await make_files_again(
-                workspace, _as_it_happened(store, attempt, job), planned.arm_plan.arm
+                workspace, unedited_steps(store, attempt, job), planned.arm_plan.arm
             )
-            attempt = _noting_resumption(store, attempt, job, before, workspace.not_restored, diverged)
+            attempt = note_resumption(store, attempt, job, before, workspace.not_restored, diverged)
             ending = await _with_tools(job, agent, workspace, prompt)
             if isinstance(agent, Loop) and agent.answers_in_reply:
                 ending = _in_reply(job, store.steps(attempt.id), ending)
@@ -80,14 +83,13 @@ async def run_attempt(
             # Asking again would give this rollout a second chance.
             attempt = attempt.replace(status=ballot.status, detail="it got no reply when a vote asked for it")
         else:
-            attempt = _noting_resumption(store, attempt, job, before)
+            attempt = note_resumption(store, attempt, job, before)
             attempt = await _directly(job, planned, attempt, voting)
     except Exception as error:
         failures *= job.recorder.activity.turns == turns_before
         attempt = attempt.replace(detail=describe_fault(error))
-        if (
-            planned.arm_plan.arm.base != VOTE
-        ):  # its calls are independent, so starting again would gain nothing
+        # A vote's calls are independent, so starting again would gain nothing.
+        if planned.arm_plan.arm.base != VOTE:
             attempt = after_fault(attempt, error, failures, agent)
         raise
     finally:
@@ -118,71 +120,6 @@ def _as_started(attempt: Attempt, planned: PlannedAttempt) -> Attempt:
         given_readings=presented.question.readings is not None,
         other_images=None if presented.question.images == planned.task.images else presented.question.images,
     )
-
-
-def _job(store: Store, pool: ModelPool, planned: PlannedAttempt, attempt: Attempt, has_record: bool) -> Job:
-    limits, question = planned.arm_plan.arm.limits, attempt.question_of(planned.task)
-    account = Account(attempt.role, attempt.id, limits.max_cost_usd, question.text)
-    earlier, fork = store.steps(attempt.id) if has_record else [], attempt.fork
-    journal = Journal(
-        store, account, {step.call_id for step in earlier[: fork.step]} if fork and fork.model else ()
-    )
-    if has_record:
-        journal.load()
-    if earlier:
-        account.clock.used_s = earlier[-1].clock_s
-        # Calls that the interruption cut off are in the ledger, but are none of the model's doing.
-        replies = {entry.call_id for entry in store.journal(attempt.id)}
-        paid = {call.id for call in store.calls(attempt.id) if call.id in replies}
-        for call_id in paid | {step.call_id for step in earlier if step.call_id}:
-            account.charge(store.call(call_id).limit_usd, lost=False)
-    recorder = Recorder(store, attempt.id, account.clock, earlier)
-    model, has_answer = pool.model(planned.arm_plan.spec), partial(_has_answer, question)
-    return Job(question, limits, model, pool, account, recorder, journal, has_answer, _hint(fork, earlier))
-
-
-def _hint(fork: Fork | None, earlier: Sequence[Step]) -> str | None:
-    if fork is None or any((step.kind, step.text) == ("user", fork.say) for step in earlier[fork.step :]):
-        return None
-    return fork.say
-
-
-def _as_it_happened(store: Store, attempt: Attempt, job: Job) -> Sequence[Step]:
-    """A command that is run again is held against its true output, and not against a fork's edit."""
-    fork, steps = attempt.fork, job.recorder.earlier
-    if fork is None or fork.result is None:
-        return steps
-    return [*store.steps(fork.parent)[: fork.step], *steps[fork.step :]]
-
-
-def _has_answer(question: Question, response: str) -> bool:
-    """After the marker anything counts: a reminder must be no second try at a bad answer."""
-    marked = extract(response, "open", confidence=False).candidate
-    return marked is not None or (question.kind != "open" and is_readable(question, response))
-
-
-def _noting_resumption(
-    store: Store,
-    attempt: Attempt,
-    job: Job,
-    before: Conditions | None,
-    not_restored: Sequence[str] = (),
-    diverged_steps: tuple[int, ...] = (),
-) -> Attempt:
-    if not job.recorder.earlier:
-        return attempt
-    after_step = len(job.recorder.earlier)
-    resumption = Resumption(
-        after_step=after_step,
-        at=time.time(),
-        not_restored=tuple(not_restored),
-        diverged_steps=diverged_steps,
-        earlier_conditions=before,
-    )
-    attempt = attempt.replace(resumptions=(*attempt.resumptions, resumption))
-    store.update_attempt(attempt)
-    job.recorder.note(" ".join([f"The attempt goes on from step {after_step}.", *not_restored]))
-    return attempt
 
 
 def describe_fault(error: Exception) -> str:

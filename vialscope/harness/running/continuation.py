@@ -1,16 +1,17 @@
 """Whether an attempt that did not end goes on, and how, or gives its place to a new one."""
 
+import time
 from collections.abc import Sequence
 
 from vialscope.agents.journal import DivergedError
 from vialscope.agents.loop import Loop
-from vialscope.agents.protocol import SandboxAgent
+from vialscope.agents.protocol import Job, SandboxAgent
 from vialscope.agents.workspace import Workspace
 from vialscope.errors import FatalError, InputError
 from vialscope.formatting import shortened
 from vialscope.harness.debugging.replay import replay, without_open_calls
 from vialscope.models.errors import ProviderError
-from vialscope.records import Arm, Attempt, Step
+from vialscope.records import Arm, Attempt, Conditions, Resumption, Step
 from vialscope.sandbox.protocol import SandboxError
 from vialscope.sandbox.snapshots import SnapshotStore
 from vialscope.store.store import Store
@@ -88,3 +89,35 @@ def _has_its_images(store: Store, steps: Sequence[Step]) -> bool:
     except InputError:
         return False
     return True
+
+
+def unedited_steps(store: Store, attempt: Attempt, job: Job) -> Sequence[Step]:
+    """A command that is run again is held against its true output, and not against a fork's edit."""
+    fork, steps = attempt.fork, job.recorder.earlier
+    if fork is None or fork.result is None:
+        return steps
+    return [*store.steps(fork.parent)[: fork.step], *steps[fork.step :]]
+
+
+def note_resumption(
+    store: Store,
+    attempt: Attempt,
+    job: Job,
+    before: Conditions | None,
+    not_restored: Sequence[str] = (),
+    diverged_steps: tuple[int, ...] = (),
+) -> Attempt:
+    if not job.recorder.earlier:
+        return attempt
+    after_step = len(job.recorder.earlier)
+    resumption = Resumption(
+        after_step=after_step,
+        at=time.time(),
+        not_restored=tuple(not_restored),
+        diverged_steps=diverged_steps,
+        earlier_conditions=before,
+    )
+    attempt = attempt.replace(resumptions=(*attempt.resumptions, resumption))
+    store.update_attempt(attempt)
+    job.recorder.note(" ".join([f"The attempt goes on from step {after_step}.", *not_restored]))
+    return attempt
