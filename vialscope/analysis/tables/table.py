@@ -11,9 +11,9 @@ from vialscope.formatting import Bound
 
 @dataclass(frozen=True)
 class Selection:
-    """The attempts that make a number, in strings that fit a URL. See selection.py."""
+    """The attempts that make a number, in strings that fit a URL."""
 
-    subset: str = "all"  # a key of `selection.SUBSETS`
+    subset: str = "all"  # a key of `SUBSETS`, in selection/subsets.py
     value: str = ""
     arm: str | None = None  # None for every arm
     baseline: str | None = None

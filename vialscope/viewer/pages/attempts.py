@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from vialscope.analysis.cost.money import add_up
-from vialscope.analysis.selection import SUBSETS, ArmResult
+from vialscope.analysis.selection.index import ArmResult
+from vialscope.analysis.selection.subsets import SUBSETS, selected
 from vialscope.analysis.statistics import mean
 from vialscope.analysis.study import StudyArm
 from vialscope.records import Result, Spend
@@ -72,7 +73,7 @@ def listed(snapshot: RunSnapshot, listing: Listing) -> list[ArmResult]:
         (arm, result)
         if result.attempt.imported or (is_of_report and result.attempt.ballots)
         else (arm, replace(result, spend=index.charge(listing, arm.run_name, result.attempt.id).spend))
-        for arm, result in _in_state(index.select(listing), listing.state)
+        for arm, result in _in_state(selected(index, listing), listing.state)
     ]
     if measure := _MEASURES.get(listing.sort):
         return sorted(found, key=lambda each: -measure(each[1]))

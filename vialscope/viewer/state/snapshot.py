@@ -8,7 +8,7 @@ from pathlib import Path
 from vialscope.analysis.behaviour.observing import with_behaviours
 from vialscope.analysis.report.build import report_on
 from vialscope.analysis.report.schema import Report
-from vialscope.analysis.selection import ArmResult, AttemptIndex
+from vialscope.analysis.selection.index import ArmResult, AttemptIndex
 from vialscope.analysis.study import Rollouts, Study, StudyArm, arrange
 from vialscope.analysis.tables.cells import ArmNames
 from vialscope.analysis.tables.details import report_blocks

@@ -1,10 +1,10 @@
-"""From a number in a table to the attempts that make it.
+"""Which attempts each kind of number selects.
 
 A mean or a rate selects all the attempts that it averages over. A count, a sum or a share selects those that
 it counts. A new kind of selection is one entry in `SUBSETS`.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -12,8 +12,6 @@ from pydantic import Field, TypeAdapter
 
 from vialscope import formatting
 from vialscope.analysis.behaviour.evidence import evidence_range, evidence_viewed
-from vialscope.analysis.behaviour.kinds import BEHAVIOURS, steps_showing
-from vialscope.analysis.cost.money import add_up
 from vialscope.analysis.metrics.agreement import both_verdicts
 from vialscope.analysis.metrics.arms import errors_of, is_ungraded
 from vialscope.analysis.metrics.behaviours import split_by
@@ -23,68 +21,19 @@ from vialscope.analysis.metrics.diagnosis import standing_labels
 from vialscope.analysis.metrics.rules import count_error, iou, is_invalid, is_read
 from vialscope.analysis.metrics.suspects import suspects_with_attempts
 from vialscope.analysis.metrics.what_if import escalations
-from vialscope.analysis.study import NO_DOMAIN, Rollouts, Study, StudyArm, jointly_scored
+from vialscope.analysis.selection import labels
+from vialscope.analysis.selection.index import SOLVER_PURPOSES, ArmResult, AttemptIndex, task_answer
+from vialscope.analysis.study import NO_DOMAIN, Rollouts, jointly_scored
 from vialscope.analysis.tables.details import OUTCOMES, POLICIES
 from vialscope.analysis.tables.table import Selection, on_shared_tasks
 from vialscope.errors import InputError
-from vialscope.grader.schemes import SCHEMES
 from vialscope.records import Result, RunData, Verdict
 from vialscope.store.results import Charge
 
-ArmResult = tuple[StudyArm, Result]
-
 _ARM_NAMES: TypeAdapter[list[str]] = TypeAdapter(Annotated[list[str], Field(min_length=1)])
-_BEHAVIOUR_PARTS = {
-    "did": "all that did",
-    "unknown": "not known",
-    "both": "at the tasks with rollouts that did and did not",
-    "with": "those that did, at the tasks with both",
-    "without": "those that did not, at the tasks with both",
-}
-_SOLVER_PURPOSES = ("scored", "unscored", "abandoned")
-
-
-@dataclass(frozen=True)
-class AttemptIndex:
-    """A study, with the parts of its runs that only the audit counts."""
-
-    study: Study
-    abandoned: Sequence[ArmResult]
-    charges: Mapping[str, Mapping[str | None, Mapping[str, Charge]]]  # by run, attempt id and role
-
-    def select(self, selection: Selection) -> list[ArmResult]:
-        """A selection may come from a URL, so one that makes no sense is an `InputError`."""
-        try:
-            return list(SUBSETS[selection.subset].select(self, selection))
-        except (KeyError, ValueError):
-            raise InputError(f"no attempts go by {selection.subset!r} {selection.value!r}") from None
-
-    def arms(self, selection: Selection) -> list[StudyArm]:
-        if selection.run is None:
-            return [self.study.arm(selection.arm)] if selection.arm else list(self.study.arms.values())
-        of_run = (arm for arm in self.study.arms.values() if arm.run_name == selection.run)
-        return [arm for arm in of_run if selection.arm in (None, arm.arm.name)]
-
-    def charge(self, selection: Selection, run: str, attempt_id: str | None) -> Charge:
-        """The calls that the selection counts: the solver's, unless it is of another purpose's spend."""
-        is_of_ledger = selection.subset in ("spend", "retried") and selection.value not in _SOLVER_PURPOSES
-        role = selection.value if is_of_ledger else "solver"
-        by_role = self.charges.get(run, {}).get(attempt_id, {})
-        counted = [charge for name, charge in by_role.items() if role in (name, "total")]
-        if len(counted) == 1:
-            return counted[0]
-        return Charge(add_up(each.spend for each in counted), sum(each.retries for each in counted))
 
 
 Selector = Callable[[AttemptIndex, Selection], Iterable[ArmResult]]
-
-
-@dataclass(frozen=True)
-class DetailColumn:
-    """What each attempt adds to the number, where a list's usual columns don't show it."""
-
-    title: str
-    text: Callable[[AttemptIndex, Selection, StudyArm, Result], str]
 
 
 @dataclass(frozen=True)
@@ -92,10 +41,18 @@ class Subset:
     title: str  # {} is the selection's value, as `wording` puts it
     select: Selector
     wording: Callable[[str], str] = str
-    detail: DetailColumn | None = None
+    detail: labels.DetailColumn | None = None
 
     def title_for(self, value: str) -> str:
         return self.title.format(formatting.shortened(self.wording(value), 120))
+
+
+def selected(index: AttemptIndex, selection: Selection) -> list[ArmResult]:
+    """A selection may come from a URL, so one that makes no sense is an `InputError`."""
+    try:
+        return list(SUBSETS[selection.subset].select(index, selection))
+    except (KeyError, ValueError):
+        raise InputError(f"no attempts go by {selection.subset!r} {selection.value!r}") from None
 
 
 def _attempts(keeps: Callable[[Rollouts, Result, str], object]) -> Selector:
@@ -150,7 +107,7 @@ def _ever_made(index: AttemptIndex, selection: Selection) -> list[ArmResult]:
 
 def _charged(keeps: Callable[[Charge], object]) -> Selector:
     def select(index: AttemptIndex, selection: Selection) -> Iterator[ArmResult]:
-        among = SUBSETS[selection.value].select if selection.value in _SOLVER_PURPOSES else _ever_made
+        among = SUBSETS[selection.value].select if selection.value in SOLVER_PURPOSES else _ever_made
         for arm, result in among(index, selection):
             if keeps(index.charge(selection, arm.run_name, result.attempt.id)):
                 yield arm, result
@@ -167,7 +124,8 @@ def _same_answer(index: AttemptIndex, selection: Selection) -> Iterator[ArmResul
     return (
         (arm, result)
         for arm, result in _ever_made(index, selection)
-        if _answer(result) == _answer(first) and result.attempt.task_version == first.attempt.task_version
+        if task_answer(result) == task_answer(first)
+        and result.attempt.task_version == first.attempt.task_version
     )
 
 
@@ -177,15 +135,11 @@ def _against_reference(index: AttemptIndex, selection: Selection) -> Iterator[Ar
             yield from agreeing
 
 
-def _answer(result: Result) -> tuple[str, str]:
-    return result.attempt.task_id, result.attempt.candidate or ""
-
-
 def _one_for_each_answer(index: AttemptIndex, selection: Selection) -> Iterable[ArmResult]:
     """Agreement counts an answer once, however many attempts gave it."""
     first: dict[tuple[str, str, str], ArmResult] = {}
     for arm, result in SUBSETS["all"].select(index, selection):
-        first.setdefault((arm.run_name, *_answer(result)), (arm, result))
+        first.setdefault((arm.run_name, *task_answer(result)), (arm, result))
     return first.values()
 
 
@@ -193,7 +147,7 @@ def _judged_twice(keeps: Callable[[Verdict, Verdict], bool]) -> Selector:
     return lambda index, selection: (
         (arm, result)
         for arm, result in _one_for_each_answer(index, selection)
-        if (verdicts := both_verdicts(arm.run, _answer(result), selection.value)) and keeps(*verdicts)
+        if (verdicts := both_verdicts(arm.run, task_answer(result), selection.value)) and keeps(*verdicts)
     )
 
 
@@ -203,7 +157,7 @@ def _of_strata(pick: Callable[[RunData, list[TaskAnswer], bool], Iterable[TaskAn
     def select(index: AttemptIndex, selection: Selection) -> Iterator[ArmResult]:
         wanted = {"right": [True], "wrong": [False], "all": [True, False]}[selection.value]
         found = {
-            (arm.run_name, _answer(result)): (arm, result)
+            (arm.run_name, task_answer(result)): (arm, result)
             for arm, result in _one_for_each_answer(index, selection)
         }
         for name, run in index.study.runs.items():
@@ -214,35 +168,10 @@ def _of_strata(pick: Callable[[RunData, list[TaskAnswer], bool], Iterable[TaskAn
     return select
 
 
-def _blind_text(index: AttemptIndex, selection: Selection, arm: StudyArm, result: Result) -> str:
-    verdicts = arm.run.judge_verdict(*_answer(result)), arm.run.blind_verdicts.get(_answer(result))
-    return " / ".join("right" if verdict.correct else "wrong" for verdict in verdicts if verdict)
-
-
-def _stratum_name(verdict: str) -> str:
-    return "has judged" if verdict == "all" else f"called {verdict}"
-
-
-def _verdicts_text(index: AttemptIndex, selection: Selection, arm: StudyArm, result: Result) -> str:
-    verdicts = both_verdicts(arm.run, _answer(result), selection.value) or ()
-    return " / ".join("right" if verdict.correct else "wrong" for verdict in verdicts)
-
-
-def _outcome_text(index: AttemptIndex, selection: Selection, arm: StudyArm, result: Result) -> str:
-    key = next(key for key, task in arm.tasks.items() if task.task.id == result.attempt.task_id)
-    ours, theirs = (index.study.arm(name or "").tasks[key] for name in (selection.arm, selection.baseline))
-    return formatting.decimal(outcome_shares(ours, theirs)[selection.value], 2)
-
-
 def _labelled(index: AttemptIndex, selection: Selection) -> Iterator[ArmResult]:
     scheme, _, code = selection.value.partition("/")
     for arm in index.arms(selection):
         yield from ((arm, each) for each, label in standing_labels(arm, scheme) if code in ("", label.code))
-
-
-def _failure_mode_name(value: str) -> str:
-    scheme, _, code = value.partition("/")
-    return SCHEMES[scheme].name_of(code) if code and scheme in SCHEMES else value
 
 
 def _by_behaviour(index: AttemptIndex, selection: Selection) -> Iterator[ArmResult]:
@@ -254,27 +183,11 @@ def _by_behaviour(index: AttemptIndex, selection: Selection) -> Iterator[ArmResu
             yield from ((arm, result) for result in (parts | {"both": did + did_not})[part])
 
 
-def _behaviour_title(value: str) -> str:
-    name, _, part = value.partition("/")
-    title = BEHAVIOURS[name].title if name in BEHAVIOURS else name
-    return f"{title}, {_BEHAVIOUR_PARTS.get(part, part)}"
-
-
-def _behaviour_steps(index: AttemptIndex, selection: Selection, arm: StudyArm, result: Result) -> str:
-    steps = steps_showing(selection.value.partition("/")[0], arm.run, result)
-    return formatting.UNKNOWN if steps is None else formatting.shortened(", ".join(map(str, steps)), 30)
-
-
 def _has_evidence(task: Rollouts, result: Result, part: str) -> bool:
     is_known = evidence_viewed(task.task, result.attempt) is not None
     parts = {"all": True, "known": is_known, "unknown": not is_known}
     parts |= {"right": is_known and bool(result.correct), "wrong": is_known and not result.correct}
     return parts[part] and evidence_range(task.task, result.attempt) is not None
-
-
-def _evidence_text(index: AttemptIndex, selection: Selection, arm: StudyArm, result: Result) -> str:
-    least, most = evidence_range(arm.run.tasks[result.attempt.task_id], result.attempt) or (0, 1)
-    return "≥" * (least < most) + formatting.percent(least)
 
 
 def _is_of_kind(task: Rollouts, value: str) -> bool:
@@ -284,15 +197,6 @@ def _is_of_kind(task: Rollouts, value: str) -> bool:
 
 def _is_measured(result: Result) -> bool:
     return count_error(result) is not None or iou(result) is not None
-
-
-def _reading_text(index: AttemptIndex, selection: Selection, arm: StudyArm, result: Result) -> str:
-    verdict = result.verdict
-    if verdict and verdict.count_error is not None:
-        return f"off by {formatting.shortened(f'{verdict.count_error:+,}', 20)}"
-    if verdict and verdict.iou is not None:
-        return f"IoU {formatting.decimal(verdict.iou, 3)}"
-    return formatting.shortened(verdict.reading, 40) if verdict and verdict.reading else "unreadable"
 
 
 def _has_confidence(result: Result, levels: str) -> bool:
@@ -309,30 +213,6 @@ def _direct_replies(policy: str, direct: Rollouts, *, escalating: bool) -> list[
 def _agent_if_called(agent: Rollouts, direct: Rollouts, policy: str) -> list[Result]:
     return agent.scored if _direct_replies(policy, direct, escalating=True) else []
 
-
-def _purpose_name(purpose: str) -> str:
-    return (
-        "the run"
-        if purpose == "total"
-        else f"{purpose} attempts"
-        if purpose in _SOLVER_PURPOSES
-        else f"the {purpose}{'s' * (purpose == 'fork')}"
-    )
-
-
-_READING = DetailColumn("Read as", _reading_text)
-_VERDICTS = DetailColumn("Judge / other", _verdicts_text)
-_BLIND = DetailColumn("Judge / you", _blind_text)
-_CALLS = DetailColumn(
-    "Calls",
-    lambda index, chosen, arm, result: (
-        f"{index.charge(chosen, arm.run_name, result.attempt.id).spend.calls:,}"
-    ),
-)
-_RETRIES = DetailColumn(
-    "Retries",
-    lambda index, chosen, arm, result: f"{index.charge(chosen, arm.run_name, result.attempt.id).retries:,}",
-)
 
 SUBSETS: dict[str, Subset] = {
     "all": Subset("All attempts", _attempts(lambda task, result, _: True)),
@@ -361,12 +241,14 @@ SUBSETS: dict[str, Subset] = {
     ),
     # The value of these three is a kind, or "kind/category".
     "kind": Subset(
-        "Scored attempts at {} tasks", _scored(lambda task, _, kind: _is_of_kind(task, kind)), detail=_READING
+        "Scored attempts at {} tasks",
+        _scored(lambda task, _, kind: _is_of_kind(task, kind)),
+        detail=labels.READING,
     ),
     "readable": Subset(
         "Readable answers to {} tasks",
         _scored(lambda task, result, kind: _is_of_kind(task, kind) and _is_measured(result)),
-        detail=_READING,
+        detail=labels.READING,
     ),
     "unreadable": Subset(
         "Unreadable answers to {} tasks",
@@ -379,18 +261,18 @@ SUBSETS: dict[str, Subset] = {
         lambda levels: ", ".join(levels) or "not stated",
     ),
     # A scheme, or "scheme/code".
-    "failure_mode": Subset("Model-labelled failures: {}", _labelled, _failure_mode_name),
-    # A behaviour, "/", and a key of `_BEHAVIOUR_PARTS`.
+    "failure_mode": Subset("Model-labelled failures: {}", _labelled, labels.failure_mode_name),
+    # A behaviour, "/", and a key of `labels._BEHAVIOUR_PARTS`.
     "behaviour": Subset(
         "Scored attempts by behaviour: {}",
         _by_behaviour,
-        _behaviour_title,
-        DetailColumn("Steps", _behaviour_steps),
+        labels.behaviour_title,
+        labels.STEPS,
     ),
     "evidence": Subset(
         "Scored attempts at tasks with evidence: {}",
         _scored(_has_evidence),
-        detail=DetailColumn("Evidence viewed", _evidence_text),
+        detail=labels.EVIDENCE,
     ),
     "under_cap": Subset(
         "Right attempts that cost at most ${}",
@@ -417,7 +299,7 @@ SUBSETS: dict[str, Subset] = {
             )
         ),
         lambda name: OUTCOMES.get(name, name),
-        DetailColumn("Its task counts", _outcome_text),
+        labels.OUTCOME,
     ),
     # The value of these three is a routing policy.
     "escalated": Subset(
@@ -443,24 +325,24 @@ SUBSETS: dict[str, Subset] = {
     "also_judged": Subset(
         "Answers that {} has judged too, with one attempt for each",
         _judged_twice(lambda ours, theirs: True),
-        detail=_VERDICTS,
+        detail=labels.VERDICTS,
     ),
     "disputed": Subset(
         "Answers on which {} disagrees with the run's judge, with one attempt for each",
         _judged_twice(lambda ours, theirs: ours.correct != theirs.correct),
-        detail=_VERDICTS,
+        detail=labels.VERDICTS,
     ),
     # The value of these three is the judge's verdict, or "all".
     "judged": Subset(
         "Answers that the judge {}, with one attempt for each",
         _of_strata(lambda run, stratum, said: stratum),
-        _stratum_name,
+        labels.stratum_name,
     ),
     "blind_checked": Subset(
         "Checked blind, of the answers that the judge {}",
         _of_strata(lambda run, stratum, said: sample_of(run, stratum)),
-        _stratum_name,
-        _BLIND,
+        labels.stratum_name,
+        labels.BLIND,
     ),
     "overturned": Subset(
         "Overturned in the blind check, of the answers that the judge {}",
@@ -469,14 +351,16 @@ SUBSETS: dict[str, Subset] = {
                 each for each in sample_of(run, stratum) if run.blind_verdicts[each].correct != said
             )
         ),
-        _stratum_name,
-        _BLIND,
+        labels.stratum_name,
+        labels.BLIND,
     ),
     "same_answer": Subset("Attempts with the same answer as {}", _same_answer),
     # The value of these two is a purpose of the audit, or "total".
-    "spend": Subset("The spend on {}", _charged(lambda charge: charge.spend.calls), _purpose_name, _CALLS),
+    "spend": Subset(
+        "The spend on {}", _charged(lambda charge: charge.spend.calls), labels.purpose_name, labels.CALLS
+    ),
     "retried": Subset(
-        "Retried calls of {}", _charged(lambda charge: charge.retries), _purpose_name, _RETRIES
+        "Retried calls of {}", _charged(lambda charge: charge.retries), labels.purpose_name, labels.RETRIES
     ),
     "self_reported": Subset(
         "Scored attempts whose program reported its {}",

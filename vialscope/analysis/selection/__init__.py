@@ -1,0 +1,1 @@
+"""From a number in a table to the attempts that make it."""
