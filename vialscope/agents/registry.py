@@ -1,20 +1,29 @@
 """Finding an agent by the name that a user gave."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from vialscope.agents.loop import Loop
 from vialscope.agents.plugin import plugin_agent, plugin_names
-from vialscope.agents.programs.catalog import vendor_agent
+from vialscope.agents.programs.agent import ProgramAgent
+from vialscope.agents.programs.claude_code import ClaudeCode
+from vialscope.agents.programs.codex import Codex
+from vialscope.agents.programs.opencode import OpenCode
+from vialscope.agents.programs.program import Program
 from vialscope.agents.protocol import SandboxAgent
 from vialscope.agents.tools import TOOLS, ToolName
 from vialscope.errors import InputError
 from vialscope.records import DIRECT, LOOP, VOTE, Arm
-from vialscope.sandbox.programs import PINNED_VERSIONS
+from vialscope.sandbox.programs import PINNED_VERSIONS, check_programs
 from vialscope.store.images import ENLARGED_SIDE
 
 BUILT_IN = (DIRECT, LOOP, *PINNED_VERSIONS)
 ABLATIONS = ("look", "code", "tiles", VOTE)
+_PROGRAMS: dict[str, Callable[[str], Program]] = {
+    "codex": Codex,
+    "claude-code": ClaudeCode,
+    "opencode": OpenCode,
+}
 
 
 @dataclass(frozen=True)
@@ -59,7 +68,8 @@ def choose_agent(wanted: str, custom_names: Sequence[str] = ()) -> AgentChoice:
     name, _, version = wanted.partition("@")
     if name in PINNED_VERSIONS:
         version = version or PINNED_VERSIONS[name]
-        return AgentChoice(name, vendor_agent(name, version), programs={name: version})
+        check_programs({name: version})
+        return AgentChoice(name, ProgramAgent(_PROGRAMS[name](version)), programs={name: version})
     if wanted not in BUILT_IN and (plugin := plugin_agent(wanted)):
         return AgentChoice(wanted, plugin)
     if ours := next((agent for agent in _OURS if agent.name == wanted), None):

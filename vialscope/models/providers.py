@@ -15,7 +15,7 @@ from vialscope.models.spec import ModelSpec
 
 @dataclass(frozen=True)
 class Provider:
-    """All that is particular to one provider, but for its image limits, which are in image_limits.py."""
+    """How one provider is reached and spoken to. Its image limits are in image_limits.py."""
 
     wire: WireName | None = None  # None leaves its requests to litellm
     url: str | None = None
@@ -28,6 +28,7 @@ class Provider:
     # Quirks of a provider that speaks chat:
     renamed: Mapping[str, str] = field(default_factory=lambda: {"max_completion_tokens": "max_tokens"})
     efforts: Mapping[str, str] = field(default_factory=dict)  # for the levels of reasoning that it lacks
+    adds_v1: bool = False  # to an address that has no path
     fixed_temperature: bool = False  # of its reasoning models
     streams_usage_unasked: bool = False
     cache_key_header: str | None = None  # either of these sends an attempt's turns to the same cache
@@ -62,6 +63,7 @@ PROVIDERS = {
         "https://api.mistral.ai/v1",
         renamed={"max_completion_tokens": "max_tokens", "seed": "random_seed"},
         efforts=dict.fromkeys(("minimal", "low", "medium", "xhigh", "max"), "high"),
+        adds_v1=True,
         streams_usage_unasked=True,
         cache_key_field="prompt_cache_key",
         short_call_ids=True,
@@ -72,7 +74,7 @@ PROVIDERS = {
         "chat", "https://openrouter.ai/api/v1", key_variables=("OR_API_KEY", "OPENROUTER_API_KEY"), renamed={}
     ),
     "moonshot": Provider("chat", "https://api.moonshot.ai/v1", fixed_temperature=True),
-    "minimax": Provider("chat", "https://api.minimax.io/v1", renamed={}),
+    "minimax": Provider("chat", "https://api.minimax.io/v1", renamed={}, adds_v1=True),
     "novita": Provider("chat", "https://api.novita.ai/v3/openai", renamed={}),
     "meta": Provider("chat", "https://api.meta.ai/v1", renamed={}),
     "azure": Provider(cloud_hosts=""),  # anyone can have a host there, so only AZURE_API_BASE is trusted
@@ -157,7 +159,7 @@ def base_url_of(spec: ModelSpec) -> str | None:
     url = spec.endpoint or (_usual_url(prefix) if provider.wire else None)
     if url and provider.wire == "anthropic":
         return url.rstrip("/").removesuffix("/messages").removesuffix("/v1")
-    if url and prefix in ("mistral", "minimax") and not urlsplit(url).path.strip("/"):
+    if url and provider.adds_v1 and not urlsplit(url).path.strip("/"):
         return f"{url.rstrip('/')}/v1"
     return url and url.rstrip("/").removesuffix("/chat/completions")
 
@@ -203,9 +205,8 @@ def _is_usual_address(prefix: str | None, endpoint: str) -> bool:
 
 
 def _is_own_host(provider: Provider, url: str) -> bool:
-    own = provider.url and r"([\w.-]+\.)?" + re.escape(
-        urlsplit(provider.url).netloc
-    )  # such as eu.api.openai.com
+    # With its subdomains, such as eu.api.openai.com.
+    own = provider.url and r"([\w.-]+\.)?" + re.escape(urlsplit(provider.url).netloc)
     hosts, address = own or provider.cloud_hosts, urlsplit(url)
     return bool(hosts and address.scheme == "https" and re.fullmatch(hosts, address.netloc.lower()))
 

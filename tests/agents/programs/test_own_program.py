@@ -15,9 +15,9 @@ from tests.support.gateway import local_workspace, new_job
 from tests.support.programs import by_turn, run_once
 from tests.support.provider.script import Say, Status
 from tests.support.study import READ_THE_PIXEL, bash, red_of, serving, write_tasks
-from vialscope.agents.programs.catalog import vendor_agent
 from vialscope.agents.programs.command import CommandAgent, CommandAgentSpec
 from vialscope.agents.programs.logs import MAX_LOG_BYTES
+from vialscope.agents.registry import choose_agent
 from vialscope.errors import AttemptError, InputError
 from vialscope.models.metering.account import LimitReachedError
 from vialscope.models.spec import ModelSpec
@@ -164,7 +164,10 @@ def test_a_bad_declaration_is_refused(wrong):
 
 
 def test_a_vendors_version_can_be_overridden_with_an_exact_one():
-    assert vendor_agent("codex", "0.150.0").setup(ModelSpec(model="openai/gpt-5"))["version"] == "0.150.0"
-    assert vendor_agent("codex").version == PINNED_VERSIONS["codex"]
+    assert (
+        choose_agent("codex@0.150.0").in_sandbox.setup(ModelSpec(model="openai/gpt-5"))["version"]
+        == "0.150.0"
+    )
+    assert choose_agent("codex").in_sandbox.version == PINNED_VERSIONS["codex"]
     with pytest.raises(InputError, match="not an exact version"):
-        vendor_agent("codex", "latest")
+        choose_agent("codex@latest")

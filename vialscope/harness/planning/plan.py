@@ -12,7 +12,6 @@ from vialscope.errors import InputError
 from vialscope.formatting import counted
 from vialscope.harness.planning.custom_agents import agent_named, lineage, own_prompts, refuse_taken_names
 from vialscope.harness.planning.experiment import Experiment, ModelEntry
-from vialscope.harness.planning.selection import select_tasks
 from vialscope.harness.planning.task_matching import read_for_run, read_pool
 from vialscope.harness.planning.variants import VARIANTS, PresentedTask, VariantSettings, present
 from vialscope.harness.planning.votes import MAX_VOTES
@@ -21,6 +20,7 @@ from vialscope.prompts import Prompts
 from vialscope.records import DIRECT, HINTS, LOOP, STAND_IN, VOTE, Arm, Task
 from vialscope.store.blobs import Blobs, digest_of
 from vialscope.store.store import Store
+from vialscope.tasks.selection import matching_tasks
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def make_plan(
     prompts = Prompts(experiment.prompts)
 
     task_set = read_for_run(experiment.tasks, experiment, store, blobs, progress)
-    tasks = select_tasks(task_set.tasks, experiment)
+    tasks = matching_tasks(task_set.tasks, experiment.task_ids, experiment.domains)[: experiment.limit]
     setups = [arm.setup.get("variant_settings") for arm in store.arms().values()] if store else []
     recorded = [VariantSettings.model_validate(setup) for setup in setups if setup]
     settings, pool, pool_digest = experiment.variant_settings, task_set.tasks, None
