@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from vialscope.cli.options import FurtherBudget, PricesFile, PromptsFolder
+from vialscope.cli.options import FurtherBudget, NewJudge, PricesFile, PromptsFolder
 
 if TYPE_CHECKING:
     from vialscope.analysis.study import StudyArm
@@ -13,9 +13,7 @@ if TYPE_CHECKING:
 
 def grade(
     run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
-    judge: Annotated[
-        str | None, Option(metavar="MODEL|rules", help="Becomes the run's judge. Default: the one it has.")
-    ] = None,
+    judge: NewJudge = None,
     fresh: Annotated[
         bool, Option("--fresh", help="Also ask again where this judge has given a verdict.")
     ] = False,

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from vialscope.cli.options import FurtherBudget, PricesFile, PromptsFolder
+from vialscope.cli.options import FurtherBudget, NewJudge, PricesFile, PromptsFolder
 
 
 def import_(
@@ -21,9 +21,7 @@ def import_(
     tasks: Annotated[
         str | None, Option("--tasks", metavar="TASKS", help="The tasks, where the run lacks any.")
     ] = None,
-    judge: Annotated[
-        str | None, Option(metavar="MODEL|rules", help="Becomes the run's judge. Default: the one it has.")
-    ] = None,
+    judge: NewJudge = None,
     experiment: Annotated[
         Path | None,
         Option(metavar="FILE", help="An experiment.toml with the judge's settings and the tasks' columns."),

@@ -7,6 +7,9 @@ from typer import Option
 
 PricesFile = Annotated[Path | None, Option(metavar="FILE", help="Prices in TOML, over litellm's table.")]
 PromptsFolder = Annotated[Path | None, Option(metavar="DIR", help="Templates that replace ours.")]
+NewJudge = Annotated[
+    str | None, Option(metavar="MODEL|rules", help="Becomes the run's judge. Default: the one it has.")
+]
 FurtherBudget = Annotated[
     str | None, Option(metavar="USD|none", help="The whole run's budget. Default: 25 more than it has spent.")
 ]

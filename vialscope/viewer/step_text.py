@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from vialscope.models.wire.protocol import as_object
 from vialscope.records import ToolCall
 
 _PAGE_CHARACTERS = 3_000_000
@@ -61,7 +62,7 @@ def readable_output(output: str) -> str:
         return output
     lines = []
     for line in output.split("\n"):
-        result = _as_object(line)
+        result = as_object(line)
         if isinstance(printed := result.pop("output", None), str):
             line = f"{json.dumps(result)}\n{printed}"
         lines.append(line)
@@ -72,7 +73,7 @@ def readable_arguments(call: ToolCall) -> list[tuple[str, str]]:
     """Names and texts. A text of several lines, such as a file's, stands by itself with its line breaks."""
     if call.command is not None:
         return [("", call.command)]
-    fields = _as_object(call.arguments)
+    fields = as_object(call.arguments)
     if not fields:
         return list(_script_and_its_files(call.arguments))
     long = {name: value for name, value in fields.items() if isinstance(value, str) and "\n" in value}
@@ -95,7 +96,7 @@ def _script_and_its_files(script: str) -> Iterator[tuple[str, str]]:
     texts: list[str] = []
 
     def moved_out(literal: re.Match[str]) -> str:
-        text = _as_object(f'{{"text": {literal[0]}}}').get("text")
+        text = as_object(f'{{"text": {literal[0]}}}').get("text")
         if not isinstance(text, str) or text.count("\n") < 2:
             return literal[0]
         texts.append(text)
@@ -103,14 +104,6 @@ def _script_and_its_files(script: str) -> Iterator[tuple[str, str]]:
 
     yield "", _STRING_LITERAL.sub(moved_out, script) if "tools." in script else script
     yield from ((f"text {number}", text) for number, text in enumerate(texts, 1))
-
-
-def _as_object(text: str) -> dict[str, object]:
-    try:
-        value = json.loads(text) if text.lstrip().startswith("{") else {}
-    except (ValueError, RecursionError):
-        return {}
-    return dict(value)
 
 
 def _last_traceback(text: str) -> re.Match[str] | None:

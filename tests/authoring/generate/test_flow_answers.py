@@ -8,7 +8,8 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.signal import find_peaks
 
 from tests.support.generated import CASES, read_lines, see
-from vialscope.authoring.generate.canvas import blank_figure, text_faults
+from tests.support.label_layout import text_faults
+from vialscope.authoring.generate.canvas import blank_figure
 from vialscope.authoring.generate.flow import drawing
 
 pytestmark = pytest.mark.parametrize(("difficulty", "seed"), CASES)

@@ -13,7 +13,8 @@ import psutil
 import pytest
 from PIL import Image
 
-from vialscope.authoring.generate.canvas import blank_figure, text_faults, to_image
+from tests.support.label_layout import text_faults
+from vialscope.authoring.generate.canvas import blank_figure, to_image
 from vialscope.authoring.generate.domains import DOMAINS, find_domain
 from vialscope.authoring.generate.plan import plan, quotas
 from vialscope.authoring.generate.write import encode, make_task, useful_workers, write_tasks

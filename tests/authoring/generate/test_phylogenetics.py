@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from Bio.Phylo.BaseTree import Clade
 
+from tests.support.label_layout import text_faults
 from tests.support.label_reading import DIFFICULTIES, members, nearest_word, problems, read_lines
-from vialscope.authoring.generate.canvas import font, text_faults
+from vialscope.authoring.generate.canvas import font
 from vialscope.authoring.generate.phylogenetics import drawing
 from vialscope.authoring.generate.phylogenetics.questions import KINDS
 from vialscope.authoring.generate.phylogenetics.tree import CIRCULAR_SPAN, RECTANGULAR_SPAN, sample_tree
