@@ -34,11 +34,11 @@ def cases(images, seed, count):
     for number in range(count):
         chance, image = seeded(seed, number), images[number % len(images)]
         crop = random_crop(image, chance)
-        yield "crops", crop.picture, image, crop.box
+        yield "crops", crop.image, image, crop.box
     for number in range(count // 4):
         chance, image = seeded(seed, "no place", number), images[number % len(images)]
         if others := [other for other in images if other is not image]:
-            yield "of another image", random_crop(chance.choice(others), chance).picture, image, None
+            yield "of another image", random_crop(chance.choice(others), chance).image, image, None
         yield "plots", plot_of(image, chance), image, None
         repeats, view = tiled(image, chance)
         yield "of a repeated pattern", view, repeats, None
@@ -71,9 +71,7 @@ def main():
         shares.append(measure(f"{folder.name}, {len(images)} images", cases(images, asked.seed, asked.count)))
     large = textured(asked.seed, (6000, 4000))
     crops = (random_crop(large, seeded(asked.seed, number)) for number in range(asked.count // 10))
-    measure(
-        "a synthetic image of 24 megapixels", (("crops", crop.picture, large, crop.box) for crop in crops)
-    )
+    measure("a synthetic image of 24 megapixels", (("crops", crop.image, large, crop.box) for crop in crops))
     return min(shares) < TARGET
 
 

@@ -2,7 +2,7 @@
 
 
 class VialscopeError(Exception):
-    """A failure whose message names the cause and, where there is one, the mend."""
+    """A failure whose message names the cause and, where there is one, the fix."""
 
 
 class InputError(VialscopeError):

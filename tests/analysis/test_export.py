@@ -39,7 +39,7 @@ def run(tmp_path_factory):
             for usage in (used(100, 1), used(200, 2), used(400, 4, cached_tokens=50), used(800, 8), None)
         )
         run.call("judge", attempt)
-        crop = ShownImage(rendered=run.picture(png("crop")))
+        crop = ShownImage(rendered=run.stored_image(png("crop")))
         asks = [
             ToolCall(id="c", name="task", arguments="{broken"),
             ToolCall(id="d", name="read", arguments='{"x": 1}'),

@@ -94,6 +94,6 @@ def test_crops_of_real_images(shared_data):
     for number, path in enumerate(paths):
         image = as_a_model_sees(path)
         crop = random_crop(image, seeded("test", number))
-        overlaps += [iou(placed.box, crop.box)] if (placed := found(crop.picture, image)) else []
+        overlaps += [iou(placed.box, crop.box)] if (placed := found(crop.image, image)) else []
     assert len(overlaps) >= 0.9 * len(paths)
     assert min(overlaps) >= 0.8

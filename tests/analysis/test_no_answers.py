@@ -34,7 +34,7 @@ def run(tmp_path_factory):
         )
         count = run.task("count", kind="count", answer=COUNT, lower=73519, source=CANDIDATE)
         box = run.task("box", kind="box", answer="[4817, 1, 4900, 9]")
-        drawn = ShownImage(rendered=run.picture(DRAWN), path=BOTH)
+        drawn = ShownImage(rendered=run.stored_image(DRAWN), path=BOTH)
         for arm in (run.arm("direct"), run.arm("loop")):
             shown = Demonstration(task_id=task, question=run.tasks[task].without_answer(), answer=REFERENCE)
             left = LeftFile(path=BOTH, size=1, blob=None)

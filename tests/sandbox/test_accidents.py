@@ -21,7 +21,7 @@ async def sandbox():
         limits = "cd /sys/fs/cgroup; cat {,pids/}pids.max memory{.max,/memory.limit_in_bytes} 2>/dev/null"
         if (await sandbox.run(limits, deadline_s=30)).output.split() != ["64", str(256 * 2**20)]:
             pytest.fail("the engine does not enforce the limits, so nothing destructive may run")
-        await sandbox.write_file("image.png", b"picture")
+        await sandbox.write_file("image.png", b"image")
         yield sandbox
         result = await sandbox.run("python3 -c \"print('ANSWER: 4')\" >answer.txt", deadline_s=60)
         assert (result.output, result.exit_code) == ("", 0)

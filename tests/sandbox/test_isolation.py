@@ -139,14 +139,14 @@ async def test_a_back_end_that_can_not_work_says_why_and_does_not_fall_back(monk
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent.sock")
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
-    mends = {
+    fixes = {
         "docker": "Start Docker",
         "bubblewrap": "Install" if sys.platform == "linux" else "Linux",
         "ray": "ray",
     }
-    for name, mend in mends.items():
-        assert mend in diagnose(name)
-        with pytest.raises(FatalError, match=mend):
+    for name, fix in fixes.items():
+        assert fix in diagnose(name)
+        with pytest.raises(FatalError, match=fix):
             await make_backend(name).prepare(print)
     assert not has_image()
     assert diagnose("local") is None

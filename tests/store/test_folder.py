@@ -32,13 +32,13 @@ def everything_in(run):
     with open_run(run) as store:
         attempts = [*store.attempts(), *store.attempts(abandoned=True)]
         steps = [step for attempt in attempts for step in store.steps(attempt.id)]
-        pictures = [store.blobs.get(shown.rendered.blob) for step in steps for shown in step.images]
+        step_images = [store.blobs.get(shown.rendered.blob) for step in steps for shown in step.images]
         return {
             "tasks": list(store.tasks().values()),
             "arms": list(store.arms().values()),
             "attempts": attempts,
             "steps": steps,
-            "pictures": pictures,
+            "step_images": step_images,
             "calls": list(store.calls()),
             "verdicts": list(store.verdicts()),
             "labels": store.labels(),
@@ -56,7 +56,7 @@ def test_a_run_of_format_1_opens_whole(run):
         "arms": 2,
         "attempts": 5,
         "steps": 22,
-        "pictures": 5,
+        "step_images": 5,
         "calls": 21,
         "verdicts": 4,
         "labels": 1,

@@ -1,4 +1,4 @@
-"""Seeded pictures of the kinds that agents make in their own code, with where each one came from."""
+"""Seeded images of the kinds that agents make in their own code, with where each one came from."""
 
 import io
 import math
@@ -25,7 +25,7 @@ FILTERS = [
 
 @dataclass
 class Crop:
-    picture: Image.Image
+    image: Image.Image
     box: tuple[int, int, int, int]
     how: str
 
@@ -85,13 +85,13 @@ def random_crop(image, chance):
     zoom = min(scalings[scaling], 1600 / side)
     size = (round(side * zoom),) * 2 if scaling == "reshaped" else (round(width * zoom), round(height * zoom))
     tone = chance.choice(list(TONES))
-    picture = TONES[tone](image.crop(box).resize(size, chance.choice(FILTERS)), chance)
+    made = TONES[tone](image.crop(box).resize(size, chance.choice(FILTERS)), chance)
     how = [scaling, tone]
     if chance.random() < 0.25:
-        picture, how = picture.convert("L"), [*how, "grey"]
+        made, how = made.convert("L"), [*how, "grey"]
     if chance.random() < 0.25:
-        picture, how = through_jpeg(picture, chance.randint(70, 95)), [*how, "JPEG"]
-    return Crop(picture, box, ", ".join(how))
+        made, how = through_jpeg(made, chance.randint(70, 95)), [*how, "JPEG"]
+    return Crop(made, box, ", ".join(how))
 
 
 def plot_of(image, chance):
@@ -119,11 +119,11 @@ def tiled(image, chance):
     for left in range(0, repeats.width, side):
         for top in range(0, repeats.height, side):
             repeats.paste(part, (left, top))
-    return repeats, random_crop(part, chance).picture
+    return repeats, random_crop(part, chance).image
 
 
 def textured(seed, size=(640, 480)):
-    """A picture with detail at every scale, and no two parts alike."""
+    """An image with detail at every scale, and no two parts alike."""
     noise = np.random.default_rng(seed)
     layers = [
         np.asarray(

@@ -49,7 +49,7 @@ def used(input_tokens=1000, output_tokens=100, **parts):
 
 @functools.cache
 def png(key, side=16):
-    """A small picture that is the same for the same key, and for no other."""
+    """A small image that is the same for the same key, and for no other."""
     data = io.BytesIO()
     Image.frombytes("L", (side, side), random.Random(key).randbytes(side * side)).save(data, "PNG")
     return data.getvalue()
@@ -66,15 +66,17 @@ class RunBuilder:
     def now(self):
         return START + next(self._seconds)
 
-    def picture(self, data):
+    def stored_image(self, data):
         with Image.open(io.BytesIO(data)) as image:
             size = {"width": image.width, "height": image.height}
             return StoredImage(blob=self.store.blobs.put(data), mime=Image.MIME[image.format], **size)
 
     def task(self, name, *, images=None, question="How many cells?", answer="4", **fields):
-        """`images` holds files' bytes, or keys: tasks with the same key share a picture."""
-        pictures = [self.picture(each if isinstance(each, bytes) else png(each)) for each in images or [name]]
-        shown = [TaskImage(name="image.png", original=p.blob, suffix=".png", rendered=p) for p in pictures]
+        """`images` holds files' bytes, or keys: tasks with the same key share an image."""
+        stored = [
+            self.stored_image(each if isinstance(each, bytes) else png(each)) for each in images or [name]
+        ]
+        shown = [TaskImage(name="image.png", original=p.blob, suffix=".png", rendered=p) for p in stored]
         self.tasks[name] = Task(id=name, question=question, answer=answer, images=shown, **fields)
         self.store.add_task(self.tasks[name])
         return name

@@ -105,8 +105,8 @@ def _investigation(run, arm, image):
             Step(kind="tool_result", thread=thread, tool_call_id="c", seconds=0.25, **result),
         )
 
-    def view(picture, path, **fields):
-        shown = ShownImage(rendered=run.picture(encoded(picture)), path=path, **fields)
+    def view(image, path, **fields):
+        shown = ShownImage(rendered=run.stored_image(encoded(image)), path=path, **fields)
         turn("view_image", f'{{"path": "{path}"}}', images=[shown])
 
     run.steps(attempt, Step(kind="user", text="How many cells?"))
@@ -127,7 +127,7 @@ def _investigation(run, arm, image):
     )
     example = run.tasks["cells"].without_answer().replace(text="How many in this one?")
     example = example.replace(
-        images=[example.images[0].replace(rendered=run.picture(encoded(textured(3, (320, 240)))))]
+        images=[example.images[0].replace(rendered=run.stored_image(encoded(textured(3, (320, 240)))))]
     )
     run.store.update_attempt(
         attempt.replace(
@@ -181,7 +181,9 @@ def scripted_attempt(run, arm, task, right, *turns, **fields):
             continue
         if len(turn) == 4:
             crop = Image.open(io.BytesIO(run.store.blobs.get(original.blob))).crop(turn)
-            shown = ShownImage(rendered=run.picture(encoded(crop)), path="image.png", task_image=0, box=turn)
+            shown = ShownImage(
+                rendered=run.stored_image(encoded(crop)), path="image.png", task_image=0, box=turn
+            )
             tool = ToolCall(id="c", name="view_image", arguments=f'{{"box": {list(turn)}}}')
             result = Step(kind="tool_result", tool_call_id="c", images=[shown])
         else:

@@ -1,4 +1,4 @@
-"""A whole agent with one tool: a shell, which can also show the model a picture."""
+"""A whole agent with one tool: a shell, which can also show the model an image."""
 
 import base64
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 
 BASH = {
     "name": "bash",
-    "description": "Run a command. If it leaves a picture in show.png, you are shown it.",
+    "description": "Run a command. If it leaves an image in show.png, you are shown it.",
     "parameters": {"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]},
 }
 
@@ -44,8 +44,8 @@ while (reply := ask(messages)).get("tool_calls"):
         messages.append(
             {"role": "tool", "tool_call_id": call["id"], "content": run(call["function"]["arguments"])}
         )
-    if (picture := Path("show.png")).exists():
-        url = "data:image/png;base64," + base64.b64encode(picture.read_bytes()).decode()
+    if (shown := Path("show.png")).exists():
+        url = "data:image/png;base64," + base64.b64encode(shown.read_bytes()).decode()
         messages.append({"role": "user", "content": [{"type": "image_url", "image_url": {"url": url}}]})
-        picture.unlink()
+        shown.unlink()
 print(reply["content"])

@@ -16,8 +16,8 @@ class Quadrants:
         if cut.exit_code != 0:
             raise RuntimeError(cut.output)
         paths = [*session.images, *(f"quarter{number}.png" for number in range(4))]
-        pictures = [await session.image(path) for path in paths]
-        note = "The last four pictures are the first one's quarters. Your reply will be saved as answer.txt."
+        images = [await session.image(path) for path in paths]
+        note = "The last four images are the first one's quarters. Your reply will be saved as answer.txt."
         text = {"type": "text", "text": f"{session.prompt}\n\n{note}"}
-        reply = await session.ask([{"role": "user", "content": [*pictures, text]}])
+        reply = await session.ask([{"role": "user", "content": [*images, text]}])
         await session.write("answer.txt", reply["content"] or "")

@@ -17,7 +17,7 @@ from vialscope.authoring.generate.other.family import position
 from vialscope.authoring.generate.other.strips import PITCH
 from vialscope.authoring.generate.other.zones import SIDE
 
-each_picture = pytest.mark.parametrize(("difficulty", "seed"), CASES)
+each_image = pytest.mark.parametrize(("difficulty", "seed"), CASES)
 each_difficulty = pytest.mark.parametrize("difficulty", DIFFICULTIES)
 
 
@@ -36,14 +36,14 @@ def measure_zones(seen):
     return zones
 
 
-@each_picture
+@each_image
 def test_zone_diameter(difficulty, seed):
     seen = see("other", "zone_diameter", difficulty, seed)
     diameters = sorted(measure_zones(seen).values(), reverse="largest" in seen.question)
     seen.check_number(diameters["second" in seen.question], share_of_range=0.5)
 
 
-@each_picture
+@each_image
 def test_zone_susceptibility(difficulty, seed):
     seen = see("other", "zone_susceptibility", difficulty, seed)
     zones = measure_zones(seen)
@@ -58,7 +58,7 @@ def test_zone_susceptibility(difficulty, seed):
     assert min(map(abs, margins.values())) > 1.4
 
 
-@each_picture
+@each_image
 def test_lateral_flow(difficulty, seed):
     seen = see("other", "lateral_flow_positives", difficulty, seed)
     names = seen.recipe.sample().state.lines
@@ -74,7 +74,7 @@ def test_lateral_flow(difficulty, seed):
     seen.check_set(positives)
 
 
-@each_picture
+@each_image
 def test_a_pedigree_shows_each_persons_sex_and_status(difficulty, seed):
     pixels = see("other", "pedigree_risk", difficulty, seed).pixels
     pedigree = recipe_for("other", "pedigree_risk", difficulty, seed).sample().state

@@ -37,9 +37,9 @@ def tasks(task_with):
 def presented(variant, tasks, pool, blobs, **settings):
     """For retrieval, each image is embedded closest to the next but one in the pool."""
 
-    def on_a_circle(model, pictures, blobs, progress):
+    def on_a_circle(model, images, blobs, progress):
         order = list(dict.fromkeys(image.rendered.blob for task in (*pool, *tasks) for image in task.images))
-        angles = {blob: np.log(10 + order.index(blob)) for blob in pictures}
+        angles = {blob: np.log(10 + order.index(blob)) for blob in images}
         return {blob: np.array([np.cos(angle), np.sin(angle)], np.float32) for blob, angle in angles.items()}
 
     return present(variant, tasks, pool, blobs, VariantSettings(**settings), print, on_a_circle)
