@@ -77,6 +77,8 @@ def _lighter(size: Size, excess: float) -> Size:
 def _resized(pixels: Pixels, size: Size) -> Pixels:
     if size == (pixels.shape[1], pixels.shape[0]):
         return pixels
+    if pixels.ndim == 3:  # as fast as all at once, where Pillow would copy the image at four bytes a pixel
+        return np.dstack([_resized(channel, size) for channel in np.moveaxis(pixels, 2, 0)])
     # Repeating pixels invents no detail and adds few bytes, but only a whole factor repeats them evenly.
     repeats = size[0] % pixels.shape[1] == 0 and size[1] % pixels.shape[0] == 0
     method = Image.Resampling.NEAREST if repeats else Image.Resampling.LANCZOS
