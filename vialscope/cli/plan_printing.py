@@ -6,12 +6,10 @@ from contextlib import nullcontext
 from rich.box import SIMPLE_HEAD
 from rich.table import Column, Table
 
-from vialscope.formatting import counted
-from vialscope.harness.planning.estimate import (
-    Projection,
-)
+from vialscope.formatting import counted, dollars
+from vialscope.harness.planning.estimate import Projection, attempt_spends
 from vialscope.harness.planning.experiment import Experiment
-from vialscope.harness.planning.forecast import CostRow, cost_rows, total_cost
+from vialscope.harness.planning.forecast import PREFLIGHT, CostRow, cost_rows, total_cost
 from vialscope.harness.revising.amend import previewed
 from vialscope.harness.running.display import displayed
 from vialscope.harness.running.orchestrate import checked_plan, earlier_run
@@ -25,8 +23,9 @@ def print_plan(experiment: Experiment) -> None:
     progress = Progress()
     with displayed(progress), checked_plan(experiment, progress) as plan, earlier_run(experiment) as store:
         with previewed(store, plan) if store else nullcontext() as preview:
-            rows = list(cost_rows(plan, preview.store if preview else None))
+            rows = cost_rows(plan, preview.store if preview else None)
         spent = store.budget_used() if store else 0
+        has_pilot = store is not None and any(one.is_finished for one in attempt_spends(store))
 
     figures = (Column(name, justify="right", no_wrap=True) for name in ("To do", "Likely cost", "Range"))
     table = Table(Column("Arm", overflow="fold"), *figures, "Going by", box=SIMPLE_HEAD)
@@ -37,7 +36,7 @@ def print_plan(experiment: Experiment) -> None:
         )
     table.add_row("Total", "", *_cells(rows), style="bold")
     if spent:
-        table.add_row("Spent so far", "", f"${spent:,.2f}")
+        table.add_row("Spent so far", "", dollars(spent))
         table.add_row("Whole study", "", *_cells(rows, spent), style="bold")
 
     out = console()
@@ -47,9 +46,11 @@ def print_plan(experiment: Experiment) -> None:
     if any(arm_plan.agent.in_sandbox for arm_plan in plan.arms):
         out.print(plain(f"Sandbox: {experiment.sandbox}."))
     out.print(_on_budget(experiment.max_cost, total_cost(rows, spent)))
-    if any(row.to_do and not row.measured for row in rows):
+    if any(row.to_do and row.cost and not row.measured and row.name != PREFLIGHT for row in rows):
         out.print(
-            "A guess is rough. After a pilot with --limit 10 -k 1, this goes by the pilot's real spend."
+            "A guess is rough. It stands for what this run has not tried yet."
+            if has_pilot
+            else "A guess is rough. After a pilot with --limit 10 -k 1, this goes by the pilot's real spend."
         )
     out.print("Nothing was called.")
 
@@ -60,14 +61,14 @@ def _cells(rows: Sequence[CostRow], spent: float = 0) -> tuple[str, str]:
         return "", "unpriced"
     total = total_cost(rows, spent)
     return (
-        "" if total.likely is None or unpriced else f"${total.likely:,.2f}",
-        f"${total.low:,.2f} to ${total.high:,.2f}" + (", plus the unpriced" if unpriced else ""),
+        dollars(total.likely, "at_least" if unpriced else None),
+        f"{dollars(total.low)} to {dollars(total.high)}" + (", plus the unpriced" if unpriced else ""),
     )
 
 
 def _on_budget(cap: float | None, whole: Projection) -> str:
     if cap is None:
         return "Budget: none."
-    if cap < (whole.likely or whole.low):
-        return f"Budget: ${cap:,.2f}, too little to finish; raise it with --max-cost."
+    if cap < whole.likely:
+        return f"Budget: ${cap:,.2f}, likely too little to finish; raise it with --max-cost."
     return f"Budget: ${cap:,.2f}; the run stops there."

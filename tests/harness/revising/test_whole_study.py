@@ -1,6 +1,9 @@
 """The study that docs/studies.md walks through, from a pilot to the paper's table."""
 
+import re
 from collections import Counter
+
+import pytest
 
 from tests.support.cli import vialscope
 from tests.support.study import MODEL, red_of
@@ -29,8 +32,10 @@ def test_nothing_is_bought_twice(living):
 
     table = latex.partition(r"\midrule")[2].partition(r"\bottomrule")[0]
     rows = [[cell.strip(" \\") for cell in line.split("&")] for line in table.strip().splitlines()]
-    assert [[cell for cell in row if "%" in cell] for row in rows] == [[r"100.0\%"] * 2] * 2 + [[r"75.0\%"]]
-    assert rows[2][0] == "humans"
+    assert [[cell for cell in row if "%" in cell] for row in rows] == [
+        [r"75.0\% (1.0--99.9)", r"100.0\%", r"100.0\%"]
+    ] * 2
+    assert "Model & humans & Direct" in latex
     assert all(words in latex for words in ("2 amendments", "typo in t2", r"66.7\%"))
 
     asked = [one for one in living.provider.requests if not one.is_preflight]
@@ -41,3 +46,25 @@ def test_nothing_is_bought_twice(living):
     # Three answers, the typo's again, the second folder's two, and the one that only a rater gave.
     assert sum(one.wants_json and "red value" in one.text for one in asked) == 7
     living.assert_audit_is_the_bill("study")
+
+
+def test_an_amendment_has_one_estimate_which_includes_the_preflight(living):
+    living.run()
+    living.rows[1]["answer"] = "120"
+    said = living.run("--amend", "--dry-run")
+    likely, spread = re.search(r"It will cost about (\S+) \((.+?)\)", " ".join(said.err.split())).groups()
+    assert f"Total {likely} {spread}" in " ".join(said.out.split())
+    before = living.audit()["total"]["cost_usd"]
+    living.run("--amend")
+    assert living.audit()["total"]["cost_usd"] - before == pytest.approx(float(likely[1:]), rel=0.1)
+
+
+def test_an_arm_that_was_added_while_a_task_was_away_is_incomplete_when_it_returns(living):
+    living.run()
+    third = living.rows.pop()
+    living.run("--amend", "--variant", "cot")
+    living.run("-m", SECOND, "--limit", 1)
+    living.rows.append(third)
+    assert "Leave 1 attempt for" in living.run("--amend").err
+    complete = {arm["arm"]: arm["complete"] for arm in living.report()["arms"]}
+    assert complete == {f"{MODEL}:direct": True, f"{MODEL}:direct+cot": False, f"{SECOND}:direct": True}

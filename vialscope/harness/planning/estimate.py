@@ -25,6 +25,7 @@ _PROGRAM = (
     Usage(input_tokens=1_600_000, cached_tokens=1_300_000, output_tokens=40_000),
 )
 _VERDICT = Usage(input_tokens=700, output_tokens=60), Usage(input_tokens=1_200, output_tokens=1_500)
+_PREFLIGHT = Usage(input_tokens=50, output_tokens=5), Usage(input_tokens=1_000, output_tokens=300)
 _TOKENS_AN_IMAGE = (300, 3_000)
 
 _LEAST_VARIATION = 0.1  # a few tasks that cost the same don't show that all will
@@ -45,7 +46,12 @@ class AttemptSpend(NamedTuple):
 class Projection:
     low: float
     high: float
-    likely: float | None = None  # None for a guess
+    likely: float
+
+
+def guessed(low: float, high: float) -> Projection:
+    """Costs are skewed, so the likely one is the middle of the range on the log scale."""
+    return Projection(low, high, math.sqrt(low * high) or high / 2)
 
 
 def attempt_spends(store: Store, judge: str | None = None) -> list[AttemptSpend]:
@@ -72,6 +78,10 @@ def guess_attempt(planned: PlannedAttempt, price: Price) -> Range:
 
 def guess_verdict(price: Price) -> Range:
     return price.cost(_VERDICT[0]), price.cost(_VERDICT[1])
+
+
+def guess_preflight(price: Price) -> Range:
+    return price.cost(_PREFLIGHT[0]), price.cost(_PREFLIGHT[1])
 
 
 def project(pilot: Iterable[tuple[str, float]], to_do: Sequence[str], paid_usd: float = 0) -> Projection:

@@ -11,7 +11,9 @@ from vialscope.harness.planning.estimate import (
     Range,
     attempt_spends,
     guess_attempt,
+    guess_preflight,
     guess_verdict,
+    guessed,
     project,
 )
 from vialscope.harness.planning.model_setup import choose_judge, price_book
@@ -25,13 +27,16 @@ from vialscope.harness.planning.votes import (
     votes_of,
 )
 from vialscope.models.metering.billing import Billing
-from vialscope.records import DIRECT, LOOP, VOTE
+from vialscope.models.spec import ModelSpec
+from vialscope.records import DIRECT, LOOP, STAND_IN, VOTE
 from vialscope.store.results import load_run
 from vialscope.store.store import Store
 
 # Guesses at what a new arm costs, low and high. Tiles hold up to five times the image's pixels again.
 _TIMES_ITS_BASE = (1 / 3, 3)
 _TIMES_DIRECT = (1, 6)
+
+PREFLIGHT = "preflight"
 
 
 class CostRow(NamedTuple):
@@ -41,9 +46,33 @@ class CostRow(NamedTuple):
     cost: Projection | None  # None is unpriced
 
 
-def cost_rows(plan: Plan, store: Store | None) -> Iterator[CostRow]:
-    prices = price_book(plan.experiment.prices, store)
+def cost_rows(plan: Plan, store: Store | None) -> list[CostRow]:
     judge = choose_judge(plan.experiment.judge, store, plan.solvers)
+    rows = list(_arm_and_judge_rows(plan, store, judge))
+    arms = [arm_plan for arm_plan, row in zip(plan.arms, rows, strict=False) if row.to_do]
+    with_tools = {one.arm.label for one in arms if one.agent.in_sandbox}
+    specs = {one.arm.label: one.spec for one in arms}
+    calls = [spec for label, spec in specs.items() for _ in range(2 if label in with_tools else 1)]
+    calls += [judge, judge] if judge and rows[len(plan.arms) :] else []
+    return [*rows, *_preflight_row(calls, plan, store)]
+
+
+def _preflight_row(calls: Sequence[ModelSpec], plan: Plan, store: Store | None) -> Iterator[CostRow]:
+    """The small calls that try each model first. An unpriced model is named by its own row."""
+    prices = price_book(plan.experiment.prices, store)
+    means = "SELECT model, avg(cost_usd) FROM calls WHERE role = 'preflight' GROUP BY model"
+    earlier = dict(store.query(means).fetchall()) if store else {}
+    costs = [
+        (mean / 2, mean * 2) if (mean := earlier.get(spec.model)) else guess_preflight(price)
+        for spec in calls
+        if spec.model != STAND_IN and (price := Billing(spec, prices).price())
+    ]
+    if costs:
+        yield CostRow(PREFLIGHT, len(costs), 0, _added(costs))
+
+
+def _arm_and_judge_rows(plan: Plan, store: Store | None, judge: ModelSpec | None) -> Iterator[CostRow]:
+    prices = price_book(plan.experiment.prices, store)
     spends = attempt_spends(store, judge.model if judge else None) if store else []
     to_do = list(attempts_to_do(store, plan))
     for arm_plan in plan.arms:
@@ -60,7 +89,7 @@ def cost_rows(plan: Plan, store: Store | None) -> Iterator[CostRow]:
         elif billing.cost_is_known and store and (like := _pilot_of_base(arm_plan, store, spends)):
             base = project(like, [planned.task.id for planned in own])
             least, most = _TIMES_DIRECT if arm_plan.agent.tiles else _TIMES_ITS_BASE
-            yield CostRow(name, len(own), 0, Projection(base.low * least, base.high * most))
+            yield CostRow(name, len(own), 0, guessed(base.low * least, base.high * most))
         else:
             price = billing.price()
             yield CostRow(
@@ -94,9 +123,7 @@ def cost_in_words(plan: Plan, store: Store) -> str:
     total, unpriced = total_cost(rows, 0), ", ".join(row.name for row in rows if row.cost is None)
     if not any(row.cost for row in rows):
         return f"It will cost an unknown sum, with no price for {unpriced}."
-    amount = (
-        f"about {dollars(total.likely)}" if total.likely else f"{dollars(total.low)} to {dollars(total.high)}"
-    )
+    amount = f"about {dollars(total.likely)} ({dollars(total.low)} to {dollars(total.high)})"
     return f"It will cost {amount} with all else that this command has to do" + (
         f", plus {unpriced}, which has no price." if unpriced else "."
     )
@@ -149,23 +176,22 @@ def _vote_row(
     if finished and billing.cost_is_known:
         pilot = [(one.task_id, one.solver_usd) for one in finished]
         low, high = (project(pilot, [one.task.id for one in calls]) for calls in (fewest, most))
-        cost = Projection(low.low, high.high, high.likely if fewest == most else None)
+        cost = Projection(low.low, high.high, guessed(low.likely, high.likely).likely)
         return CostRow(vote.arm.name, len(own), len(pilot), cost)
     if (price := billing.price()) is None:
         return CostRow(vote.arm.name, len(own), 0, None)
     low, high = (_added([guess_attempt(one, price) for one in calls]) for calls in (fewest, most))
-    return CostRow(vote.arm.name, len(own), 0, Projection(low.low, high.high))
+    return CostRow(vote.arm.name, len(own), 0, guessed(low.low, high.high))
 
 
 def _added(guesses: Sequence[Range]) -> Projection:
-    return Projection(sum(low for low, _ in guesses), sum(high for _, high in guesses))
+    return guessed(sum(low for low, _ in guesses), sum(high for _, high in guesses))
 
 
 def total_cost(rows: Sequence[CostRow], spent: float) -> Projection:
     costs = [row.cost for row in rows if row.cost and row.to_do]
-    likely = [cost.likely for cost in costs if cost.likely is not None]
     return Projection(
         spent + sum(cost.low for cost in costs),
         spent + sum(cost.high for cost in costs),
-        spent + sum(likely) if len(likely) == len(costs) else None,
+        spent + sum(cost.likely for cost in costs),
     )

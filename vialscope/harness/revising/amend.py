@@ -91,6 +91,7 @@ class _Amending:
                     edits.append(TaskEdit(task_id=task_id, change="example"))
             self._restore()
             self._plan_successors()
+            self._plan_returned({edit.task_id for edit in edits if edit.change == "returned"})
             self._apply_todays_rules()
             graded = {result.attempt.id for result in before.results if result.verdict}
             waiting = [result.attempt for result in read_run(store).results if not result.verdict]
@@ -202,6 +203,25 @@ class _Amending:
             if task and self._can_be_asked(attempt, task) and store.attempt_at(*place) is None:
                 store.add_attempt(*place)
                 self._effects["redone" if place in planned else "left"] += 1
+
+    def _plan_returned(self, returned: set[str]) -> None:
+        """An arm that was given every task while these were away now lacks them."""
+        if not returned:
+            return
+        planned, tasks = {one.key for one in self._plan.planned_attempts()}, self._store.tasks()
+        rollouts: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+        samples = {}
+        for attempt in self._store.attempts():
+            if not attempt.imported:
+                rollouts[attempt.arm][attempt.task_id].add(attempt.rollout)
+                samples[attempt.arm] = attempt
+        for arm, had in rollouts.items():
+            askable = {name for name, task in tasks.items() if self._can_be_asked(samples[arm], task)}
+            others = [had[name] for name in askable - returned]
+            for name in sorted(askable & returned):
+                for rollout in sorted(set.intersection(*others) - had[name]) if others else ():
+                    self._store.add_attempt(arm, name, rollout)
+                    self._effects["redone" if (arm, name, rollout) in planned else "left"] += 1
 
     def _apply_todays_rules(self) -> None:
         run = read_run(self._store)
