@@ -120,7 +120,9 @@ def test_a_misleading_result_is_found_and_shown_to_be_the_cause(run, misled, pro
 
 @pytest.mark.parametrize("step", [3, 9])
 def test_a_hint_waits_for_the_open_calls_and_can_follow_the_last_word(run, provider, step):
-    forked = fork(run, step, "--say", HINT).json()
+    done = fork(run, step, "--say", HINT)
+    forked = done.json()
+    assert ("only repeats" in done.err, forked["p_value"]) == ((True, None) if step == 9 else (False, 1))
     assert scores(forked) == [(0, 1), (1, 1)]
     later = steps_of(run, forked["edited"]["attempts"][0])[step:]
     kinds = [one.kind for one in later if one.kind != "note"]

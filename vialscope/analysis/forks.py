@@ -46,9 +46,14 @@ class Branch:
         resumptions = (one for result in self.results for one in result.attempt.resumptions)
         return list(dict.fromkeys(text for one in resumptions for text in one.not_restored))
 
+    @property
+    def only_repeats(self) -> bool:
+        """The model had finished, and got no turn, so its forks are copies of one answer."""
+        return bool(self.scored) and not self.spend.calls
+
     def p_value(self, other: "Branch") -> float | None:
         """Fisher's exact test, two-sided, of the two being right equally often."""
-        if not (self.scored and other.scored):
+        if not (self.scored and other.scored) or self.only_repeats or other.only_repeats:
             return None
         right = self.right + other.right
         ways = [

@@ -22,7 +22,10 @@ class FindFormat(Enum):
 def find(
     run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
     text: Annotated[
-        str | None, Option(metavar="REGEX", help="In any step. Letter case is ignored, unless after (?-i).")
+        str | None,
+        Option(
+            metavar="REGEX", help="In any step of an attempt. Letter case is ignored, unless after (?-i)."
+        ),
     ] = None,
     did: Annotated[list[str] | None, Option(metavar="NAME", help=f"{_NAMES}. Repeatable.")] = None,
     did_not: Annotated[list[str] | None, Option(metavar="NAME", help="The same names. Repeatable.")] = None,
@@ -34,7 +37,7 @@ def find(
     ] = FindFormat.TABLE,
     verdicts: VerdictsBy = None,
 ) -> None:
-    """Find attempts by the text of their steps, and by what the agent did. Calls no model."""
+    """Find attempts by the text of their steps, and by what the agent did. Forks are not searched."""
     from vialscope.analysis.behaviour.observing import with_behaviours
     from vialscope.analysis.behaviour.search import Query, search
     from vialscope.cli.collector import collector_paused

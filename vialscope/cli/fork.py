@@ -66,6 +66,12 @@ def fork(
         print(json.dumps(summary, indent=2))
     else:
         _print_table(forking, branches)
+    if forking.unchanged.only_repeats:
+        terminal.say(
+            f"The model had finished by step {step}, so the unchanged branch only repeats its answer, and no "
+            "test is made. To test a hint, choose a step before the model wrote its answer.",
+            "yellow",
+        )
     if not_restored or diverged:
         terminal.say("The sandbox did not come back the same, which may bear on both branches:", "yellow")
         for text in not_restored:
