@@ -8,6 +8,7 @@ import numpy as np
 import tifffile
 
 from tests.support.cli import vialscope
+from tests.support.runs import png
 from tests.support.study import write_tasks
 
 
@@ -67,3 +68,17 @@ def test_jsonl_is_utf8_whatever_the_terminal_takes(tmp_path):
     command = [sys.executable, "-m", "vialscope", "tasks", "check", tasks, "--format", "jsonl"]
     printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert json.loads(printed)["question"] == "Size in µm?"
+
+
+def test_counts_without_a_kind_get_a_hint_and_a_repeated_fault_counts_once(tmp_path):
+    (tmp_path / "a.png").write_bytes(png("a"))
+    table = tmp_path / "tasks.csv"
+
+    def check(kind, expect=0):
+        rows = "".join(f"a.png,How many cells in row {row}?,{row},{kind}\n" for row in range(3))
+        table.write_text(f"image,question,answer,kind\n{rows}")
+        return " ".join(vialscope("tasks", "check", table, expect=expect).err.split())
+
+    assert "3 of 3 tasks look like counts" in check("")
+    assert "look like counts" not in check("count")
+    assert "has 1 fault, in 3 places:" in check("tally", expect=2)

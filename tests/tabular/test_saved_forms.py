@@ -260,3 +260,9 @@ def test_a_long_cell_is_read_without_a_change_to_the_host_s_limit(folder):
         b"200000",
         b"True",
     ]
+
+
+@pytest.mark.parametrize("cells", [[], ["a note"]])
+def test_another_sheet_is_mentioned_only_if_it_holds_something(read, cells):
+    warnings = read("t.xlsx", workbook(edit=lambda book: book.create_sheet("Notes").append(cells))).warnings
+    assert any("2 sheets" in warning for warning in warnings) == bool(cells)

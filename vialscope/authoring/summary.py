@@ -1,6 +1,7 @@
 """Sum a set of tasks up, with what could make its scores mislead."""
 
 import math
+import re
 import string
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
@@ -12,6 +13,7 @@ from vialscope.tasks.identity import fingerprint
 _ENOUGH_TO_JUDGE = 10  # tasks; balance means little in fewer
 _LOPSIDED = 0.2  # above an even share
 _SURPRISE = 3  # standard deviations
+_ASKS_A_COUNT = re.compile(r"\b(how many|count|number of)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,17 @@ def summarise(tasks: list[Task]) -> TaskSummary:
             *_spellings("category", categories),
         ],
     )
+
+
+def likely_counts(tasks: list[Task]) -> Iterable[str]:
+    """A set with other kinds was written by someone who knows of the column."""
+    counts = sum(task.answer.isdecimal() and bool(_ASKS_A_COUNT.search(task.question)) for task in tasks)
+    if 2 * counts > len(tasks) and all(task.kind == "open" for task in tasks):
+        yield (
+            f"{counts:,} of {len(tasks):,} tasks look like counts, but their kind is open, so a judge is "
+            "paid to grade them. Write count in a column named kind to score them for free, with their "
+            "mean error."
+        )
 
 
 def _by(tasks: list[Task], key: Callable[[Task], Hashable]) -> dict[Hashable, list[Task]]:

@@ -34,7 +34,7 @@ def check(
     ] = CheckFormat.TABLE,
 ) -> None:
     """Read a set of tasks as a run would, list every fault, and sum it up."""
-    from vialscope.authoring.summary import summarise
+    from vialscope.authoring.summary import likely_counts, summarise
     from vialscope.authoring.task_file import task_line
     from vialscope.cli.output import text_output
     from vialscope.store.blobs import Blobs
@@ -50,7 +50,7 @@ def check(
     else:
         summary = summarise(read.tasks)
         _print_summary(read, summary)
-        warnings = [*warnings, *summary.doubts]
+        warnings = [*warnings, *summary.doubts, *([] if read.dataset else likely_counts(read.tasks))]
     for warning in warnings:
         say(f"Warning: {warning}", "yellow")
 

@@ -133,7 +133,9 @@ class RowProblems:
         count = sum(len(places) for places in self.faults.values())
         ordered = sorted(self.faults.items(), key=lambda fault: min(fault[1]))
         lines = [f"  {self._line(message, places)}" for message, places in ordered]
-        raise InputError("\n".join([f"{origin} has {count} fault{'s' * (count > 1)}:", *lines]))
+        where = f", in {count:,} places" if count > len(lines) else ""
+        heading = f"{origin} has {len(lines):,} fault{'s' * (len(lines) > 1)}{where}:"
+        raise InputError("\n".join([heading, *lines]))
 
     def name(self, place: Place) -> str:
         if not place.number:

@@ -79,7 +79,8 @@ def _choose_sheet(
             f"{name} has such a table on several sheets ({', '.join(map(repr, alike))}); "
             f"name one, as in '{name}#{alike[0]}'"
         )
-    if len(book.worksheets) > 1:
+    others = (sheet for sheet in book.worksheets if sheet is not best)
+    if any(cell.value is not None for sheet in others for cell in sheet._cells.values()):
         findings.warn(None, f"{name} has {len(book.worksheets)} sheets; only {best.title!r} is read")
     return best
 
