@@ -150,3 +150,16 @@ def test_the_intervals_cover_the_true_effects(sizes):
     print({name: f"{share:.1%}" for name, share in covered.items()})
     assert min(covered.values()) >= 0.93
     assert covered["gain"] <= 0.985
+
+
+@pytest.mark.parametrize(("tasks", "too_few"), [(4, True), (120, False)])
+def test_a_small_run_does_not_recommend_a_cheaper_arm(tmp_path, tasks, too_few):
+    with building(tmp_path / "run") as run:
+        direct, loop = run.arm("direct"), run.arm("loop")
+        for number in range(tasks):
+            task = run.task(f"t{number}")
+            run.attempt(direct, task, number > 2)
+            run.attempt(loop, task, number > 0, usages=[used(9000, 0)])
+    text = " ".join(vialscope("report", tmp_path / "run", "--format", "markdown").out.split())
+    assert "worse than the best, openai/vlm:loop (" in text
+    assert ("Too few tasks to choose" in text) == too_few

@@ -11,6 +11,7 @@ import pytest
 from tests.support.cli import vialscope
 from tests.support.provider.script import Say, Status, Tokens
 from tests.support.study import MODEL, bash, judge, serving, write_tasks
+from vialscope.formatting import dollars
 from vialscope.store.folder import open_run
 
 # For each task, the agents that get it right. Asked directly, t8 is right from the third call on.
@@ -83,8 +84,11 @@ def test_added_to_a_finished_run_it_gives_back_the_planted_causes_and_buys_nothi
     plan = " ".join(study.run("-k", 2, "--ablate", "--dry-run").out.split())
     a_call = before["direct"]["cost_per_attempt"]
     assert f"{MODEL}:direct 0 " in plan
-    assert f"{MODEL}:vote 8 ${8 * 3 * a_call:.2f} " in plan
-    low, high = map(float, re.search(r":look 16 \$(\S+) to \$(\S+)", plan).groups())
+    assert f"{MODEL}:vote 8 {dollars(8 * 3 * a_call)} " in plan
+    low, high = map(float, re.search(r":look 16 \$\S+ \$(\S+) to \$(\S+)", plan).groups())
+    *likely, total = map(float, re.findall(r"\$(\S+) \$\S+ to", plan.partition("Spent so far")[0]))
+    assert total == pytest.approx(sum(likely), rel=0.01)
+    assert "After a pilot" not in plan
     assert high / 15 < low < 16 * 5 * a_call < high
     assert planted.script.asked == asked
 
@@ -107,6 +111,8 @@ def test_added_to_a_finished_run_it_gives_back_the_planted_causes_and_buys_nothi
     assert arms["vote"]["cost_per_attempt"] == pytest.approx(5 * a_call)
     audit = vialscope("audit", study.folder, "--format", "json").json()
     assert [arm["calls"] for arm in audit["arms"] if arm["agent"] in ("direct", "vote")] == [16, 24]
+    vote = next(arm for arm in audit["arms"] if arm["agent"] == "vote")
+    assert vote["cost_per_correct"] == pytest.approx(8 * 5 * a_call / vote["right"])
     assert audit["total"]["input_tokens"] == planted.total().input
     assert study.report()["runs"][0]["total"]["cost_usd"] == pytest.approx(audit["total"]["cost_usd"])
 

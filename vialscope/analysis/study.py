@@ -223,7 +223,7 @@ def arrange(runs: Sequence[RunData], cluster_by: ClusterBy = "image") -> Study:
     arms = {}
     for run_name, run in named.items():
         grouped: dict[str, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
-        for result in sorted(_with_reused_spend(run), key=lambda result: result.attempt.rollout):
+        for result in sorted(with_reused_spend(run), key=lambda result: result.attempt.rollout):
             grouped[result.attempt.arm][result.attempt.task_id].append(result)
         for arm in run.arms.values():
             tasks = {}
@@ -237,7 +237,7 @@ def arrange(runs: Sequence[RunData], cluster_by: ClusterBy = "image") -> Study:
     return Study(named, arms, cluster_by)
 
 
-def _with_reused_spend(run: RunData) -> list[Result]:
+def with_reused_spend(run: RunData) -> list[Result]:
     """A vote costs all the rollouts that it counts, though some were billed to `direct`."""
     if not any(result.attempt.ballots for result in run.results):
         return run.results

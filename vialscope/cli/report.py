@@ -89,6 +89,7 @@ def report(
 
     form = form or format_for(output, _BY_SUFFIX)
     loaded, repriced = _load(runs, verdicts, prices)
+    _refuse_shared_attempts(loaded)
     notes = []
     if repriced:
         text = f"Priced again: {', '.join(repriced)}. The run folder keeps its own prices."
@@ -139,6 +140,35 @@ def _load(
                     repriced_run(with_behaviours(store, read_run(store, verdicts)), store.calls(), changed)
                 )
         return runs, list(changed)
+
+
+def _refuse_shared_attempts(runs: "list[RunData]") -> None:
+    """They would pass for further arms, which multiplies the comparisons and the spend."""
+    from itertools import combinations
+
+    from vialscope.analysis.study import unique_names
+    from vialscope.errors import InputError
+    from vialscope.formatting import counted
+
+    begun = {
+        name: {
+            (one.arm, one.task_id, one.started_at, one.candidate)
+            for each in run.results
+            if (one := each.attempt).started_at
+        }
+        for name, run in zip(unique_names(run.name for run in runs), runs, strict=True)
+    }
+    shared = [
+        f"  {first} and {second} share {counted(len(both), 'attempt')}"
+        for first, second in combinations(begun, 2)
+        if (both := begun[first] & begun[second])
+    ]
+    if shared:
+        way_out = (
+            "Report a merged run without the runs that it was made from. "
+            "If one folder began as a copy of another, `vialscope merge` them first."
+        )
+        raise InputError("\n".join(["the report would count attempts twice:", *shared, way_out]))
 
 
 def _draw(built: "Report", folder: Path | None) -> "list[Drawing]":

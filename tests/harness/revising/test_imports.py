@@ -161,3 +161,15 @@ def test_a_judge_that_fails_loses_nothing(living, monkeypatch, fails_from):
     living.bought()
     living.import_(table)
     assert living.bought() == (0, 2 if fails_from else 3)
+
+
+def test_people_are_a_baseline_beside_each_model_and_make_no_calls(living):
+    living.run()
+    living.import_(RATERS)
+    first_table = vialscope("report", living.folder, "--format", "latex").out.partition("bottomrule")[0]
+    assert "Model & humans & Direct" in first_table
+    assert f"{MODEL} & 50.0\\% (" in first_table
+    assert 'title="' + MODEL + ':direct vs humans">direct vs humans' in vialscope(
+        "report", living.folder, "--format", "html"
+    ).out.replace("<wbr>", "")
+    assert sum(row["calls"] for row in living.attempts()) == living.audit()["spend"]["scored"]["calls"]

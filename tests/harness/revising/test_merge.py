@@ -265,3 +265,12 @@ def test_bad_input_or_a_kill_leaves_no_half_run(living, monkeypatch):
     image = api.load(living.root / "two").steps.images.explode().dropna().iloc[0]
     Path(image).write_bytes(b"damaged")
     assert "is damaged" in living.merge("one", "two", into="broken", expect=2).err
+
+
+def test_a_merged_run_is_not_reported_beside_its_inputs(living):
+    living.run(into="a")
+    living.run(into="b")
+    living.merge("a", "b")
+    a, b, merged = (living.root / name for name in ("a", "b", "merged"))
+    assert "b and merged share 3 attempts" in vialscope("report", a, b, merged, expect=2).err
+    assert len(vialscope("report", a, b, "--format", "json").json()["arms"]) == 2

@@ -20,7 +20,7 @@ from vialscope.analysis.cost.money import (
     total_of,
 )
 from vialscope.analysis.cost.repricing import new_prices, repriced
-from vialscope.analysis.study import unique_names
+from vialscope.analysis.study import unique_names, with_reused_spend
 from vialscope.formatting import Bound
 from vialscope.records import IMPORTED, Arm, Attempt, Call, Price, Record, Result, RunData, SelfReport, Spend
 from vialscope.store.results import read_run
@@ -62,6 +62,7 @@ class ArmAudit(TokenBreakdown):
     variant: str
     scored: int
     right: int
+    with_reused: Total  # for a vote, also the direct rollouts that it counts; the next three go by this
     cost_per_correct: float | None
     cost_per_attempt: Spread | None
     tokens_per_attempt: Spread | None
@@ -177,17 +178,22 @@ def _audit_run(
     for result in [*run.results, *(Result(attempt, None, Spend()) for attempt in abandoned)]:
         spend = result.spend if result.attempt.imported else by_attempt[result.attempt.id]
         results[result.attempt.arm].append(replace(result, spend=spend))
-    arms = [_arm_audit(arm, results[arm.name], by_arm) for arm in run.arms.values()]
+    standing = [each for own in results.values() for each in own if not each.attempt.abandoned]
+    whole = {each.attempt.id: each.spend for each in with_reused_spend(replace(run, results=standing))}
+    arms = [_arm_audit(arm, results[arm.name], by_arm, whole) for arm in run.arms.values()]
     return total_of(add_up([*by_attempt.values(), overhead])), arms
 
 
-def _arm_audit(arm: Arm, results: Sequence[Result], tallies: Mapping[tuple[str, str], Tally]) -> ArmAudit:
+def _arm_audit(
+    arm: Arm, results: Sequence[Result], tallies: Mapping[tuple[str, str], Tally], whole: Mapping[str, Spend]
+) -> ArmAudit:
     scored = [result for result in results if result.correct is not None and not result.attempt.abandoned]
     tally = tallies[arm.name, "scored"]
     is_imported = arm.agent == IMPORTED
-    spend = add_up(result.spend for result in scored) if is_imported else tally.spend()
+    spends = [whole[result.attempt.id] for result in scored]
+    spend = add_up(spends)
     right = sum(bool(result.correct) for result in scored)
-    tokens = [result.spend.input_tokens + result.spend.output_tokens for result in scored]
+    tokens = [each.input_tokens + each.output_tokens for each in spends]
     by_cost = sorted(
         (result for result in results if result.spend.calls and not is_imported),
         key=lambda result: (-result.spend.cost_usd, -(tokens_of(result.spend) or 0)),
@@ -200,10 +206,9 @@ def _arm_audit(arm: Arm, results: Sequence[Result], tallies: Mapping[tuple[str, 
         variant=arm.variant,
         scored=len(scored),
         right=right,
+        with_reused=total_of(spend),
         cost_per_correct=ratio(cost_of(spend), right),
-        cost_per_attempt=_spread([result.spend.cost_usd for result in scored])
-        if spend.cost_is_known
-        else None,
+        cost_per_attempt=_spread([each.cost_usd for each in spends]) if spend.cost_is_known else None,
         tokens_per_attempt=None if tokens_of(spend) is None else _spread(tokens),
         dearest=[_attempt_spend(result) for result in by_cost[:_MOST_EXPENSIVE]],
         estimated_input=None if is_imported else tally.input_origins(),

@@ -74,6 +74,9 @@ def attempt_row(run: RunData, result: Result) -> AttemptRow:
     task, arm = run.tasks[attempt.task_id], run.arms[attempt.arm]
     started, ended, did = attempt.started_at, attempt.ended_at, attempt.behaviour
     counts = attempt.activity.model_dump(include={"turns", "commands", "failed_commands", "images_seen"})
+    spend = total_of(result.spend).model_dump()
+    if attempt.imported:  # it has the tokens and cost that were given, and no row in the ledger
+        spend |= {"calls": 0, "unknown_usage_calls": 0, "unpriced_calls": 0}
     return AttemptRow(
         id=attempt.id,
         task_id=task.id,
@@ -87,7 +90,7 @@ def attempt_row(run: RunData, result: Result) -> AttemptRow:
         candidate=attempt.candidate,
         reference=task.reference,
         correct=result.correct,
-        **total_of(result.spend).model_dump(),
+        **spend,
         detail=None if attempt.status == "answered" else attempt.detail,
         limit=attempt.limit,
         kind=task.kind,

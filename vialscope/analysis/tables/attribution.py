@@ -21,6 +21,8 @@ from vialscope.analysis.tables.table import (
 )
 from vialscope.records import DIRECT, LOOP
 
+_LARGE_LOSS = 0.1  # of accuracy; an interval that allows more doesn't show that an arm is as good
+
 EFFECTS = {
     "gain": "Both tools",
     "looking": "Looking",
@@ -158,17 +160,20 @@ def _with_interval(effect: Effect | None, behind: Selection) -> Cell:
 
 def cheapest_remarks(report: Report, names: ArmNames) -> list[Remarks]:
     remarks = []
+    accuracies = {arm.arm: formatting.percent(arm.accuracy) for arm in report.arms}
     for each in report.cheapest:
-        arm, best = names.full(each.arm), names.as_baseline(each.best, each.arm)
+        arm, best = names.full(each.arm), names.full(each.best)
         if each.difference is None:
             text = f"{arm} is the most accurate arm, and every cheaper one is clearly worse."
             remarks.append(Remark(text))
             continue
         text = (
-            f"{arm} is the cheapest arm whose accuracy can't be told from that of the best, {best}: "
-            f"{formatting.points(each.difference.delta)} points "
+            f"{arm} ({accuracies[each.arm]}) is the cheapest arm not shown to be worse than the best, "
+            f"{best} ({accuracies[each.best]}): {formatting.points(each.difference.delta)} points "
             f"({formatting.points_range(each.difference.ci95)}), "
             f"at {formatting.times(each.cost_ratio)} its cost."
         )
+        if each.difference.ci95[0] < -_LARGE_LOSS:
+            text = f"Too few tasks to choose: a cheaper arm may be much worse. {text}"
         remarks.append(Remark(text))
-    return [Remarks("cheapest", "The cheapest good arm", {"": remarks})] if remarks else []
+    return [Remarks("cheapest", "Would a cheaper arm do?", {"": remarks})] if remarks else []

@@ -254,17 +254,20 @@ def _per_attempt(audit: Audit) -> Table:
     ]
     rows = []
     for arm in _scored(audit):
-        behind, bound = Selection("scored", arm=arm.arm, run=audit.run, sort="cost"), cost_bound(arm.spend)
+        spend = arm.with_reused.spend
+        behind, bound = Selection("scored", arm=arm.arm, run=audit.run, sort="cost"), cost_bound(spend)
         row = [
             *(
-                cells.tokens(value, tokens_bound(arm.spend), replace(behind, sort="tokens"))
+                cells.tokens(value, tokens_bound(spend), replace(behind, sort="tokens"))
                 for value in figures(arm.tokens_per_attempt)
             ),
             *(cells.dollars(value, bound, behind) for value in figures(arm.cost_per_attempt)),
             cells.dollars(arm.cost_per_correct, bound, behind) if arm.right else Cell("none right"),
         ]
         rows.append(TableRow(_subject(arm), row))
-    return Table("per_attempt", "One attempt", "Arm", columns, rows)
+    has_vote = any(arm.agent == VOTE for arm in audit.arms)
+    caption = "A vote includes the direct rollouts that it reuses." * has_vote
+    return Table("per_attempt", "One attempt", "Arm", columns, rows, caption)
 
 
 def _most_expensive(audit: Audit) -> Table:

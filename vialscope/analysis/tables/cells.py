@@ -90,9 +90,8 @@ class ArmNames:
         mark = "" if ours.complete and theirs.complete else " *"
         suffix = f"{mark}, {item}" if item else mark
         name = self.pair(ours.arm, theirs.arm) + suffix
-        together = self._share_a_model(ours.arm, theirs.arm)
-        short = f"{self.short(ours.arm)} vs {self.short(theirs.arm)}{suffix}" if together else name
-        return RowHeading(name, short, self._group(ours) if together else "", ours.arm, theirs.arm, item)
+        short = f"{self.short(ours.arm)} vs {self.as_baseline(theirs.arm, ours.arm)}{suffix}"
+        return RowHeading(name, short, self._group(ours), ours.arm, theirs.arm, item)
 
     def _group(self, arm: ArmReport) -> str:
         label = marked(arm.label, arm.model)

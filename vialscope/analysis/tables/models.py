@@ -1,6 +1,7 @@
 """The table that a paper prints: a row for each model, with direct beside each agent."""
 
 from collections import Counter
+from dataclasses import replace
 
 from vialscope import formatting
 from vialscope.analysis.report.schema import ArmReport, Comparison, Report
@@ -38,7 +39,11 @@ def model_table(report: Report) -> Table:
 
     imported = [arm for arm in report.arms if arm.agent == IMPORTED]
     agent_names = list(dict.fromkeys(arm.agent for arm in report.arms if arm.agent not in (DIRECT, IMPORTED)))
-    columns = [Column("direct_accuracy", "Direct", DIRECT, "headline")]
+    # They come first, so that a table that is split shows them beside direct.
+    columns = [
+        Column("accuracy", arm.arm + " *" * (not arm.complete), arm.arm, "headline") for arm in imported
+    ]
+    columns += [Column("direct_accuracy", "Direct", DIRECT, "headline")]
     for agent in agent_names:
         columns += [
             Column("accuracy", agent, agent, "headline"),
@@ -55,22 +60,21 @@ def model_table(report: Report) -> Table:
         name = _model(row_arms[0])
         if uses[name] > 1:
             name += f", in {' and '.join(dict.fromkeys(arm.run for arm in row_arms))}"
-        figures = [_accuracy(direct)]
+        figures = [*map(_with_interval, imported), _accuracy(direct)]
         for agent in agent_names:
             helped, gain = agents.get(agent, (None, None))
             figures += [_accuracy(helped), *_gain_cells(gain)]
         mark = "" if all(arm.complete for arm in row_arms) else " *"
-        table_rows.append(
-            TableRow(RowHeading(name + mark, item=name), figures + [cells.BLANK] * bool(imported))
-        )
-    for arm in imported:
-        subject = RowHeading(arm.arm + ("" if arm.complete else " *"), item=arm.arm)
-        table_rows.append(TableRow(subject, [*[cells.BLANK] * len(columns), _accuracy(arm)]))
-    columns += [Column("accuracy", "Imported", IMPORTED, "headline")] * bool(imported)
+        table_rows.append(TableRow(RowHeading(name + mark, item=name), figures))
     caption = (
         "Accuracy when asked directly and with each agent. After each agent, its difference from direct, and "
         "its tokens and cost as multiples of direct's, on the tasks that both have scored."
     )
+    if imported:
+        caption += (
+            f" The baseline in every row is {' and '.join(arm.arm for arm in imported)}: the accuracy of "
+            "imported answers, on the tasks that they cover, with its 95% interval."
+        )
     caption += cells.bounds_key(cell for row in table_rows for cell in row.cells)
     caption += "" if all(arm.complete for arm in report.arms) else " * Incomplete."
     return Table("models", "By model", "Model", columns, table_rows if len(arms) > 1 else [], caption)
@@ -82,6 +86,13 @@ def _model(arm: ArmReport) -> str:
 
 def _accuracy(arm: ArmReport | None) -> Cell:
     return cells.rate(arm.accuracy, Selection("scored", arm=arm.arm)) if arm else cells.BLANK
+
+
+def _with_interval(arm: ArmReport) -> Cell:
+    cell = _accuracy(arm)
+    if arm.ci95 is None:
+        return cell
+    return replace(cell, text=f"{cell.text} ({formatting.percent_range(arm.ci95)})", interval=arm.ci95)
 
 
 def _gain_cells(gain: Comparison | None) -> list[Cell]:

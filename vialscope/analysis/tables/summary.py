@@ -143,7 +143,11 @@ def _arms(report: Report, names: ArmNames) -> Table:
     size = f"{formatting.counted(max(tasks), 'task')}, " if len(tasks) == 1 else ""
     if any(arm.attempts < arm.tasks * arm.rollouts for arm in report.arms):
         size += "at most " if size else "At most "
-    size += formatting.counted(int(k), "rollout") + " each. " if k != "k" else "k rollouts each. "
+    size += (
+        formatting.counted(int(k), "rollout") + " each. "
+        if k != "k"
+        else "k rollouts each, where k is the arm's own. "
+    )
     caption = f"{size}The interval is for other tasks like these. Tokens and cost are for one attempt."
     if any(arm.pass_subset for arm in report.arms):
         caption += f" pass@{k} and pass^{k} cover only the tasks with {k} scored rollouts."
