@@ -65,6 +65,6 @@ def test_an_arm_that_was_added_while_a_task_was_away_is_incomplete_when_it_retur
     living.run("--amend", "--variant", "cot")
     living.run("-m", SECOND, "--limit", 1)
     living.rows.append(third)
-    assert "Leave 1 attempt for" in living.run("--amend").err
+    assert "Leave 1 attempt for" in living.run("--amend", expect=1).err
     complete = {arm["arm"]: arm["complete"] for arm in living.report()["arms"]}
     assert complete == {f"{MODEL}:direct": True, f"{MODEL}:direct+cot": False, f"{SECOND}:direct": True}
