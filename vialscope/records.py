@@ -19,6 +19,7 @@ USER = "user"  # the judge name of a user's own verdicts
 IMPORTED = "imported"  # the agent of an arm whose answers were made elsewhere
 DIRECT, LOOP, VOTE = "direct", "loop", "vote"  # agents
 STAND_IN = "stand-in"  # the demo's model
+CONTROLS = ("no-image", "shuffled-image")  # the variants that don't see the task's images
 HINTS = ("evidence", "readings")  # the variants that give away the field of a task with that name
 NOT_STARTED = "not started"  # the detail of an attempt that is only planned
 
@@ -294,7 +295,7 @@ class ToolCall(Record):
 
 
 class ShownImage(Record):
-    """A picture exactly as a model got it."""
+    """An image exactly as a model got it."""
 
     rendered: StoredImage
     resized_from: tuple[int, int] | None = None

@@ -118,13 +118,13 @@ def test_an_arm_with_much_of_its_cost_unknown_does_not_pass_for_cheap(tmp_path, 
 
 def test_a_rounding_error_puts_no_dearer_arm_on_the_frontier(tmp_path):
     with building(tmp_path) as run:
-        cheap, dear = run.arm(label="cheap"), run.arm(label="dear")
+        cheap, costly = run.arm(label="cheap"), run.arm(label="costly")
         for task, (ours, theirs) in {"a": ("00000", "10000"), "b": ("11100", "11000")}.items():
             run.rollouts(cheap, run.task(task), ours, usages=costing(1))
-            run.rollouts(dear, task, theirs, usages=costing(2))
-    cheap, dear = build_report([loaded(tmp_path)]).arms
-    assert cheap.accuracy < dear.accuracy == pytest.approx(cheap.accuracy)
-    assert (cheap.on_frontier, dear.on_frontier) == (True, False)
+            run.rollouts(costly, task, theirs, usages=costing(2))
+    cheap, costly = build_report([loaded(tmp_path)]).arms
+    assert cheap.accuracy < costly.accuracy == pytest.approx(cheap.accuracy)
+    assert (cheap.on_frontier, costly.on_frontier) == (True, False)
 
 
 def test_missing_direct_rollouts_make_routing_no_cheaper(tmp_path):

@@ -17,11 +17,10 @@ from vialscope.models.messages import Message, Model
 from vialscope.models.metering.account import Account
 from vialscope.models.metering.budget import BudgetError
 from vialscope.prompts import Prompts
-from vialscope.records import Attempt, Label, RunData, Step, StoredImage, Task
+from vialscope.records import CONTROLS, Attempt, Label, RunData, Step, StoredImage, Task
 from vialscope.store.blobs import digest_of
 
 CLASSIFIER_PROMPTS = ("classifier_system", "classifier")
-_CONTROLS = ("no-image", "shuffled-image")  # wrong by design
 _LONGEST_CANDIDATE = 2_000
 _MOST_VIEWS = 6
 
@@ -38,7 +37,7 @@ def to_label(run: RunData, scheme: Scheme, labelled: Collection[str]) -> list[At
         if (
             result.correct is False
             and not (silent or attempt.imported)
-            and run.arms[attempt.arm].variant not in _CONTROLS
+            and run.arms[attempt.arm].variant not in CONTROLS
         ):
             first.setdefault((attempt.arm, attempt.task_id), attempt)
     if scheme.sample_size is None:

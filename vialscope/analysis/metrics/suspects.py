@@ -6,9 +6,7 @@ from collections.abc import Iterator, Sequence
 from vialscope.analysis.report.schema import SuspectReference
 from vialscope.analysis.study import Rollouts, Study, StudyArm
 from vialscope.grader.rules.scoring import score
-from vialscope.records import VOTE, Result, Task
-
-_CONTROLS = ("no-image", "shuffled-image")  # these don't see the task
+from vialscope.records import CONTROLS, VOTE, Result, Task
 
 
 def suspect_references(study: Study) -> list[SuspectReference]:
@@ -20,7 +18,7 @@ def suspects_with_attempts(study: Study) -> Iterator[tuple[SuspectReference, lis
     by_task: dict[int, list[tuple[StudyArm, Rollouts]]] = defaultdict(list)
     for arm in study.arms.values():
         # A vote repeats direct's answers, so it is no second opinion.
-        if arm.arm.variant not in _CONTROLS and arm.arm.base_agent != VOTE:
+        if arm.arm.variant not in CONTROLS and arm.arm.base_agent != VOTE:
             for key, rollouts in arm.scored_tasks.items():
                 by_task[key].append((arm, rollouts))
     for _, arms in sorted(by_task.items()):

@@ -10,13 +10,13 @@ from functools import partial
 import numpy as np
 
 from vialscope.errors import InputError
-from vialscope.records import HINTS, Demonstration, Question, Record, Task
+from vialscope.records import CONTROLS, HINTS, Demonstration, Question, Record, Task
 from vialscope.store.blobs import Blobs
 from vialscope.store.images import IMAGE_THREADS, store_crops
 from vialscope.tasks.retrieval.embeddings import DEFAULT_MODEL, Progress, Vectors, embed
 from vialscope.tasks.retrieval.ranking import Scores, at_random, best_first, by_similarity, in_order
 
-VARIANTS = ("base", "cot", "one-shot", "random-shot", "retrieval", "no-image", "shuffled-image", *HINTS)
+VARIANTS = ("base", "cot", "one-shot", "random-shot", "retrieval", *CONTROLS, *HINTS)
 _MOST_CROPS = 16
 _IDS_SHOWN = 10
 _SECONDS_BETWEEN_LINES = 10
