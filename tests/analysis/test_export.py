@@ -85,6 +85,15 @@ def test_a_line_for_each_attempt_with_unknown_as_null(run):
     assert lines[3]["unknown_usage_calls"] == 1
 
 
+def test_released_columns_keep_their_positions(run):
+    assert vialscope("export", run, "--format", "csv").out.startswith(
+        "id,task_id,arm,model,agent,variant,rollout,status,candidate,reference,correct,input_tokens,"
+        "output_tokens,cost_usd,calls,unknown_usage_calls,unpriced_calls,detail,limit,kind,domain,category,"
+        "source,confidence,judge,judge_reasoning,valid,absolute_error,iou,turns,commands,failed_commands,"
+        "images_seen,seconds,"
+    )
+
+
 def test_csv_and_parquet_hold_the_same_rows(run, tmp_path):
     lines = vialscope("export", run, "--format", "jsonl").lines()
     rows = csv.DictReader(io.StringIO(vialscope("export", run, "--format", "csv").out))

@@ -22,6 +22,8 @@ _SHAREABLE = {
 
 
 class AttemptRow(Record):
+    """A new column goes last, since scripts and spreadsheets read a CSV file by position."""
+
     id: str
     task_id: str
     arm: str
@@ -29,7 +31,6 @@ class AttemptRow(Record):
     agent: str
     variant: str
     rollout: int
-    rater: str | None
     status: str
     candidate: str | None
     reference: str
@@ -63,6 +64,7 @@ class AttemptRow(Record):
     tracebacks: int | None
     answer_changes: int | None
     evidence_viewed: float | None
+    rater: str | None
 
 
 def attempt_rows(run: RunData) -> Iterator[AttemptRow]:
@@ -85,7 +87,6 @@ def attempt_row(run: RunData, result: Result) -> AttemptRow:
         agent=arm.agent,
         variant=arm.variant,
         rollout=attempt.rollout,
-        rater=attempt.imported and attempt.imported.rater,
         status=attempt.status,
         candidate=attempt.candidate,
         reference=task.reference,
@@ -111,6 +112,7 @@ def attempt_row(run: RunData, result: Result) -> AttemptRow:
         tracebacks=len(did.tracebacks) if did else None,
         answer_changes=len(did.answers[1:]) if did else None,
         evidence_viewed=evidence_viewed(task, attempt),
+        rater=attempt.imported and attempt.imported.rater,
     )
 
 
