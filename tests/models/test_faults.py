@@ -17,6 +17,7 @@ from tests.support.provider.script import (
     Hang,
     NoUsage,
     QuotaExhausted,
+    Raw,
     Say,
     Silence,
     Status,
@@ -37,6 +38,21 @@ def closed_port():
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         yield ours.getsockname()[1]
+
+
+@pytest.mark.parametrize("content_type", ["application/json", "text/event-stream", "text/plain"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        '\n {"choices": [{"message": {"content": "ANSWER: 4"}, "finish_reason": "stop"}]}',
+        'data: {"choices": [{"delta": {"content": "ANSWER: 4"}, "finish_reason": "stop"}]}\n\n',
+    ],
+    ids=["plain", "stream"],
+)
+async def test_a_reply_under_any_content_type_is_paid_for_once(rig, body, content_type):
+    rig.provider.script = in_order(Raw(body, headers={"Content-Type": content_type}), FOUR)
+    assert (await ask(rig.model("openai/my-vlm"))).text == FOUR.text
+    assert len(rig.calls) == 1
 
 
 async def test_a_request_turned_away_used_nothing(rig, route):

@@ -119,6 +119,24 @@ def test_a_cut_anywhere_gives_neither_part_of_a_reply_nor_a_wrong_count(
         assert usage.output_tokens <= tokens.output if usage.partial else counted(usage) == tokens
 
 
+@EVERY_WIRE
+@pytest.mark.parametrize("before", [b"\xef\xbb\xbf", b"event: ping\r\ndata: 2026-01-01 12:00:00\r\n\r\n"])
+def test_a_byte_order_mark_or_a_ping_that_is_no_json_loses_nothing(wire, before):
+    say = Say("-12 is the count")
+    events = re.findall(rb"data: .*\n\n", stream_of(wire, say, Tokens(9, 9)))
+    events = events[wire == "chat" :]  # some servers give text in the very first
+    reader, _ = read(wire, before + b"".join(events), [1])
+    assert_says(reader.reply(), say)
+
+
+def test_a_reply_is_kept_where_its_stream_is_closed_inside_the_usage():
+    data = stream_of("chat", say := Say("ANSWER: 4"), Tokens(9, 9))
+    reader, _ = read("chat", data[: data.index(b"prompt_tokens")])
+    assert list(reader.end()) == []
+    assert_says(reader.reply(), say)
+    assert reader.receipt.usage is None
+
+
 json_values = st.recursive(
     st.none()
     | st.integers()

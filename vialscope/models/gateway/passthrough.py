@@ -56,9 +56,10 @@ class HeldEvents:
     for `release`, so that a reply is on record before the program acts on it.
     """
 
-    def __init__(self, writer: ResponseWriter, key: str, *, hide_usage: bool) -> None:
+    def __init__(self, writer: ResponseWriter, key: str, *, is_stream: bool, hide_usage: bool) -> None:
         self._writer = writer
         self._key = key.encode()
+        self._is_stream = is_stream  # as the program asked, whatever the server sends
         self._hide_usage = hide_usage
         self._held: list[bytes] = []
         self._ready = 0  # of those held
@@ -67,7 +68,7 @@ class HeldEvents:
     def add(self, event: StreamEvent, reader: ReplyReader) -> None:
         if not (event.only_usage and self._hide_usage):
             self._held.append(event.raw)
-        if reader.has_output and not (reader.has_whole_reply or reader.has_ended):
+        if self._is_stream and reader.has_output and not (reader.has_whole_reply or reader.has_ended):
             self._ready = len(self._held)
 
     async def flush(self, headers: Mapping[str, str]) -> None:
@@ -133,8 +134,8 @@ class Passthrough:
         headers = {**connection.headers, **wire.headers(key, {})}
         headers |= {name: value for name, value in own.items() if _REQUEST_HEADERS.fullmatch(name)}
         url = f"{connection.base_url}{wire.path('', stream=stream)}{outbound.query}"
-        post = Post(wire, url, headers, deque([outbound.data]), stream, self._endpoint.spec.request_timeout_s)
-        self.unsent = HeldEvents(self._writer, key, hide_usage=outbound.hide_usage)
+        post = Post(wire, url, headers, deque([outbound.data]), self._endpoint.spec.request_timeout_s)
+        self.unsent = HeldEvents(self._writer, key, is_stream=stream, hide_usage=outbound.hide_usage)
         reader = await self._http.send(post, call, self.unsent)
         reply = reader.reply()
         if stream != reader.is_stream:

@@ -60,7 +60,7 @@ class DirectSender:
             headers[model.provider.cache_key_header] = request.conversation_id
         url = f"{self._connection.base_url}{wire.path(model.name, stream=stream)}"
         chunks = await body_chunks(body, self._encoder)
-        post = Post(wire, url, headers, chunks, stream, self._endpoint.spec.request_timeout_s)
+        post = Post(wire, url, headers, chunks, self._endpoint.spec.request_timeout_s)
         try:
             return (await self._http.send(post, call)).reply(request.tools)
         except ProviderError as error:

@@ -36,7 +36,6 @@ class Post:
     url: str
     headers: Mapping[str, str]
     body: deque[bytes]  # emptied as it is sent, so that no image is held while the model thinks
-    asks_for_stream: bool
     silence_s: float
 
 
@@ -72,10 +71,7 @@ class HttpClient:
                     self._closing_urls.add(post.url)
                 if response.status != 200 or response.content_type == "text/html":
                     raise http_error(response.status, await _error_text(response), response.headers, size)
-                is_stream = response.content_type == "text/event-stream" or (
-                    post.asks_for_stream and response.content_type != "application/json"
-                )
-                reader = ReplyReader(post.wire, is_stream=is_stream)
+                reader = ReplyReader(post.wire)
                 try:
                     await _read(response, reader, relay, silence, post.silence_s)
                 finally:

@@ -1,6 +1,7 @@
 """Reading one reply from a provider's bytes, streamed as server-sent events or whole."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ MAX_REPLY_BYTES = 64_000_000
 DONE = b"[DONE]"  # ends a chat stream
 
 _BLANK_LINE = re.compile(rb"(?:\r\n|\n|\r(?!\n))(?:\r\n|\n|\r(?=[^\n]))")
+_PING = re.compile(rb"event: ?ping")  # its data need not be JSON
 
 
 class StreamEvent(NamedTuple):
@@ -24,15 +26,20 @@ class StreamEvent(NamedTuple):
 class ReplyReader:
     """Takes a reply's bytes however they are split and wherever they stop. Raises only ProviderError."""
 
-    def __init__(self, wire: Wire, *, is_stream: bool = True) -> None:
-        self.is_stream = is_stream
+    def __init__(self, wire: Wire) -> None:
         self.events_with_news = 0  # all but those that only keep the connection alive
         self._wire = wire
         self._assembler = wire.assembler()
         self._whole: Json | None = None
         self._unread = bytearray()
+        self._first_byte = b""
         self._size = 0
         self._done = False  # a chat stream has said so
+
+    @property
+    def is_stream(self) -> bool:
+        """By the bytes, since a server may ignore which form was asked for, and label its reply wrongly."""
+        return self._first_byte != b"{"
 
     @property
     def has_output(self) -> bool:
@@ -66,8 +73,8 @@ class ReplyReader:
     def feed(self, chunk: bytes) -> Iterator[StreamEvent]:
         """Yields each event that the chunk completes, once it has been read."""
         self._size += len(chunk)
-        if self._size > MAX_REPLY_BYTES:
-            raise ProviderError("endless", f"the reply was cut at {MAX_REPLY_BYTES // 10**6} MB")
+        check_size(self._size)
+        self._first_byte = self._first_byte or chunk.lstrip(BOM_UTF8 + b" \t\r\n")[:1]
         searched = max(0, len(self._unread) - 3)
         self._unread += chunk
         while self.is_stream and not self.has_ended and (end := _BLANK_LINE.search(self._unread, searched)):
@@ -79,10 +86,15 @@ class ReplyReader:
         """The provider ended its response in good order."""
         if not self.is_stream:
             with _readable():
-                self.add_whole(load_json(raw := bytes(self._unread)))
+                self.add_whole(load_json(raw := bytes(self._unread).removeprefix(BOM_UTF8)))
             yield StreamEvent(raw)
         elif self._unread.strip() and not self.has_ended:
-            yield self._read_event(bytes(self._unread) + b"\n\n")
+            try:
+                yield self._read_event(bytes(self._unread) + b"\n\n")
+            except ProviderError as error:
+                # What was paid for is kept, even if the event with its usage was cut.
+                if error.fault != "malformed" or not self.has_whole_reply:
+                    raise
 
     def add_whole(self, body: Any) -> None:
         with _readable():
@@ -98,7 +110,8 @@ class ReplyReader:
             return self._wire.read_reply(body, tools)
 
     def _read_event(self, raw: bytes) -> StreamEvent:
-        data = b"\n".join([line[5:] for line in raw.splitlines() if line.startswith(b"data:")]).strip()
+        lines = raw.removeprefix(BOM_UTF8).splitlines()
+        data = b"\n".join([line[5:] for line in lines if line.startswith(b"data:")]).strip()
         if data == DONE or not data:
             self._done |= data == DONE and self._wire.name == "chat"
             return StreamEvent(raw)
@@ -108,6 +121,8 @@ class ReplyReader:
             self._raise_error_in(event)
             self.events_with_news += event.get("type") not in ("ping", "keepalive")
         except MISSHAPEN:
+            if any(map(_PING.fullmatch, lines)):
+                return StreamEvent(raw)
             raise ProviderError("malformed", "an event of the stream can't be read") from None
         return StreamEvent(raw, event.get("choices") == [] and bool(event.get("usage")))
 
@@ -124,6 +139,11 @@ class ReplyReader:
             case _:
                 return
         raise error_in_reply(error, at_once=not self.has_output and self.receipt.usage is None)
+
+
+def check_size(reply_bytes: int) -> None:
+    if reply_bytes > MAX_REPLY_BYTES:
+        raise ProviderError("endless", f"the reply was cut at {MAX_REPLY_BYTES // 10**6} MB")
 
 
 @contextmanager
