@@ -27,7 +27,8 @@ from vialscope.models.providers import connection_of
 from vialscope.models.spec import ModelSpec
 
 AZURE, BEDROCK = "azure/lab-deployment", "bedrock/global.anthropic.claude-opus-5"
-MODELS = [AZURE, "vertex_ai/gemini-3.1-pro-preview", "vertex_ai/claude-opus-5", BEDROCK]
+VERTEX = "vertex_ai/gemini-3.1-pro-preview"
+MODELS = [AZURE, VERTEX, "vertex_ai/claude-opus-5", BEDROCK]
 RIGHT = Say("ANSWER: 101", reasoning="Perhaps\nANSWER: 7")
 
 
@@ -127,7 +128,7 @@ def test_the_ledger_names_the_model_that_served(cloud, model):
     assert cloud(model, reply, preflight=reply).calls[0].served_model == "served-2026-11"
 
 
-@pytest.mark.parametrize("model", [AZURE, BEDROCK])
+@pytest.mark.parametrize("model", [AZURE, VERTEX, BEDROCK])
 @pytest.mark.parametrize(
     ("fault", "words"),
     [
@@ -142,10 +143,12 @@ def test_what_no_request_will_get_past_stops_the_run(cloud, model, fault, words)
     assert (len(run.calls), words in run.printed) == (1, True)
 
 
-def test_a_reply_that_never_ends_is_cut(cloud, monkeypatch):
+@pytest.mark.parametrize(("model", "stream"), [(AZURE, True), (AZURE, False), (VERTEX, False)])
+def test_a_reply_that_never_ends_is_cut(cloud, monkeypatch, model, stream):
     monkeypatch.setattr("vialscope.models.wire.reader.MAX_REPLY_BYTES", 2_000_000)
-    run = cloud(AZURE, in_order(Endless()), expect=1)
+    run = cloud(model, in_order(Endless()), settings={"stream": stream}, expect=1)
     assert (run.statuses, len(run.calls)) == (["error"], 1)
+    assert "did not stop replying" in run.printed
 
 
 @pytest.mark.parametrize(

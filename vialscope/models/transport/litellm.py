@@ -6,8 +6,10 @@ invents a status for every failure.
 """
 
 import contextlib
+import functools
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextvars import ContextVar
 from typing import Any
 
 import orjson
@@ -25,7 +27,7 @@ from vialscope.models.transport.body import body_chunks
 from vialscope.models.transport.litellm_loader import litellm_when_loaded
 from vialscope.models.wire.chat import ChatWire, declarations_of, messages_of
 from vialscope.models.wire.protocol import Json, ModelRequest, without
-from vialscope.models.wire.reader import ReplyReader
+from vialscope.models.wire.reader import ReplyReader, check_size
 from vialscope.stopwatch import Stopwatch
 
 # By name, since litellm and the SDKs beneath it use more than one HTTP library.
@@ -45,6 +47,7 @@ class _CapturedRequest:
     def __init__(self) -> None:
         self.request: Json | None = None  # None until litellm has built one
         self.response: Json = {}  # of a plain reply that came whole
+        self.fault: ProviderError | None = None  # found by us in the response, and reworded by litellm
 
     def __call__(self, details: Json) -> None:
         if details.get("log_event_type") == "pre_api_call":
@@ -55,6 +58,38 @@ class _CapturedRequest:
     def note_request(self, details: Json) -> None:
         """Where litellm changes to Responses, it calls no `logger_fn`."""
         self.request = self.request or _as_object(details["additional_args"].get("complete_input_dict"))
+
+
+_exchange: ContextVar[_CapturedRequest] = ContextVar("exchange")
+
+
+@functools.cache
+def _check_responses() -> None:
+    """litellm reads a body of any size, and takes a web page for a reply. It has no hook for either.
+
+    Requests that a host program makes with litellm are left alone.
+    """
+    from litellm.llms.custom_httpx import aiohttp_transport
+
+    stream: Any = aiohttp_transport.AiohttpResponseStream
+    unchecked = stream.__aiter__
+
+    async def checked(self: Any) -> AsyncIterator[bytes]:
+        exchanged, response, size = _exchange.get(None), self._aiohttp_response, 0
+        async with contextlib.aclosing(unchecked(self)) as chunks:
+            async for chunk in chunks:
+                size += len(chunk)
+                if exchanged:
+                    try:
+                        if response.status == 200 and response.content_type == "text/html":
+                            raise http_error(200, chunk.decode(errors="replace"), {})
+                        check_size(size)
+                    except ProviderError as error:
+                        exchanged.fault = error
+                        raise
+                yield chunk
+
+    stream.__aiter__ = checked
 
 
 class LitellmSender:
@@ -80,6 +115,7 @@ class LitellmSender:
             ) from error
         if self._provider == "azure" and not facts(name):  # or it would not stream on Responses
             litellm.register_model({f"azure/{self._model.name}": {"litellm_provider": "azure"}})
+        _check_responses()
         self._litellm = litellm
 
     def accepts(self, parameters: Mapping[str, Any], has_tools: bool) -> bool:
@@ -105,6 +141,7 @@ class LitellmSender:
             model = f"azure/responses/{self._model.name}"  # litellm would go by the deployment's name
         chunks = await body_chunks(content, self._encoder)
         exchanged, silence, reader = _CapturedRequest(), Stopwatch(), ReplyReader(ChatWire())
+        token = _exchange.set(exchanged)
         try:
             async with silence.timeout(spec.request_timeout_s):
                 response = await self._litellm.acompletion(
@@ -127,11 +164,14 @@ class LitellmSender:
         except ProviderError:
             raise
         except Exception as error:
+            if exchanged.fault:
+                raise exchanged.fault from None
             if silence.used_s >= spec.request_timeout_s:
                 raise ProviderError("timeout", f"nothing came for {spec.request_timeout_s:g} s") from error
             if not reader.has_whole_reply:
                 raise _failure(error, exchanged, sum(map(len, chunks))) from error
         finally:
+            _exchange.reset(token)
             call.receipt = reader.receipt
             if exchanged.request:
                 call.parameters = sent_parameters(exchanged.request)
@@ -156,9 +196,6 @@ async def _read_stream(
     stream: Any, reader: ReplyReader, silence: Stopwatch, exchanged: _CapturedRequest
 ) -> None:
     async with contextlib.aclosing(stream):
-        headers = stream._hidden_params.get("additional_headers") or {}
-        if headers.get("llm_provider-content-type", "").startswith("text/html"):
-            raise http_error(200, "a web page", {})
         async for chunk in stream:
             silence.used_s = 0
             event = _without_guesses(chunk.model_dump(exclude_none=True, warnings=False))
