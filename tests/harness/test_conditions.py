@@ -1,5 +1,6 @@
 """An arm never pools two served models, servers, sandboxes or images without a word."""
 
+import asyncio
 import itertools
 from dataclasses import replace
 
@@ -39,6 +40,24 @@ def test_an_alias_that_moves_within_a_run_stops_only_its_own_model(study, provid
     assert "was served by first in this run, and is now served by second" in stopped.err
     assert {arm["model"]: arm["scored"] for arm in study.report()["arms"]} == {MODEL: 3, "openai/gpt-5.2": 8}
     assert study.total()["input_tokens"] == provider.total().input
+
+
+def test_the_other_model_s_reply_is_not_scored_by_a_resume(study, provider):
+    asked = itertools.count()
+
+    async def script(request):
+        if next(asked):
+            return replace(solver(request), model="first")
+        # It was asked first and answers last, so it is not the arm's model.
+        while sum(served.status == 200 for served in provider.served) < 2:
+            await asyncio.sleep(0.01)
+        return Say("ANSWER: 0", model="second", delay=0.3)
+
+    provider.script = script
+    study.run(*DIRECT, "-n", 2, expect=1)
+    served_by(provider, "first")
+    study.run(*DIRECT)
+    assert study.outcomes() == [("answered", True)] * 2
 
 
 def test_an_alias_that_moved_before_a_resume_costs_no_attempt_and_the_way_out_works(study, provider):

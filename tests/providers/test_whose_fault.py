@@ -69,13 +69,13 @@ def test_a_provider_s_key_is_not_sent_to_another_endpoint(study, model):
     assert not any(run.provider.key in str(request.headers) for request in elsewhere.requests)
 
 
-DECLINED = Say(refusal="Declined.", category="reasoning_extraction")
+DECLINED = Say(refusal="Declined.", category="bio")
 
 
 @pytest.mark.parametrize(("tasks", "most_tried"), [(5, 5), (60, 20)])
 def test_a_run_whose_every_request_is_refused_stops_early_and_once(study, tasks, most_tried):
     stopped = study(CLAUDE, in_order(DECLINED), tasks=tasks, flags=["-n", 4], expect=1)
-    assert "reasoning_extraction" in stopped.printed
+    assert "bio" in stopped.printed
     assert " 0.0%" not in stopped.printed
     assert {row["correct"] for row in stopped.rows} == {None}
     assert len({call.attempt_id for call in stopped.calls}) <= most_tried
@@ -83,6 +83,16 @@ def test_a_run_whose_every_request_is_refused_stops_early_and_once(study, tasks,
     resumed = study(CLAUDE, in_order(DECLINED), tasks=tasks)
     assert resumed.statuses == ["no_response"] * tasks
     assert len(resumed.calls) == 4 * tasks  # no refusal was bought again
+
+
+def test_a_refusal_of_the_prompt_s_wording_is_paid_once_and_never_scored(study):
+    script = in_order(Say(refusal="Declined.", category="reasoning_extraction"))
+    for command in (1, 2):
+        run = study(CLAUDE, script, tasks=12, flags=["-n", 1], expect=1)
+        assert {row["correct"] for row in run.rows} == {None}
+        assert len(run.calls) == 10 * command
+        assert "give -o a new folder" in " ".join(run.printed.split())
+    assert {row["correct"] for row in study(CLAUDE, turns(), tasks=12).rows} == {True}
 
 
 def test_refusals_that_only_come_sooner_than_the_answers_stop_nothing(study):

@@ -151,6 +151,17 @@ class ProviderError(Exception):
         return (check[1] or check[2]).lower() if check else code if isinstance(code, str) else None
 
 
+class WordingRefusedError(AttemptError):
+    """The same words would be refused again, and each such refusal is billed."""
+
+    def __init__(self, model: str) -> None:
+        super().__init__(
+            f"{model} refuses a prompt that asks for its reasoning (reasoning_extraction). If the run is "
+            "from an earlier release, give -o a new folder for today's prompts. Otherwise ask for an "
+            "explanation in place of reasoning, in the question or in --prompts"
+        )
+
+
 def consequence(fault: Fault, said: str, model: str, place: str, key_advice: str) -> Exception:
     """What a fault that can't pass means for the attempt, or for the run."""
     match fault:

@@ -104,6 +104,11 @@ class Reply(Record):
         return self.receipt.usage
 
     @property
+    def refuses_wording(self) -> bool:
+        """The provider objects to how the model was asked, which says nothing of the task."""
+        return self.refusal is not None and self.receipt.refusal_category == "reasoning_extraction"
+
+    @property
     def outcome(self) -> Outcome:
         """A reply that thought until its output limit is not empty: it would cost as much again."""
         if self.refusal is not None:

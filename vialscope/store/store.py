@@ -244,13 +244,18 @@ class Store:
         return float(self.query(spent, attempt_id, role).fetchone()[0])
 
     def served_models(self) -> dict[str, str]:
-        """By arm, the model that first answered for it, where the provider names one."""
+        """By arm, the model that first answered for it, where the provider names one.
+
+        A reply that was kept for a resume comes first, since one that was turned down is another model's.
+        """
         rows = self.query(
-            "SELECT arm, json_extract(calls.record, '$.served_model') AS served, min(calls.id) "
+            "SELECT arm, json_extract(calls.record, '$.served_model') AS served "
             "FROM calls JOIN attempts ON attempts.id = attempt_id "
-            "WHERE role = 'solver' AND served IS NOT NULL GROUP BY arm"
+            "WHERE role = 'solver' AND served IS NOT NULL AND outcome NOT IN ('failed', 'cut_off') "
+            "ORDER BY calls.id IN (SELECT json_extract(record, '$.call_id') FROM journal) IS TRUE, "
+            "calls.id DESC"
         )
-        return {arm: served for arm, served, _ in rows}
+        return dict(rows.fetchall())  # the last of an arm's rows stays
 
     def add_verdict(self, verdict: Verdict, superseded: str | None = None) -> None:
         columns = verdict.model_dump(include={"task_id", "candidate", "judge", "basis", "correct"})

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from vialscope.errors import FatalError
+from vialscope.models.errors import WordingRefusedError
 from vialscope.records import Attempt
 from vialscope.store.store import Store
 
@@ -25,6 +26,7 @@ class RefusalWatch:
         self._accepted = set(store.setting(_STOPPED_BEFORE) or ())
         self._answered: defaultdict[str, int] = defaultdict(int)
         self._refused: defaultdict[str, dict[str, Attempt]] = defaultdict(dict)
+        self._refused_wordings: defaultdict[str, int] = defaultdict(int)
         self._stops: dict[str, RefusalError] = {}
 
     def check(self, attempt: Attempt) -> None:
@@ -48,6 +50,14 @@ class RefusalWatch:
             while refused:
                 self._store.update_attempt(refused.popitem()[1].replace(status="error"))
         raise self._stops[arm]
+
+    def stop_for(self, arm: str, error: WordingRefusedError) -> RefusalError | None:
+        """These are never scored, so each resume may stop again. It tries the other attempts first."""
+        self._refused_wordings[arm] += 1
+        count = self._refused_wordings[arm]
+        if count < max(self._enough_tasks, _SHARE * (count + self._answered[arm])):
+            return None
+        return RefusalError(f"{arm} was refused in {count} attempts. {error}")
 
     def _was_refused(self, attempt: Attempt) -> bool:
         return attempt.status == "no_response" and any(

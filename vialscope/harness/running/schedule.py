@@ -18,6 +18,7 @@ from vialscope.harness.running.sandboxes import SandboxPools
 from vialscope.harness.running.served_model import ServedModelError
 from vialscope.harness.running.supervision import Supervision
 from vialscope.harness.running.voting import Voting
+from vialscope.models.errors import WordingRefusedError
 from vialscope.models.metering.budget import BudgetError
 from vialscope.models.pool import ModelPool
 from vialscope.records import VOTE, Attempt, Conditions, RunData, Task
@@ -114,6 +115,10 @@ class Scheduler:
                 self._progress.warn(
                     f"{attempt.arm} on {attempt.task_id} is left unscored: {describe_fault(error)}"
                 )
+                if isinstance(error, WordingRefusedError) and (
+                    stop := self._refusals.stop_for(attempt.arm, error)
+                ):
+                    self._stops.setdefault(planned.arm_plan.arm.label, stop)
                 continue
             tally.done += 1
             if self._locator.wants(planned.task, ended):

@@ -9,7 +9,7 @@ from functools import cached_property
 from pydantic import JsonValue
 
 from vialscope.errors import AttemptError, FatalError
-from vialscope.models.errors import ProviderError, consequence
+from vialscope.models.errors import ProviderError, WordingRefusedError, consequence
 from vialscope.models.messages import NoResponseError, Receipt, Reply
 from vialscope.models.metering.account import Account
 from vialscope.models.metering.billing import Billing
@@ -153,6 +153,8 @@ class MeteredEndpoint:
                     raise
                 reason = str(refusal)
                 continue
+            if reply.refuses_wording:
+                raise WordingRefusedError(self.spec.model)
             refused = reply.refusal is not None
             if not ((refused or (reply.outcome == "empty" and not allow_empty)) and may_ask_again()):
                 return reply
@@ -199,11 +201,14 @@ class MeteredEndpoint:
         self._budget.charge(row.budget_usd, row.cost_usd)
         account.charge(row.limit_usd, lost=not answered)
         kept = None
-        if fingerprint and call.reply:
-            kept = JournalEntry(request=fingerprint, call_id=row.id, body=call.reply.model_dump_json())
-        self._store.end_call(row, kept)
-        if account.supervisor:
-            account.supervisor.after_call(row)
+        try:
+            # A reply that the run turns down, such as another model's, must not come back in a resume.
+            if account.supervisor:
+                account.supervisor.after_call(row)
+            if fingerprint and call.reply and not call.reply.refuses_wording:
+                kept = JournalEntry(request=fingerprint, call_id=row.id, body=call.reply.model_dump_json())
+        finally:
+            self._store.end_call(row, kept)
 
     def _meaning(self, error: ProviderError, retrier: Retrier) -> Exception:
         model, said, connection = self.spec.model, self.redact(str(error)), self.connection
