@@ -137,6 +137,17 @@ def test_a_reply_is_kept_where_its_stream_is_closed_inside_the_usage():
     assert reader.receipt.usage is None
 
 
+@pytest.mark.parametrize("label", [{}, {"id": ""}, {"index": 0}, {"index": 0, "id": "call_0"}])
+def test_streamed_calls_that_nothing_tells_apart_stay_apart(label):
+    pieces = ['{"c": ', '{"a": 1}', "}", "", '{"c": 2}']
+    calls = [label | {"function": {"name": "bash", "arguments": piece}} for piece in pieces]
+    choices = [*({"delta": {"tool_calls": [call]}} for call in calls), {"finish_reason": "tool_calls"}]
+    reader, _ = read(
+        "chat", "".join(f"data: {json.dumps({'choices': [one]})}\n\n" for one in choices).encode()
+    )
+    assert [call.arguments for call in reader.reply().tool_calls] == ['{"c": {"a": 1}}', '{"c": 2}']
+
+
 json_values = st.recursive(
     st.none()
     | st.integers()

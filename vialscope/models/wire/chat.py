@@ -27,6 +27,7 @@ from vialscope.models.wire.protocol import (
     ModelRequest,
     UnsupportedParameterError,
     add_piece,
+    as_object,
     content_of,
     failed_call,
     refuse_sampling,
@@ -326,21 +327,23 @@ class _ChatAssembler:
     def _add_call(self, piece: Json) -> None:
         place, function = piece.get("index"), piece.get("function") or {}
         call = self._calls.get(place)
-        # Some servers number every call 0, or none of them.
-        is_another = (
-            call and function.get("name") and call["id"] and piece.get("id") not in (None, "", call["id"])
-        )
-        if call is None or is_another:
+        arguments = function.get("arguments") or ""
+        written = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        if call is None or (function.get("name") and self._is_another(call, piece.get("id"), written)):
             call = self._calls[place] = {"id": "", "function": {}}
             self._message["tool_calls"].append(call)
         call["id"] = call["id"] or piece.get("id")
         call |= {name: piece[name] for name in _OPAQUE if piece.get(name)}
         call["function"]["name"] = call["function"].get("name") or function.get("name")
-        arguments = function.get("arguments") or ""
-        add_piece(
-            call["function"], "arguments", arguments if isinstance(arguments, str) else json.dumps(arguments)
-        )
+        add_piece(call["function"], "arguments", written)
         self.has_output = True
+
+    @staticmethod
+    def _is_another(call: Json, call_id: str | None, arguments: str) -> bool:
+        """Some servers number every call 0, or none of them, and some give no ids either."""
+        if call["id"] and call_id and call_id != call["id"]:
+            return True
+        return arguments.startswith("{") and bool(as_object("".join(call["function"]["arguments"])))
 
     def _add_thinking(self, piece: Json) -> None:
         """A signature closes a block."""
