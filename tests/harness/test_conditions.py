@@ -43,14 +43,14 @@ def test_an_alias_that_moves_within_a_run_stops_only_its_own_model(study, provid
 
 
 def test_the_other_model_s_reply_is_not_scored_by_a_resume(study, provider):
-    asked = itertools.count()
+    asked, both_asked = itertools.count(), asyncio.Event()
 
     async def script(request):
         if next(asked):
+            both_asked.set()
             return replace(solver(request), model="first")
         # It was asked first and answers last, so it is not the arm's model.
-        while sum(served.status == 200 for served in provider.served) < 2:
-            await asyncio.sleep(0.01)
+        await both_asked.wait()
         return Say("ANSWER: 0", model="second", delay=0.3)
 
     provider.script = script

@@ -21,7 +21,7 @@ from tests.support.provider.script import (
     in_order,
 )
 from tests.support.provider.server import ScriptedProvider
-from tests.support.study import bash, turns, view
+from tests.support.study import bash, turns, view, write_tasks
 from vialscope.errors import FatalError
 from vialscope.models.providers import connection_of
 from vialscope.models.spec import ModelSpec
@@ -149,6 +149,12 @@ def test_a_reply_that_never_ends_is_cut(cloud, monkeypatch, model, stream):
     run = cloud(model, in_order(Endless()), settings={"stream": stream}, expect=1)
     assert (run.statuses, len(run.calls)) == (["error"], 1)
     assert "did not stop replying" in run.printed
+
+
+def test_with_only_an_azure_key_the_judge_is_asked_for_before_any_call(cloud, command, tmp_path):
+    run = command(AZURE, turns(), write_tasks(tmp_path), "-m", AZURE, "-a", "direct", expect=1)
+    assert "--judge MODEL" in " ".join(run.printed.split())
+    assert run.ledger == []
 
 
 @pytest.mark.parametrize(

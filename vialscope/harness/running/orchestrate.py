@@ -119,6 +119,9 @@ async def _orchestrate(experiment: Experiment, progress: Progress) -> FatalError
         try:
             async with asyncio.TaskGroup() as checks:
                 judging = checks.create_task(_working_judge(store, run, plan, pool, judge, to_do, progress))
+                await asyncio.sleep(0)
+                if judging.done():  # a judge with no key fails at once, before any other call is paid for
+                    judging.result()
                 checks.create_task(sandboxes.open(stack, progress.note))
                 # Only what this command will use is tried, so a finished run needs no key.
                 with_tools = {arm_plan.arm.label for arm_plan in arms if arm_plan.agent.in_sandbox}
