@@ -22,6 +22,7 @@ STAND_IN = "stand-in"  # the demo's model
 CONTROLS = ("no-image", "shuffled-image")  # the variants that don't see the task's images
 HINTS = ("evidence", "readings")  # the variants that give away the field of a task with that name
 NOT_STARTED = "not started"  # the detail of an attempt that is only planned
+INTERRUPTED = "interrupted before it ended"  # and of one that began, until it ends
 
 
 def encodable(text: str) -> str:

@@ -9,6 +9,7 @@ import pytest
 from tests.support.cli import vialscope
 from tests.support.example_runs import published_run
 from tests.support.runs import MODEL, building, used
+from vialscope.records import INTERRUPTED
 
 DIRECT, LOOP = f"{MODEL}:direct", f"{MODEL}:loop"
 
@@ -64,6 +65,20 @@ def test_the_published_row(tmp_path):
     assert "40×" in row
 
 
+def test_what_a_kill_left_is_not_called_an_error(tmp_path):
+    with building(tmp_path) as run:
+        arm = run.arm("direct")
+        run.task("a")
+        run.planned(arm, "a")
+        for detail in (INTERRUPTED, INTERRUPTED, "HTTP 500"):
+            run.attempt(arm, "a", status="error", detail=detail)
+    found = report(tmp_path)
+    assert found["arms"][0]["counts"]["error"] == 4
+    assert [note["text"] for note in notes(found, "error")] == [
+        "Left for a resume: 1 not started, 2 interrupted, 1 error: HTTP 500 (1)."
+    ]
+
+
 def test_every_task_weighs_the_same_however_many_rollouts_are_scored(tmp_path):
     found = report(two_arms(tmp_path, {"a": ("111", "111"), "b": ("0?-", "111"), "c": ("---", "000")}))
     direct, comparison = found["arms"][0], found["comparisons"][0]
@@ -75,7 +90,7 @@ def test_every_task_weighs_the_same_however_many_rollouts_are_scored(tmp_path):
     assert direct["tokens_per_attempt"] == 1100
     assert (comparison["tasks"], comparison["delta"], comparison["token_ratio"]) == (2, 0.5, 3)
     assert "33.3% with them all wrong, 88.9%" in notes(found, "incomplete")[0]["text"]
-    assert "not started (4)" in notes(found, "error")[0]["text"]
+    assert notes(found, "error")[0]["text"] == "Left for a resume: 4 not started."
     assert notes(found, "pass_subset")
     assert notes(found, "partly_paired")
     assert "(scored attempts $0.0930, unscored attempts $0.0030)" in vialscope("report", tmp_path).out

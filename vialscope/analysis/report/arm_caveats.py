@@ -10,7 +10,7 @@ from vialscope.analysis.report.schema import ArmReport
 from vialscope.analysis.study import Study, StudyArm
 from vialscope.formatting import counted, decimal, percent, shortened
 from vialscope.grader.rules import scoring
-from vialscope.records import DIRECT, IMPORTED, LOOP, RULES
+from vialscope.records import DIRECT, IMPORTED, INTERRUPTED, LOOP, NOT_STARTED, RULES
 
 _SHOWN_CAUSES = 3
 Caveats = Iterator[tuple[str, str]]  # a note's kind and text
@@ -39,11 +39,7 @@ def _on_scoring(arm: StudyArm, report: ArmReport) -> Caveats:
             "with them all right.",
         )
     if counts.error:
-        details = (result.attempt.detail for result in errors_of(arm))
-        causes = Counter(shortened(detail, 160) for detail in details).most_common()
-        listed = "; ".join(f"{cause} ({count:,})" for cause, count in causes[:_SHOWN_CAUSES])
-        more = "; and other causes" if len(causes) > _SHOWN_CAUSES else ""
-        yield "error", f"{counted(counts.error, 'error')}, which a resume redoes: {listed}{more}."
+        yield "error", _left_for_a_resume(arm)
     if counts.ungraded:
         failures = [result.judge_failure for result in arm.results if result.judge_failure]
         text = f"{counted(counts.ungraded, 'answer')} ungraded"
@@ -77,6 +73,18 @@ def _on_scoring(arm: StudyArm, report: ArmReport) -> Caveats:
         retried = f"{counted(redone, 'failed attempt')} had another try (--retry), which flatters accuracy."
         replaced = f"{counted(redone, 'answer')} replaced by a later import."
         yield "redone", replaced if arm.arm.agent == IMPORTED else retried
+
+
+def _left_for_a_resume(arm: StudyArm) -> str:
+    """All of these have the status `error`, though only some have met one."""
+    causes = Counter(shortened(result.attempt.detail, 160) for result in errors_of(arm))
+    words = {NOT_STARTED: "not started", INTERRUPTED: "interrupted"}
+    parts = [f"{causes.pop(detail):,} {word}" for detail, word in words.items() if detail in causes]
+    if causes:
+        listed = "; ".join(f"{cause} ({count:,})" for cause, count in causes.most_common(_SHOWN_CAUSES))
+        more = "; and other causes" if len(causes) > _SHOWN_CAUSES else ""
+        parts.append(f"{counted(causes.total(), 'error')}: {listed}{more}")
+    return f"Left for a resume: {', '.join(parts)}."
 
 
 def _on_rules(arm: StudyArm, report: ArmReport) -> Caveats:

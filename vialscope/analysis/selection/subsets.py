@@ -225,7 +225,7 @@ SUBSETS: dict[str, Subset] = {
         "Attempts with the status {}", _attempts(lambda task, result, name: result.attempt.status == name)
     ),
     "error": Subset(
-        "Attempts that ended in an error, or never started",
+        "Attempts that ended in an error, were interrupted, or never started",
         lambda index, selection: ((arm, each) for arm in index.arms(selection) for each in errors_of(arm)),
     ),
     "ungraded": Subset("Answers with no verdict", _attempts(lambda task, result, _: is_ungraded(result))),

@@ -24,11 +24,9 @@ from vialscope.harness.running.voting import Voting
 from vialscope.models.messages import Conversation, NoResponseError, Reply
 from vialscope.models.metering.account import LimitReachedError, Supervisor
 from vialscope.models.pool import ModelPool
-from vialscope.records import VOTE, Attempt, Behaviour, Question, Step
+from vialscope.records import INTERRUPTED, VOTE, Attempt, Behaviour, Question, Step
 from vialscope.sandbox.protocol import Sandbox, SandboxError
 from vialscope.store.store import Store
-
-_INTERRUPTED = "interrupted before it ended"
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ async def run_attempt(
     if attempt.started_at is None:
         attempt = _as_started(attempt, planned)
     failures = attempt.failures
-    attempt = attempt.replace(detail=_INTERRUPTED, ended_at=None, failures=0, files=())
+    attempt = attempt.replace(detail=INTERRUPTED, ended_at=None, failures=0, files=())
     store.update_attempt(attempt)
     ballot = voting.hand_over(attempt) if voting else None
     # A direct attempt that has not started has nothing on record, and there may be thousands a minute.
