@@ -168,6 +168,7 @@ def test_people_are_a_baseline_beside_each_model_and_make_no_calls(living):
     living.import_(RATERS)
     first_table = vialscope("report", living.folder, "--format", "latex").out.partition("bottomrule")[0]
     assert "Model & humans & Direct" in first_table
+    assert living.notes("no_answer") == ["A blank answer in 1 of 5 attempts; counted as wrong."]
     assert f"{MODEL} & 50.0\\% (" in first_table
     assert 'title="' + MODEL + ':direct vs humans">direct vs humans' in vialscope(
         "report", living.folder, "--format", "html"

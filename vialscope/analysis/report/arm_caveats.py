@@ -49,10 +49,8 @@ def _on_scoring(arm: StudyArm, report: ArmReport) -> Caveats:
     if counts.no_response:
         yield "no_response", f"No response in {counts.no_response:,} of {attempts}; counted as wrong."
     if counts.no_answer:
-        yield (
-            "no_answer",
-            f"No answer in the format asked for in {counts.no_answer:,} of {attempts}; counted as wrong.",
-        )
+        lack = "A blank answer" if arm.arm.agent == IMPORTED else "No answer in the format asked for"
+        yield "no_answer", f"{lack} in {counts.no_answer:,} of {attempts}; counted as wrong."
     if counts.invalid:
         yield (
             "invalid",
