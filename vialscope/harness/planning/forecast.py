@@ -176,12 +176,15 @@ def _vote_row(
     if finished and billing.cost_is_known:
         pilot = [(one.task_id, one.solver_usd) for one in finished]
         low, high = (project(pilot, [one.task.id for one in calls]) for calls in (fewest, most))
-        cost = Projection(low.low, high.high, guessed(low.likely, high.likely).likely)
-        return CostRow(vote.arm.name, len(own), len(pilot), cost)
+        return CostRow(vote.arm.name, len(own), len(pilot), _between(low, high))
     if (price := billing.price()) is None:
         return CostRow(vote.arm.name, len(own), 0, None)
     low, high = (_added([guess_attempt(one, price) for one in calls]) for calls in (fewest, most))
-    return CostRow(vote.arm.name, len(own), 0, guessed(low.low, high.high))
+    return CostRow(vote.arm.name, len(own), 0, _between(low, high))
+
+
+def _between(fewest: Projection, most: Projection) -> Projection:
+    return Projection(fewest.low, most.high, guessed(fewest.likely, most.likely).likely)
 
 
 def _added(guesses: Sequence[Range]) -> Projection:
