@@ -253,7 +253,7 @@ def test_another_model_gets_none_of_the_firsts_reasoning_and_images_that_it_take
 
 @pytest.mark.bubblewrap
 def test_an_attempt_of_format_1_is_forked_by_running_its_commands_again(provider, tmp_path):
-    run = shutil.copytree(Path(__file__).parents[1] / "store" / "format-1", tmp_path / "run")
+    run = shutil.copytree(Path(__file__).parents[2] / "store" / "format-1", tmp_path / "run")
     provider.script = turns(None, None, bash("cat answer.txt"))
     forked = vialscope(
         "fork", run, "a2", "--step", 5, "-k", 1, "--result", "Saved.", "--format", "json"

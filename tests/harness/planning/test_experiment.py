@@ -109,7 +109,7 @@ def test_the_default_folder_is_named_after_the_tasks(source, folder):
 
 
 def test_the_papers_experiment_lays_out_its_models_and_agents(study):
-    file = Path(__file__).parents[2] / "docs" / "examples" / "vials.toml"
+    file = Path(__file__).parents[3] / "docs" / "examples" / "vials.toml"
     experiment = make_experiment(str(file), {})
     assert (experiment.tasks, experiment.rollouts, len(experiment.models)) == ("vials", 3, 10)
 
