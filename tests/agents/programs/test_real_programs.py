@@ -146,7 +146,8 @@ def test_natively_through_faults_a_subagent_and_compaction(agent, smear, tmp_pat
 
     assert_solved(done, provider, tmp_path / "run")
     assert (done.arm.setup["version"], done.arm.setup["translated"]) == (PINNED_VERSIONS[agent], False)
-    assert f"/{PINNED_VERSIONS[agent]}" in provider.requests[1].headers["user-agent"]
+    first = next(request for request in provider.requests if not request.is_preflight)
+    assert f"/{PINNED_VERSIONS[agent]}" in first.headers["user-agent"]
     assert re.search("web_?search", json.dumps(done.arm.setup["departures"]), re.IGNORECASE)
 
     first, results = done.of("reply")[0], done.of("tool_result", "main")
