@@ -81,5 +81,7 @@ def _resized(pixels: Pixels, size: Size) -> Pixels:
         return np.dstack([_resized(channel, size) for channel in np.moveaxis(pixels, 2, 0)])
     # Repeating pixels invents no detail and adds few bytes, but only a whole factor repeats them evenly.
     repeats = size[0] % pixels.shape[1] == 0 and size[1] % pixels.shape[0] == 0
-    method = Image.Resampling.NEAREST if repeats else Image.Resampling.LANCZOS
+    # Hamming shrinks in half the time of Lanczos, and draws no halo beside a sharp band.
+    smooth = Image.Resampling.HAMMING if size[0] < pixels.shape[1] else Image.Resampling.LANCZOS
+    method = Image.Resampling.NEAREST if repeats else smooth
     return np.asarray(Image.fromarray(pixels).resize(size, method, reducing_gap=3))
