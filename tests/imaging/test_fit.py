@@ -14,4 +14,4 @@ def test_grey_saved_as_colour_is_sent_as_grey_with_the_same_values(red, mode):
     data, size = encode_within(pixels, Bounds(max_side=400))
     sent = Image.open(io.BytesIO(data))
     assert sent.mode == mode
-    assert sent.convert("RGB").tobytes() == Image.fromarray(pixels).resize(size, Image.LANCZOS).tobytes()
+    assert np.array_equal(sent.convert("RGB"), Image.fromarray(pixels).resize(size, Image.HAMMING))
