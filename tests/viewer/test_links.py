@@ -518,7 +518,9 @@ async def test_every_number_opens_the_attempts_that_make_it(tmp_path, open_site)
                 for remark in (each for remarks in block.about.values() for each in remarks if each.link):
                     opened = await follower.follow(remark.link, role="total")
                     count = len(opened.calls if block.key == "runs" else opened.results)
-                    assert re.search(rf"\b{count} (of|call|error|answer|attempt)", remark.text), remark
+                    left = re.findall(r"(\d+) (?:not started|interrupted|error)", remark.text)
+                    is_stated = re.search(rf"\b{count} (of|call|answer|attempt)", remark.text)
+                    assert sum(map(int, left)) == count if left else is_stated, remark
                     followed[selection_address(remark.link), remark.text] += 1
                 continue
             for row in block.rows:
