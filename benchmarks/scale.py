@@ -59,7 +59,7 @@ def busy_provider(folder, options, protocol, judge=RULES):
     span_s = max(call.started_at + call.latency_s for call in calls) - min(call.started_at for call in calls)
     # Not the ledger's latencies, which would count our own delays as the provider's work.
     busy = len(calls) * LATENCY_S / (AT_ONCE * span_s)
-    least = LEAST_BUSY_ON_CHAT if protocol == "chat" else LEAST_BUSY
+    least = LEAST_BUSY_ON_CHAT if (protocol, judge) == ("chat", RULES) else LEAST_BUSY
     print(
         f"{protocol}: {len(calls):,} attempts, {AT_ONCE} at a time, {LATENCY_S} s a call, judged by {judge}: "
         f"{span_s:.1f} s ({measured.cpu_s:.1f} s of CPU in all), so the provider is {busy:.0%} busy; "

@@ -28,5 +28,4 @@ def resolves(link, page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_resolve(page):
     links = re.findall(r"\]\((?!https?://)([^)]+)\)", prose(page))
-    links = [link for link in links if "benchmarks.md" not in (page.name, link.partition("#")[0])]
     assert [link for link in links if not resolves(link, page)] == []
