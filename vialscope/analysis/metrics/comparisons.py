@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from statistics import fmean
+from typing import Literal
 
 from vialscope.analysis.cost.money import add_up, cost_bound, ratio, ratio_bound, tokens_bound
 from vialscope.analysis.metrics.settings_sent import differences
@@ -39,24 +40,23 @@ def effect_of(differences: Sequence[float], clusters: Sequence[int]) -> Effect:
     return Effect(delta=test.delta, ci95=test.ci95, p_value=test.p_value)
 
 
+def _kind(arm: StudyArm, baseline: StudyArm) -> Literal["tools", "no_tools", "variant", "other"]:
+    if arm.is_tool_use_of(baseline):
+        return "tools" if arm.arm.has_tools else "no_tools"
+    return "variant" if arm.is_variant_of(baseline) else "other"
+
+
 def compare(arm: StudyArm, baseline: StudyArm) -> Comparison:
     pairs = arm.paired_with(baseline)
     ours, theirs = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
     outcomes: dict[str, list[str]] = {name: [] for name in Outcomes.model_fields}
     for pair in pairs:
         outcomes[outcome_of(*pair)].append(pair[0].task.id)
-    is_against_direct = arm.is_tool_use_of(baseline)
-    adds_tools = is_against_direct and arm.arm.has_tools
+    kind = _kind(arm, baseline)
     unmeasured = Comparison(
         arm=arm.name,
         baseline=baseline.name,
-        kind="tools"
-        if adds_tools
-        else "no_tools"
-        if is_against_direct
-        else "variant"
-        if arm.is_variant_of(baseline)
-        else "other",
+        kind=kind,
         tasks=len(pairs),
         sent_differently=differences(arm.sent, baseline.sent),
         outcomes=Outcomes(**outcomes),
@@ -87,7 +87,7 @@ def compare(arm: StudyArm, baseline: StudyArm) -> Comparison:
         baseline_cost_bound=cost_bound(baseline_spend),
         cost_ratio=ratio(cost, baseline_cost),
         cost_ratio_bound=ratio_bound(cost_bound(spend), cost_bound(baseline_spend)),
-        routing=routings(arm, baseline) if adds_tools else [],
+        routing=routings(arm, baseline) if kind == "tools" else [],
     )
 
 
