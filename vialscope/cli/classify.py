@@ -40,7 +40,7 @@ def classify(
     """Have a model say why the wrong attempts went wrong. The same command resumes."""
     from vialscope.formatting import counted
     from vialscope.grader.scheme_file import choose_scheme
-    from vialscope.harness.revising.batch import settings_from
+    from vialscope.harness.planning.experiment import settings_from
     from vialscope.harness.revising.classify import classify_run
     from vialscope.terminal import say
 

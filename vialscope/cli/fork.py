@@ -49,7 +49,7 @@ def fork(
     from vialscope.cli.interrupts import INTERRUPTED
     from vialscope.harness.debugging.fork import fork_attempt
     from vialscope.harness.debugging.fork_plan import ForkRequest
-    from vialscope.harness.revising.batch import settings_from
+    from vialscope.harness.planning.experiment import settings_from
 
     settings = settings_from(experiment, {"prices": prices, "max_cost": max_cost})
     request = ForkRequest(attempt, step, rollouts, say, result, model, sandbox, image)

@@ -37,7 +37,7 @@ def grade(
             raise InputError("--from-csv asks no judge, so it goes with no other option")
         _import_verdicts(run, from_csv)
         return
-    from vialscope.harness.revising.batch import settings_from
+    from vialscope.harness.planning.experiment import settings_from
     from vialscope.harness.revising.regrade import regrade
 
     regrading = regrade(run, settings_from(experiment, flags), fresh=fresh)

@@ -33,7 +33,7 @@ def import_(
     """Add answers by people or another harness as an arm, and grade them like the others."""
     from vialscope.cli.running import print_run_summary
     from vialscope.formatting import counted
-    from vialscope.harness.revising.batch import settings_from
+    from vialscope.harness.planning.experiment import settings_from
     from vialscope.harness.revising.imports import import_answers
     from vialscope.terminal import say
 

@@ -21,7 +21,7 @@ def merge(
 
     from vialscope.cli.running import print_run_summary
     from vialscope.formatting import counted
-    from vialscope.harness.revising.merge import merge_runs
+    from vialscope.harness.revising.merge.runs import merge_runs
     from vialscope.terminal import say
 
     output = output.expanduser()

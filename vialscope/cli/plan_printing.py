@@ -7,13 +7,18 @@ from rich.box import SIMPLE_HEAD
 from rich.table import Column, Table
 
 from vialscope.formatting import counted, dollars
-from vialscope.harness.planning.estimate import Projection, attempt_spends
+from vialscope.harness.planning.estimate import (
+    PREFLIGHT,
+    CostRow,
+    Projection,
+    attempt_spends,
+    cost_rows,
+    total_cost,
+)
 from vialscope.harness.planning.experiment import Experiment
-from vialscope.harness.planning.forecast import PREFLIGHT, CostRow, cost_rows, total_cost
 from vialscope.harness.revising.amend import previewed
-from vialscope.harness.running.display import displayed
 from vialscope.harness.running.orchestrate import checked_plan, earlier_run
-from vialscope.harness.running.progress import Progress
+from vialscope.harness.running.progress import Progress, displayed
 from vialscope.store.folder import refuse_other_files
 from vialscope.terminal import console, plain
 

@@ -10,7 +10,7 @@ import vialscope as api
 from tests.support.cli import vialscope
 from tests.support.provider.script import Say, Status
 from tests.support.study import MODEL, bash, serving, turns
-from vialscope.harness.revising import merge
+from vialscope.harness.revising.merge import runs as merge
 from vialscope.harness.revising.user_verdicts import record_blind_verdict, record_own_verdict
 from vialscope.records import Label
 from vialscope.store.folder import open_run

@@ -8,7 +8,7 @@ import pytest
 from tests.support.provider.script import NoUsage, Say, Tokens
 from tests.support.study import bash, turns
 from vialscope.cli.app import main
-from vialscope.harness.running import display
+from vialscope.harness.running import progress
 
 
 def test_text_that_the_terminal_cant_encode_is_spelt_out(study, provider):
@@ -22,7 +22,7 @@ def test_text_that_the_terminal_cant_encode_is_spelt_out(study, provider):
 
 @pytest.fixture
 def every_line(monkeypatch):
-    monkeypatch.setattr(display, "_SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
 
 
 def test_spend_of_unknown_size_is_not_shown_as_nothing(study, provider, every_line):

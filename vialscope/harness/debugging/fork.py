@@ -11,16 +11,16 @@ from vialscope.formatting import counted
 from vialscope.grader.grading import Grader
 from vialscope.harness.debugging.fork_plan import BranchPlan, ForkPlan, ForkRequest, plan_fork
 from vialscope.harness.debugging.restore import start_from
-from vialscope.harness.planning.conditions import conditions_of
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.planning.model_setup import choose_judge, refuse_another_basis
-from vialscope.harness.revising.batch import budgeted_pool, process_all, record_invocation, with_progress
+from vialscope.harness.planning.resume import conditions_of
 from vialscope.harness.running.attempt import describe_fault, run_attempt
-from vialscope.harness.running.continuation import SANDBOX_TRIES
+from vialscope.harness.running.guards import ServedModels
 from vialscope.harness.running.progress import Progress
+from vialscope.harness.running.recovery import SANDBOX_TRIES
+from vialscope.harness.running.runner import Supervision
 from vialscope.harness.running.sandboxes import SandboxPools
-from vialscope.harness.running.served_model import ServedModels
-from vialscope.harness.running.supervision import Supervision
+from vialscope.harness.running.session import budgeted_pool, process_all, record_invocation, with_progress
 from vialscope.models.pool import ModelPool
 from vialscope.models.spec import ModelSpec
 from vialscope.records import Attempt, Result

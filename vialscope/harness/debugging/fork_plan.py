@@ -8,10 +8,10 @@ from vialscope.agents.registry import recorded_agent
 from vialscope.agents.wording import Wording
 from vialscope.errors import InputError
 from vialscope.harness.debugging.restore import last_word_in, sandbox_settings, steps_up_to
-from vialscope.harness.planning.conditions import endpoint_id
+from vialscope.harness.local_state import recall
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
-from vialscope.harness.planning.remembered import recall
+from vialscope.harness.planning.resume import endpoint_id
 from vialscope.harness.planning.variants import PresentedTask
 from vialscope.models.providers import base_url_of
 from vialscope.models.spec import ModelSpec

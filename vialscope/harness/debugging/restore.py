@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from vialscope.errors import InputError
-from vialscope.harness.planning.remembered import knows_sandbox
+from vialscope.harness.local_state import knows_sandbox
 from vialscope.records import Attempt, Invocation, Step
 from vialscope.sandbox.backends.registry import diagnose
 from vialscope.sandbox.protocol import Sandbox

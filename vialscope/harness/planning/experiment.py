@@ -1,19 +1,43 @@
 """An experiment's settings, from flags, Python keywords or experiment.toml. All three use the same names."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
+from vialscope.agents.programs.command import CommandAgentSpec
+from vialscope.agents.tools import ToolName
 from vialscope.errors import InputError
-from vialscope.harness.planning.custom_agents import CustomAgent, lineage
-from vialscope.harness.planning.settings import Cap, Names, RolloutCount, UserPath, expanded, listed
 from vialscope.harness.planning.variants import VariantSettings
+from vialscope.models.gateway.traffic import ApiName
 from vialscope.models.spec import ModelSpec
 from vialscope.records import Limits, Record
 from vialscope.sandbox.resources import Resources
+
+
+def listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | Mapping) else value
+
+
+def _dollars(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return None if value.strip().lower() == "none" else value.strip().removeprefix("$")
+
+
+def expanded(path: str | Path) -> str:
+    """No shell expands the ~ in a file, a keyword or --flag=~/x. Path.expanduser fails on ~old."""
+    return os.path.expanduser(path)  # noqa: PTH111
+
+
+UserPath = Annotated[Path, AfterValidator(lambda path: Path(expanded(path)))]
+Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
+Cap = Annotated[Annotated[float, Field(gt=0)] | None, BeforeValidator(_dollars)]
+RolloutCount = Annotated[int, Field(gt=0, le=1000)]
+
 
 DEFAULT_MAX_COST_USD = 25.0
 _LIMITS = Limits()
@@ -40,6 +64,59 @@ class ModelEntry(ModelSpec):
     @property
     def spec(self) -> ModelSpec:
         return ModelSpec(**{field: getattr(self, field) for field in ModelSpec.model_fields})
+
+
+_OF_A_COMMAND = ("command", "wire", "variables", "version")
+_IN_PLACE_OF_THE_EXPERIMENTS = {"max_turns", "timeout", "command_timeout", "max_attempt_cost", "rollouts"}
+
+
+class CustomAgent(Record):
+    base: str | None = None
+    tools: Annotated[tuple[ToolName, ...], BeforeValidator(listed)] | None = None
+    prompts: UserPath | None = None
+    image: str | None = Field(None, min_length=1)
+
+    max_turns: int | None = Field(None, gt=0)
+    timeout: float | None = Field(None, gt=0)
+    command_timeout: float | None = Field(None, gt=0)
+    max_attempt_cost: Cap = None
+    rollouts: RolloutCount | None = None
+
+    command: str | None = Field(None, pattern=r"\S")
+    wire: ApiName | None = None
+    variables: Annotated[dict[str, str], BeforeValidator(CommandAgentSpec.as_text)] = {}
+    version: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_form(self) -> Self:
+        if self.base is None and self.command is None:
+            raise ValueError('give it a base, such as base = "loop", or a command')
+        if self.base is None and self.wire is None:
+            raise ValueError('a command needs its wire: "chat", "responses" or "anthropic"')
+        if self.base and (misplaced := [name for name in _OF_A_COMMAND if getattr(self, name)]):
+            raise ValueError(f"{misplaced[0]} is for a program of your own, and can't go with base")
+        if self.tools == ():
+            raise ValueError('tools is empty; an agent with no tools has base = "direct"')
+        return self
+
+    @property
+    def overrides(self) -> dict[str, Any]:
+        """Those of the experiment's settings that it has its own value for."""
+        given = self.model_fields_set & _IN_PLACE_OF_THE_EXPERIMENTS
+        return self.model_dump(include=given, exclude_none=True) | self.model_dump(
+            include=given & {"max_attempt_cost"}  # where None is "no limit"
+        )
+
+
+def lineage(name: str, custom: Mapping[str, CustomAgent]) -> list[CustomAgent]:
+    """The definitions that make an agent, its own last. A built-in agent has none."""
+    names: list[str] = []
+    while name in custom:
+        if name in names:
+            raise InputError(f"the custom agent {name} is based on itself")
+        names.append(name)
+        name = custom[name].base or ""
+    return [custom[each] for each in reversed(names)]
 
 
 class Experiment(Record):
@@ -115,6 +192,11 @@ def make_experiment(source: str, settings: Mapping[str, Any]) -> Experiment:
     if Path(source).suffix.lower() == ".toml":
         return load_experiment(Path(source), settings)
     return _validated({"tasks": source, "output": _default_output(source), **settings}, "")
+
+
+def settings_from(file: Path | None, flags: Mapping[str, Any]) -> Experiment:
+    given = {name: value for name, value in flags.items() if value is not None}
+    return load_experiment(file, given) if file else make_experiment("", given)
 
 
 def load_experiment(path: Path, settings: Mapping[str, Any] | None = None) -> Experiment:

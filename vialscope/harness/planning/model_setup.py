@@ -7,9 +7,9 @@ from typing import Any
 
 from vialscope.errors import InputError
 from vialscope.grader.grading import Grader
+from vialscope.harness.local_state import recall
 from vialscope.harness.planning.default_models import default_classifiers, default_judge
 from vialscope.harness.planning.experiment import Experiment
-from vialscope.harness.planning.remembered import recall
 from vialscope.models.catalog import retirement, split_name
 from vialscope.models.metering.billing import ASSUMED_PRICE, Billing
 from vialscope.models.metering.prices import PriceBook, read_prices

@@ -10,11 +10,11 @@ from vialscope.agents.tiles import tiles_each
 from vialscope.agents.wording import Wording
 from vialscope.errors import InputError
 from vialscope.formatting import counted
-from vialscope.harness.planning.custom_agents import agent_named, lineage, own_prompts, refuse_taken_names
-from vialscope.harness.planning.experiment import Experiment, ModelEntry
-from vialscope.harness.planning.task_matching import read_for_run, read_pool
+from vialscope.harness.planning.custom_agents import agent_named, own_prompts, refuse_taken_names
+from vialscope.harness.planning.experiment import Experiment, ModelEntry, lineage
+from vialscope.harness.planning.task_changes import read_for_run, read_pool
 from vialscope.harness.planning.variants import VARIANTS, PresentedTask, VariantSettings, present
-from vialscope.harness.planning.votes import MAX_VOTES
+from vialscope.harness.voting import MAX_VOTES
 from vialscope.models.spec import ModelSpec
 from vialscope.prompts import Prompts
 from vialscope.records import DIRECT, HINTS, LOOP, STAND_IN, VOTE, Arm, Task

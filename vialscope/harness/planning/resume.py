@@ -1,13 +1,21 @@
-"""Joining a plan to a run folder, new or old: what must be unchanged, what is added, and what is redone."""
+"""Joining a plan to a run folder: what must be unchanged, what is added, and what is redone.
 
-from collections.abc import Iterator
+Attempts that were made under different settings or conditions must never be pooled under one arm's name.
+"""
 
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from vialscope.agents.loop import Loop
 from vialscope.errors import InputError
-from vialscope.harness.planning.differences import differences, indented
-from vialscope.harness.planning.plan import Plan, PlannedAttempt
-from vialscope.harness.planning.task_matching import describe_change, task_changes, with_outdated_example
+from vialscope.harness.differences import differences, indented
+from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
+from vialscope.harness.planning.task_changes import describe_change, task_changes, with_outdated_example
 from vialscope.models.catalog import split_name
-from vialscope.records import Arm, Attempt, TaskImage
+from vialscope.models.providers import base_url_of
+from vialscope.models.spec import ModelSpec
+from vialscope.records import DIRECT, LOOP, Arm, Attempt, Conditions, TaskImage
+from vialscope.store.blobs import digest_of
 from vialscope.store.store import Store
 
 
@@ -131,3 +139,156 @@ def _sandbox_changes(store: Store, plan: Plan) -> Iterator[str]:
             now = plan.experiment.model_dump(mode="json", include={"resources"})
             for name, before, after in differences({"resources": earlier[-1].get("resources")}, now):
                 yield f"arm {arm_plan.arm.name}: {name} was {before}, and is now {after}"
+
+
+# An attempt that never got a reply binds nothing, so a wrong address or a broken image can be fixed.
+_LATEST = """
+SELECT json_extract(record, '$.conditions') AS conditions FROM attempts
+WHERE arm = ? AND NOT abandoned AND conditions IS NOT NULL AND (
+    status != 'error' OR EXISTS (SELECT 1 FROM calls WHERE attempt_id = attempts.id AND outcome = 'ok')
+)
+ORDER BY json_extract(record, '$.conditions.invocation') DESC LIMIT 1
+"""
+_PROVIDERS_OWN = "default"
+
+
+def endpoint_id(spec: ModelSpec) -> str:
+    """A hash, since run folders get shared and an address may be private."""
+    url = base_url_of(spec)
+    return digest_of(url.replace("//localhost", "//127.0.0.1").encode())[:12] if url else _PROVIDERS_OWN
+
+
+def conditions_of(plan: Plan, arm_plan: ArmPlan, invocation: int, image_id: str | None) -> Conditions:
+    return Conditions(
+        invocation=invocation,
+        endpoint=endpoint_id(arm_plan.spec),
+        sandbox=plan.experiment.sandbox if arm_plan.agent.in_sandbox else None,
+        image_id=image_id,
+    )
+
+
+def check_conditions(
+    store: Store, plan: Plan, arms: Iterable[ArmPlan], image_ids: Mapping[str, str]
+) -> list[str]:
+    """The changes that the user allowed. Any other is refused. `image_ids` has those known so far, by arm."""
+    allowed, refused = [], {}
+    for arm_plan in arms:
+        for name, change in _changes(store, plan, arm_plan, image_ids.get(arm_plan.arm.name)):
+            line = f"arm {arm_plan.arm.name}: {change}"
+            if name in plan.experiment.allow_changes or (
+                name == "image" and _is_upgrade(store, plan, arm_plan)
+            ):
+                allowed.append(line)
+            else:
+                refused[line] = f"--allow-change {name}"
+    if refused:
+        flags = " ".join(dict.fromkeys(refused.values()))
+        advice = (
+            "Put these back, or give -o a new folder. If the change can't affect the answers, add "
+            f"{flags}; the report then says that the arm had both."
+        )
+        heading = f"{store.folder} was run under other conditions:"
+        raise InputError("\n".join([heading, *(f"  {line}" for line in refused), advice]))
+    return allowed
+
+
+def _is_upgrade(store: Store, plan: Plan, arm_plan: ArmPlan) -> bool:
+    """A run of format 1 resumes with the command that made it, even where that release's image is gone."""
+    before = latest_conditions(store, [arm_plan.arm.name])
+    return bool(before and before.endpoint is None and not (arm_plan.agent.image or plan.experiment.image))
+
+
+def _changes(store: Store, plan: Plan, arm_plan: ArmPlan, image_id: str | None) -> Iterator[tuple[str, str]]:
+    now, own = conditions_of(plan, arm_plan, 0, image_id), latest_conditions(store, [arm_plan.arm.name])
+    # A new arm is compared with its model's others, so it needs their server.
+    siblings = [arm.name for arm in store.arms().values() if arm.label == arm_plan.arm.label]
+    before = own or latest_conditions(store, siblings)
+    if before and before.endpoint not in (None, now.endpoint):
+        address = base_url_of(arm_plan.spec) or "the provider's own"
+        yield "endpoint", f"the endpoint is now {address}, and was another (a run keeps no addresses)"
+    if own and own.sandbox != now.sandbox:
+        yield "sandbox", f"the sandbox was {own.sandbox}, and is now {now.sandbox}"
+    elif own and own.image_id and image_id and own.image_id != image_id:
+        yield "image", f"the image was {own.image_id}, and is now {image_id} (--image takes an id)"
+
+
+def latest_conditions(store: Store, arms: Iterable[str]) -> Conditions | None:
+    found = [Conditions.model_validate_json(text) for arm in arms for (text,) in store.query(_LATEST, arm)]
+    return max(found, key=lambda conditions: conditions.invocation, default=None)
+
+
+def with_recorded_arms(plan: Plan, store: Store, warn: Callable[[str], None]) -> Plan:
+    """A template that the user gives, or gave, is left as planned, so that a change to it is refused."""
+    recorded = store.arms()
+    arms = [
+        _as_recorded(arm_plan, recorded[arm_plan.arm.name], plan, store)
+        if arm_plan.arm.name in recorded
+        else _worded_as_direct(arm_plan, recorded, plan, store)
+        for arm_plan in plan.arms
+    ]
+    older = [
+        new.arm.name for new, old in zip(plan.arms, arms, strict=True) if new.arm.prompts != old.arm.prompts
+    ]
+    added = [one.arm.name for one in arms if one.arm.name not in recorded and one.arm.name not in older]
+    if older and added:
+        warn(
+            f"{', '.join(older)} will go on with the prompts of an earlier release, and {', '.join(added)} "
+            "will get today's. To compare them under one wording, give -o a new folder."
+        )
+    return replace(plan, arms=arms)
+
+
+def _as_recorded(arm_plan: ArmPlan, old: Arm, plan: Plan, store: Store) -> ArmPlan:
+    new = arm_plan.arm
+    users = {*old.replaced_prompts, *new.replaced_prompts}
+    texts = {name: _text(digest, plan, store) for name, digest in old.prompts.items() if name not in users}
+    prompts = {name: digest for name, digest in new.prompts.items() if name in users}
+    # Giving a copy of one of our prompts, or ceasing to, changes nothing.
+    arm_plan = replace(arm_plan, arm=new.replace(replaced_prompts=old.replaced_prompts))
+    conditions, experiment = latest_conditions(store, [old.name]), plan.experiment
+    if conditions and experiment.sandbox == "docker" and "image" not in experiment.allow_changes:
+        arm_plan = replace(arm_plan, earlier_image_id=conditions.image_id)
+    return _with_recorded_loop(_with_texts(arm_plan, texts, prompts, plan), old)
+
+
+def _text(digest: str, plan: Plan, store: Store) -> bytes:
+    """The plan's own copy comes first, so that a damaged one in the run is stored again."""
+    plan.blobs.copy_from(store.blobs, digest)
+    return plan.blobs.get(digest)
+
+
+def _with_recorded_loop(arm_plan: ArmPlan, old: Arm) -> ArmPlan:
+    """The tools are the user's choice, so a change to them is left to be refused."""
+    if not arm_plan.arm.base_agent == old.base_agent == LOOP:
+        return arm_plan
+    loop = Loop.recorded(old)
+    if loop.tools != arm_plan.agent.tools:
+        return arm_plan
+    setup = {name: value for name, value in arm_plan.arm.setup.items() if name not in Loop.model_fields}
+    setup |= {name: value for name, value in old.setup.items() if name in Loop.model_fields}
+    return replace(
+        arm_plan, arm=arm_plan.arm.replace(setup=setup), agent=replace(arm_plan.agent, in_sandbox=loop)
+    )
+
+
+def _worded_as_direct(arm_plan: ArmPlan, recorded: Mapping[str, Arm], plan: Plan, store: Store) -> ArmPlan:
+    """A new arm that is made of direct calls must differ from its `direct` in one thing only."""
+    new = arm_plan.arm
+    for old in recorded.values():
+        if not new.has_tools and (old.label, old.agent, old.variant) == (new.label, DIRECT, new.variant):
+            shared = old.prompts.keys() & new.prompts.keys() - {*old.replaced_prompts, *new.replaced_prompts}
+            texts = {name: _text(old.prompts[name], plan, store) for name in shared}
+            return _with_texts(arm_plan, texts, new.prompts, plan)
+    return arm_plan
+
+
+def _with_texts(
+    arm_plan: ArmPlan, texts: Mapping[str, bytes], others: Mapping[str, str], plan: Plan
+) -> ArmPlan:
+    prompts = {**others, **{name: plan.blobs.put(text) for name, text in texts.items()}}
+    templates = arm_plan.wording.prompts.with_texts({name: text.decode() for name, text in texts.items()})
+    return replace(
+        arm_plan,
+        arm=arm_plan.arm.replace(prompts=prompts),
+        wording=replace(arm_plan.wording, prompts=templates),
+    )

@@ -10,9 +10,9 @@ from typing import Literal
 from vialscope.analysis.study import accuracy_of, arrange
 from vialscope.formatting import counted
 from vialscope.grader.rules import scoring
-from vialscope.harness.planning.differences import indented
+from vialscope.harness.differences import indented
 from vialscope.harness.planning.plan import Plan
-from vialscope.harness.planning.task_matching import (
+from vialscope.harness.planning.task_changes import (
     describe_change,
     example_is_outdated,
     task_changes,

@@ -8,11 +8,11 @@ from pydantic import JsonValue
 from vialscope.grader.classifier import CLASSIFIER_PROMPTS, Classifier, to_label
 from vialscope.grader.decisions import UnansweredError
 from vialscope.grader.schemes import Scheme
+from vialscope.harness.local_state import remember
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.planning.model_setup import choose_classifiers
-from vialscope.harness.planning.remembered import remember
-from vialscope.harness.revising.batch import budgeted_pool, process_all, record_invocation, with_progress
 from vialscope.harness.running.progress import Progress
+from vialscope.harness.running.session import budgeted_pool, process_all, record_invocation, with_progress
 from vialscope.models.spec import ModelSpec
 from vialscope.prompts import Prompts
 from vialscope.records import Attempt, Label

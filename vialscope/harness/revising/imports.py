@@ -10,15 +10,15 @@ from pathlib import Path
 
 from vialscope.errors import FatalError, InputError
 from vialscope.grader.grading import Grader
-from vialscope.harness.planning.differences import indented
+from vialscope.harness.differences import indented
+from vialscope.harness.local_state import remember
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.planning.model_setup import choose_judge, refuse_another_basis
-from vialscope.harness.planning.remembered import remember
-from vialscope.harness.planning.task_matching import describe_change, read_for_run, task_changes
+from vialscope.harness.planning.task_changes import describe_change, read_for_run, task_changes
 from vialscope.harness.revising.answer_table import AnswerRow, read_answers
-from vialscope.harness.revising.batch import budgeted_pool, process_all, record_invocation, with_progress
 from vialscope.harness.revising.regrade import distinct_answers
 from vialscope.harness.running.progress import Progress
+from vialscope.harness.running.session import budgeted_pool, process_all, record_invocation, with_progress
 from vialscope.prompts import Prompts
 from vialscope.records import IMPORTED, USER, Arm, ImportedAnswer, Respondent, Task
 from vialscope.store.blobs import Blobs

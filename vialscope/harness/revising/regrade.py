@@ -5,11 +5,11 @@ from pathlib import Path
 
 from vialscope.errors import FatalError, InputError
 from vialscope.grader.grading import Grader
+from vialscope.harness.local_state import remember
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.planning.model_setup import choose_judge, refuse_another_basis
-from vialscope.harness.planning.remembered import remember
-from vialscope.harness.revising.batch import budgeted_pool, process_all, record_invocation, with_progress
 from vialscope.harness.running.progress import Progress
+from vialscope.harness.running.session import budgeted_pool, process_all, record_invocation, with_progress
 from vialscope.prompts import Prompts
 from vialscope.records import USER, RunData
 from vialscope.store.folder import open_run

@@ -3,28 +3,31 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from vialscope.agents.direct import direct_request
+from vialscope.agents.journal import Journal
 from vialscope.agents.loop import Loop
 from vialscope.agents.protocol import Job, SandboxAgent
+from vialscope.agents.recorder import Recorder
 from vialscope.agents.workspace import ANSWER_FILE, Workspace
 from vialscope.analysis.behaviour.observing import observe
 from vialscope.errors import VialscopeError
 from vialscope.grader.extraction import as_asked, extract, in_other_order
+from vialscope.grader.rules.scoring import is_readable
 from vialscope.harness.planning.plan import PlannedAttempt
-from vialscope.harness.running.continuation import (
+from vialscope.harness.running.recovery import (
     after_fault,
     attempt_to_run,
     make_files_again,
     note_resumption,
     unedited_steps,
 )
-from vialscope.harness.running.job_setup import make_job
-from vialscope.harness.running.voting import Voting
+from vialscope.harness.voting import Voting
 from vialscope.models.messages import Conversation, NoResponseError, Reply
-from vialscope.models.metering.account import LimitReachedError, Supervisor
+from vialscope.models.metering.account import Account, LimitReachedError, Supervisor
 from vialscope.models.pool import ModelPool
-from vialscope.records import INTERRUPTED, VOTE, Attempt, Behaviour, Question, Step
+from vialscope.records import INTERRUPTED, VOTE, Attempt, Behaviour, Fork, Question, Step
 from vialscope.sandbox.protocol import Sandbox, SandboxError
 from vialscope.store.store import Store
 
@@ -215,3 +218,38 @@ def _with_status(attempt: Attempt, ending: _Ending, planned: PlannedAttempt) -> 
     if ending.stop:
         return attempt.replace(status="no_response", detail=str(ending.stop))
     return attempt.replace(status="no_answer", detail=ending.why_no_answer)
+
+
+def make_job(
+    store: Store, pool: ModelPool, planned: PlannedAttempt, attempt: Attempt, has_record: bool
+) -> Job:
+    limits, question = planned.arm_plan.arm.limits, attempt.question_of(planned.task)
+    account = Account(attempt.role, attempt.id, limits.max_cost_usd, question.text)
+    earlier, fork = store.steps(attempt.id) if has_record else [], attempt.fork
+    journal = Journal(
+        store, account, {step.call_id for step in earlier[: fork.step]} if fork and fork.model else ()
+    )
+    if has_record:
+        journal.load()
+    if earlier:
+        account.clock.used_s = earlier[-1].clock_s
+        # Calls that the interruption cut off are in the ledger, but are none of the model's doing.
+        replies = {entry.call_id for entry in store.journal(attempt.id)}
+        paid = {call.id for call in store.calls(attempt.id) if call.id in replies}
+        for call_id in paid | {step.call_id for step in earlier if step.call_id}:
+            account.charge(store.call(call_id).limit_usd, lost=False)
+    recorder = Recorder(store, attempt.id, account.clock, earlier)
+    model, has_answer = pool.model(planned.arm_plan.spec), partial(_has_answer, question)
+    return Job(question, limits, model, pool, account, recorder, journal, has_answer, _hint(fork, earlier))
+
+
+def _hint(fork: Fork | None, earlier: Sequence[Step]) -> str | None:
+    if fork is None or any((step.kind, step.text) == ("user", fork.say) for step in earlier[fork.step :]):
+        return None
+    return fork.say
+
+
+def _has_answer(question: Question, response: str) -> bool:
+    """After the marker anything counts: a reminder must be no second try at a bad answer."""
+    marked = extract(response, "open", confidence=False).candidate
+    return marked is not None or (question.kind != "open" and is_readable(question, response))

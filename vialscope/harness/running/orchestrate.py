@@ -12,10 +12,10 @@ from pathlib import Path
 from vialscope.errors import FatalError, InputError
 from vialscope.formatting import counted
 from vialscope.grader.grading import Grader
-from vialscope.harness.planning.conditions import check_conditions, conditions_of
+from vialscope.harness.local_state import remember, remember_sandbox
 from vialscope.harness.planning.default_models import default_judge
+from vialscope.harness.planning.estimate import cost_in_words
 from vialscope.harness.planning.experiment import Experiment
-from vialscope.harness.planning.forecast import cost_in_words
 from vialscope.harness.planning.model_setup import (
     check_prices,
     choose_judge,
@@ -24,17 +24,21 @@ from vialscope.harness.planning.model_setup import (
     refuse_another_basis,
 )
 from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt, make_plan
-from vialscope.harness.planning.recorded_arms import with_recorded_arms
-from vialscope.harness.planning.remembered import remember, remember_sandbox
-from vialscope.harness.planning.resume import attempts_to_do, refuse_changes, store_plan
+from vialscope.harness.planning.resume import (
+    attempts_to_do,
+    check_conditions,
+    conditions_of,
+    refuse_changes,
+    store_plan,
+    with_recorded_arms,
+)
 from vialscope.harness.revising.amend import amend, previewed
-from vialscope.harness.running.background import run_in_background
-from vialscope.harness.running.display import displayed
-from vialscope.harness.running.progress import Progress
+from vialscope.harness.running.guards import ServedModels
+from vialscope.harness.running.progress import Progress, displayed
+from vialscope.harness.running.runner import Supervision
 from vialscope.harness.running.sandboxes import SandboxPools, backends_for
 from vialscope.harness.running.schedule import Scheduler, first_cause, ungraded_in
-from vialscope.harness.running.served_model import ServedModels
-from vialscope.harness.running.supervision import Supervision
+from vialscope.harness.running.session import run_in_background
 from vialscope.models.catalog import retirement
 from vialscope.models.metering.budget import BudgetError
 from vialscope.models.pool import ModelPool

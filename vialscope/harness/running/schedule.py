@@ -10,14 +10,13 @@ from vialscope.errors import FatalError, InputError
 from vialscope.grader.grading import Grader
 from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
 from vialscope.harness.running.attempt import describe_fault, run_attempt
-from vialscope.harness.running.continuation import SANDBOX_TRIES
-from vialscope.harness.running.locating import CropLocator
+from vialscope.harness.running.crop_search import CropLocator
+from vialscope.harness.running.guards import RefusalError, RefusalWatch, ServedModelError
 from vialscope.harness.running.progress import Progress
-from vialscope.harness.running.refusals import RefusalError, RefusalWatch
+from vialscope.harness.running.recovery import SANDBOX_TRIES
+from vialscope.harness.running.runner import Supervision
 from vialscope.harness.running.sandboxes import SandboxPools
-from vialscope.harness.running.served_model import ServedModelError
-from vialscope.harness.running.supervision import Supervision
-from vialscope.harness.running.voting import Voting
+from vialscope.harness.voting import Voting
 from vialscope.models.errors import WordingRefusedError
 from vialscope.models.metering.budget import BudgetError
 from vialscope.models.pool import ModelPool

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import combinations
 
 from vialscope.errors import InputError
-from vialscope.harness.planning.differences import brief, differences, indented
+from vialscope.harness.differences import brief, differences, indented
 from vialscope.records import Task
 from vialscope.store.store import Store
 from vialscope.tasks.first_format import differ_only_by_our_shuffle, file_fingerprint, with_digests

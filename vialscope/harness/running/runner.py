@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from vialscope.harness.planning.estimate import attempt_spends, guess_attempt, guess_verdict
 from vialscope.harness.planning.plan import Plan, PlannedAttempt
 from vialscope.harness.running.admission import Admission, ArmCosts, Reservation
-from vialscope.harness.running.served_model import ServedModels
+from vialscope.harness.running.guards import ServedModels
 from vialscope.models.metering.account import Supervisor
 from vialscope.models.metering.billing import Billing
 from vialscope.models.pool import ModelPool

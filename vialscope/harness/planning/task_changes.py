@@ -1,10 +1,10 @@
-"""The tasks of a file beside those that a run folder already holds."""
+"""How the tasks of a file differ from those that a run folder already holds."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from vialscope.harness.planning.differences import brief
+from vialscope.harness.differences import brief
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.records import Arm, Attempt, Task
 from vialscope.store.blobs import Blobs, digest_of

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vialscope.errors import InputError
-from vialscope.harness.revising.batch import record_invocation
-from vialscope.harness.revising.merge_attempts import InputRun, MergedAttempt, merge_attempts
-from vialscope.harness.revising.merge_conflicts import MergedTasks, merge_tasks, refuse_conflicts
+from vialscope.harness.revising.merge.attempts import InputRun, MergedAttempt, merge_attempts
+from vialscope.harness.revising.merge.conflicts import MergedTasks, merge_tasks, refuse_conflicts
+from vialscope.harness.running.session import record_invocation
 from vialscope.records import Amendment, Attempt, Conditions, Invocation, Label, Verdict
 from vialscope.sandbox.snapshots import FOLDER as SNAPSHOTS
 from vialscope.store.blobs import Blobs

@@ -1,21 +1,19 @@
 """What `grade` and `classify` share: they work through a stored run with a model that is not under test."""
 
 import asyncio
+import threading
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from pydantic import JsonValue
 
 from vialscope.errors import FatalError
-from vialscope.harness.planning.experiment import Experiment, load_experiment, make_experiment
+from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.planning.model_setup import check_prices, open_model_pool, price_book
-from vialscope.harness.running.background import run_in_background
-from vialscope.harness.running.display import displayed
-from vialscope.harness.running.progress import Progress
+from vialscope.harness.running.progress import Progress, displayed
 from vialscope.harness.running.schedule import first_cause
 from vialscope.models.metering.budget import BudgetError
 from vialscope.models.pool import ModelPool
@@ -25,11 +23,6 @@ from vialscope.store.store import Store
 
 T = TypeVar("T")
 _SECONDS_BETWEEN_LINES = 5.0
-
-
-def settings_from(file: Path | None, flags: Mapping[str, Any]) -> Experiment:
-    given = {name: value for name, value in flags.items() if value is not None}
-    return load_experiment(file, given) if file else make_experiment("", given)
 
 
 def with_progress(job: Callable[[Progress], Coroutine[Any, Any, T]]) -> T:
@@ -89,3 +82,55 @@ async def process_all(
             return cause
         raise cause from None
     return out_of_budget
+
+
+class _Worker(Generic[T]):
+    """It uses no Event or Future: a KeyboardInterrupt in one of those can leave its lock held for good."""
+
+    def __init__(self, work: Callable[[], Coroutine[Any, Any, T]]) -> None:
+        self.task: asyncio.Task[T] | None = None
+        self.ended = False
+        self.results: list[T] = []
+        self.error: BaseException | None = None
+        self._work = work
+        self._bell = threading.Lock()
+        self._bell.acquire()
+
+    def run(self) -> None:
+        try:
+            self.results.append(asyncio.run(self._main()))
+        except BaseException as error:
+            self.error = error
+        self.ended = True
+        self._bell.release()
+
+    async def _main(self) -> T:
+        self.task = asyncio.create_task(self._work())
+        return await self.task
+
+    def wait(self, seconds: float) -> None:
+        self._bell.acquire(timeout=seconds)
+
+
+def run_in_background(
+    work: Callable[[], Coroutine[Any, Any, T]], tick: Callable[[], None], tick_s: float = 0.2
+) -> T:
+    """Calls `tick` while it waits. Ctrl-C cancels the work and lets it tidy up; a second won't wait."""
+    worker = _Worker(work)
+    threading.Thread(target=worker.run, name="vialscope", daemon=True).start()
+    try:
+        while not worker.ended:
+            worker.wait(tick_s)
+            tick()
+    except BaseException:
+        while worker.task is None and not worker.ended:
+            worker.wait(tick_s)
+        if task := worker.task:
+            with suppress(RuntimeError):  # the loop has just closed
+                task.get_loop().call_soon_threadsafe(task.cancel)
+        while not worker.ended:
+            worker.wait(tick_s)
+        raise
+    if worker.error:
+        raise worker.error
+    return worker.results[0]

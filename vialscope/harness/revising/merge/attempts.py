@@ -11,7 +11,7 @@ from functools import cached_property
 
 from vialscope.errors import InputError
 from vialscope.grader.extraction import in_other_order
-from vialscope.harness.planning.differences import brief, indented
+from vialscope.harness.differences import brief, indented
 from vialscope.harness.revising.imports import rollout_numbers
 from vialscope.records import Attempt, Task
 from vialscope.store.store import Store

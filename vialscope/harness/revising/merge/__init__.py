@@ -1,0 +1,1 @@
+"""Joining several runs into a new one."""
