@@ -25,11 +25,11 @@ from vialscope.viewer.pages.context import PageContent, PageContext
 from vialscope.viewer.pages.find import find
 from vialscope.viewer.pages.grid import grid
 from vialscope.viewer.pages.overview import audit, overview
+from vialscope.viewer.pages.rendering import compile_templates, render
 from vialscope.viewer.pages.task import task
-from vialscope.viewer.rendering import compile_templates, render
 from vialscope.viewer.state.runs import Runs
 from vialscope.viewer.state.snapshot import ViewOptions
-from vialscope.viewer.stored_files import RunFiles, image_type, thumbnail
+from vialscope.viewer.state.stored_files import RunFiles, image_type, thumbnail
 from vialscope.viewer.urls import address
 
 _HOST = "127.0.0.1"

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from vialscope.analysis.figures.draw import Drawing
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables.details import report_blocks
-from vialscope.viewer.templating import make_environment
+from vialscope.viewer.pages.templating import make_environment
 
 
 def render_report(report: Report, drawings: Sequence[Drawing]) -> str:

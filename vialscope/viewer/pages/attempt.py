@@ -8,15 +8,15 @@ from vialscope.analysis.forks import branches_of
 from vialscope.harness.debugging.restore import last_word_in
 from vialscope.records import LOOP, USER, Label
 from vialscope.store.results import load_result
-from vialscope.viewer.answer_boxes import answer_boxes
-from vialscope.viewer.counterparts import attempts_at, counterparts
-from vialscope.viewer.outline import outline
 from vialscope.viewer.pages.attempts import PAGE_SIZE, listed, title_of
 from vialscope.viewer.pages.context import Neighbours, PageContent, PageContext, neighbours
 from vialscope.viewer.pages.find import SearchForm
-from vialscope.viewer.stored_files import RunFiles, preview
-from vialscope.viewer.task_filter import TaskFilter, tasks_a_page
-from vialscope.viewer.trajectory import load_trajectory
+from vialscope.viewer.selection.counterparts import attempts_at, counterparts
+from vialscope.viewer.selection.task_filter import TaskFilter, tasks_a_page
+from vialscope.viewer.state.stored_files import RunFiles, preview
+from vialscope.viewer.trajectory.answer_boxes import answer_boxes
+from vialscope.viewer.trajectory.loading import load_trajectory
+from vialscope.viewer.trajectory.outline import outline
 from vialscope.viewer.urls import Listing, anchor, attempt_address
 
 

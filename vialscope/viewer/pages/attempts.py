@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from vialscope.analysis.cost.money import add_up
-from vialscope.analysis.selection.index import ArmResult
-from vialscope.analysis.selection.subsets import SUBSETS, selected
 from vialscope.analysis.statistics import mean
 from vialscope.analysis.study import StudyArm
 from vialscope.records import Result, Spend
-from vialscope.viewer.filters import STATES, seconds_taken, state_of
 from vialscope.viewer.pages.context import PageContent, PageContext, paginate
+from vialscope.viewer.pages.filters import STATES, seconds_taken, state_of
+from vialscope.viewer.selection.index import ArmResult
+from vialscope.viewer.selection.subsets import SUBSETS, selected
 from vialscope.viewer.state.snapshot import RunSnapshot
 from vialscope.viewer.urls import Listing
 

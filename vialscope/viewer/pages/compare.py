@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from vialscope.analysis.behaviour.evidence import area_of
 from vialscope.errors import InputError
 from vialscope.records import Rectangle, TaskImage
-from vialscope.viewer.alignment import align
-from vialscope.viewer.answer_boxes import answer_boxes
-from vialscope.viewer.counterparts import attempts_at, counterparts
-from vialscope.viewer.locating.labels import place_labels
-from vialscope.viewer.locating.viewed_regions import ViewedRegion
 from vialscope.viewer.pages.context import PageContent, PageContext, neighbours
-from vialscope.viewer.trajectory import LoadedTrajectory, load_trajectory
+from vialscope.viewer.selection.counterparts import attempts_at, counterparts
+from vialscope.viewer.trajectory.alignment import align
+from vialscope.viewer.trajectory.answer_boxes import answer_boxes
+from vialscope.viewer.trajectory.labels import place_labels
+from vialscope.viewer.trajectory.loading import LoadedTrajectory, load_trajectory
+from vialscope.viewer.trajectory.overlays import ViewedRegion
 from vialscope.viewer.urls import compare_address
 
 SIDES = ("left-", "right-")  # they start the ids on the page

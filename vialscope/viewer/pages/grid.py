@@ -8,8 +8,15 @@ from vialscope.analysis.study import NO_CATEGORY, NO_DOMAIN, StudyArm, accuracy_
 from vialscope.analysis.tables.details import OUTCOMES
 from vialscope.terminal import printable
 from vialscope.viewer.pages.context import PageContent, PageContext, paginate
+from vialscope.viewer.selection.task_filter import (
+    ORDERS,
+    SHOWS,
+    TaskFilter,
+    outcome_name,
+    pair_key,
+    tasks_a_page,
+)
 from vialscope.viewer.state.snapshot import RunSnapshot
-from vialscope.viewer.task_filter import ORDERS, SHOWS, TaskFilter, outcome_name, pair_key, tasks_a_page
 
 
 @dataclass(frozen=True)

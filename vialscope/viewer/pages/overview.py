@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import replace
 
 from vialscope.analysis.tables.table import Block, Table
-from vialscope.viewer.filters import state_of
 from vialscope.viewer.pages.context import PageContent, PageContext
+from vialscope.viewer.pages.filters import state_of
 from vialscope.viewer.urls import address
 
 _MOST_ROWS = 300

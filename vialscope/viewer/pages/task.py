@@ -10,11 +10,11 @@ from vialscope.analysis.study import Rollouts, StudyArm
 from vialscope.errors import InputError
 from vialscope.records import DIRECT, IMPORTED, Label, Result, ShownImage, Step
 from vialscope.store.store import Store
-from vialscope.viewer.answer_boxes import answer_boxes
-from vialscope.viewer.counterparts import telling_pair
 from vialscope.viewer.pages.context import PageContent, PageContext, neighbours
+from vialscope.viewer.selection.counterparts import telling_pair
+from vialscope.viewer.selection.task_filter import TaskFilter, outcome_name, outcomes_in, tasks_a_page
 from vialscope.viewer.state.snapshot import RunSnapshot, TaskRow
-from vialscope.viewer.task_filter import TaskFilter, outcome_name, outcomes_in, tasks_a_page
+from vialscope.viewer.trajectory.answer_boxes import answer_boxes
 from vialscope.viewer.urls import task_address
 
 _MOST_IMAGES = 5

@@ -16,8 +16,8 @@ from vialscope.records import RULES, RunData
 from vialscope.store.folder import is_live, open_run
 from vialscope.store.store import Store
 from vialscope.terminal import printable
-from vialscope.viewer.locating.locator import Locator
 from vialscope.viewer.state.background_cache import BackgroundCache
+from vialscope.viewer.state.locator import Locator
 from vialscope.viewer.state.searches import Searches
 from vialscope.viewer.state.snapshot import RunSnapshot, ViewOptions, take_snapshot
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from vialscope.analysis.behaviour.observing import with_behaviours
 from vialscope.analysis.report.build import report_on
 from vialscope.analysis.report.schema import Report
-from vialscope.analysis.selection.index import ArmResult, AttemptIndex
 from vialscope.analysis.study import Rollouts, Study, StudyArm, arrange
 from vialscope.analysis.tables.cells import ArmNames
 from vialscope.analysis.tables.details import report_blocks
@@ -17,6 +16,7 @@ from vialscope.records import USER, Result, Task
 from vialscope.store.folder import open_run
 from vialscope.store.results import charges_by_attempt, load_result, read_run
 from vialscope.store.store import Store
+from vialscope.viewer.selection.index import ArmResult, AttemptIndex
 from vialscope.viewer.urls import anchor
 
 

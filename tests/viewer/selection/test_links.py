@@ -39,7 +39,7 @@ NOT_IN_THESE_RUNS = ("attribution", "attribution_by_domain", "by_COLUMN", "failu
 
 
 def documented_tables():
-    page = (Path(__file__).parents[2] / "docs" / "output.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs" / "output.md").read_text(encoding="utf-8")
     return {key for row in re.findall(r"\| `(?:report|audit)` \| (.*) \|", page) for key in row.split(", ")}
 
 

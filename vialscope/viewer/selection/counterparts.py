@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vialscope.analysis.selection.index import ArmResult
+from vialscope.viewer.selection.index import ArmResult
 from vialscope.viewer.state.snapshot import RunSnapshot
 
 

@@ -21,14 +21,14 @@ from vialscope.analysis.metrics.diagnosis import standing_labels
 from vialscope.analysis.metrics.rules import count_error, iou, is_invalid, is_read
 from vialscope.analysis.metrics.suspects import suspects_with_attempts
 from vialscope.analysis.metrics.what_if import escalations
-from vialscope.analysis.selection import labels
-from vialscope.analysis.selection.index import SOLVER_PURPOSES, ArmResult, AttemptIndex, task_answer
 from vialscope.analysis.study import NO_DOMAIN, Rollouts, jointly_scored
 from vialscope.analysis.tables.details import OUTCOMES, POLICIES
 from vialscope.analysis.tables.table import Selection, on_shared_tasks
 from vialscope.errors import InputError
 from vialscope.records import Result, RunData, Verdict
 from vialscope.store.results import Charge
+from vialscope.viewer.selection import labels
+from vialscope.viewer.selection.index import SOLVER_PURPOSES, ArmResult, AttemptIndex, task_answer
 
 _ARM_NAMES: TypeAdapter[list[str]] = TypeAdapter(Annotated[list[str], Field(min_length=1)])
 

@@ -8,11 +8,11 @@ from vialscope.analysis.behaviour.evidence import evidence_range
 from vialscope.analysis.behaviour.kinds import BEHAVIOURS, steps_showing
 from vialscope.analysis.metrics.agreement import both_verdicts
 from vialscope.analysis.metrics.comparisons import outcome_shares
-from vialscope.analysis.selection.index import SOLVER_PURPOSES, AttemptIndex, task_answer
 from vialscope.analysis.study import StudyArm
 from vialscope.analysis.tables.table import Selection
 from vialscope.grader.schemes import SCHEMES
 from vialscope.records import Result
+from vialscope.viewer.selection.index import SOLVER_PURPOSES, AttemptIndex, task_answer
 
 _BEHAVIOUR_PARTS = {
     "did": "all that did",

@@ -200,7 +200,7 @@ def test_the_report_compares_within_tasks_and_calls_it_an_association(run):
 
 
 def test_a_run_of_format_1_is_searched_and_left_as_it_is(tmp_path):
-    folder = shutil.copytree(Path(__file__).parents[1] / "store" / "format-1", tmp_path / "run")
+    folder = shutil.copytree(Path(__file__).parents[2] / "store" / "format-1", tmp_path / "run")
     before = (folder / "run.db").read_bytes()
     rows = vialscope("find", folder, "--text", "ANSWER:", "--did-not", "ocr", "--format", "jsonl").lines()
     assert {row["agent"] for row in rows} == {"direct", "loop"}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vialscope.analysis.locating.finder import CropFinder
 from vialscope.analysis.locating.views import CropSearch, Placement
-from vialscope.viewer.stored_files import RunFiles
+from vialscope.viewer.state.stored_files import RunFiles
 
 
 class Locator:

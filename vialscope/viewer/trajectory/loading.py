@@ -7,15 +7,15 @@ from functools import cached_property
 from vialscope.analysis.behaviour.evidence import evidence_seen
 from vialscope.records import Arm, Attempt, Call, Result, Step, Task
 from vialscope.store.results import load_result
-from vialscope.viewer.locating.viewed_regions import (
+from vialscope.viewer.state.runs import Runs
+from vialscope.viewer.trajectory.overlays import (
     AnnotatedImage,
     ViewedRegion,
     annotated_images,
     viewed_regions,
 )
-from vialscope.viewer.state.runs import Runs
-from vialscope.viewer.step_text import room_for_each
-from vialscope.viewer.timeline import TimelineEvent, timeline
+from vialscope.viewer.trajectory.step_text import room_for_each
+from vialscope.viewer.trajectory.timeline import TimelineEvent, timeline
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from difflib import SequenceMatcher
 from typing import Literal
 
 from vialscope.records import Step, ToolCall
-from vialscope.viewer.line_differences import MarkedLine, differing_lines
-from vialscope.viewer.step_text import readable_arguments, readable_output
-from vialscope.viewer.timeline import TimelineEvent
+from vialscope.viewer.trajectory.line_differences import MarkedLine, differing_lines
+from vialscope.viewer.trajectory.step_text import readable_arguments, readable_output
+from vialscope.viewer.trajectory.timeline import TimelineEvent
 
 Difference = Literal["action", "result", "answer"]
 

@@ -7,9 +7,9 @@ from typing import Literal
 
 from vialscope.grader.extraction import extract
 from vialscope.records import Task
-from vialscope.viewer.locating.viewed_regions import ViewedRegion
-from vialscope.viewer.step_text import exception_in, readable_output
-from vialscope.viewer.timeline import TimelineEvent
+from vialscope.viewer.trajectory.overlays import ViewedRegion
+from vialscope.viewer.trajectory.step_text import exception_in, readable_output
+from vialscope.viewer.trajectory.timeline import TimelineEvent
 
 EntryKind = Literal["failure", "image", "answer"]
 

@@ -7,8 +7,8 @@ from typing import Literal
 
 from vialscope.analysis.locating.views import CropSearch, originals_of, shown_views, whole_of
 from vialscope.records import Attempt, Rectangle, ShownImage, Step, Task, TaskImage
-from vialscope.viewer.locating.labels import place_labels
-from vialscope.viewer.locating.locator import Locator
+from vialscope.viewer.state.locator import Locator
+from vialscope.viewer.trajectory.labels import place_labels
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,14 @@ from vialscope import formatting
 from vialscope.analysis.study import marked
 from vialscope.grader.schemes import mode_name
 from vialscope.records import RULES, STAND_IN, USER
-from vialscope.viewer import filters, step_text, urls
-from vialscope.viewer.outline import ENTRY_KINDS
+from vialscope.viewer import urls
+from vialscope.viewer.pages import filters
 from vialscope.viewer.pages.context import PageContent, PageContext
-from vialscope.viewer.task_filter import is_overruled
-from vialscope.viewer.templating import make_environment
-from vialscope.viewer.timeline import spend_of
+from vialscope.viewer.pages.templating import make_environment
+from vialscope.viewer.selection.task_filter import is_overruled
+from vialscope.viewer.trajectory import step_text
+from vialscope.viewer.trajectory.outline import ENTRY_KINDS
+from vialscope.viewer.trajectory.timeline import spend_of
 
 
 def render(page: PageContent, context: PageContext, tag: str) -> str:

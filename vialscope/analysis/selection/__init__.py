@@ -1,1 +1,0 @@
-"""From a number in a table to the attempts that make it."""

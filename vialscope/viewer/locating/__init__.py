@@ -1,1 +1,0 @@
-"""Where an agent looked, drawn on the page."""
