@@ -1,4 +1,4 @@
-"""The study that docs/studies.md walks through, from a pilot to the paper's table."""
+"""The study that docs/running.md describes, from a pilot to the paper's table."""
 
 import re
 from collections import Counter
