@@ -21,9 +21,10 @@ from tests.support.provider.script import (
     in_order,
 )
 from vialscope.errors import AttemptError, FatalError
+from vialscope.models.connection import base_url_of
 from vialscope.models.messages import Conversation, Message
 from vialscope.models.metering.account import Account
-from vialscope.models.providers import PROVIDERS, base_url_of
+from vialscope.models.providers import PROVIDERS
 from vialscope.models.spec import ModelSpec
 
 pytestmark = pytest.mark.usefixtures("only_loopback")

@@ -23,7 +23,7 @@ from tests.support.provider.script import (
 from tests.support.provider.server import ScriptedProvider
 from tests.support.study import bash, turns, view, write_tasks
 from vialscope.errors import FatalError
-from vialscope.models.providers import connection_of
+from vialscope.models.connection import connection_of
 from vialscope.models.spec import ModelSpec
 
 AZURE, BEDROCK = "azure/lab-deployment", "bedrock/global.anthropic.claude-opus-5"

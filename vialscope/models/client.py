@@ -19,8 +19,8 @@ from vialscope.models.messages import Conversation, Message, NoResponseError, Re
 from vialscope.models.metering.account import Account, LimitReachedError
 from vialscope.models.metering.endpoint import MeteredEndpoint
 from vialscope.models.metering.estimates import input_parts
+from vialscope.models.model_info import ModelInfo
 from vialscope.models.parameters import ParameterPolicy, Parameters
-from vialscope.models.providers import model_info
 from vialscope.models.sent_parameters import sent_parameters
 from vialscope.models.spec import ModelSpec
 from vialscope.models.standin.sender import StandInSender
@@ -47,7 +47,7 @@ class MeteredModel:
         self._endpoint = endpoint
         self._blobs = blobs
         self._fitter = fitter
-        self._info = model_info(self.spec)
+        self._info = ModelInfo(self.spec)
         self._limits = self.spec.effective_image_limits
         self._policy = ParameterPolicy(self.spec, self._info)
         self._test_images: list[StoredImage] = []  # of the preflight, and so of any later probe

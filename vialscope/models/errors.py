@@ -11,6 +11,7 @@ from typing import Any, Literal
 from vialscope.errors import AttemptError, FatalError
 from vialscope.models.messages import NoResponseError
 from vialscope.models.metering.account import LimitReachedError
+from vialscope.models.providers import PROVIDERS
 from vialscope.records import Outcome, Usage
 
 NOTHING_USED = Usage(input_tokens=0, output_tokens=0)
@@ -113,7 +114,7 @@ _OUTCOMES: dict[Fault, Outcome] = {
     "malformed": "malformed",
     "refused": "refused",
 }
-_LARGEST_BEDROCK_BODY = 20_000_000
+_LARGEST_BEDROCK_BODY = PROVIDERS["bedrock"].image_ceilings["max_request_bytes"]
 _LONGEST_MESSAGE = 600
 
 

@@ -8,8 +8,8 @@ from vialscope.errors import AttemptError
 from vialscope.imaging.decode import rendered_pixels
 from vialscope.imaging.fit import Bounds, encode_within
 from vialscope.models.image_encoder import ImageEncoder
-from vialscope.models.image_limits import ImageLimits
 from vialscope.models.messages import Conversation, Reply
+from vialscope.models.providers import ImageLimits
 from vialscope.records import StoredImage
 from vialscope.store.blobs import Blobs
 from vialscope.store.images import shared_work, store_encoded
@@ -32,9 +32,9 @@ class ImageFitter:
         """So that one request can hold them all."""
         _check_count(len(images), limits)
         fitted = [await self._within(image, limits.bounds(len(images))) for image in images]
-        if self._weight(fitted) <= limits.room:
+        if self._weight(fitted) <= limits.max_total_bytes:
             return fitted
-        share = _equal_share([self._weight([image]) for image in fitted], limits.room)
+        share = _equal_share([self._weight([image]) for image in fitted], limits.max_total_bytes)
         return [await self._within(image, limits.bounds(len(images), share)) for image in images]
 
     async def refit(self, conversation: Conversation, limits: ImageLimits) -> tuple[str, ...]:
@@ -54,7 +54,7 @@ class ImageFitter:
                 kept.popitem()
         bounds = limits.bounds(len(kept))
         kept = {place: await self._within(image, bounds) for place, image in kept.items()}
-        if self._weight(kept.values()) > limits.room:
+        if self._weight(kept.values()) > limits.max_total_bytes:
             await self._lighten(kept, older, limits)
             kept = dict(zip(kept, await self.fit(list(kept.values()), limits), strict=True))
 
@@ -69,7 +69,7 @@ class ImageFitter:
 
     async def _lighten(self, kept: dict[int, StoredImage], older: list[int], limits: ImageLimits) -> None:
         """Shrink older images, and then leave them out, oldest first, until there is room to spare."""
-        target = limits.room * _REFILL
+        target = limits.max_total_bytes * _REFILL
         light = limits.bounds(len(kept), max(_LIGHTEST, int(target / 2 / len(kept))))
         for place in older:
             if self._weight(kept.values()) > target:

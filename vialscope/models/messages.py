@@ -10,10 +10,9 @@ from pydantic import BeforeValidator, Field, JsonValue
 
 from vialscope.models.image_encoder import Encoding
 from vialscope.models.metering.account import Account
+from vialscope.models.providers import WireName
 from vialscope.models.spec import ModelSpec
 from vialscope.records import Outcome, OutsideText, Record, StoredImage, ToolCall, Usage, encodable
-
-WireName = Literal["chat", "responses", "anthropic", "gemini"]
 
 
 class NoResponseError(Exception):

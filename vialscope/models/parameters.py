@@ -7,10 +7,9 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from vialscope.models.catalog import split_name
 from vialscope.models.errors import ProviderError
 from vialscope.models.metering.estimates import OUTPUT_LIMITS
-from vialscope.models.providers import ModelInfo
+from vialscope.models.model_info import ModelInfo
 from vialscope.models.spec import ModelSpec
 
 Parameters = dict[str, JsonValue]
@@ -125,10 +124,9 @@ class ParameterPolicy:
 
     def _for_many_turns(self) -> Parameters:
         """Not for a single call: writing to Anthropic's cache costs extra, and nothing would read it."""
-        name = split_name(self._spec.model)
-        if name.provider == "anthropic":
+        if self._model.provider.caches == "request":
             return {"cache_control": {"type": "ephemeral"}}
-        if "claude" in name.bare and name.provider not in ("openai", "hosted_vllm"):
+        if self._model.provider.caches == "claude_message" and "claude" in self._model.name:
             return {"cache_control_injection_points": [{"location": "message", "index": -1}]}
         return {}
 

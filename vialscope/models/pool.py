@@ -4,12 +4,12 @@ from collections import defaultdict
 
 from vialscope.models.catalog import ModelName, split_name
 from vialscope.models.client import MeteredModel
+from vialscope.models.connection import base_url_of
 from vialscope.models.image_fitting import ImageFitter
 from vialscope.models.messages import Model
 from vialscope.models.metering.budget import Budget
 from vialscope.models.metering.endpoint import EndpointState, MeteredEndpoint
 from vialscope.models.metering.prices import PriceBook
-from vialscope.models.providers import base_url_of
 from vialscope.models.spec import ModelSpec
 from vialscope.models.transport.http import HttpClient
 from vialscope.models.transport.litellm_loader import close_connections

@@ -1,42 +1,112 @@
-"""Where a model is served, under which key, in which protocol, and with which quirks."""
+"""All that is particular to one provider. Other modules ask its row, and never test for it by name.
 
-import os
-import re
+What holds for a family of models wherever it is served is in image_limits.py and wire/. An error is known by
+its words, in errors.py, since routers and proxies pass on those of others.
+"""
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
-from urllib.parse import urlsplit
+from typing import Literal
 
-from vialscope.errors import FatalError
-from vialscope.models.catalog import facts, split_name
-from vialscope.models.messages import WireName
-from vialscope.models.spec import ModelSpec
+from vialscope.imaging.fit import Bounds
+from vialscope.models.catalog import split_name
+
+WireName = Literal["chat", "responses", "anthropic", "gemini"]
+ImageDetail = Literal["auto", "low", "medium", "high", "original"]
+
+
+@dataclass(frozen=True)
+class ImageLimits:
+    """Bytes are of base64, as sent. Providers' docs disagree, so these err low. A user can override them."""
+
+    max_side: int = 8000
+    max_short_side: int = 16_000
+    max_pixels: int = 30_000_000  # with each side rounded up to whole patches
+    patch_side: int = 32
+    min_side: int = 1
+    min_pixels: int = 1
+    max_image_bytes: int = 10_000_000
+    max_images: int = 100
+    max_request_bytes: int = 20_000_000
+    many_images: int = 20  # a request with more than this is held to `many_images_side`
+    many_images_side: int = 16_000
+    in_tool_results: bool = True  # otherwise a tool's images follow in a user message
+    signs_history: bool = False  # its thinking is refused once anything before it has changed
+    detail: ImageDetail | None = None  # to be sent with each image
+
+    def bounds(self, images: int = 1, max_bytes: int | None = None) -> Bounds:
+        """For one of that many images in a request, of at most `max_bytes` bytes of base64."""
+        max_bytes = min(self.max_image_bytes, self.max_total_bytes, max_bytes or self.max_total_bytes)
+        is_many = images > self.many_images
+        return Bounds(
+            max_side=min(self.max_side, self.many_images_side) if is_many else self.max_side,
+            max_short_side=self.max_short_side,
+            max_pixels=self.max_pixels,
+            patch=self.patch_side,
+            min_side=self.min_side,
+            min_pixels=self.min_pixels,
+            max_bytes=max_bytes // 4 * 3,
+        )
+
+    @property
+    def max_total_bytes(self) -> int:
+        """For all of a request's images. The rest is for its text."""
+        return self.max_request_bytes * 9 // 10
 
 
 @dataclass(frozen=True)
 class Provider:
-    """How one provider is reached and spoken to. Its image limits are in image_limits.py."""
-
+    # How it is reached:
     wire: WireName | None = None  # None leaves its requests to litellm
     url: str | None = None
+    adds_v1: bool = False  # to an address that has no path
     # Both default to the usual names: PROVIDER_API_BASE or PROVIDER_BASE_URL, and PROVIDER_API_KEY.
     url_variables: tuple[str, ...] = ()
     key_variables: tuple[str, ...] = ()
     header_variables: Mapping[str, str] = field(default_factory=dict)  # sent wherever its usual key may go
     cloud_hosts: str | None = None  # of a cloud, whose SDK would sign a request to any address
+    always_signs: bool = False  # its SDK does so even when it is given a key
     passes_through: bool = False  # it takes an agent program's requests as they are written
-    # Quirks of a provider that speaks chat:
-    renamed: Mapping[str, str] = field(default_factory=lambda: {"max_completion_tokens": "max_tokens"})
-    efforts: Mapping[str, str] = field(default_factory=dict)  # for the levels of reasoning that it lacks
-    adds_v1: bool = False  # to an address that has no path
-    fixed_temperature: bool = False  # of its reasoning models
-    streams_usage_unasked: bool = False
+    serves_gpts: bool = False  # with OpenAI's rules on when they need Responses
+    has_deployments: bool = False  # whose names tell litellm nothing of the model
+
+    # The images that it takes:
+    images: ImageLimits = ImageLimits()  # for its own models, and those of no known family
+    image_ceilings: Mapping[str, int] = field(default_factory=dict)  # for any model that it serves
+    routes_to: Mapping[str, str] = field(default_factory=dict)  # by part of a name: whose ceilings hold
+    tool_images_for: str = ""  # a pattern for the models that take an image in a tool's result; default: all
+
+    # The requests that it takes:
+    caches: Literal["request", "claude_message"] | None = "claude_message"  # where `cache_control` may stand
     cache_key_header: str | None = None  # either of these sends an attempt's turns to the same cache
     cache_key_field: str | None = None
+    renamed: Mapping[str, str] = field(default_factory=lambda: {"max_completion_tokens": "max_tokens"})
+    efforts: Mapping[str, str] = field(default_factory=dict)  # for the levels of reasoning that it lacks
+    fixed_temperature: bool = False  # of its reasoning models
+    streams_usage_unasked: bool = False
     short_call_ids: bool = False  # nine letters or digits
     replies_after_tools: bool = False  # only the assistant may speak after a tool's result
 
+    # How it bills:
+    is_local: bool = False  # unless it is given another address
+    states_cost: bool = False  # in each reply
+    uplift_by_host: Mapping[str, str] = field(default_factory=dict)  # the column of litellm's table
+    location_variables: tuple[str, ...] = ()  # any location but "global" has an uplift
 
+    # Its models for a user who names none:
+    judge: str = ""  # small and current
+    classifier: str = ""  # it must see images; default: the judge
+
+
+_OPENAI_IMAGES = ImageLimits(
+    max_side=16_000,
+    max_pixels=30_000 * 32**2,
+    max_image_bytes=20_000_000,
+    max_images=500,
+    max_request_bytes=50_000_000,
+)
+
+# By litellm's prefix. Where a user has several keys, the first provider here supplies the default judge.
 PROVIDERS = {
     "openai": Provider(
         "chat",
@@ -48,180 +118,128 @@ PROVIDERS = {
             "OPENAI_PROJECT_ID": "OpenAI-Project",
         },
         passes_through=True,
+        serves_gpts=True,
+        images=_OPENAI_IMAGES,
+        caches=None,
         renamed={},
+        uplift_by_host={
+            "eu.api.openai.com": "regional_processing_uplift_multiplier_eu",
+            "us.api.openai.com": "regional_processing_uplift_multiplier_us",
+            "gov.api.openai.com": "fedramp_uplift_multiplier",
+        },
+        judge="gpt-6.1-terra",
     ),
-    "anthropic": Provider("anthropic", "https://api.anthropic.com", passes_through=True),
+    "anthropic": Provider(
+        "anthropic",
+        "https://api.anthropic.com",
+        passes_through=True,
+        images=ImageLimits(
+            max_pixels=8000**2,
+            patch_side=28,
+            max_image_bytes=5_000_000,
+            max_request_bytes=32_000_000,
+            many_images_side=2000,
+        ),
+        caches="request",
+        judge="claude-haiku-5-5",
+        classifier="claude-sonnet-5-5",
+    ),
     "gemini": Provider(
         "gemini",
         "https://generativelanguage.googleapis.com/v1beta",
         key_variables=("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+        images=ImageLimits(max_side=3072, max_image_bytes=18_000_000, max_images=3000),
+        judge="gemini/gemini-3.8-flash",
     ),
-    "hosted_vllm": Provider("chat", passes_through=True, renamed={}),
-    "xai": Provider("chat", "https://api.x.ai/v1", cache_key_header="x-grok-conv-id"),
+    "xai": Provider(
+        "chat",
+        "https://api.x.ai/v1",
+        images=ImageLimits(min_side=8, min_pixels=512),
+        cache_key_header="x-grok-conv-id",
+        judge="xai/grok-4.3",
+    ),
     "mistral": Provider(
         "chat",
         "https://api.mistral.ai/v1",
+        adds_v1=True,
+        image_ceilings={"max_images": 8},
+        cache_key_field="prompt_cache_key",
         renamed={"max_completion_tokens": "max_tokens", "seed": "random_seed"},
         efforts=dict.fromkeys(("minimal", "low", "medium", "xhigh", "max"), "high"),
-        adds_v1=True,
         streams_usage_unasked=True,
-        cache_key_field="prompt_cache_key",
         short_call_ids=True,
         replies_after_tools=True,
+        judge="mistral/mistral-small-2603",
+        classifier="mistral/mistral-large-4",
     ),
-    "groq": Provider("chat", "https://api.groq.com/openai/v1"),
+    "moonshot": Provider(
+        "chat", "https://api.moonshot.ai/v1", fixed_temperature=True, judge="moonshot/kimi-k2.6"
+    ),
+    "minimax": Provider(
+        "chat", "https://api.minimax.io/v1", adds_v1=True, renamed={}, judge="minimax/MiniMax-M3"
+    ),
+    "meta": Provider(
+        "chat",
+        "https://api.meta.ai/v1",
+        image_ceilings={"max_images": 50},
+        renamed={},
+        judge="meta/muse-ember-1.0",
+        classifier="meta/muse-spark-1.3",
+    ),
+    "groq": Provider(
+        "chat",
+        "https://api.groq.com/openai/v1",
+        image_ceilings={"max_images": 5, "max_request_bytes": 4_000_000},
+        judge="groq/qwen/qwen3.8-27b",
+    ),
+    "novita": Provider(
+        "chat",
+        "https://api.novita.ai/v3/openai",
+        renamed={},
+        judge="novita/qwen/qwen3.6-27b",
+        classifier="novita/qwen/qwen3.8-max",
+    ),
+    "deepseek": Provider(judge="deepseek/deepseek-flash"),
     "openrouter": Provider(
-        "chat", "https://openrouter.ai/api/v1", key_variables=("OR_API_KEY", "OPENROUTER_API_KEY"), renamed={}
+        "chat",
+        "https://openrouter.ai/api/v1",
+        key_variables=("OR_API_KEY", "OPENROUTER_API_KEY"),
+        routes_to={"mistralai/": "mistral", "muse-": "meta"},
+        renamed={},
+        states_cost=True,
+        judge="openrouter/openai/gpt-6.1-terra",
     ),
-    "moonshot": Provider("chat", "https://api.moonshot.ai/v1", fixed_temperature=True),
-    "minimax": Provider("chat", "https://api.minimax.io/v1", renamed={}, adds_v1=True),
-    "novita": Provider("chat", "https://api.novita.ai/v3/openai", renamed={}),
-    "meta": Provider("chat", "https://api.meta.ai/v1", renamed={}),
-    "azure": Provider(cloud_hosts=""),  # anyone can have a host there, so only AZURE_API_BASE is trusted
-    "bedrock": Provider(cloud_hosts=r"([\w-]+\.)?bedrock-runtime[\w.-]*\.amazonaws\.com"),
-    "vertex_ai": Provider(cloud_hosts=r"[\w.-]+\.googleapis\.com"),
+    "azure": Provider(
+        cloud_hosts="",  # anyone can have a host there, so only AZURE_API_BASE is trusted
+        serves_gpts=True,
+        has_deployments=True,
+        images=_OPENAI_IMAGES,
+        image_ceilings={"max_images": 50},
+    ),
+    "azure_ai": Provider(image_ceilings={"max_images": 50}),
+    "bedrock": Provider(
+        cloud_hosts=r"([\w-]+\.)?bedrock-runtime[\w.-]*\.amazonaws\.com",
+        image_ceilings={"max_image_bytes": 5_000_000, "max_request_bytes": 20_000_000},
+        tool_images_for="claude|nova",
+        judge="bedrock/global.anthropic.claude-haiku-5-5",
+        classifier="bedrock/global.anthropic.claude-sonnet-5-5",
+    ),
+    "vertex_ai": Provider(
+        cloud_hosts=r"[\w.-]+\.googleapis\.com",
+        always_signs=True,
+        image_ceilings={"max_image_bytes": 7_000_000, "max_request_bytes": 30_000_000},
+        location_variables=("VERTEXAI_LOCATION", "VERTEX_LOCATION"),
+        judge="vertex_ai/gemini-3.8-flash",
+    ),
+    "hosted_vllm": Provider("chat", passes_through=True, caches=None, renamed={}),
+    **dict.fromkeys(("ollama", "ollama_chat", "lm_studio", "llamafile"), Provider(is_local=True)),
 }
-_ADDRESS = re.compile(r"https?://([^/\[\]]*@)?([^\s/:\[\]]+|\[[0-9a-f:]{2,}\])(:\d+)?(/|$)", re.I)
-_GPT = re.compile(r"gpt-(\d+)(?:\.(\d+))?")
-NO_KEY = "none"  # a local server needs no key, but litellm would look for one of its own
+OTHER_PROVIDER = Provider()
 
 
-@dataclass(frozen=True)
-class ModelInfo:
-    """What is known of a model before any call. It needs no key, so it serves for planning."""
-
-    name: str  # as the provider knows it
-    provider: Provider
-    facts: Mapping[str, Any]  # its row in litellm's table, or nothing
-    only_responses: bool
-    gpt_version: tuple[int, int]  # (0, 0) for any model but a GPT at OpenAI or Azure
-
-    def wire(self, parameters: Mapping[str, Any], has_tools: bool) -> WireName | None:
-        """The protocol of our own requests. None leaves them to litellm."""
-        leaves_chat = self.provider.wire == "chat" and self.needs_responses(parameters, has_tools)
-        return "responses" if leaves_chat else self.provider.wire
-
-    def needs_responses(self, parameters: Mapping[str, Any], has_tools: bool) -> bool:
-        effort = parameters.get("reasoning_effort")
-        # From these versions on, OpenAI takes tools on chat only with reasoning off.
-        since = (5, 4) if effort or self.facts.get("default_reasoning_effort") == "none" else (5, 6)
-        thinks = (effort or self.facts.get("default_reasoning_effort")) != "none"
-        tools_need_it = has_tools and thinks and self.gpt_version >= since
-        summary_needs_it = isinstance(effort, dict) and self.gpt_version >= (5, 0)
-        return self.only_responses or tools_need_it or summary_needs_it
+def provider_named(prefix: str | None) -> Provider:
+    return PROVIDERS.get(prefix or "", OTHER_PROVIDER)
 
 
-@dataclass(frozen=True)
-class Connection:
-    base_url: str | None  # None leaves it to litellm
-    key_variable: str | None  # None where no key of the user's is sent, or litellm finds it
-    key: str | None = field(repr=False)  # None leaves it to litellm
-    headers: Mapping[str, str] = field(default_factory=dict)
-
-    @property
-    def key_advice(self) -> str:
-        if self.key_variable is None and self.key == NO_KEY:
-            return "a model's own `endpoint` is sent only the key that its `key_variable` names"
-        return f"check {self.key_variable or 'the key that litellm takes for this provider'}"
-
-
-def model_info(spec: ModelSpec) -> ModelInfo:
-    prefix, name = split_name(spec.model)
-    provider, row = _provider(prefix), facts(spec.base_model or spec.model)
-    gpt = _GPT.match(split_name(spec.base_model or name).bare) if prefix in ("openai", "azure") else None
-    # A server that only imitates OpenAI may use a like name.
-    is_openais = row or base_url_of(spec) == provider.url
-    return ModelInfo(
-        name,
-        provider,
-        row,
-        only_responses="responses/" in spec.model or row.get("mode") == "responses",
-        gpt_version=(int(gpt[1]), int(gpt[2] or 0)) if gpt and is_openais else (0, 0),
-    )
-
-
-def passthrough_wires(spec: ModelSpec) -> tuple[WireName, ...]:
-    """The protocols in which an agent program's requests need no translation."""
-    info, base_url = model_info(spec), base_url_of(spec)
-    if not (info.provider.passes_through and info.provider.wire and base_url):
-        return ()
-    if info.provider is not PROVIDERS["openai"]:
-        return (info.provider.wire,)
-    if info.only_responses:
-        return ("responses",)
-    # A server that only imitates OpenAI can't be counted on for Responses.
-    return ("chat", "responses") if info.facts or base_url == info.provider.url else ("chat",)
-
-
-def base_url_of(spec: ModelSpec) -> str | None:
-    prefix = split_name(spec.model).provider
-    provider = _provider(prefix)
-    url = spec.endpoint or (_usual_url(prefix) if provider.wire else None)
-    if url and provider.wire == "anthropic":
-        return url.rstrip("/").removesuffix("/messages").removesuffix("/v1")
-    if url and provider.adds_v1 and not urlsplit(url).path.strip("/"):
-        return f"{url.rstrip('/')}/v1"
-    return url and url.rstrip("/").removesuffix("/chat/completions")
-
-
-def connection_of(spec: ModelSpec) -> Connection:
-    """Raises FatalError if an address or a key is needed and there is none."""
-    prefix = split_name(spec.model).provider
-    provider, base_url = _provider(prefix), base_url_of(spec)
-    if provider.wire and not (base_url and _ADDRESS.match(base_url)):
-        variables = _url_variables(prefix)
-        named = next(filter(_variable, variables), variables[0])
-        raise FatalError(f"{named} must be an address such as http://localhost:8000/v1")
-    is_trusted = spec.endpoint is None or _is_usual_address(prefix, spec.endpoint)
-    if (
-        not is_trusted
-        and provider.cloud_hosts is not None
-        and (prefix == "vertex_ai" or not spec.key_variable)
-    ):
-        raise FatalError(
-            f"your credentials for {spec.model} are not sent to the endpoint {spec.endpoint}; "
-            f"to allow it, put that address in {_url_variables(prefix)[0]} too"
-        )
-    if not spec.key_variable and not (is_trusted and provider.wire):
-        return Connection(base_url, None, None if is_trusted else NO_KEY)
-    usual = provider.key_variables or (f"{prefix}_API_KEY".upper(),)
-    variables = (spec.key_variable,) if spec.key_variable else usual
-    variable = next(filter(_variable, variables), variables[-1])
-    key = _variable(variable)
-    if not key and (spec.key_variable or _is_own_host(provider, base_url or "")):
-        raise FatalError(f"{spec.model} needs a key: set {variable}")
-    if not (key.isascii() and key.isprintable()):
-        raise FatalError(f"{variable} holds a character that no key has; copy the key again")
-    headers = {
-        header: _variable(name) for name, header in provider.header_variables.items() if _variable(name)
-    }
-    return Connection(base_url, variable, key or NO_KEY, headers if is_trusted else {})
-
-
-def _is_usual_address(prefix: str | None, endpoint: str) -> bool:
-    """Whether the usual key may go there: to the provider itself, or where its usual variable points."""
-    given = (urlsplit(_variable(name)) for name in _url_variables(prefix))
-    return _is_own_host(_provider(prefix), endpoint) or urlsplit(endpoint)[:2] in [url[:2] for url in given]
-
-
-def _is_own_host(provider: Provider, url: str) -> bool:
-    # With its subdomains, such as eu.api.openai.com.
-    own = provider.url and r"([\w.-]+\.)?" + re.escape(urlsplit(provider.url).netloc)
-    hosts, address = own or provider.cloud_hosts, urlsplit(url)
-    return bool(hosts and address.scheme == "https" and re.fullmatch(hosts, address.netloc.lower()))
-
-
-def _provider(prefix: str | None) -> Provider:
-    return PROVIDERS.get(prefix or "") or Provider()
-
-
-def _url_variables(prefix: str | None) -> tuple[str, ...]:
-    return _provider(prefix).url_variables or (f"{prefix}_API_BASE".upper(), f"{prefix}_BASE_URL".upper())
-
-
-def _usual_url(prefix: str | None) -> str | None:
-    return next(filter(None, map(_variable, _url_variables(prefix))), _provider(prefix).url)
-
-
-def _variable(name: str) -> str:
-    return os.environ.get(name, "").strip()
+def provider_of(model: str) -> Provider:
+    return provider_named(split_name(model).provider)

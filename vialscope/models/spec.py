@@ -1,15 +1,18 @@
 """How to reach a model, and what to send it."""
 
 import re
+from dataclasses import fields
 from typing import Self
 from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 
-from vialscope.models.image_limits import LIMIT_NAMES, ImageDetail, ImageLimits, image_limits
+from vialscope.models.image_limits import image_limits
+from vialscope.models.providers import ImageDetail, ImageLimits
 from vialscope.models.redaction import holds_secret
 from vialscope.records import Record
 
+_LIMIT_NAMES = tuple(field.name for field in fields(ImageLimits) if field.type is int)
 # litellm takes these beside a model's parameters, but they would get past the ledger or change the protocol.
 _RESERVED = re.compile(
     r"model|messages|tools|functions|n|stream|stream_options|web_search_options|api_base|base_url|client"
@@ -31,7 +34,7 @@ class ModelSpec(Record):
     stream: bool = True
     request_timeout_s: float = Field(1200, gt=0)  # of silence
     patience_s: float = Field(600, ge=0)  # how long a request is retried through an outage
-    image_limits: dict[str, int] = {}  # overrides of the provider's row in the table of image limits
+    image_limits: dict[str, int] = {}  # overrides of the numbers in ImageLimits
     image_detail: ImageDetail | None = None  # default: the provider's
 
     @property
@@ -39,7 +42,7 @@ class ModelSpec(Record):
         return image_limits(self.model, self.image_limits, self.base_model, self.image_detail)
 
     @model_validator(mode="after")
-    def _has_its_detail(self) -> Self:
+    def _model_has_detail(self) -> Self:
         if self.image_detail:
             image_limits(self.model, {}, self.base_model, self.image_detail)
         return self
@@ -81,8 +84,8 @@ class ModelSpec(Record):
     @classmethod
     def _are_limits(cls, limits: dict[str, int]) -> dict[str, int]:
         for name, value in limits.items():
-            if name not in LIMIT_NAMES:
-                raise ValueError(f"{name} is not an image limit; they are {', '.join(LIMIT_NAMES)}")
+            if name not in _LIMIT_NAMES:
+                raise ValueError(f"{name} is not an image limit; they are {', '.join(_LIMIT_NAMES)}")
             if value <= 0:
                 raise ValueError(f"{name} must be above 0")
         return limits

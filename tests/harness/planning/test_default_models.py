@@ -18,8 +18,8 @@ LABEL = Say(json.dumps({"reason": "It miscounted.", "code": "ASSAY_COUNTING_ERRO
 
 @pytest.mark.parametrize("provider_name", DEFAULTS)
 def test_no_default_is_deprecated_in_the_pinned_table(provider_name):
-    _, small, classifier = DEFAULTS[provider_name]
-    for model in (small, classifier):
+    defaults = DEFAULTS[provider_name]
+    for model in (defaults.judge, defaults.classifier or defaults.judge):
         row = facts(model.removeprefix("openrouter/"))
         assert row["supports_vision"]
         assert not row.keys() & {"deprecation_date", "successor_model"}

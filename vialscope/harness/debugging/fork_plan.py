@@ -13,7 +13,7 @@ from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
 from vialscope.harness.planning.resume import endpoint_id
 from vialscope.harness.planning.variants import PresentedTask
-from vialscope.models.providers import base_url_of
+from vialscope.models.connection import base_url_of
 from vialscope.models.spec import ModelSpec
 from vialscope.prompts import Prompts
 from vialscope.records import LOOP, Arm, Attempt, Fork, Step

@@ -12,7 +12,7 @@ from vialscope.harness.differences import differences, indented
 from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
 from vialscope.harness.planning.task_changes import describe_change, task_changes, with_outdated_example
 from vialscope.models.catalog import split_name
-from vialscope.models.providers import base_url_of
+from vialscope.models.connection import base_url_of
 from vialscope.models.spec import ModelSpec
 from vialscope.records import DIRECT, LOOP, Arm, Attempt, Conditions, TaskImage
 from vialscope.store.blobs import digest_of

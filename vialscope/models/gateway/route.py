@@ -5,7 +5,7 @@ from typing import get_args
 from vialscope.errors import InputError
 from vialscope.models.gateway.traffic import ApiName
 from vialscope.models.metering.estimates import OUTPUT_LIMITS
-from vialscope.models.providers import model_info, passthrough_wires
+from vialscope.models.model_info import ModelInfo
 from vialscope.models.spec import ModelSpec
 from vialscope.models.wire.protocol import Json, UnsupportedParameterError, merged, settings_for, without
 from vialscope.models.wire.registry import WIRES
@@ -14,10 +14,10 @@ from vialscope.models.wire.registry import WIRES
 class Route:
     def __init__(self, spec: ModelSpec) -> None:
         self._spec = spec
-        self._info = model_info(spec)
+        self._info = ModelInfo(spec)
         self.model = self._info.name
         self.native: tuple[ApiName, ...] = tuple(
-            api for api in get_args(ApiName) if api in passthrough_wires(spec)
+            api for api in get_args(ApiName) if api in self._info.passthrough_wires
         )
         limits = (spec.parameters.get(name) for name in OUTPUT_LIMITS)
         self.output_tokens = next((limit for limit in limits if isinstance(limit, int)), None)  # the user's

@@ -8,9 +8,10 @@ from urllib.parse import urlsplit
 from pydantic import JsonValue
 
 from vialscope.models.catalog import split_name
+from vialscope.models.connection import base_url_of
 from vialscope.models.messages import Receipt
 from vialscope.models.metering.prices import FREE, PriceBook, Service
-from vialscope.models.providers import base_url_of
+from vialscope.models.providers import PROVIDERS, provider_of
 from vialscope.models.spec import ModelSpec
 from vialscope.records import Call, Price
 
@@ -18,15 +19,12 @@ from vialscope.records import Call, Price
 ASSUMED_PRICE = Price(input=15, output=75, cached_input=1.5, cache_write=18.75)
 
 _TIER_NAMES = {"fast": "priority", "on_demand_priority": "priority", "on_demand_flex": "flex"}
-_UPLIFT_BY_HOST = {
-    "eu.api.openai.com": "regional_processing_uplift_multiplier_eu",
-    "us.api.openai.com": "regional_processing_uplift_multiplier_us",
-    "gov.api.openai.com": "fedramp_uplift_multiplier",
-}
 _BILLED_REFUSALS = ("bio", "frontier_llm", "reasoning_extraction")  # of Claude's, before any output
-_LOCAL_PROVIDERS = ("ollama", "ollama_chat", "lm_studio", "llamafile")
 _LOCAL_DOMAINS = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
-_NOT_YET = Receipt()
+_NO_RECEIPT = Receipt()
+# These go by the address too, since a provider may be reached under another's prefix.
+_UPLIFT_BY_HOST = {host: name for each in PROVIDERS.values() for host, name in each.uplift_by_host.items()}
+_HOSTS_THAT_STATE_COST = {urlsplit(each.url).hostname for each in PROVIDERS.values() if each.states_cost}
 
 
 class Billing:
@@ -34,17 +32,20 @@ class Billing:
 
     def __init__(self, spec: ModelSpec, prices: PriceBook) -> None:
         self._spec, self._prices = spec, prices
-        self._provider = split_name(spec.model).provider
-        url = base_url_of(spec) or os.environ.get(f"{self._provider}_API_BASE".upper())
+        self._provider = provider_of(spec.model)
+        url = base_url_of(spec) or os.environ.get(f"{split_name(spec.model).provider}_API_BASE".upper())
         self._host = _host_of(url or "")
-        self.is_local = _is_private(self._host) if self._host else self._provider in _LOCAL_PROVIDERS
+        self.is_local = _is_private(self._host) if self._host else self._provider.is_local
 
     @property
     def cost_is_known(self) -> bool:
-        return self.price() is not None or self._provider == "openrouter" or self._host == "openrouter.ai"
+        return self.price() is not None or self._provider.states_cost or self._host in _HOSTS_THAT_STATE_COST
 
     def price(
-        self, tokens: int = 0, parameters: Mapping[str, JsonValue] | None = None, receipt: Receipt = _NOT_YET
+        self,
+        tokens: int = 0,
+        parameters: Mapping[str, JsonValue] | None = None,
+        receipt: Receipt = _NO_RECEIPT,
     ) -> Price | None:
         """For what the reply says was served, or else for what was asked. None is unknown."""
         asked = self._spec.parameters if parameters is None else parameters
@@ -88,16 +89,15 @@ class Billing:
         if "claude" not in (self._spec.base_model or self._spec.model).lower():
             return False
         # Another platform's reply may have lost its category on the way.
-        return category not in _BILLED_REFUSALS and (category is not None or self._provider == "anthropic")
+        return category not in _BILLED_REFUSALS and (
+            category is not None or self._provider.wire == "anthropic"
+        )
 
     def _uplift(self) -> str | None:
-        if self._provider != "vertex_ai":
+        if not self._provider.location_variables:
             return _UPLIFT_BY_HOST.get(self._host)
-        location = (
-            self._spec.parameters.get("vertex_location")
-            or os.environ.get("VERTEXAI_LOCATION")
-            or os.environ.get("VERTEX_LOCATION")
-        )
+        in_variables = filter(None, map(os.environ.get, self._provider.location_variables))
+        location = self._spec.parameters.get("vertex_location") or next(in_variables, None)
         return None if location == "global" else "regional_endpoint_uplift_multiplier"
 
 

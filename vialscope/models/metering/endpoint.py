@@ -9,6 +9,7 @@ from functools import cached_property
 from pydantic import JsonValue
 
 from vialscope.errors import AttemptError, FatalError
+from vialscope.models.connection import Connection, connection_of
 from vialscope.models.errors import ProviderError, WordingRefusedError, consequence
 from vialscope.models.messages import NoResponseError, Receipt, Reply
 from vialscope.models.metering.account import Account
@@ -18,7 +19,6 @@ from vialscope.models.metering.estimates import Forecast, total_tokens
 from vialscope.models.metering.prices import PriceBook
 from vialscope.models.metering.rate_limiter import RateLimiter
 from vialscope.models.metering.retries import Outage, Probe, Retrier, retry_policy
-from vialscope.models.providers import Connection, connection_of
 from vialscope.models.redaction import redact
 from vialscope.models.spec import ModelSpec
 from vialscope.records import Call, InputParts, JournalEntry, Outcome

@@ -13,7 +13,7 @@ from vialscope.models.image_encoder import ImageEncoder
 from vialscope.models.messages import Receipt, Reply
 from vialscope.models.metering.endpoint import OpenCall
 from vialscope.models.metering.estimates import input_parts, text_tokens, total_tokens
-from vialscope.models.providers import Provider
+from vialscope.models.providers import OTHER_PROVIDER
 from vialscope.models.transport.body import with_images
 from vialscope.models.wire.chat import ChatWire, declarations_of, messages_of
 from vialscope.models.wire.protocol import Json, ModelRequest
@@ -32,7 +32,7 @@ class StandInSender:
         return False
 
     async def send(self, request: ModelRequest, call: OpenCall) -> Reply:
-        messages = await with_images(messages_of(request, Provider()), self._encoder)
+        messages = await with_images(messages_of(request, OTHER_PROVIDER), self._encoder)
         seed = f"{call.attempt_id}:{len(request.turns)}"
         self._asked[seed] += 1
         seed += "+" * (self._asked[seed] - 1)  # a vote asks the same thing several times

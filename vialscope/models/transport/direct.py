@@ -7,7 +7,7 @@ from vialscope.models.errors import NOTHING_USED, ProviderError
 from vialscope.models.image_encoder import ImageEncoder
 from vialscope.models.messages import Reply
 from vialscope.models.metering.endpoint import MeteredEndpoint, OpenCall
-from vialscope.models.providers import ModelInfo
+from vialscope.models.model_info import ModelInfo
 from vialscope.models.sent_parameters import sent_parameters
 from vialscope.models.transport.body import body_chunks
 from vialscope.models.transport.http import HttpClient, Post
@@ -69,4 +69,4 @@ class DirectSender:
             return reply_to_failed_call(error, request.tools)
 
     def _wire(self, parameters: Mapping[str, Any], has_tools: bool) -> Wire:
-        return WIRES[self._model.wire(parameters, has_tools) or "chat"]
+        return WIRES[self._model.wire(parameters, has_tools)]

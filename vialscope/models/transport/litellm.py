@@ -20,8 +20,9 @@ from vialscope.models.errors import NOTHING_USED, ProviderError, connection_erro
 from vialscope.models.image_encoder import ImageEncoder
 from vialscope.models.messages import Reply
 from vialscope.models.metering.endpoint import MeteredEndpoint, OpenCall
+from vialscope.models.model_info import ModelInfo
 from vialscope.models.parameters import missing_from
-from vialscope.models.providers import ModelInfo, Provider
+from vialscope.models.providers import OTHER_PROVIDER, provider_named
 from vialscope.models.sent_parameters import sent_parameters
 from vialscope.models.transport.body import body_chunks
 from vialscope.models.transport.litellm_loader import litellm_when_loaded
@@ -113,8 +114,11 @@ class LitellmSender:
                 f"unknown model {name}: write it as PROVIDER/NAME with one of litellm's providers, "
                 "such as openai/NAME for any server that speaks OpenAI's protocol"
             ) from error
-        if self._provider == "azure" and not facts(name):  # or it would not stream on Responses
-            litellm.register_model({f"azure/{self._model.name}": {"litellm_provider": "azure"}})
+        if provider_named(self._provider).has_deployments and not facts(name):
+            # Or it would not stream on Responses.
+            litellm.register_model(
+                {f"{self._provider}/{self._model.name}": {"litellm_provider": self._provider}}
+            )
         _check_responses()
         self._litellm = litellm
 
@@ -132,13 +136,14 @@ class LitellmSender:
         spec, connection = self._endpoint.spec, self._endpoint.connection
         stream = bool(request.parameters.get("stream"))
         content = {
-            "messages": messages_of(request, Provider()),
+            "messages": messages_of(request, OTHER_PROVIDER),
             "tools": declarations_of(request.tools) or None,
         }
         content |= without(request.parameters, [] if stream else ["stream_options"])
         model = spec.model
-        if self._provider == "azure" and self._model.needs_responses(request.parameters, bool(request.tools)):
-            model = f"azure/responses/{self._model.name}"  # litellm would go by the deployment's name
+        has_deployments = provider_named(self._provider).has_deployments
+        if has_deployments and self._model.needs_responses(request.parameters, bool(request.tools)):
+            model = f"{self._provider}/responses/{self._model.name}"  # litellm would go by the name
         chunks = await body_chunks(content, self._encoder)
         exchanged, silence, reader = _CapturedRequest(), Stopwatch(), ReplyReader(ChatWire())
         token = _exchange.set(exchanged)

@@ -16,9 +16,9 @@ from vialscope.models.messages import (
     Text,
     Tool,
     ToolUse,
-    WireName,
 )
-from vialscope.models.providers import ModelInfo, Provider
+from vialscope.models.model_info import ModelInfo
+from vialscope.models.providers import Provider, WireName
 from vialscope.models.wire.protocol import (
     MISSHAPEN,
     NOTHING,

@@ -8,9 +8,10 @@ from typing import Any
 import orjson
 
 from vialscope.models.errors import Fault, ProviderError
-from vialscope.models.messages import Content, Reasoning, Receipt, Reply, Text, Tool, ToolUse, WireName
+from vialscope.models.messages import Content, Reasoning, Receipt, Reply, Text, Tool, ToolUse
 from vialscope.models.metering.estimates import OUTPUT_LIMITS
-from vialscope.models.providers import ModelInfo
+from vialscope.models.model_info import ModelInfo
+from vialscope.models.providers import WireName
 from vialscope.models.wire.protocol import (
     NOTHING,
     ImageData,

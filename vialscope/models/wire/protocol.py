@@ -15,10 +15,10 @@ from vialscope.models.messages import (
     Reply,
     Tool,
     ToolUse,
-    WireName,
     arguments_of,
 )
-from vialscope.models.providers import ModelInfo
+from vialscope.models.model_info import ModelInfo
+from vialscope.models.providers import WireName
 from vialscope.records import StoredImage, ToolCall
 
 Json = dict[str, Any]

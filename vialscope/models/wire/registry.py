@@ -1,6 +1,6 @@
 """The protocols by name."""
 
-from vialscope.models.messages import WireName
+from vialscope.models.providers import WireName
 from vialscope.models.wire.anthropic import AnthropicWire
 from vialscope.models.wire.chat import ChatWire
 from vialscope.models.wire.gemini import GeminiWire

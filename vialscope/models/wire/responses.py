@@ -14,10 +14,10 @@ from vialscope.models.messages import (
     Text,
     Tool,
     ToolUse,
-    WireName,
 )
 from vialscope.models.metering.estimates import OUTPUT_LIMITS
-from vialscope.models.providers import ModelInfo
+from vialscope.models.model_info import ModelInfo
+from vialscope.models.providers import WireName
 from vialscope.models.wire.chat import check_openai_sampling
 from vialscope.models.wire.protocol import (
     NOTHING,
