@@ -11,7 +11,7 @@ from tests.support.task_files import jsonl, widths
 from vialscope.authoring.task_file import task_line
 from vialscope.errors import InputError
 from vialscope.tasks import image_cells
-from vialscope.tasks.reading import parse_columns
+from vialscope.tasks.columns import parse_columns
 
 
 def test_the_documented_line(read, blobs, folder):

@@ -14,7 +14,7 @@ from vialscope.analysis.metrics.settings_sent import settings_sent
 from vialscope.analysis.statistics import mean
 from vialscope.errors import InputError
 from vialscope.records import DIRECT, IMPORTED, STAND_IN, Arm, Result, RunData, Spend, Task
-from vialscope.tabular.rows import fold
+from vialscope.tabular.rows import column_key
 from vialscope.tasks.identity import has_generated_id
 from vialscope.tasks.selection import matching_tasks
 
@@ -206,10 +206,10 @@ def restricted(runs: Sequence[RunData], task_ids: Collection[str], domains: Coll
 def grouping_column(runs: Sequence[RunData], name: str) -> str:
     """The column as the task file spelled it."""
     own = (column for run in runs for task in run.tasks.values() for column in task.extra_columns)
-    columns = {fold(column): column for column in dict.fromkeys([*_GROUPING_FIELDS, *own])}
-    if fold(name) not in columns:
+    columns = {column_key(column): column for column in dict.fromkeys([*_GROUPING_FIELDS, *own])}
+    if column_key(name) not in columns:
         raise InputError(f"the tasks have no column {name!r}; --by takes: {', '.join(columns.values())}")
-    return columns[fold(name)]
+    return columns[column_key(name)]
 
 
 def arrange(runs: Sequence[RunData], cluster_by: ClusterBy = "image") -> Study:
@@ -302,7 +302,9 @@ def _content(task: Task, with_digests: bool) -> Hashable:
 def _has_options_of(task: Task, other: Task) -> bool:
     if task.choices == other.choices:
         return True
-    from vialscope.tasks.first_format import differ_only_by_our_shuffle  # slow to import, and seldom needed
+    from vialscope.tasks.format_1_matching import (
+        differ_only_by_our_shuffle,  # slow to import, and seldom needed
+    )
 
     return differ_only_by_our_shuffle(task, other)
 

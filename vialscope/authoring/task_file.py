@@ -5,9 +5,9 @@ import re
 from typing import Any
 
 from vialscope.records import Task
-from vialscope.tabular.rows import fold
-from vialscope.tasks.answers import numbers_in
-from vialscope.tasks.known_datasets import FIELDS
+from vialscope.tabular.rows import column_key
+from vialscope.tasks.columns import FIELDS
+from vialscope.tasks.decimal_commas import numbers_in
 
 
 def task_line(task: Task) -> str:
@@ -34,7 +34,9 @@ def task_line(task: Task) -> str:
         "evidence": task.evidence or None,
     }
     field_names = {name for names in FIELDS.values() for name in names}
-    record |= {name: value for name, value in task.extra_columns.items() if fold(name) not in field_names}
+    record |= {
+        name: value for name, value in task.extra_columns.items() if column_key(name) not in field_names
+    }
     line = json.dumps({key: value for key, value in record.items() if value is not None}, ensure_ascii=False)
     # Escaped, so that neither a terminal nor a line-splitter acts on them.
     return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in line)

@@ -109,7 +109,7 @@ def run(
     """Ask every question of every arm, grade, and report. The same command resumes."""
     given = {name: value for name, value in locals().items() if value is not None and value != []}
     from vialscope.harness.planning.experiment import make_experiment
-    from vialscope.tasks.reading import parse_columns
+    from vialscope.tasks.columns import parse_columns
 
     settings: dict[str, Any] = {
         name: value for name, value in given.items() if name not in ("tasks", "dry_run")

@@ -38,7 +38,8 @@ def check(
     from vialscope.authoring.task_file import task_line
     from vialscope.cli.output import text_output
     from vialscope.store.blobs import Blobs
-    from vialscope.tasks.reading import parse_columns, read_tasks
+    from vialscope.tasks.columns import parse_columns
+    from vialscope.tasks.reading import read_tasks
     from vialscope.terminal import say
 
     with tempfile.TemporaryDirectory(prefix="vialscope-") as scratch:

@@ -11,7 +11,7 @@ from vialscope.errors import InputError
 from vialscope.grader.schemes import SCHEMES, FailureMode, Scheme
 from vialscope.store.blobs import digest_of
 from vialscope.tabular.reader import TableFile, local_table, read_rows
-from vialscope.tabular.rows import RowProblems, Unreadable, fold
+from vialscope.tabular.rows import RowProblems, Unreadable, column_key
 
 _MEANINGS = ("meaning", "description", "definition")
 _MOST_MODES = 50
@@ -62,7 +62,7 @@ def _toml_entries(table: TableFile) -> Iterator[tuple[str, Mapping[str, Any]]]:
         written = written if isinstance(nested[0], dict) and set(nested[0]) & set(_MEANINGS) else nested[0]
     for key, value in written.items() if isinstance(written, dict) else enumerate(written, 1):
         cells = (
-            {fold(name): text for name, text in value.items()}
+            {column_key(name): text for name, text in value.items()}
             if isinstance(value, dict)
             else {"meaning": value}
         )

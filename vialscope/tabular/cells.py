@@ -11,7 +11,6 @@ from collections.abc import Iterable
 from typing import Any, cast
 
 from vialscope.records import encodable
-from vialscope.tabular.header import is_blank
 from vialscope.tabular.rows import FormattedNumber, Number, RowError, Unreadable, load_json, quoted
 
 RETYPE = "format the column as Text and type it again"
@@ -29,7 +28,14 @@ _SPREADSHEET_DATE = re.compile(  # not Oct-4, which is a gene: Excel writes Oct-
     r"|\d{4}-\d\d-\d\d 00:00:00|\d\d?月\d\d?日|\d+:0\d|\d+:\d\d:00(?: [AP]M)?",
     re.I,
 )
-_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 or 1.234
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 or 1.234
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")  # 1,234,567 or 1.234,5
+
+
+def is_blank(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return not cell.strip()
+    return cell is None or cell != cell or cell == []
 
 
 def text(cell: Any, column: str) -> str | None:
@@ -77,7 +83,7 @@ def commonest_first(spellings: Counter[str]) -> list[str]:
     )
 
 
-def literal(written: str) -> list[Any] | dict[Any, Any] | None:
+def parse_literal(written: str) -> list[Any] | dict[Any, Any] | None:
     """A list or dictionary as JSON, Python, NumPy or R prints it; None where the text is something else."""
     if not re.match(r"[\[{(]|(?:c|(?:np\.)?array)\(", written) or written[-1] not in ")]}":
         return None
@@ -122,66 +128,62 @@ def items(cell: Any, column: str) -> list[Any]:
         return cell
     if (written := text(cell, column)) is None:
         return []
-    if isinstance(listed := literal(written), list):
+    if isinstance(listed := parse_literal(written), list):
         return listed
     separator = next((one for one in "|\n;" if one in written), ",")
     return [part.strip() for part in written.split(separator)]
 
 
 def decimal_mark(cells: Iterable[Any], *, semicolons: bool) -> str | None:
-    """The mark that a file's numbers show it to use; None where they leave that open."""
+    """The mark that a file's numbers use. None where they mix both, or show neither beside semicolons."""
     marks = set()
-    for cell in cells:
-        if isinstance(cell, str) and not isinstance(cell, Number):
-            written = _tidy(cell)
-            found = re.fullmatch(r"[+-]?[\d.,]*([.,])\d+(?:e[+-]?\d+)?", written)
-            if found and written.count(found[1]) == 1 and not _EITHER_WAY.fullmatch(written):
-                marks.add(found[1])
+    for written in map(_tidy, filter(_is_typed_text, cells)):
+        found = re.fullmatch(r"[+-]?[\d.,]*([.,])\d+(?:e[+-]?\d+)?", written)
+        if found and written.count(found[1]) == 1 and not _AMBIGUOUS.fullmatch(written):
+            marks.add(found[1])
     if len(marks) == 1:
         return marks.pop()
-    return None if marks or semicolons else ""
+    return None if marks or semicolons else "."
 
 
-def number(cell: Any, column: str, mark: str | None = "") -> float | None:
-    """`mark` is from `decimal_mark`. Where it is empty, a point is decimal and only 1,234 is in doubt."""
+def number(cell: Any, column: str, mark: str | None = ".") -> float | None:
+    """`1,234` and `1.234` are refused unless they hold the file's decimal `mark`."""
     written = cell.digits if isinstance(cell, FormattedNumber) else text(cell, column)
     if written is None or written.casefold() in _NO_NUMBER:
         return None
     tidy = _tidy(written)
-    doubtful = _EITHER_WAY.fullmatch(tidy) if isinstance(cell, str) and not isinstance(cell, Number) else None
-    if doubtful and (
-        mark is None or (doubtful[1] == "," and mark != ",") or (doubtful[1] == "." and mark == ",")
-    ):
-        thousands, point = re.sub("[.,]", "", tidy), tidy.replace(",", ".")
-        decimal = point.rstrip("0").rstrip(".") if point.endswith("0") else f"{point}0"
-        raise RowError(
-            f"{column} {quoted(written)} could be {thousands} or {decimal}; write it as one of those"
-        )
-    if not doubtful:
-        for group, point in (",.", ".,"):
-            if re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+(?:[{point}]\d+)?", tidy):
-                tidy = tidy if _EITHER_WAY.fullmatch(tidy) else tidy.replace(group, "")
-                break
+    if ambiguous := _AMBIGUOUS.fullmatch(tidy):
+        if ambiguous[1] != mark and _is_typed_text(cell):
+            thousands, point = tidy.replace(ambiguous[1], ""), tidy.replace(",", ".")
+            decimal = point.rstrip("0").rstrip(".") if point.endswith("0") else f"{point}0"
+            raise RowError(
+                f"{column} {quoted(written)} could be {thousands} or {decimal}; write it as one of those"
+            )
+    elif grouped := _GROUPED.fullmatch(tidy):
+        tidy = tidy.replace(grouped[1], "")
     tidy = tidy.replace(",", ".")
     if not re.fullmatch(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?", tidy) or not math.isfinite(float(tidy)):
         raise RowError(f"{column} {quoted(written)} is not a number; write one such as 4.5, with no unit")
     return float(tidy)
 
 
-def whole_number(cell: Any, column: str, mark: str | None = "") -> int | None:
+def whole_number(cell: Any, column: str) -> int | None:
     written = text(cell, column)
-    if written and not isinstance(cell, Number) and _EITHER_WAY.fullmatch(written):
+    if written and not isinstance(cell, Number) and _AMBIGUOUS.fullmatch(written):
         digits = re.sub("[.,]", "", written)
         raise RowError(
             f"{column} {quoted(written)} is in doubt; write a whole number in digits only: {digits}"
         )
-    try:
-        value = number(cell, column, mark)
-    except RowError:
-        value = -1
-    if value is not None and (value < 0 or not value.is_integer() or "%" in str(written)):
-        raise RowError(f"{column} {quoted(written)} is not a whole number of 0 or more")
-    return None if value is None else int(value)
+    with contextlib.suppress(RowError):
+        if (value := number(cell, column)) is None:
+            return None
+        if value >= 0 and value.is_integer() and "%" not in str(written):
+            return int(value)
+    raise RowError(f"{column} {quoted(written)} is not a whole number of 0 or more")
+
+
+def _is_typed_text(cell: Any) -> bool:
+    return isinstance(cell, str) and not isinstance(cell, Number)
 
 
 def _tidy(written: str) -> str:

@@ -14,35 +14,33 @@ from vialscope.tabular.rows import Place, Row, flattened, make_row
 _BATCH_ROWS = 16
 
 
-def read_parquet(path: Path, name: str, whole: Collection[str]) -> Iterator[Row]:
+def read_parquet(path: Path, name: str, unflattened: Collection[str]) -> Iterator[Row]:
     try:
         with pyarrow.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
             schema = file.schema_arrow
             labels = _class_labels(schema.metadata or {})
-            number = 0
-            for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
-                for record in batch.to_pylist():
-                    number += 1
-                    cells = {field.name: _plain(record[field.name], field.type) for field in schema}
-                    for column, names in labels.items():
-                        cells[column] = names.get(cells.get(column))
-                    yield make_row(Place(name, "row", number), flattened(cells, whole))
+            batches = file.iter_batches(_BATCH_ROWS, use_threads=False)
+            for number, record in enumerate((one for batch in batches for one in batch.to_pylist()), 1):
+                cells = {field.name: _as_cell(record[field.name], field.type) for field in schema}
+                for column, names in labels.items():
+                    cells[column] = names.get(cells.get(column))
+                yield make_row(Place(name, "row", number), flattened(cells, unflattened))
     except (pyarrow.ArrowException, OSError) as error:
         reason = str(error).replace(str(path), name)
         raise InputError(f"{name} can't be read as Parquet ({reason}); is it whole?") from error
 
 
-def _plain(value: Any, kind: Any) -> Any:
-    if pyarrow.types.is_struct(kind):  # a null one still has its columns
-        return {field.name: _plain((value or {}).get(field.name), field.type) for field in kind}
+def _as_cell(value: Any, data_type: Any) -> Any:
+    if pyarrow.types.is_struct(data_type):  # a null one still has its columns
+        return {field.name: _as_cell((value or {}).get(field.name), field.type) for field in data_type}
     if value is None:
         return None
-    if pyarrow.types.is_map(kind):
-        return {str(key): _plain(item, kind.item_type) for key, item in value}
-    if isinstance(value, list) and hasattr(kind, "value_type"):
-        return [_plain(item, kind.value_type) for item in value]
-    if pyarrow.types.is_float32(kind):  # or 0.1 would read as 0.10000000149
-        return float(pyarrow.scalar(value, kind).cast("string").as_py())
+    if pyarrow.types.is_map(data_type):
+        return {str(key): _as_cell(item, data_type.item_type) for key, item in value}
+    if isinstance(value, list) and hasattr(data_type, "value_type"):
+        return [_as_cell(item, data_type.value_type) for item in value]
+    if pyarrow.types.is_float32(data_type):  # or 0.1 would read as 0.10000000149
+        return float(pyarrow.scalar(value, data_type).cast("string").as_py())
     return value
 
 

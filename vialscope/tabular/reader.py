@@ -38,31 +38,31 @@ def local_table(source: str) -> TableFile:
 
 
 def read_rows(
-    table: TableFile, known: Collection[str], findings: RowProblems, *, whole: Collection[str] = ()
+    table: TableFile, known: Collection[str], problems: RowProblems, *, unflattened: Collection[str] = ()
 ) -> Iterator[Row]:
-    """Both collections hold folded column names.
+    """Both collections hold column keys.
 
-    `known` tells the header from a title above it. The columns in `whole` keep their nested objects.
+    `known` tells the header from a title above it. The columns in `unflattened` keep their nested objects.
     """
     path, name = table.path, table.name
     suffix = Path(name).suffix.lower()
     try:
         if suffix in _JSON:
-            for place, record in read_json(path, name, known, findings):
+            for place, record in read_json(path, name, known, problems):
                 if isinstance(record, dict):
-                    yield make_row(place, flattened(record, whole))
+                    yield make_row(place, flattened(record, unflattened))
                 else:
-                    findings.fault(place, 'is not a JSON object such as {"name": "value"}')
+                    problems.fault(place, 'is not a JSON object such as {"name": "value"}')
         elif suffix in _DELIMITED:
-            yield from read_delimited(path, name, known, findings)
+            yield from read_delimited(path, name, known, problems)
         elif suffix in _WORKBOOK:
             from vialscope.tabular.xlsx import read_workbook
 
-            yield from read_workbook(path, name, table.sheet, known, findings)
+            yield from read_workbook(path, name, table.sheet, known, problems)
         elif suffix == ".parquet":
             from vialscope.tabular.parquet import read_parquet
 
-            yield from read_parquet(path, name, whole)
+            yield from read_parquet(path, name, unflattened)
         else:
             raise InputError(
                 f"{name} is not a .jsonl, .json, .csv, .tsv, .xlsx or .parquet file; save it as one"

@@ -3,11 +3,13 @@
 import json
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from vialscope.errors import InputError
+
+Warn = Callable[[str], None]  # notes a warning on the row that is being read
 
 
 class RowError(ValueError):
@@ -47,22 +49,22 @@ class Place:
 @dataclass(frozen=True)
 class Row:
     place: Place
-    cells: dict[str, Any]  # by folded column name
-    headers: Mapping[str, str]  # folded name -> as written
+    cells: dict[str, Any]  # by column key
+    headers: Mapping[str, str]  # column key -> header as written
     delimiter: str | None = None  # of a CSV or TSV file
 
 
-def fold(header: str) -> str:
-    """`Image Path`, `image-path` and `imagePath` are one name."""
+def column_key(header: str) -> str:
+    """`Image Path`, `image-path` and `imagePath` have one key."""
     words = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z]|I[Dd]$)", "_", unicodedata.normalize("NFKC", header))
     return re.sub(r"[\W_]+", "_", words.casefold()).strip("_")
 
 
-def make_row(place: Place, pairs: Iterable[tuple[str, Any]], *, delimiter: str | None = None) -> Row:
+def make_row(place: Place, pairs: Iterable[tuple[str, Any]], delimiter: str | None = None) -> Row:
     cells: dict[str, Any] = {}
     headers: dict[str, str] = {}
     for header, value in pairs:
-        name = fold(header)
+        name = column_key(header)
         if name in cells and cells[name] != value:
             cells[name] = Unreadable(f"stands twice, as {headers[name]!r} and {header!r}; rename one")
         else:
@@ -71,9 +73,9 @@ def make_row(place: Place, pairs: Iterable[tuple[str, Any]], *, delimiter: str |
 
 
 def flattened(
-    record: Mapping[str, Any], whole: Collection[str], prefix: str = ""
+    record: Mapping[str, Any], unflattened: Collection[str], prefix: str = ""
 ) -> Iterable[tuple[str, Any]]:
-    """Nested fields become columns such as `metadata.stain`, but for embedded files and those in `whole`."""
+    """Nested fields become columns such as `metadata.stain`, except embedded files and `unflattened`."""
     for key, value in record.items():
         if key == "metadata" and isinstance(value, str) and value.startswith("{"):
             try:
@@ -81,8 +83,8 @@ def flattened(
             except ValueError:
                 value = Unreadable("is not valid JSON")
         is_nested = isinstance(value, dict) and not value.keys() <= {"bytes", "path"}
-        if is_nested and fold(f"{prefix}{key}") not in whole and prefix.count(".") < 2:
-            yield from flattened(value, whole, f"{prefix}{key}.")
+        if is_nested and column_key(f"{prefix}{key}") not in unflattened and prefix.count(".") < 2:
+            yield from flattened(value, unflattened, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
 
@@ -106,32 +108,32 @@ def quoted(value: object) -> str:
     return repr(text if len(text) <= 120 else f"{text[:80]}…{text[-30:]}")
 
 
-@dataclass
 class RowProblems:
     """Faults and warnings. Rows with the same one share a line of the message."""
 
-    faults: dict[str, list[Place]] = field(default_factory=dict)
-    warned: dict[str, list[Place]] = field(default_factory=dict)
-    several_files: bool = False
+    def __init__(self, *, several_files: bool = False) -> None:
+        self.several_files = several_files
+        self._faults: dict[str, list[Place]] = {}
+        self._warnings: dict[str, list[Place]] = {}
 
     def fault(self, place: Place, message: str) -> None:
-        self.faults.setdefault(message, []).append(place)
+        self._faults.setdefault(message, []).append(place)
 
     def warn(self, place: Place | None, message: str) -> None:
-        self.warned.setdefault(message, []).extend([place] if place else [])
+        self._warnings.setdefault(message, []).extend([place] if place else [])
 
     def withdraw_faults(self, places: Collection[Place]) -> None:
-        left = {message: [one for one in at if one not in places] for message, at in self.faults.items()}
-        self.faults = {message: at for message, at in left.items() if at}
+        left = {message: [one for one in at if one not in places] for message, at in self._faults.items()}
+        self._faults = {message: at for message, at in left.items() if at}
 
     def warnings(self, most: int | None = 8) -> list[str]:
-        return [self._line(message, places, most) for message, places in self.warned.items()]
+        return [self._line(message, places, most) for message, places in self._warnings.items()]
 
     def raise_faults(self, origin: str) -> None:
-        if not self.faults:
+        if not self._faults:
             return
-        count = sum(len(places) for places in self.faults.values())
-        ordered = sorted(self.faults.items(), key=lambda fault: min(fault[1]))
+        count = sum(len(places) for places in self._faults.values())
+        ordered = sorted(self._faults.items(), key=lambda fault: min(fault[1]))
         lines = [f"  {self._line(message, places)}" for message, places in ordered]
         where = f", in {count:,} places" if count > len(lines) else ""
         heading = f"{origin} has {len(lines):,} fault{'s' * (len(lines) > 1)}{where}:"

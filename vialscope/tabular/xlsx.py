@@ -15,32 +15,30 @@ from openpyxl.worksheet.worksheet import Worksheet
 
 from vialscope.errors import InputError
 from vialscope.tabular.cells import RETYPE
-from vialscope.tabular.header import (
-    HEADER_WITHIN,
-    Line,
-    find_header,
-    header_score,
-    note_lines_above,
-    rows_under,
-)
+from vialscope.tabular.header import HEADER_WITHIN, Header, Line, find_header, header_score
 from vialscope.tabular.rows import FormattedNumber, Number, Place, Row, RowProblems, Unreadable
 
 _EXCEL_DIGITS = 15
 _LITERAL = re.compile(r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|([$€£µ°])|\[[^\]]*\]|[_*].')
 _SECTION = re.compile(r'(?:^|;)((?:"[^"]*"|\\.|[^;])*)')
-_RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
+_SUPERSCRIPTS = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
 
 
 def read_workbook(
-    path: Path, name: str, sheet_name: str | None, known: Collection[str], findings: RowProblems
+    path: Path, name: str, sheet_name: str | None, known: Collection[str], problems: RowProblems
 ) -> Iterator[Row]:
     values, formulas = _load(path, name, data_only=True), _load(path, name, data_only=False)
-    sheet = _choose_sheet(values, name, sheet_name, known, findings)
-    lines = _lines(sheet, formulas[sheet.title], name, findings)
-    if lines:
-        start = find_header([cells for _, cells in lines[:HEADER_WITHIN]], known)
-        note_lines_above(lines[:start], lines[start][1], findings)
-        yield from rows_under(lines[start][1], lines[start + 1 :], findings)
+    sheet = _choose_sheet(values, name, sheet_name, known, problems)
+    lines = _lines(sheet, formulas[sheet.title], name, problems)
+    if not lines:
+        return
+    start = find_header([cells for _, cells in lines[:HEADER_WITHIN]], known)
+    header = Header(lines[start][1])
+    header.warn_of_lines_above(lines[:start], problems)
+    for place, cells in header.data_lines(lines[start + 1 :]):
+        if header.surplus(cells):
+            problems.warn(place, "cells to the right of the last named column are not read")
+        yield header.row(place, cells)
 
 
 def _load(path: Path, name: str, *, data_only: bool) -> openpyxl.Workbook:
@@ -56,7 +54,7 @@ def _load(path: Path, name: str, *, data_only: bool) -> openpyxl.Workbook:
 
 
 def _choose_sheet(
-    book: openpyxl.Workbook, name: str, wanted: str | None, known: Collection[str], findings: RowProblems
+    book: openpyxl.Workbook, name: str, wanted: str | None, known: Collection[str], problems: RowProblems
 ) -> Worksheet:
     if wanted is not None:
         for sheet in book.worksheets:
@@ -81,20 +79,19 @@ def _choose_sheet(
         )
     others = (sheet for sheet in book.worksheets if sheet is not best)
     if any(cell.value is not None for sheet in others for cell in sheet._cells.values()):
-        findings.warn(None, f"{name} has {len(book.worksheets)} sheets; only {best.title!r} is read")
+        problems.warn(None, f"{name} has {len(book.worksheets)} sheets; only {best.title!r} is read")
     return best
 
 
-def _lines(sheet: Worksheet, formulas: Worksheet, name: str, findings: RowProblems) -> list[Line]:
+def _lines(sheet: Worksheet, formulas: Worksheet, name: str, problems: RowProblems) -> list[Line]:
     # Only stored cells: one stray format at XFD1048576 would make iter_rows create all the others.
-    stored = sheet._cells
-    rows: dict[int, dict[int, Any]] = {}
-    for (row, column), cell in stored.items():
+    rows: dict[int, dict[int, Any]] = defaultdict(dict)
+    for (row, column), cell in sheet._cells.items():
         if cell.value is not None:
-            rows.setdefault(row, {})[column] = _as_typed(cell)
+            rows[row][column] = _as_typed(cell)
         elif formulas.cell(row, column).data_type == "f" and cell.data_type not in ("s", "str"):
             why = "is a formula with no stored result; open the workbook in Excel and save it"
-            rows.setdefault(row, {})[column] = Unreadable(why)
+            rows[row][column] = Unreadable(why)
     for merged in sheet.merged_cells.ranges:
         value = rows.get(merged.min_row, {}).get(merged.min_col)
         for row in rows.keys() & range(merged.min_row + 1, merged.max_row + 1):
@@ -104,7 +101,7 @@ def _lines(sheet: Worksheet, formulas: Worksheet, name: str, findings: RowProble
         place = Place(name, "row", row)
         lines.append((place, [cells.get(column) for column in range(1, max(cells) + 1)]))
         if sheet.row_dimensions[row].hidden:
-            findings.warn(place, "is hidden in Excel, and is read all the same")
+            problems.warn(place, "is hidden in Excel, and is read all the same")
     return lines
 
 
@@ -126,7 +123,7 @@ def _as_typed(cell: Any) -> Any:
             return Unreadable("is partly struck through; delete that part")
         value = "".join(map(_run_text, value))
     before, has_text, after = _SECTION.findall(cell.number_format)[-1].partition("@")
-    shown = f"{_words(before)}{value}{_words(after)}" if has_text else str(value)
+    shown = f"{_literal_text(before)}{value}{_literal_text(after)}" if has_text else str(value)
     # Excel stores a carriage return as this escape, which openpyxl leaves in.
     return shown.replace("_x000D_", "\r")
 
@@ -134,7 +131,7 @@ def _as_typed(cell: Any) -> Any:
 def _run_text(run: TextBlock | str) -> str:
     """As plain text, 10 with a raised 6 would be 106."""
     raised = isinstance(run, TextBlock) and run.font.vertAlign == "superscript"
-    return str(run).translate(_RAISED) if raised else str(run)
+    return str(run).translate(_SUPERSCRIPTS) if raised else str(run)
 
 
 def _number(value: float, number_format: str) -> Number | Unreadable:
@@ -160,7 +157,7 @@ def _number(value: float, number_format: str) -> Number | Unreadable:
     if zeros := re.fullmatch(r"[#,]*(0*)(?:\.(0*)#*)?[,\s%]*", pattern):
         whole, decimals = whole.zfill(len(zeros[1])), decimals.ljust(len(zeros[2] or ""), "0")
     digits = f"{'-' * (exact < 0)}{whole}{'.' * bool(decimals)}{decimals}"
-    before, after = _words(section[:start]), _words(section[end + thousands :])
+    before, after = _literal_text(section[:start]), _literal_text(section[end + thousands :])
     only_signs = not re.search(r"General|[0#?]", _LITERAL.sub("", number_format), re.I)  # as in "+";;"-"
     if not re.search(r"\S" if only_signs else r"[\w$€£°<>~%]", before + after):  # not a negative's brackets
         return Number(digits)
@@ -171,5 +168,5 @@ def _number(value: float, number_format: str) -> Number | Unreadable:
     return shown
 
 
-def _words(part_of_format: str) -> str:
+def _literal_text(part_of_format: str) -> str:
     return _LITERAL.sub(lambda literal: "".join(filter(None, literal.groups())), part_of_format)

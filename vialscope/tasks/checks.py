@@ -5,92 +5,82 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from vialscope.records import Task
-from vialscope.tabular.cells import (
-    commonest_first,
-    decimal_mark,
-    label_key,
-    text,
-)
+from vialscope.tabular.cells import commonest_first, decimal_mark, label_key, text
 from vialscope.tabular.rows import Place, RowError, RowProblems, quoted
-from vialscope.tasks.answers import (
-    Reference,
-    numbers_in,
-    shows_decimal_comma,
-)
-from vialscope.tasks.first_format import StoredRows
+from vialscope.tasks.decimal_commas import numbers_in, shows_decimal_comma
+from vialscope.tasks.format_1_matching import StoredRows
 from vialscope.tasks.identity import fingerprint, with_ids
 from vialscope.tasks.known_datasets import OWN_FORMAT
-from vialscope.tasks.row import PendingTask, TaskReader
+from vialscope.tasks.row import TaskRow
 
 
-def assemble(rows: list[PendingTask], findings: RowProblems, stored: Sequence[Task]) -> list[Task]:
+def checked_tasks(rows: list[TaskRow], problems: RowProblems, stored: Sequence[Task]) -> list[Task]:
     _share_images(rows)
-    bound_mark, answer_mark = _decimal_marks(rows)
+    marks = _decimal_marks(rows)
     stored_rows = StoredRows(stored)
     tasks: list[tuple[Place, Task]] = []
-    references: list[tuple[PendingTask, Reference]] = []
-    recognised: set[Place] = set()
+    as_stored: set[Place] = set()
     for row in rows:
-        if row.dataset.has_text_only_rows and not row.images and not row.image_faults:
-            findings.warn(row.place, "left out, as a question with no image")
+        if row.layout.dataset.has_text_only_rows and not row.pending_images and not row.faults:
+            problems.warn(row.place, "left out, as a question with no image")
             continue
-        reader = TaskReader(row, findings, bound_mark, answer_mark)
-        task = reader.task()
-        if old := stored_rows.take(row.fields, reader.images, task):
+        task = row.task(*marks)
+        for fault in row.faults:
+            problems.fault(row.place, fault)
+        if old := stored_rows.take(row.fields, row.images, task):
             if not task or _as_asked(task) != _as_asked(old):
-                findings.warn(row.place, "is now read differently, but this run goes on with it as stored")
-            recognised.add(row.place)
+                problems.warn(row.place, "is now read differently, but this run goes on with it as stored")
+            as_stored.add(row.place)
             additions = task.model_dump(include={"readings", "evidence"}) if task else {}
             task = old.replace(extra_columns=row.extra_columns, **additions)
         if task:
             tasks.append((row.place, task))
-        if reader.reference:
-            references.append((row, reader.reference))
-    _check_letters(references, findings)
-    findings.withdraw_faults(recognised)
-    _check_ids(rows, findings)
-    _warn_of_duplicates(tasks, findings)
+    _check_letters(rows, problems)
+    problems.withdraw_faults(as_stored)
+    _check_ids(rows, problems)
+    _warn_of_duplicates(tasks, problems)
     named = with_ids([task for _, task in tasks])
-    return _one_spelling(_one_spelling(named, "domain", findings), "category", findings)
+    return _unify_spelling(_unify_spelling(named, "domain", problems), "category", problems)
 
 
 def _as_asked(task: Task) -> tuple[object, ...]:
     return task.question, task.accepted_answers, sorted(task.choices), len(task.images)
 
 
-def _share_images(rows: list[PendingTask]) -> None:
-    holders = {str(row.fields.get("id")).strip(): row for row in rows if row.images}
+def _share_images(rows: list[TaskRow]) -> None:
+    owners = {str(row.fields.get("id")).strip(): row for row in rows if row.pending_images}
     for row in rows:
-        if row.images_of in holders:
-            row.images, row.image_faults = holders[row.images_of].images, []
+        if row.image_owner_id in owners:
+            row.pending_images, row.faults = owners[row.image_owner_id].pending_images, []
 
 
-def _decimal_marks(rows: list[PendingTask]) -> tuple[str | None, str | None]:
+def _decimal_marks(rows: list[TaskRow]) -> tuple[str | None, str | None]:
     """Of the bounds, and of the answers. With no other sign of decimal commas, `2,3` is a list."""
     bounds = [row.fields.get(end) for row in rows for end in ("lower", "upper")]
-    typed = [row.fields for row in rows if row.delimiter and row.dataset is OWN_FORMAT]
+    typed = [row.fields for row in rows if row.delimiter and row.layout.dataset is OWN_FORMAT]
     has_commas = any(shows_decimal_comma(one.get("answer"), str(one.get("question"))) for one in typed)
     if not has_commas and not any(row.delimiter == ";" for row in rows):
         mark = decimal_mark(bounds, semicolons=False)
-        return mark, mark or ""
+        return mark, mark or "."
     answers = [one for row in rows for one in numbers_in(row.fields.get("answer"))]
     mark = decimal_mark(bounds, semicolons=True) or decimal_mark([*bounds, *answers], semicolons=True)
     return mark, mark
 
 
-def _check_letters(references: list[tuple[PendingTask, Reference]], findings: RowProblems) -> None:
+def _check_letters(rows: list[TaskRow], problems: RowProblems) -> None:
     """Options can be letters themselves (the panels of a figure), so an answer `A` can name two."""
-    letters_in_use = any(reference.by_letter for _, reference in references)
-    for row, reference in references:
-        if reference.as_letter and (letters_in_use or row.has_option_columns):
-            findings.fault(
+    letters_in_use = any(row.reference and row.reference.is_letter for row in rows)
+    for row in rows:
+        reference = row.reference
+        if reference and reference.rival_choice and (letters_in_use or row.layout.option_columns):
+            problems.fault(
                 row.place,
                 f"answer {quoted(reference.answer)} is the text of one choice and the letter of another "
-                f"({quoted(reference.as_letter)}); add a column correct_index, which counts from 0",
+                f"({quoted(reference.rival_choice)}); add a column correct_index, which counts from 0",
             )
 
 
-def _one_spelling(tasks: list[Task], name: str, findings: RowProblems) -> list[Task]:
+def _unify_spelling(tasks: list[Task], name: str, problems: RowProblems) -> list[Task]:
     """Or `Blotting` and `blotting` would be two rows of a report."""
     counts = Counter(value for task in tasks if (value := getattr(task, name)))
     commonest: dict[str, str] = {}
@@ -98,26 +88,26 @@ def _one_spelling(tasks: list[Task], name: str, findings: RowProblems) -> list[T
     for value in commonest_first(counts):
         if (usual := commonest.setdefault(label_key(value), value)) != value:
             respelled[value] = usual
-            findings.warn(None, f"{name} {quoted(value)} is taken as {quoted(usual)}")
+            problems.warn(None, f"{name} {quoted(value)} is taken as {quoted(usual)}")
     return [
         task.replace(**{name: respelled[value]}) if (value := getattr(task, name)) in respelled else task
         for task in tasks
     ]
 
 
-def _check_ids(rows: list[PendingTask], findings: RowProblems) -> None:
+def _check_ids(rows: list[TaskRow], problems: RowProblems) -> None:
     first: dict[str, Place] = {}
     for row in rows:
         with contextlib.suppress(RowError):  # already reported
             if (given := text(row.fields.get("id"), "id")) is None:
                 continue
             if not given.isprintable():
-                findings.fault(row.place, f"id {quoted(given)} holds a line break or an invisible character")
+                problems.fault(row.place, f"id {quoted(given)} holds a line break or an invisible character")
             elif (earlier := first.setdefault(given, row.place)) != row.place:
-                findings.fault(row.place, f"id {quoted(given)} is also that of {findings.name(earlier)}")
+                problems.fault(row.place, f"id {quoted(given)} is also that of {problems.name(earlier)}")
 
 
-def _warn_of_duplicates(tasks: list[tuple[Place, Task]], findings: RowProblems) -> None:
+def _warn_of_duplicates(tasks: list[tuple[Place, Task]], problems: RowProblems) -> None:
     alike = defaultdict(list)
     for place, task in tasks:
         alike[fingerprint(task)].append((place, task.answer))
@@ -125,4 +115,4 @@ def _warn_of_duplicates(tasks: list[tuple[Place, Task]], findings: RowProblems) 
         agree = len({answer for _, answer in duplicates}) == 1
         outcome = "so it counts more than once" if agree else "but the answers differ"
         for place, _ in duplicates:
-            findings.warn(place, f"another task has the same question and images, {outcome}")
+            problems.warn(place, f"another task has the same question and images, {outcome}")

@@ -2,69 +2,50 @@
 
 import contextlib
 import os
-import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from huggingface_hub import HfApi, errors
 from huggingface_hub.hf_api import RepoFile
 
 from vialscope.errors import InputError, VialscopeError
-from vialscope.tasks.image_files import ListedImages
 
 _ADDRESS = re.compile(r"hf://(?:datasets/(?=[^/@]+/))?([\w.-]+/[\w.-]+)((?:/[^/@]+)*)/?(?:@(.+))?")
 _TIMEOUT_S = 30
 
 
-@dataclass(frozen=True)
 class Repository:
-    api: HfApi
-    id: str
-    commit: str
-    files: frozenset[str]
-    configs: Any  # as its README declares them
-    path: list[str]  # what the address holds after the name
-
-    @property
-    def name(self) -> str:
-        return f"hf://{self.id}"
+    def __init__(self, address: str) -> None:
+        parts = _ADDRESS.fullmatch(address)
+        if not parts:
+            raise InputError(f"{address} is not of the form hf://OWNER/NAME[/CONFIG[/SPLIT]][@REVISION]")
+        self._id, path, revision = parts.groups()
+        self.name, self.path = f"hf://{self._id}", path.split("/")[1:]
+        # The library reads these variables once, at import, which is too early for a notebook.
+        self._api = HfApi(endpoint=os.environ.get("HF_ENDPOINT", "").rstrip("/") or None)
+        self._cache = os.environ.get("HF_HUB_CACHE")
+        with _as_input_errors(self.name, revision):
+            info = self._api.dataset_info(self._id, revision=revision, timeout=_TIMEOUT_S)
+        if not info.sha:
+            raise VialscopeError(f"the hub named no commit for {self.name}")
+        self.commit = info.sha
+        self.card_configs = info.card_data.get("configs") if info.card_data else None
+        with _as_input_errors(self.name, revision):  # `info.siblings` is incomplete for a large set
+            tree = self._api.list_repo_tree(self._id, recursive=True, revision=info.sha, repo_type="dataset")
+            self.files = frozenset(entry.path for entry in tree if isinstance(entry, RepoFile))
 
     def download(self, file: str) -> Path:
-        with _plain_errors(self.name, self.commit):
-            cache = os.environ.get("HF_HUB_CACHE")
+        with _as_input_errors(self.name, self.commit):
             return Path(
-                self.api.hf_hub_download(
-                    self.id, file, repo_type="dataset", revision=self.commit, cache_dir=cache
+                self._api.hf_hub_download(
+                    self._id, file, repo_type="dataset", revision=self.commit, cache_dir=self._cache
                 )
             )
 
-    def images_beside(self, table: str) -> ListedImages:
-        return ListedImages(posixpath.dirname(table), self.files, self.download)
-
-
-def open_repository(address: str) -> Repository:
-    parts = _ADDRESS.fullmatch(address)
-    if not parts:
-        raise InputError(f"{address} is not of the form hf://OWNER/NAME[/CONFIG[/SPLIT]][@REVISION]")
-    repository, path, revision = parts.groups()
-    # The library reads these variables once, at import, which is too early for a notebook.
-    api = HfApi(endpoint=os.environ.get("HF_ENDPOINT", "").rstrip("/") or None)
-    with _plain_errors(f"hf://{repository}", revision):
-        info = api.dataset_info(repository, revision=revision, timeout=_TIMEOUT_S)
-    if not info.sha:
-        raise VialscopeError(f"the hub named no commit for hf://{repository}")
-    with _plain_errors(f"hf://{repository}", revision):  # `info.siblings` is incomplete for a large set
-        tree = api.list_repo_tree(repository, recursive=True, revision=info.sha, repo_type="dataset")
-        files = frozenset(entry.path for entry in tree if isinstance(entry, RepoFile))
-    configs = info.card_data.get("configs") if info.card_data else None
-    return Repository(api, repository, info.sha, files, configs, path.split("/")[1:])
-
 
 @contextlib.contextmanager
-def _plain_errors(name: str, revision: str | None) -> Iterator[None]:
+def _as_input_errors(name: str, revision: str | None) -> Iterator[None]:
     try:
         yield
     except errors.GatedRepoError:

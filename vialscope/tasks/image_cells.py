@@ -1,7 +1,6 @@
 """From a table's image cells to stored images: each decoded once, in threads, and none kept in memory."""
 
 import base64
-import binascii
 import os
 import re
 import threading
@@ -9,28 +8,28 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from types import TracebackType
-from typing import Any, Self
+from typing import Any
 
 from vialscope.imaging.decode import read_image_file
 from vialscope.imaging.pages import ImageError
 from vialscope.records import TaskImage
 from vialscope.store.blobs import Blobs, digest_of
 from vialscope.store.images import store_pages
-from vialscope.tabular.cells import items, literal, text
-from vialscope.tabular.header import is_blank
-from vialscope.tabular.rows import RowError, quoted
+from vialscope.tabular.cells import is_blank, items, parse_literal, text
+from vialscope.tabular.rows import RowError, Warn, quoted
 from vialscope.tasks.image_files import ImageFinder
 
 _THREADS = min(8, os.cpu_count() or 1)
 _BASE64_STARTS = ("iVBOR", "/9j/", "R0lGOD", "UklGR", "Qk", "SUkq", "SUkr", "TU0A")
 _LONGEST_PATH = 4096
 
+Pages = Future[tuple[TaskImage, ...]]
+
 
 @dataclass(frozen=True)
 class PendingImage:
-    name: str | None  # None for an embedded image that has none
-    decoded: Future[tuple[TaskImage, ...]]
+    name: str  # empty for an embedded image that has none
+    decoded: Pages
 
     def result(self, position: int) -> list[TaskImage]:
         try:
@@ -45,19 +44,14 @@ class ImageLoader:
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
         self._pool = ThreadPoolExecutor(_THREADS, "images")
-        self._room = threading.Semaphore(2 * _THREADS)  # holds the reader back, which bounds memory
-        self._jobs: dict[tuple[object, range | None], Future[tuple[TaskImage, ...]]] = {}
+        self._free_slots = threading.Semaphore(2 * _THREADS)  # holds the reader back, which bounds memory
+        self._jobs: dict[tuple[object, range | None], Pages] = {}
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
+    def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
         self._jobs.clear()  # each refers back to the loader, and that cycle would outlast a run
 
-    def load(
-        self, cell: Any, finder: ImageFinder, warn: Callable[[str], None]
-    ) -> Iterator[PendingImage | None]:
+    def load(self, cell: Any, finder: ImageFinder, warn: Warn) -> Iterator[PendingImage | None]:
         """None for a blank, which keeps its place in the numbering."""
         if isinstance(cell, list):
             for item in cell:
@@ -65,69 +59,63 @@ class ImageLoader:
         elif isinstance(cell, dict) and cell.get("bytes"):
             data = cell["bytes"] if isinstance(cell["bytes"], bytes) else _from_base64(str(cell["bytes"]))
             name = re.split(r"[/\\]", str(cell.get("path") or ""))[-1]
-            yield self._embedded(data, name or None)
+            yield self._from_bytes(data, name)
         elif isinstance(cell, dict):
             yield from self.load(cell.get("path"), finder, warn)
         elif isinstance(cell, bytes):
-            yield self._embedded(cell, None)
+            yield self._from_bytes(cell)
         elif is_blank(cell):
             yield None
         else:
-            yield from self._written(text(cell, "the image") or "", finder, warn)
+            yield from self._from_text(text(cell, "the image") or "", finder, warn)
 
-    def _written(
-        self, written: str, finder: ImageFinder, warn: Callable[[str], None]
-    ) -> Iterator[PendingImage | None]:
+    def _from_text(self, written: str, finder: ImageFinder, warn: Warn) -> Iterator[PendingImage | None]:
         if written.startswith("data:"):
-            yield self._embedded(_from_base64(written.partition(",")[2]), None)
+            yield self._from_bytes(_from_base64(written.partition(",")[2]))
         elif written.startswith(_BASE64_STARTS) and len(written) > 64 and "." not in written:
-            yield self._embedded(_from_base64(written), None)
+            yield self._from_bytes(_from_base64(written))
         elif re.match("https?://", written):
             raise RowError("the image is a web address; download it and give its path")
-        elif found := self._file(written, finder, warn):
+        elif found := self._from_path(written, finder, warn):
             yield found
-        elif isinstance(parts := literal(written), list) or (
-            len(parts := items(written, "the image")) > 1 and any(self._file(p, finder, warn) for p in parts)
+        elif isinstance(parts := parse_literal(written), list) or (
+            len(parts := items(written, "the image")) > 1
+            and any(self._from_path(p, finder, warn) for p in parts)
         ):
             yield from self.load(parts, finder, warn)
         else:
             raise RowError(_not_found(written, finder))
 
-    def _file(self, written: str, finder: ImageFinder, warn: Callable[[str], None]) -> PendingImage | None:
+    def _from_path(self, written: str, finder: ImageFinder, warn: Warn) -> PendingImage | None:
         if not written or len(written) > _LONGEST_PATH:
             return None
-        name, pages, mark = finder.find(written, warn), None, ""
+        name, pages, page_suffix = finder.find(written, warn), None, ""
         if name is None and (chosen := re.fullmatch(r"(.+)(#(\d{1,9})(?:-(\d{1,9}))?)", written)):
-            name, mark = finder.find(chosen[1], warn), chosen[2]
+            name, page_suffix = finder.find(chosen[1], warn), chosen[2]
             pages = range(int(chosen[3]), int(chosen[4] or chosen[3]) + 1)
         if name is None:
             return None
-        found = name
-        job = self._job((id(finder), found), lambda: read_image_file(finder.path(found)), pages)
+        job = self._start((finder, name), lambda: read_image_file(finder.path(name)), pages)
         # A run folder is shared with others, so it keeps no full path of this machine.
-        return PendingImage((Path(found).name if Path(found).is_absolute() else found) + mark, job)
+        return PendingImage((Path(name).name if Path(name).is_absolute() else name) + page_suffix, job)
 
-    def _embedded(self, data: bytes, name: str | None) -> PendingImage:
-        return PendingImage(name, self._job(digest_of(data), lambda: data, None))
+    def _from_bytes(self, data: bytes, name: str = "") -> PendingImage:
+        return PendingImage(name, self._start(digest_of(data), lambda: data))
 
-    def _job(
-        self, key: object, read: Callable[[], bytes], pages: range | None
-    ) -> Future[tuple[TaskImage, ...]]:
+    def _start(self, key: object, read: Callable[[], bytes], pages: range | None = None) -> Pages:
         if (key, pages) not in self._jobs:
-            self._room.acquire()
-            job = self._jobs[key, pages] = self._pool.submit(self._store, read, pages)
-            job.add_done_callback(lambda _: self._room.release())
+            self._free_slots.acquire()
+            job = self._pool.submit(lambda: store_pages(read(), self._blobs, "", pages=pages))
+            job.add_done_callback(lambda _: self._free_slots.release())
+            self._jobs[key, pages] = job
         return self._jobs[key, pages]
-
-    def _store(self, read: Callable[[], bytes], pages: range | None) -> tuple[TaskImage, ...]:
-        return store_pages(read(), self._blobs, "", pages=pages)
 
 
 def _from_base64(encoded: str) -> bytes:
     packed = "".join(encoded.split()).rstrip("=")
     try:
         return base64.b64decode(packed + "=" * (-len(packed) % 4), validate=True)
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise RowError("the image's base64 text is damaged or cut short") from None
 
 

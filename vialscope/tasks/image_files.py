@@ -10,24 +10,12 @@ import unicodedata
 import urllib.parse
 from collections.abc import Callable, Collection
 from pathlib import Path, PurePosixPath
-from typing import Protocol
 
-from vialscope.tabular.rows import RowError, quoted
+from vialscope.tabular.rows import RowError, Warn, quoted
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".svs")
 _MOST_FOLDERS_SEARCHED = 300
 _MOST_FRUITLESS_SEARCHES = 20
-
-
-class ImageFinder(Protocol):
-    def find(self, written: str, warn: Callable[[str], None]) -> str | None:
-        """The file's name with forward slashes, or None where there is no such file."""
-
-    def path(self, name: str) -> Path:
-        """Where a found file is on this machine. May download it; safe to call from several threads."""
-
-    def advice(self, written: str) -> str | None:
-        """For a path that was not found: the folder from which it would be, if there is one."""
 
 
 class LocalImages:
@@ -36,13 +24,14 @@ class LocalImages:
         self.folder = folder
         self._starts = [PurePosixPath(), *([PurePosixPath(os.path.relpath(root, folder))] if root else [])]
         self._listings: dict[Path, dict[str, list[str]]] = {}
-        self._moved: dict[str, str] = {}
+        self._foreign_paths: dict[str, str] = {}
         self._fruitless_searches = 0
 
     def path(self, name: str) -> Path:
         return self.folder / name
 
-    def find(self, written: str, warn: Callable[[str], None]) -> str | None:
+    def find(self, written: str, warn: Warn) -> str | None:
+        """The file's name for `path`, with forward slashes. None where there is no such file."""
         if written.startswith("file://"):
             written = urllib.parse.unquote(written.removeprefix("file://"))
         written = written.strip('"').replace("\\", "/")  # Explorer's "Copy as path" adds the quotes
@@ -57,7 +46,7 @@ class LocalImages:
         # A full path from another machine: take the longest end of it that lies beside the table.
         for start in range(1, len(path.parts)):
             if found := self._existing(PurePosixPath(*path.parts[start:])):
-                if _loose(earlier := self._moved.setdefault(found, written)) != _loose(written):
+                if _name_key(earlier := self._foreign_paths.setdefault(found, written)) != _name_key(written):
                     raise RowError(
                         f"{quoted(written)} and {quoted(earlier)} would both be {quoted(found)} here; "
                         "write the paths relative to the table"
@@ -67,6 +56,7 @@ class LocalImages:
         return None
 
     def advice(self, written: str) -> str | None:
+        """For a path that was not found: the folder from which it would be, if there is one."""
         if not (starts := self.folders_holding(written)):
             return None
         folders = " or ".join(str((self.folder / start).resolve()) for start in starts[:3])
@@ -106,7 +96,7 @@ class LocalImages:
             found = Path()
             for part in path.parts:
                 if not (self.folder / found / part).exists():
-                    alike = self._listing(self.folder / found).get(_loose(part), [])
+                    alike = self._listing(self.folder / found).get(_name_key(part), [])
                     if len(alike) > 1:
                         raise RowError(f"{quoted(path)} could be {' or '.join(alike)}; match the letter case")
                     if not alike:
@@ -123,33 +113,33 @@ class LocalImages:
         if folder not in self._listings:
             listing = self._listings[folder] = {}
             for entry in sorted(folder.iterdir()):
-                listing.setdefault(_loose(entry.name), []).append(entry.name)
+                listing.setdefault(_name_key(entry.name), []).append(entry.name)
         return self._listings[folder]
 
 
-class ListedImages:
+class HubImages:
     """The files of a hub repository. Its tables come from strangers, so they reach nothing else."""
 
     def __init__(self, folder: str, files: Collection[str], download: Callable[[str], Path]) -> None:
         self._folder, self._files, self._download = folder, files, download
         self._by_name: dict[str, list[str]] = {}
         for file in sorted(files):
-            self._by_name.setdefault(_loose(posixpath.basename(file)), []).append(file)
+            self._by_name.setdefault(_name_key(posixpath.basename(file)), []).append(file)
 
     def path(self, name: str) -> Path:
         return self._download(posixpath.normpath(posixpath.join(self._folder, name)))
 
-    def find(self, written: str, warn: Callable[[str], None]) -> str | None:
+    def find(self, written: str, warn: Warn) -> str | None:
         name = posixpath.normpath(written.replace("\\", "/"))
         for wanted in (posixpath.normpath(posixpath.join(self._folder, name)), name):
-            alike = [file for file in self._named_like(wanted) if _loose(file) == _loose(wanted)]
+            alike = [file for file in self._named_like(wanted) if _name_key(file) == _name_key(wanted)]
             if wanted in self._files or len(alike) == 1:
                 return posixpath.relpath(wanted if wanted in self._files else alike[0], self._folder or ".")
         return None
 
     def advice(self, written: str) -> str | None:
-        end = "/" + _loose(posixpath.normpath(written))
-        starts = [file[: -len(end)] for file in self._named_like(written) if _loose(file).endswith(end)]
+        end = "/" + _name_key(posixpath.normpath(written))
+        starts = [file[: -len(end)] for file in self._named_like(written) if _name_key(file).endswith(end)]
         if not starts:
             return None
         return (
@@ -158,8 +148,11 @@ class ListedImages:
         )
 
     def _named_like(self, path: str) -> list[str]:
-        return self._by_name.get(_loose(posixpath.basename(path)), [])
+        return self._by_name.get(_name_key(posixpath.basename(path)), [])
 
 
-def _loose(name: str) -> str:
+ImageFinder = LocalImages | HubImages
+
+
+def _name_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()

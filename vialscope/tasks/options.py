@@ -2,12 +2,13 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 from itertools import product, takewhile
 from string import ascii_uppercase
 from typing import Any
 
 from vialscope.records import encodable
-from vialscope.tabular.cells import items, literal, text
+from vialscope.tabular.cells import items, parse_literal, text
 from vialscope.tabular.rows import RowError, quoted
 
 _LABEL_STYLES = (
@@ -50,8 +51,11 @@ def read_options(cell: Any, answer: str | None) -> dict[str, str]:
     options = {letter: option for letter, item in sorted(given.items()) if (option := option_text(item))}
     if answer in options.values() and all(map(_BINOMIAL.fullmatch, options.values())):
         return options
-    lettered = dict(takewhile(lambda option: not _ABOUT_THE_OTHERS.fullmatch(option[1]), options.items()))
-    return _without_labels(options) or options | ((len(lettered) > 1 and _without_labels(lettered)) or {})
+    if bare := _without_labels(options):
+        return bare
+    # A closing `None of the above` often has no letter of its own.
+    leading = dict(takewhile(lambda option: not _ABOUT_THE_OTHERS.fullmatch(option[1]), options.items()))
+    return options | _without_labels(leading) if len(leading) > 1 else options
 
 
 def read_distractors(cell: Any) -> list[str]:
@@ -64,10 +68,9 @@ def without_own_letters(options: list[str]) -> list[str]:
     if all(map(_BINOMIAL.fullmatch, options[1:])):
         return options
     for style, start in product(_LABEL_STYLES, (0, 1)):
-        matches = [re.fullmatch(style.format("[A-Za-z]") + "(.+)", one, re.S) for one in options[start:]]
-        letters = {match[1].upper() for match in matches if match}
-        if 1 < len(letters) == len(matches) and letters <= set(ascii_uppercase[: len(options)]):
-            return [*options[:start], *(match[2].strip() for match in matches if match)]
+        bare = _by_label(options[start:], style)
+        if 1 < len(bare) == len(options) - start and bare.keys() <= set(ascii_uppercase[: len(options)]):
+            return [*options[:start], *bare.values()]
     return options
 
 
@@ -103,7 +106,7 @@ def _is_lettered_pair(item: Any) -> bool:
 def _parsed(cell: Any, column: str) -> list[Any] | dict[Any, Any]:
     if isinstance(cell, list) or not (written := text(cell, column)):
         return items(cell, column)
-    if (parsed := literal(f"[{written}]" if written[0] in "'\"" else written)) is not None:
+    if (parsed := parse_literal(f"[{written}]" if written[0] in "'\"" else written)) is not None:
         return parsed
     refuse_broken_list(written, column)
     if re.fullmatch(r"\[[^\[\]]*\]|\{[^{}]*\}", written):
@@ -138,20 +141,25 @@ def _split_at_commas(written: str, column: str) -> list[str]:
     parts = [part.strip() for part in re.split(rf"{separator}(?![^()\[\]]*[)\]])", written)]
     one_number = len(parts) == 1 and in_number and not re.search(r"[(\[]", written)
     # `Lanes 1, 2, Lane 4`, `Yes, in lane 2, No` and `1. Oat, rye, 2. Rice`
-    goes_on = r"[^\W\d] \d+, \d+(?:,|$| and )|\b(?i:yes|no), (?:it|in|the|but|because|they|there|only) "
+    continued = r"[^\W\d] \d+, \d+(?:,|$| and )|\b(?i:yes|no), (?:it|in|the|but|because|they|there|only) "
     numbered = sum(bool(re.match(r"\(?\d[.)] ", part)) for part in parts)
-    if one_number or re.search(goes_on, written) or 1 < numbered < len(parts):
+    if one_number or re.search(continued, written) or 1 < numbered < len(parts):
         raise RowError(f"in {column} {quoted(written)} a comma could be part of one; separate them with |")
     return [*parts[:-1], re.sub(r"^(?:and|or) ", "", parts[-1])]
 
 
-def _without_labels(options: dict[str, str]) -> dict[str, str] | None:
-    """The prompt letters them, so letters that the file gave them would stand twice."""
+def _without_labels(options: dict[str, str]) -> dict[str, str]:
+    """Empty unless all have one. The prompt letters them, so the file's letters would stand twice."""
     for style in _LABEL_STYLES:
-        matches = (re.fullmatch(style.format("[A-Za-z]") + "(.+)", one, re.S) for one in options.values())
-        labelled = {match[1].upper(): match[2].strip() for match in matches if match}
+        bare = _by_label(options.values(), style)
         # Out of order, `B. napus` and `A. thaliana` are names.
-        all_labelled = len(labelled) == len(options) and "A" in labelled
-        if list(labelled) == list(options) or (all_labelled and r"\." not in style):
-            return dict(sorted(labelled.items()))
-    return None
+        all_labelled = len(bare) == len(options) and "A" in bare
+        if list(bare) == list(options) or (all_labelled and r"\." not in style):
+            return dict(sorted(bare.items()))
+    return {}
+
+
+def _by_label(options: Iterable[str], style: str) -> dict[str, str]:
+    """Those that start with a letter in this style: the rest of each, by that letter."""
+    matches = (re.fullmatch(style.format("[A-Za-z]") + "(.+)", option, re.S) for option in options)
+    return {match[1].upper(): match[2].strip() for match in matches if match}

@@ -2,33 +2,25 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from types import MappingProxyType
 
 from vialscope.errors import InputError
 from vialscope.records import Task
 from vialscope.store.blobs import Blobs
-from vialscope.tabular.header import is_blank
+from vialscope.tabular.cells import is_blank
 from vialscope.tabular.reader import read_rows
-from vialscope.tabular.rows import Row, RowError, RowProblems, fold
-from vialscope.tasks.checks import assemble
+from vialscope.tabular.rows import Row, RowProblems, column_key
+from vialscope.tasks.checks import checked_tasks
+from vialscope.tasks.columns import FIELDS, KNOWN_COLUMNS, ColumnLayout, field_named
 from vialscope.tasks.image_cells import ImageLoader
 from vialscope.tasks.image_files import IMAGE_SUFFIXES, ImageFinder
-from vialscope.tasks.known_datasets import (
-    FIELDS,
-    OWN_FORMAT,
-    ColumnLayout,
-    field_named,
-    find_layout,
-    known_columns,
-)
-from vialscope.tasks.known_datasets import parse_columns as parse_columns
-from vialscope.tasks.row import PendingTask
+from vialscope.tasks.known_datasets import OWN_FORMAT
+from vialscope.tasks.row import TaskRow
 from vialscope.tasks.sources import TaskSource, open_source
 
 _PROGRESS_EVERY_S = 2.0
-_LONGEST_SHARED_ID = 64  # VLMEvalKit's rule: an image cell this short is another row's index
 
 
 @dataclass(frozen=True)
@@ -44,7 +36,7 @@ def read_tasks(
     blobs: Blobs,
     *,
     columns: Mapping[str, str] = MappingProxyType({}),
-    progress: Callable[[str], None] | None = None,
+    progress: Callable[[str], None] = lambda _: None,
     stored: Sequence[Task] = (),
 ) -> TaskSet:
     """Images go into `blobs`. Every fault is listed, with its place, in one InputError.
@@ -52,56 +44,56 @@ def read_tasks(
     A row from which a format-1 run read one of `stored` gives that task, whatever today's rules make of it.
     """
     columns = {field_named(name): column for name, column in columns.items()}
-    opened = open_source(source, progress or (lambda _: None))
-    findings = RowProblems(several_files=len(opened.tables) > 1)
-    for warning in opened.warnings:
-        findings.warn(None, warning)
-    pending: list[PendingTask] = []
-    reported = time.monotonic()
-    with ImageLoader(blobs) as loader:
-        for row, layout, finder in _rows(opened, columns, findings):
-            pending.append(_pending_task(row, layout, loader, finder, findings))
-            if progress and time.monotonic() - reported > _PROGRESS_EVERY_S:
-                progress(f"Reading {opened.origin}: {len(pending):,} tasks so far")
-                reported = time.monotonic()
-        tasks = assemble(pending, findings, stored)
-    findings.raise_faults(opened.origin)
+    opened = open_source(source, progress)
+    problems = RowProblems(several_files=len(opened.tables) > 1)
+    if opened.warning:
+        problems.warn(None, opened.warning)
+    rows: list[TaskRow] = []
+    reported_at = time.monotonic()
+    with closing(ImageLoader(blobs)) as loader:
+        for row, layout, finder in _usable_rows(opened, columns, problems):
+            rows.append(TaskRow(row, layout, problems))
+            rows[-1].start_images(layout.image_cells(row), loader, finder)
+            if time.monotonic() - reported_at > _PROGRESS_EVERY_S:
+                progress(f"Reading {opened.origin}: {len(rows):,} tasks so far")
+                reported_at = time.monotonic()
+        tasks = checked_tasks(rows, problems, stored)
+    problems.raise_faults(opened.origin)
     if not tasks:
-        raise InputError("; ".join([f"{opened.origin} holds no tasks", *findings.warnings()]))
-    return TaskSet(tasks, findings.warnings(), opened.origin, pending[0].dataset.name or None)
+        raise InputError("; ".join([f"{opened.origin} holds no tasks", *problems.warnings()]))
+    return TaskSet(tasks, problems.warnings(), opened.origin, rows[0].layout.dataset.name or None)
 
 
-def _rows(
-    opened: TaskSource, columns: Mapping[str, str], findings: RowProblems
+def _usable_rows(
+    opened: TaskSource, columns: Mapping[str, str], problems: RowProblems
 ) -> Iterator[tuple[Row, ColumnLayout, ImageFinder]]:
-    chosen = {name: fold(column) for name, column in columns.items()}
-    whole = {
-        *FIELDS["choices"],
-        "distractors",
-        "evidence",
-        *(chosen.get(name, "") for name in ("choices", "distractors")),
-    }
+    chosen = {name: column_key(column) for name, column in columns.items()}
+    known = {*KNOWN_COLUMNS, *chosen.values()} - {""}
+    option_columns = {chosen.get(name, "") for name in ("choices", "distractors")}
+    unflattened = {*FIELDS["choices"], "distractors", "evidence", *option_columns}
     layouts: dict[tuple[str, ...], ColumnLayout] = {}
     headers: dict[str, str] = {}
     unused: dict[str, None] = {}
     for table, finder in opened.tables:
-        for row in read_rows(table, known_columns(columns), findings, whole=whole):
+        for row in read_rows(table, known, problems, unflattened=unflattened):
             if (present := tuple(row.cells)) not in layouts:
-                layouts[present] = find_layout(present, chosen)
+                layouts[present] = ColumnLayout(present, chosen)
                 headers.update(row.headers)
             layout = layouts[present]
             if layout.dataset is OWN_FORMAT:
                 unused.update({row.headers[n]: None for n in layout.unused if not is_blank(row.cells[n])})
             if _is_remark(row, layout):
-                findings.warn(row.place, "left out, since it has no question, answer or image")
-            elif _has_needed_columns(row, layout, findings):
+                problems.warn(row.place, "left out, since it has no question, answer or image")
+            elif fault := _missing_columns_fault(row, layout):
+                problems.fault(row.place, fault)
+            else:
                 yield row, layout, finder
     for name, column in columns.items():
-        if column and headers and fold(column) not in headers:
+        if column and headers and chosen[name] not in headers:
             listed = ", ".join(headers.values())
             raise InputError(f"--column {name}={column}: {opened.origin} has no such column; it has {listed}")
     if unused:
-        findings.warn(
+        problems.warn(
             None,
             f"columns not used: {', '.join(unused)} "
             "(they are kept with the tasks; --column FIELD=NAME maps one to a field)",
@@ -110,55 +102,17 @@ def _rows(
 
 def _is_remark(row: Row, layout: ColumnLayout) -> bool:
     """A footnote, or a row that was numbered and never filled in; not a task whose cells ran together."""
-    if not {"question", "answer", "images"} <= layout.columns.keys():
+    needed = [layout.columns.get(name) for name in ("question", "answer", "images")]
+    if not all(column and is_blank(row.cells.get(column)) for column in needed):
         return False
-    needed = [layout.columns[name] for name in ("question", "answer", "images")]
-    if not all(is_blank(row.cells.get(column)) for column in needed):
-        return False
-    filled = [str(cell).lower() for cell in row.cells.values() if not is_blank(cell)]
-    return not any(suffix in cell for cell in filled for suffix in IMAGE_SUFFIXES)
+    return not any(suffix in str(cell).lower() for cell in row.cells.values() for suffix in IMAGE_SUFFIXES)
 
 
-def _has_needed_columns(row: Row, layout: ColumnLayout, findings: RowProblems) -> bool:
-    found = {*layout.columns, *(["images"] if layout.image_columns else [])}
-    if "correct_index" in found:
-        found.add("answer")
-    missing = [name for name in ("question", "answer", "images") if name not in found]
-    if len(missing) == 1 and not layout.unused:
-        return True  # nothing to map: it is reported as a blank, beside the row's other faults
-    if missing:
-        flags = " ".join(f"--column {name}=NAME" for name in missing)
-        listed = ", ".join(header[:40] for header in list(row.headers.values())[:40]) or "none"
-        findings.fault(
-            row.place, f"has no {' or '.join(missing)} (its columns: {listed}); add that, or use {flags}"
-        )
-    return not missing
-
-
-def _pending_task(
-    row: Row, layout: ColumnLayout, loader: ImageLoader, finder: ImageFinder, findings: RowProblems
-) -> PendingTask:
-    """Starts on the row's images and lets go of their bytes."""
-    fields = layout.fields(row)
-    fields.pop("images", None)
-    pending = PendingTask(
-        row.place,
-        layout.dataset,
-        fields,
-        layout.extra_columns(row),
-        row.delimiter,
-        bool(layout.option_columns),
-    )
-    next_number = 1
-    for given_number, cell in layout.image_cells(row):
-        first = next_number if given_number is None else given_number
-        try:
-            found = list(loader.load(cell, finder, partial(findings.warn, row.place)))
-        except RowError as error:
-            pending.image_faults.append(str(error))
-            if layout.dataset.shares_images_by_id and len(str(cell)) <= _LONGEST_SHARED_ID:
-                pending.images_of = str(cell).strip()
-        else:
-            pending.images += [(number, image) for number, image in enumerate(found, first) if image]
-            next_number = first + max(1, len(found))
-    return pending
+def _missing_columns_fault(row: Row, layout: ColumnLayout) -> str | None:
+    missing = layout.missing_fields()
+    # With nothing to map it to, one missing field is reported as a blank, beside the row's other faults.
+    if not missing or (len(missing) == 1 and not layout.unused):
+        return None
+    flags = " ".join(f"--column {name}=NAME" for name in missing)
+    listed = ", ".join(header[:40] for header in list(row.headers.values())[:40]) or "none"
+    return f"has no {' or '.join(missing)} (its columns: {listed}); add that, or use {flags}"

@@ -1,15 +1,16 @@
 """What the TASKS argument names: a file, a folder, a data set on the hub, or the published benchmark."""
 
+import posixpath
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from vialscope.errors import InputError
 from vialscope.tabular.reader import TableFile, local_table
-from vialscope.tasks.image_files import ImageFinder, LocalImages
-from vialscope.tasks.splits import ChosenSplit, choose_split, tables_among
+from vialscope.tasks.image_files import HubImages, ImageFinder, LocalImages
+from vialscope.tasks.splits import choose_split, tables_among
 
 VIALS = "hf://handshake-ai-research/VIALS/tasks/test@9657bf84c6f6e470e1c31123afe3f9152c3655bd"
 
@@ -17,48 +18,48 @@ VIALS = "hf://handshake-ai-research/VIALS/tasks/test@9657bf84c6f6e470e1c31123afe
 @dataclass(frozen=True)
 class TaskSource:
     origin: str
-    tables: list[tuple[TableFile, ImageFinder]]
-    warnings: list[str] = field(default_factory=list)
+    tables: Sequence[tuple[TableFile, ImageFinder]]
+    warning: str | None = None
 
 
 def open_source(source: str, progress: Callable[[str], None]) -> TaskSource:
     if source == "vials" or source.startswith("hf://"):
-        return _hub(VIALS if source == "vials" else source, progress)
+        return _open_hub(VIALS if source == "vials" else source, progress)
     if re.match("https?://", source):
         raise InputError(f"{source} is a web address; download it, or name a hub data set as hf://OWNER/NAME")
     if not source.strip():
         raise InputError("no tasks were named; give a file, a folder, hf://OWNER/NAME or vials")
     if Path(source).expanduser().is_dir():
-        return _folder(Path(source).expanduser())
+        return _open_folder(Path(source).expanduser())
     table = local_table(source)
     return TaskSource(table.name, [(table, LocalImages(table.path.parent))])
 
 
-def _hub(address: str, progress: Callable[[str], None]) -> TaskSource:
-    from vialscope.tasks.hub import open_repository
+def _open_hub(address: str, progress: Callable[[str], None]) -> TaskSource:
+    from vialscope.tasks.hub import Repository  # huggingface_hub is slow to import
 
-    repository = open_repository(address)
+    repository = Repository(address)
     if (named := "/".join(repository.path)) in repository.files:
-        part, files, warnings = named, [named], []
+        part, files, warning = named, [named], None
     elif len(repository.path) > 2:
         raise InputError(f"{repository.name} has no file {named}")
     else:
         chosen = choose_split(
-            repository.name, repository.files, repository.configs, repository.path, local=False
+            repository.name, repository.files, repository.card_configs, repository.path, local=False
         )
-        part, files = f"{chosen.config}/{chosen.split}", chosen.files
-        warnings = [] if chosen.split in repository.path else _other_splits(chosen)
-    tables: list[tuple[TableFile, ImageFinder]] = []
+        part, files, warning = f"{chosen.config}/{chosen.split}", chosen.files, chosen.warning
+    tables = []
     for number, file in enumerate(files, 1):
         progress(f"Fetching {file} from {repository.name} ({number} of {len(files)})")
-        tables.append((TableFile(repository.download(file), file), repository.images_beside(file)))
-    return TaskSource(f"{repository.name}/{part}@{repository.commit}", tables, warnings)
+        images = HubImages(posixpath.dirname(file), repository.files, repository.download)
+        tables.append((TableFile(repository.download(file), file), images))
+    return TaskSource(f"{repository.name}/{part}@{repository.commit}", tables, warning)
 
 
-def _folder(folder: Path) -> TaskSource:
+def _open_folder(folder: Path) -> TaskSource:
     name = folder.resolve().name
     top = tables_among([entry.name for entry in folder.iterdir() if entry.is_file()])
-    warnings: list[str] = []
+    warning = None
     files = [file for file in top if Path(file).stem.lower() == "tasks"]
     files = files or [file for file in top if Path(file).stem.lower() == "metadata"]
     if len(files) > 1:
@@ -71,16 +72,9 @@ def _folder(folder: Path) -> TaskSource:
                 "question and answer, or make questions from labels with `vialscope tasks build`"
             )
         chosen = choose_split(name, every, _card_configs(folder / "README.md"), [], local=True)
-        files, warnings = chosen.files, _other_splits(chosen)
-    tables: list[tuple[TableFile, ImageFinder]] = [
-        (TableFile(folder / file, file), LocalImages((folder / file).parent, folder)) for file in files
-    ]
-    return TaskSource(f"{name}/{files[0]}" if len(files) == 1 else name, tables, warnings)
-
-
-def _other_splits(chosen: ChosenSplit) -> list[str]:
-    others = ", ".join(chosen.other_splits)
-    return [f"only the split {chosen.split} is read, not {others}"] if others else []
+        files, warning = chosen.files, chosen.warning
+    tables = [(TableFile(folder / file, file), LocalImages((folder / file).parent, folder)) for file in files]
+    return TaskSource(f"{name}/{files[0]}" if len(files) == 1 else name, tables, warning)
 
 
 def _card_configs(readme: Path) -> Any:

@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -23,7 +23,7 @@ class ChosenSplit:
     config: str
     split: str
     files: list[str]
-    other_splits: list[str]
+    warning: str | None  # that there are other splits, unless the user named this one
 
 
 def tables_among(files: Collection[str]) -> list[str]:
@@ -41,32 +41,33 @@ def choose_split(
     tables = tables_among(files)
     if not tables:
         raise InputError(f"{name} holds no JSONL, JSON, CSV, TSV, xlsx or Parquet file")
-    configs, default = _declared(name, tables, card_configs) if card_configs else (_by_name(tables), None)
-    only = (
-        next(iter(configs)) if len(configs) == 1 else default or ("default" if "default" in configs else None)
-    )
-    if path and path[0] not in configs and len(path) == 1 and only and path[0] in configs[only]:
-        path = [only, *path]
+    configs, default = _from_card(name, tables, card_configs) if card_configs else (_by_name(tables), None)
+    default = next(iter(configs)) if len(configs) == 1 else default or "default"
+    if len(path) == 1 and path[0] not in configs and path[0] in configs.get(default, ()):
+        path = [default, *path]
+    wanted_config, wanted_split = [*path, None, None][:2]
 
     def refuse(what: str, wanted: str | None, among: Collection[str], example: str) -> InputError:
         problem = f"has no {what} {wanted!r}" if wanted else f"has several {what}s"
         advice = "give the file or folder that you mean" if local else f"name one, as in {name}/{example}"
         return InputError(f"{name} {problem} (it has {', '.join(among)}); {advice}")
 
-    config = path[0] if path else only
+    config = wanted_config or default
     if config not in configs:
-        raise refuse("config", config, configs, next(iter(configs)))
+        raise refuse("config", wanted_config, configs, next(iter(configs)))
     splits = configs[config]
-    split = path[1] if len(path) > 1 else next(iter(splits)) if len(splits) == 1 else "test"
+    split = wanted_split or (next(iter(splits)) if len(splits) == 1 else "test")
     if split not in splits:
-        raise refuse("split", path[1] if len(path) > 1 else None, splits, f"{config}/{next(iter(splits))}")
+        raise refuse("split", wanted_split, splits, f"{config}/{next(iter(splits))}")
     if not splits[split]:
         raise InputError(f"{name} lacks the files of {config}/{split}")
-    _check_shards(name, splits[split])
-    return ChosenSplit(config, split, splits[split], [other for other in splits if other != split])
+    _check_files(name, splits[split])
+    others = ", ".join(other for other in splits if other != split)
+    warning = f"only the split {split} is read, not {others}" if others and split not in path else None
+    return ChosenSplit(config, split, splits[split], warning)
 
 
-def _declared(name: str, tables: list[str], card_configs: Any) -> tuple[dict[str, Splits], str | None]:
+def _from_card(name: str, tables: list[str], card_configs: Any) -> tuple[dict[str, Splits], str | None]:
     configs: dict[str, Splits] = {}
     default = None
     try:
@@ -103,7 +104,7 @@ def _matching(tables: list[str], folder: str, patterns: str | list[str]) -> list
 
 def _by_name(tables: list[str]) -> dict[str, Splits]:
     """With no card: an image folder's metadata, else Parquet by folder, else the other tables."""
-    if metadata := [table for table in tables if PurePosixPath(table).stem.lower() in ("metadata", "tasks")]:
+    if metadata := _main_tables(tables):
         return {"default": _by_split(metadata)}
     folders = defaultdict(list)
     for table in [table for table in tables if table.endswith(".parquet")] or tables:
@@ -127,16 +128,17 @@ def _by_split(tables: list[str]) -> Splits:
     return dict(splits)
 
 
-def _check_shards(name: str, files: list[str]) -> None:
-    counts: dict[tuple[str, int], int] = defaultdict(int)
-    for file in files:
-        if shard := _SHARD.fullmatch(file):
-            counts[shard[1], int(shard[2])] += 1
+def _check_files(name: str, files: list[str]) -> None:
+    counts = Counter((shard[1], int(shard[2])) for shard in map(_SHARD.fullmatch, files) if shard)
     for (stem, expected), found in counts.items():
         if found != expected:
             raise InputError(
                 f"{name} has {found} of the {expected} files of {stem}; get the rest, or name one file"
             )
-    tables = [file for file in files if PurePosixPath(file).stem.lower() in ("metadata", "tasks")]
+    tables = _main_tables(files)
     if len({PurePosixPath(file).parent for file in tables}) < len(tables):
         raise InputError(f"{name} has several tables ({', '.join(tables)}); name the one that you mean")
+
+
+def _main_tables(tables: list[str]) -> list[str]:
+    return [table for table in tables if PurePosixPath(table).stem.lower() in ("metadata", "tasks")]

@@ -9,7 +9,7 @@ from vialscope.analysis.cost.money import total_of
 from vialscope.analysis.metrics.rules import count_error
 from vialscope.analysis.render.text import write_csv
 from vialscope.records import Record, Result, RunData
-from vialscope.tabular.rows import fold
+from vialscope.tabular.rows import column_key
 
 # With --no-answers a column is left out unless it is listed here, so a new one is safe by default.
 _SHAREABLE = {
@@ -145,11 +145,11 @@ class AttemptTable:
 
 def own_columns(run: RunData, taken: Iterable[str]) -> dict[str, str]:
     """The name of each of the user's task columns. It gets `task_` in front where it is one of ours."""
-    used, names = set(map(fold, taken)), {}
+    used, names = set(map(column_key, taken)), {}
     for header in dict.fromkeys(header for task in run.tasks.values() for header in task.extra_columns):
         name = header
-        while fold(name) in used:
+        while column_key(name) in used:
             name = f"task_{name}"
-        used.add(fold(name))
+        used.add(column_key(name))
         names[header] = name
     return names

@@ -11,8 +11,7 @@ from vialscope.authoring.build.label_studio import is_label_studio, read_label_s
 from vialscope.authoring.build.table_boxes import TableBoxes
 from vialscope.authoring.build.wording import RECOGNITION
 from vialscope.errors import InputError
-from vialscope.tabular.cells import label_key, refuse_spreadsheet_damage, text, whole_number
-from vialscope.tabular.header import is_blank
+from vialscope.tabular.cells import is_blank, label_key, refuse_spreadsheet_damage, text, whole_number
 from vialscope.tabular.reader import TableFile, read_rows
 from vialscope.tabular.rows import Row, RowError, quoted
 

@@ -15,7 +15,7 @@ from vialscope.imaging.pages import ImageError
 from vialscope.records import Rectangle
 from vialscope.tabular.cells import commonest_first, label_key, number, tidy_label
 from vialscope.tabular.rows import Place, RowError, RowProblems, quoted
-from vialscope.tasks.answers import pixel_box
+from vialscope.tasks.boxes import pixel_box
 from vialscope.tasks.image_files import IMAGE_SUFFIXES, LocalImages
 
 Point = tuple[float, float]

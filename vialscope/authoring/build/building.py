@@ -16,7 +16,7 @@ from vialscope.authoring.build.questions import BuiltTask, QuestionBuilder
 from vialscope.authoring.build.yolo import label_files, read_yolo
 from vialscope.errors import InputError
 from vialscope.tabular.reader import local_table
-from vialscope.tabular.rows import Place, RowError, fold, load_json
+from vialscope.tabular.rows import Place, RowError, column_key, load_json
 from vialscope.tasks.image_files import IMAGE_SUFFIXES
 from vialscope.tasks.splits import tables_among
 
@@ -61,9 +61,9 @@ def _parse_questions(pairs: Iterable[str]) -> dict[str, str]:
     wording = {}
     for pair in pairs:
         name, _, question = pair.partition("=")
-        if not fold(name) or not question.strip():
+        if not column_key(name) or not question.strip():
             raise InputError(f"--question {pair!r} is not FIELD=TEXT, such as 'host=Which crop is this?'")
-        wording[fold(name)] = question.strip()
+        wording[column_key(name)] = question.strip()
     return wording
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from vialscope.errors import InputError
-from vialscope.tabular.rows import fold
-from vialscope.tasks.known_datasets import IMAGE_COLUMNS
+from vialscope.tabular.rows import column_key
+from vialscope.tasks.columns import IMAGE_COLUMNS
 
 # A field's columns: one, one for each reviewer, or none to leave it unread.
 ChosenColumns = dict[str, list[str]]
@@ -55,11 +55,11 @@ def parse_chosen(pairs: Iterable[str]) -> ChosenColumns:
     chosen: ChosenColumns = {}
     for pair in pairs:
         name, equals, column = pair.partition("=")
-        if not equals or not fold(name):
+        if not equals or not column_key(name):
             raise InputError(f"--column {pair!r} is not FIELD=NAME, such as image=File or host=Species")
-        columns = chosen.setdefault("image" if fold(name) == "images" else fold(name), [])
-        if fold(column):
-            columns.append(fold(column))
+        columns = chosen.setdefault("image" if column_key(name) == "images" else column_key(name), [])
+        if column_key(column):
+            columns.append(column_key(column))
     return chosen
 
 

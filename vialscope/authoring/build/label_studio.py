@@ -16,8 +16,8 @@ from vialscope.authoring.build.annotations import (
     in_pixels,
     required_number,
 )
-from vialscope.tabular.cells import literal, number, text
-from vialscope.tabular.rows import Place, Row, RowError, fold
+from vialscope.tabular.cells import number, parse_literal, text
+from vialscope.tabular.rows import Place, Row, RowError, column_key
 from vialscope.tasks.image_files import IMAGE_SUFFIXES
 
 Region = dict[str, Any]  # a drawn shape or a choice, with the name of its control as `from_name`
@@ -85,7 +85,7 @@ def _annotations(row: Row) -> list[list[Region]]:
 
 def _listed_regions(row: Row) -> list[Region]:
     """The short forms have a column for each control."""
-    lists = (literal(cell) if isinstance(cell, str) else cell for cell in row.cells.values())
+    lists = (parse_literal(cell) if isinstance(cell, str) else cell for cell in row.cells.values())
     items = (item for listed in lists if isinstance(listed, list) for item in listed)
     return [item for item in items if isinstance(item, dict) and "original_width" in item]
 
@@ -106,7 +106,7 @@ def _add_region(region: Region, image: LabelledImage, place: Place, into: Annota
     def pixels(*names: str) -> list[float]:
         return in_pixels([required_number(region.get(name), name) for name in names], image, 100)
 
-    field = fold(str(region.get("from_name")))
+    field = column_key(str(region.get("from_name")))
     if not region.keys() & {"x", "points", "rle"}:
         for choice in filter(None, (text(one, field) for one in region.get("choices", ()))):
             name = "label" if field in ("choice", "choices") else field

@@ -13,7 +13,7 @@ from vialscope.authoring.build import wording
 from vialscope.authoring.build.annotations import Annotations, LabelledImage
 from vialscope.authoring.build.distractors import OPTIONS, box_layouts, deal_layouts, near_counts
 from vialscope.records import Kind
-from vialscope.tasks.answers import box_text, read_box
+from vialscope.tasks.boxes import box_text, read_box
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,9 @@ from collections.abc import Mapping
 from vialscope.authoring.build.annotations import LabelledImage, around, check_declared_size, in_pixels
 from vialscope.authoring.build.columns import CORNERS, IN_DEGREES
 from vialscope.errors import InputError
-from vialscope.tabular.cells import decimal_mark, number
-from vialscope.tabular.header import is_blank
+from vialscope.tabular.cells import decimal_mark, is_blank, number
 from vialscope.tabular.rows import Row, RowError
-from vialscope.tasks.answers import read_box
+from vialscope.tasks.boxes import read_box
 
 _SIZE = ("width", "height")
 # The surest first: ImageJ gives a corner as BX and BY, and beside it a centroid as X and Y.

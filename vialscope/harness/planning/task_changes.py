@@ -9,7 +9,7 @@ from vialscope.harness.planning.experiment import Experiment
 from vialscope.records import Arm, Attempt, Task
 from vialscope.store.blobs import Blobs, digest_of
 from vialscope.store.store import Store
-from vialscope.tasks.first_format import is_first_format, with_digests, with_first_format_ids
+from vialscope.tasks.format_1_matching import is_format_1, with_digests, with_format_1_ids
 from vialscope.tasks.identity import TaskChange, compare_tasks, has_generated_id
 from vialscope.tasks.reading import TaskSet, read_tasks
 from vialscope.terminal import printable
@@ -77,7 +77,7 @@ def describe_change(change: TaskChange, origin: str) -> Iterator[str]:
             if name != "images":
                 before, after = (brief(getattr(one, name)) for one in (old, new))
                 yield f"{task}: {name} was {before}, and is now {after}"
-            elif is_first_format(old) and _files(old) == _files(new):
+            elif is_format_1(old) and _files(old) == _files(new):
                 yield f"{task}: its images are shown differently today than by the release that ran it"
             else:
                 yield f"{task}: its images have changed"
@@ -130,7 +130,7 @@ def read_pool(
 
     pool = read_tasks(source, blobs, columns=experiment.columns, progress=progress).tasks
     if recorded:  # a run of format 1 knows it by its files
-        old = with_first_format_ids(pool)
+        old = with_format_1_ids(pool)
         files = digest([(t.id, t.question, t.answer, [image.original for image in t.images]) for t in old])
         if files in recorded:
             return old, files

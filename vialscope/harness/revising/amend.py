@@ -21,7 +21,7 @@ from vialscope.harness.planning.task_changes import (
 from vialscope.records import HINTS, IMPORTED, RULES, USER, Amendment, Attempt, Task, TaskEdit
 from vialscope.store.results import read_run
 from vialscope.store.store import Store
-from vialscope.tasks.first_format import with_digests
+from vialscope.tasks.format_1_matching import with_digests
 from vialscope.tasks.identity import TaskChange, difference
 
 _Effect = Literal[

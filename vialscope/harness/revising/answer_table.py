@@ -13,17 +13,17 @@ from vialscope.grader.rules.choice import read_choice
 from vialscope.records import ImportedAnswer, Task
 from vialscope.tabular.cells import (
     decimal_mark,
+    is_blank,
     number,
     refuse_spreadsheet_damage,
     text,
     tidy_label,
     whole_number,
 )
-from vialscope.tabular.header import is_blank
 from vialscope.tabular.reader import TableFile, read_rows
 from vialscope.tabular.rows import Place, Row, RowError, RowProblems, quoted
-from vialscope.tasks.answers import numbers_in, with_decimal_point
-from vialscope.tasks.first_format import has_shuffled_choices
+from vialscope.tasks.decimal_commas import numbers_in, with_decimal_point
+from vialscope.tasks.format_1_matching import has_shuffled_choices
 from vialscope.tasks.options import option_text
 
 _COLUMNS = ("task_id", "answer", "rater", "rollout", "input_tokens", "output_tokens", "cost_usd")
@@ -96,7 +96,7 @@ class _RowReader:
             [one for row in rows for one in numbers_in(row.cells.get("answer"))] if semicolons else []
         )
         self._cost_mark = decimal_mark(costs, semicolons=semicolons)
-        self._answer_mark = decimal_mark([*costs, *quantities], semicolons=True) if semicolons else ""
+        self._answer_mark = decimal_mark([*costs, *quantities], semicolons=True) if semicolons else "."
         self.holds_only_references = True
 
     def read(self, row: Row) -> AnswerRow | None:

@@ -10,7 +10,7 @@ from vialscope.errors import InputError
 from vialscope.harness.differences import brief, differences, indented
 from vialscope.records import Task
 from vialscope.store.store import Store
-from vialscope.tasks.first_format import differ_only_by_our_shuffle, file_fingerprint, with_digests
+from vialscope.tasks.format_1_matching import differ_only_by_our_shuffle, file_fingerprint, with_digests
 from vialscope.tasks.identity import difference, fingerprint, has_generated_id
 
 _ALLOWABLE = {"endpoint": "endpoint", "sandbox": "sandbox", "image": "image_id"}  # and the Conditions field

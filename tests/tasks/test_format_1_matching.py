@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.task_files import jsonl, table
 from vialscope.errors import InputError
-from vialscope.tasks.first_format import with_digests
+from vialscope.tasks.format_1_matching import with_digests
 from vialscope.tasks.identity import compare_tasks
 from vialscope.tasks.reading import read_tasks
 

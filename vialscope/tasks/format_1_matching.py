@@ -11,15 +11,14 @@ from typing import Any
 from vialscope.records import Task, TaskImage
 from vialscope.store.blobs import Blobs
 from vialscope.store.images import open_stored, with_digest
-from vialscope.tabular.cells import label_key
-from vialscope.tabular.header import is_blank
+from vialscope.tabular.cells import is_blank, label_key
 from vialscope.tabular.rows import FormattedNumber, Unreadable
 from vialscope.tasks.identity import has_generated_id, with_ids
 from vialscope.tasks.known_datasets import Fields
 from vialscope.tasks.options import NAMES_LETTERS
 
 
-def is_first_format(task: Task) -> bool:
+def is_format_1(task: Task) -> bool:
     return any(image.digest is None for image in task.images)
 
 
@@ -28,7 +27,7 @@ class StoredRows:
 
     def __init__(self, stored: Iterable[Task]) -> None:
         self._by_question: dict[tuple[Any, ...], list[Task]] = defaultdict(list)
-        for task in filter(is_first_format, stored):
+        for task in filter(is_format_1, stored):
             self._by_question[tuple(task.question.split()), _files(task.images)].append(task)
 
     def take(self, fields: Fields, images: Sequence[TaskImage], read: Task | None) -> Task | None:
@@ -65,13 +64,13 @@ def with_digests(stored: Iterable[Task], blobs: Blobs, current: Sequence[Task], 
 
     return [
         task.replace(images=tuple(map(filled, task.images)))
-        if is_first_format(task) and kept.get(task.id) != task.images
+        if is_format_1(task) and kept.get(task.id) != task.images
         else task
         for task in stored
     ]
 
 
-def with_first_format_ids(tasks: Sequence[Task]) -> list[Task]:
+def with_format_1_ids(tasks: Sequence[Task]) -> list[Task]:
     return with_ids(
         [task.replace(id="") if has_generated_id(task) else task for task in tasks], file_fingerprint
     )
@@ -79,7 +78,7 @@ def with_first_format_ids(tasks: Sequence[Task]) -> list[Task]:
 
 def has_shuffled_choices(task: Task) -> bool:
     """A run of format 1 didn't record it, so there an order that its shuffle gives counts as one."""
-    if task.choices and is_first_format(task) and not task.choices_are_shuffled:
+    if task.choices and is_format_1(task) and not task.choices_are_shuffled:
         seed = file_fingerprint(task)
         ranks = [hashlib.sha256(f"{seed}\0{choice}".encode()).digest() for choice in task.choices]
         return ranks == sorted(ranks)
