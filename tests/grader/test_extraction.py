@@ -3,10 +3,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.grading import a_task, seeded
-from vialscope.grader.extraction import extract
-from vialscope.grader.rules.scoring import LONGEST_CANDIDATE, score
+from vialscope.grader.extraction import extract, marked_answer
+from vialscope.grader.scoring import LONGEST_CANDIDATE, score
 
 CROPS = ("Rice", "Wheat", "Maize", "Barley")
+
+
+def asked(kind):
+    return a_task(question="", kind=kind, choices=CROPS).without_answer()
 
 
 @pytest.mark.parametrize(
@@ -55,7 +59,7 @@ CROPS = ("Rice", "Wheat", "Maize", "Barley")
     ],
 )
 def test_the_candidate_follows_the_last_marker(response, candidate):
-    assert extract(response, "open", confidence=False) == (candidate, None)
+    assert extract(response, asked("open"), confidence=False) == (candidate, None)
 
 
 @pytest.mark.parametrize(
@@ -79,13 +83,13 @@ def test_the_candidate_follows_the_last_marker(response, candidate):
     ],
 )
 def test_confidence_is_read_and_leaves_the_candidate(response, candidate, confidence):
-    assert extract(response, "open", confidence=True) == (candidate, confidence)
+    assert extract(response, asked("open"), confidence=True) == (candidate, confidence)
 
 
 def test_a_choice_count_or_box_needs_no_marker():
-    assert extract("(B)", "choice", confidence=False, choices=CROPS).candidate == "(B)"
-    assert extract("11 spores\nCONFIDENCE: 3", "count", confidence=True) == ("11 spores", 3)
-    assert extract("  ", "box", confidence=False).candidate is None
+    assert extract("(B)", asked("choice"), confidence=False).candidate == "(B)"
+    assert extract("11 spores\nCONFIDENCE: 3", asked("count"), confidence=True) == ("11 spores", 3)
+    assert extract("  ", asked("box"), confidence=False).candidate is None
 
 
 @pytest.mark.parametrize(
@@ -98,8 +102,8 @@ def test_a_choice_count_or_box_needs_no_marker():
 )
 def test_a_long_reply_is_kept_as_what_it_is_read_as(kind, ending, short):
     musing = "Rice and maize are among 2 or 3 things to weigh. " * 10
-    assert extract(musing + ending, kind, confidence=False, choices=CROPS).candidate == short
-    assert extract(musing, kind, confidence=False, choices=CROPS).candidate == musing.strip()
+    assert extract(musing + ending, asked(kind), confidence=False).candidate == short
+    assert extract(musing, asked(kind), confidence=False).candidate == musing.strip()
 
 
 # Each would take minutes with a quadratic pattern.
@@ -109,8 +113,8 @@ def test_a_long_reply_is_kept_as_what_it_is_read_as(kind, ending, short):
 )
 def test_a_megabyte_of_one_thing_is_got_through(unit):
     filler = unit * (1_000_000 // len(unit))
-    assert extract(f"{filler}\nANSWER: 7", "open", confidence=True).candidate == "7"
-    assert len(extract(f"ANSWER: x{filler}y", "open", confidence=True).candidate) <= len(filler) + 2
+    assert extract(f"{filler}\nANSWER: 7", asked("open"), confidence=True).candidate == "7"
+    assert len(extract(f"ANSWER: x{filler}y", asked("open"), confidence=True).candidate) <= len(filler) + 2
 
 
 @pytest.mark.parametrize("unit", ["1", "1 ", "1,", "(", "A ", "> ", "no ", "total: ", r"\text{", "1+", "c1c"])
@@ -138,18 +142,27 @@ noise = st.lists(
     answers,
 )
 def test_whatever_comes_first_the_last_line_gives_the_answer(before, form, answer):
-    assert extract(f"{before}\n{form.format(answer)}", "open", confidence=False).candidate == answer
+    assert extract(f"{before}\n{form.format(answer)}", asked("open"), confidence=False).candidate == answer
 
 
 @seeded
 @given(st.text() | noise.map("".join), answers, st.integers(1, 5))
 def test_asking_for_confidence_changes_no_candidate(before, answer, level):
     response = f"{before}\nANSWER: {answer}\nCONFIDENCE: {level}"
-    assert extract(response, "open", confidence=True) == (answer, level)
+    assert extract(response, asked("open"), confidence=True) == (answer, level)
 
 
 @seeded
 @given(st.text() | noise.map("".join), st.sampled_from(["open", "choice", "count", "box"]), st.booleans())
 def test_any_text_gives_a_trimmed_candidate_or_none(response, kind, confidence):
-    candidate = extract(response, kind, confidence=confidence, choices=CROPS).candidate
+    candidate = extract(response, asked(kind), confidence=confidence).candidate
     assert candidate is None or candidate == candidate.strip() != ""
+
+
+def test_a_draft_in_thinking_tags_is_no_answer():
+    assert marked_answer("<think>\nANSWER: 3\n</think>\nIt is hard.") is None
+    assert (
+        extract("<think>\nANSWER: 3\n</think>\nIt is hard.", asked("open"), confidence=False).candidate
+        is None
+    )
+    assert extract("<think>\nANSWER: 3", asked("count"), confidence=False).candidate is None

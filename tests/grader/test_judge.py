@@ -10,7 +10,7 @@ from vialscope.errors import FatalError
 from vialscope.grader.decisions import read_decision
 from vialscope.grader.grading import Grader
 from vialscope.grader.judge import Ruling
-from vialscope.grader.rules.scoring import score
+from vialscope.grader.scoring import score
 from vialscope.models.metering.prices import PriceBook
 from vialscope.models.pool import ModelPool
 from vialscope.models.spec import ModelSpec

@@ -9,6 +9,7 @@ from PIL import Image
 
 from tests.support.properties import repeatable
 from tests.support.provider.script import Say
+from vialscope.grader.scoring import score
 from vialscope.records import Activity, Arm, Task
 from vialscope.store.images import store_pages
 
@@ -61,3 +62,21 @@ def ruling(equivalent, reasoning="By the rule on numbers."):
 
 def literal_judge(request):
     return ruling(tagged(request, "candidate") == tagged(request, "reference"))
+
+
+CROPS = ("Rice", "Wheat", "Maize", "Barley")
+
+
+def picked(reply, choices=CROPS):
+    verdict = score(a_task(choices[1], kind="choice", choices=choices), reply)
+    assert verdict.valid is (verdict.reading is not None)
+    assert verdict.correct is (verdict.reading == choices[1])
+    return verdict.reading
+
+
+def counted(reply, answer="11", **fields):
+    return score(a_task(answer, kind="count", **fields), reply)
+
+
+def located(reply, answer="[10, 20, 110, 120]"):
+    return score(a_task(answer, kind="box"), reply)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 from vialscope.cli.options import FurtherBudget, PricesFile, PromptsFolder, VerdictsBy
 
 if TYPE_CHECKING:
-    from vialscope.grader.schemes import Scheme
+    from vialscope.grader.failure_modes.schemes import Scheme
     from vialscope.records import Label
 
 
@@ -39,7 +39,7 @@ def classify(
 ) -> None:
     """Have a model say why the wrong attempts went wrong. The same command resumes."""
     from vialscope.formatting import counted
-    from vialscope.grader.scheme_file import choose_scheme
+    from vialscope.grader.failure_modes.scheme_file import choose_scheme
     from vialscope.harness.planning.experiment import settings_from
     from vialscope.harness.revising.classify import classify_run
     from vialscope.terminal import say

@@ -1,1 +1,1 @@
-"""Extraction, the judge, the rule scorers and failure modes."""
+"""From a response to a verdict: extraction, the judge and the rules. And why a wrong one was wrong."""

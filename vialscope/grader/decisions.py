@@ -33,7 +33,7 @@ _TAKES_BACK = re.compile(
 _STRING_OR_BRACE = re.compile(r'"(?:\\.|[^"\\])*+"|[{}]', re.S)
 
 
-class UnansweredError(Exception):
+class NoDecisionError(Exception):
     """No usable reply came. That says nothing about the attempt that was asked about."""
 
 
@@ -60,12 +60,12 @@ async def ask(
                 Conversation(list(messages)), account, schema=_schema(shape), allow_empty=True
             )
         except (NoResponseError, LimitReachedError, AttemptError) as error:
-            raise UnansweredError(str(error)) from error
+            raise NoDecisionError(str(error)) from error
         text = reply.text if reply.text.strip() else reply.reasoning
         if not reply.truncated and (decision := read_decision(text, shape, untrusted)):
             return decision
     ending = "was cut off at the output limit" if reply.truncated else f"was {text.strip()[:120]!r}"
-    raise UnansweredError(f"none of {_TRIES} replies was the JSON asked for; the last {ending}")
+    raise NoDecisionError(f"none of {_TRIES} replies was the JSON asked for; the last {ending}")
 
 
 @functools.cache

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import NamedTuple
 
+from vialscope.grader.kinds import ANSWER_KINDS
 from vialscope.grader.rules.box import with_frame
 from vialscope.grader.rules.choice import read_choice
-from vialscope.grader.rules.scoring import condensed_reply
 from vialscope.grader.rules.typography import without_thinking
-from vialscope.records import Kind, Question
+from vialscope.grader.scoring import LONGEST_CANDIDATE
+from vialscope.records import Question
 
 
 class Extracted(NamedTuple):
@@ -34,6 +35,7 @@ class _Marker:
         return None
 
 
+_LONGEST_VERBATIM = 200  # characters of a reply with no marker
 _ANSWER = _Marker("answer")
 _CONFIDENCE = _Marker("confidence")
 _FENCE = "```"
@@ -45,24 +47,33 @@ _WRAPPERS = [(mark, mark) for mark in (_FENCE, "`", "***", "**", "__", "$$", "$"
 ]
 
 
-def extract(
-    response: str, kind: Kind, *, confidence: bool, choices: Sequence[str] = (), question: str = ""
-) -> Extracted:
-    """All that follows the last `ANSWER:`. Only a choice, count or box can do without the marker."""
-    response = response.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff")
-    response = without_thinking(response)
+def extract(response: str, question: Question, *, confidence: bool, needs_marker: bool = False) -> Extracted:
+    """All that follows the last `ANSWER:`. Only an open question always needs that marker."""
+    response = _visible_text(response)
     level = _confidence_in(response) if confidence else None
     marker = _ANSWER.last_in(response)
-    if marker is None and kind == "open":
+    if marker is None and (needs_marker or question.kind == "open"):
         return Extracted(None, level)
     candidate = _after(marker) if marker else response
     candidate = _unwrapped(_without_confidence(candidate) if confidence else candidate)
-    if marker is None:
-        candidate = condensed_reply(candidate, kind, choices, question)
+    if marker is None and len(candidate) > _LONGEST_VERBATIM:
+        # A long reply is stored as what it is read as. One that can't be read stays, and so stays invalid.
+        candidate = _in_short(candidate, question) or candidate
     return Extracted(candidate or None, level)
 
 
-def as_asked(candidate: str, asked: Question, shown: Question) -> str:
+def marked_answer(response: str) -> str | None:
+    """What follows the last `ANSWER:`, whatever the question."""
+    marker = _ANSWER.last_in(_visible_text(response))
+    return (_unwrapped(_after(marker)) or None) if marker else None
+
+
+def has_answer(question: Question, response: str) -> bool:
+    """After the marker anything counts: a reminder must be no second try at a bad answer."""
+    return marked_answer(response) is not None or _in_short(response, question) is not None
+
+
+def in_original_frame(candidate: str, asked: Question, shown: Question) -> str:
     """A candidate for a question that was restated for a scaled image, in terms of the task's own."""
     if shown.choices != asked.choices:
         index = read_choice(candidate, shown.choices)
@@ -73,13 +84,26 @@ def as_asked(candidate: str, asked: Question, shown: Question) -> str:
     return candidate if size == seen else with_frame(candidate, size, seen)
 
 
-def in_other_order(candidate: str, shown: Sequence[str], choices: Sequence[str]) -> str:
+def for_reordered_choices(candidate: str, shown: Sequence[str], choices: Sequence[str]) -> str:
     """A candidate that picked one of `shown`, for the same options in the order of `choices`."""
     index = None if shown == choices else read_choice(candidate, shown)
     if index is None:
         return candidate
     option, place = shown[index], choices.index(shown[index])
     return option if read_choice(option, choices) == place else ascii_uppercase[place]
+
+
+def _visible_text(response: str) -> str:
+    return without_thinking(response.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff"))
+
+
+def _in_short(reply: str, question: Question) -> str | None:
+    """The one option, count or box that the reply gives, if the question asks for such a thing."""
+    if question.kind == "open" or len(reply) > LONGEST_CANDIDATE:
+        return None
+    kind = ANSWER_KINDS[question.kind]
+    value = kind.read(reply, question)
+    return None if value is None else kind.write(value)
 
 
 def _after(marker: re.Match[str]) -> str:

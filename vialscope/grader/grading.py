@@ -7,10 +7,10 @@ from weakref import WeakValueDictionary
 from pydantic import JsonValue
 
 from vialscope.errors import AttemptError, FatalError
-from vialscope.grader.consensus import Agrees
-from vialscope.grader.decisions import UnansweredError
+from vialscope.grader import scoring
+from vialscope.grader.consensus import JudgeEquivalence
+from vialscope.grader.decisions import NoDecisionError
 from vialscope.grader.judge import JUDGE_PROMPTS, Judge
-from vialscope.grader.rules import scoring
 from vialscope.models.messages import Model
 from vialscope.models.metering.account import Account
 from vialscope.models.metering.budget import BudgetError
@@ -72,7 +72,7 @@ class Grader:
             await self._judge.verdict(_TRIAL, "3", Account("preflight"))
         except BudgetError:
             raise
-        except (FatalError, UnansweredError) as error:
+        except (FatalError, NoDecisionError) as error:
             raise FatalError(
                 f"the judge {self.name} can't grade: {str(error).rstrip('.')}. {advice}"
             ) from error
@@ -83,7 +83,7 @@ class Grader:
         """None is ungraded: a judge's failure says nothing of the model. `fresh` ignores what is stored."""
         # Identical candidates wait their turn, and then find the first one's verdict.
         async with self._locks.setdefault((task.id, candidate), asyncio.Lock()):
-            if not fresh and (stored := self.stored(task, candidate)):
+            if not fresh and (stored := self.stored_verdict(task, candidate)):
                 return stored
             if self._judge is None or task.kind != "open":
                 verdict = scoring.score(task, candidate)
@@ -91,13 +91,13 @@ class Grader:
                 try:
                     account = Account("judge", attempt_id, question=task.question)
                     verdict = await self._judge.verdict(task, candidate, account)
-                except UnansweredError as error:
+                except NoDecisionError as error:
                     self.last_failure = str(error)
                     return None
             self._store.add_verdict(verdict)
             return verdict
 
-    def agreement(self, attempt_id: str) -> Agrees | None:
+    def agreement(self, attempt_id: str) -> JudgeEquivalence | None:
         """For comparing two rollouts' answers, of which no verdict is kept. None where the rules judge."""
         if (judge := self._judge) is None:
             return None
@@ -107,13 +107,13 @@ class Grader:
                 verdict = await judge.verdict(
                     task, candidate, Account("judge", attempt_id, question=task.question)
                 )
-            except UnansweredError as error:
+            except NoDecisionError as error:
                 raise AttemptError(f"the judge could not compare two of the votes: {error}") from error
             return verdict.correct
 
         return agrees
 
-    def stored(self, task: Task, candidate: str) -> Verdict | None:
+    def stored_verdict(self, task: Task, candidate: str) -> Verdict | None:
         judge, basis = (self.name, self.basis) if task.kind == "open" else (RULES, scoring.VERSION)
         any_basis = judge == RULES and not self._up_to_date
         verdicts = reversed(self._store.verdicts_on(task.id, candidate))

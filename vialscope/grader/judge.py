@@ -4,8 +4,8 @@ import json
 import time
 
 from vialscope.errors import AttemptError
-from vialscope.grader.decisions import Decision, UnansweredError, as_data, ask
-from vialscope.grader.rules.scoring import LONGEST_CANDIDATE, TOO_LONG
+from vialscope.grader.decisions import Decision, NoDecisionError, as_data, ask
+from vialscope.grader.scoring import LONGEST_CANDIDATE, TOO_LONG
 from vialscope.models.messages import Message, Model
 from vialscope.models.metering.account import Account, LimitReachedError
 from vialscope.prompts import Prompts
@@ -32,7 +32,7 @@ class Judge:
         self.basis = digest_of(json.dumps(terms, sort_keys=True).encode())[:16]
 
     async def verdict(self, task: Task, candidate: str, account: Account) -> Verdict:
-        """Raises UnansweredError where the judge gives none."""
+        """Raises NoDecisionError where the judge gives none."""
         if len(candidate) > LONGEST_CANDIDATE:
             ruling = Ruling(explanation=TOO_LONG, equivalent=False)
         else:
@@ -61,7 +61,7 @@ class Judge:
         try:
             images = await self.model.fit([image.rendered for image in task.images]) if with_images else []
         except (AttemptError, LimitReachedError) as error:
-            raise UnansweredError(str(error)) from error
+            raise NoDecisionError(str(error)) from error
         told = [text] if with_images and (text := captions(task.images)) else []
         messages = [
             Message("system", (self._prompts.render("judge_system", with_images=with_images),)),

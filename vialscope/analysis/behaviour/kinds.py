@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from vialscope.grader.rules.scoring import score
+from vialscope.grader.scoring import score
 from vialscope.records import RULES, USER, Behaviour, Result, RunData, Task
 
 

@@ -20,7 +20,7 @@ from vialscope.analysis.locating.views import (
 )
 from vialscope.errors import InputError
 from vialscope.grader.extraction import extract
-from vialscope.grader.rules.scoring import score
+from vialscope.grader.scoring import score
 from vialscope.records import Arm, Attempt, Behaviour, Result, RunData, Step, StoredImage, Task
 from vialscope.store.blobs import Blobs
 from vialscope.store.store import Store
@@ -129,9 +129,9 @@ def _candidates(task: Task, arm: Arm, steps: Sequence[Step]) -> Iterator[tuple[i
     has_file = "bash" in _tools_of(arm) or any(step.kind == "answer" for step in steps)
     for number, step in enumerate(steps, 1):
         if step.kind == ("answer" if has_file else "reply") and not step.failed:
-            kind = "open" if step.tool_calls else task.kind  # a remark beside a call needs the marker
+            is_remark = bool(step.tool_calls)  # beside a call
             given = extract(
-                step.text, kind, confidence=arm.confidence, choices=task.choices, question=task.question
+                step.text, task.without_answer(), confidence=arm.confidence, needs_marker=is_remark
             )
             if given.candidate is not None:
                 yield number, given.candidate

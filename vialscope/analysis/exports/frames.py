@@ -10,7 +10,7 @@ from vialscope.analysis.exports.rows import AttemptRow, AttemptTable, attempt_ro
 from vialscope.analysis.report.build import build_report
 from vialscope.analysis.report.schema import ArmReport, Comparison, Counts
 from vialscope.analysis.statistics import Interval
-from vialscope.grader.schemes import mode_name
+from vialscope.grader.failure_modes.schemes import mode_name
 from vialscope.records import Call, Label, Record, RunData, Step, Task, Usage, Verdict
 from vialscope.store.results import read_run
 from vialscope.store.store import Store

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from vialscope.analysis.report.schema import SuspectReference
 from vialscope.analysis.study import Rollouts, Study, StudyArm
-from vialscope.grader.rules.scoring import score
+from vialscope.grader.scoring import score
 from vialscope.records import CONTROLS, VOTE, Result, Task
 
 

@@ -9,7 +9,7 @@ from vialscope.analysis.metrics.diagnosis import FEWEST_TO_COMPARE
 from vialscope.analysis.report.schema import ArmReport
 from vialscope.analysis.study import Study, StudyArm
 from vialscope.formatting import counted, decimal, percent, shortened
-from vialscope.grader.rules import scoring
+from vialscope.grader import scoring
 from vialscope.records import DIRECT, IMPORTED, INTERRUPTED, LOOP, NOT_STARTED, RULES
 
 _SHOWN_CAUSES = 3

@@ -9,7 +9,7 @@ from vialscope.analysis.tables.behaviours import behaviour_table, evidence_table
 from vialscope.analysis.tables.blind_check import blind_check_tables
 from vialscope.analysis.tables.cells import ArmNames
 from vialscope.analysis.tables.table import Cell, Column, RowHeading, Selection, Table, TableRow
-from vialscope.grader.schemes import SCHEMES
+from vialscope.grader.failure_modes.schemes import SCHEMES
 
 _LONGEST_QUOTE = 400
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 from vialscope.analysis.study import accuracy_of, arrange
 from vialscope.formatting import counted
-from vialscope.grader.rules import scoring
+from vialscope.grader import scoring
 from vialscope.harness.differences import indented
 from vialscope.harness.planning.plan import Plan
 from vialscope.harness.planning.task_changes import (

@@ -8,7 +8,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from vialscope.errors import InputError
-from vialscope.grader.extraction import extract
+from vialscope.grader.extraction import marked_answer
 from vialscope.grader.rules.choice import read_choice
 from vialscope.records import ImportedAnswer, Task
 from vialscope.tabular.cells import (
@@ -142,7 +142,7 @@ class _RowReader:
         if task.kind == "open" and type(row.cells["answer"]) is str:
             answer = with_decimal_point(answer, task.question, self._answer_mark)
         # The cell may hold a whole reply, whose own ANSWER: line then counts.
-        candidate = extract(f"ANSWER: {answer}", task.kind, confidence=False).candidate
+        candidate = marked_answer(f"ANSWER: {answer}")
         return _whatever_the_order(candidate, task) if candidate and has_shuffled_choices(task) else candidate
 
     def _details(self, row: Row) -> ImportedAnswer:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from vialscope.grader.classifier import CLASSIFIER_PROMPTS, Classifier, to_label
-from vialscope.grader.decisions import UnansweredError
-from vialscope.grader.schemes import Scheme
+from vialscope.grader.decisions import NoDecisionError
+from vialscope.grader.failure_modes.classifier import CLASSIFIER_PROMPTS, Classifier, attempts_to_label
+from vialscope.grader.failure_modes.schemes import Scheme
 from vialscope.harness.local_state import remember
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.planning.model_setup import choose_classifiers
@@ -59,7 +59,7 @@ async def _classify(
         labels = {label.attempt_id: label for label in run.labels if label.scheme == scheme.name}
         # An edited file of codes is another scheme.
         labels = {key: label for key, label in labels.items() if label.basis == scheme.basis}
-        chosen = to_label(run, scheme, labels)
+        chosen = attempts_to_label(run, scheme, labels)
         # A classifier that is named labels again what another one did.
         names = {spec.model for spec in specs}
         kept = {
@@ -75,7 +75,7 @@ async def _classify(
             nonlocal added
             try:
                 found = await classifier.label(run.tasks[attempt.task_id], attempt, store.steps(attempt.id))
-            except UnansweredError as error:
+            except NoDecisionError as error:
                 failures.append(str(error))
                 return
             store.add_label(found)

@@ -81,7 +81,7 @@ async def _import(
                 if any(
                     candidate
                     and tasks[task_id].kind == "open"
-                    and not grader.stored(tasks[task_id], candidate)
+                    and not grader.stored_verdict(tasks[task_id], candidate)
                     for task_id, candidate in answers
                 ):
                     await progress.wait_for(grader.name, grader.preflight())
@@ -205,7 +205,7 @@ async def _grade(store: Store, grader: Grader, concurrency: int, progress: Progr
     """All of the run's answers that this judge has not seen, so that one judge scores every arm."""
     run = load_run(store)
     answers = distinct_answers(run)
-    to_do = [key for key in answers if not grader.stored(run.tasks[key[0]], key[1])]
+    to_do = [key for key in answers if not grader.stored_verdict(run.tasks[key[0]], key[1])]
     if (
         (present := judge_of(store))
         and present != grader.name

@@ -63,7 +63,9 @@ async def _regrade(folder: Path, experiment: Experiment, fresh: bool, progress: 
             if has_open and experiment.judge is None and experiment.prompts is None:
                 refuse_another_basis(store, Grader(store, pool.model(judge) if judge else None, prompts))
             to_do = [
-                key for key in answers if fresh or not grader_for(key[0]).stored(before.tasks[key[0]], key[1])
+                key
+                for key in answers
+                if fresh or not grader_for(key[0]).stored_verdict(before.tasks[key[0]], key[1])
             ]
             for_the_judge = {key for key in to_do if before.tasks[key[0]].kind == "open"}
             if for_the_judge:

@@ -13,8 +13,13 @@ from vialscope.agents.recorder import Recorder
 from vialscope.agents.workspace import ANSWER_FILE, Workspace
 from vialscope.analysis.behaviour.observing import observe
 from vialscope.errors import VialscopeError
-from vialscope.grader.extraction import as_asked, extract, in_other_order
-from vialscope.grader.rules.scoring import is_readable
+from vialscope.grader.extraction import (
+    extract,
+    for_reordered_choices,
+    has_answer,
+    in_original_frame,
+    marked_answer,
+)
 from vialscope.harness.planning.plan import PlannedAttempt
 from vialscope.harness.running.recovery import (
     after_fault,
@@ -165,8 +170,7 @@ def _in_reply(job: Job, steps: Sequence[Step], ending: _Ending) -> _Ending:
     answering = (
         step
         for step in replies
-        if extract(step.text, "open", confidence=False).candidate
-        or (not step.tool_calls and job.has_answer(step.text))
+        if marked_answer(step.text) or (not step.tool_calls and job.has_answer(step.text))
     )
     chosen = next(answering, None) or next((step for step in replies[:1] if not step.tool_calls), None)
     if chosen is None:
@@ -197,19 +201,16 @@ async def _with_tools(job: Job, agent: SandboxAgent, workspace: Workspace, promp
 
 def _with_status(attempt: Attempt, ending: _Ending, planned: PlannedAttempt) -> Attempt:
     task, asked = planned.task, attempt.question_of(planned.task)
-    # An option or number in a reply that broke off is no answer, so it needs the marker, as an open one does.
-    kind = "open" if ending.truncated else task.kind
     found = extract(
         ending.response or "",
-        kind,
+        asked.replace(choices=(ending.shown or asked).choices),
         confidence=planned.arm_plan.arm.confidence,
-        choices=(ending.shown or asked).choices,
-        question=task.question,
+        needs_marker=ending.truncated,  # an option or number in a reply that broke off is no answer
     )
     candidate = found.candidate
     if candidate and ending.shown:
-        candidate = as_asked(candidate, asked, ending.shown)
-    candidate = candidate and in_other_order(candidate, asked.choices, task.choices)
+        candidate = in_original_frame(candidate, asked, ending.shown)
+    candidate = candidate and for_reordered_choices(candidate, asked.choices, task.choices)
     attempt = attempt.replace(candidate=candidate, confidence=found.confidence)
     if isinstance(ending.stop, LimitReachedError):
         return attempt.replace(status="limit", limit=ending.stop.limit, detail=str(ending.stop))
@@ -239,17 +240,11 @@ def make_job(
         for call_id in paid | {step.call_id for step in earlier if step.call_id}:
             account.charge(store.call(call_id).limit_usd, lost=False)
     recorder = Recorder(store, attempt.id, account.clock, earlier)
-    model, has_answer = pool.model(planned.arm_plan.spec), partial(_has_answer, question)
-    return Job(question, limits, model, pool, account, recorder, journal, has_answer, _hint(fork, earlier))
+    model, is_answer = pool.model(planned.arm_plan.spec), partial(has_answer, question)
+    return Job(question, limits, model, pool, account, recorder, journal, is_answer, _hint(fork, earlier))
 
 
 def _hint(fork: Fork | None, earlier: Sequence[Step]) -> str | None:
     if fork is None or any((step.kind, step.text) == ("user", fork.say) for step in earlier[fork.step :]):
         return None
     return fork.say
-
-
-def _has_answer(question: Question, response: str) -> bool:
-    """After the marker anything counts: a reminder must be no second try at a bad answer."""
-    marked = extract(response, "open", confidence=False).candidate
-    return marked is not None or (question.kind != "open" and is_readable(question, response))

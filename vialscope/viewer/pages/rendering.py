@@ -8,7 +8,7 @@ import jinja2
 
 from vialscope import formatting
 from vialscope.analysis.study import marked
-from vialscope.grader.schemes import mode_name
+from vialscope.grader.failure_modes.schemes import mode_name
 from vialscope.records import RULES, STAND_IN, USER
 from vialscope.viewer import urls
 from vialscope.viewer.pages import filters

@@ -10,7 +10,7 @@ from vialscope.analysis.metrics.agreement import both_verdicts
 from vialscope.analysis.metrics.comparisons import outcome_shares
 from vialscope.analysis.study import StudyArm
 from vialscope.analysis.tables.table import Selection
-from vialscope.grader.schemes import SCHEMES
+from vialscope.grader.failure_modes.schemes import SCHEMES
 from vialscope.records import Result
 from vialscope.viewer.selection.index import SOLVER_PURPOSES, AttemptIndex, task_answer
 

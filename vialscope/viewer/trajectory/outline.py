@@ -40,13 +40,7 @@ def outline(
         if shown := views.get(event.number or 0):
             yield OutlineEntry("image", event, ", ".join(map(_view_name, shown)))
         if event.step and event.step.kind == "answer":
-            found = extract(
-                event.step.text,
-                task.kind,
-                confidence=confidence,
-                choices=task.choices,
-                question=task.question,
-            )
+            found = extract(event.step.text, task.without_answer(), confidence=confidence)
             if found.candidate != answer:
                 answer = found.candidate
                 yield OutlineEntry("answer", event, "no answer" if answer is None else f"answer {answer}")

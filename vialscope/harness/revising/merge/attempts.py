@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from vialscope.errors import InputError
-from vialscope.grader.extraction import in_other_order
+from vialscope.grader.extraction import for_reordered_choices
 from vialscope.harness.differences import brief, indented
 from vialscope.harness.revising.imports import rollout_numbers
 from vialscope.records import Attempt, Task
@@ -53,7 +53,9 @@ class InputRun:
 
     def candidate(self, task_id: str, candidate: str) -> str:
         """Where the runs shuffled a task's options differently, a letter means another option in each."""
-        return in_other_order(candidate, *self._orders[task_id]) if task_id in self._orders else candidate
+        return (
+            for_reordered_choices(candidate, *self._orders[task_id]) if task_id in self._orders else candidate
+        )
 
     def _restated(self, attempt: Attempt) -> Attempt:
         task_id = attempt.task_id

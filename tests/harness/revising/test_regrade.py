@@ -4,10 +4,17 @@ from tests.support.cli import vialscope
 from tests.support.grading import a_task, add_attempt, literal_judge, ruling, tagged
 from tests.support.provider.script import Say, in_order
 from tests.support.provider.server import KEY, MODELS
+from tests.support.study import serving
 from vialscope.store.folder import open_run
 from vialscope.store.results import load_run
 
 JUDGE = MODELS["chat"]
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    with serving(literal_judge, monkeypatch) as provider:
+        yield provider
 
 
 @pytest.fixture

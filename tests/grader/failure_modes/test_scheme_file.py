@@ -7,7 +7,7 @@ from tests.support.grading import a_field, a_task, add_attempt, stored
 from tests.support.provider.script import Say, in_order
 from tests.support.provider.server import MODELS
 from vialscope.errors import InputError
-from vialscope.grader.scheme_file import choose_scheme
+from vialscope.grader.failure_modes.scheme_file import choose_scheme
 from vialscope.records import Activity, ShownImage, Step
 from vialscope.store.folder import open_run
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vialscope.errors import InputError
-from vialscope.grader.schemes import SCHEMES, FailureMode, Scheme
+from vialscope.grader.failure_modes.schemes import SCHEMES, FailureMode, Scheme
 from vialscope.store.blobs import digest_of
 from vialscope.tabular.reader import TableFile, local_table, read_rows
 from vialscope.tabular.rows import RowProblems, Unreadable, column_key

@@ -7,12 +7,9 @@ from tests.support.cli import vialscope
 from tests.support.grading import a_field, a_task, add_attempt, stored, tagged
 from tests.support.provider.script import Say, Status, in_order
 from tests.support.provider.server import MODELS
-from vialscope.grader.classifier import to_label
-from vialscope.grader.schemes import PLANTMICRO, VIALS
-from vialscope.grader.transcript import LONGEST, transcript
+from vialscope.grader.failure_modes.schemes import VIALS
 from vialscope.records import Call, ShownImage, Step, ToolCall
 from vialscope.store.folder import open_run
-from vialscope.store.results import load_run
 
 
 def diagnosis(code="ASSAY_COUNTING_ERROR"):
@@ -116,29 +113,3 @@ def test_a_spent_budget_stops_it_without_turning_to_the_fallback(run, provider):
     provider.script = in_order(diagnosis())
     assert "--max-cost" in vialscope("classify", run, "--max-cost", "0.0000001", expect=1).err
     assert (labels(run), len(provider.requests)) == ([], 1)
-
-
-def test_the_plantmicro_sample_is_25_of_each_category_and_holds_as_the_run_grows(tmp_path):
-    def add(store, category, numbers):
-        for number in numbers:
-            add_attempt(store, a_task(id=f"{category}{number}", category=category), None)
-
-    with open_run(tmp_path / "run", "create") as store:
-        add(store, "host", range(40))
-        add(store, "stain", range(3))
-        sample = {attempt.id: attempt.task_id for attempt in to_label(load_run(store), PLANTMICRO, ())}
-        assert Counter(task_id[0] for task_id in sample.values()) == {"h": 25, "s": 3}
-        assert {f"host{number}" for number in range(25)} - set(sample.values())
-        add(store, "host", range(40, 60))
-        assert {attempt.id for attempt in to_label(load_run(store), PLANTMICRO, sample)} == sample.keys()
-
-
-def test_a_transcript_is_bounded_and_keeps_what_matters():
-    flood = [Step(kind="tool_result", text="x" * 100_000), Step(kind="reply", text="The key thought. " * 100)]
-    assert transcript(flood * 3).count("The key thought.") == 300
-    long = transcript(
-        [Step(kind="reply", text="First."), *flood * 200, Step(kind="answer", text="ANSWER: 9")]
-    )
-    assert len(long) <= LONGEST
-    assert long.startswith("Said: First.")
-    assert long.endswith("ANSWER: 9")

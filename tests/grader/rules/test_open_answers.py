@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.grading import a_task, seeded
-from vialscope.grader.rules.scoring import score
+from vialscope.grader.scoring import score
 
 
 def passes(candidate, reference, question="What does the figure show?", **fields):
@@ -213,3 +213,23 @@ def test_any_reference_passes_as_its_own_candidate(reference, other):
 def test_a_range_holds_however_its_reference_is_written(reference):
     tried = ["47", "49", "49 kDa", "49 bp", "49-60", "53 kDa"]
     assert [one for one in tried if passes(one, reference, lower=48, upper=52)] == ["49", "49 kDa"]
+
+
+@pytest.mark.parametrize(
+    ("reference", "reply", "correct"),
+    [
+        *(
+            ("42", reply, True)
+            for reply in ("[42]", "42!", "(42.0)", '{"answer": "42"}', "The answer is 42.")
+        ),
+        ("Lane 4", "[Lane 4]", True),
+        *(("42", reply, True) for reply in ("[[42]]", "【42】", "= 42", "42\n\nThe ladder gives the size.")),
+        ("42", "42\n\nIt could also be 43.", False),
+        ("42", "[41]", False),
+        ("42", "[42] or [43]", False),
+        ("42", "The answer is not 42", False),
+        ("[Ca2+] > [Mg2+]", "[Mg2+] > [Ca2+]", False),
+    ],
+)
+def test_an_open_answer_is_read_inside_its_wrapping(reference, reply, correct):
+    assert score(a_task(reference), reply).correct is correct

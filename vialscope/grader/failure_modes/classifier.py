@@ -9,10 +9,10 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from vialscope.errors import FatalError
-from vialscope.grader.decisions import Decision, UnansweredError, as_data, ask
+from vialscope.grader.decisions import Decision, NoDecisionError, as_data, ask
+from vialscope.grader.failure_modes.schemes import Scheme
+from vialscope.grader.failure_modes.transcript import clipped, transcript
 from vialscope.grader.judge import range_for_judge
-from vialscope.grader.schemes import Scheme
-from vialscope.grader.transcript import clipped, transcript
 from vialscope.models.messages import Message, Model
 from vialscope.models.metering.account import Account
 from vialscope.models.metering.budget import BudgetError
@@ -25,7 +25,7 @@ _LONGEST_CANDIDATE = 2_000
 _MOST_VIEWS = 6
 
 
-def to_label(run: RunData, scheme: Scheme, labelled: Collection[str]) -> list[Attempt]:
+def attempts_to_label(run: RunData, scheme: Scheme, labelled: Collection[str]) -> list[Attempt]:
     """Each arm's first wrong rollout on each task, or the scheme's sample of those.
 
     A rollout in which the model gave nothing to read has no cause to find, so the next one stands for it.
@@ -79,7 +79,7 @@ class Classifier:
         return None
 
     async def label(self, task: Task, attempt: Attempt, steps: Sequence[Step]) -> Label:
-        """Raises UnansweredError where no model gives one."""
+        """Raises NoDecisionError where no model gives one."""
         log = transcript(steps)
         system, case = self._system(), self._case(task, attempt, log)
         images = _images_of(task, attempt, steps) if self._sees_images else {}
@@ -91,7 +91,7 @@ class Classifier:
                 shown = (part for pair in zip(images.values(), fitted, strict=True) for part in pair)
                 messages = [Message("system", (system,)), Message("user", (*shown, case))]
                 found = await ask(model, messages, account, self._shape, f"{attempt.candidate}\n{log}")
-            except UnansweredError as error:
+            except NoDecisionError as error:
                 failures.append(f"{model.spec.model}: {error}")
             except FatalError as error:
                 self._give_up_on(model, error)
@@ -108,7 +108,7 @@ class Classifier:
                     basis=self._scheme.basis,
                     used_images=self._sees_images,
                 )
-        raise UnansweredError("; ".join(failures))
+        raise NoDecisionError("; ".join(failures))
 
     def _give_up_on(self, model: Model, error: FatalError) -> None:
         if isinstance(error, BudgetError):
