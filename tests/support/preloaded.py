@@ -4,6 +4,6 @@ import importlib
 
 from vialscope.models.transport.litellm_loader import load_litellm
 
-importlib.import_module("vialscope.cli.running")
+importlib.import_module("vialscope.cli.printing.run_summary")
 importlib.import_module("openai.resources")
 load_litellm()

@@ -1,1 +1,1 @@
-"""One module per command: each parses, calls and prints. Heavy imports wait until needed."""
+"""The command line. `commands/` declares and calls, and `printing/` lays out the longer results."""

@@ -9,8 +9,7 @@ from typing import Annotated
 
 import typer
 
-from vialscope.cli.interrupts import INTERRUPTED, interrupting_once
-from vialscope.cli.open_files import allow_many_open_files
+from vialscope.cli.process import INTERRUPTED, allow_many_open_files, interrupting_once
 from vialscope.errors import InputError, VialscopeError
 
 COMMANDS = [
@@ -48,7 +47,9 @@ def _group(description: str) -> typer.Typer:
 
 def _add(group: typer.Typer, module: str, command: str) -> None:
     tail = "_" if keyword.iskeyword(command) else ""
-    group.command(command)(getattr(importlib.import_module(f"vialscope.cli.{module}{tail}"), command + tail))
+    group.command(command)(
+        getattr(importlib.import_module(f"vialscope.cli.commands.{module}{tail}"), command + tail)
+    )
 
 
 def _print_version(asked: bool) -> None:

@@ -19,7 +19,7 @@ def merge(
     """Join runs into a new one, which takes the first one's judge. No model is called."""
     import shlex
 
-    from vialscope.cli.running import print_run_summary
+    from vialscope.cli.printing.run_summary import print_run_summary
     from vialscope.formatting import counted
     from vialscope.harness.revising.merge.runs import merge_runs
     from vialscope.terminal import say

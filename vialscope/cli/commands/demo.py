@@ -19,7 +19,7 @@ def demo(
     import tempfile
 
     from vialscope.authoring.generate.demo import write_demo_tasks
-    from vialscope.cli.running import run_and_report
+    from vialscope.cli.printing.run_summary import run_and_report
     from vialscope.harness.planning.experiment import make_experiment
     from vialscope.records import RULES, STAND_IN
     from vialscope.terminal import say

@@ -46,7 +46,7 @@ def fork(
     import json
 
     from vialscope import terminal
-    from vialscope.cli.interrupts import INTERRUPTED
+    from vialscope.cli.process import INTERRUPTED
     from vialscope.harness.debugging.fork import fork_attempt
     from vialscope.harness.debugging.fork_plan import ForkRequest
     from vialscope.harness.planning.experiment import settings_from

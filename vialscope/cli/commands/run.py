@@ -4,8 +4,8 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from vialscope.cli.collector import collector_slowed
 from vialscope.cli.options import PricesFile, PromptsFolder
+from vialscope.cli.process import collector_slowed
 
 Many = list[str] | None
 
@@ -118,10 +118,10 @@ def run(
         settings["columns"] = parse_columns(columns)
     experiment = make_experiment(tasks, settings)
     if dry_run:
-        from vialscope.cli.plan_printing import print_plan
+        from vialscope.cli.printing.plan import print_plan
 
         print_plan(experiment)
     else:
-        from vialscope.cli.running import run_and_report
+        from vialscope.cli.printing.run_summary import run_and_report
 
         raise typer.Exit(run_and_report(experiment))

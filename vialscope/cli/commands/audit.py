@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from vialscope.cli.collector import collector_paused
 from vialscope.cli.options import VerdictsBy
+from vialscope.cli.process import collector_paused
 
 
 class AuditFormat(Enum):
@@ -33,8 +33,8 @@ def audit(
     from vialscope.analysis.render.terminal import print_blocks
     from vialscope.analysis.render.text import write_blocks_as_csv
     from vialscope.analysis.tables.audit import audit_blocks
+    from vialscope.cli.commands.report import open_runs
     from vialscope.cli.output import text_output
-    from vialscope.cli.report import open_runs
     from vialscope.models.metering.prices import read_prices
     from vialscope.terminal import console
 

@@ -26,7 +26,7 @@ def view(
     import signal
     import sys
 
-    from vialscope.cli.collector import collector_paused
+    from vialscope.cli.process import collector_paused
     from vialscope.terminal import say
     from vialscope.viewer.server import serving
     from vialscope.viewer.state.snapshot import ViewOptions

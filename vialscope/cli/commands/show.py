@@ -14,7 +14,7 @@ def show(
     verdicts: VerdictsBy = None,
 ) -> None:
     """Print one attempt, step by step."""
-    from vialscope.cli.trajectory_printing import print_trajectory
+    from vialscope.cli.printing.trajectory import print_trajectory
     from vialscope.store.folder import open_run
     from vialscope.terminal import console
 

@@ -40,7 +40,7 @@ def find(
     """Find attempts by the text of their steps, and by what the agent did. Forks are not searched."""
     from vialscope.analysis.behaviour.observing import with_behaviours
     from vialscope.analysis.behaviour.search import Query, search
-    from vialscope.cli.collector import collector_paused
+    from vialscope.cli.process import collector_paused
     from vialscope.errors import InputError
     from vialscope.formatting import counted
     from vialscope.store.folder import open_run

@@ -31,7 +31,7 @@ def import_(
     max_cost: FurtherBudget = None,
 ) -> None:
     """Add answers by people or another harness as an arm, and grade them like the others."""
-    from vialscope.cli.running import print_run_summary
+    from vialscope.cli.printing.run_summary import print_run_summary
     from vialscope.formatting import counted
     from vialscope.harness.planning.experiment import settings_from
     from vialscope.harness.revising.imports import import_answers

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
-from vialscope.cli.collector import collector_paused
 from vialscope.cli.options import NoAnswers, VerdictsBy
+from vialscope.cli.process import collector_paused
 
 if TYPE_CHECKING:
     from vialscope.analysis.figures.draw import Drawing

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vialscope.analysis.render.terminal import print_summary
 from vialscope.analysis.report.build import build_report
-from vialscope.cli.interrupts import INTERRUPTED
+from vialscope.cli.process import INTERRUPTED
 from vialscope.formatting import counted
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.running.orchestrate import run_experiment
