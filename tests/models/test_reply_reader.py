@@ -16,7 +16,6 @@ from vialscope.models.errors import ProviderError
 from vialscope.models.gateway.apis.anthropic import AnthropicApi
 from vialscope.models.gateway.apis.chat import ChatApi
 from vialscope.models.gateway.apis.responses import ResponsesApi
-from vialscope.models.gateway.gateway import as_stream
 from vialscope.models.messages import Reply
 from vialscope.models.wire.reader import ReplyReader
 from vialscope.models.wire.registry import WIRES
@@ -183,7 +182,7 @@ def test_a_translated_reply_reads_back_as_it_was_written(wire, text, reasoning, 
         for n, each in enumerate(commands)
     )
     reply = Reply.of(text, reasoning, calls)
-    reader, _ = read(wire, as_stream(APIS[wire], APIS[wire].write_reply(reply, {}, "m")))
+    reader, _ = read(wire, APIS[wire].write_stream(APIS[wire].write_reply(reply, {}, "m")))
     again = reader.reply()
     assert (again.text, again.reasoning, again.tool_calls, reader.receipt.usage) == (
         text,

@@ -15,7 +15,7 @@ from vialscope.errors import AttemptError, FatalError
 from vialscope.models.errors import ProviderError
 from vialscope.models.history import fingerprint, pieces_of, turns_to_send
 from vialscope.models.image_fitting import ImageFitter
-from vialscope.models.messages import Conversation, Message, NoResponseError, Reply, Tool
+from vialscope.models.messages import Conversation, Message, NoResponseError, Reply, Tool, arguments_schema
 from vialscope.models.metering.account import Account, LimitReachedError
 from vialscope.models.metering.endpoint import MeteredEndpoint
 from vialscope.models.metering.estimates import input_parts
@@ -33,11 +33,7 @@ from vialscope.store.blobs import Blobs
 
 _PREFLIGHT = Message("system", ("This is a connection check.",))
 _SAY_OK = "Reply with the word OK."
-_TEST_TOOL = Tool(
-    "show_test_card",
-    "Show a test card.",
-    {"type": "object", "properties": {"number": {"type": "integer"}}, "required": ["number"]},
-)
+_TEST_TOOL = Tool("show_test_card", "Show a test card.", arguments_schema(number=int))
 
 
 class MeteredModel:

@@ -1,18 +1,19 @@
 """The one form of messages and replies, and what agents and the grader know of a model."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Protocol, Self
 
 import orjson
-from pydantic import BeforeValidator, Field, JsonValue
+from pydantic import BeforeValidator, Field, JsonValue, create_model
 
-from vialscope.models.image_encoder import Encoding
 from vialscope.models.metering.account import Account
 from vialscope.models.providers import WireName
 from vialscope.models.spec import ModelSpec
 from vialscope.records import Outcome, OutsideText, Record, StoredImage, ToolCall, Usage, encodable
+
+NOTHING = "(nothing)"  # in place of an empty message, which providers reject
 
 
 class NoResponseError(Exception):
@@ -24,6 +25,18 @@ class Tool:
     name: str
     description: str
     parameters: Mapping[str, Any]  # a JSON schema
+
+    def declaration(self, schema_key: str = "parameters") -> dict[str, Any]:
+        return {"name": self.name, "description": self.description, schema_key: dict(self.parameters)}
+
+
+def arguments_schema(**types: Any) -> dict[str, Any]:
+    """For a tool with these required arguments. Pydantic's titles would cost tokens in every request."""
+    fields: dict[str, Any] = {name: (kind, ...) for name, kind in types.items()}
+    schema: dict[str, Any] = create_model("Arguments", **fields).model_json_schema()
+    for part in (schema, *schema["properties"].values()):
+        del part["title"]
+    return {"type": schema["type"]} | schema  # the order of keys is part of a request's fingerprint
 
 
 def _storable(fields: Any) -> Any:
@@ -116,6 +129,14 @@ class Reply(Record):
             return "malformed" if any(arguments_of(call) is None for call in calls) else "ok"
         return "ok" if self.truncated or self.text.strip() or self.reasoning.strip() else "empty"
 
+    def content_for(self, wire: WireName) -> Iterator[tuple[Content, dict[str, Any]]]:
+        """Each part with its provider's fields. Reasoning and fields from another protocol are left out."""
+        for part in self.content:
+            if self.protocol == wire:
+                yield part, part.provider_fields
+            elif not isinstance(part, Reasoning):
+                yield part, {}
+
     def with_tool_calls(self, calls: Iterable[ToolCall]) -> Self:
         """With these in place of its own, one for one."""
         others = iter(calls)
@@ -146,6 +167,14 @@ class Message:
     tool_call_id: str | None = None
     failed: bool = False
 
+    @property
+    def text(self) -> str:
+        return "\n\n".join(part for part in self.parts if isinstance(part, str)) or NOTHING
+
+    @property
+    def images(self) -> list[StoredImage]:
+        return [part for part in self.parts if not isinstance(part, str)]
+
 
 @dataclass
 class Conversation:
@@ -153,7 +182,12 @@ class Conversation:
     # Kept by the model: images that had to be shrunk (or, with None, left out) as the history grew.
     refitted: dict[int, StoredImage | None] = field(default_factory=dict)
     unsigned_before: int = 0  # the replies before this turn go back without their reasoning
-    encodings: list[Encoding] = field(default_factory=list, compare=False, repr=False)  # of its images
+    # Its images' base64, which the encoder keeps for as long as anyone refers to it.
+    encodings: Sequence[object] = field(default=(), compare=False, repr=False)
+
+    @property
+    def images(self) -> list[StoredImage]:
+        return [image for turn in self.turns if isinstance(turn, Message) for image in turn.images]
 
 
 class Model(Protocol):

@@ -25,6 +25,10 @@ class ModelInfo:
         self._gpt_version = (int(gpt[1]), int(gpt[2] or 0)) if gpt else (0, 0)
 
     @property
+    def is_openai_reasoner(self) -> bool:
+        return self.facts.get("litellm_provider") == "openai" and bool(self.facts.get("supports_reasoning"))
+
+    @property
     def passthrough_wires(self) -> tuple[WireName, ...]:
         """The protocols in which an agent program's requests need no translation."""
         if not (self.provider.passes_through and self.provider.wire and self._url):

@@ -14,14 +14,7 @@ from vialscope.models.gateway.image_recorder import ImageRecorder
 from vialscope.models.gateway.passthrough import BrokenStreamError, Outbound, Passthrough
 from vialscope.models.gateway.route import Route, with_parameters
 from vialscope.models.gateway.server import CallerGoneError, Connect, ResponseWriter, serving
-from vialscope.models.gateway.traffic import (
-    MAIN,
-    Api,
-    RefusedError,
-    Request,
-    ToolDeclaration,
-    TrafficObserver,
-)
+from vialscope.models.gateway.traffic import MAIN, RefusedError, Request, ToolDeclaration, TrafficObserver
 from vialscope.models.gateway.translation import Translator, declarations_by_name
 from vialscope.models.gateway.validation import COUNT_TOKENS, Inbound, api_for, read_inbound
 from vialscope.models.messages import Model, NoResponseError, Reply
@@ -174,7 +167,7 @@ class Gateway:
     ) -> None:
         body = inbound.api.write_reply(reply, declared, self.route.model)
         if inbound.body.get("stream"):
-            await writer.write(as_stream(inbound.api, body), {"content-type": "text/event-stream"})
+            await writer.write(inbound.api.write_stream(body), {"content-type": "text/event-stream"})
         else:
             await writer.write(_encoded(body), _JSON)
 
@@ -230,13 +223,6 @@ async def _fail(
         await writer.write(
             _encoded(api_for(http.path).write_error(message, too_long=too_long)), _JSON, status
         )
-
-
-def as_stream(api: Api, body: Json) -> bytes:
-    named = (
-        (f"event: {event['type']}\n" if "type" in event else "", event) for event in api.write_events(body)
-    )
-    return "".join(f"{name}data: {json.dumps(event)}\n\n" for name, event in named).encode() + api.last_event
 
 
 def _encoded(body: Json) -> bytes:

@@ -7,7 +7,7 @@ from vialscope.models.gateway.traffic import ApiName
 from vialscope.models.metering.estimates import OUTPUT_LIMITS
 from vialscope.models.model_info import ModelInfo
 from vialscope.models.spec import ModelSpec
-from vialscope.models.wire.protocol import Json, UnsupportedParameterError, merged, settings_for, without
+from vialscope.models.wire.protocol import Json, UnsupportedParameterError, merged, without
 from vialscope.models.wire.registry import WIRES
 
 
@@ -25,9 +25,9 @@ class Route:
 
     def parameters(self, api: ApiName) -> Json:
         """The user's parameters, for a protocol that is passed on. Raises InputError if it lacks one."""
-        asked = without(self._spec.parameters, ())
+        asked = without(self._spec.parameters)
         try:
-            return settings_for(WIRES[api], asked, self._info) if api in self.native else {}
+            return WIRES[api].settings(asked, self._info) if api in self.native else {}
         except UnsupportedParameterError as error:
             raise InputError(
                 f"this agent talks to {self._spec.model} in the {api} protocol, where {error.advice(asked)}"

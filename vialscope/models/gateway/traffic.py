@@ -1,6 +1,8 @@
 """A program's requests in one form, whichever protocol carried them."""
 
 import hashlib
+import json
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
@@ -28,7 +30,7 @@ class InlineImage:
 
 @dataclass(frozen=True)
 class RequestMessage:
-    """One message of a request. Equal items are the same message, sent again."""
+    """Equal ones are the same message, sent again. Its repr is part of stored fingerprints."""
 
     speaker: Speaker
     parts: tuple[str | InlineImage, ...] = ()
@@ -88,29 +90,35 @@ class Request:
         return digest.hexdigest()
 
 
-class Api(Protocol):
+class Api(ABC):
     """One protocol, as the gateway serves it."""
 
-    @property
-    def name(self) -> ApiName: ...
+    name: ApiName
+    path: str
+    last_event = b""  # what ends a stream, after the last of the reply and its usage
 
-    @property
-    def path(self) -> str: ...
-
-    @property
-    def last_event(self) -> bytes:
-        """What ends a stream, after the last of the reply and its usage."""
-
+    @abstractmethod
     def read_request(self, body: Json) -> Request:
         """Raises RefusedError for anything that is not known to be harmless."""
 
+    @abstractmethod
     def write_reply(self, reply: Reply, declarations: Mapping[str, ToolDeclaration], model: str) -> Json: ...
 
-    def write_events(self, body: Json) -> Iterator[Json]:
+    @abstractmethod
+    def _events(self, body: Json) -> Iterator[Json]:
         """A whole reply as a stream, less its `last_event`."""
+
+    def write_stream(self, body: Json) -> bytes:
+        text = ""
+        for event in self._events(body):
+            text += f"event: {event['type']}\n" if "type" in event else ""
+            text += f"data: {json.dumps(event)}\n\n"
+        return text.encode() + self.last_event
 
     def write_error(self, message: str, *, too_long: bool = False) -> Json:
         """`too_long` says, in words that this protocol's programs know, that the context is full."""
+        code = "context_length_exceeded" if too_long else None
+        return {"error": {"message": message, "type": "invalid_request_error", "param": None, "code": code}}
 
 
 # It gives None for an image that can't be read.

@@ -43,7 +43,7 @@ class Translator:
         declarations = declarations_by_name(request)
         conversation = Conversation(await self._turns(request.items, declarations))
         earlier = self._conversations.get(thread)
-        if earlier and _images(conversation)[: len(_images(earlier))] == _images(earlier):
+        if earlier and conversation.images[: len(earlier.images)] == earlier.images:
             conversation.refitted = earlier.refitted
             conversation.unsigned_before = earlier.unsigned_before
         self._conversations[thread] = conversation
@@ -109,11 +109,6 @@ class Translator:
 
 def _key(text: str, calls: Sequence[ToolCall]) -> tuple[str, ...]:
     return ("calls", *(call.id for call in calls)) if calls else ("text", text.strip())
-
-
-def _images(conversation: Conversation) -> list[StoredImage]:
-    messages = (turn for turn in conversation.turns if isinstance(turn, Message))
-    return [part for message in messages for part in message.parts if isinstance(part, StoredImage)]
 
 
 def _as_declared(call: ToolCall, declaration: ToolDeclaration | None) -> str:

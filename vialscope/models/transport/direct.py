@@ -12,7 +12,7 @@ from vialscope.models.sent_parameters import sent_parameters
 from vialscope.models.transport.body import body_chunks
 from vialscope.models.transport.http import HttpClient, Post
 from vialscope.models.wire.chat import reply_to_failed_call
-from vialscope.models.wire.protocol import ModelRequest, UnsupportedParameterError, Wire, merged, settings_for
+from vialscope.models.wire.protocol import ModelRequest, UnsupportedParameterError, Wire, merged
 from vialscope.models.wire.registry import WIRES
 
 
@@ -40,7 +40,7 @@ class DirectSender:
 
     def accepts(self, parameters: Mapping[str, Any], has_tools: bool) -> bool:
         try:
-            settings_for(self._wire(parameters, has_tools), parameters, self._model)
+            self._wire(parameters, has_tools).settings(parameters, self._model)
         except UnsupportedParameterError:
             return False
         return True
@@ -49,7 +49,7 @@ class DirectSender:
         model, parameters = self._model, request.parameters
         wire, stream = self._wire(parameters, bool(request.tools)), bool(parameters.get("stream"))
         try:
-            body = merged(wire.write_request(request, model), settings_for(wire, parameters, model))
+            body = merged(wire.write_request(request, model), wire.settings(parameters, model))
         except UnsupportedParameterError as error:
             raise ProviderError("unsendable", error.advice(parameters), usage=NOTHING_USED) from None
         call.parameters = sent_parameters(body)

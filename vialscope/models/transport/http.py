@@ -76,7 +76,7 @@ class HttpClient:
                     await _read(response, reader, relay, silence, post.silence_s)
                 finally:
                     call.receipt = reader.receipt
-                    if stated := response.headers.get("x-gemini-service-tier"):
+                    if post.wire.tier_header and (stated := response.headers.get(post.wire.tier_header)):
                         call.receipt = call.receipt.replace(served_tier=tier(stated))
         except (aiohttp.ClientError, TimeoutError) as error:
             # What was paid for is kept, even if its usage never came.
@@ -116,9 +116,9 @@ async def _read(
 
     stalled_s = 0.0
     while not reader.has_ended and (chunk := await response.content.readany()):
-        known = reader.events_with_news
+        known = reader.content_events
         await pass_on(reader.feed(chunk))
-        stalled_s = stalled_s + silence.used_s if reader.events_with_news == known else 0
+        stalled_s = stalled_s + silence.used_s if reader.content_events == known else 0
         silence.used_s = 0
         if stalled_s > max(_LONGEST_STALL_S, silence_s):
             raise ProviderError("timeout", f"nothing but keep-alive events for {stalled_s:.0f} s")

@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 from vialscope.models.messages import (
+    NOTHING,
     Content,
     Message,
     Reasoning,
@@ -18,32 +19,30 @@ from vialscope.models.messages import (
 )
 from vialscope.models.metering.estimates import OUTPUT_LIMITS
 from vialscope.models.model_info import ModelInfo
-from vialscope.models.providers import WireName
 from vialscope.models.wire.protocol import (
-    NOTHING,
+    DEFAULT_SAMPLING,
+    Assembler,
     ImageData,
     Json,
     ModelRequest,
     UnsupportedParameterError,
+    Wire,
     add_piece,
     as_list,
-    content_of,
     effort_of,
-    merged,
-    refuse_sampling,
+    present,
     schema_in,
     sendable,
     split_system,
-    with_tool_images_moved,
     without,
 )
 from vialscope.models.wire.usage import anthropic_usage, believable, mapping, tier, word
 from vialscope.records import StoredImage, ToolCall
 
 # litellm's budget for each effort, on models from before `effort`.
-THINKING_BUDGETS = {"minimal": 1024, "low": 1024, "medium": 2048, "high": 4096, "xhigh": 8192, "max": 16384}
+_THINKING_BUDGETS = {"minimal": 1024, "low": 1024, "medium": 2048, "high": 4096, "xhigh": 8192, "max": 16384}
 
-_ONLY_OPENAIS = [
+_OPENAI_ONLY = [
     "seed",
     "frequency_penalty",
     "presence_penalty",
@@ -61,57 +60,83 @@ _BETAS = {
 }
 _TOOL_CHOICES = {"auto": "auto", "required": "any", "none": "none"}
 _TIERS = {"auto": "auto", "default": "standard_only", "standard_only": "standard_only"}
-_LEAST_MAXIMUM = 4096  # of any model's output
+_LOWEST_OUTPUT_LIMIT = 4096  # that any model has
 
 
-class AnthropicWire:
-    name: WireName = "anthropic"
+class _AnthropicAssembler(Assembler):
+    def __init__(self) -> None:
+        self._blocks: dict[int, Json] = {}
+        self.body: Json = {"type": "message", "content": [], "usage": {"input_tokens": 0, "output_tokens": 0}}
+
+    def add(self, event: Json) -> None:
+        match event:
+            case {"type": "content_block_delta", "index": index, "delta": delta}:
+                for key in delta.keys() & {"text", "thinking", "signature", "partial_json"}:
+                    add_piece(self._blocks[index], key, delta[key])
+                    self.has_output |= key != "signature" and bool(delta[key].strip())
+            case {"type": "message_start", "message": message}:
+                self.body["model"] = message.get("model")
+                self._add_usage(message)
+            case {"type": "content_block_start", "index": index, "content_block": block}:
+                self._blocks[index] = block
+                self.body["content"].append(block)
+                self.has_output |= block["type"] == "tool_use"
+            case {"type": "message_delta", "delta": delta}:
+                self.body |= present(delta, ["stop_reason", "stop_details"])
+                self._add_usage(event)
+                self.usage_is_final = (event.get("usage") or {}).get("output_tokens") is not None
+                self.has_whole_reply = "stop_reason" in self.body
+            case {"type": "message_stop"}:
+                self.has_ended = True
+
+    def _add_usage(self, holder: Json) -> None:
+        # The counts are cumulative, and a later event may leave some out, or give them as null or zero.
+        self.body["usage"] |= {name: count for name, count in (holder.get("usage") or {}).items() if count}
+
+
+class AnthropicWire(Wire):
+    name = "anthropic"
+    assembler = _AnthropicAssembler
 
     def path(self, model: str, *, stream: bool) -> str:
         return "/v1/messages"
 
     def headers(self, key: str, body: Json) -> dict[str, str]:
         betas = ",".join(beta for name, beta in _BETAS.items() if name in body)
-        return {"x-api-key": key, "anthropic-version": "2023-06-01"} | (
-            {"anthropic-beta": betas} if betas else {}
-        )
+        return without({"x-api-key": key, "anthropic-version": "2023-06-01", "anthropic-beta": betas or None})
 
-    def settings(self, parameters: Mapping[str, Any], model: ModelInfo) -> Json:
-        if model.facts.get("supports_sampling_params") is False:
-            refuse_sampling(parameters)
-        settings: Json = {}
+    def _fixed_sampling(self, parameters: Json, model: ModelInfo) -> Json:
+        return DEFAULT_SAMPLING if model.facts.get("supports_sampling_params") is False else {}
+
+    def _translate(self, parameters: Json, model: ModelInfo) -> Iterator[Json]:
+        choice = {"type": "auto"}
         for name, value in without(parameters, ["parallel_tool_calls"]).items():
-            settings = merged(settings, _setting(name, value, model.facts))
+            yield (setting := _setting(name, value, model.facts))
+            choice = setting.get("tool_choice", choice)
         if parameters.get("parallel_tool_calls") is False:
-            choice = settings.get("tool_choice", {"type": "auto"})
-            settings["tool_choice"] = choice | {"disable_parallel_tool_use": True}
-        return settings
+            yield {"tool_choice": choice | {"disable_parallel_tool_use": True}}
 
     def write_request(self, request: ModelRequest, model: ModelInfo) -> Json:
-        system, turns = split_system(request.turns)
+        system, turns = split_system(request.turns_for())
         messages: list[Json] = []
-        for turn in turns if request.images_in_tool_results else with_tool_images_moved(turns):
+        for turn in turns:
             role, blocks = (
-                ("assistant", _written_reply(turn)) if isinstance(turn, Reply) else ("user", _written(turn))
+                ("assistant", _written_reply(turn))
+                if isinstance(turn, Reply)
+                else ("user", _written_message(turn))
             )
             if messages and messages[-1]["role"] == role:
                 messages[-1]["content"] += blocks
             else:
                 messages.append({"role": role, "content": blocks})
         # The protocol has no default for the limit.
-        limit = model.facts.get("max_output_tokens") or _LEAST_MAXIMUM
+        limit = model.facts.get("max_output_tokens") or _LOWEST_OUTPUT_LIMIT
         body: Json = {"model": model.name, "max_tokens": limit, "messages": messages}
         if system:
             body["system"] = list(map(_block, system))
         if request.tools:
-            body["tools"] = [
-                {"name": tool.name, "description": tool.description, "input_schema": dict(tool.parameters)}
-                for tool in request.tools
-            ]
+            body["tools"] = [tool.declaration("input_schema") for tool in request.tools]
         return body
-
-    def assembler(self) -> "_AnthropicAssembler":
-        return _AnthropicAssembler()
 
     def read_receipt(self, body: Json) -> Receipt:
         counts = mapping(body.get("usage"))
@@ -126,12 +151,12 @@ class AnthropicWire:
 
     def read_reply(self, body: Json, tools: Sequence[Tool] = ()) -> Reply:
         reason, details = body.get("stop_reason"), body.get("stop_details") or {}
-        said = ": ".join(filter(None, (details.get("category"), details.get("explanation"))))
+        explanation = ": ".join(filter(None, (details.get("category"), details.get("explanation"))))
         return Reply(
-            content=tuple(_content(body["content"])),
+            content=tuple(_read_content(body["content"])),
             protocol=self.name,
             truncated=reason in ("max_tokens", "model_context_window_exceeded"),
-            refusal=said if reason == "refusal" else None,
+            refusal=explanation if reason == "refusal" else None,
         )
 
 
@@ -168,7 +193,7 @@ def _setting(name: str, value: Any, facts: Mapping[str, Any]) -> Json:
             return {"metadata": {"user_id": value}}
         case "cache_control_injection_points", _:
             return {"cache_control": {"type": "ephemeral"}}
-        case _ if name not in (*_ONLY_OPENAIS, "response_format", "service_tier"):
+        case _ if name not in (*_OPENAI_ONLY, "response_format", "service_tier"):
             return {name: value}
     raise UnsupportedParameterError(name)
 
@@ -177,11 +202,11 @@ def _for_effort(effort: Any, facts: Mapping[str, Any]) -> Json:
     if effort == "none":
         thinks = facts.get("thinking_always_on") or facts.get("thinking_on_by_default")
         return _for_thinking({"type": "disabled"}, facts) if thinks else {}
-    if str(effort) not in THINKING_BUDGETS:
+    if str(effort) not in _THINKING_BUDGETS:
         raise UnsupportedParameterError("reasoning_effort")
     # A model that the table lacks is a newer one.
     if facts and not facts.get("supports_adaptive_thinking"):
-        return {"thinking": {"type": "enabled", "budget_tokens": THINKING_BUDGETS[effort]}}
+        return {"thinking": {"type": "enabled", "budget_tokens": _THINKING_BUDGETS[effort]}}
     return {
         "thinking": {"type": "adaptive", "display": "summarized"},
         "output_config": {"effort": "low" if effort == "minimal" else effort},
@@ -195,7 +220,7 @@ def _for_thinking(thinking: Json, facts: Mapping[str, Any]) -> Json:
             return {"thinking": {"type": "between_tools"}}
         case {"type": "enabled", "budget_tokens": int(budget)} if takes_no_budget:
             efforts = ["medium", "high"] + ["xhigh"] * bool(facts.get("supports_xhigh_reasoning_effort"))
-            effort = ["low", *(each for each in efforts if budget >= THINKING_BUDGETS[each])][-1]
+            effort = ["low", *(each for each in efforts if budget >= _THINKING_BUDGETS[each])][-1]
             adaptive = without(thinking, ["budget_tokens"]) | {"type": "adaptive"}
             return {"thinking": adaptive, "output_config": {"effort": effort}}
     return {"thinking": thinking}
@@ -207,7 +232,7 @@ def _block(part: str | StoredImage) -> Json:
     return {"type": "image", "source": {"type": "base64", "media_type": part.mime, "data": ImageData(part)}}
 
 
-def _written(message: Message) -> list[Json]:
+def _written_message(message: Message) -> list[Json]:
     blocks = list(map(_block, message.parts or (NOTHING,)))
     if message.role != "tool":
         return blocks
@@ -216,7 +241,7 @@ def _written(message: Message) -> list[Json]:
 
 def _written_reply(reply: Reply) -> list[Json]:
     blocks: list[Json] = []
-    for part, _ in content_of(reply, "anthropic"):
+    for part, _ in reply.content_for("anthropic"):
         if isinstance(part, ToolUse):
             name, arguments = sendable(part.call)
             blocks.append(
@@ -230,7 +255,7 @@ def _written_reply(reply: Reply) -> list[Json]:
     return blocks if blocks and blocks[-1]["type"] in ("text", "tool_use") else [*blocks, _block(NOTHING)]
 
 
-def _content(blocks: list[Json]) -> Iterator[Content]:
+def _read_content(blocks: list[Json]) -> Iterator[Content]:
     for block in blocks:
         if block["type"] == "text":
             yield Text(text=block["text"])
@@ -238,37 +263,3 @@ def _content(blocks: list[Json]) -> Iterator[Content]:
             yield ToolUse(call=call_in(block))
         elif block["type"] in ("thinking", "redacted_thinking"):
             yield Reasoning(text=block.get("thinking", ""), provider_fields=without(block, ["thinking"]))
-
-
-class _AnthropicAssembler:
-    def __init__(self) -> None:
-        self._blocks: dict[int, Json] = {}
-        self.body: Json = {"type": "message", "content": [], "usage": {"input_tokens": 0, "output_tokens": 0}}
-        self.has_output = self.has_whole_reply = self.has_ended = self.usage_is_final = False
-
-    def add(self, event: Json) -> None:
-        match event:
-            case {"type": "content_block_delta", "index": index, "delta": delta}:
-                for key in delta.keys() & {"text", "thinking", "signature", "partial_json"}:
-                    add_piece(self._blocks[index], key, delta[key])
-                    self.has_output |= key != "signature" and bool(delta[key].strip())
-            case {"type": "message_start", "message": message}:
-                self.body["model"] = message.get("model")
-                self._add_usage(message)
-            case {"type": "content_block_start", "index": index, "content_block": block}:
-                self._blocks[index] = block
-                self.body["content"].append(block)
-                self.has_output |= block["type"] == "tool_use"
-            case {"type": "message_delta", "delta": delta}:
-                self.body |= {
-                    name: delta[name] for name in ("stop_reason", "stop_details") if delta.get(name)
-                }
-                self._add_usage(event)
-                self.usage_is_final = (event.get("usage") or {}).get("output_tokens") is not None
-                self.has_whole_reply = "stop_reason" in self.body
-            case {"type": "message_stop"}:
-                self.has_ended = True
-
-    def _add_usage(self, holder: Json) -> None:
-        # The counts are cumulative, and a later event may leave some out, or give them as null or zero.
-        self.body["usage"] |= {name: count for name, count in (holder.get("usage") or {}).items() if count}

@@ -3,44 +3,33 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from vialscope.models.errors import ProviderError
-from vialscope.models.messages import (
-    Content,
-    Message,
-    Reasoning,
-    Receipt,
-    Reply,
-    Text,
-    Tool,
-    ToolUse,
-)
+from vialscope.models.messages import NOTHING, Content, Message, Reasoning, Reply, Text, Tool, ToolUse
 from vialscope.models.model_info import ModelInfo
-from vialscope.models.providers import Provider, WireName
+from vialscope.models.providers import Provider
 from vialscope.models.wire.protocol import (
+    FILTERED,
     MISSHAPEN,
-    NOTHING,
+    Assembler,
     ImageData,
     Json,
     ModelRequest,
     UnsupportedParameterError,
+    Wire,
     add_piece,
     as_object,
-    content_of,
     failed_call,
-    refuse_sampling,
+    present,
     sendable,
-    text_of,
-    with_tool_images_moved,
     without,
 )
-from vialscope.models.wire.usage import openai_receipt
 from vialscope.records import StoredImage, ToolCall
 
 _FAILED = ("error", "network_error", "insufficient_system_resource", "abort")
-_FILTERED = ("content_filter", "sensitive")
+_FILTER_REASONS = ("content_filter", "sensitive")
 _AT_THE_LIMIT = ("length", "model_length", "max_tokens")
 _REASONING_TEXTS = ("reasoning_content", "reasoning")
 # Signatures and encrypted reasoning, as OpenRouter, Gemini and litellm give them.
@@ -51,30 +40,126 @@ _AFTER_CALLS = "after_calls"  # ours: how many tool calls had begun when a think
 _CACHE_POINTS = "cache_control_injection_points"
 
 
-class ChatWire:
-    name: WireName = "chat"
+class _ChatAssembler(Assembler):
+    def __init__(self) -> None:
+        self._message: Json = {"tool_calls": []}
+        self._choice: Json = {"message": self._message}
+        self._calls: dict[Any, Json] = {}
+        self.body: Json = {"choices": [self._choice]}
+
+    def add(self, event: Json) -> None:
+        usage = event.get("usage") or (event.get("x_groq") or {}).get("usage")
+        for choice in event.get("choices") or ():
+            self._add_delta(choice.get("delta") or {})
+            if choice.get("finish_reason"):
+                self._choice |= without(choice, ["delta", "message", "usage"])
+                self.has_whole_reply = True
+            usage = usage or choice.get("usage")  # where Moonshot puts it
+        self.body |= present(event, ["model", "service_tier"])
+        if usage:
+            self.body["usage"] = usage
+            # Some servers give a running count with each chunk.
+            self.usage_is_final = self.has_whole_reply or not event.get("choices")
+
+    def _add_delta(self, delta: Json) -> None:
+        message = self._message
+        for name, value in delta.items():
+            if not value:
+                continue
+            if name == "content" and isinstance(value, list):
+                self._add_chunks(value)
+            elif name in ("content", "refusal", *_REASONING_TEXTS):
+                add_piece(message, name, value)
+                self.has_output |= name != "refusal" and not value.isspace()
+            elif name == "tool_calls":
+                for piece in value:
+                    self._add_call(piece)
+            elif name == "thinking_blocks":
+                for piece in value:
+                    self._add_thinking(piece)
+            elif name in _OPAQUE and isinstance(value, list):
+                for piece in value:
+                    self._add_detail(message.setdefault(name, []), piece)
+            elif name in _OPAQUE:
+                message[name] = message.get(name, {}) | without(value, ["thinking_blocks"])
+
+    def _add_chunks(self, chunks: list[Json]) -> None:
+        text, thought, signature = _split_content(chunks)
+        add_piece(self._message, "content", text)
+        if thought or signature:
+            add_piece(chunk := self._message.setdefault("thinking_chunk", {}), "text", thought)
+            chunk["signature"] = signature or chunk.get("signature")
+        self.has_output |= bool((text + thought).strip())
+
+    def _add_call(self, piece: Json) -> None:
+        place, function = piece.get("index"), piece.get("function") or {}
+        call = self._calls.get(place)
+        arguments = function.get("arguments") or ""
+        written = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        if call is None or (
+            function.get("name") and self._starts_another_call(call, piece.get("id"), written)
+        ):
+            call = self._calls[place] = {"id": "", "function": {}}
+            self._message["tool_calls"].append(call)
+        call["id"] = call["id"] or piece.get("id")
+        call |= present(piece, _OPAQUE)
+        call["function"]["name"] = call["function"].get("name") or function.get("name")
+        add_piece(call["function"], "arguments", written)
+        self.has_output = True
+
+    @staticmethod
+    def _starts_another_call(call: Json, call_id: str | None, arguments: str) -> bool:
+        """Some servers number every call 0, or none of them, and some give no ids either."""
+        if call["id"] and call_id and call_id != call["id"]:
+            return True
+        return arguments.startswith("{") and bool(as_object("".join(call["function"]["arguments"])))
+
+    def _add_thinking(self, piece: Json) -> None:
+        """A signature closes a block."""
+        blocks = self._message.setdefault("thinking_blocks", [])
+        if not blocks or blocks[-1].get("signature") or "data" in blocks[-1] or "data" in piece:
+            blocks.append({_AFTER_CALLS: len(self._message["tool_calls"])})
+        blocks[-1] |= without(piece, ["thinking"])
+        if piece.get("signature") and piece.get("thinking"):
+            blocks[-1]["thinking"] = piece["thinking"]  # litellm gives the whole text again with it
+        elif "data" not in piece:
+            add_piece(blocks[-1], "thinking", piece.get("thinking") or "")
+
+    @staticmethod
+    def _add_detail(details: list[Json], piece: Json) -> None:
+        """OpenRouter streams one detail's text in many pieces, and wants it back whole."""
+        key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece.get("type", ""))
+        last = details[-1] if details else {}
+        same = all(last.get(name) == piece.get(name) for name in ("type", "index"))
+        if key and same and not last.get("signature"):
+            add_piece(last, key, piece.get(key) or "")
+            last |= {name: value for name, value in piece.items() if name != key and value}
+        else:
+            details.append(piece)
+
+
+class ChatWire(Wire):
+    name = "chat"
+    assembler = _ChatAssembler
 
     def path(self, model: str, *, stream: bool) -> str:
         return "/chat/completions"
 
-    def headers(self, key: str, body: Json) -> dict[str, str]:
-        return {"Authorization": f"Bearer {key}"}
-
-    def settings(self, parameters: Mapping[str, Any], model: ModelInfo) -> Json:
-        provider, settings = model.provider, without(parameters, [_CACHE_POINTS])
-        renamed = provider.renamed
-        check_openai_sampling(parameters, model)
-        if is_openai_reasoner(model):
-            renamed = {"max_tokens": "max_completion_tokens"}
-            if "stop" in settings:
-                raise UnsupportedParameterError("stop")
-        if provider.fixed_temperature and model.facts.get("supports_reasoning") and "temperature" in settings:
-            raise UnsupportedParameterError("temperature")
-        if isinstance(effort := settings.get("reasoning_effort"), str):
-            settings["reasoning_effort"] = provider.efforts.get(effort, effort)
-        if provider.streams_usage_unasked or not settings.get("stream"):
-            settings.pop("stream_options", None)
-        return {renamed.get(name, name): value for name, value in settings.items()}
+    def _translate(self, parameters: Json, model: ModelInfo) -> Iterator[Json]:
+        provider, is_reasoner = model.provider, model.is_openai_reasoner
+        renamed = {"max_tokens": "max_completion_tokens"} if is_reasoner else provider.renamed
+        for name, value in without(parameters, [_CACHE_POINTS]).items():
+            match name, value:
+                case "stop", _ if is_reasoner:
+                    raise UnsupportedParameterError(name)
+                case "temperature", _ if provider.fixed_temperature and model.facts.get("supports_reasoning"):
+                    raise UnsupportedParameterError(name)
+                case "reasoning_effort", str():
+                    yield {name: provider.efforts.get(value, value)}
+                case "stream_options", _ if provider.streams_usage_unasked or not parameters.get("stream"):
+                    pass
+                case _:
+                    yield {renamed.get(name, name): value}
 
     def write_request(self, request: ModelRequest, model: ModelInfo) -> Json:
         body: Json = {"model": model.name, "messages": messages_of(request, model.provider)}
@@ -86,12 +171,6 @@ class ChatWire:
                 body[model.provider.cache_key_field] = request.conversation_id
         return body
 
-    def assembler(self) -> "_ChatAssembler":
-        return _ChatAssembler()
-
-    def read_receipt(self, body: Json) -> Receipt:
-        return openai_receipt(body)
-
     def read_reply(self, body: Json, tools: Sequence[Tool] = ()) -> Reply:
         choice = body["choices"][0]
         message, reason = choice["message"], choice.get("finish_reason")
@@ -99,47 +178,28 @@ class ChatWire:
         native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
         if reason in _FAILED or native in _FAILED:
             raise ProviderError("outage", f"the reply ended with {native or reason!r}")
-        filtered = "stopped by the provider's filter" if reason in _FILTERED or native in _FILTERED else None
+        filtered = FILTERED if reason in _FILTER_REASONS or native in _FILTER_REASONS else None
         return Reply(
-            content=tuple(_content(message)),
+            content=tuple(_read_content(message)),
             protocol=self.name,
             truncated=reason in _AT_THE_LIMIT,
             refusal=message.get("refusal") or filtered,
         )
 
 
-def is_openai_reasoner(model: ModelInfo) -> bool:
-    return model.facts.get("litellm_provider") == "openai" and bool(model.facts.get("supports_reasoning"))
-
-
-def check_openai_sampling(parameters: Mapping[str, Any], model: ModelInfo) -> None:
-    effort = parameters.get("reasoning_effort", model.facts.get("default_reasoning_effort"))
-    if is_openai_reasoner(model) and effort != "none":
-        refuse_sampling(parameters)
-
-
 def declarations_of(tools: Sequence[Tool]) -> list[Json]:
-    functions = (
-        {"name": tool.name, "description": tool.description, "parameters": dict(tool.parameters)}
-        for tool in tools
-    )
-    return [{"type": "function", "function": function} for function in functions]
+    return [{"type": "function", "function": tool.declaration()} for tool in tools]
 
 
 def messages_of(request: ModelRequest, provider: Provider) -> list[Json]:
     """No provider's chat takes an image in a tool's result. litellm does, for those that it translates to."""
-    keeps_images = provider.wire is None and request.images_in_tool_results
     messages: list[Json] = []
-    for turn in request.turns if keeps_images else with_tool_images_moved(request.turns):
+    for turn in request.turns_for(takes_tool_images=provider.wire is None):
         if isinstance(turn, Reply):
             messages += _written_reply(turn, provider)
             continue
-        if (
-            provider.replies_after_tools
-            and turn.role != "tool"
-            and messages
-            and messages[-1]["role"] == "tool"
-        ):
+        follows_results = turn.role != "tool" and messages and messages[-1]["role"] == "tool"
+        if follows_results and provider.replies_after_tools:
             messages.append({"role": "assistant", "content": "I have the results."})
         messages.append({"role": turn.role, "content": _written_content(turn, request.image_detail)})
         if turn.tool_call_id:
@@ -165,8 +225,7 @@ def _written_content(message: Message, detail: str | None) -> str | list[Json]:
         source = {"url": ImageData(item, as_url=True)} | ({"detail": detail} if detail else {})
         return {"type": "image_url", "image_url": source}
 
-    has_images = not all(isinstance(item, str) for item in message.parts)
-    return list(map(part, message.parts)) if has_images else text_of(message)
+    return list(map(part, message.parts)) if message.images else message.text
 
 
 def _written_reply(reply: Reply, provider: Provider) -> list[Json]:
@@ -177,7 +236,7 @@ def _written_reply(reply: Reply, provider: Provider) -> list[Json]:
     """
     messages: list[Json] = [{"role": "assistant", "content": None}]
     chunks: list[Json] = []
-    for part, fields in content_of(reply, "chat"):
+    for part, fields in reply.content_for("chat"):
         if "thinking_block" in fields and "tool_calls" in messages[-1]:
             messages.append({"role": "assistant", "content": None})
         message = messages[-1]
@@ -188,9 +247,8 @@ def _written_reply(reply: Reply, provider: Provider) -> list[Json]:
                 call | {"function": {"name": name, "arguments": arguments}}
             )
         elif isinstance(part, Text):
-            message["content"] = (
-                (message["content"] or "") + part.text if part.text.strip() else message["content"]
-            )
+            if part.text.strip():
+                message["content"] = (message["content"] or "") + part.text
         elif "thinking_block" in fields:
             message.setdefault("thinking_blocks", []).append(fields["thinking_block"])
         elif "tag" in fields:
@@ -222,7 +280,7 @@ def _mark_for_cache(message: Json) -> None:
         message["content"][-1]["cache_control"] = {"type": "ephemeral"}
 
 
-def _content(message: Json) -> Iterator[Content]:
+def _read_content(message: Json) -> Iterator[Content]:
     blocks = message.get("thinking_blocks") or ()
 
     def thinking_after(calls: int) -> Iterator[Reasoning]:
@@ -233,11 +291,11 @@ def _content(message: Json) -> Iterator[Content]:
 
     # litellm repeats the text of its thinking blocks in these.
     named = [name for name in _REASONING_TEXTS if message.get(name) and not blocks]
-    fields = {name: message[name] for name in _OPAQUE if message.get(name)}
+    fields = present(message, _OPAQUE)
     if named or fields:
         yield Reasoning(text=message[named[0]] if named else "", provider_fields=fields | {"text_in": named})
     yield from thinking_after(0)
-    text, thought, signature = _spoken(message.get("content"))
+    text, thought, signature = _split_content(message.get("content"))
     if thought:
         yield Reasoning(
             text=thought, provider_fields={"chunk": {"signature": signature} if signature else {}}
@@ -256,114 +314,15 @@ def _content(message: Json) -> Iterator[Content]:
         written = arguments or "" if isinstance(arguments, str | None) else json.dumps(arguments)
         yield ToolUse(
             call=ToolCall(id=call.get("id") or "", name=function.get("name") or "", arguments=written),
-            provider_fields={name: call[name] for name in _OPAQUE if call.get(name)},
+            provider_fields=present(call, _OPAQUE),
         )
         yield from thinking_after(number)
 
 
-def _spoken(content: Any) -> tuple[str, str, str | None]:
+def _split_content(content: Any) -> tuple[str, str, str | None]:
     """The text, thinking and signature in a message's or a delta's content, which Mistral gives as a list."""
     if not isinstance(content, list):
         return "" + (content or ""), "", None
     thought = "".join(piece.get("text", "") for chunk in content for piece in chunk.get("thinking", ()))
     signature = next((chunk["signature"] for chunk in content if chunk.get("signature")), None)
     return "".join(chunk.get("text", "") for chunk in content), thought, signature
-
-
-class _ChatAssembler:
-    def __init__(self) -> None:
-        self._message: Json = {"tool_calls": []}
-        self._choice: Json = {"message": self._message}
-        self._calls: dict[Any, Json] = {}
-        self.body: Json = {"choices": [self._choice]}
-        self.has_output = self.has_whole_reply = self.has_ended = self.usage_is_final = False
-
-    def add(self, event: Json) -> None:
-        usage = event.get("usage") or (event.get("x_groq") or {}).get("usage")
-        for choice in event.get("choices") or ():
-            self._add_delta(choice.get("delta") or {})
-            if choice.get("finish_reason"):
-                self._choice |= without(choice, ["delta", "message", "usage"])
-                self.has_whole_reply = True
-            usage = usage or choice.get("usage")  # where Moonshot puts it
-        for name in ("model", "service_tier"):
-            if event.get(name):
-                self.body[name] = event[name]
-        if usage:
-            self.body["usage"] = usage
-            # Some servers give a running count with each chunk.
-            self.usage_is_final = self.has_whole_reply or not event.get("choices")
-
-    def _add_delta(self, delta: Json) -> None:
-        message = self._message
-        for name, value in delta.items():
-            if not value:
-                continue
-            if name == "content" and isinstance(value, list):
-                self._add_chunks(value)
-            elif name in ("content", "refusal", *_REASONING_TEXTS):
-                add_piece(message, name, value)
-                self.has_output |= name != "refusal" and not value.isspace()
-            elif name == "tool_calls":
-                for piece in value:
-                    self._add_call(piece)
-            elif name == "thinking_blocks":
-                for piece in value:
-                    self._add_thinking(piece)
-            elif name in _OPAQUE and isinstance(value, list):
-                for piece in value:
-                    self._add_detail(message.setdefault(name, []), piece)
-            elif name in _OPAQUE:
-                message[name] = message.get(name, {}) | without(value, ["thinking_blocks"])
-
-    def _add_chunks(self, chunks: list[Json]) -> None:
-        text, thought, signature = _spoken(chunks)
-        add_piece(self._message, "content", text)
-        if thought or signature:
-            add_piece(chunk := self._message.setdefault("thinking_chunk", {}), "text", thought)
-            chunk["signature"] = signature or chunk.get("signature")
-        self.has_output |= bool((text + thought).strip())
-
-    def _add_call(self, piece: Json) -> None:
-        place, function = piece.get("index"), piece.get("function") or {}
-        call = self._calls.get(place)
-        arguments = function.get("arguments") or ""
-        written = arguments if isinstance(arguments, str) else json.dumps(arguments)
-        if call is None or (function.get("name") and self._is_another(call, piece.get("id"), written)):
-            call = self._calls[place] = {"id": "", "function": {}}
-            self._message["tool_calls"].append(call)
-        call["id"] = call["id"] or piece.get("id")
-        call |= {name: piece[name] for name in _OPAQUE if piece.get(name)}
-        call["function"]["name"] = call["function"].get("name") or function.get("name")
-        add_piece(call["function"], "arguments", written)
-        self.has_output = True
-
-    @staticmethod
-    def _is_another(call: Json, call_id: str | None, arguments: str) -> bool:
-        """Some servers number every call 0, or none of them, and some give no ids either."""
-        if call["id"] and call_id and call_id != call["id"]:
-            return True
-        return arguments.startswith("{") and bool(as_object("".join(call["function"]["arguments"])))
-
-    def _add_thinking(self, piece: Json) -> None:
-        """A signature closes a block."""
-        blocks = self._message.setdefault("thinking_blocks", [])
-        if not blocks or blocks[-1].get("signature") or "data" in blocks[-1] or "data" in piece:
-            blocks.append({_AFTER_CALLS: len(self._message["tool_calls"])})
-        blocks[-1] |= without(piece, ["thinking"])
-        if piece.get("signature") and piece.get("thinking"):
-            blocks[-1]["thinking"] = piece["thinking"]  # litellm gives the whole text again with it
-        elif "data" not in piece:
-            add_piece(blocks[-1], "thinking", piece.get("thinking") or "")
-
-    @staticmethod
-    def _add_detail(details: list[Json], piece: Json) -> None:
-        """OpenRouter streams one detail's text in many pieces, and wants it back whole."""
-        key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece.get("type", ""))
-        last = details[-1] if details else {}
-        same = all(last.get(name) == piece.get(name) for name in ("type", "index"))
-        if key and same and not last.get("signature"):
-            add_piece(last, key, piece.get(key) or "")
-            last |= {name: value for name, value in piece.items() if name != key and value}
-        else:
-            details.append(piece)

@@ -1,32 +1,27 @@
 """What each protocol's module provides, and what they share."""
 
+import functools
 import itertools
 import json
+import re
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
-import orjson
-
-from vialscope.models.messages import (
-    Message,
-    Reasoning,
-    Receipt,
-    Reply,
-    Tool,
-    ToolUse,
-    arguments_of,
-)
+from vialscope.models.messages import Message, Receipt, Reply, Tool, ToolUse, arguments_of
 from vialscope.models.model_info import ModelInfo
 from vialscope.models.providers import WireName
+from vialscope.models.wire.usage import openai_receipt
 from vialscope.records import StoredImage, ToolCall
 
 Json = dict[str, Any]
 
 # What reading JSON of the wrong shape can raise.
 MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
-NOTHING = "(nothing)"  # providers reject an empty message
-TOOL_IMAGES = "The images from the tool results above:"
+_TOOL_IMAGES = "The images from the tool results above:"
+FILTERED = "stopped by the provider's filter"
+DEFAULT_SAMPLING: Json = {"temperature": 1, "top_p": None, "top_k": None}
 # Each of these holds several settings, which may come from several parameters.
 _GROUPS = {"reasoning", "text", "output_config", "generationConfig", "thinkingConfig"}
 
@@ -50,6 +45,23 @@ class ModelRequest:
     image_detail: str | None = None
     images_in_tool_results: bool = True
 
+    def turns_for(self, *, takes_tool_images: bool = True) -> list[Message | Reply]:
+        """Where a tool's result can't hold images, they follow the results, in a user's message."""
+        if takes_tool_images and self.images_in_tool_results:
+            return list(self.turns)
+        turns: list[Message | Reply] = []
+        for are_results, group in itertools.groupby(self.turns, lambda turn: _has_role(turn, "tool")):
+            images: list[StoredImage] = []
+            for turn in group:
+                if are_results and isinstance(turn, Message):
+                    images += turn.images
+                    turns.append(Message("tool", (turn.text,), turn.tool_call_id, turn.failed))
+                else:
+                    turns.append(turn)
+            if images:
+                turns.append(Message("user", (_TOOL_IMAGES, *images)))
+        return turns
+
 
 @dataclass(frozen=True, slots=True)
 class ImageData:
@@ -59,38 +71,61 @@ class ImageData:
     as_url: bool = False
 
 
-class Assembler(Protocol):
+class Assembler(ABC):
     """Folds a stream's events into the body that a plain request would have got."""
 
     body: Json  # its growing strings are StreamedText
-    has_output: bool  # some text, reasoning or tool call has begun
-    has_whole_reply: bool  # though its usage may be yet to come
-    has_ended: bool
-    usage_is_final: bool
+    has_output = False  # some text, reasoning or tool call has begun
+    has_whole_reply = False  # though its usage may be yet to come
+    has_ended = False
+    usage_is_final = False
 
+    @abstractmethod
     def add(self, event: Json) -> None: ...
 
 
-class Wire(Protocol):
-    @property
-    def name(self) -> WireName: ...
+class Wire(ABC):
+    """One protocol. What is not abstract is as OpenAI has it."""
 
+    name: WireName
+    assembler: type[Assembler]
+    tier_header: str | None = None  # of a response, with the tier that served it
+
+    @abstractmethod
     def path(self, model: str, *, stream: bool) -> str:
         """What follows the provider's base address."""
 
-    def headers(self, key: str, body: Json) -> dict[str, str]: ...
+    def headers(self, key: str, body: Json) -> dict[str, str]:
+        return {"Authorization": f"Bearer {key}"}
 
     def settings(self, parameters: Mapping[str, Any], model: ModelInfo) -> Json:
         """The parameters under the provider's names. Raises UnsupportedParameterError."""
+        if not isinstance(extra := parameters.get("extra_body") or {}, dict):
+            raise UnsupportedParameterError("extra_body")
+        named = without(parameters, ["extra_body", "allowed_openai_params", "organization"])
+        for name, only in self._fixed_sampling(named, model).items():
+            if named.get(name, only) != only:
+                raise UnsupportedParameterError(name)
+        return functools.reduce(merged, [*self._translate(named, model), extra], {})
 
+    def _fixed_sampling(self, parameters: Json, model: ModelInfo) -> Json:
+        """The parameters of which the model takes one value only or, with None, none."""
+        effort = parameters.get("reasoning_effort", model.facts.get("default_reasoning_effort"))
+        return DEFAULT_SAMPLING if model.is_openai_reasoner and effort != "none" else {}
+
+    @abstractmethod
+    def _translate(self, parameters: Json, model: ModelInfo) -> Iterator[Json]:
+        """The settings for each parameter, to be merged."""
+
+    @abstractmethod
     def write_request(self, request: ModelRequest, model: ModelInfo) -> Json:
         """The body, less its settings."""
 
-    def assembler(self) -> Assembler: ...
-
     def read_receipt(self, body: Json) -> Receipt:
         """Of any body, even one that is cut short."""
+        return openai_receipt(body)
 
+    @abstractmethod
     def read_reply(self, body: Json, tools: Sequence[Tool] = ()) -> Reply:
         """With no receipt. Raises ProviderError if the provider failed to finish it, or one of MISSHAPEN."""
 
@@ -105,24 +140,6 @@ def add_piece(holder: Json, key: str, piece: str) -> None:
     holder[key].append("" + piece)
 
 
-def joined(value: Any) -> Any:
-    if not isinstance(value, (dict, list)):
-        return value
-    if isinstance(value, StreamedText):
-        # A stream may split a character between the halves of its surrogate pair.
-        return "".join(value).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-    if isinstance(value, dict):
-        return {name: joined(item) for name, item in value.items()}
-    return [joined(item) for item in value]
-
-
-def load_json(data: bytes) -> Any:
-    try:
-        return orjson.loads(data)
-    except orjson.JSONDecodeError:  # it refuses half a surrogate pair, which a model may well write
-        return json.loads(data.decode(errors="replace"))
-
-
 def merged(settings: Json, more: Mapping[str, Any]) -> Json:
     both = {**settings, **more}
     for name in _GROUPS & more.keys():
@@ -131,16 +148,14 @@ def merged(settings: Json, more: Mapping[str, Any]) -> Json:
     return both
 
 
-def settings_for(wire: Wire, parameters: Mapping[str, Any], model: ModelInfo) -> Json:
-    """Raises UnsupportedParameterError."""
-    named = without(parameters, ["extra_body", "allowed_openai_params", "organization"])
-    if not isinstance(extra := parameters.get("extra_body") or {}, dict):
-        raise UnsupportedParameterError("extra_body")
-    return merged(wire.settings(named, model), extra)
-
-
-def without(fields: Mapping[str, Any], names: Collection[str]) -> Json:
+def without(fields: Mapping[str, Any], names: Collection[str] = ()) -> Json:
+    """Also without its nulls."""
     return {name: value for name, value in fields.items() if name not in names and value is not None}
+
+
+def present(fields: Json, names: Collection[str]) -> Json:
+    """Those of these fields that are not empty."""
+    return {name: fields[name] for name in names if fields.get(name)}
 
 
 def as_object(arguments: str) -> Json:
@@ -164,29 +179,9 @@ def schema_in(response_format: Mapping[str, Any]) -> Any:
     return (response_format.get("json_schema") or {}).get("schema") or response_format.get("response_schema")
 
 
-def refuse_sampling(parameters: Mapping[str, Any]) -> None:
-    """For a model that samples only in its own way."""
-    for name, only in (("temperature", 1), ("top_p", None), ("top_k", None)):
-        if parameters.get(name, only) != only:
-            raise UnsupportedParameterError(name)
-
-
-def text_of(message: Message) -> str:
-    return "\n\n".join(part for part in message.parts if isinstance(part, str)) or NOTHING
-
-
-def content_of(reply: Reply, wire: WireName) -> Iterator[tuple[Any, Json]]:
-    """Each part with its provider's fields. Reasoning and fields from another protocol are left behind."""
-    for part in reply.content:
-        if reply.protocol == wire:
-            yield part, part.provider_fields
-        elif not isinstance(part, Reasoning):
-            yield part, {}
-
-
 def sendable(call: ToolCall) -> tuple[str, str]:
     """A name and arguments that a provider takes back, whatever the model wrote."""
-    name = "".join(each if each.isascii() and (each.isalnum() or each == "-") else "_" for each in call.name)
+    name = re.sub("[^A-Za-z0-9-]", "_", call.name)
     return name[:64] or "unnamed", "{}" if arguments_of(call) is None else call.arguments
 
 
@@ -196,21 +191,11 @@ def failed_call(written: str, tools: Sequence[Tool]) -> tuple[ToolUse, ...]:
     return (ToolUse(call=ToolCall(id="", name=name, arguments=written)),) if name else ()
 
 
-def with_tool_images_moved(turns: Sequence[Message | Reply]) -> Iterator[Message | Reply]:
-    """For a provider that takes no image in a tool's result. They follow the results, in a user's message."""
-    for are_results, group in itertools.groupby(turns, lambda turn: getattr(turn, "role", "") == "tool"):
-        images: list[StoredImage] = []
-        for turn in group:
-            if are_results and isinstance(turn, Message):
-                images += [part for part in turn.parts if not isinstance(part, str)]
-                yield Message("tool", (text_of(turn),), turn.tool_call_id, turn.failed)
-            else:
-                yield turn
-        if images:
-            yield Message("user", (TOOL_IMAGES, *images))
-
-
 def split_system(turns: Sequence[Message | Reply]) -> tuple[list[str], Sequence[Message | Reply]]:
     """The texts of the system messages that come first, and the other turns."""
-    lead = list(itertools.takewhile(lambda turn: getattr(turn, "role", "") == "system", turns))
-    return [text_of(turn) for turn in lead if isinstance(turn, Message)], turns[len(lead) :]
+    lead = list(itertools.takewhile(lambda turn: _has_role(turn, "system"), turns))
+    return [turn.text for turn in lead if isinstance(turn, Message)], turns[len(lead) :]
+
+
+def _has_role(turn: Message | Reply, role: str) -> bool:
+    return isinstance(turn, Message) and turn.role == role

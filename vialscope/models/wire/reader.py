@@ -1,14 +1,17 @@
 """Reading one reply from a provider's bytes, streamed as server-sent events or whole."""
 
+import json
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import orjson
+
 from vialscope.models.errors import ProviderError, error_in_reply
 from vialscope.models.messages import Receipt, Reply, Tool
-from vialscope.models.wire.protocol import MISSHAPEN, Json, Wire, joined, load_json
+from vialscope.models.wire.protocol import MISSHAPEN, Json, StreamedText, Wire
 
 # A stream of 128,000 tokens, each in an event of its own, takes about 45 MB.
 MAX_REPLY_BYTES = 64_000_000
@@ -27,7 +30,7 @@ class ReplyReader:
     """Takes a reply's bytes however they are split and wherever they stop. Raises only ProviderError."""
 
     def __init__(self, wire: Wire) -> None:
-        self.events_with_news = 0  # all but those that only keep the connection alive
+        self.content_events = 0  # all but those that only keep the connection alive
         self._wire = wire
         self._assembler = wire.assembler()
         self._whole: Json | None = None
@@ -49,8 +52,8 @@ class ReplyReader:
     def has_whole_reply(self) -> bool:
         """All that the model said has come, though its usage or the stream's last event may not have."""
         # A server may give no finish reason. But a proxy may also end a broken stream in good order.
-        counted = self.has_ended and self._assembler.usage_is_final
-        return self._whole is not None or self._assembler.has_whole_reply or counted
+        is_counted = self.has_ended and self._assembler.usage_is_final
+        return self._whole is not None or self._assembler.has_whole_reply or is_counted
 
     @property
     def has_last_event(self) -> bool:
@@ -86,7 +89,7 @@ class ReplyReader:
         """The provider ended its response in good order."""
         if not self.is_stream:
             with _readable():
-                self.add_whole(load_json(raw := bytes(self._unread).removeprefix(BOM_UTF8)))
+                self.add_whole(_load_json(raw := bytes(self._unread).removeprefix(BOM_UTF8)))
             yield StreamEvent(raw)
         elif self._unread.strip() and not self.has_ended:
             try:
@@ -106,7 +109,7 @@ class ReplyReader:
         if not self.has_whole_reply:
             raise ProviderError("outage", "the stream ended before the reply did")
         with _readable():
-            body = joined(self._assembler.body) if self._whole is None else self._whole
+            body = _joined(self._assembler.body) if self._whole is None else self._whole
             return self._wire.read_reply(body, tools)
 
     def _read_event(self, raw: bytes) -> StreamEvent:
@@ -116,10 +119,10 @@ class ReplyReader:
             self._done |= data == DONE and self._wire.name == "chat"
             return StreamEvent(raw)
         try:
-            event = load_json(data)
+            event = _load_json(data)
             self._assembler.add(event)
             self._raise_error_in(event)
-            self.events_with_news += event.get("type") not in ("ping", "keepalive")
+            self.content_events += event.get("type") not in ("ping", "keepalive")
         except MISSHAPEN:
             if any(map(_PING.fullmatch, lines)):
                 return StreamEvent(raw)
@@ -152,3 +155,21 @@ def _readable() -> Iterator[None]:
         yield
     except MISSHAPEN as error:
         raise ProviderError("malformed", f"the reply can't be read ({error!r:.200})") from None
+
+
+def _joined(value: Any) -> Any:
+    if not isinstance(value, (dict, list)):
+        return value
+    if isinstance(value, StreamedText):
+        # A stream may split a character between the halves of its surrogate pair.
+        return "".join(value).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+    if isinstance(value, dict):
+        return {name: _joined(item) for name, item in value.items()}
+    return [_joined(item) for item in value]
+
+
+def _load_json(data: bytes) -> Any:
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError:  # it refuses half a surrogate pair, which a model may well write
+        return json.loads(data.decode(errors="replace"))

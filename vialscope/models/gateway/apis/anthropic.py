@@ -7,7 +7,7 @@ from typing import Any
 
 from vialscope.models.gateway.apis import checks
 from vialscope.models.gateway.traffic import (
-    ApiName,
+    Api,
     InlineImage,
     Request,
     RequestMessage,
@@ -15,9 +15,9 @@ from vialscope.models.gateway.traffic import (
     Speaker,
     ToolDeclaration,
 )
-from vialscope.models.messages import Reasoning, Reply, Text, Tool
+from vialscope.models.messages import Reasoning, Reply, Text
 from vialscope.models.wire.anthropic import call_in, thinking_block
-from vialscope.models.wire.protocol import Json, as_object, content_of
+from vialscope.models.wire.protocol import Json, as_object
 from vialscope.records import Usage
 
 _CONTENT = checks.words("model messages system tools metadata")
@@ -31,8 +31,8 @@ _ATTRIBUTION = re.compile(r"x-anthropic-billing-header:.*")
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
-class AnthropicApi:
-    name: ApiName = "anthropic"
+class AnthropicApi(Api):
+    name = "anthropic"
     path = "/v1/messages"
     last_event = b'event: message_stop\ndata: {"type": "message_stop"}\n\n'
 
@@ -55,7 +55,7 @@ class AnthropicApi:
         blocks: list[Json] = []
         if reply.reasoning and reply.protocol != self.name:
             blocks.append({"type": "thinking", "thinking": reply.reasoning, "signature": "translated"})
-        for part, _ in content_of(reply, self.name):
+        for part, _ in reply.content_for(self.name):
             if isinstance(part, Reasoning):
                 blocks.append(thinking_block(part))
             elif isinstance(part, Text):
@@ -68,29 +68,26 @@ class AnthropicApi:
         usage = reply.usage or Usage(input_tokens=0, output_tokens=0)  # this protocol can't say "unknown"
         fresh = usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens
         counts = (max(0, fresh), usage.output_tokens, usage.cached_tokens, usage.cache_write_tokens)
+        reason = "tool_use" if reply.tool_calls else "max_tokens" if reply.truncated else "end_turn"
         return {
             "id": f"msg_{reply.call_id}",
             "type": "message",
             "role": "assistant",
             "model": model,
             "content": blocks,
-            "stop_reason": "tool_use"
-            if reply.tool_calls
-            else "max_tokens"
-            if reply.truncated
-            else "end_turn",
+            "stop_reason": reason,
             "stop_sequence": None,
             "usage": dict(zip(_COUNTS, counts, strict=True)),
         }
 
-    def write_events(self, body: Json) -> Iterator[Json]:
+    def _events(self, body: Json) -> Iterator[Json]:
         begun = {"content": [], "stop_reason": None, "usage": body["usage"] | {"output_tokens": 0}}
         yield {"type": "message_start", "message": body | begun}
         for index, block in enumerate(body["content"]):
-            spelled = [key for key in ("text", "thinking", "signature", "input") if key in block]
-            emptied = block | {key: type(block[key])() for key in spelled}
+            streamed = [key for key in ("text", "thinking", "signature", "input") if key in block]
+            emptied = block | {key: type(block[key])() for key in streamed}
             yield {"type": "content_block_start", "index": index, "content_block": emptied}
-            for key in spelled:
+            for key in streamed:
                 delta = {"type": f"{key}_delta", key: block[key]}
                 if key == "input":
                     delta = {"type": "input_json_delta", "partial_json": json.dumps(block[key])}
@@ -174,10 +171,8 @@ def _declaration(tool: Json) -> ToolDeclaration:
     kind = tool.get("type") or "custom"
     if kind != "custom" and not _RUN_BY_THE_PROGRAM.fullmatch(kind):
         raise checks.provider_tool(tool)
-    schema = dict(tool.get("input_schema") or checks.NO_ARGUMENTS)
-    return ToolDeclaration(
-        Tool("" + tool["name"], str(tool.get("description") or ""), schema), built_in=kind != "custom"
-    )
+    declared = checks.declared_tool("" + tool["name"], tool, "input_schema")
+    return ToolDeclaration(declared, built_in=kind != "custom")
 
 
 def _sampling(body: Json) -> Sampling:

@@ -6,15 +6,16 @@ from typing import Any
 
 from vialscope.models.gateway.apis import checks
 from vialscope.models.gateway.traffic import (
-    ApiName,
+    Api,
     InlineImage,
     Request,
     RequestMessage,
     Sampling,
     ToolDeclaration,
 )
-from vialscope.models.messages import Reply, Tool
+from vialscope.models.messages import Reply
 from vialscope.models.wire.protocol import Json
+from vialscope.models.wire.usage import written_usage
 from vialscope.records import ToolCall
 
 _CONTENT = checks.words("model messages tools metadata user safety_identifier prompt_cache_key")
@@ -30,8 +31,8 @@ _MESSAGE = checks.words(
 )
 
 
-class ChatApi:
-    name: ApiName = "chat"
+class ChatApi(Api):
+    name = "chat"
     path = "/v1/chat/completions"
     last_event = b"data: [DONE]\n\n"
 
@@ -71,17 +72,11 @@ class ChatApi:
             "model": model,
             "choices": [{"index": 0, "message": message, "finish_reason": reason}],
         }
-        if usage := reply.usage:
-            body["usage"] = {
-                "prompt_tokens": usage.input_tokens,
-                "completion_tokens": usage.output_tokens,
-                "total_tokens": usage.input_tokens + usage.output_tokens,
-                "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
-                "completion_tokens_details": {"reasoning_tokens": usage.reasoning_tokens or 0},
-            }
+        if reply.usage:
+            body["usage"] = written_usage(reply.usage, "prompt", "completion")
         return body
 
-    def write_events(self, body: Json) -> Iterator[Json]:
+    def _events(self, body: Json) -> Iterator[Json]:
         head = {key: body[key] for key in ("id", "created", "model")} | {"object": "chat.completion.chunk"}
         choice = body["choices"][0]
         delta = dict(choice["message"])
@@ -90,9 +85,6 @@ class ChatApi:
         yield head | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
         ending = {"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}
         yield head | {"choices": [ending], "usage": body.get("usage")}
-
-    def write_error(self, message: str, *, too_long: bool = False) -> Json:
-        return checks.openai_error(message, too_long)
 
 
 def _item(message: Json) -> RequestMessage:
@@ -127,8 +119,7 @@ def _declaration(tool: Any) -> ToolDeclaration:
     match tool:
         case {"type": "function", "function": {"name": str(name)} as function}:
             checks.only(tool, {"type", "function", "cache_control"}, "a tool")
-            schema = dict(function.get("parameters") or checks.NO_ARGUMENTS)
-            return ToolDeclaration(Tool(name, str(function.get("description") or ""), schema))
+            return ToolDeclaration(checks.declared_tool(name, function))
     raise checks.provider_tool(tool)
 
 

@@ -4,10 +4,11 @@ from collections.abc import Collection
 from typing import Any
 
 from vialscope.models.gateway.traffic import InlineImage, RefusedError
+from vialscope.models.messages import Tool, arguments_schema
 from vialscope.models.wire.protocol import Json
 
 ATTACHMENT = "[an attachment that is not an image]"
-NO_ARGUMENTS: Json = {"type": "object", "properties": {}}
+_NO_ARGUMENTS = arguments_schema()
 
 
 def words(text: str) -> frozenset[str]:
@@ -55,9 +56,8 @@ def named_tool(name: str) -> Json:
     return {"type": "function", "function": {"name": name}}
 
 
-def openai_error(message: str, too_long: bool) -> Json:
-    code = "context_length_exceeded" if too_long else None
-    return {"error": {"message": message, "type": "invalid_request_error", "param": None, "code": code}}
+def declared_tool(name: str, fields: Json, schema_key: str = "parameters") -> Tool:
+    return Tool(name, str(fields.get("description") or ""), dict(fields.get(schema_key) or _NO_ARGUMENTS))
 
 
 def _short(value: Any) -> str:

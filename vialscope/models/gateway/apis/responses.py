@@ -6,16 +6,17 @@ from typing import Any
 
 from vialscope.models.gateway.apis import checks
 from vialscope.models.gateway.traffic import (
-    ApiName,
+    Api,
     InlineImage,
     Request,
     RequestMessage,
     Sampling,
     ToolDeclaration,
 )
-from vialscope.models.messages import Reasoning, Reply, Text, Tool
-from vialscope.models.wire.protocol import Json, as_object, content_of
+from vialscope.models.messages import Reasoning, Reply, Text, Tool, arguments_schema
+from vialscope.models.wire.protocol import Json, as_object
 from vialscope.models.wire.responses import call_in
+from vialscope.models.wire.usage import written_usage
 from vialscope.records import ToolCall
 
 _CONTENT = checks.words(
@@ -26,13 +27,12 @@ _PARAMETERS = checks.words(
     "stream stream_options max_output_tokens temperature top_p top_logprobs tool_choice "
     "parallel_tool_calls reasoning text store include truncation service_tier prompt_cache_retention"
 )
-_TAKES_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
+_TAKES_TEXT = arguments_schema(input=str)
 
 
-class ResponsesApi:
-    name: ApiName = "responses"
+class ResponsesApi(Api):
+    name = "responses"
     path = "/v1/responses"
-    last_event = b""
 
     def read_request(self, body: Json) -> Request:
         checks.only(body, _CONTENT | _PARAMETERS, "a request")
@@ -60,7 +60,7 @@ class ResponsesApi:
         if reply.reasoning and reply.protocol != self.name:
             summary = [{"type": "summary_text", "text": reply.reasoning}]
             output.append({"type": "reasoning", "id": f"rs_{reply.call_id}", "summary": summary})
-        for part, fields in content_of(reply, self.name):
+        for part, fields in reply.content_for(self.name):
             if isinstance(part, Reasoning):
                 output.append({"type": "reasoning", "id": f"rs_{reply.call_id}", "summary": []} | fields)
             elif isinstance(part, Text):
@@ -69,13 +69,6 @@ class ResponsesApi:
                 output.append(message | {"status": "completed", "content": content} | fields)
             else:
                 output.append(_written_call(part.call, declarations.get(part.call.name)) | fields)
-        usage = reply.usage and {
-            "input_tokens": reply.usage.input_tokens,
-            "output_tokens": reply.usage.output_tokens,
-            "total_tokens": reply.usage.input_tokens + reply.usage.output_tokens,
-            "input_tokens_details": {"cached_tokens": reply.usage.cached_tokens},
-            "output_tokens_details": {"reasoning_tokens": reply.usage.reasoning_tokens or 0},
-        }
         cut = reply.truncated and not reply.tool_calls
         return {
             "id": f"resp_{reply.call_id}",
@@ -85,31 +78,23 @@ class ResponsesApi:
             "status": "incomplete" if cut else "completed",
             "incomplete_details": {"reason": "max_output_tokens"} if cut else None,
             "output": output,
-            "usage": usage,
+            "usage": reply.usage and written_usage(reply.usage, "input", "output"),
         }
 
-    def write_events(self, body: Json) -> Iterator[Json]:
-        begun: Json = body | {
-            "status": "in_progress",
-            "output": [],
-            "usage": None,
-            "incomplete_details": None,
-        }
-        events: list[tuple[str, Json]] = [("created", {"response": begun})]
+    def _events(self, body: Json) -> Iterator[Json]:
+        begun: Json = {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
+        events: list[tuple[str, Json]] = [("created", {"response": body | begun})]
         for index, item in enumerate(body["output"]):
             emptied = {
                 key: type(item[key])() for key in ("summary", "content", "arguments", "input") if key in item
             }
             place = {"output_index": index, "item_id": item["id"]}
             events.append(("output_item.added", place | {"item": item | emptied}))
-            events += [(name, place | fields) for name, fields in _filling(item)]
+            events += [(name, place | fields) for name, fields in _item_events(item)]
             events.append(("output_item.done", place | {"item": item}))
         events.append((body["status"], {"response": body}))
         for number, (name, fields) in enumerate(events):
             yield {"type": f"response.{name}", "sequence_number": number, **fields}
-
-    def write_error(self, message: str, *, too_long: bool = False) -> Json:
-        return checks.openai_error(message, too_long)
 
 
 def _item(entry: Json) -> RequestMessage:
@@ -138,10 +123,9 @@ def _parts(content: Any) -> tuple[str | InlineImage, ...]:
 
 def _part(part: Any) -> str | InlineImage:
     match part:
-        case {"type": "input_text" | "output_text", "text": str(text)} | {
-            "type": "refusal",
-            "refusal": str(text),
-        }:
+        case {"type": "input_text" | "output_text", "text": str(text)}:
+            return text
+        case {"type": "refusal", "refusal": str(text)}:
             return text
         case {"type": "encrypted_content", "encrypted_content": str(text)}:
             return text  # one Codex agent's message to another, which only OpenAI's own models encrypt
@@ -154,19 +138,18 @@ def _part(part: Any) -> str | InlineImage:
 
 def _declarations(tools: Iterable[Any], namespace: str | None = None) -> Iterator[ToolDeclaration]:
     for tool in tools:
-        description = str(tool.get("description") or "")
-        schema = dict(tool.get("parameters") or checks.NO_ARGUMENTS)
         match tool:
             case {"type": "namespace", "name": str(name), "tools": members}:
                 yield from _declarations(members, name)
             case {"type": "function", "name": str(name)}:
-                yield ToolDeclaration(Tool(name, description, schema), namespace)
+                yield ToolDeclaration(checks.declared_tool(name, tool), namespace)
             case {"type": "custom", "name": str(name)}:
+                description = str(tool.get("description") or "")
                 if grammar := (tool.get("format") or {}).get("definition"):
                     description += f"\n\nPut the text in `input`. It must follow this grammar:\n{grammar}"
                 yield ToolDeclaration(Tool(name, description, _TAKES_TEXT), namespace, freeform=True)
             case {"type": "tool_search", "execution": "client"}:
-                yield ToolDeclaration(Tool("tool_search", description, schema), finds_tools=True)
+                yield ToolDeclaration(checks.declared_tool("tool_search", tool), finds_tools=True)
             case _:
                 raise checks.provider_tool(tool)
 
@@ -205,7 +188,7 @@ def _written_call(call: ToolCall, declaration: ToolDeclaration | None) -> Json:
     return item | {"type": "function_call", "arguments": call.arguments}
 
 
-def _filling(item: Json) -> list[tuple[str, Json]]:
+def _item_events(item: Json) -> list[tuple[str, Json]]:
     """The events between an item's `added` and its `done`."""
     if item["type"] == "tool_search_call" or item.get("summary") == []:
         return []
@@ -214,14 +197,11 @@ def _filling(item: Json) -> list[tuple[str, Json]]:
     if item["type"] == "custom_tool_call":
         return [("custom_tool_call_input.delta", {"delta": item["input"]})]
     if item["type"] == "reasoning":
-        part, place, holder, text = (
-            item["summary"][0],
-            "summary_index",
-            "reasoning_summary_part",
-            "reasoning_summary_text",
-        )
+        part, place = item["summary"][0], "summary_index"
+        holder, text = "reasoning_summary_part", "reasoning_summary_text"
     else:
-        part, place, holder, text = item["content"][0], "content_index", "content_part", "output_text"
+        part, place = item["content"][0], "content_index"
+        holder, text = "content_part", "output_text"
     return [
         (f"{holder}.added", {place: 0, "part": part | {"text": ""}}),
         (f"{text}.delta", {place: 0, "delta": part["text"], "logprobs": []}),
