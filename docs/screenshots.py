@@ -1,4 +1,4 @@
-"""Redraws the viewer's screenshots from a new run of the demo. It needs Chromium on PATH.
+"""Redraws the manual's images: the viewer on a new run of the demo, and generated tasks. It needs Chromium.
 
 make screenshots
 python -m docs.screenshots RUN    # from a demo that has been run already
@@ -6,15 +6,16 @@ python -m docs.screenshots RUN    # from a demo that has been run already
 
 import io
 import itertools
+import json
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from PIL import Image
+from PIL import Image, ImageOps
 from playwright.sync_api import Page, sync_playwright
 
+from tests.support.cli import vialscope
 from tests.support.runs import loaded
 from tests.support.viewing import at, settle, viewer
 from vialscope.records import Attempt
@@ -52,7 +53,7 @@ def most_zoomed_pair(run: Path) -> tuple[Attempt, Attempt]:
     return max(pairs, key=zooms)
 
 
-def draw(run: Path) -> None:
+def draw_viewer(run: Path) -> None:
     with viewer(run) as (url, _), sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.set_default_timeout(120_000)
@@ -65,9 +66,22 @@ def draw(run: Path) -> None:
         save(page, "trajectory", 800)
 
 
+def draw_generated_tasks(folder: Path, side: int = 400) -> None:
+    """The top left square of one expert task's image from each domain."""
+    vialscope("tasks", "generate", "-o", folder, "--count", 24, "--difficulty", "expert")
+    tasks = map(json.loads, (folder / "tasks.jsonl").read_text(encoding="utf-8").splitlines())
+    sheet = Image.new("RGB", (4 * side, 2 * side), "white")
+    for number, task in enumerate({task["domain"]: task for task in tasks}.values()):
+        with Image.open(folder / task["images"][0]) as image:
+            tile = ImageOps.fit(image, (side - 8, side - 8), Image.Resampling.LANCZOS, centering=(0, 0))
+        sheet.paste(tile, (number % 4 * side + 4, number // 4 * side + 4))
+    sheet.save(IMAGES / "generated-tasks.jpg", quality=80, optimize=True)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         demo = Path(sys.argv[1]) if sys.argv[1:] else Path(folder, "demo")
         if not demo.exists():
-            subprocess.run([sys.executable, "-m", "vialscope", "demo", "-o", demo], check=True)
-        draw(demo)
+            vialscope("demo", "-o", demo)
+        draw_viewer(demo)
+        draw_generated_tasks(Path(folder, "tasks"))
