@@ -7,9 +7,9 @@ from tests.analysis.test_coverage import chances
 from tests.support.cli import vialscope
 from tests.support.example_runs import ablated_run
 from tests.support.runs import building, loaded, used
-from vialscope.analysis.metrics.attribution import attributions
+from vialscope.analysis.metrics.attribution import Effects, attributions
+from vialscope.analysis.metrics.comparisons import Effect
 from vialscope.analysis.report.build import build_report
-from vialscope.analysis.report.schema import Effect, Effects
 from vialscope.analysis.study import Rollouts, Study, StudyArm
 from vialscope.analysis.tables.attribution import sentence
 from vialscope.records import Arm, Task

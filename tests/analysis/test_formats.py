@@ -19,7 +19,7 @@ from vialscope import formatting
 from vialscope.analysis.render.terminal import print_blocks, print_summary
 from vialscope.analysis.render.widths import column_groups
 from vialscope.analysis.report.build import build_report
-from vialscope.analysis.tables.details import report_blocks
+from vialscope.analysis.tables.report import report_blocks
 from vialscope.analysis.tables.table import Column, Table
 from vialscope.records import USER
 
@@ -239,8 +239,8 @@ def test_a_pass_rate_of_some_tasks_says_so_wherever_it_stands(tmp_path):
 
 def test_a_wide_table_is_split_evenly_and_between_its_items():
     def parts(items):
-        table = Table("t", "", "", [Column("c", "", item) for item in items], [])
-        return [list(group) for group in column_groups(table, [8] * len(items), 60)]
+        columns = [Column("c", "", item=item) for item in items]
+        return [list(group) for group in column_groups(columns, [8] * len(items), 60)]
 
     assert parts([""] * 7) == [[0, 1, 2, 3], [4, 5, 6]]
     assert parts("abbbbcc") == [[0, 1, 2, 3, 4], [5, 6]]

@@ -6,7 +6,7 @@ from tests.support.cli import vialscope
 from tests.support.runs import building, loaded, used
 from vialscope.analysis.figures.costs import against_cost
 from vialscope.analysis.report.build import build_report
-from vialscope.analysis.tables.cells import ArmNames
+from vialscope.analysis.tables.names import ArmNames
 
 
 def costing(dollars):
@@ -144,5 +144,5 @@ def test_the_frontier_joins_only_arms_that_had_the_same_tasks(tmp_path):
         for label, task, marks, cost in [("a", hard, "00", 1), ("b", easy, "11", 2), ("c", hard, "10", 3)]:
             run.rollouts(run.arm(label=label), task, marks, usages=costing(cost))
     report = build_report([loaded(tmp_path)])
-    ((_, axes),) = against_cost(report, ArmNames(report))
-    assert [list(line.get_ydata()) for line in axes.lines if line.get_linestyle() == "--"] == [[0, 0.5]]
+    (plot,) = against_cost(report, ArmNames(report))
+    assert [list(line.get_ydata()) for line in plot.axes.lines if line.get_linestyle() == "--"] == [[0, 0.5]]

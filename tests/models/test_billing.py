@@ -63,9 +63,8 @@ def test_a_deployment_takes_its_base_models_price():
     "model", ["openrouter/anthropic/not-in-the-table", "openrouter/deepseek/deepseek-v4-pro"]
 )
 def test_a_stated_cost_is_the_cost_and_the_audits_parts_add_up_to_it(model):
-    call, tally = billed(model, stated_cost_usd=0.0075), Tally()
-    tally.add(call)
-    parts = tally.breakdown().costs.model_dump(exclude={"reasoning"})
+    call = billed(model, stated_cost_usd=0.0075)
+    parts = Tally.of(call).breakdown().costs.model_dump(exclude={"reasoning"})
     assert (call.cost_usd, call.budget_usd, call.is_unpriced) == (0.0075, 0.0075, False)
     assert sum(parts.values()) == pytest.approx(0.0075)
 

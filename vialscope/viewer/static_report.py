@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from vialscope.analysis.figures.draw import Drawing
 from vialscope.analysis.report.schema import Report
-from vialscope.analysis.tables.details import report_blocks
+from vialscope.analysis.tables.report import report_blocks
 from vialscope.viewer.pages.templating import make_environment
 
 

@@ -12,7 +12,7 @@ from tests.support.viewing import HOSTILE, at, scripted_attempt, settle, viewer_
 from vialscope.analysis.behaviour.observing import with_behaviours
 from vialscope.analysis.report.build import build_report
 from vialscope.analysis.tables.behaviours import behaviour_table, evidence_table
-from vialscope.analysis.tables.cells import ArmNames
+from vialscope.analysis.tables.names import ArmNames
 from vialscope.records import Fork
 from vialscope.store.folder import open_run
 from vialscope.store.results import load_run
@@ -69,7 +69,7 @@ async def test_the_behaviours_figures_open_their_own_attempts(run, open_site):
     opened = {}
     for table in (behaviour_table(report, ArmNames(report)), evidence_table(report, ArmNames(report))):
         for column, cell in zip(table.columns, table.rows[0].cells, strict=True):
-            ids = await site.attempts(selection_address(cell.behind))
+            ids = await site.attempts(selection_address(cell.selection))
             opened[table.key, column.key] = (cell.value, " ".join(sorted(ids)))
     assert opened == {
         ("behaviours", "attempts"): (3, "a1 a3 a4"),

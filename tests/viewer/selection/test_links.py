@@ -18,12 +18,12 @@ import pytest
 from tests.support.example_runs import ablated_run, example_run
 from tests.support.runs import JUDGE, building, loaded, used
 from vialscope.analysis import statistics
-from vialscope.analysis.cost.audit import audit_of
+from vialscope.analysis.cost.audit import audit_runs
 from vialscope.analysis.metrics.blind_check import serving_order
 from vialscope.analysis.report.build import report_on
 from vialscope.analysis.study import arrange
 from vialscope.analysis.tables.audit import audit_blocks
-from vialscope.analysis.tables.details import report_blocks
+from vialscope.analysis.tables.report import report_blocks
 from vialscope.analysis.tables.table import Remarks
 from vialscope.harness.revising.user_verdicts import record_blind_verdict
 from vialscope.records import Behaviour
@@ -478,7 +478,7 @@ class Follower:
         self.results, self.calls, self.audits, self.pages = {}, defaultdict(list), {}, {}
         for folder in folders:
             with open_run(folder) as store:
-                self.audits[folder.name] = audit_blocks(audit_of(store))
+                self.audits[folder.name] = audit_blocks(audit_runs([store]))
                 for attempt in (*store.attempts(), *store.attempts(abandoned=True)):
                     self.results[folder.name, attempt.id] = load_result(store, attempt.id)
                 for call in store.calls():
@@ -515,7 +515,9 @@ async def test_every_number_opens_the_attempts_that_make_it(tmp_path, open_site)
         followed = Counter()
         for block in blocks:
             if isinstance(block, Remarks):
-                for remark in (each for remarks in block.about.values() for each in remarks if each.link):
+                for remark in (
+                    each for remarks in block.by_subject.values() for each in remarks if each.link
+                ):
                     opened = await follower.follow(remark.link, role="total")
                     count = len(opened.calls if block.key == "runs" else opened.results)
                     left = re.findall(r"(\d+) (?:not started|interrupted|error)", remark.text)
@@ -524,22 +526,22 @@ async def test_every_number_opens_the_attempts_that_make_it(tmp_path, open_site)
                     followed[selection_address(remark.link), remark.text] += 1
                 continue
             for row in block.rows:
-                role = row.subject.item if row.subject.item in ("judge", "classifier", "total") else "solver"
+                role = row.heading.item if row.heading.item in ("judge", "classifier", "total") else "solver"
                 for column, cell in zip(block.columns, row.cells, strict=True):
-                    where, shown = (block.key, row.subject.name, column.key), cell.interval or cell.value
+                    where, shown = (block.key, row.heading.name, column.key), cell.interval or cell.value
                     if not cell.link:
                         is_number = bool(shown) and not isinstance(shown, str)
                         assert (
                             not is_number
                             or block.key in NOT_LINKED
-                            or row.subject.name.startswith(NOT_OF_ATTEMPTS)
+                            or row.heading.name.startswith(NOT_OF_ATTEMPTS)
                         ), where
                         continue
                     assert cell.value != 0, where
                     keys = (f"{block.key}.{column.key}", f"{block.key}.*", column.key)
                     key = next((key for key in keys if key in MEASURES), None)
                     assert key, f"add to MEASURES how {where} is worked out from its attempts"
-                    about = row.subject
+                    about = row.heading
                     if block.key == "models":  # its rows hold several arms
                         about = replace(about, arm=cell.link.arm, baseline=cell.link.baseline)
                     opened = await follower.follow(cell.link, about, column.item, role)
@@ -569,7 +571,7 @@ async def test_an_effect_opens_the_attempts_that_make_it(tmp_path, open_site):
     cells += [pair for row in by_domain.rows for pair in zip(names, row.cells, strict=True)]
     assert len(cells) == 15
     for name, cell in cells:
-        opened = await follower.follow(cell.behind)
+        opened = await follower.follow(cell.selection)
         rate = {arm.arm.agent: opened.of(arm.name).mean(right) for arm, _ in opened.attempts}
         found = rate[{"tiles": "tiles", "voting": "vote"}.get(name, "loop")] - rate["direct"]
         if name in ("looking", "computing"):

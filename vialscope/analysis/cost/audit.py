@@ -7,13 +7,12 @@ from dataclasses import replace
 import numpy as np
 from pydantic import JsonValue
 
-from vialscope.analysis.cost.ledger import Tally, TokenBreakdown, unsplit
+from vialscope.analysis.cost.ledger import InputOrigins, Tally, TokenBreakdown
 from vialscope.analysis.cost.money import (
     Total,
     add_up,
     cost_bound,
     cost_of,
-    plus_call,
     ratio,
     tokens_bound,
     tokens_of,
@@ -90,11 +89,9 @@ class Audit(Record):
     rates: list[CallsAtPrice]
     repriced: list[str]  # models whose prices came from --prices
 
-
-def audit_of(
-    store: Store, prices: Mapping[str, JsonValue] | None = None, verdicts: str | None = None
-) -> Audit:
-    return audit_runs([store], prices, verdicts)
+    @property
+    def scored_arms(self) -> list[ArmAudit]:
+        return [arm for arm in self.arms if arm.scored]
 
 
 def audit_runs(
@@ -106,7 +103,7 @@ def audit_runs(
     audited = []
     for store in stores:
         with store.transaction():
-            run = read_run(store, verdicts)
+            run = read_run(store, verdicts, with_sent=False)
             abandoned = [with_activity(store, attempt) for attempt in store.attempts(abandoned=True)]
             audited.append((run.name, *_audit_run(run, repriced(store.calls(), changed), abandoned, totals)))
     names = unique_names(name for name, _, _ in audited)
@@ -123,8 +120,8 @@ def audit_runs(
             for arm in arms
         ],
         rates=[
-            CallsAtPrice(model=model, price=price, **dict(total_of(spend)))
-            for (model, price), spend in sorted(totals.by_rate.items(), key=lambda entry: entry[0][0])
+            CallsAtPrice(model=model, price=price, **dict(total_of(tally.spend())))
+            for (model, price), tally in sorted(totals.by_rate.items(), key=lambda entry: entry[0][0])
         ],
         repriced=list(changed),
     )
@@ -136,7 +133,7 @@ class _Totals:
     def __init__(self) -> None:
         self.whole = Tally()
         self.by_purpose: dict[str, Tally] = defaultdict(Tally)
-        self.by_rate: dict[tuple[str, Price | None], Spend] = defaultdict(Spend)
+        self.by_rate: dict[tuple[str, Price | None], Tally] = defaultdict(Tally)
         self.shared_calls = 0
         self._earlier_runs: set[tuple[float, str, str]] = set()
         self._this_run: set[tuple[float, str, str]] = set()
@@ -144,53 +141,64 @@ class _Totals:
     def begin_run(self) -> None:
         self._earlier_runs |= self._this_run
 
-    def add(self, call: Call, purpose: str) -> None:
+    def add(self, call: Call, tally: Tally, purpose: str) -> None:
         if (key := (call.started_at, call.model, call.role)) in self._earlier_runs:
             self.shared_calls += 1
             return
         self._this_run.add(key)
-        self.whole.add(call)
-        self.by_purpose[purpose].add(call)
+        self.whole += tally
+        self.by_purpose[purpose] += tally
         if call.price or call.is_unpriced or call.cost_usd:
-            self.by_rate[call.model, call.price] = plus_call(self.by_rate[call.model, call.price], call)
+            self.by_rate[call.model, call.price] += tally
 
 
 def _audit_run(
     run: RunData, calls: Iterable[Call], abandoned: Sequence[Attempt], totals: _Totals
 ) -> tuple[Total, list[ArmAudit]]:
-    places: dict[str | None, tuple[str, str]] = {each.id: (each.arm, "abandoned") for each in abandoned}
+    purposes: dict[str | None, tuple[str, str]] = {each.id: (each.arm, "abandoned") for each in abandoned}
     for result in run.results:
-        places[result.attempt.id] = (result.attempt.arm, "unscored" if result.correct is None else "scored")
-    by_arm: dict[tuple[str, str], Tally] = defaultdict(Tally)
-    by_attempt: dict[str | None, Spend] = defaultdict(Spend)
-    overhead = Spend()
+        purposes[result.attempt.id] = (result.attempt.arm, "unscored" if result.correct is None else "scored")
+    by_arm: dict[str, dict[str, Tally]] = defaultdict(lambda: defaultdict(Tally))  # and by purpose
+    by_attempt: dict[str | None, Tally] = defaultdict(Tally)
+    origins: dict[str, InputOrigins] = defaultdict(InputOrigins)
+    overhead = Tally()
     totals.begin_run()
     for call in calls:
+        tally = Tally.of(call)
         if call.role != "solver":
-            totals.add(call, call.role)
-            overhead = plus_call(overhead, call)
+            totals.add(call, tally, call.role)
+            overhead += tally
             continue
-        arm, purpose = places.get(call.attempt_id, ("", "unscored"))
-        totals.add(call, purpose)
-        by_arm[arm, purpose].add(call)
-        by_attempt[call.attempt_id] = plus_call(by_attempt[call.attempt_id], call)
+        arm, purpose = purposes.get(call.attempt_id, ("", "unscored"))
+        totals.add(call, tally, purpose)
+        by_arm[arm][purpose] += tally
+        by_attempt[call.attempt_id] += tally
+        if purpose == "scored":
+            origins[arm].add(call)
     results = defaultdict(list)
     for result in [*run.results, *(Result(attempt, None, Spend()) for attempt in abandoned)]:
-        spend = result.spend if result.attempt.imported else by_attempt[result.attempt.id]
+        spend = result.spend if result.attempt.imported else by_attempt[result.attempt.id].spend()
         results[result.attempt.arm].append(replace(result, spend=spend))
-    standing = [each for own in results.values() for each in own if not each.attempt.abandoned]
-    whole = {each.attempt.id: each.spend for each in with_reused_spend(replace(run, results=standing))}
-    arms = [_arm_audit(arm, results[arm.name], by_arm, whole) for arm in run.arms.values()]
-    return total_of(add_up([*by_attempt.values(), overhead])), arms
+    current = [each for own in results.values() for each in own if not each.attempt.abandoned]
+    with_reused = {each.attempt.id: each.spend for each in with_reused_spend(replace(run, results=current))}
+    arms = [
+        _arm_audit(arm, results[name], by_arm[name], origins[name], with_reused)
+        for name, arm in run.arms.items()
+    ]
+    return total_of(sum([*by_attempt.values(), overhead], Tally()).spend()), arms
 
 
 def _arm_audit(
-    arm: Arm, results: Sequence[Result], tallies: Mapping[tuple[str, str], Tally], whole: Mapping[str, Spend]
+    arm: Arm,
+    results: Sequence[Result],
+    by_purpose: Mapping[str, Tally],
+    origins: InputOrigins,
+    with_reused: Mapping[str, Spend],
 ) -> ArmAudit:
     scored = [result for result in results if result.correct is not None and not result.attempt.abandoned]
-    tally = tallies[arm.name, "scored"]
+    metered = by_purpose["scored"].breakdown()
     is_imported = arm.agent == IMPORTED
-    spends = [whole[result.attempt.id] for result in scored]
+    spends = [with_reused[result.attempt.id] for result in scored]
     spend = add_up(spends)
     right = sum(bool(result.correct) for result in scored)
     tokens = [each.input_tokens + each.output_tokens for each in spends]
@@ -199,7 +207,7 @@ def _arm_audit(
         key=lambda result: (-result.spend.cost_usd, -(tokens_of(result.spend) or 0)),
     )
     return ArmAudit(
-        **dict(unsplit(spend) if is_imported else tally.breakdown()),
+        **dict(total_of(spend) if is_imported else metered),  # imported answers give only sums
         arm=arm.name,
         model=arm.model,
         agent=arm.agent,
@@ -211,10 +219,12 @@ def _arm_audit(
         cost_per_attempt=_spread([each.cost_usd for each in spends]) if spend.cost_is_known else None,
         tokens_per_attempt=None if tokens_of(spend) is None else _spread(tokens),
         dearest=[_attempt_spend(result) for result in by_cost[:_MOST_EXPENSIVE]],
-        estimated_input=None if is_imported else tally.input_origins(),
+        estimated_input=None
+        if is_imported or metered.input_tokens is None
+        else origins.rounded(metered.input_tokens),
         self_report={name: gap for name in SelfReport.model_fields if (gap := _gap(scored, name))},
-        unscored=total_of(tallies[arm.name, "unscored"].spend()),
-        abandoned=total_of(tallies[arm.name, "abandoned"].spend()),
+        unscored=total_of(by_purpose["unscored"].spend()),
+        abandoned=total_of(by_purpose["abandoned"].spend()),
     )
 
 
@@ -245,7 +255,7 @@ def _gap(scored: Sequence[Result], figure: str) -> SelfReportGap | None:
     ]
     if not claims:
         return None
-    # A program's word is untrusted, and could be more than a float holds.
+    # A program's figure is untrusted, and could be more than a float holds.
     reported = sum(float(max(-1e18, min(claim, 1e18))) for claim, _ in claims)
     spend = add_up(spend for _, spend in claims)
     metered = getattr(total_of(spend), figure)

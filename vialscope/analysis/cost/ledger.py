@@ -1,12 +1,16 @@
 """Adding up ledger rows, part by part."""
 
 import math
-from collections import Counter
+import operator
+from typing import NamedTuple
 
 from vialscope.analysis.cost.money import Total, ratio, total_of
-from vialscope.records import Call, InputParts, Record, Spend
+from vialscope.records import Call, InputParts, Price, Record, Spend, Usage
 
 UNATTRIBUTED = "unattributed"
+
+_NO_USAGE = Usage(input_tokens=0, output_tokens=0)
+_NO_PRICE = Price(input=0, output=0, cached_input=0, cache_write=0)
 
 
 class Costs(Record):
@@ -21,89 +25,104 @@ class Costs(Record):
 class TokenBreakdown(Total):
     """Cached and cache-write tokens are part of the input, and reasoning tokens part of the output."""
 
-    retries: int
-    cached_tokens: int | None
-    cache_write_tokens: int | None
-    reasoning_tokens: int | None
-    unknown_reasoning_calls: int  # with output, of which the provider didn't say how much was reasoning
-    costs: Costs | None
-    cache_hit_rate: float | None
-    cache_saved_usd: float | None  # against paying the plain input rate throughout; can be negative
+    retries: int = 0
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    unknown_reasoning_calls: int = 0  # with output, of which the provider didn't say how much was reasoning
+    costs: Costs | None = None
+    cache_hit_rate: float | None = None
+    cache_saved_usd: float | None = None  # against paying the plain input rate throughout; can be negative
 
 
-def unsplit(spend: Spend) -> TokenBreakdown:
-    """Of imported answers, which give only sums."""
-    parts = dict.fromkeys(TokenBreakdown.model_fields.keys() - Total.model_fields.keys())
-    return TokenBreakdown.model_validate(parts | dict(total_of(spend), retries=0, unknown_reasoning_calls=0))
+class Tally(NamedTuple):
+    """Sums over some calls. It is a tuple, since an audit adds each call to five of them."""
+
+    calls: int = 0
+    retries: int = 0
+    unknown_usage_calls: int = 0
+    unpriced_calls: int = 0
+    unknown_reasoning_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+    cost_usd: float = 0
+    cache_saved_usd: float = 0
+    # The parts of the cost, as in `Costs`:
+    input: float = 0
+    cached_input: float = 0
+    cache_write: float = 0
+    output: float = 0
+    reasoning: float = 0
+    unsplit: float = 0
+
+    @classmethod
+    def of(cls, call: Call) -> "Tally":
+        usage, price, cost = call.usage or _NO_USAGE, call.price or _NO_PRICE, call.cost_usd or 0
+        parts = price.parts(usage)
+        paid_for_input = parts["input"] + parts["cached_input"] + parts["cache_write"]
+        return cls(
+            calls=1,
+            retries=call.retry > 0,
+            unknown_usage_calls=call.usage_is_unknown,
+            unpriced_calls=call.is_unpriced,
+            unknown_reasoning_calls=usage.reasoning_tokens is None and usage.output_tokens > 0,
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cached_tokens=usage.cached_tokens,
+            cache_write_tokens=usage.cache_write_tokens,
+            reasoning_tokens=usage.reasoning_tokens or 0,
+            cost_usd=cost,
+            cache_saved_usd=usage.input_tokens * price.input / 1e6 - paid_for_input,
+            **parts,
+            reasoning=(usage.reasoning_tokens or 0) * price.output / 1e6,
+            unsplit=0 if call.usage and call.price else cost,
+        )
+
+    def __add__(self, other: "Tally") -> "Tally":  # type: ignore[override]
+        return Tally._make(map(operator.add, self, other))
+
+    def spend(self) -> Spend:
+        return Spend(**{name: getattr(self, name, 0) for name in Spend.model_fields})
+
+    def breakdown(self) -> TokenBreakdown:
+        spend = self.spend()
+        known = spend.tokens_are_known
+        reasoning_known = known and bool(self.reasoning_tokens or not self.unknown_reasoning_calls)
+        costs = Costs(**{name: getattr(self, name) for name in Costs.model_fields})
+        costs = costs if reasoning_known else costs.replace(reasoning=None)
+        return TokenBreakdown(
+            **dict(total_of(spend)),
+            retries=self.retries,
+            cached_tokens=self.cached_tokens if known else None,
+            cache_write_tokens=self.cache_write_tokens if known else None,
+            reasoning_tokens=self.reasoning_tokens if reasoning_known else None,
+            unknown_reasoning_calls=self.unknown_reasoning_calls,
+            costs=costs if spend.cost_is_known else None,
+            cache_hit_rate=ratio(self.cached_tokens, self.input_tokens),
+            cache_saved_usd=self.cache_saved_usd if spend.cost_is_known else None,
+        )
 
 
-class Tally:
+class InputOrigins:
+    """Metered input tokens, split call by call in the proportions that were estimated for its request."""
+
     def __init__(self) -> None:
-        self._counts: Counter[str] = Counter()
-        self._dollars = dict.fromkeys([*Costs.model_fields, "cost_usd", "saved"], 0.0)
-        self._origins = dict.fromkeys([*InputParts.model_fields, UNATTRIBUTED], 0.0)
+        self._shares = dict.fromkeys([*InputParts.model_fields, UNATTRIBUTED], 0.0)
 
     def add(self, call: Call) -> None:
-        counts, usage = self._counts, call.usage
-        counts["calls"] += 1
-        counts["retries"] += call.retry > 0
-        counts["unknown_usage_calls"] += call.usage_is_unknown
-        counts["unpriced_calls"] += call.is_unpriced
-        self._dollars["cost_usd"] += call.cost_usd or 0
-        if not (usage and call.price):
-            self._dollars["unsplit"] += call.cost_usd or 0
-        if usage is None:
-            return
-        for name in (
-            "input_tokens",
-            "output_tokens",
-            "cached_tokens",
-            "cache_write_tokens",
-            "reasoning_tokens",
-        ):
-            counts[name] += getattr(usage, name) or 0
-        counts["unknown_reasoning_calls"] += usage.reasoning_tokens is None and usage.output_tokens > 0
+        tokens = call.usage.input_tokens if call.usage else 0
         weights = vars(call.input_parts) if call.input_parts else {}
         whole = sum(weights.values())
         for origin, weight in weights.items() if whole else [(UNATTRIBUTED, 1)]:
-            self._origins[origin] += usage.input_tokens * weight / (whole or 1)
-        if price := call.price:
-            parts = price.parts(usage)
-            for name, dollars in parts.items():
-                self._dollars[name] += dollars
-            self._dollars["reasoning"] += (usage.reasoning_tokens or 0) * price.output / 1e6
-            paid = parts["input"] + parts["cached_input"] + parts["cache_write"]
-            self._dollars["saved"] += usage.input_tokens * price.input / 1e6 - paid
+            self._shares[origin] += tokens * weight / (whole or 1)
 
-    def spend(self) -> Spend:
-        counts = {name: self._counts[name] for name in Spend.model_fields if name != "cost_usd"}
-        return Spend(**counts, cost_usd=self._dollars["cost_usd"])
-
-    def breakdown(self) -> TokenBreakdown:
-        counts, spend = self._counts, self.spend()
-        known = spend.tokens_are_known
-        reasoning_known = known and bool(counts["reasoning_tokens"] or not counts["unknown_reasoning_calls"])
-        costs = Costs(**{name: self._dollars[name] for name in Costs.model_fields})
-        return TokenBreakdown(
-            **dict(total_of(spend)),
-            retries=counts["retries"],
-            cached_tokens=counts["cached_tokens"] if known else None,
-            cache_write_tokens=counts["cache_write_tokens"] if known else None,
-            reasoning_tokens=counts["reasoning_tokens"] if reasoning_known else None,
-            unknown_reasoning_calls=counts["unknown_reasoning_calls"],
-            costs=(costs if reasoning_known else costs.replace(reasoning=None))
-            if spend.cost_is_known
-            else None,
-            cache_hit_rate=ratio(counts["cached_tokens"], counts["input_tokens"]),
-            cache_saved_usd=self._dollars["saved"] if spend.cost_is_known else None,
-        )
-
-    def input_origins(self) -> dict[str, int] | None:
+    def rounded(self, metered: int) -> dict[str, int]:
         """Whole tokens that add up to the metered input, by the largest remainders."""
-        if not self.spend().tokens_are_known:
-            return None
-        tokens = {origin: math.floor(share) for origin, share in self._origins.items()}
-        by_remainder = sorted(tokens, key=lambda origin: tokens[origin] - self._origins[origin])
-        for origin in by_remainder[: self._counts["input_tokens"] - sum(tokens.values())]:
+        tokens = {origin: math.floor(share) for origin, share in self._shares.items()}
+        by_remainder = sorted(tokens, key=lambda origin: tokens[origin] - self._shares[origin])
+        for origin in by_remainder[: metered - sum(tokens.values())]:
             tokens[origin] += 1
         return tokens

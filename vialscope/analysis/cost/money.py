@@ -1,29 +1,19 @@
 """Sums of tokens and dollars that remember what they lack."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 
 from pydantic import Field
 
 from vialscope.formatting import Bound
-from vialscope.records import Call, Record, Spend
+from vialscope.records import Record, Spend
 
 _MOST_UNCOSTED = 0.1  # of an arm's calls
 
 
 def add_up(spends: Iterable[Spend]) -> Spend:
     listed = list(spends)
-    return Spend(**{name: sum(getattr(spend, name) for spend in listed) for name in Spend.model_fields})
-
-
-def plus_call(spend: Spend, call: Call) -> Spend:
-    return Spend(
-        calls=spend.calls + 1,
-        input_tokens=spend.input_tokens + (call.usage.input_tokens if call.usage else 0),
-        output_tokens=spend.output_tokens + (call.usage.output_tokens if call.usage else 0),
-        cost_usd=spend.cost_usd + (call.cost_usd or 0),
-        unknown_usage_calls=spend.unknown_usage_calls + call.usage_is_unknown,
-        unpriced_calls=spend.unpriced_calls + call.is_unpriced,
-    )
+    return Spend(**{name: sum(map(attrgetter(name), listed)) for name in Spend.model_fields})
 
 
 def tokens_of(spend: Spend) -> int | None:

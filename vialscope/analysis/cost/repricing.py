@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
-from vialscope.analysis.cost.money import plus_call
+from vialscope.analysis.cost.ledger import Tally
 from vialscope.errors import InputError
 from vialscope.models.catalog import split_name
 from vialscope.models.metering.prices import PriceBook
-from vialscope.records import Call, Price, RunData, Spend
+from vialscope.records import Call, Price, RunData
 from vialscope.store.store import Store
 
 
@@ -37,17 +37,16 @@ def repriced(calls: Iterable[Call], prices: Mapping[str, Price]) -> Iterator[Cal
 
 
 def repriced_run(run: RunData, calls: Iterable[Call], prices: Mapping[str, Price]) -> RunData:
-    standing = {result.attempt.id for result in run.results}
-    by_attempt: dict[str | None, Spend] = defaultdict(Spend)
-    overhead: dict[str, Spend] = defaultdict(Spend)
+    current = {result.attempt.id for result in run.results}
+    by_attempt: dict[str | None, Tally] = defaultdict(Tally)
+    overhead: dict[str, Tally] = defaultdict(Tally)
     for call in repriced(calls, prices):
-        if call.role == "solver" and call.attempt_id in standing:
-            by_attempt[call.attempt_id] = plus_call(by_attempt[call.attempt_id], call)
+        if call.role == "solver" and call.attempt_id in current:
+            by_attempt[call.attempt_id] += Tally.of(call)
         else:
-            purpose = "abandoned" if call.role == "solver" else call.role
-            overhead[purpose] = plus_call(overhead[purpose], call)
+            overhead["abandoned" if call.role == "solver" else call.role] += Tally.of(call)
     results = [
-        result if result.attempt.imported else replace(result, spend=by_attempt[result.attempt.id])
+        result if result.attempt.imported else replace(result, spend=by_attempt[result.attempt.id].spend())
         for result in run.results
     ]
-    return replace(run, results=results, overhead=dict(overhead))
+    return replace(run, results=results, overhead={name: tally.spend() for name, tally in overhead.items()})

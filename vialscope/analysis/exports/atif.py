@@ -34,7 +34,7 @@ _NOTES = (
 def write_atif(store: Store, folder: Path, verdicts: str | None = None, *, no_answers: bool = False) -> None:
     """A file for each attempt, and each image once under images/. A live run is read at one moment."""
     with store.transaction():
-        run = read_run(store, verdicts)
+        run = read_run(store, verdicts, with_sent=False)
         _write(store, redact_runs([run])[0] if no_answers else run, folder, no_answers)
 
 
@@ -227,10 +227,7 @@ def _tool_call(call: ToolCall) -> Json:
 
 
 def _final_metrics(calls: Sequence[Call], steps: int) -> Json:
-    tally = Tally()
-    for call in calls:
-        tally.add(call)
-    total = tally.breakdown()
+    total = sum(map(Tally.of, calls), Tally()).breakdown()
     return _present(
         total_prompt_tokens=total.input_tokens,
         total_completion_tokens=total.output_tokens,

@@ -7,8 +7,9 @@ import pandas as pd
 
 from vialscope.analysis.behaviour.observing import with_behaviours
 from vialscope.analysis.exports.rows import AttemptRow, AttemptTable, attempt_rows, own_columns
+from vialscope.analysis.metrics.arms import ArmReport, Counts
+from vialscope.analysis.metrics.comparisons import Comparison
 from vialscope.analysis.report.build import build_report
-from vialscope.analysis.report.schema import ArmReport, Comparison, Counts
 from vialscope.analysis.statistics import Interval
 from vialscope.grader.failure_modes.schemes import mode_name
 from vialscope.records import Call, Label, Record, RunData, Step, Task, Usage, Verdict

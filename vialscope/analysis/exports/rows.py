@@ -7,7 +7,7 @@ from typing import Any, TextIO
 from vialscope.analysis.behaviour.evidence import evidence_viewed
 from vialscope.analysis.cost.money import total_of
 from vialscope.analysis.metrics.rules import count_error
-from vialscope.analysis.render.text import write_csv
+from vialscope.analysis.render.csv import write_csv
 from vialscope.records import Record, Result, RunData
 from vialscope.tabular.rows import column_key
 

@@ -1,27 +1,28 @@
 """Figures of accuracy against what it took."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from vialscope import formatting
-from vialscope.analysis.figures.rows import Drawn
 from vialscope.analysis.figures.style import (
     INK,
     MARKERS,
     MUTED,
     Entry,
+    Plot,
     as_percent,
     colour,
     legend,
     logarithmic_x,
     new_axes,
 )
-from vialscope.analysis.report.schema import ArmReport, Report
-from vialscope.analysis.tables.cells import ArmNames
+from vialscope.analysis.metrics.arms import ArmReport
+from vialscope.analysis.report.schema import Report
+from vialscope.analysis.tables.names import ArmNames
 
 _SIZE = (7.3, 3.4)  # inches
 
@@ -30,38 +31,33 @@ class _ArmStyles:
     """A colour for each model, and a marker for each way of using one."""
 
     def __init__(self, report: Report, names: ArmNames) -> None:
-        self._subjects = {arm.arm: names.of_arm(arm.arm) for arm in report.arms}
-        self._groups = list(dict.fromkeys(subject.group for subject in self._subjects.values()))
-        self._roles = list(dict.fromkeys(subject.short for subject in self._subjects.values()))
+        self._headings = {arm.arm: names.of_arm(arm.arm) for arm in report.arms}
+        self._groups = list(dict.fromkeys(heading.group for heading in self._headings.values()))
+        self._roles = list(dict.fromkeys(heading.short for heading in self._headings.values()))
 
     def of(self, arm: ArmReport) -> dict[str, Any]:
-        subject = self._subjects[arm.arm]
-        return {"color": colour(self._groups.index(subject.group)), "marker": self._marker(subject.short)}
+        heading = self._headings[arm.arm]
+        return {"color": colour(self._groups.index(heading.group)), "marker": self._marker(heading.short)}
 
-    def explain(self, axes: Axes, arms: Sequence[ArmReport], more: Sequence[Entry] = ()) -> None:
-        """A legend with the colours in one column and the markers in another."""
-        shown = [self._subjects[arm.arm] for arm in arms]
+    def add_legend(self, axes: Axes, arms: Sequence[ArmReport], more: Sequence[Entry] = ()) -> None:
+        """The colours in one column and the markers in another."""
+        shown = [self._headings[arm.arm] for arm in arms]
         colours: list[Entry] = [
             (Line2D([], [], color=colour(self._groups.index(group)), linewidth=6), group)
-            for group in dict.fromkeys(subject.group for subject in shown)
+            for group in dict.fromkeys(heading.group for heading in shown)
         ]
         markers: list[Entry] = [
-            (
-                Line2D([], [], linestyle="", color=MUTED, marker=self._marker(role)),
-                role.replace(" *", " (incomplete)"),
-            )
-            for role in dict.fromkeys(subject.short for subject in shown)
+            (_symbol(color=MUTED, marker=self._marker(role)), role.replace(" *", " (incomplete)"))
+            for role in dict.fromkeys(heading.short for heading in shown)
         ]
-        columns = itertools.zip_longest(
-            colours, [*markers, *more], fillvalue=(Line2D([], [], linestyle=""), "")
-        )
+        columns = itertools.zip_longest(colours, [*markers, *more], fillvalue=(_symbol(), ""))
         legend(axes, [entry for column in zip(*columns, strict=True) for entry in column], columns=2)
 
     def _marker(self, role: str) -> str:
         return MARKERS[self._roles.index(role) % len(MARKERS)]
 
 
-def against_cost(report: Report, names: ArmNames) -> Drawn:
+def against_cost(report: Report, names: ArmNames) -> Iterator[Plot]:
     costs = {arm.arm: (arm.cost_per_attempt, bool(arm.cost_bound)) for arm in report.arms}
     best = {
         arm.arm: (arm.cost_per_attempt, arm.accuracy or 0)
@@ -71,27 +67,27 @@ def against_cost(report: Report, names: ArmNames) -> Drawn:
     frontiers = [sorted(best[arm] for arm in group if arm in best) for group in report.rivals]
     cheapest = [each.arm for each in report.cheapest]
     if axes := _scatter("cost", report, names, costs, formatting.round_dollars, frontiers, cheapest):
-        yield "frontier", axes
+        yield Plot("cost", "frontier", axes)
 
 
-def against_output(report: Report, names: ArmNames) -> Drawn:
+def against_output(report: Report, names: ArmNames) -> Iterator[Plot]:
     amounts = {arm.arm: (arm.output_tokens_per_attempt, bool(arm.tokens_bound)) for arm in report.arms}
     if axes := _scatter("output tokens", report, names, amounts, lambda value: f"{value:,.10g}"):
-        yield "output_tokens", axes
+        yield Plot("output_tokens", "frontier", axes)
 
 
-def cost_caps(report: Report, names: ArmNames) -> Drawn:
+def cost_caps(report: Report, names: ArmNames) -> Iterator[Plot]:
     arms = [arm for arm in report.arms if arm.cost_caps]
     if not arms:
         return
-    axes, looks = new_axes("Accuracy under a cap on an attempt's cost", *_SIZE), _ArmStyles(report, names)
+    axes, styles = new_axes("Accuracy under a cap on an attempt's cost", *_SIZE), _ArmStyles(report, names)
     caps = [cap.cap_usd for cap in arms[0].cost_caps]
     for arm in arms:
-        axes.plot(caps, [cap.accuracy for cap in arm.cost_caps], clip_on=False, **looks.of(arm))
+        axes.plot(caps, [cap.accuracy for cap in arm.cost_caps], clip_on=False, **styles.of(arm))
     logarithmic_x(axes, caps, formatting.round_dollars)
     _accuracy_scale(axes, "Cap")
-    looks.explain(axes, arms)
-    yield "cost_caps", axes
+    styles.add_legend(axes, arms)
+    yield Plot("cost_caps", "cost_caps", axes)
 
 
 def _scatter(
@@ -99,7 +95,7 @@ def _scatter(
     report: Report,
     names: ArmNames,
     amounts: dict[str, tuple[float | None, bool]],  # and whether it is only a lower bound
-    written: Callable[[float], str],
+    formatted: Callable[[float], str],
     frontiers: Sequence[Sequence[tuple[float, float]]] = (),
     cheapest: Sequence[str] = (),
 ) -> Axes | None:
@@ -110,16 +106,14 @@ def _scatter(
     ]
     if not points:
         return None
-    axes, looks = (
-        new_axes(f"Accuracy against {measure}, with 95% intervals", *_SIZE),
-        _ArmStyles(report, names),
-    )
+    axes = new_axes(f"Accuracy against {measure}, with 95% intervals", *_SIZE)
+    styles = _ArmStyles(report, names)
     for arm, x, y in points:
-        look = looks.of(arm)
-        fill = "white" if amounts[arm.arm][1] else look["color"]
-        axes.plot([x, x], arm.ci95 or (y, y), color=look["color"], alpha=0.35, linewidth=1.4)
-        axes.plot([x], [y], markersize=8, markerfacecolor=fill, clip_on=False, zorder=3, **look)
-    logarithmic_x(axes, [x for _, x, _ in points], written)
+        style = styles.of(arm)
+        fill = "white" if amounts[arm.arm][1] else style["color"]
+        axes.plot([x, x], arm.ci95 or (y, y), color=style["color"], alpha=0.35, linewidth=1.4)
+        axes.plot([x], [y], markersize=8, markerfacecolor=fill, clip_on=False, zorder=3, **style)
+    logarithmic_x(axes, [x for _, x, _ in points], formatted)
     label = f"{measure.capitalize()} of an attempt"
     if left_out := len(report.arms) - len(points):
         label += f" ({formatting.counted(left_out, 'arm')} left out, at zero or unknown)"
@@ -131,25 +125,18 @@ def _scatter(
         )
         entries = [(line, "frontier")]
     if ringed := [(x, y) for arm, x, y in points if arm.arm in cheapest]:
-        ring: dict[str, Any] = {
-            "marker": "o",
-            "fillstyle": "none",
-            "color": INK,
-            "clip_on": False,
-        }
+        ring: dict[str, Any] = {"marker": "o", "fillstyle": "none", "color": INK, "clip_on": False}
         axes.plot(*zip(*ringed, strict=True), linestyle="", markersize=17, **ring)
-        entries.append(
-            (
-                Line2D([], [], linestyle="", markersize=11, **ring),
-                "cheapest that can't be told from the best",
-            )
-        )
+        entries.append((_symbol(markersize=11, **ring), "cheapest that can't be told from the best"))
     if any(amounts[arm.arm][1] for arm, _, _ in points):
-        entries.append(
-            (Line2D([], [], linestyle="", color=MUTED, marker="o", fillstyle="none"), "hollow: a lower bound")
-        )
-    looks.explain(axes, [arm for arm, _, _ in points], entries)
+        entries.append((_symbol(color=MUTED, marker="o", fillstyle="none"), "hollow: a lower bound"))
+    styles.add_legend(axes, [arm for arm, _, _ in points], entries)
     return axes
+
+
+def _symbol(**style: Any) -> Line2D:
+    """For a legend."""
+    return Line2D([], [], linestyle="", **style)
 
 
 def _accuracy_scale(axes: Axes, x_label: str) -> None:

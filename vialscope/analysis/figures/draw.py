@@ -6,30 +6,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from vialscope.analysis.figures import attribution, costs, rows
+from vialscope.analysis.figures import accuracy, attribution, costs
 from vialscope.analysis.figures.fonts import spell_out, use_installed_fonts
-from vialscope.analysis.figures.style import house_style
+from vialscope.analysis.figures.style import figure_style
 from vialscope.analysis.report.schema import Report
-from vialscope.analysis.tables.cells import ArmNames
+from vialscope.analysis.tables.names import ArmNames
 
 ImageFormat = Literal["svg", "png"]
 
-_DRAWERS = (
-    rows.accuracy,
-    rows.differences,
-    rows.domains,
+_PLOTTERS = (
+    accuracy.overall,
+    accuracy.differences,
+    accuracy.domains,
     attribution.overall,
     attribution.by_domain,
-    rows.pass_rates,
-    rows.outcomes,
+    accuracy.pass_rates,
+    accuracy.outcomes,
     costs.against_cost,
     costs.against_output,
     costs.cost_caps,
-    rows.confidence,
-    rows.failure_modes,
+    accuracy.confidence,
+    accuracy.failure_modes,
 )
-_FILE_NAMES = {"arms": "accuracy", "comparisons": "differences", "frontier": "cost"}
-_TABLES = {"output_tokens": "frontier"}
 
 
 @dataclass(frozen=True)
@@ -49,11 +47,11 @@ def draw(
     A page that shades its table of domains has no need of `heat_map`.
     """
     names = ArmNames(report)
-    drawers = [drawer for drawer in _DRAWERS if heat_map or drawer is not rows.domains]
+    plotters = [plotter for plotter in _PLOTTERS if heat_map or plotter is not accuracy.domains]
     drawings = []
-    with house_style():
-        for key, axes in (drawn for drawer in drawers for drawn in drawer(report, names)):
-            figure = axes.get_figure(root=True)
+    with figure_style():
+        for plot in (plot for plotter in plotters for plot in plotter(report, names)):
+            figure = plot.axes.get_figure(root=True)
             assert figure is not None
             title = figure.get_suptitle()
             files, lacking = {}, use_installed_fonts(figure)
@@ -66,6 +64,6 @@ def draw(
                 )
                 files[image_format] = data.getvalue()
             # A scheme's name comes from the run folder, which may be someone else's.
-            name = re.sub(r"[^\w-]", "_", _FILE_NAMES.get(key, key))
-            drawings.append(Drawing(name, _TABLES.get(key, key), title, files, frozenset(lacking)))
+            name = re.sub(r"[^\w-]", "_", plot.name)
+            drawings.append(Drawing(name, plot.table, title, files, frozenset(lacking)))
     return drawings

@@ -5,7 +5,7 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
 from matplotlib.artist import Artist
@@ -18,6 +18,9 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from matplotlib.transforms import ScaledTranslation
 from rich.cells import cell_len
 
+from vialscope import formatting
+from vialscope.analysis.report.schema import Report
+from vialscope.analysis.statistics import Interval
 from vialscope.analysis.tables.table import RowHeading
 from vialscope.terminal import printable
 
@@ -28,6 +31,7 @@ COLOURS = (
     *("#332288", "#882255", "#777777", "#8c564b", "#111111"),
 )
 MARKERS = "osD^vP<>Xph*"
+MOST_DOMAINS = 24
 
 Entry = tuple[Artist, str]  # of a legend
 
@@ -56,8 +60,14 @@ _SETTINGS: dict[Any, Any] = {
 }
 
 
+class Plot(NamedTuple):
+    name: str  # of its files
+    table: str  # the key of the table that holds its numbers
+    axes: Axes
+
+
 @contextmanager
-def house_style() -> Iterator[None]:
+def figure_style() -> Iterator[None]:
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()  # a user's matplotlibrc could turn TeX on
         matplotlib.rcParams.update(_SETTINGS)
@@ -84,10 +94,10 @@ def new_axes(
     return figure.add_axes((left / across, bottom / down, width / across, height / down))
 
 
-def _label(subject: RowHeading) -> str:
-    if len(subject.name) <= _NAME_WIDTH or not subject.group:
-        return wrapped(subject.name, _NAME_WIDTH)
-    return f"{wrapped(subject.group, _NAME_WIDTH)}\n{wrapped(subject.short, _NAME_WIDTH)}"
+def _label(heading: RowHeading) -> str:
+    if len(heading.name) <= _NAME_WIDTH or not heading.group:
+        return wrapped(heading.name, _NAME_WIDTH)
+    return f"{wrapped(heading.group, _NAME_WIDTH)}\n{wrapped(heading.short, _NAME_WIDTH)}"
 
 
 @functools.lru_cache(maxsize=1024)
@@ -107,45 +117,45 @@ def named_rows(
     least_row: float = 0,
 ) -> Axes:
     """Axes with a row for each name, from the top down, at y = 0, 1, 2..."""
-    labels = [_label(subject) for subject in names]
+    labels = [_label(heading) for heading in names]
     lines = [label.split("\n") for label in labels]
     left = 0.25 + max(_inches(line) for label in lines for line in label)
     height = (len(labels) + 0.2) * max(least_row, 0.14 + 0.15 * max(map(len, lines)))
     axes = new_axes(title, width, height, left=left, right=right, bottom=bottom)
     axes.set(yticks=[], ylim=(len(labels) - 0.4, -0.6))
     axes.spines.left.set_visible(False)
-    beside_rows(axes, labels, 0, -0.08)
+    _label_rows(axes, labels, 0, -0.08)
     return axes
 
 
-def beside_rows(axes: Axes, texts: Sequence[str], edge: int, offset: float, weight: str = "normal") -> None:
+def _label_rows(axes: Axes, texts: Sequence[str], edge: int, offset: float, weight: str = "normal") -> None:
     """A text for each row, ending `offset` inches from the axes' left (0) or right (1) edge."""
     place = axes.get_yaxis_transform() + ScaledTranslation(offset, 0, axes.figure.dpi_scale_trans)
     for row, text in enumerate(texts):
         axes.text(edge, row, text, transform=place, ha="right", va="center", fontweight=weight)
 
 
-def bars(axes: Axes, starts: Iterable[float], ends: Iterable[float], tints: Sequence[str]) -> None:
+def bars(axes: Axes, starts: Iterable[float], ends: Iterable[float], fills: Sequence[str]) -> None:
     """A bar for each row."""
     corners = [
         [(start, row - 0.34), (end, row - 0.34), (end, row + 0.34), (start, row + 0.34)]
         for row, (start, end) in enumerate(zip(starts, ends, strict=True))
     ]
-    axes.add_collection(PolyCollection(corners, facecolors=tints, edgecolors="white"), autolim=False)
+    axes.add_collection(PolyCollection(corners, facecolors=fills, edgecolors="white"), autolim=False)
 
 
 def as_percent() -> FuncFormatter:
     return FuncFormatter(lambda value, _: f"{value * 100:.4g}%")
 
 
-def logarithmic_x(axes: Axes, values: Sequence[float], written: Callable[[float], str]) -> None:
+def logarithmic_x(axes: Axes, values: Sequence[float], formatted: Callable[[float], str]) -> None:
     low, high = min(values) / 1.6, max(values) * 1.6
     axes.set_xscale("log")
     axes.set_xlim(low, high)
     steps = (1, 1.5, 2, 3, 5, 7) if high / low < 10 else (1, 2, 5) if high / low < 2000 else (1,)
     axes.xaxis.set_major_locator(LogLocator(subs=steps))
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: written(value)))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: formatted(value)))
 
 
 def legend(axes: Axes, entries: Sequence[Entry], columns: int | None = None) -> None:
@@ -161,3 +171,23 @@ def legend(axes: Axes, entries: Sequence[Entry], columns: int | None = None) -> 
     figure.set_figheight(after := before + growth)
     axes.set_position((box.x0, (box.y0 * before + growth) / after, box.width, box.height * before / after))
     figure.legend([handle for handle, _ in entries], labels, loc="lower center", ncols=columns)
+
+
+def incomplete_key(report: Report) -> str:
+    return "" if report.is_complete else "  (* incomplete)"
+
+
+def points_scale(axes: Axes, intervals: Sequence[Interval], label: str, report: Report) -> None:
+    lows, highs = zip(*intervals, strict=True)
+    axes.axvline(0, color=INK, linewidth=0.9, zorder=1)
+    axes.set_xlim(min(0, *lows) - 0.03, max(0, *highs) + 0.03)
+    axes.xaxis.set_major_formatter(
+        FuncFormatter(lambda value, _: formatting.points(value).removesuffix(".0"))
+    )
+    axes.grid(axis="x")
+    axes.set_xlabel(label + incomplete_key(report))
+
+
+def row_values(axes: Axes, texts: Sequence[str]) -> None:
+    """In bold, to the right of the rows."""
+    _label_rows(axes, texts, 1, 0.68, "bold")

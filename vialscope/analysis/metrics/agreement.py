@@ -2,10 +2,29 @@
 
 from collections import defaultdict
 
-from vialscope.analysis.report.schema import Agreement, Disagreement
 from vialscope.analysis.statistics import cohens_kappa
-from vialscope.records import RunData, Verdict
+from vialscope.records import Record, RunData, Verdict
 from vialscope.store.results import BLIND, CORRECTION
+
+
+class Disagreement(Record):
+    task_id: str
+    reference: str | None  # the four texts are None with --no-answers
+    candidate: str | None
+    attempts: list[str]
+    correct: bool  # by the report's judge; the other said the opposite
+    reasoning: str | None
+    other_reasoning: str | None
+
+
+class Agreement(Record):
+    run: str
+    judge: str
+    other: str
+    answers: int  # distinct pairs of task and candidate that both judged
+    agreement: float
+    kappa: float | None
+    disagreements: list[Disagreement]
 
 
 def both_verdicts(run: RunData, answer: tuple[str, str], other: str) -> tuple[Verdict, Verdict] | None:

@@ -5,12 +5,36 @@ from typing import NamedTuple
 
 from vialscope.analysis.behaviour.evidence import evidence_range, evidence_viewed
 from vialscope.analysis.behaviour.kinds import BEHAVIOURS, steps_showing
-from vialscope.analysis.report.schema import BehaviourAssociation, EvidenceViewed
-from vialscope.analysis.statistics import mean, paired_test
+from vialscope.analysis.statistics import Interval, mean, paired_test
 from vialscope.analysis.study import StudyArm
-from vialscope.records import Result
+from vialscope.records import Record, Result
 
 _WRONG_BY_DEFINITION = "right-to-wrong"
+
+
+class BehaviourAssociation(Record):
+    """The last five are over the tasks that have scored rollouts both with and without the behaviour."""
+
+    behaviour: str
+    attempts: int  # the scored ones that showed it
+    unknown: int
+    tasks: int
+    accuracy_with: float | None
+    accuracy_without: float | None
+    delta: float | None
+    ci95: Interval | None
+    p_value: float | None
+
+
+class EvidenceViewed(Record):
+    """Of the scored attempts at tasks that have evidence."""
+
+    attempts: int
+    unknown: int
+    mean: float | None
+    at_least: float  # with the unknown ones, at what they are known to have seen
+    when_right: float | None
+    when_wrong: float | None
 
 
 class TaskSplit(NamedTuple):

@@ -16,17 +16,46 @@ from functools import cached_property
 from statistics import NormalDist, fmean
 from typing import NamedTuple
 
-from vialscope.analysis.report.schema import BlindCheck, BlindStratum, CorrectedAccuracy
 from vialscope.analysis.statistics import Interval, accuracy_interval
 from vialscope.analysis.study import Study, StudyArm
-from vialscope.records import RunData
+from vialscope.records import Record, RunData
 
 TaskAnswer = tuple[str, str]  # a task's id and a candidate
 
 _Z = NormalDist().inv_cdf(0.975)
 
 
-def _draw(run: RunData, answer: TaskAnswer) -> bytes:
+class BlindStratum(Record):
+    answers: int  # distinct pairs of task and candidate
+    checked: int
+    overturned: int
+
+    @property
+    def agreement(self) -> float | None:
+        return 1 - self.overturned / self.checked if self.checked else None
+
+
+class CorrectedAccuracy(Record):
+    arm: str
+    checked: int  # of its own answers
+    judge_accuracy: float
+    corrected: float | None = None  # None while a stratum of its answers has none checked
+    ci95_judge: Interval | None = None  # for these very attempts
+    ci95: Interval | None = None  # for other tasks like these
+
+
+class BlindCheck(Record):
+    run: str
+    judge: str
+    judged_right: BlindStratum
+    judged_wrong: BlindStratum
+    not_counted: int  # blind verdicts beyond a gap in the sample
+    agreement: float | None
+    ci95: Interval | None
+    arms: list[CorrectedAccuracy]
+
+
+def _random_key(run: RunData, answer: TaskAnswer) -> bytes:
     """Of the task's content and not its id, which a report may replace."""
     task = run.tasks[answer[0]]
     content = task.question, [image.rendered.blob for image in task.images], answer[1]
@@ -39,7 +68,7 @@ def strata(run: RunData) -> dict[bool, list[TaskAnswer]]:
     given = {(result.attempt.task_id, result.attempt.candidate or "") for result in run.results}
     answers = (answer for answer in given if answer in judged and run.tasks[answer[0]].kind == "open")
     found: dict[bool, list[TaskAnswer]] = {True: [], False: []}
-    for answer in sorted(answers, key=lambda answer: (_draw(run, answer), answer)):
+    for answer in sorted(answers, key=lambda answer: (_random_key(run, answer), answer)):
         found[judged[answer].correct].append(answer)
     return found
 
@@ -48,7 +77,7 @@ def serving_order(run: RunData) -> list[TaskAnswer]:
     """The strata are mixed as by a coin. Taking them in turn would give the judge's verdicts away."""
 
     def gap(answer: TaskAnswer) -> float:
-        return -math.log(1 - int.from_bytes(_draw(run, answer)[-4:]) / 2**32)
+        return -math.log(1 - int.from_bytes(_random_key(run, answer)[-4:]) / 2**32)
 
     timed = (zip(itertools.accumulate(map(gap, each)), each, strict=True) for each in strata(run).values())
     return [answer for _, answer in sorted(itertools.chain(*timed))]
@@ -110,7 +139,7 @@ def _wilson_end(rate: float, trials: float, side: int) -> float:
 @dataclass(frozen=True)
 class _Stratum:
     run: RunData
-    said: bool  # by the judge
+    judged_right: bool
     answers: list[TaskAnswer]
 
     def among(self, answers: Container[TaskAnswer]) -> "_Stratum":
@@ -120,7 +149,9 @@ class _Stratum:
     def overturned(self) -> dict[TaskAnswer, bool]:
         """For each answer of its sample."""
         given = self.run.blind_verdicts
-        return {answer: given[answer].correct != self.said for answer in sample_of(self.run, self.answers)}
+        return {
+            answer: given[answer].correct != self.judged_right for answer in sample_of(self.run, self.answers)
+        }
 
     def estimate(self, weights: Mapping[TaskAnswer, float]) -> Estimate | None:
         return overturned_weight(
@@ -137,7 +168,7 @@ def blind_check(study: Study, name: str) -> BlindCheck | None:
     run = study.runs[name]
     if not run.blind_verdicts:
         return None
-    right, wrong = (_Stratum(run, said, answers) for said, answers in strata(run).items())
+    right, wrong = (_Stratum(run, verdict, answers) for verdict, answers in strata(run).items())
     answers = right.answers + wrong.answers
     weights = dict.fromkeys(answers, 1 / max(1, len(answers)))
     too_high, too_low = right.estimate(weights), wrong.estimate(weights)
@@ -165,7 +196,7 @@ def _corrected(arm: StudyArm, right: _Stratum, wrong: _Stratum) -> CorrectedAccu
         for result in task.scored:
             answer = task.task.id, result.attempt.candidate or ""
             weights[answer] += 1 / len(task.scored) / len(tasks)
-            # The judge's own word, even where the report is scored by the user's.
+            # The judge's verdict, even where the report is scored by the user's.
             verdict = arm.run.judge_verdict(*answer)
             scores.append(verdict.correct if verdict else bool(result.correct))
         rates.append(fmean(scores))

@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Literal
 
+from pydantic import Field
+
 from vialscope.analysis.cost.money import add_up, cost_bound, ratio, ratio_bound, tokens_bound
 from vialscope.analysis.metrics.settings_sent import differences
-from vialscope.analysis.metrics.what_if import routings
-from vialscope.analysis.report.schema import ArmReport, Cheapest, Comparison, Effect, Outcomes, OutcomeShares
-from vialscope.analysis.statistics import paired_test
-from vialscope.analysis.study import Rollouts, Study, StudyArm, accuracy_of
-from vialscope.records import Spend
+from vialscope.analysis.metrics.what_if import Routing, routings
+from vialscope.analysis.statistics import Interval, paired_test
+from vialscope.analysis.study import Rollouts, StudyArm, accuracy_of
+from vialscope.formatting import Bound
+from vialscope.records import Record
 
-_LEAST_SCORED = 0.9  # of an arm's tasks; with few of them, it could be told from nothing
+ComparisonKind = Literal["tools", "no_tools", "variant", "other"]
+
 _OUTCOMES: dict[tuple[bool | None, bool | None], str] = {
     (True, True): "right_both",
     (True, False): "rescued",
@@ -21,8 +24,64 @@ _OUTCOMES: dict[tuple[bool | None, bool | None], str] = {
 }
 
 
-def outcome_of(ours: Rollouts, baseline: Rollouts) -> str:
-    return _OUTCOMES.get((ours.mostly_right, baseline.mostly_right), "tied")
+class Effect(Record):
+    delta: float
+    ci95: Interval
+    p_value: float | None  # None for a share, which is not tested against zero
+
+
+class Outcomes(Record):
+    """Task ids, by the majority of their rollouts in each arm."""
+
+    right_both: list[str]
+    rescued: list[str]
+    broken: list[str]
+    wrong_both: list[str]
+    tied: list[str]  # an arm had as many rollouts right as wrong
+
+
+class OutcomeShares(Record):
+    """Of the tasks, each split by its two accuracies. Rescued less broken is the difference in accuracy."""
+
+    right_both: float
+    rescued: float
+    broken: float
+    wrong_both: float
+
+
+class MeanSpend(Record):
+    """Of an attempt, with every task weighing the same, as in the accuracy."""
+
+    tokens: float | None = None
+    tokens_bound: Bound | None = None
+    cost: float | None = None
+    cost_bound: Bound | None = None
+
+
+class Comparison(Record):
+    """Every figure is over the tasks that both arms have scored."""
+
+    arm: str
+    baseline: str
+    kind: ComparisonKind = Field(exclude=True)
+    tasks: int
+    accuracy: float | None = None
+    baseline_accuracy: float | None = None
+    delta: float | None = None
+    ci95: Interval | None = None
+    p_value: float | None = None
+    p_adjusted: float | None = None
+    detectable_delta: float | None = None
+    spend: MeanSpend = Field(default=MeanSpend(), exclude=True)
+    baseline_spend: MeanSpend = Field(default=MeanSpend(), exclude=True)
+    token_ratio: float | None = None
+    token_ratio_bound: Bound | None = None
+    cost_ratio: float | None = None
+    cost_ratio_bound: Bound | None = None
+    sent_differently: list[str] = []
+    outcomes: Outcomes
+    outcome_shares: OutcomeShares | None = None
+    routing: list[Routing] = []
 
 
 def outcome_shares(ours: Rollouts, baseline: Rollouts) -> dict[str, float]:
@@ -40,7 +99,7 @@ def effect_of(differences: Sequence[float], clusters: Sequence[int]) -> Effect:
     return Effect(delta=test.delta, ci95=test.ci95, p_value=test.p_value)
 
 
-def _kind(arm: StudyArm, baseline: StudyArm) -> Literal["tools", "no_tools", "variant", "other"]:
+def _kind(arm: StudyArm, baseline: StudyArm) -> ComparisonKind:
     if arm.is_tool_use_of(baseline):
         return "tools" if arm.arm.has_tools else "no_tools"
     return "variant" if arm.is_variant_of(baseline) else "other"
@@ -50,8 +109,8 @@ def compare(arm: StudyArm, baseline: StudyArm) -> Comparison:
     pairs = arm.paired_with(baseline)
     ours, theirs = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
     outcomes: dict[str, list[str]] = {name: [] for name in Outcomes.model_fields}
-    for pair in pairs:
-        outcomes[outcome_of(*pair)].append(pair[0].task.id)
+    for one, other in pairs:
+        outcomes[_OUTCOMES.get((one.mostly_right, other.mostly_right), "tied")].append(one.task.id)
     kind = _kind(arm, baseline)
     unmeasured = Comparison(
         arm=arm.name,
@@ -65,8 +124,7 @@ def compare(arm: StudyArm, baseline: StudyArm) -> Comparison:
         return unmeasured
     test = paired_test([one.rate - other.rate for one, other in pairs], [task.cluster for task in ours])
     shares = [outcome_shares(*pair) for pair in pairs]
-    spend, tokens, cost = _spend_per_attempt(ours)
-    baseline_spend, baseline_tokens, baseline_cost = _spend_per_attempt(theirs)
+    spend, base = _mean_spend(ours), _mean_spend(theirs)
     return unmeasured.replace(
         accuracy=accuracy_of(ours),
         baseline_accuracy=accuracy_of(theirs),
@@ -75,50 +133,21 @@ def compare(arm: StudyArm, baseline: StudyArm) -> Comparison:
         p_value=test.p_value,
         detectable_delta=test.detectable,
         outcome_shares=OutcomeShares(**{name: fmean(each[name] for each in shares) for name in shares[0]}),
-        tokens_per_attempt=tokens,
-        tokens_bound=tokens_bound(spend),
-        baseline_tokens_per_attempt=baseline_tokens,
-        baseline_tokens_bound=tokens_bound(baseline_spend),
-        token_ratio=ratio(tokens, baseline_tokens),
-        token_ratio_bound=ratio_bound(tokens_bound(spend), tokens_bound(baseline_spend)),
-        cost_per_attempt=cost,
-        cost_bound=cost_bound(spend),
-        baseline_cost_per_attempt=baseline_cost,
-        baseline_cost_bound=cost_bound(baseline_spend),
-        cost_ratio=ratio(cost, baseline_cost),
-        cost_ratio_bound=ratio_bound(cost_bound(spend), cost_bound(baseline_spend)),
+        spend=spend,
+        baseline_spend=base,
+        token_ratio=ratio(spend.tokens, base.tokens),
+        token_ratio_bound=ratio_bound(spend.tokens_bound, base.tokens_bound),
+        cost_ratio=ratio(spend.cost, base.cost),
+        cost_ratio_bound=ratio_bound(spend.cost_bound, base.cost_bound),
         routing=routings(arm, baseline) if kind == "tools" else [],
     )
 
 
-def cheapest_as_good(rivals: Sequence[ArmReport], study: Study) -> Cheapest | None:
-    """`rivals` were asked the same tasks."""
-    ranked = [
-        (arm.cost_per_attempt, round(arm.accuracy, 12), study.arms[arm.arm])
-        for arm in rivals
-        if arm.cost_per_attempt is not None
-        and arm.accuracy is not None
-        and len(study.arms[arm.arm].scored_tasks) >= _LEAST_SCORED * arm.tasks
-    ]
-    ranked.sort(key=lambda each: (each[0], -each[1]))
-    if len(ranked) < 2 or not ranked[-1][0]:
-        return None
-    best = max(ranked, key=lambda each: each[1])[2]
-    for _, _, arm in ranked:
-        if arm is best:
-            break
-        found = compare(arm, best)
-        if found.ci95 and found.ci95[1] >= 0:
-            difference = Effect(delta=found.delta, ci95=found.ci95, p_value=found.p_value)
-            return Cheapest(arm=arm.name, best=best.name, difference=difference, cost_ratio=found.cost_ratio)
-    return Cheapest(arm=best.name, best=best.name, difference=None, cost_ratio=1)
-
-
-def _spend_per_attempt(tasks: Sequence[Rollouts]) -> tuple[Spend, float | None, float | None]:
-    """The spend, and the tokens and cost an attempt with every task weighing the same, as in the accuracy."""
+def _mean_spend(tasks: Sequence[Rollouts]) -> MeanSpend:
     spend = add_up(result.spend for task in tasks for result in task.scored)
-    return (
-        spend,
-        fmean(task.mean_tokens for task in tasks) if spend.tokens_are_known else None,
-        fmean(task.mean_cost for task in tasks) if spend.cost_is_known else None,
+    return MeanSpend(
+        tokens=fmean(task.mean_tokens for task in tasks) if spend.tokens_are_known else None,
+        tokens_bound=tokens_bound(spend),
+        cost=fmean(task.mean_cost for task in tasks) if spend.cost_is_known else None,
+        cost_bound=cost_bound(spend),
     )

@@ -3,14 +3,44 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from vialscope.analysis.report.schema import Confidence, FailureModes
+from pydantic import Field
+
 from vialscope.analysis.statistics import mean
 from vialscope.analysis.study import StudyArm
-from vialscope.records import Label, Result
+from vialscope.records import Label, Record, Result
 
 LOW_CONFIDENCE = (1, 2, 3)
 HIGH_CONFIDENCE = (4, 5)
 FEWEST_TO_COMPARE = 10
+
+
+class Confidence(Record):
+    unstated: int
+    low_attempts: int
+    low_accuracy: float | None  # of those at 3 or less
+    high_attempts: int
+    high_accuracy: float | None
+    high_share: float | None
+    too_few: bool
+
+    @property
+    def stated(self) -> int:
+        return self.low_attempts + self.high_attempts
+
+
+class FailureModes(Record):
+    """Model-labelled."""
+
+    scheme: str
+    classifiers: list[str]
+    wrong_tasks: int  # with a wrong attempt, labelled or not
+    counts: dict[str, int]
+    names: dict[str, str] = Field(exclude=True)  # of a user's own codes
+    with_images: int = Field(exclude=True)
+
+    @property
+    def labelled(self) -> int:
+        return sum(self.counts.values())
 
 
 def confidence_of(arm: StudyArm) -> Confidence | None:

@@ -3,11 +3,26 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from vialscope.analysis.metrics.comparisons import effect_of
-from vialscope.analysis.report.schema import Effect, ErrorSplit
+from pydantic import Field
+
+from vialscope.analysis.metrics.comparisons import Effect, effect_of
 from vialscope.analysis.statistics import accuracy_interval
 from vialscope.analysis.study import Rollouts, Study, StudyArm, jointly_scored
-from vialscope.records import HINTS
+from vialscope.records import HINTS, Record
+
+
+class ErrorSplit(Record):
+    """Shares of the tasks that the arm and its variants have all scored. None where a variant is missing."""
+
+    arm: str
+    evidence_arm: str | None = Field(exclude=True)
+    readings_arm: str | None = Field(exclude=True)
+    tasks: int
+    errors: Effect
+    finding: Effect | None
+    reading: Effect | None
+    seeing: Effect | None  # finding and reading together
+    reasoning: Effect | None
 
 
 def error_splits(study: Study) -> list[ErrorSplit]:

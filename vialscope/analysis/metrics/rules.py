@@ -7,22 +7,63 @@ from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from statistics import fmean
 
-from vialscope.analysis.report.schema import (
-    BoxScores,
-    ChoiceBaselines,
-    ChoiceScores,
-    CountScores,
-    GridScores,
-    RuleScores,
-)
 from vialscope.analysis.statistics import paired_test
 from vialscope.analysis.study import Rollouts
 from vialscope.grader.rules.box import CORRECT_FROM_IOU, Box, read_grid_box
 from vialscope.grader.rules.open_answers import within_range
-from vialscope.records import Result
+from vialscope.records import Record, Result
 
 _LARGEST_ERROR = 10**150  # a model can write a count whose square no float holds
 _CLEAR_GAIN_IN_IOU = 0.1
+
+
+class ChoiceScores(Record):
+    tasks: int
+    micro: float
+    macro_category: float
+    macro_class: float
+    by_category: dict[str, float]
+
+
+class ChoiceBaselines(Record):
+    chance: ChoiceScores
+    most_frequent: ChoiceScores
+
+
+class CountScores(Record):
+    attempts: int
+    failures: int  # gave no readable count, so they are wrong, and outside MAE and RMSE
+    accuracy: float
+    mae: float | None
+    rmse: float | None
+
+
+class GridScores(Record):
+    """Of the same boxes, read in thousandths of the image."""
+
+    y_first: bool
+    mean_iou: float
+    map50: float
+
+
+class BoxScores(Record):
+    attempts: int
+    failures: int  # gave no readable box, so their IoU is 0
+    mean_iou: float | None  # None where the user has disputed every reference
+    map50: float
+    grid: GridScores | None  # only where the arm's boxes fit the grid clearly better than pixels
+
+
+class RuleScores(Record):
+    """Of the questions that rules score. `by_category` has the same, for one category each."""
+
+    choice: ChoiceScores | None
+    choice_baselines: ChoiceBaselines | None
+    count: CountScores | None
+    count_most_frequent: CountScores | None
+    count_by_category: dict[str, CountScores]
+    box: BoxScores | None
+    box_by_category: dict[str, BoxScores]
 
 
 def rule_scores(tasks: Iterable[Rollouts]) -> RuleScores:
@@ -149,7 +190,7 @@ def _mean_iou(task: Rollouts) -> float:
     return fmean(iou(result) or 0 for result in task.scored)
 
 
-def grid_ious(task: Rollouts, y_first: bool) -> list[float]:
+def _grid_ious(task: Rollouts, y_first: bool) -> list[float]:
     reference, image = Box(*json.loads(task.task.answer)), task.task.images[0].rendered
     candidates = (result.attempt.candidate or "" for result in task.scored)
     boxes = (read_grid_box(text, image.width, image.height, y_first=y_first) for text in candidates)
@@ -157,7 +198,7 @@ def grid_ious(task: Rollouts, y_first: bool) -> list[float]:
 
 
 def _grid_scores(tasks: Sequence[Rollouts], y_first: bool) -> GridScores:
-    overlaps = [grid_ious(task, y_first) for task in tasks]
+    overlaps = [_grid_ious(task, y_first) for task in tasks]
     return GridScores(
         y_first=y_first,
         mean_iou=fmean(map(fmean, overlaps)),
@@ -173,7 +214,7 @@ def _grid_order(tasks: Sequence[Rollouts]) -> bool | None:
     if not all(task.task.images for task in tasks):
         return None
     in_pixels = [_mean_iou(task) for task in tasks]
-    on_grid = {order: [fmean(grid_ious(task, order)) for task in tasks] for order in (False, True)}
+    on_grid = {order: [fmean(_grid_ious(task, order)) for task in tasks] for order in (False, True)}
     y_first = sum(on_grid[True]) > sum(on_grid[False])
     gains = [grid - pixels for grid, pixels in zip(on_grid[y_first], in_pixels, strict=True)]
     # Small objects give a low IoU on any reading, so a small gain counts if it is consistent.

@@ -5,9 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from pydantic import JsonValue
 
-NOT_SENT = "not set"
-
-_NAMES = {
+_PATHS = {
     "reasoning effort": (
         "reasoning_effort",
         "reasoning.effort",
@@ -35,7 +33,7 @@ def settings_sent(requests: Sequence[Mapping[str, JsonValue]]) -> dict[str, list
     """Each setting's distinct values, in the order of the requests."""
     return {
         setting: list(dict.fromkeys(_value(request, paths) for request in requests))
-        for setting, paths in _NAMES.items()
+        for setting, paths in _PATHS.items()
         if requests
     }
 
@@ -45,8 +43,8 @@ def differences(ours: Mapping[str, list[str]], theirs: Mapping[str, list[str]]) 
 
 
 def _value(request: Mapping[str, JsonValue], paths: Sequence[str]) -> str:
-    found = [_written(value) for path in paths if (value := _at(request, path)) is not None]
-    return " ".join(dict.fromkeys(found)) or NOT_SENT
+    found = [_as_text(value) for path in paths if (value := _at(request, path)) is not None]
+    return " ".join(dict.fromkeys(found)) or "not set"
 
 
 def _at(request: Mapping[str, JsonValue], path: str) -> object:
@@ -56,9 +54,9 @@ def _at(request: Mapping[str, JsonValue], path: str) -> object:
     return value
 
 
-def _written(value: object) -> str:
+def _as_text(value: object) -> str:
     if isinstance(value, dict) and "effort" in value:  # litellm's reasoning_effort can carry a summary too
-        return _written(value["effort"])
+        return _as_text(value["effort"])
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return value if isinstance(value, str) else json.dumps(value, sort_keys=True)

@@ -3,14 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from vialscope.analysis.report.schema import SuspectReference
 from vialscope.analysis.study import Rollouts, Study, StudyArm
 from vialscope.grader.scoring import score
-from vialscope.records import CONTROLS, VOTE, Result, Task
+from vialscope.records import CONTROLS, VOTE, Record, Result, Task
 
 
-def suspect_references(study: Study) -> list[SuspectReference]:
-    return [suspect for suspect, _ in suspects_with_attempts(study)]
+class SuspectReference(Record):
+    run: str
+    task_id: str
+    reference: str
+    answer: str  # the other one, on which the arms agree
+    attempts: int  # that gave it
+    scored: int
 
 
 def suspects_with_attempts(study: Study) -> Iterator[tuple[SuspectReference, list[tuple[StudyArm, Result]]]]:

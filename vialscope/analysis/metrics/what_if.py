@@ -3,14 +3,32 @@
 import math
 from collections.abc import Iterable, Sequence
 from statistics import fmean
+from typing import Literal
 
 from vialscope.analysis.cost.money import add_up, cost_bound, cost_is_nearly_whole
 from vialscope.analysis.metrics.diagnosis import HIGH_CONFIDENCE
-from vialscope.analysis.report.schema import ArmReport, CostCap, Policy, Routing
 from vialscope.analysis.study import Rollouts, StudyArm
-from vialscope.records import Result
+from vialscope.formatting import Bound
+from vialscope.records import Record, Result
+
+Policy = Literal["disagree", "low_confidence", "either"]
 
 _MOST_CAPS = 10
+
+
+class CostCap(Record):
+    cap_usd: float
+    accuracy: float
+    cost_per_attempt: float
+    stopped: int
+
+
+class Routing(Record):
+    policy: Policy
+    accuracy: float
+    escalated: float
+    cost_per_task: float | None
+    cost_bound: Bound | None
 
 
 def cap_ladder(arms: Iterable[StudyArm]) -> list[float]:
@@ -58,60 +76,44 @@ def _can_be_capped(arm: StudyArm) -> bool:
     return arm.arm.has_tools and bool(arm.spend.cost_usd) and cost_is_nearly_whole(arm.spend)
 
 
-def frontier(arms: Sequence[ArmReport]) -> dict[str, bool]:
-    """For each arm of known cost: whether no other is as cheap and as accurate, and better in one."""
-    # Rounded, since equal scores that were summed in other ways differ in their last digits.
-    points = {
-        arm.arm: (-round(arm.cost_per_attempt, 12), round(arm.accuracy, 12))
-        for arm in arms
-        if arm.cost_per_attempt is not None and arm.accuracy is not None
-    }
-    return {
-        name: not any(
-            other != point and other[0] >= point[0] and other[1] >= point[1] for other in points.values()
-        )
-        for name, point in points.items()
-    }
-
-
 def routings(agent: StudyArm, direct: StudyArm) -> list[Routing]:
     """Ask directly, and call the agent once where the direct replies give cause for doubt."""
     pairs = agent.paired_with(direct)
     policies: list[Policy] = []
-    if any(len(asked.scored) > 1 for _, asked in pairs):
+    if any(len(task.scored) > 1 for _, task in pairs):
         policies.append("disagree")
     if direct.arm.confidence and pairs:
         policies += ["low_confidence", "either"] if policies else ["low_confidence"]
     return [_route(policy, pairs) for policy in policies]
 
 
-def escalations(policy: str, asked: Rollouts) -> list[tuple[Sequence[Result], bool]]:
-    """The direct rollouts of each way the policy could go on a task, and whether they call the agent.
+def escalations(policy: str, direct: Rollouts) -> list[tuple[Sequence[Result], bool]]:
+    """The direct rollouts of each case that the policy could meet on a task, and whether they call the agent.
 
     It reads candidates and confidence only, never a verdict's `correct`.
     """
     if policy == "low_confidence":
-        return [([result], _is_unsure(result)) for result in asked.scored]
-    answers = {_gist(result) for result in asked.scored}
-    disagree = len(answers) > 1 or None in answers or len(asked.scored) < 2  # agreeing takes two
-    return [(asked.scored, disagree or (policy == "either" and any(map(_is_unsure, asked.scored))))]
+        return [([result], _is_unsure(result)) for result in direct.scored]
+    answers = {_normalized_answer(result) for result in direct.scored}
+    disagree = len(answers) > 1 or None in answers or len(direct.scored) < 2  # agreeing takes two
+    return [(direct.scored, disagree or (policy == "either" and any(map(_is_unsure, direct.scored))))]
 
 
 def _route(policy: Policy, pairs: Sequence[tuple[Rollouts, Rollouts]]) -> Routing:
     accuracy = cost = escalated = 0.0
     paid_for = []
-    for helped, asked in pairs:
-        ways = escalations(policy, asked)
-        weight = 1 / len(ways) / len(pairs)
+    for agent, direct in pairs:
+        cases = escalations(policy, direct)
+        weight = 1 / len(cases) / len(pairs)
         # Checking for agreement pays for every rollout, those that are still unscored too.
-        asks = 1 if policy == "low_confidence" else len(asked.results)
-        for results, escalates in ways:
-            right = helped.rate if escalates else sum(bool(each.correct) for each in results) / len(results)
+        direct_calls = 1 if policy == "low_confidence" else len(direct.results)
+        for results, escalates in cases:
+            right = agent.rate if escalates else sum(bool(each.correct) for each in results) / len(results)
             accuracy += weight * right
-            one_ask = fmean([each.spend.cost_usd for each in results])
-            cost += weight * (asks * one_ask + escalates * helped.mean_cost)
+            direct_cost = fmean([each.spend.cost_usd for each in results])
+            cost += weight * (direct_calls * direct_cost + escalates * agent.mean_cost)
             escalated += weight * escalates
-            paid_for += [*results, *(helped.scored if escalates else [])]
+            paid_for += [*results, *(agent.scored if escalates else [])]
     spend = add_up(result.spend for result in paid_for)
     return Routing(
         policy=policy,
@@ -123,11 +125,11 @@ def _route(policy: Policy, pairs: Sequence[tuple[Rollouts, Rollouts]]) -> Routin
 
 
 def _is_unsure(result: Result) -> bool:
-    return _gist(result) is None or result.attempt.confidence not in HIGH_CONFIDENCE
+    return _normalized_answer(result) is None or result.attempt.confidence not in HIGH_CONFIDENCE
 
 
-def _gist(result: Result) -> str | None:
-    """What the reply said, less its spacing and case; None where it gave nothing usable."""
+def _normalized_answer(result: Result) -> str | None:
+    """Without its spacing and case; None where the reply gave nothing usable."""
     verdict, candidate = result.verdict, result.attempt.candidate
     if candidate is None or (verdict and not verdict.valid):
         return None

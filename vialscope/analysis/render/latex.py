@@ -1,6 +1,7 @@
 """Tables as LaTeX that needs only booktabs. It is plain ASCII, so any engine compiles it."""
 
 import re
+import textwrap
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -70,7 +71,7 @@ def latex(blocks: Iterable[Block]) -> str:
     for block in blocks:
         if isinstance(block, Remarks):
             remarks.append("\n".join(_remarks(block)))
-        elif not any(column.style == "prose" for column in block.columns):
+        elif not block.is_prose:
             floats += _floats(block)
     parts = [_OPENING]
     for number, table in enumerate(floats, 1):
@@ -78,7 +79,7 @@ def latex(blocks: Iterable[Block]) -> str:
     return "\n\n".join([*parts, r"\clearpage", *remarks, r"\vialscopeend"]) + "\n"
 
 
-def escaped(text: str) -> str:
+def _escaped(text: str) -> str:
     line = re.sub(r"-(?=-)", "-\0", " ".join(printable(text).split()))  # two hyphens would become a dash
     return "".join(map(_character, unicodedata.normalize("NFC", line)))
 
@@ -97,33 +98,33 @@ def _character(character: str) -> str:
 
 
 def _remarks(remarks: Remarks) -> Iterator[str]:
-    yield rf"\paragraph{{{escaped(remarks.title)}}}"
-    for subject, sentences in remarks.about.items():
-        opening = rf"\textbf{{{escaped(subject)}}}: " if subject else ""
-        text = opening + " ".join(escaped(remark.text) for remark in sentences)
+    yield rf"\paragraph{{{_escaped(remarks.title)}}}"
+    for subject, sentences in remarks.by_subject.items():
+        opening = rf"\textbf{{{_escaped(subject)}}}: " if subject else ""
+        text = opening + " ".join(_escaped(remark.text) for remark in sentences)
         yield rf"{{\raggedright {text}\par}}" + "\n"  # long names would overrun a justified line
 
 
 def _floats(table: Table) -> Iterator[str]:
     """A wide table becomes several, one under another. A long one goes on in another float."""
-    name_width = min(_LONGEST_NAME, max(len(row.subject.name) for row in table.rows))
+    name_width = min(_LONGEST_NAME, max(len(row.heading.name) for row in table.rows))
     page = _ROWS_A_PAGE // 2 if name_width == _LONGEST_NAME else _ROWS_A_PAGE  # such names wrap
-    bands = _bands(table, _LINE_WIDTH - name_width)
-    pieces = [
-        (band, table.rows[start : start + page])
-        for band in bands
-        for start in range(0, len(table.rows), page)
+    widths = [
+        max(map(len, [*_heading_lines(column.title), *(row.cells[index].text for row in table.rows)]))
+        for index, column in enumerate(table.columns)
     ]
+    parts = map(table.with_columns, column_groups(table.columns, widths, _LINE_WIDTH - name_width))
+    pieces = [(part, part.rows[at : at + page]) for part in parts for at in range(0, len(part.rows), page)]
     per_float = max(1, page // (len(table.rows) + 4))
     for start in range(0, len(pieces), per_float):
         caption = f"{table.title}, continued." if start else f"{table.title}. {table.caption}"
         label = "" if start else rf"\label{{tab:{re.sub(r'[^A-Za-z0-9]', '-', table.key)}}}"
-        tabulars = ("\n".join(_tabular(table, *piece)) for piece in pieces[start : start + per_float])
+        tabulars = ("\n".join(_tabular(*piece)) for piece in pieces[start : start + per_float])
         yield "\n".join(
             [
                 r"\begin{table}[htbp]",
                 r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-                rf"\caption{{{escaped(caption)}}}{label}\smallskip",
+                rf"\caption{{{_escaped(caption)}}}{label}\smallskip",
                 "\n\n\\medskip\n".join(tabulars),
                 r"\end{table}",
             ]
@@ -131,40 +132,27 @@ def _floats(table: Table) -> Iterator[str]:
 
 
 def _heading_lines(title: str) -> list[str]:
-    lines: list[str] = []
-    for word in title.split():
-        if lines and len(lines[-1]) + len(word) < _HEADING_WIDTH:
-            lines[-1] += f" {word}"
-        else:
-            lines.append(word)
-    return lines
+    line = " ".join(title.split())
+    return textwrap.wrap(line, _HEADING_WIDTH, break_long_words=False, break_on_hyphens=False)
 
 
-def _bands(table: Table, room: int) -> list[list[int]]:
-    widths = [
-        max(map(len, [*_heading_lines(column.title), *(row.cells[index].text for row in table.rows)]))
-        for index, column in enumerate(table.columns)
-    ]
-    return [list(group) for group in column_groups(table, widths, room)]
-
-
-def _tabular(table: Table, band: Sequence[int], rows: Sequence[TableRow]) -> Iterator[str]:
+def _tabular(table: Table, rows: Sequence[TableRow]) -> Iterator[str]:
     def heading(title: str) -> str:
-        lines = [escaped(line) for line in _heading_lines(title)]
-        return r"\shortstack[r]{" + r" \\ ".join(lines) + "}" if len(lines) > 1 else escaped(title)
+        lines = [_escaped(line) for line in _heading_lines(title)]
+        return r"\shortstack[r]{" + r" \\ ".join(lines) + "}" if len(lines) > 1 else _escaped(title)
 
     def line(texts: Iterable[str]) -> str:
         return " & ".join(texts) + r" \\"
 
-    names = "p{5.5cm}" if any(len(row.subject.name) > _LONGEST_NAME for row in table.rows) else "l"
-    alignment = "".join("l" if table.columns[index].style == "words" else "r" for index in band)
+    names = "p{5.5cm}" if any(len(row.heading.name) > _LONGEST_NAME for row in table.rows) else "l"
+    alignment = "".join("l" if column.style == "words" else "r" for column in table.columns)
     yield rf"\begin{{tabular}}{{{names}{alignment}}}"
     yield r"\toprule"
-    yield line([escaped(table.corner), *(heading(table.columns[index].title) for index in band)])
+    yield line([_escaped(table.row_title), *(heading(column.title) for column in table.columns)])
     yield r"\midrule"
     for row in rows:
-        name = escaped(row.subject.name)
+        name = _escaped(row.heading.name)
         name = name if names == "l" else r"\raggedright " + name.replace("/", r"/\allowbreak{}")
-        yield line([name, *(escaped(row.cells[index].text) for index in band)])
+        yield line([name, *(_escaped(cell.text) for cell in row.cells)])
     yield r"\bottomrule"
     yield r"\end{tabular}"

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from vialscope.analysis.render.widths import GAP, column_groups, column_widths, one_line, span
 from vialscope.analysis.report.schema import Report
-from vialscope.analysis.tables.summary import summary_blocks
+from vialscope.analysis.tables.report import summary_blocks
 from vialscope.analysis.tables.table import Block, Remarks, Table, TableRow
 from vialscope.terminal import plain
 
@@ -31,7 +31,7 @@ def print_blocks(blocks: Iterable[Block], console: Console) -> None:
         if isinstance(block, Remarks):
             _print_remarks(block, console)
             continue
-        if any(column.style == "prose" for column in block.columns):
+        if block.is_prose:
             _print_entries(block, console)
         else:
             _print_table(block, console)
@@ -40,7 +40,7 @@ def print_blocks(blocks: Iterable[Block], console: Console) -> None:
 
 
 def _print_remarks(remarks: Remarks, console: Console) -> None:
-    for subject, sentences in remarks.about.items():
+    for subject, sentences in remarks.by_subject.items():
         if subject:
             console.print(plain(subject, "bold"), overflow="fold")
         for remark in sentences:
@@ -55,7 +55,7 @@ def _print_remarks(remarks: Remarks, console: Console) -> None:
 
 def _print_entries(table: Table, console: Console) -> None:
     for row in table.rows:
-        console.print(plain(row.subject.name, "bold"), overflow="fold")
+        console.print(plain(row.heading.name, "bold"), overflow="fold")
         grid = RichTable.grid(padding=(0, GAP))
         grid.add_column(style="dim", overflow="fold")
         grid.add_column(overflow="fold")
@@ -71,7 +71,7 @@ def _line(text: str, style: str = "") -> Text:
 def _print_table(table: Table, console: Console) -> None:
     """rich would fit a table by cutting its figures, so it is given widths and columns that fit already."""
     longest_name = max(
-        _line(name).cell_len for name in [table.corner, *(row.subject.name for row in table.rows)]
+        _line(name).cell_len for name in [table.row_title, *(row.heading.name for row in table.rows)]
     )
     widths = column_widths(table, wrap_headings=False)
     if longest_name + span(widths) > console.width:
@@ -79,27 +79,27 @@ def _print_table(table: Table, console: Console) -> None:
     room = console.width - span(widths)
     # Where the full names leave no room, rows have their short ones, under a line for the model.
     grouped = longest_name > room
-    longest_name = max(cell_len(table.corner), *(_name(row, grouped).cell_len for row in table.rows))
+    longest_name = max(cell_len(table.row_title), *(_name(row, grouped).cell_len for row in table.rows))
     name_width = min(longest_name, max(room, console.width // 3))
-    for number, block in enumerate(column_groups(table, widths, console.width - name_width)):
+    for number, part in enumerate(column_groups(table.columns, widths, console.width - name_width)):
         if number:
             console.print()
-        console.print(_rich_table(table, name_width, block, show_header=True))
-        for group, rows in itertools.groupby(table.rows, lambda row: row.subject.group if grouped else ""):
+        console.print(_rich_table(table, name_width, part, show_header=True))
+        for group, rows in itertools.groupby(table.rows, lambda row: row.heading.group if grouped else ""):
             if group:
                 console.print(_line(group, "bold"), overflow="fold")
-            body = _rich_table(table, name_width, block, show_header=False)
+            body = _rich_table(table, name_width, part, show_header=False)
             for row in rows:
-                body.add_row(_name(row, grouped), *(_line(row.cells[index].text) for index in block))
+                body.add_row(_name(row, grouped), *(_line(row.cells[index].text) for index in part))
             console.print(body)
 
 
 def _name(row: TableRow, grouped: bool) -> Text:
-    return _line(_INDENT + row.subject.short if grouped and row.subject.group else row.subject.name)
+    return _line(_INDENT + row.heading.short if grouped and row.heading.group else row.heading.name)
 
 
 def _rich_table(table: Table, name_width: int, widths: Mapping[int, int], *, show_header: bool) -> RichTable:
-    made = RichTable(
+    rich_table = RichTable(
         box=box.SIMPLE_HEAD,
         show_header=show_header,
         show_edge=False,
@@ -108,10 +108,10 @@ def _rich_table(table: Table, name_width: int, widths: Mapping[int, int], *, sho
         header_style="dim",
         border_style="dim",
     )
-    made.add_column(_line(table.corner), width=name_width, overflow="fold")
+    rich_table.add_column(_line(table.row_title), width=name_width, overflow="fold")
     for index, width in widths.items():
         column = table.columns[index]
-        made.add_column(
+        rich_table.add_column(
             _line(column.title),
             width=width,
             overflow="fold",
@@ -119,4 +119,4 @@ def _rich_table(table: Table, name_width: int, widths: Mapping[int, int], *, sho
             justify="left" if column.style == "words" else "right",
             style="bold" if column.style == "headline" else "",
         )
-    return made
+    return rich_table

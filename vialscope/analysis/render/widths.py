@@ -2,11 +2,10 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from rich.cells import cell_len
 
-from vialscope.analysis.tables.table import Table
+from vialscope.analysis.tables.table import Column, Table
 from vialscope.terminal import printable
 
 GAP = 2
@@ -32,14 +31,14 @@ def column_widths(table: Table, *, wrap_headings: bool) -> list[int]:
     return widths
 
 
-def column_groups(table: Table, widths: Sequence[int], room: int) -> list[dict[int, int]]:
+def column_groups(columns: Sequence[Column], widths: Sequence[int], room: int) -> list[dict[int, int]]:
     """As few runs of columns as fit the room, evenly filled, as their widths by their indexes.
 
     Neighbours of one item, such as an agent's accuracy and its cost, stay together where they fit.
     """
     fitted = {index: min(width, room - GAP) for index, width in enumerate(widths)}
     units: list[dict[int, int]] = []
-    for _, indexes in itertools.groupby(fitted, lambda index: table.columns[index].item or index):
+    for _, indexes in itertools.groupby(fitted, lambda index: columns[index].item or index):
         unit = {index: fitted[index] for index in indexes}
         units += [unit] if span(unit.values()) <= room else [{index: unit[index]} for index in unit]
     fewest, widest = len(_filled(units, room)), max((span(unit.values()) for unit in units), default=room)
@@ -58,13 +57,7 @@ def _filled(units: Sequence[dict[int, int]], room: int) -> list[dict[int, int]]:
 
 def split_to_fit(table: Table, page_width: int) -> list[Table]:
     """The same rows with some of the columns each. Prose wraps, so a table of it stays whole."""
-    if any(column.style == "prose" for column in table.columns):
+    if table.is_prose:
         return [table]
-    return [
-        replace(
-            table,
-            columns=[table.columns[index] for index in group],
-            rows=[replace(row, cells=[row.cells[index] for index in group]) for row in table.rows],
-        )
-        for group in column_groups(table, column_widths(table, wrap_headings=True), page_width - _NAME_WIDTH)
-    ]
+    groups = column_groups(table.columns, column_widths(table, wrap_headings=True), page_width - _NAME_WIDTH)
+    return [table.with_columns(group) for group in groups]

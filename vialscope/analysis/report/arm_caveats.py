@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from vialscope.analysis.metrics.arms import errors_of
-from vialscope.analysis.metrics.attribution import arms_beside, takes_part
+from vialscope.analysis.metrics.arms import ArmReport, errors_of
+from vialscope.analysis.metrics.attribution import ablation_arms, is_in_ablation
 from vialscope.analysis.metrics.diagnosis import FEWEST_TO_COMPARE
-from vialscope.analysis.report.schema import ArmReport
 from vialscope.analysis.study import Study, StudyArm
 from vialscope.formatting import counted, decimal, percent, shortened
 from vialscope.grader import scoring
@@ -30,16 +29,16 @@ def _on_scoring(arm: StudyArm, report: ArmReport) -> Caveats:
     counts, attempts = report.counts, counted(report.attempts, "attempt")
     if not report.complete:
         pending = sum(arm.run.is_pending(result.attempt) for result in arm.results)
-        going = f" ({pending:,} running or waiting)" if pending else ""
+        in_progress = f" ({pending:,} running or waiting)" if pending else ""
         yield (
             "incomplete",
-            f"Incomplete: {report.attempts - report.scored:,} of {attempts} unscored{going}. "
+            f"Incomplete: {report.attempts - report.scored:,} of {attempts} unscored{in_progress}. "
             f"Accuracy would be {percent(report.accuracy_all_wrong)} with them all wrong, "
             f"{percent(report.accuracy_all_right)} "
             "with them all right.",
         )
     if counts.error:
-        yield "error", _left_for_a_resume(arm)
+        yield "error", _error_summary(arm)
     if counts.ungraded:
         failures = [result.judge_failure for result in arm.results if result.judge_failure]
         text = f"{counted(counts.ungraded, 'answer')} ungraded"
@@ -73,7 +72,7 @@ def _on_scoring(arm: StudyArm, report: ArmReport) -> Caveats:
         yield "redone", replaced if arm.arm.agent == IMPORTED else retried
 
 
-def _left_for_a_resume(arm: StudyArm) -> str:
+def _error_summary(arm: StudyArm) -> str:
     """All of these have the status `error`, though only some have met one."""
     causes = Counter(shortened(result.attempt.detail, 160) for result in errors_of(arm))
     words = {NOT_STARTED: "not started", INTERRUPTED: "interrupted"}
@@ -144,11 +143,11 @@ def _on_spend(arm: StudyArm) -> Caveats:
 def _on_ablation(arm: StudyArm, study: Study) -> Caveats:
     """An effect is owed to one thing only if its arms differ in nothing else."""
     ours = arm.arm
-    if not takes_part(arm) or ours.base is None:
+    if not is_in_ablation(arm) or ours.base is None:
         return
     if len(sizes := {len(result.attempt.ballots) for result in arm.scored}) > 1:
         yield "uneven_votes", f"Its votes count from {min(sizes)} to {max(sizes)} rollouts."
-    if (other := arms_beside(arm, study).get(LOOP if ours.has_tools else DIRECT)) is None:
+    if (other := ablation_arms(arm, study).get(LOOP if ours.has_tools else DIRECT)) is None:
         return
     theirs = other.arm
     differing = {
@@ -166,9 +165,9 @@ def _on_ablation(arm: StudyArm, study: Study) -> Caveats:
 def _on_tool_use(arm: StudyArm) -> Caveats:
     activities = [result.attempt.activity for result in arm.scored]
     attempts = counted(len(activities), "scored attempt")
-    blind = sum(not activity.images_seen for activity in activities)
-    if blind and arm.arm.has_tools and arm.arm.variant != "no-image":
-        yield "never_looked", f"The agent never looked at an image in {blind:,} of {attempts}."
+    never_looked = sum(not activity.images_seen for activity in activities)
+    if never_looked and arm.arm.has_tools and arm.arm.variant != "no-image":
+        yield "never_looked", f"The agent never looked at an image in {never_looked:,} of {attempts}."
     commands = sum(activity.commands for activity in activities)
     failed = sum(activity.failed_commands for activity in activities)
     if 2 * failed > commands:

@@ -1,23 +1,23 @@
 """From runs to a report."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
-from vialscope.analysis.cost.money import add_up, cost_is_nearly_whole, total_of
+from vialscope.analysis.cost.money import add_up, total_of
 from vialscope.analysis.metrics.agreement import agreements
-from vialscope.analysis.metrics.arms import summarise
+from vialscope.analysis.metrics.arms import arm_report
 from vialscope.analysis.metrics.attribution import attributions
 from vialscope.analysis.metrics.blind_check import blind_check
-from vialscope.analysis.metrics.comparisons import cheapest_as_good, compare
+from vialscope.analysis.metrics.comparisons import Comparison, compare
 from vialscope.analysis.metrics.error_split import error_splits
-from vialscope.analysis.metrics.suspects import suspect_references
-from vialscope.analysis.metrics.what_if import cap_ladder, frontier
+from vialscope.analysis.metrics.frontier import cheapest_as_good, frontier, rival_groups
+from vialscope.analysis.metrics.suspects import suspects_with_attempts
+from vialscope.analysis.metrics.what_if import cap_ladder
 from vialscope.analysis.report.caveats import notes_on
-from vialscope.analysis.report.schema import Comparison, Report, RunReport
+from vialscope.analysis.report.schema import Report, RunReport
 from vialscope.analysis.statistics import holm
 from vialscope.analysis.study import ClusterBy, Study, arrange
 from vialscope.errors import InputError
-from vialscope.records import HINTS, USER, RunData
+from vialscope.records import USER, RunData
 
 
 def build_report(
@@ -42,25 +42,20 @@ def report_on(
         if arm is baseline:
             raise InputError(f"can't compare {arm.name} with itself")
     caps = cap_ladder(study.arms.values())
-    arms = [summarise(arm, seed, caps, group_by) for arm in study.arms.values()]
-    rivals = defaultdict(
-        list
-    )  # an arm can't beat one that was asked other tasks, or given part of the answer
-    for summary in arms:
-        if summary.variant not in HINTS and cost_is_nearly_whole(study.arms[summary.arm].spend):
-            rivals[frozenset(study.arms[summary.arm].tasks)].append(summary)
-    on_frontier = {name: on for group in rivals.values() for name, on in frontier(group).items()}
+    arms = [arm_report(arm, seed, caps, group_by) for arm in study.arms.values()]
+    rivals = rival_groups(arms, study)
+    on_frontier = {name: on for group in rivals for name, on in frontier(group).items()}
     comparisons = _with_adjusted_p([compare(arm, baseline) for arm, baseline in dict.fromkeys(pairs)])
     runs = [_run_report(name, run) for name, run in study.runs.items()]
     return Report(
         arms=[arm.replace(on_frontier=on_frontier.get(arm.arm)) for arm in arms],
         comparisons=comparisons,
         attribution=attributions(study),
-        cheapest=[found for group in rivals.values() if (found := cheapest_as_good(group, study))],
-        rivals=[[arm.arm for arm in group] for group in rivals.values()],
+        cheapest=[found for group in rivals if (found := cheapest_as_good(group, study))],
+        rivals=[[arm.arm for arm in group] for group in rivals],
         error_split=error_splits(study),
         notes=notes_on(study, arms, comparisons, runs),
-        suspect_references=suspect_references(study),
+        suspect_references=[suspect for suspect, _ in suspects_with_attempts(study)],
         agreement=[found for name, run in study.runs.items() for found in agreements(name, run)],
         blind_checks=[check for name in study.runs if (check := blind_check(study, name))],
         runs=runs,

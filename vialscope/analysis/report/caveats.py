@@ -4,14 +4,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
+from vialscope.analysis.metrics.arms import ArmReport
+from vialscope.analysis.metrics.comparisons import Comparison
 from vialscope.analysis.report.arm_caveats import Caveats, on_arm
-from vialscope.analysis.report.schema import ArmReport, Comparison, Note, RunReport
+from vialscope.analysis.report.schema import Note, RunReport
 from vialscope.analysis.statistics import effective_clusters
 from vialscope.analysis.study import Study, StudyArm
 from vialscope.formatting import counted, percent, shortened
 from vialscope.records import DIRECT, RULES, STAND_IN, Amendment, RunData, Task
 
-FEW_CLUSTERS = 20
+_FEW_CLUSTERS = 20
 ABOUT_THE_STAND_IN = (
     "The stand-in is a small classical-vision program, not a language model. It costs nothing, and its "
     "tokens are estimates. Its figures show how vialscope works, and say nothing about any real model."
@@ -111,7 +113,7 @@ def _on_clusters(study: Study, comparisons: Sequence[Comparison]) -> list[Note]:
 
 def _few_clusters(members: Sequence[int], cluster_by: str) -> str | None:
     count, effective = len(set(members)), effective_clusters(members)
-    if effective >= FEW_CLUSTERS:
+    if effective >= _FEW_CLUSTERS:
         return None
     tasks = counted(len(members), "task")
     if count == 1:
@@ -146,7 +148,7 @@ def _on_pixels(ours: StudyArm, theirs: StudyArm) -> Caveats:
     direct, agent = (ours, theirs) if ours.arm.agent == DIRECT else (theirs, ours)
     if direct.arm.agent != DIRECT or not agent.arm.has_tools:
         return
-    pairs = list(direct.paired_with(agent))
+    pairs = direct.paired_with(agent)
     if reduced := sum(
         any(one.attempt.activity.reduced_task_images for one in task.scored) for task, _ in pairs
     ):

@@ -5,23 +5,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from vialscope import formatting
-from vialscope.analysis.cost.audit import ArmAudit, Audit, AuditedAttempt, SelfReportGap, Spread
-from vialscope.analysis.cost.ledger import UNATTRIBUTED, TokenBreakdown
-from vialscope.analysis.cost.money import Total, cost_bound, tokens_bound, tokens_of
+from vialscope.analysis.cost.audit import ArmAudit, Audit, AuditedAttempt
+from vialscope.analysis.cost.ledger import UNATTRIBUTED
+from vialscope.analysis.cost.money import Total, cost_bound, ratio, tokens_bound, tokens_of
 from vialscope.analysis.report.caveats import ABOUT_THE_STAND_IN
 from vialscope.analysis.study import marked
 from vialscope.analysis.tables import cells
-from vialscope.analysis.tables.summary import PURPOSES
+from vialscope.analysis.tables.remarks import PURPOSES
 from vialscope.analysis.tables.table import (
     Block,
     Cell,
-    Column,
     Remark,
     Remarks,
     RowHeading,
     Selection,
     Table,
     TableRow,
+    non_empty,
 )
 from vialscope.formatting import Bound
 from vialscope.records import IMPORTED, STAND_IN, VOTE, Price
@@ -34,42 +34,27 @@ _ORIGINS = {
     "history": "Re-sent history",
     UNATTRIBUTED: "Not estimated",
 }
-_RATES = {
-    "input": "Input",
-    "cached_input": "Cached input",
-    "cache_write": "Cache writes",
-    "cache_write_1h": "for an hour",
-    "output": "Output",
-}
 _FIGURES = {"input_tokens": "input tokens", "output_tokens": "output tokens", "cost_usd": "cost"}
-_TOTAL_COLUMNS = (
-    Column("calls", "Calls"),
-    Column("input_tokens", "Input"),
-    Column("output_tokens", "Output"),
-    Column("cost_usd", "Cost", style="headline"),
-)
 
 
 def audit_blocks(audit: Audit) -> list[Block]:
-    makers = (
-        _purposes,
-        _runs,
-        _rates,
-        _tokens,
-        _costs,
-        _cache,
-        _origins,
-        _per_attempt,
-        _most_expensive,
-        _self_reports,
-        _set_aside,
+    return non_empty(
+        _purpose_table(audit),
+        _run_table(audit),
+        _rate_table(audit),
+        _token_table(audit),
+        _cost_table(audit),
+        _cache_table(audit),
+        _origin_table(audit),
+        _per_attempt_table(audit),
+        _most_expensive_table(audit),
+        _self_report_table(audit),
+        _unscored_table(audit),
+        Remarks("notes", "What qualifies these figures", {"": [Remark(text) for text in _caveats(audit)]}),
     )
-    blocks: list[Block] = [table for make in makers if (table := make(audit)).rows]
-    remarks = [Remark(text) for text in _remarks(audit)]
-    return [*blocks, *([Remarks("notes", "What qualifies these figures", {"": remarks})] if remarks else [])]
 
 
-def _subject(arm: ArmAudit, item: str = "") -> RowHeading:
+def _heading(arm: ArmAudit, item: str = "") -> RowHeading:
     name = marked(arm.arm, arm.model)
     if item:
         return RowHeading(f"{name}, {item}", item, name, arm=arm.arm, item=item)
@@ -77,226 +62,179 @@ def _subject(arm: ArmAudit, item: str = "") -> RowHeading:
     return RowHeading(name, role, marked(label, arm.model) if label else "", arm=arm.arm)
 
 
-def _scored(audit: Audit) -> list[ArmAudit]:
-    return [arm for arm in audit.arms if arm.scored]
-
-
-def _spend_of(audit: Audit, arm: ArmAudit | None, purpose: str = "scored", sort: str = "cost") -> Selection:
+def _paid_for(audit: Audit, arm: ArmAudit | None, purpose: str = "scored", sort: str = "cost") -> Selection:
     if arm and arm.agent == IMPORTED:  # it has no calls
         return Selection("scored", arm=arm.arm, run=audit.run, sort=sort)
     return Selection("spend", purpose, arm.arm if arm else None, run=audit.run, sort=sort)
 
 
-def _retried(spend: Selection | None) -> Selection | None:
-    return spend and replace(spend, subset="retried", sort="")
+def _retried(paid_for: Selection | None) -> Selection | None:
+    return paid_for and replace(paid_for, subset="retried", sort="")
 
 
-def _total_cells(total: Total, behind: Selection | None) -> list[Cell]:
-    bound, by_tokens = tokens_bound(total.spend), behind and replace(behind, sort="tokens")
-    return [
-        cells.count(total.calls, behind),
-        cells.count(total.input_tokens, by_tokens, bound),
-        cells.count(total.output_tokens, by_tokens, bound),
-        cells.dollars(total.cost_usd, cost_bound(total.spend), behind),
-    ]
+def _add_total(row: TableRow, total: Total, paid_for: Selection | None) -> None:
+    bound, by_tokens = tokens_bound(total.spend), paid_for and replace(paid_for, sort="tokens")
+    row.add("calls", "Calls", cells.count(total.calls, paid_for))
+    row.add("input_tokens", "Input", cells.count(total.input_tokens, by_tokens, bound))
+    row.add("output_tokens", "Output", cells.count(total.output_tokens, by_tokens, bound))
+    row.add("cost_usd", "Cost", _cost(total, paid_for), "headline")
 
 
-def _purposes(audit: Audit) -> Table:
-    parts = {purpose: audit.spend[purpose] for purpose in PURPOSES if purpose in audit.spend}
-    rows = []
-    for purpose, part in {**parts, "total": audit.total}.items():
-        name = PURPOSES.get(purpose, purpose)
-        behind = None if purpose == "preflight" else _spend_of(audit, None, purpose)
-        figures = [*_total_cells(part, behind), cells.count(part.retries, _retried(behind))]
-        rows.append(TableRow(RowHeading(name, item=name), figures))
-    columns = [*_TOTAL_COLUMNS, Column("retries", "Retries")]
+def _cost(total: Total, paid_for: Selection | None) -> Cell:
+    return cells.dollars(total.cost_usd, paid_for, cost_bound(total.spend))
+
+
+def _purpose_table(audit: Audit) -> Table:
     caption = "Every call in the ledger. The tables of arms that follow are of their scored attempts."
-    return Table("spend", "The run's spend", "Purpose", columns, rows, caption)
+    table = Table("spend", "The run's spend", "Purpose", caption)
+    parts = {purpose: audit.spend[purpose] for purpose in PURPOSES if purpose in audit.spend}
+    for purpose, part in {**parts, "total": audit.total}.items():
+        paid_for = None if purpose == "preflight" else _paid_for(audit, None, purpose)
+        row = table.add_row(PURPOSES.get(purpose, purpose))
+        _add_total(row, part, paid_for)
+        row.add("retries", "Retries", cells.count(part.retries, _retried(paid_for)))
+    return table
 
 
-def _runs(audit: Audit) -> Table:
-    rows = [
-        TableRow(RowHeading(name, item=name), _total_cells(total, None)) for name, total in audit.runs.items()
-    ]
-    return Table("runs", "By run", "Run", _TOTAL_COLUMNS, rows if len(rows) > 1 else [])
+def _run_table(audit: Audit) -> Table:
+    table = Table("runs", "By run", "Run")
+    for name, total in audit.runs.items() if len(audit.runs) > 1 else ():
+        _add_total(table.add_row(name), total, None)
+    return table
 
 
-def _rates(audit: Audit) -> Table:
-    def rate(price: Price | None, name: str) -> Cell:
-        value = getattr(price, name, None)
-        if value is None:
-            return cells.BLANK if price else Cell(formatting.UNKNOWN)
-        return Cell(formatting.round_dollars(round(value, 6)), value)
-
-    hourly = any(each.price and each.price.cache_write_1h is not None for each in audit.rates)
-    parts = {name: title for name, title in _RATES.items() if hourly or name != "cache_write_1h"}
+def _rate_table(audit: Audit) -> Table:
+    caption = "Dollars a million tokens. A model has a row for each tier or price at which it was called."
+    table = Table("rates", "The rates used", "Model", caption)
+    any_hourly = any(each.price and each.price.cache_write_1h is not None for each in audit.rates)
     uses: Counter[str] = Counter()
-    rows = []
     for each in audit.rates:
         uses[each.model] += 1
-        name = each.model + (f", rate {uses[each.model]}" if uses[each.model] > 1 else "")
-        figures = [*(rate(each.price, part) for part in parts), cells.count(each.calls)]
-        rows.append(
-            TableRow(
-                RowHeading(name, item=name), [*figures, cells.dollars(each.cost_usd, cost_bound(each.spend))]
+        row = table.add_row(each.model + (f", rate {uses[each.model]}" if uses[each.model] > 1 else ""))
+        row.add("input", "Input", _rate(each.price, "input"))
+        row.add("cached_input", "Cached input", _rate(each.price, "cached_input"))
+        row.add("cache_write", "Cache writes", _rate(each.price, "cache_write"))
+        if any_hourly:
+            row.add("cache_write_1h", "for an hour", _rate(each.price, "cache_write_1h"))
+        row.add("output", "Output", _rate(each.price, "output"))
+        row.add("calls", "Calls", cells.count(each.calls))
+        row.add("cost_usd", "Cost", _cost(each, None), "headline")
+    return table
+
+
+def _rate(price: Price | None, name: str) -> Cell:
+    if (value := getattr(price, name, None)) is None:
+        return cells.BLANK if price else Cell(formatting.UNKNOWN)
+    return Cell(formatting.round_dollars(round(value, 6)), value)
+
+
+def _token_table(audit: Audit) -> Table:
+    table = Table("tokens", "Tokens", "Arm")
+    for arm in audit.scored_arms:
+        paid_for, bound = _paid_for(audit, arm, sort="tokens"), tokens_bound(arm.spend)
+        row = table.add_row(_heading(arm))
+        row.add("input_tokens", "Input", cells.count(arm.input_tokens, paid_for, bound), "headline")
+        row.add("cached_tokens", "of it cached", cells.count(arm.cached_tokens, paid_for, bound))
+        row.add("cache_write_tokens", "cache writes", cells.count(arm.cache_write_tokens, paid_for, bound))
+        row.add("output_tokens", "Output", cells.count(arm.output_tokens, paid_for, bound), "headline")
+        bound = "at_least" if arm.unknown_reasoning_calls else bound
+        row.add("reasoning_tokens", "of it reasoning", cells.count(arm.reasoning_tokens, paid_for, bound))
+    return table
+
+
+def _cost_table(audit: Audit) -> Table:
+    parts = {
+        "input": "Fresh input",
+        "cached_input": "Cached input",
+        "cache_write": "Cache writes",
+        "output": "Output",
+        "reasoning": "of it reasoning",
+    }
+    if any(arm.costs and arm.costs.unsplit for arm in audit.arms):
+        parts["unsplit"] = "Stated as one sum"
+    table = Table("costs", "Cost", "Arm")
+    for arm in audit.scored_arms:
+        paid_for = _paid_for(audit, arm)
+        row = table.add_row(_heading(arm))
+        for key, title in parts.items():
+            bound = (
+                "at_least" if key == "reasoning" and arm.unknown_reasoning_calls else cost_bound(arm.spend)
             )
-        )
-    columns = [*(Column(*part) for part in parts.items()), _TOTAL_COLUMNS[0], _TOTAL_COLUMNS[-1]]
-    caption = "Dollars a million tokens. A model has a row for each tier or price at which it was called."
-    return Table("rates", "The rates used", "Model", columns, rows, caption)
+            row.add(key, title, cells.dollars(getattr(arm.costs, key, None), paid_for, bound))
+        row.add("cost_usd", "Total", _cost(arm, paid_for), "headline")
+    return table
 
 
-def _reasoning_bound(part: TokenBreakdown, otherwise: Bound | None) -> Bound | None:
-    return "at_least" if part.unknown_reasoning_calls else otherwise
-
-
-def _tokens(audit: Audit) -> Table:
-    columns = [
-        Column("input_tokens", "Input", style="headline"),
-        Column("cached_tokens", "of it cached"),
-        Column("cache_write_tokens", "cache writes"),
-        Column("output_tokens", "Output", style="headline"),
-        Column("reasoning_tokens", "of it reasoning"),
-    ]
-    rows = []
-    for arm in _scored(audit):
-        bound, behind = tokens_bound(arm.spend), _spend_of(audit, arm, sort="tokens")
-        figures = [cells.count(getattr(arm, column.key), behind, bound) for column in columns[:-1]]
-        reasoning = cells.count(arm.reasoning_tokens, behind, _reasoning_bound(arm, bound))
-        rows.append(TableRow(_subject(arm), [*figures, reasoning]))
-    return Table("tokens", "Tokens", "Arm", columns, rows)
-
-
-def _costs(audit: Audit) -> Table:
-    columns = [
-        Column("input", "Fresh input"),
-        Column("cached_input", "Cached input"),
-        Column("cache_write", "Cache writes"),
-        Column("output", "Output"),
-        Column("reasoning", "of it reasoning"),
-        *(
-            [Column("unsplit", "Stated as one sum")]
-            if any(a.costs and a.costs.unsplit for a in audit.arms)
-            else []
-        ),
-        Column("cost_usd", "Total", style="headline"),
-    ]
-    rows = []
-    for arm in _scored(audit):
-        bound, behind = cost_bound(arm.spend), _spend_of(audit, arm)
-        figures = [
-            cells.dollars(
-                getattr(arm.costs, column.key, None),
-                _reasoning_bound(arm, bound) if column.key == "reasoning" else bound,
-                behind,
-            )
-            for column in columns[:-1]
-        ]
-        rows.append(TableRow(_subject(arm), [*figures, cells.dollars(arm.cost_usd, bound, behind)]))
-    return Table("costs", "Cost", "Arm", columns, rows)
-
-
-def _cache(audit: Audit) -> Table:
-    columns = [
-        Column("calls", "Calls"),
-        Column("retries", "Retries"),
-        Column("cache_hit_rate", "Cache hit rate"),
-        Column("cache_saved_usd", "Saved by caching"),
-    ]
-    rows = [
-        TableRow(
-            _subject(arm),
-            [
-                cells.count(arm.calls, behind := _spend_of(audit, arm)),
-                cells.count(arm.retries, _retried(behind)),
-                cells.rate(arm.cache_hit_rate, behind),
-                cells.dollars(arm.cache_saved_usd, "uncertain" if cost_bound(arm.spend) else None, behind),
-            ],
-        )
-        for arm in _scored(audit)
-        if arm.agent != IMPORTED
-    ]
+def _cache_table(audit: Audit) -> Table:
     caption = (
         "The hit rate is the share of input read from the cache. The saving is net of costlier cache writes."
     )
-    caption += cells.bounds_key(cell for row in rows for cell in row.cells)
-    return Table("cache", "Calls and caching", "Arm", columns, rows, caption)
+    table = Table("cache", "Calls and caching", "Arm", caption)
+    for arm in (arm for arm in audit.scored_arms if arm.agent != IMPORTED):
+        paid_for = _paid_for(audit, arm)
+        saved = cells.dollars(arm.cache_saved_usd, paid_for, "uncertain" if cost_bound(arm.spend) else None)
+        row = table.add_row(_heading(arm))
+        row.add("calls", "Calls", cells.count(arm.calls, paid_for))
+        row.add("retries", "Retries", cells.count(arm.retries, _retried(paid_for)))
+        row.add("cache_hit_rate", "Cache hit rate", cells.rate(arm.cache_hit_rate, paid_for))
+        row.add("cache_saved_usd", "Saved by caching", saved)
+    table.caption += cells.bounds_key(table)
+    return table
 
 
-def _origins(audit: Audit) -> Table:
+def _origin_table(audit: Audit) -> Table:
+    caption = "Estimates from each request's contents, scaled to add up to its metered input."
+    table = Table("estimated_input", "Where the input went (estimated tokens)", "Arm", caption)
     estimates = [
-        (arm, arm.estimated_input) for arm in _scored(audit) if arm.estimated_input and arm.input_tokens
+        (arm, arm.estimated_input) for arm in audit.scored_arms if arm.estimated_input and arm.input_tokens
     ]
     shown = [key for key in _ORIGINS if key != UNATTRIBUTED or any(tokens[key] for _, tokens in estimates)]
-    rows = []
     for arm, tokens in estimates:
-        behind = _spend_of(audit, arm, sort="tokens")
-        metered = cells.count(arm.input_tokens, behind, tokens_bound(arm.spend))
-        rows.append(TableRow(_subject(arm), [*(cells.count(tokens[key], behind) for key in shown), metered]))
-    columns = [
-        *(Column(key, _ORIGINS[key]) for key in shown),
-        Column("input_tokens", "Metered", style="headline"),
-    ]
-    caption = "Estimates from each request's contents, scaled to add up to its metered input."
-    return Table("estimated_input", "Where the input went (estimated tokens)", "Arm", columns, rows, caption)
+        paid_for, bound = _paid_for(audit, arm, sort="tokens"), tokens_bound(arm.spend)
+        row = table.add_row(_heading(arm))
+        for key in shown:
+            row.add(key, _ORIGINS[key], cells.count(tokens[key], paid_for))
+        row.add("input_tokens", "Metered", cells.count(arm.input_tokens, paid_for, bound), "headline")
+    return table
 
 
-def _per_attempt(audit: Audit) -> Table:
-    def figures(spread: Spread | None) -> tuple[float | None, float | None]:
-        return (spread.median, spread.p95) if spread else (None, None)
-
-    columns = [
-        Column("tokens_median", "Tokens median"),
-        Column("tokens_p95", "Tokens p95"),
-        Column("cost_median", "Cost median"),
-        Column("cost_p95", "Cost p95"),
-        Column("cost_per_correct", "Cost a right answer", style="headline"),
-    ]
-    rows = []
-    for arm in _scored(audit):
+def _per_attempt_table(audit: Audit) -> Table:
+    table = Table("per_attempt", "One attempt", "Arm")
+    if any(arm.agent == VOTE for arm in audit.arms):
+        table.caption = "A vote includes the direct rollouts that it reuses."
+    for arm in audit.scored_arms:
         spend = arm.with_reused.spend
-        behind, bound = Selection("scored", arm=arm.arm, run=audit.run, sort="cost"), cost_bound(spend)
-        row = [
-            *(
-                cells.tokens(value, tokens_bound(spend), replace(behind, sort="tokens"))
-                for value in figures(arm.tokens_per_attempt)
-            ),
-            *(cells.dollars(value, bound, behind) for value in figures(arm.cost_per_attempt)),
-            cells.dollars(arm.cost_per_correct, bound, behind) if arm.right else Cell("none right"),
-        ]
-        rows.append(TableRow(_subject(arm), row))
-    has_vote = any(arm.agent == VOTE for arm in audit.arms)
-    caption = "A vote includes the direct rollouts that it reuses." * has_vote
-    return Table("per_attempt", "One attempt", "Arm", columns, rows, caption)
-
-
-def _most_expensive(audit: Audit) -> Table:
-    columns = [
-        Column("task_id", "Task", style="words"),
-        Column("turns", "Turns"),
-        Column("tokens", "Tokens"),
-        Column("cost_usd", "Cost", style="headline"),
-        Column("correct", "Verdict"),
-    ]
-    rows = [
-        TableRow(
-            _subject(arm, each.id),
-            [
-                Cell(
-                    formatting.shortened(each.task_id, 36),
-                    each.task_id,
-                    behind=(itself := Selection("attempt", each.id, run=audit.run)),
-                ),
-                cells.count(each.turns, itself),
-                cells.tokens(tokens_of(each.spend), tokens_bound(each.spend), itself),
-                cells.dollars(each.cost_usd, cost_bound(each.spend), itself),
-                cells.words(_outcome(each), itself),
-            ],
+        by_tokens, by_cost = (
+            Selection("scored", "", arm.arm, run=audit.run, sort=by) for by in ("tokens", "cost")
         )
-        for arm in audit.arms
-        for each in arm.dearest
-    ]
-    return Table("dearest", "The most expensive attempts", "Attempt", columns, rows)
+        row = table.add_row(_heading(arm))
+        for name in ("median", "p95"):
+            tokens = getattr(arm.tokens_per_attempt, name, None)
+            row.add(f"tokens_{name}", f"Tokens {name}", cells.tokens(tokens, by_tokens, tokens_bound(spend)))
+        for name in ("median", "p95"):
+            cost = getattr(arm.cost_per_attempt, name, None)
+            row.add(f"cost_{name}", f"Cost {name}", cells.dollars(cost, by_cost, cost_bound(spend)))
+        cell = cells.dollars(arm.cost_per_correct, by_cost, cost_bound(spend))
+        row.add(
+            "cost_per_correct", "Cost a right answer", cell if arm.right else Cell("none right"), "headline"
+        )
+    return table
+
+
+def _most_expensive_table(audit: Audit) -> Table:
+    table = Table("dearest", "The most expensive attempts", "Attempt")
+    for arm in audit.arms:
+        for each in arm.dearest:
+            attempt = Selection("attempt", each.id, run=audit.run)
+            row = table.add_row(_heading(arm, each.id))
+            row.add("task_id", "Task", cells.words(each.task_id, attempt), "words")
+            row.add("turns", "Turns", cells.count(each.turns, attempt))
+            row.add(
+                "tokens", "Tokens", cells.tokens(tokens_of(each.spend), attempt, tokens_bound(each.spend))
+            )
+            row.add("cost_usd", "Cost", _cost(each, attempt), "headline")
+            row.add("correct", "Verdict", cells.words(_outcome(each), attempt))
+    return table
 
 
 def _outcome(attempt: AuditedAttempt) -> str:
@@ -305,54 +243,37 @@ def _outcome(attempt: AuditedAttempt) -> str:
     return "unscored" if attempt.correct is None else "right" if attempt.correct else "wrong"
 
 
-def _gap_cells(figure: str, gap: SelfReportGap, behind: Selection) -> list[Cell]:
-    written = formatting.dollars if figure == "cost_usd" else formatting.whole
-    bound: Bound | None = "at_most" if gap.metered_bound else None
-    share = gap.gap / gap.metered if gap.gap is not None and gap.metered else None
-    figures = [
-        cells.count(gap.attempts),
-        Cell(written(gap.reported, None), gap.reported),
-        Cell(written(gap.metered, gap.metered_bound), gap.metered, bound=gap.metered_bound),
-        Cell(written(gap.gap, bound), gap.gap, bound=bound),
-        cells.BLANK
-        if share is None
-        else Cell(f"{formatting.SIGNS[bound]}{formatting.points(share)}%", share),
-    ]
-    return [replace(cell, behind=behind) for cell in figures]
-
-
-def _self_reports(audit: Audit) -> Table:
-    columns = [
-        Column("attempts", "Attempts"),
-        Column("reported", "Reported"),
-        Column("metered", "Metered"),
-        Column("gap", "Gap"),
-        Column("gap_share", "Gap %", style="headline"),
-    ]
-    rows = [
-        TableRow(
-            _subject(arm, _FIGURES[figure]),
-            _gap_cells(figure, gap, Selection("self_reported", figure, arm.arm, run=audit.run)),
-        )
-        for arm in audit.arms
-        for figure, gap in arm.self_report.items()
-    ]
+def _self_report_table(audit: Audit) -> Table:
     caption = "Over the attempts in which the program gave the figure. The gap is its figure less ours."
-    caption += cells.bounds_key(cell for row in rows for cell in row.cells)
-    return Table("self_report", "What the programs reported", "Figure", columns, rows, caption)
+    table = Table("self_report", "What the programs reported", "Figure", caption)
+    for arm in audit.arms:
+        for figure, each in arm.self_report.items():
+            reporting = Selection("self_reported", figure, arm.arm, run=audit.run)
+            amount = cells.dollars if figure == "cost_usd" else cells.count
+            gap_bound: Bound | None = "at_most" if each.metered_bound else None
+            share = cells.points(ratio(each.gap, each.metered), reporting)
+            if share.value is not None:
+                share = replace(share, text=f"{formatting.SIGNS[gap_bound]}{share.text}%")
+            row = table.add_row(_heading(arm, _FIGURES[figure]))
+            row.add("attempts", "Attempts", cells.count(each.attempts, reporting))
+            row.add("reported", "Reported", amount(each.reported, reporting, None))
+            row.add("metered", "Metered", amount(each.metered, reporting, each.metered_bound))
+            row.add("gap", "Gap", amount(each.gap, reporting, gap_bound))
+            row.add("gap_share", "Gap %", share, "headline")
+    table.caption += cells.bounds_key(table)
+    return table
 
 
-def _set_aside(audit: Audit) -> Table:
-    rows = [
-        TableRow(_subject(arm, name), _total_cells(part, _spend_of(audit, arm, name)))
-        for arm in audit.arms
-        for name, part in (("unscored", arm.unscored), ("abandoned", arm.abandoned))
-        if part.calls
-    ]
-    return Table("set_aside", "Spent on attempts that gave no score", "Attempts", _TOTAL_COLUMNS, rows)
+def _unscored_table(audit: Audit) -> Table:
+    table = Table("set_aside", "Spent on attempts that gave no score", "Attempts")
+    for arm in audit.arms:
+        for purpose, total in (("unscored", arm.unscored), ("abandoned", arm.abandoned)):
+            if total.calls:
+                _add_total(table.add_row(_heading(arm, purpose)), total, _paid_for(audit, arm, purpose))
+    return table
 
 
-def _remarks(audit: Audit) -> Iterator[str]:
+def _caveats(audit: Audit) -> Iterator[str]:
     total = audit.total
     calls = formatting.counted(total.calls, "call")
     if any(arm.model == STAND_IN for arm in audit.arms):

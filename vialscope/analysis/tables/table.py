@@ -1,12 +1,14 @@
 """One shape of table, which every format renders. All its text is plain, and a renderer escapes it."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from vialscope.analysis.statistics import Interval
 from vialscope.formatting import Bound
+
+ColumnStyle = Literal["figure", "headline", "shaded", "words", "prose"]
 
 
 @dataclass(frozen=True)
@@ -33,22 +35,22 @@ def on_shared_tasks(
 class Cell:
     text: str
     value: float | str | None = None  # unrounded; rates are fractions
-    interval: Interval | None = None
+    selection: Selection | None = None
     bound: Bound | None = None
-    behind: Selection | None = None
+    interval: Interval | None = None
 
     @property
     def link(self) -> Selection | None:
         """A zero, a blank or an unknown leads nowhere."""
-        return self.behind if self.value or self.interval else None
+        return self.selection if self.value or self.interval else None
 
 
 @dataclass(frozen=True)
 class Column:
     key: str  # names the measure, as the JSON does
     title: str
+    style: ColumnStyle = "figure"
     item: str = ""  # the domain, category or the like, where several columns share a measure
-    style: Literal["figure", "headline", "shaded", "words", "prose"] = "figure"
 
 
 @dataclass(frozen=True)
@@ -65,18 +67,42 @@ class RowHeading:
 
 @dataclass(frozen=True)
 class TableRow:
-    subject: RowHeading
-    cells: Sequence[Cell]
+    heading: RowHeading
+    columns: list[Column] = field(default_factory=list)
+    cells: list[Cell] = field(default_factory=list)
+
+    def add(self, key: str, title: str, cell: Cell, style: ColumnStyle = "figure", item: str = "") -> None:
+        self.columns.append(Column(key, title, style, item))
+        self.cells.append(cell)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Table:
+    """Every row adds the same columns. A table without any is left out of its report."""
+
     key: str
     title: str
-    corner: str  # the heading of the rows' names
-    columns: Sequence[Column]
-    rows: Sequence[TableRow]
+    row_title: str  # stands over the rows' names
     caption: str = ""
+    rows: list[TableRow] = field(default_factory=list)
+
+    def add_row(self, heading: RowHeading | str) -> TableRow:
+        row = TableRow(RowHeading(heading, item=heading) if isinstance(heading, str) else heading)
+        self.rows.append(row)
+        return row
+
+    @property
+    def columns(self) -> list[Column]:
+        return self.rows[0].columns if self.rows else []
+
+    @property
+    def is_prose(self) -> bool:
+        return any(column.style == "prose" for column in self.columns)
+
+    def with_columns(self, indexes: Collection[int]) -> "Table":
+        columns = [self.columns[index] for index in indexes]
+        rows = [TableRow(row.heading, columns, [row.cells[index] for index in indexes]) for row in self.rows]
+        return replace(self, rows=rows)
 
 
 @dataclass(frozen=True)
@@ -87,11 +113,17 @@ class Remark:
 
 @dataclass(frozen=True)
 class Remarks:
-    """Sentences, under the arm or comparison that they speak of; "" for the whole study."""
-
     key: str
     title: str
-    about: dict[str, list[Remark]]
+    by_subject: dict[str, list[Remark]]  # an arm or a comparison; "" for the whole study
 
 
 Block = Table | Remarks
+
+
+def non_empty(*blocks: Block) -> list[Block]:
+    return [
+        block
+        for block in blocks
+        if (block.columns if isinstance(block, Table) else any(block.by_subject.values()))
+    ]

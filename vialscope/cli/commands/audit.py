@@ -30,8 +30,8 @@ def audit(
     import json
 
     from vialscope.analysis.cost.audit import audit_runs
+    from vialscope.analysis.render.csv import write_blocks_as_csv
     from vialscope.analysis.render.terminal import print_blocks
-    from vialscope.analysis.render.text import write_blocks_as_csv
     from vialscope.analysis.tables.audit import audit_blocks
     from vialscope.cli.commands.report import open_runs
     from vialscope.cli.output import text_output

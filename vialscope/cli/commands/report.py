@@ -196,9 +196,10 @@ def _draw(built: "Report", folder: Path | None) -> "list[Drawing]":
 def _write(built: "Report", drawings: "list[Drawing]", form: ReportFormat, out: TextIO) -> None:
     import json
 
+    from vialscope.analysis.render.csv import write_blocks_as_csv
+    from vialscope.analysis.render.markdown import markdown
     from vialscope.analysis.render.terminal import print_blocks
-    from vialscope.analysis.render.text import markdown, write_blocks_as_csv
-    from vialscope.analysis.tables.details import report_blocks
+    from vialscope.analysis.tables.report import report_blocks
     from vialscope.terminal import console
 
     match form:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from vialscope.analysis.study import NO_CATEGORY, NO_DOMAIN, StudyArm, accuracy_of
-from vialscope.analysis.tables.details import OUTCOMES
+from vialscope.analysis.tables.comparisons import OUTCOMES
 from vialscope.terminal import printable
 from vialscope.viewer.pages.context import PageContent, PageContext, paginate
 from vialscope.viewer.selection.task_filter import (

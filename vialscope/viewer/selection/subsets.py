@@ -22,8 +22,9 @@ from vialscope.analysis.metrics.rules import count_error, iou, is_invalid, is_re
 from vialscope.analysis.metrics.suspects import suspects_with_attempts
 from vialscope.analysis.metrics.what_if import escalations
 from vialscope.analysis.study import NO_DOMAIN, Rollouts, jointly_scored
-from vialscope.analysis.tables.details import OUTCOMES, POLICIES
+from vialscope.analysis.tables.comparisons import OUTCOMES
 from vialscope.analysis.tables.table import Selection, on_shared_tasks
+from vialscope.analysis.tables.what_if import POLICIES
 from vialscope.errors import InputError
 from vialscope.records import Result, RunData, Verdict
 from vialscope.store.results import Charge

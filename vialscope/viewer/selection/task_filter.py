@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 from urllib.parse import parse_qsl
 
-from vialscope.analysis.metrics.comparisons import outcome_shares
-from vialscope.analysis.report.schema import Comparison
+from vialscope.analysis.metrics.comparisons import Comparison, outcome_shares
 from vialscope.analysis.study import NO_CATEGORY, NO_DOMAIN, Rollouts, StudyArm
-from vialscope.analysis.tables.details import OUTCOMES
+from vialscope.analysis.tables.comparisons import OUTCOMES
 from vialscope.records import USER, Result
 from vialscope.terminal import printable
 from vialscope.viewer.state.snapshot import RunSnapshot, TaskRow

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vialscope.analysis.cost.audit import audit_of
+from vialscope.analysis.cost.audit import audit_runs
 from vialscope.analysis.study import arrange
 from vialscope.analysis.tables.audit import audit_blocks
 from vialscope.analysis.tables.table import Block
@@ -99,7 +99,7 @@ class Runs:
         for name, folder in self.folders.items():
             with open_run(folder) as store:
                 audits[name] = audit_blocks(
-                    audit_of(store, verdicts=self.options.verdicts_in(store)).replace(run=name)
+                    audit_runs([store], verdicts=self.options.verdicts_in(store)).replace(run=name)
                 )
         return audits
 

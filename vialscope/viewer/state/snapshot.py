@@ -9,8 +9,8 @@ from vialscope.analysis.behaviour.observing import with_behaviours
 from vialscope.analysis.report.build import report_on
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.study import Rollouts, Study, StudyArm, arrange
-from vialscope.analysis.tables.cells import ArmNames
-from vialscope.analysis.tables.details import report_blocks
+from vialscope.analysis.tables.names import ArmNames
+from vialscope.analysis.tables.report import report_blocks
 from vialscope.analysis.tables.table import Block
 from vialscope.records import USER, Result, Task
 from vialscope.store.folder import open_run
