@@ -15,7 +15,7 @@ from tests.support.provider.script import QuotaExhausted, Say, Status, Tokens, T
 from tests.support.study import MODEL, bash, serving, turns, view, write_tasks
 from vialscope.agents import journal
 from vialscope.errors import FatalError
-from vialscope.harness.debugging.restore import start_from, steps_up_to
+from vialscope.harness.debugging.restore import steps_up_to
 from vialscope.store.folder import open_run
 from vialscope.store.store import Store
 
@@ -288,7 +288,8 @@ def test_any_step_of_a_finished_attempt_starts_a_new_one(one, monkeypatch):
             provider.served.clear()
             with open_run(one.folder, "own") as store:
                 new = store.add_attempt(parent.arm, parent.task_id, parent.rollout)
-                start_from(store, new, steps_up_to(store, parent.id, last))
+                for step in steps_up_to(store, parent.id, last):
+                    store.add_step(new.id, step)
             one.run()
             assert [request.turn for request in answered(provider)] == list(range(turn, 5))
             assert answered(provider)[-1].tool_results[-1].text.startswith(first_draw)

@@ -21,7 +21,7 @@ from vialscope.store.store import Store
 _SETTING = "remembered_models"
 
 
-def remember(store: Store, role: Role, spec: ModelSpec) -> None:
+def remember_model(store: Store, role: Role, spec: ModelSpec) -> None:
     names = store.setting(_SETTING) or {}
     names.pop(f"{role} {spec.model}", None)
     if spec.endpoint or spec.key_variable:
@@ -32,7 +32,7 @@ def remember(store: Store, role: Role, spec: ModelSpec) -> None:
     store.set_setting(_SETTING, names)
 
 
-def recall(store: Store | None, role: Role, spec: ModelSpec) -> ModelSpec:
+def recall_model(store: Store | None, role: Role, spec: ModelSpec) -> ModelSpec:
     """A bare name gets back the endpoint and the other settings that it had in this run."""
     digest = store and (store.setting(_SETTING) or {}).get(f"{role} {spec.model}")
     if not digest or spec != ModelSpec(model=spec.model):

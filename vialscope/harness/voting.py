@@ -44,7 +44,7 @@ def max_votes(vote: Arm) -> int:
     return int(str(vote.setup[MAX_VOTES]))
 
 
-def votes_of(vote: Arm, store: Store) -> int | None:
+def vote_count(vote: Arm, store: Store) -> int | None:
     """As many as the arm has counted so far, or as cost what `loop` does. None where the run can't say."""
     if counted := store.query(_VOTES_SO_FAR, vote.name).fetchone():
         return int(counted[0])
@@ -92,7 +92,7 @@ class Voting:
 
     async def hold(self, job: Job, arm: Arm, attempt: Attempt, ask: Ask) -> Attempt:
         if arm.name not in self._votes:
-            self._votes[arm.name] = votes_of(arm, self._store) or max_votes(arm)
+            self._votes[arm.name] = vote_count(arm, self._store) or max_votes(arm)
         rollouts = rollouts_counted(attempt.rollout, self._votes[arm.name])
         reused = {rollout: self._ended_direct(attempt, rollout) for rollout in rollouts}
         cast: list[tuple[int, Attempt, int | None]] = []

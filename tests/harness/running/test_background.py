@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from vialscope.harness.running.session import run_in_background
+from vialscope.harness.running.background import run_in_background
 
 
 @pytest.mark.timeout(60)

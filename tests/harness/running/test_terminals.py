@@ -22,7 +22,7 @@ def test_text_that_the_terminal_cant_encode_is_spelt_out(study, provider):
 
 @pytest.fixture
 def every_line(monkeypatch):
-    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
 
 
 def test_spend_of_unknown_size_is_not_shown_as_nothing(study, provider, every_line):

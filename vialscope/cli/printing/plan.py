@@ -1,7 +1,6 @@
 """What `run --dry-run` prints."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 
 from rich.box import SIMPLE_HEAD
 from rich.table import Column, Table
@@ -11,26 +10,16 @@ from vialscope.harness.planning.estimate import (
     PREFLIGHT,
     CostRow,
     Projection,
-    attempt_spends,
-    cost_rows,
     total_cost,
 )
 from vialscope.harness.planning.experiment import Experiment
-from vialscope.harness.revising.amend import previewed
-from vialscope.harness.running.orchestrate import checked_plan, earlier_run
-from vialscope.harness.running.progress import Progress, displayed
-from vialscope.store.folder import refuse_other_files
+from vialscope.harness.running.orchestrate import dry_run
 from vialscope.terminal import console, plain
 
 
 def print_plan(experiment: Experiment) -> None:
-    refuse_other_files(experiment.output)
-    progress = Progress()
-    with displayed(progress), checked_plan(experiment, progress) as plan, earlier_run(experiment) as store:
-        with previewed(store, plan) if store else nullcontext() as preview:
-            rows = cost_rows(plan, preview.store if preview else None)
-        spent = store.budget_used() if store else 0
-        has_pilot = store is not None and any(one.is_finished for one in attempt_spends(store))
+    planned = dry_run(experiment)
+    plan, rows, spent = planned.plan, planned.rows, planned.spent_usd
 
     figures = (Column(name, justify="right", no_wrap=True) for name in ("To do", "Likely cost", "Range"))
     table = Table(Column("Arm", overflow="fold"), *figures, "Going by", box=SIMPLE_HEAD)
@@ -54,7 +43,7 @@ def print_plan(experiment: Experiment) -> None:
     if any(row.to_do and row.cost and not row.measured and row.name != PREFLIGHT for row in rows):
         out.print(
             "A guess is rough. It stands for what this run has not tried yet."
-            if has_pilot
+            if planned.has_pilot
             else "A guess is rough. After a pilot with --limit 10 -k 1, this goes by the pilot's real spend."
         )
     out.print("Nothing was called.")

@@ -1,30 +1,25 @@
 """Letting a model go on from a step of an attempt, as it was and with an edit. The same command resumes."""
 
 import itertools
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from vialscope.analysis.forks import Branch
 from vialscope.errors import FatalError, InputError
 from vialscope.formatting import counted
-from vialscope.grader.grading import Grader
 from vialscope.harness.debugging.fork_plan import BranchPlan, ForkPlan, ForkRequest, plan_fork
-from vialscope.harness.debugging.restore import start_from
 from vialscope.harness.planning.experiment import Experiment
-from vialscope.harness.planning.model_setup import choose_judge, refuse_another_basis
-from vialscope.harness.planning.resume import conditions_of
-from vialscope.harness.running.attempt import describe_fault, run_attempt
-from vialscope.harness.running.guards import ServedModels
+from vialscope.harness.planning.model_setup import choose_judge
+from vialscope.harness.planning.plan import arms_of, solvers_of
+from vialscope.harness.running.attempt import describe_fault
+from vialscope.harness.running.background import with_progress
 from vialscope.harness.running.progress import Progress
-from vialscope.harness.running.recovery import SANDBOX_TRIES
-from vialscope.harness.running.runner import Supervision
+from vialscope.harness.running.runner import AttemptRunner
 from vialscope.harness.running.sandboxes import SandboxPools
-from vialscope.harness.running.session import budgeted_pool, process_all, record_invocation, with_progress
-from vialscope.models.pool import ModelPool
+from vialscope.harness.running.session import open_session, record_invocation
 from vialscope.models.spec import ModelSpec
 from vialscope.records import Attempt, Result
-from vialscope.sandbox.protocol import SandboxError
 from vialscope.store.folder import open_run
 from vialscope.store.results import judge_of, load_result
 from vialscope.store.store import Store
@@ -40,11 +35,10 @@ class ForkResult:
     why_unscored: str | None
 
 
-def fork_attempt(folder: Path, request: ForkRequest, experiment: Experiment) -> ForkResult:
-    return with_progress(lambda progress: _fork(folder, request, experiment, progress))
-
-
-async def _fork(folder: Path, request: ForkRequest, experiment: Experiment, progress: Progress) -> ForkResult:
+@with_progress
+async def fork_attempt(
+    progress: Progress, folder: Path, request: ForkRequest, experiment: Experiment
+) -> ForkResult:
     with open_run(folder, "own") as store:
         plan = plan_fork(store, request, experiment, progress.warn)
 
@@ -63,105 +57,73 @@ async def _fork(folder: Path, request: ForkRequest, experiment: Experiment, prog
         to_do = [one for turn in itertools.zip_longest(*map(unscored, plan.branches)) for one in turn if one]
         if done := len(plan.branches) * request.rollouts - len(to_do):
             progress.note(f"Kept from an earlier command: {counted(done, 'fork')}.")
-        why_unscored = await _ForkRunner(store, plan, progress).run(to_do) if to_do else None
+        why_unscored = await _run_forks(store, plan, to_do, progress) if to_do else None
         unchanged, *edited = (Branch(branch.fork, results(branch)) for branch in plan.branches)
         return ForkResult(
             load_result(store, plan.parent.id), unchanged, next(iter(edited), None), why_unscored
         )
 
 
-class _ForkRunner:
-    def __init__(self, store: Store, plan: ForkPlan, progress: Progress) -> None:
-        self._store, self._parent, self._plan, self._progress = store, plan.parent, plan.plan, progress
-        self._failures: list[str] = []
+async def _run_forks(
+    store: Store, fork_plan: ForkPlan, to_do: list[_Rollout], progress: Progress
+) -> str | None:
+    """Returns why some are still unscored, if any are."""
+    parent, plan = fork_plan.parent, fork_plan.plan
+    to_run = [branch.planned for branch, attempt in to_do if attempt is None or attempt.status == "error"]
+    solvers = [spec for spec, _ in solvers_of(arms_of(to_run))]
+    judge = _judge_of_run(store, plan.experiment) if plan.needs_judge else None
+    failures: list[str] = []
+    async with (
+        open_session(store, plan.experiment, progress, plan.prompts, [*solvers, judge]) as session,
+        AsyncExitStack() as stack,
+    ):
+        grader = session.use_judge(judge)
+        session.refuse_another_basis(even_if_asked=True)
+        sandboxes = SandboxPools(plan, to_run)
+        await sandboxes.open(stack, progress.note)
+        image_id = parent.conditions and parent.conditions.image_id
+        if image_id and set(sandboxes.image_ids.values()) - {image_id}:
+            progress.warn(f"{parent.id} ran in the image {image_id}, so packages may differ")
+        await session.preflight_judge()
+        for spec in solvers:
+            await session.preflight_solver(spec, uses_tools=True)
+        invocation = record_invocation(
+            store,
+            "fork",
+            {"attempt": parent.id, "sandbox": plan.experiment.sandbox, "judge": grader.settings()},
+        )
+        runner = AttemptRunner(session, plan, sandboxes, invocation)
 
-    async def run(self, to_do: list[_Rollout]) -> str | None:
-        """Returns why some are still unscored, if any are."""
-        store, plan, progress = self._store, self._plan, self._progress
-        to_run = [branch.planned for branch, attempt in to_do if attempt is None or attempt.status == "error"]
-        solvers = {planned.arm_plan.arm.label: planned.arm_plan.spec for planned in to_run}.values()
-        judge = self._judge()
-        async with AsyncExitStack() as stack:
-            specs = [*solvers, *filter(None, [judge])]
-            pool = await stack.enter_async_context(budgeted_pool(store, plan.experiment, specs, progress))
-            grader = Grader(store, pool.model(judge) if judge else None, plan.prompts)
-            if judge:
-                refuse_another_basis(store, grader)
-            sandboxes = SandboxPools(plan, to_run)
-            await sandboxes.open(stack, progress.note)
-            self._check_image(sandboxes)
-            await grader.preflight()
-            for spec in solvers:
-                await pool.model(spec).preflight(uses_tools=True)
-            settings = {"attempt": self._parent.id, "sandbox": plan.experiment.sandbox}
-            invocation = record_invocation(store, "fork", {**settings, "judge": grader.settings()})
-            supervision = Supervision(store, plan, pool, judge, ServedModels(store))
-
-            async def finish(rollout: tuple[BranchPlan, Attempt]) -> None:
-                branch, attempt = rollout
-                arm_plan, task = branch.planned.arm_plan, branch.planned.task
+        async def finish(rollout: tuple[BranchPlan, Attempt]) -> None:
+            branch, attempt = rollout
+            try:
                 if attempt.status == "error":
-                    image_id = sandboxes.image_ids.get(arm_plan.arm.name)
-                    attempt = attempt.replace(conditions=conditions_of(plan, arm_plan, invocation, image_id))
-                    store.update_attempt(attempt)
-                    attempt = await self._go_on(branch, attempt.id, pool, sandboxes, supervision)
-                if attempt.status == "error" or attempt.candidate is None:
-                    return
-                supervision.expect_verdict(task)
-                try:
-                    if not await grader.grade(task, attempt.candidate, attempt.id):
-                        self._failures.append(f"the judge gave no verdict: {grader.last_failure}")
-                finally:
-                    supervision.end_verdict(task, attempt)
+                    attempt = await runner.run(branch.planned, attempt)
+            except (FatalError, InputError):
+                raise
+            except Exception as error:
+                failures.append(describe_fault(error))
+                return
+            if attempt.candidate is not None:
+                runner.reserve_verdict(branch.planned.task)
+                if not await runner.grade(branch.planned.task, attempt):
+                    failures.append(f"the judge gave no verdict: {grader.last_failure}")
 
-            rollouts = [(branch, attempt or self._new_fork(branch)) for branch, attempt in to_do]
-            stop = await process_all(rollouts, finish, plan.experiment.concurrency, progress)
-        return str(stop) if stop else next(iter(self._failures), None)
+        rollouts = [(branch, attempt or _add_fork(store, parent, branch)) for branch, attempt in to_do]
+        stop = await session.process_all(rollouts, finish)
+    return str(stop) if stop else next(iter(failures), None)
 
-    def _new_fork(self, branch: BranchPlan) -> Attempt:
-        with self._store.transaction():
-            attempt = self._store.add_fork(self._parent, branch.fork)
-            start_from(self._store, attempt, branch.steps)
-        return attempt
 
-    def _judge(self) -> ModelSpec | None:
-        """Always the run's, so that a fork is graded as its parent was."""
-        if not self._plan.needs_judge:
-            return None
-        filed = self._plan.experiment.judge
-        return choose_judge(filed if filed and filed.model == judge_of(self._store) else None, self._store)
+def _judge_of_run(store: Store, experiment: Experiment) -> ModelSpec | None:
+    """A fork is graded as its parent was, so the experiment file may only say how to reach that judge."""
+    filed = experiment.judge
+    return choose_judge(filed if filed and filed.model == judge_of(store) else None, store)
 
-    def _check_image(self, sandboxes: SandboxPools) -> None:
-        before = self._parent.conditions and self._parent.conditions.image_id
-        if before and set(sandboxes.image_ids.values()) - {before}:
-            self._progress.warn(f"{self._parent.id} ran in the image {before}, so packages may differ")
 
-    async def _go_on(
-        self,
-        branch: BranchPlan,
-        attempt_id: str,
-        pool: ModelPool,
-        sandboxes: SandboxPools,
-        supervision: Supervision,
-    ) -> Attempt:
-        store, planned = self._store, branch.planned
-
-        async def once() -> Attempt:
-            attempt = store.attempt(attempt_id)
-            async with (
-                supervision.admitted(planned, attempt) as supervisor,
-                sandboxes.sandbox(planned.arm_plan) as sandbox,
-            ):
-                return await run_attempt(store, pool, planned, attempt, sandbox, supervisor)
-
-        try:
-            for _ in range(SANDBOX_TRIES - 1):
-                with suppress(SandboxError):
-                    return await once()
-                sandboxes.expect_another(planned.arm_plan)
-            return await once()
-        except (FatalError, InputError):
-            raise
-        except Exception as error:
-            self._failures.append(describe_fault(error))
-            return store.attempt(attempt_id)
+def _add_fork(store: Store, parent: Attempt, branch: BranchPlan) -> Attempt:
+    """It goes on from the branch's steps, which count against its limits but are not paid for again."""
+    with store.transaction():
+        attempt = store.add_fork(parent, branch.fork)
+        for step in branch.steps:
+            store.add_step(attempt.id, step)
+    return attempt

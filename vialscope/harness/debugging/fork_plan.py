@@ -8,7 +8,7 @@ from vialscope.agents.registry import recorded_agent
 from vialscope.agents.wording import Wording
 from vialscope.errors import InputError
 from vialscope.harness.debugging.restore import last_word_in, sandbox_settings, steps_up_to
-from vialscope.harness.local_state import recall
+from vialscope.harness.local_state import recall_model
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
 from vialscope.harness.planning.resume import endpoint_id
@@ -151,7 +151,7 @@ def _recorded_spec(store: Store, arm: Arm, experiment: Experiment) -> ModelSpec:
     """The file or this machine says how to reach the model, and the arm what to send it."""
     spec = next((entry.spec for entry in experiment.models if entry.label == arm.label), None)
     try:
-        spec = spec or recall(store, "solver", ModelSpec(model=arm.model))
+        spec = spec or recall_model(store, "solver", ModelSpec(model=arm.model))
     except InputError:
         raise InputError(
             f"this run reached {arm.model} at an endpoint or with a key variable that this machine has no "

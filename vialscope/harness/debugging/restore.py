@@ -66,16 +66,6 @@ def sandbox_settings(
     return SandboxSettings(kind, image, Resources.model_validate(settings.get("resources", {})))
 
 
-def start_from(store: Store, attempt: Attempt, steps: Sequence[Step]) -> None:
-    """Give a `loop` attempt that has not started these steps of another, which may have been edited.
-
-    `run_attempt` then goes on from them, with their turns, time and cost counted against its limits but not
-    paid again. Its first `Resumption` says what did not come back the same.
-    """
-    for step in steps:
-        store.add_step(attempt.id, step)
-
-
 async def restore_files(sandbox: Sandbox, store: Store, steps: Sequence[Step], last: int) -> list[str] | None:
     """As they were once the calls made in steps 1 to `last` had ended, in a sandbox with the task's files.
 

@@ -8,23 +8,24 @@ from statistics import fmean, stdev
 from typing import NamedTuple
 
 from vialscope.formatting import dollars
-from vialscope.harness.planning.model_setup import choose_judge, price_book
-from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
+from vialscope.harness.planning.model_setup import choose_judge
+from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt, arms_of, solvers_of
+from vialscope.harness.planning.prices import price_book
 from vialscope.harness.planning.resume import attempts_to_do
 from vialscope.harness.voting import (
     FEWEST_VOTES,
     direct_arm_of,
     max_votes,
     rollouts_counted,
-    votes_of,
+    vote_count,
 )
 from vialscope.models.metering.billing import Billing
-from vialscope.models.spec import ModelSpec
-from vialscope.records import DIRECT, LOOP, STAND_IN, VOTE, Price, Usage
+from vialscope.records import DIRECT, LOOP, STAND_IN, VOTE, Arm, Price, Usage
 from vialscope.store.results import load_run
 from vialscope.store.store import Store
 
 Range = tuple[float, float]
+PREFLIGHT = "preflight"  # the name of its row
 
 # Guesses at an attempt's tokens, low and high, with images aside. They are sized to the VIALS paper: a few
 # thousand tokens a direct attempt, and up to 1.6M with an agent.
@@ -40,6 +41,9 @@ _PROGRAM = (
 _VERDICT = Usage(input_tokens=700, output_tokens=60), Usage(input_tokens=1_200, output_tokens=1_500)
 _PREFLIGHT = Usage(input_tokens=50, output_tokens=5), Usage(input_tokens=1_000, output_tokens=300)
 _TOKENS_AN_IMAGE = (300, 3_000)
+# Guesses at what a new arm costs, low and high. Tiles hold up to five times the image's pixels again.
+_TIMES_ITS_BASE = (1 / 3, 3)
+_TIMES_DIRECT = (1, 6)
 
 _LEAST_VARIATION = 0.1  # a few tasks that cost the same don't show that all will
 _WIDEST_FACTOR = 5.0
@@ -62,9 +66,11 @@ class Projection:
     likely: float
 
 
-def guessed(low: float, high: float) -> Projection:
-    """Costs are skewed, so the likely one is the middle of the range on the log scale."""
-    return Projection(low, high, math.sqrt(low * high) or high / 2)
+class CostRow(NamedTuple):
+    name: str
+    to_do: int
+    measured: int  # the finished attempts that the cost is projected from
+    cost: Projection | None  # None is unpriced
 
 
 def attempt_spends(store: Store, judge: str | None = None) -> list[AttemptSpend]:
@@ -90,11 +96,11 @@ def guess_attempt(planned: PlannedAttempt, price: Price) -> Range:
 
 
 def guess_verdict(price: Price) -> Range:
-    return price.cost(_VERDICT[0]), price.cost(_VERDICT[1])
+    return _cost_range(_VERDICT, price)
 
 
-def guess_preflight(price: Price) -> Range:
-    return price.cost(_PREFLIGHT[0]), price.cost(_PREFLIGHT[1])
+def _cost_range(usages: tuple[Usage, Usage], price: Price) -> Range:
+    return price.cost(usages[0]), price.cost(usages[1])
 
 
 def project(pilot: Iterable[tuple[str, float]], to_do: Sequence[str], paid_usd: float = 0) -> Projection:
@@ -118,88 +124,20 @@ def project(pilot: Iterable[tuple[str, float]], to_do: Sequence[str], paid_usd: 
     return Projection(*(max(0, cost - paid_usd) for cost in (likely / factor, likely * factor, likely)))
 
 
-# Guesses at what a new arm costs, low and high. Tiles hold up to five times the image's pixels again.
-_TIMES_ITS_BASE = (1 / 3, 3)
-_TIMES_DIRECT = (1, 6)
-
-PREFLIGHT = "preflight"
-
-
-class CostRow(NamedTuple):
-    name: str
-    to_do: int
-    measured: int  # the finished attempts that the cost is projected from
-    cost: Projection | None  # None is unpriced
-
-
 def cost_rows(plan: Plan, store: Store | None) -> list[CostRow]:
-    judge = choose_judge(plan.experiment.judge, store, plan.solvers)
-    rows = list(_arm_and_judge_rows(plan, store, judge))
-    arms = [arm_plan for arm_plan, row in zip(plan.arms, rows, strict=False) if row.to_do]
-    with_tools = {one.arm.label for one in arms if one.agent.in_sandbox}
-    specs = {one.arm.label: one.spec for one in arms}
-    calls = [spec for label, spec in specs.items() for _ in range(2 if label in with_tools else 1)]
-    calls += [judge, judge] if judge and rows[len(plan.arms) :] else []
-    return [*rows, *_preflight_row(calls, plan, store)]
+    """A row for each arm, then the judge's and the preflight's."""
+    estimator = _Estimator(plan, store)
+    arm_rows, judge_rows = map(estimator.arm_row, plan.arms), list(estimator.judge_rows())
+    return [*arm_rows, *judge_rows, *estimator.preflight_rows(tries_judge=bool(judge_rows))]
 
 
-def _preflight_row(calls: Sequence[ModelSpec], plan: Plan, store: Store | None) -> Iterator[CostRow]:
-    """The small calls that try each model first. An unpriced model is named by its own row."""
-    prices = price_book(plan.experiment.prices, store)
-    means = "SELECT model, avg(cost_usd) FROM calls WHERE role = 'preflight' GROUP BY model"
-    earlier = dict(store.query(means).fetchall()) if store else {}
-    costs = [
-        (mean / 2, mean * 2) if (mean := earlier.get(spec.model)) else guess_preflight(price)
-        for spec in calls
-        if spec.model != STAND_IN and (price := Billing(spec, prices).price())
-    ]
-    if costs:
-        yield CostRow(PREFLIGHT, len(costs), 0, _added(costs))
-
-
-def _arm_and_judge_rows(plan: Plan, store: Store | None, judge: ModelSpec | None) -> Iterator[CostRow]:
-    prices = price_book(plan.experiment.prices, store)
-    spends = attempt_spends(store, judge.model if judge else None) if store else []
-    to_do = list(attempts_to_do(store, plan))
-    for arm_plan in plan.arms:
-        name, billing = arm_plan.arm.name, Billing(arm_plan.spec, prices)
-        own = [planned for planned in to_do if planned.arm_plan is arm_plan]
-        pilot = [(one.task_id, one.solver_usd) for one in spends if one.arm == name and one.is_finished]
-        if arm_plan.arm.base == VOTE:
-            yield _vote_row(own, arm_plan, plan, store, spends, billing)
-        elif pilot and billing.cost_is_known:
-            task_ids = [planned.task.id for planned in own]
-            begun = (one for one in spends if one.arm == name and not one.is_finished)
-            paid = sum(one.solver_usd for one in begun if one.task_id in task_ids)
-            yield CostRow(name, len(own), len(pilot), project(pilot, task_ids, paid))
-        elif billing.cost_is_known and store and (like := _pilot_of_base(arm_plan, store, spends)):
-            base = project(like, [planned.task.id for planned in own])
-            least, most = _TIMES_DIRECT if arm_plan.agent.tiles else _TIMES_ITS_BASE
-            yield CostRow(name, len(own), 0, guessed(base.low * least, base.high * most))
-        else:
-            price = billing.price()
-            yield CostRow(
-                name, len(own), 0, _added([guess_attempt(one, price) for one in own]) if price else None
-            )
-
-    if judge is None:
-        return
-    name, billing = f"judge: {judge.model}", Billing(judge, prices)
-    if task_ids := [planned.task.id for planned in to_do if planned.task.kind == "open"]:
-        open_ids = {task.id for task in plan.tasks if task.kind == "open"}
-        finished = [one for one in spends if one.is_finished and one.task_id in open_ids]
-        yield _judge_row(name, task_ids, finished, billing)
-    if store and (task_ids := _ungraded(store, judge.model)):
-        judged = [one for one in spends if one.judge_usd]  # these answers differ, so none shares a verdict
-        yield _judge_row(f"{name}, on stored answers", task_ids, judged, billing)
-
-
-def _judge_row(name: str, task_ids: list[str], spends: Sequence[AttemptSpend], billing: Billing) -> CostRow:
-    pilot = [(one.task_id, one.judge_usd) for one in spends]
-    if billing.cost_is_known and any(cost for _, cost in pilot):
-        return CostRow(name, len(task_ids), len(pilot), project(pilot, task_ids))
-    price = billing.price()
-    return CostRow(name, len(task_ids), 0, _added([guess_verdict(price)] * len(task_ids)) if price else None)
+def total_cost(rows: Sequence[CostRow], spent: float) -> Projection:
+    costs = [row.cost for row in rows if row.cost and row.to_do]
+    return Projection(
+        spent + sum(cost.low for cost in costs),
+        spent + sum(cost.high for cost in costs),
+        spent + sum(cost.likely for cost in costs),
+    )
 
 
 def cost_in_words(plan: Plan, store: Store) -> str:
@@ -215,6 +153,104 @@ def cost_in_words(plan: Plan, store: Store) -> str:
     )
 
 
+class _Estimator:
+    def __init__(self, plan: Plan, store: Store | None) -> None:
+        self._plan, self._store = plan, store
+        self._prices = price_book(plan.experiment, store)
+        self._judge = choose_judge(plan.experiment.judge, store, plan.solvers)
+        self._spends = attempt_spends(store, self._judge.model if self._judge else None) if store else []
+        self._stored_arms = store.arms() if store else {}
+        self._to_do = list(attempts_to_do(store, plan))
+
+    def arm_row(self, arm_plan: ArmPlan) -> CostRow:
+        arm, billing = arm_plan.arm, Billing(arm_plan.spec, self._prices)
+        to_do = [planned for planned in self._to_do if planned.arm_plan is arm_plan]
+        if arm.base == VOTE:
+            return self._vote_row(arm, to_do, billing)
+        task_ids = [planned.task.id for planned in to_do]
+        if billing.cost_is_known and (pilot := self._pilot([arm.name])):
+            begun = (one for one in self._spends if one.arm == arm.name and not one.is_finished)
+            paid = sum(one.solver_usd for one in begun if one.task_id in task_ids)
+            return CostRow(arm.name, len(to_do), len(pilot), project(pilot, task_ids, paid))
+        bases = [
+            one.name for one in self._stored_arms.values() if (one.label, one.agent) == (arm.label, arm.base)
+        ]
+        if billing.cost_is_known and (pilot := self._pilot(bases)):
+            base = project(pilot, task_ids)
+            least, most = _TIMES_DIRECT if arm_plan.agent.tiles else _TIMES_ITS_BASE
+            return CostRow(arm.name, len(to_do), 0, _guessed(base.low * least, base.high * most))
+        price = billing.price()
+        guess = _summed([guess_attempt(one, price) for one in to_do]) if price else None
+        return CostRow(arm.name, len(to_do), 0, guess)
+
+    def _pilot(self, arms: Sequence[str]) -> list[tuple[str, float]]:
+        """The task and cost of each attempt that these arms have finished."""
+        return [(one.task_id, one.solver_usd) for one in self._spends if one.arm in arms and one.is_finished]
+
+    def _vote_row(self, vote: Arm, to_do: Sequence[PlannedAttempt], billing: Billing) -> CostRow:
+        """It pays only for the rollouts that `direct` neither has nor will have."""
+        arms = self._stored_arms | {one.arm.name: one.arm for one in self._plan.arms}
+        direct = direct_arm_of(vote, arms.values())
+        direct_rollouts = next((one.rollouts for one in self._plan.arms if one.arm is direct), 0)
+        pilot = self._pilot([direct.name] if direct else [])
+        finished = Counter(task_id for task_id, _ in pilot)
+        can_match_loop = {DIRECT, LOOP} <= {arm.agent for arm in arms.values() if arm.label == vote.label}
+        known = vote_count(vote, self._store) if self._store else None
+        fewest, most = (
+            [
+                one
+                for one in to_do
+                for rollout in rollouts_counted(one.rollout, known or count)
+                if rollout > max(direct_rollouts, finished[one.task.id])
+            ]
+            for count in (FEWEST_VOTES if can_match_loop else max_votes(vote), max_votes(vote))
+        )
+        if pilot and billing.cost_is_known:
+            low, high = (project(pilot, [one.task.id for one in calls]) for calls in (fewest, most))
+        elif price := billing.price():
+            low, high = (_summed([guess_attempt(one, price) for one in calls]) for calls in (fewest, most))
+        else:
+            return CostRow(vote.name, len(to_do), 0, None)
+        cost = Projection(low.low, high.high, _guessed(low.likely, high.likely).likely)
+        return CostRow(vote.name, len(to_do), len(pilot), cost)
+
+    def judge_rows(self) -> Iterator[CostRow]:
+        if (judge := self._judge) is None:
+            return
+        name, billing = f"judge: {judge.model}", Billing(judge, self._prices)
+        if task_ids := [planned.task.id for planned in self._to_do if planned.task.kind == "open"]:
+            open_ids = {task.id for task in self._plan.tasks if task.kind == "open"}
+            finished = [one for one in self._spends if one.is_finished and one.task_id in open_ids]
+            yield _judge_row(name, task_ids, finished, billing)
+        if self._store and (task_ids := _ungraded(self._store, judge.model)):
+            # These answers all differ, so none of them shares a verdict.
+            judged = [one for one in self._spends if one.judge_usd]
+            yield _judge_row(f"{name}, on stored answers", task_ids, judged, billing)
+
+    def preflight_rows(self, tries_judge: bool) -> Iterator[CostRow]:
+        """The small calls that try each model first. An unpriced model is named by its own row."""
+        solvers = solvers_of(arms_of(self._to_do))
+        calls = [spec for spec, uses_tools in solvers for _ in range(2 if uses_tools else 1)]
+        calls += [self._judge] * 2 if self._judge and tries_judge else []
+        means = "SELECT model, avg(cost_usd) FROM calls WHERE role = 'preflight' GROUP BY model"
+        earlier = dict(self._store.query(means).fetchall()) if self._store else {}
+        costs = [
+            (mean / 2, mean * 2) if (mean := earlier.get(spec.model)) else _cost_range(_PREFLIGHT, price)
+            for spec in calls
+            if spec.model != STAND_IN and (price := Billing(spec, self._prices).price())
+        ]
+        if costs:
+            yield CostRow(PREFLIGHT, len(costs), 0, _summed(costs))
+
+
+def _judge_row(name: str, task_ids: list[str], spends: Sequence[AttemptSpend], billing: Billing) -> CostRow:
+    pilot = [(one.task_id, one.judge_usd) for one in spends]
+    if billing.cost_is_known and any(cost for _, cost in pilot):
+        return CostRow(name, len(task_ids), len(pilot), project(pilot, task_ids))
+    price = billing.price()
+    return CostRow(name, len(task_ids), 0, _summed([guess_verdict(price)] * len(task_ids)) if price else None)
+
+
 def _ungraded(store: Store, judge: str) -> list[str]:
     """The task of each stored answer that this judge has yet to see."""
     run = load_run(store)
@@ -223,64 +259,10 @@ def _ungraded(store: Store, judge: str) -> list[str]:
     return [task_id for task_id, candidate in unseen if candidate and run.tasks[task_id].kind == "open"]
 
 
-def _pilot_of_base(
-    arm_plan: ArmPlan, store: Store, spends: Sequence[AttemptSpend]
-) -> list[tuple[str, float]]:
-    new = arm_plan.arm
-    bases = {name for name, arm in store.arms().items() if (arm.label, arm.agent) == (new.label, new.base)}
-    return [(one.task_id, one.solver_usd) for one in spends if one.arm in bases and one.is_finished]
+def _guessed(low: float, high: float) -> Projection:
+    """Costs are skewed, so the likely one is the middle of the range on the log scale."""
+    return Projection(low, high, math.sqrt(low * high) or high / 2)
 
 
-def _vote_row(
-    own: Sequence[PlannedAttempt],
-    vote: ArmPlan,
-    plan: Plan,
-    store: Store | None,
-    spends: Sequence[AttemptSpend],
-    billing: Billing,
-) -> CostRow:
-    """It pays only for the rollouts that `direct` neither has nor will have."""
-    arms = {**(store.arms() if store else {}), **{one.arm.name: one.arm for one in plan.arms}}
-    direct = direct_arm_of(vote.arm, arms.values())
-    planned = next((one.rollouts for one in plan.arms if one.arm is direct), 0)
-    finished = [one for one in spends if direct and one.arm == direct.name and one.is_finished]
-    had = Counter(one.task_id for one in finished)
-    votes = votes_of(vote.arm, store) if store else None
-    may_match = {DIRECT, LOOP} <= {arm.agent for arm in arms.values() if arm.label == vote.arm.label}
-    counts = (
-        (votes, votes) if votes else (FEWEST_VOTES if may_match else max_votes(vote.arm), max_votes(vote.arm))
-    )
-    fewest, most = (
-        [
-            one
-            for one in own
-            for rollout in rollouts_counted(one.rollout, count)
-            if rollout > max(planned, had[one.task.id])
-        ]
-        for count in counts
-    )
-    if finished and billing.cost_is_known:
-        pilot = [(one.task_id, one.solver_usd) for one in finished]
-        low, high = (project(pilot, [one.task.id for one in calls]) for calls in (fewest, most))
-        return CostRow(vote.arm.name, len(own), len(pilot), _between(low, high))
-    if (price := billing.price()) is None:
-        return CostRow(vote.arm.name, len(own), 0, None)
-    low, high = (_added([guess_attempt(one, price) for one in calls]) for calls in (fewest, most))
-    return CostRow(vote.arm.name, len(own), 0, _between(low, high))
-
-
-def _between(fewest: Projection, most: Projection) -> Projection:
-    return Projection(fewest.low, most.high, guessed(fewest.likely, most.likely).likely)
-
-
-def _added(guesses: Sequence[Range]) -> Projection:
-    return guessed(sum(low for low, _ in guesses), sum(high for _, high in guesses))
-
-
-def total_cost(rows: Sequence[CostRow], spent: float) -> Projection:
-    costs = [row.cost for row in rows if row.cost and row.to_do]
-    return Projection(
-        spent + sum(cost.low for cost in costs),
-        spent + sum(cost.high for cost in costs),
-        spent + sum(cost.likely for cost in costs),
-    )
+def _summed(guesses: Sequence[Range]) -> Projection:
+    return _guessed(sum(low for low, _ in guesses), sum(high for _, high in guesses))

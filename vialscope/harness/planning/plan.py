@@ -1,7 +1,7 @@
 """From an experiment to its tasks, its arms and the order of its attempts. Nothing here costs money."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from vialscope.agents.loop import Loop
@@ -68,7 +68,7 @@ class Plan:
 
     @property
     def solvers(self) -> list[ModelSpec]:
-        return list({arm_plan.arm.label: arm_plan.spec for arm_plan in self.arms}.values())
+        return [spec for spec, _ in solvers_of(self.arms)]
 
     @property
     def attempts(self) -> int:
@@ -93,6 +93,16 @@ class Plan:
             for task in shuffled:
                 for arm_plan in taking_part:
                     yield PlannedAttempt(arm_plan, task, rollout)
+
+
+def arms_of(attempts: Iterable[PlannedAttempt]) -> list[ArmPlan]:
+    return list({planned.arm_plan.arm.name: planned.arm_plan for planned in attempts}.values())
+
+
+def solvers_of(arms: Sequence[ArmPlan]) -> list[tuple[ModelSpec, bool]]:
+    """Each model once, with whether any of these arms gives it tools."""
+    with_tools = {one.arm.label for one in arms if one.agent.in_sandbox}
+    return list({one.arm.label: (one.spec, one.arm.label in with_tools) for one in arms}.values())
 
 
 def make_plan(

@@ -4,7 +4,9 @@ Attempts that were made under different settings or conditions must never be poo
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 from vialscope.agents.loop import Loop
 from vialscope.errors import InputError
@@ -16,7 +18,13 @@ from vialscope.models.connection import base_url_of
 from vialscope.models.spec import ModelSpec
 from vialscope.records import DIRECT, LOOP, Arm, Attempt, Conditions, TaskImage
 from vialscope.store.blobs import digest_of
+from vialscope.store.folder import is_run, open_run
 from vialscope.store.store import Store
+
+
+def open_if_run(folder: Path) -> AbstractContextManager[Store | None]:
+    """For reading. It gives None where a command has yet to make the run."""
+    return open_run(folder) if is_run(folder) else nullcontext()
 
 
 def refuse_changes(store: Store, plan: Plan) -> None:

@@ -1,12 +1,12 @@
 """How the tasks of a file differ from those that a run folder already holds."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from vialscope.harness.differences import brief
 from vialscope.harness.planning.experiment import Experiment
-from vialscope.records import Arm, Attempt, Task
+from vialscope.records import Arm, Attempt, Task, TaskImage
 from vialscope.store.blobs import Blobs, digest_of
 from vialscope.store.store import Store
 from vialscope.tasks.format_1_matching import is_format_1, with_digests, with_format_1_ids
@@ -81,6 +81,10 @@ def describe_change(change: TaskChange, origin: str) -> Iterator[str]:
                 yield f"{task}: its images are shown differently today than by the release that ran it"
             else:
                 yield f"{task}: its images have changed"
+
+
+def image_blobs(images: Iterable[TaskImage]) -> set[str]:
+    return {digest for image in images for digest in (image.original, image.rendered.blob)}
 
 
 def _files(task: Task) -> list[tuple[str, int | None]]:

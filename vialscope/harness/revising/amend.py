@@ -4,7 +4,6 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Literal
 
 from vialscope.analysis.study import accuracy_of, arrange
@@ -41,20 +40,17 @@ _WORDS: dict[_Effect, tuple[str, str]] = {
 _OF_TASK = {"verdicts": "task_id = ?", "labels": "attempt_id IN (SELECT id FROM attempts WHERE task_id = ?)"}
 
 
-@dataclass(frozen=True)
-class Preview:
-    store: Store  # as it will be
-    lines: list[str]  # what the amendment will do; none where there is nothing to amend
-
-
 @contextmanager
-def previewed(store: Store, plan: Plan) -> Iterator[Preview]:
-    """The run is amended only after every check has passed, so those look at a copy."""
+def preview_amendment(store: Store, plan: Plan) -> Iterator[tuple[Store, list[str]]]:
+    """The run as it will be, and what `--amend` will do to it, in lines; none where it will do nothing.
+
+    The run is amended only after every check has passed, so those look at a copy.
+    """
     if not plan.experiment.amend:
-        yield Preview(store, [])
+        yield store, []
         return
     with store.scratch_copy() as copy:
-        yield Preview(copy, _Amending(copy, plan).apply())
+        yield copy, _Amending(copy, plan).apply()
 
 
 def amend(store: Store, plan: Plan) -> None:

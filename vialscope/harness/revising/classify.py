@@ -8,11 +8,12 @@ from pydantic import JsonValue
 from vialscope.grader.decisions import NoDecisionError
 from vialscope.grader.failure_modes.classifier import CLASSIFIER_PROMPTS, Classifier, attempts_to_label
 from vialscope.grader.failure_modes.schemes import Scheme
-from vialscope.harness.local_state import remember
+from vialscope.harness.local_state import remember_model
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.planning.model_setup import choose_classifiers
+from vialscope.harness.running.background import with_progress
 from vialscope.harness.running.progress import Progress
-from vialscope.harness.running.session import budgeted_pool, process_all, record_invocation, with_progress
+from vialscope.harness.running.session import open_session, record_invocation
 from vialscope.models.spec import ModelSpec
 from vialscope.prompts import Prompts
 from vialscope.records import Attempt, Label
@@ -30,7 +31,9 @@ class Classification:
     unscored: int  # attempts that may yet turn out wrong
 
 
-def classify_run(
+@with_progress
+async def classify_run(
+    progress: Progress,
     folder: Path,
     experiment: Experiment,
     scheme: Scheme,
@@ -41,17 +44,6 @@ def classify_run(
 ) -> Classification:
     if model and not (experiment.classifier and experiment.classifier.model == model):
         experiment = experiment.model_copy(update={"classifier": ModelSpec(model=model)})
-    return with_progress(lambda progress: _classify(folder, experiment, scheme, verdicts, images, progress))
-
-
-async def _classify(
-    folder: Path,
-    experiment: Experiment,
-    scheme: Scheme,
-    verdicts: str | None,
-    images: bool,
-    progress: Progress,
-) -> Classification:
     prompts = Prompts(experiment.prompts)
     with open_run(folder, "own") as store:
         run = load_run(store, verdicts)
@@ -84,16 +76,15 @@ async def _classify(
 
         if to_do:
             progress.note(f"Classifier: {', or if it fails '.join(spec.model for spec in specs)}.")
-            async with budgeted_pool(store, experiment, specs, progress) as pool:
-                classifier = Classifier(
-                    [pool.model(spec) for spec in specs], scheme, prompts, progress.warn, sees_images=images
-                )
+            async with open_session(store, experiment, progress, prompts, specs) as session:
+                models = [session.pool.model(spec) for spec in specs]
+                classifier = Classifier(models, scheme, prompts, progress.warn, sees_images=images)
                 await progress.wait_for(specs[0].model, classifier.preflight())
-                remember(store, "classifier", specs[0])
+                remember_model(store, "classifier", specs[0])
                 record_invocation(
                     store, "classify", _settings(store, scheme, specs, prompts) | {"images": images}
                 )
-                stop = await process_all(to_do, label, experiment.concurrency, progress)
+                stop = await session.process_all(to_do, label)
         by_arm = {
             arm: [labels[attempt.id] for attempt in chosen if attempt.arm == arm and attempt.id in labels]
             for arm in run.arms

@@ -3,29 +3,30 @@
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from vialscope.errors import FatalError, InputError
 from vialscope.grader.grading import Grader
 from vialscope.harness.differences import indented
-from vialscope.harness.local_state import remember
+from vialscope.harness.local_state import remember_model
 from vialscope.harness.planning.experiment import Experiment
-from vialscope.harness.planning.model_setup import choose_judge, refuse_another_basis
-from vialscope.harness.planning.task_changes import describe_change, read_for_run, task_changes
+from vialscope.harness.planning.model_setup import choose_judge
+from vialscope.harness.planning.resume import open_if_run
+from vialscope.harness.planning.task_changes import describe_change, image_blobs, read_for_run, task_changes
 from vialscope.harness.revising.answer_table import AnswerRow, read_answers
 from vialscope.harness.revising.regrade import distinct_answers
+from vialscope.harness.running.background import with_progress
 from vialscope.harness.running.progress import Progress
-from vialscope.harness.running.session import budgeted_pool, process_all, record_invocation, with_progress
+from vialscope.harness.running.session import Session, open_session, record_invocation
 from vialscope.prompts import Prompts
 from vialscope.records import IMPORTED, USER, Arm, ImportedAnswer, Respondent, Task
 from vialscope.store.blobs import Blobs
 from vialscope.store.folder import is_run, open_run, refuse_other_files
 from vialscope.store.results import judge_of, load_run, set_judge
 from vialscope.store.store import Store
-from vialscope.tabular.reader import TableFile, local_table
+from vialscope.tabular.reader import local_table
 from vialscope.tabular.rows import RowProblems
 
 
@@ -37,8 +38,9 @@ class ImportResult:
     why_ungraded: str | None
 
 
-def import_answers(
-    folder: Path, source: str, arm: str, tasks: str | None, experiment: Experiment
+@with_progress
+async def import_answers(
+    progress: Progress, folder: Path, source: str, arm: str, tasks_source: str | None, experiment: Experiment
 ) -> ImportResult:
     """Stores all of a table's answers or, where it has any fault, none."""
     if not arm.strip() or not arm.isprintable():
@@ -46,61 +48,55 @@ def import_answers(
     if experiment.judge and experiment.judge.model == USER:
         raise InputError(f"add your own verdicts with grade --from-csv FILE; {USER} is no judge to call")
     refuse_other_files(folder)
-    if tasks is None and not is_run(folder):
+    if tasks_source is None and not is_run(folder):
         raise InputError(f"{folder} is not a run; to start one from these answers, add --tasks TASKS")
-    table = local_table(source)
-    return with_progress(lambda progress: _import(folder, table, arm.strip(), tasks, experiment, progress))
-
-
-async def _import(
-    folder: Path, table: TableFile, arm: str, source: str | None, experiment: Experiment, progress: Progress
-) -> ImportResult:
-    prompts, findings = Prompts(experiment.prompts), RowProblems()
+    arm, table, prompts, findings = (
+        arm.strip(),
+        local_table(source),
+        Prompts(experiment.prompts),
+        RowProblems(),
+    )
     with tempfile.TemporaryDirectory(prefix="vialscope-tasks-") as scratch:
         blobs = Blobs(Path(scratch))
-        with open_run(folder) if is_run(folder) else nullcontext() as earlier:
-            held = earlier.tasks() if earlier else {}
-            tasks = _tasks_in(source, experiment, earlier, blobs, progress) if source else {}
-            tasks |= held
+        with open_if_run(folder) as earlier:
+            stored = earlier.tasks() if earlier else {}
+            tasks = _tasks_in(tasks_source, experiment, earlier, blobs, progress) if tasks_source else {}
+            tasks |= stored
             rows = read_answers(table, tasks, earlier.tasks(excluded=True) if earlier else (), findings)
             if earlier:
                 _refuse_another_arm(earlier, arm, rows)
-            judged = any(task.kind == "open" for task in (*held.values(), *(tasks[r.task_id] for r in rows)))
-            judge = choose_judge(experiment.judge, earlier) if judged else None
+            has_open = any(tasks[name].kind == "open" for name in (*stored, *(row.task_id for row in rows)))
+            judge = choose_judge(experiment.judge, earlier) if has_open else None
         with open_run(folder, "create") as store:
-            if store.tasks() != held:
+            if store.tasks() != stored:
                 raise InputError(f"another command has just changed {folder}; import again")
-            rows = _to_present_questions(store, arm, rows, findings)
+            rows = _without_outdated(store, arm, rows, findings)
             for warning in findings.warnings():
                 progress.warn(warning)
-            async with budgeted_pool(store, experiment, [judge] if judge else [], progress) as pool:
-                grader = Grader(store, pool.model(judge) if judge else None, prompts)
-                if judge and experiment.judge is None and experiment.prompts is None:
-                    refuse_another_basis(store, grader)
-                answers = {*distinct_answers(load_run(store)), *((r.task_id, r.candidate) for r in rows)}
-                if any(
-                    candidate
-                    and tasks[task_id].kind == "open"
-                    and not grader.stored_verdict(tasks[task_id], candidate)
-                    for task_id, candidate in answers
-                ):
-                    await progress.wait_for(grader.name, grader.preflight())
+            async with open_session(store, experiment, progress, prompts, [judge]) as session:
+                grader = session.use_judge(judge)
+                session.refuse_another_basis()
+                answers = [
+                    *distinct_answers(load_run(store)),
+                    *((row.task_id, row.candidate) for row in rows),
+                ]
+                if any(tasks[task_id].kind == "open" for task_id, _ in _ungraded(grader, tasks, answers)):
+                    await session.preflight_judge()
                 answered = {row.task_id for row in rows}
-                new_tasks = [task for task in tasks.values() if task.id in answered and task.id not in held]
-                for image in (image for task in new_tasks for image in task.images):
-                    for digest in (image.original, image.rendered.blob):
-                        store.blobs.copy_from(blobs, digest)
+                new_tasks = [task for task in tasks.values() if task.id in answered and task.id not in stored]
+                for digest in image_blobs(image for task in new_tasks for image in task.images):
+                    store.blobs.copy_from(blobs, digest)
                 with store.transaction():
                     counts = _store_answers(store, arm, new_tasks, rows)
                     record_invocation(
                         store, "import", {"file": table.name, "arm": arm, "judge": grader.settings()}
                     )
                     if judge:
-                        remember(store, "judge", judge)
-                    if judged and judge_of(store) is None:
+                        remember_model(store, "judge", judge)
+                    if has_open and judge_of(store) is None:
                         set_judge(store, grader.name, grader.basis)
-                stop = await _grade(store, grader, experiment.concurrency, progress)
-            if judged and stop is None and grader.last_failure is None:
+                stop = await _grade_all(session)
+            if has_open and stop is None and grader.last_failure is None:
                 set_judge(store, grader.name, grader.basis)
     why_ungraded = str(stop) if stop else grader.last_failure
     return ImportResult(counts["added"], counts["replaced"], counts["unchanged"], why_ungraded)
@@ -137,7 +133,7 @@ def _refuse_another_arm(store: Store, name: str, rows: Sequence[AnswerRow]) -> N
         )
 
 
-def _to_present_questions(
+def _without_outdated(
     store: Store, arm: str, rows: list[AnswerRow], findings: RowProblems
 ) -> list[AnswerRow]:
     """A file that is imported again still holds its answers to questions that have been amended since."""
@@ -201,19 +197,27 @@ def rollout_numbers(
     return numbers
 
 
-async def _grade(store: Store, grader: Grader, concurrency: int, progress: Progress) -> FatalError | None:
+def _ungraded(
+    grader: Grader, tasks: Mapping[str, Task], answers: Iterable[tuple[str, str | None]]
+) -> Iterator[tuple[str, str]]:
+    return (
+        (task_id, text)
+        for task_id, text in answers
+        if text and not grader.stored_verdict(tasks[task_id], text)
+    )
+
+
+async def _grade_all(session: Session) -> FatalError | None:
     """All of the run's answers that this judge has not seen, so that one judge scores every arm."""
-    run = load_run(store)
+    run, grader, present = load_run(session.store), session.grader, judge_of(session.store)
     answers = distinct_answers(run)
-    to_do = [key for key in answers if not grader.stored_verdict(run.tasks[key[0]], key[1])]
-    if (
-        (present := judge_of(store))
-        and present != grader.name
-        and any(run.tasks[key[0]].kind == "open" for key in to_do)
-    ):
-        progress.note(f"{grader.name} takes the place of {present}, and grades every answer of the run.")
+    to_do = list(_ungraded(grader, run.tasks, answers))
+    if present not in (None, grader.name) and any(run.tasks[task_id].kind == "open" for task_id, _ in to_do):
+        session.progress.note(
+            f"{grader.name} takes the place of {present}, and grades every answer of the run."
+        )
 
     async def grade(key: tuple[str, str]) -> None:
         await grader.grade(run.tasks[key[0]], key[1], answers[key])
 
-    return await process_all(to_do, grade, concurrency, progress)
+    return await session.process_all(to_do, grade)

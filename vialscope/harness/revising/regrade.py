@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from vialscope.errors import FatalError, InputError
+from vialscope.errors import InputError
 from vialscope.grader.grading import Grader
-from vialscope.harness.local_state import remember
+from vialscope.harness.local_state import remember_model
 from vialscope.harness.planning.experiment import Experiment
-from vialscope.harness.planning.model_setup import choose_judge, refuse_another_basis
+from vialscope.harness.planning.model_setup import choose_judge
+from vialscope.harness.running.background import with_progress
 from vialscope.harness.running.progress import Progress
-from vialscope.harness.running.session import budgeted_pool, process_all, record_invocation, with_progress
+from vialscope.harness.running.session import open_session, record_invocation
 from vialscope.prompts import Prompts
 from vialscope.records import USER, RunData
 from vialscope.store.folder import open_run
@@ -37,12 +38,9 @@ class RegradeResult:
         return list(changed.values())
 
 
-def regrade(folder: Path, experiment: Experiment, *, fresh: bool) -> RegradeResult:
-    """The judge becomes the run's, unless it is dead or is stopped midway."""
-    return with_progress(lambda progress: _regrade(folder, experiment, fresh, progress))
-
-
-async def _regrade(folder: Path, experiment: Experiment, fresh: bool, progress: Progress) -> RegradeResult:
+@with_progress
+async def regrade(progress: Progress, folder: Path, experiment: Experiment, *, fresh: bool) -> RegradeResult:
+    """The judge becomes the run's, unless it gives no verdict or is stopped midway."""
     prompts = Prompts(experiment.prompts)
     with open_run(folder, "own") as store:
         judge = choose_judge(experiment.judge, store)
@@ -51,35 +49,36 @@ async def _regrade(folder: Path, experiment: Experiment, fresh: bool, progress: 
                 f"add your own verdicts with --from-csv FILE; score by them with report --verdicts {USER}"
             )
         before = load_run(store)
-        answers = distinct_answers(before)
-        has_open = any(before.tasks[task_id].kind == "open" for task_id, _ in answers)
-        async with budgeted_pool(store, experiment, [judge] if judge and has_open else [], progress) as pool:
-            grader = Grader(store, pool.model(judge) if judge else None, prompts, up_to_date=fresh)
+        answers, tasks = distinct_answers(before), before.tasks
+        has_open = any(tasks[task_id].kind == "open" for task_id, _ in answers)
+        async with open_session(store, experiment, progress, prompts, [judge] if has_open else []) as session:
+            if has_open:
+                session.use_judge(judge)
+                session.refuse_another_basis()
+            grader = session.use_judge(judge, up_to_date=fresh)
             rules = Grader(store, None, prompts, up_to_date=True)  # they are free, so the newest are used
 
             def grader_for(task_id: str) -> Grader:
-                return grader if judge and before.tasks[task_id].kind == "open" else rules
+                return grader if judge and tasks[task_id].kind == "open" else rules
 
-            if has_open and experiment.judge is None and experiment.prompts is None:
-                refuse_another_basis(store, Grader(store, pool.model(judge) if judge else None, prompts))
             to_do = [
                 key
                 for key in answers
-                if fresh or not grader_for(key[0]).stored_verdict(before.tasks[key[0]], key[1])
+                if fresh or not grader_for(key[0]).stored_verdict(tasks[key[0]], key[1])
             ]
-            for_the_judge = {key for key in to_do if before.tasks[key[0]].kind == "open"}
+            for_the_judge = {key for key in to_do if tasks[key[0]].kind == "open"}
             if for_the_judge:
-                await progress.wait_for(grader.name, grader.preflight())
+                await session.preflight_judge()
             if judge:
-                remember(store, "judge", judge)
+                remember_model(store, "judge", judge)
             record_invocation(store, "grade", {"judge": grader.settings(), "fresh": fresh})
             graded = set()
 
             async def grade(key: tuple[str, str]) -> None:
-                if await grader_for(key[0]).grade(before.tasks[key[0]], key[1], answers[key], fresh=fresh):
+                if await grader_for(key[0]).grade(tasks[key[0]], key[1], answers[key], fresh=fresh):
                     graded.add(key)
 
-            stop: FatalError | None = await process_all(to_do, grade, experiment.concurrency, progress)
+            stop = await session.process_all(to_do, grade)
         if stop is None and (graded & for_the_judge or not for_the_judge):
             set_judge(store, grader.name, grader.basis)
         return RegradeResult(

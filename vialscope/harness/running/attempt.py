@@ -28,10 +28,10 @@ from vialscope.harness.running.recovery import (
     note_resumption,
     unedited_steps,
 )
+from vialscope.harness.running.session import Session
 from vialscope.harness.voting import Voting
 from vialscope.models.messages import Conversation, NoResponseError, Reply
 from vialscope.models.metering.account import Account, LimitReachedError, Supervisor
-from vialscope.models.pool import ModelPool
 from vialscope.records import INTERRUPTED, VOTE, Attempt, Behaviour, Fork, Question, Step
 from vialscope.sandbox.protocol import Sandbox, SandboxError
 from vialscope.store.store import Store
@@ -48,19 +48,18 @@ class _Ending:
 
 
 async def run_attempt(
-    store: Store,
-    pool: ModelPool,
+    session: Session,
     planned: PlannedAttempt,
     attempt: Attempt,
     sandbox: Sandbox | None,
     supervisor: Supervisor,
-    voting: Voting | None = None,
+    voting: Voting,
 ) -> Attempt:
     """Start the attempt, or go on from its steps. The one returned may have taken its place.
 
     Any fault that is not the model's is stored as `error`, and raised again.
     """
-    agent, started = planned.arm_plan.agent.in_sandbox, attempt.started_at is not None
+    store, agent, started = session.store, planned.arm_plan.agent.in_sandbox, attempt.started_at is not None
     before = store.attempt(attempt.id).conditions if started else None
     attempt = attempt_to_run(store, attempt, agent)
     if attempt.started_at is None:
@@ -68,9 +67,9 @@ async def run_attempt(
     failures = attempt.failures
     attempt = attempt.replace(detail=INTERRUPTED, ended_at=None, failures=0, files=())
     store.update_attempt(attempt)
-    ballot = voting.hand_over(attempt) if voting else None
+    ballot = voting.hand_over(attempt)
     # A direct attempt that has not started has nothing on record, and there may be thousands a minute.
-    job = make_job(store, pool, planned, attempt, has_record=started or bool(agent or ballot))
+    job = _make_job(session, planned, attempt, has_record=started or bool(agent or ballot))
     job.account.supervisor = supervisor
     turns_before = job.recorder.activity.turns
     try:
@@ -134,9 +133,9 @@ def describe_fault(error: Exception) -> str:
     return f"a fault in vialscope: {type(error).__name__}: {error}"
 
 
-async def _directly(job: Job, planned: PlannedAttempt, attempt: Attempt, voting: Voting | None) -> Attempt:
+async def _directly(job: Job, planned: PlannedAttempt, attempt: Attempt, voting: Voting) -> Attempt:
     conversation, shown = await direct_request(job, planned.arm_plan.wording, attempt.demonstration)
-    if voting is None or planned.arm_plan.arm.base != VOTE:
+    if planned.arm_plan.arm.base != VOTE:
         return _with_status(attempt, await _ask(job, conversation, shown), planned)
 
     async def ask_again() -> tuple[Attempt, int | None]:
@@ -221,9 +220,9 @@ def _with_status(attempt: Attempt, ending: _Ending, planned: PlannedAttempt) -> 
     return attempt.replace(status="no_answer", detail=ending.why_no_answer)
 
 
-def make_job(
-    store: Store, pool: ModelPool, planned: PlannedAttempt, attempt: Attempt, has_record: bool
-) -> Job:
+def _make_job(session: Session, planned: PlannedAttempt, attempt: Attempt, has_record: bool) -> Job:
+    """What the agent is handed, with the time and spend of the attempt's earlier steps counted."""
+    store, pool = session.store, session.pool
     limits, question = planned.arm_plan.arm.limits, attempt.question_of(planned.task)
     account = Account(attempt.role, attempt.id, limits.max_cost_usd, question.text)
     earlier, fork = store.steps(attempt.id) if has_record else [], attempt.fork

@@ -64,7 +64,7 @@ class RefusalError(FatalError):
     """Nearly every attempt of an arm was refused."""
 
 
-class RefusalWatch:
+class RefusalGuard:
     """It stops an arm once. A user who then resumes has chosen to have its refusals scored."""
 
     def __init__(self, store: Store, tasks: int) -> None:
@@ -98,7 +98,7 @@ class RefusalWatch:
                 self._store.update_attempt(refused.popitem()[1].replace(status="error"))
         raise self._stops[arm]
 
-    def stop_for(self, arm: str, error: WordingRefusedError) -> RefusalError | None:
+    def check_wording(self, arm: str, error: WordingRefusedError) -> RefusalError | None:
         """These are never scored, so each resume may stop again. It tries the other attempts first."""
         self._refused_wordings[arm] += 1
         count = self._refused_wordings[arm]

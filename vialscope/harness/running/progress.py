@@ -19,9 +19,9 @@ from rich.text import Text
 
 from vialscope.models.metering.budget import dollars
 from vialscope.models.pool import ModelPool
-from vialscope.records import RunData
 from vialscope.terminal import console, plain
 
+SECONDS_BETWEEN_LINES = 5.0
 _QUIET_WAIT_S = 3.0
 
 
@@ -63,14 +63,7 @@ class Progress:
         finally:
             notice.cancel()
 
-    def begin(self, run: RunData, arms: list[str]) -> None:
-        tallies = {arm: ArmProgress() for arm in arms}
-        for result in run.results:
-            if tally := tallies.get(result.attempt.arm):
-                tally.planned += 1
-                tally.done += result.attempt.status != "error"
-                if result.correct is not None:
-                    tally.score(result.correct)
+    def begin(self, tallies: dict[str, ArmProgress]) -> None:
         self._began, self._done_before = time.monotonic(), sum(tally.done for tally in tallies.values())
         self.tallies = tallies
 
@@ -88,9 +81,6 @@ class Progress:
         return (time.monotonic() - self._began) / fresh * (self.planned - self.done) if fresh else None
 
 
-_SECONDS_BETWEEN_LINES = 5.0
-
-
 @contextmanager
 def displayed(progress: Progress) -> Iterator[Callable[[], None]]:
     """Yields a function that brings the display up to date."""
@@ -98,7 +88,7 @@ def displayed(progress: Progress) -> Iterator[Callable[[], None]]:
     live = Live(
         console=screen, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
     )
-    lines = None if screen.is_interactive else _Lines(progress, screen)
+    lines = None if screen.is_interactive else _PlainLines(progress, screen)
 
     def refresh() -> None:
         while progress.messages:
@@ -107,7 +97,7 @@ def displayed(progress: Progress) -> Iterator[Callable[[], None]]:
             lines.print_if_due()
         elif progress.tallies:
             live.start()
-            live.update(_panel(progress), refresh=True)
+            live.update(_live_table(progress), refresh=True)
 
     try:
         yield refresh
@@ -116,14 +106,14 @@ def displayed(progress: Progress) -> Iterator[Callable[[], None]]:
         live.stop()
 
 
-class _Lines:
+class _PlainLines:
     def __init__(self, progress: Progress, screen: Console) -> None:
         self._progress, self._screen = progress, screen
         self._printed_at, self._printed = time.monotonic(), ""
 
     def print_if_due(self) -> None:
         progress = self._progress
-        if not progress.tallies or time.monotonic() - self._printed_at < _SECONDS_BETWEEN_LINES:
+        if not progress.tallies or time.monotonic() - self._printed_at < SECONDS_BETWEEN_LINES:
             return
         arms = "; ".join(f"{arm} {_accuracy(tally)}" for arm, tally in progress.tallies.items())
         if (state := f"{progress.done} {_spend(progress)} {arms}") != self._printed:
@@ -131,7 +121,7 @@ class _Lines:
             self._printed_at, self._printed = time.monotonic(), state
 
 
-def _panel(progress: Progress) -> RenderableType:
+def _live_table(progress: Progress) -> RenderableType:
     figures = (Column(justify="right", no_wrap=True) for _ in range(3))
     table = Table.grid(Column(overflow="fold"), Column(max_width=30), *figures, padding=(0, 2))
     for arm, tally in progress.tallies.items():

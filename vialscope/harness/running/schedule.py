@@ -1,27 +1,22 @@
 """Works through a plan. Each model has its own lane, so a slow provider holds up no other."""
 
 import asyncio
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from vialscope.agents.journal import DivergedError
 from vialscope.errors import FatalError, InputError
-from vialscope.grader.grading import Grader
+from vialscope.formatting import counted
 from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
-from vialscope.harness.running.attempt import describe_fault, run_attempt
+from vialscope.harness.running.attempt import describe_fault
 from vialscope.harness.running.crop_search import CropLocator
-from vialscope.harness.running.guards import RefusalError, RefusalWatch, ServedModelError
-from vialscope.harness.running.progress import Progress
-from vialscope.harness.running.recovery import SANDBOX_TRIES
-from vialscope.harness.running.runner import Supervision
+from vialscope.harness.running.guards import RefusalError, RefusalGuard, ServedModelError
+from vialscope.harness.running.progress import ArmProgress
+from vialscope.harness.running.runner import AttemptRunner
 from vialscope.harness.running.sandboxes import SandboxPools
-from vialscope.harness.voting import Voting
+from vialscope.harness.running.session import Session, task_group
 from vialscope.models.errors import WordingRefusedError
 from vialscope.models.metering.budget import BudgetError
-from vialscope.models.pool import ModelPool
-from vialscope.records import VOTE, Attempt, Conditions, RunData, Task
-from vialscope.sandbox.protocol import SandboxError
+from vialscope.records import VOTE, Attempt, Task
 from vialscope.store.store import Store
 
 _UNGRADED_PER_WORKER = 4
@@ -30,43 +25,56 @@ _STAGGER_S = 0.002
 
 
 class Scheduler:
-    def __init__(
-        self,
-        store: Store,
-        plan: Plan,
-        pool: ModelPool,
-        grader: Grader,
-        sandboxes: SandboxPools,
-        progress: Progress,
-        supervision: Supervision,
-        conditions: Mapping[str, Conditions],  # by arm
-    ) -> None:
-        self._supervision, self._conditions = supervision, conditions
-        self._store, self._plan, self._pool = store, plan, pool
-        self._grader, self._sandboxes, self._progress = grader, sandboxes, progress
-        self._refusals = RefusalWatch(store, len(plan.tasks))
-        self._voting = Voting(store, grader)
-        self._locator = CropLocator(store)
-        self._group = asyncio.TaskGroup()
-        self._grading_room = asyncio.Semaphore(plan.experiment.concurrency * _UNGRADED_PER_WORKER)
-        # By model. These let calls in flight end, which are paid for, and leave the other models alone.
-        self._stops: dict[str | None, FatalError] = {}
+    def __init__(self, session: Session, plan: Plan, sandboxes: SandboxPools, invocation: int) -> None:
+        self._store, self._progress, self._grader = session.store, session.progress, session.grader
+        self._plan, self._sandboxes = plan, sandboxes
+        self._runner = AttemptRunner(session, plan, sandboxes, invocation)
+        self._stops = self._runner.stops
+        self._refusals = RefusalGuard(session.store, len(plan.tasks))
+        self._locator = CropLocator(session.store)
+        self._grading_slots = asyncio.Semaphore(plan.experiment.concurrency * _UNGRADED_PER_WORKER)
 
-    async def run(self, ungraded: Sequence[tuple[Task, Attempt]]) -> None:
+    async def run(self) -> None:
         """Raises the FatalError that stopped the run, if one did."""
+        ungraded = self._count_stored_attempts()
         lanes: dict[str, list[ArmPlan]] = {}
         for arm_plan in self._plan.arms:
             lanes.setdefault(arm_plan.arm.label, []).append(arm_plan)
-        try:
-            async with self._group:
-                self._group.create_task(self._grade_earlier(ungraded))
-                self._group.create_task(self._locator.locate_earlier())
-                for label, arms in lanes.items():
-                    self._group.create_task(self._run_lane(label, arms))
-        except ExceptionGroup as faults:
-            raise first_cause(faults) from None
+        async with task_group() as self._group:
+            self._group.create_task(self._grade_earlier(ungraded))
+            self._group.create_task(self._locator.locate_earlier())
+            for label, arms in lanes.items():
+                self._group.create_task(self._run_lane(label, arms))
         for stop in self._stops.values():
             raise stop
+
+    def _count_stored_attempts(self) -> list[tuple[Task, Attempt]]:
+        """Starts the progress display from what the run holds. Returns the answers that lack a verdict.
+
+        They are read one by one, since a copy of the whole run would be as large as the plan.
+        """
+        tallies = {arm_plan.arm.name: ArmProgress() for arm_plan in self._plan.arms}
+        other_arms, ungraded = ArmProgress(), []
+        tasks = {task.id: task for task in self._plan.all_tasks}
+        for attempt in self._store.attempts():
+            tally = tallies.get(attempt.arm, other_arms)
+            tally.planned += 1
+            if attempt.status == "error":
+                continue
+            tally.done += 1
+            task = tasks.get(attempt.task_id) or self._store.task(attempt.task_id)
+            if attempt.candidate is None:
+                tally.score(False)
+            elif verdict := self._grader.stored_verdict(task, attempt.candidate):
+                tally.score(verdict.correct)
+            else:
+                ungraded.append((task, attempt))
+        self._progress.begin(tallies)
+        if tallies and (others := self._progress.planned + other_arms.planned - self._plan.attempts):
+            self._progress.note(
+                f"{self._store.folder} also holds and reports {counted(others, 'attempt')} of other commands."
+            )
+        return ungraded
 
     async def _run_lane(self, label: str, arms: list[ArmPlan]) -> None:
         """Votes come last, since they count the direct rollouts and match the agent's cost."""
@@ -78,7 +86,7 @@ class Scheduler:
 
     async def _run_arms(self, label: str, arms: list[ArmPlan]) -> None:
         waiting = takewhile(lambda _: label not in self._stops, self._queue(arms))
-        async with asyncio.TaskGroup() as lane:
+        async with task_group() as lane:
             for _ in range(self._plan.concurrency(arms[0])):
                 worker = lane.create_task(self._work(waiting))
                 await asyncio.sleep(_STAGGER_S)
@@ -101,7 +109,7 @@ class Scheduler:
         for planned, attempt in waiting:
             tally = self._progress.tallies[attempt.arm]
             try:
-                ended = await self._attempt(planned, attempt)
+                ended = await self._runner.run(planned, attempt)
                 self._refusals.check(ended)
             except (BudgetError, ServedModelError, RefusalError) as error:
                 self._stops.setdefault(planned.arm_plan.arm.label, error)
@@ -115,7 +123,7 @@ class Scheduler:
                     f"{attempt.arm} on {attempt.task_id} is left unscored: {describe_fault(error)}"
                 )
                 if isinstance(error, WordingRefusedError) and (
-                    stop := self._refusals.stop_for(attempt.arm, error)
+                    stop := self._refusals.check_wording(attempt.arm, error)
                 ):
                     self._stops.setdefault(planned.arm_plan.arm.label, stop)
                 continue
@@ -127,52 +135,24 @@ class Scheduler:
             else:
                 await self._start_grading(planned.task, ended)
 
-    async def _attempt(self, planned: PlannedAttempt, attempt: Attempt) -> Attempt:
-        for _ in range(SANDBOX_TRIES - 1):
-            try:
-                return await self._try(planned, attempt)
-            except (SandboxError, DivergedError) as error:
-                lost = isinstance(error, SandboxError)
-                what = "lost its sandbox, and goes on in a new one" if lost else "starts again"
-                self._progress.warn(f"{attempt.id} {what}: {error}")
-                self._sandboxes.expect_another(planned.arm_plan)
-                attempt = self._store.attempt_at(*planned.key) or attempt
-        return await self._try(planned, attempt)
-
-    async def _try(self, planned: PlannedAttempt, attempt: Attempt) -> Attempt:
-        arm_plan = planned.arm_plan
-        async with self._supervision.admitted(planned, attempt) as supervisor, AsyncExitStack() as stack:
-            sandbox = (
-                await stack.enter_async_context(self._sandboxes.sandbox(arm_plan))
-                if arm_plan.agent.in_sandbox
-                else None
-            )
-            if stop := self._stops.get(arm_plan.arm.label):
-                raise stop
-            attempt = attempt.replace(conditions=self._conditions[arm_plan.arm.name])
-            return await run_attempt(
-                self._store, self._pool, planned, attempt, sandbox, supervisor, self._voting
-            )
-
     async def _grade_earlier(self, ungraded: Sequence[tuple[Task, Attempt]]) -> None:
         for task, attempt in ungraded:
             await self._start_grading(task, attempt)
 
     async def _start_grading(self, task: Task, attempt: Attempt) -> None:
         """Grading holds no sandbox and no worker, unless the judge falls far behind."""
-        self._supervision.expect_verdict(task)
-        await self._grading_room.acquire()
+        self._runner.reserve_verdict(task)
+        await self._grading_slots.acquire()
         self._group.create_task(self._grade(task, attempt))
 
     async def _grade(self, task: Task, attempt: Attempt) -> None:
         try:
-            verdict = await self._grader.grade(task, attempt.candidate or "", attempt.id)
+            verdict = await self._runner.grade(task, attempt)
         except BudgetError as error:
             self._stops.setdefault(None, error)
             return
         finally:
-            self._supervision.end_verdict(task, attempt)
-            self._grading_room.release()
+            self._grading_slots.release()
         if verdict is None:
             self._progress.warn(f"{attempt.id} is left ungraded: {self._grader.last_failure}")
         elif tally := self._progress.tallies.get(attempt.arm):
@@ -193,13 +173,3 @@ def _failures(store: Store) -> dict[tuple[str, str, int], int]:
         "AND json_extract(record, '$.started_at') IS NOT NULL"
     )
     return {(arm, task, rollout): failures or failing or -1 for arm, task, rollout, failures, failing in rows}
-
-
-def ungraded_in(run: RunData) -> list[tuple[Task, Attempt]]:
-    waiting = (result.attempt for result in run.results if result.correct is None)
-    return [(run.tasks[attempt.task_id], attempt) for attempt in waiting if attempt.status != "error"]
-
-
-def first_cause(fault: BaseException) -> BaseException:
-    """One bad key fails every worker at once, and the user needs to hear of it once."""
-    return first_cause(fault.exceptions[0]) if isinstance(fault, BaseExceptionGroup) else fault
