@@ -1,10 +1,12 @@
 """The `vialscope` command: its list of commands, and how errors become exit codes."""
 
+import functools
 import importlib
 import io
 import keyword
 import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -45,11 +47,22 @@ def _group(description: str) -> typer.Typer:
     )
 
 
-def _add(group: typer.Typer, module: str, command: str) -> None:
-    tail = "_" if keyword.iskeyword(command) else ""
-    group.command(command)(
-        getattr(importlib.import_module(f"vialscope.cli.commands.{module}{tail}"), command + tail)
-    )
+def _add(group: typer.Typer, module: str, name: str) -> None:
+    """The command is the function of its name, such as `check` in commands/tasks_check.py."""
+    tail = "_" if keyword.iskeyword(name) else ""
+    command = getattr(importlib.import_module(f"vialscope.cli.commands.{module}{tail}"), name + tail)
+
+    @group.command(name)
+    @functools.wraps(command)
+    def with_paths_expanded(**arguments: object) -> None:
+        command(**{key: _expanded(value) for key, value in arguments.items()})
+
+
+def _expanded(value: object) -> object:
+    """No shell expands the ~ in --flag=~/x. Path.expanduser would fail on a folder called ~old."""
+    if isinstance(value, list):
+        return list(map(_expanded, value))
+    return Path(os.path.expanduser(value)) if isinstance(value, Path) else value  # noqa: PTH111
 
 
 def _print_version(asked: bool) -> None:
@@ -60,7 +73,7 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-def _own_options(
+def _global_options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
@@ -70,7 +83,7 @@ def _own_options(
 
 def build_app() -> typer.Typer:
     app = _group("Evaluate vision models on scientific images, directly and with tools.")
-    app.callback()(_own_options)
+    app.callback()(_global_options)
     for command in COMMANDS:
         _add(app, command, command)
     for name, (description, commands) in GROUPS.items():

@@ -21,21 +21,16 @@ def format_for(path: Path | None, by_suffix: Mapping[str, Format]) -> Format:
     return by_suffix[suffix]
 
 
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except (FileExistsError, NotADirectoryError):
-        raise InputError(f"can't make the folder {folder}: a file is in its way") from None
-
-
 def writable(path: Path) -> Path:
     """The path, with its folder made. A run's own database is never written over."""
-    path = path.expanduser()
     if path.is_dir():
         raise InputError(f"{path} is a folder; give -o the name of a file")
     if path.resolve().name in ("run.db", "run.db-wal", "run.db-shm"):
         raise InputError(f"{path} would take the place of a run's database; give -o another name")
-    _make_folder(path.parent)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise InputError(f"can't make the folder {path.parent}: a file is in its way") from None
     return path
 
 

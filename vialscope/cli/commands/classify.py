@@ -1,10 +1,17 @@
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
-from vialscope.cli.options import FurtherBudget, PricesFile, PromptsFolder, VerdictsBy
+from vialscope.cli.options import (
+    FurtherBudget,
+    PricesFile,
+    PromptsFolder,
+    RunFolder,
+    VerdictsBy,
+)
 
 if TYPE_CHECKING:
     from vialscope.grader.failure_modes.schemes import Scheme
@@ -12,12 +19,13 @@ if TYPE_CHECKING:
 
 
 def classify(
-    run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
+    run: RunFolder,
     scheme: Annotated[
         str,
         Option(
             metavar="vials|plantmicro|FILE",
-            help="Seven failure modes, three on a sample, or a table of your own with code and meaning.",
+            help="The failure modes: the seven of VIALS, the three of PlantMicro (on a sample), "
+            "or a table of your own with the columns code and meaning.",
         ),
     ] = "vials",
     images: Annotated[
@@ -26,7 +34,10 @@ def classify(
     model: Annotated[
         str | None,
         Option(
-            "--model", "-m", metavar="MODEL", help="Default: the run's last, or one of a provider it used."
+            "--model",
+            "-m",
+            metavar="MODEL",
+            help="The classifier. Default: the run's last one, or a model of a provider that the run used.",
         ),
     ] = None,
     experiment: Annotated[
@@ -61,8 +72,6 @@ def classify(
 
 
 def _print_labels(scheme: "Scheme", by_arm: "dict[str, list[Label]]") -> None:
-    from collections import Counter
-
     from rich.table import Column, Table
 
     from vialscope.formatting import percent

@@ -5,17 +5,22 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from vialscope.errors import InputError
+
+_OUTPUT = Path("runs/demo")
+
 
 def demo(
     model: Annotated[
         str | None,
         Option("--model", "-m", metavar="MODEL", help="A real model, instead of the built-in stand-in."),
     ] = None,
-    output: Annotated[Path, Option("--output", "-o", metavar="RUN", help="The run folder.")] = Path(
-        "runs/demo"
-    ),
+    output: Annotated[Path, Option("--output", "-o", metavar="RUN", help="The run folder.")] = _OUTPUT,
 ) -> None:
-    """Draw a dozen tasks, run both modes, and see why tools help. Needs no key and no Docker."""
+    """Try it on a dozen drawn tasks, with no key and no Docker.
+
+    They are asked directly and with tools, and the report shows what the tools add.
+    """
     import tempfile
 
     from vialscope.authoring.generate.demo import write_demo_tasks
@@ -41,7 +46,6 @@ def demo(
 
 
 def _best_sandbox(*, needs_isolation: bool) -> str:
-    from vialscope.errors import InputError
     from vialscope.sandbox.backends.registry import diagnose, has_image
 
     docker_fault = diagnose("docker")

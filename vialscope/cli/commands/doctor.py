@@ -10,14 +10,15 @@ _EXTRAS = {
     "retrieval": ("torch", "transformers"),
     "ray": ("ray",),
 }
+_NO_IMAGE = "not built; the first run builds it, as does `vialscope image build`"
+_NO_KEY = "none of the usual ones is set; the default judge needs OPENAI_API_KEY"
 
 
 def doctor() -> None:
-    """Say what works on this machine, and how to fix what doesn't. Calls no model."""
+    """Check this machine, and say how to fix what doesn't work. Calls no model."""
     from importlib.metadata import version
 
     from rich.table import Column, Table
-    from rich.text import Text
 
     from vialscope.sandbox.backends.registry import diagnose, has_image
     from vialscope.terminal import console, plain
@@ -26,39 +27,25 @@ def doctor() -> None:
         Column(no_wrap=True), Column(style="bold", no_wrap=True), Column(overflow="fold"), padding=(0, 2)
     )
 
-    def add(name: str, fault: str | None, otherwise: str) -> None:
-        mark = Text("no", "yellow") if fault else Text("ok", "green")
-        table.add_row(mark, name, plain(fault or otherwise))
+    def add(name: str, works: bool, detail: str) -> None:
+        table.add_row(plain("ok", "green") if works else plain("no", "yellow"), name, plain(detail))
 
-    add(
-        "vialscope",
-        None,
-        f"{version('vialscope')}, with litellm {version('litellm')} on Python {platform.python_version()}",
-    )
-    docker, bubblewrap = diagnose("docker"), diagnose("bubblewrap")
-    add("docker", docker, "the engine answers")
-    if docker is None:
-        add(
-            "sandbox image",
-            None if has_image() else "not built; the first run builds it, as does `vialscope image build`",
-            "built",
-        )
-    add("bubblewrap", bubblewrap, "works")
+    built_on = f"litellm {version('litellm')} on Python {platform.python_version()}"
+    add("vialscope", True, f"{version('vialscope')}, with {built_on}")
+    docker_fault, bubblewrap_fault = diagnose("docker"), diagnose("bubblewrap")
+    add("docker", not docker_fault, docker_fault or "the engine answers")
+    if not docker_fault:
+        is_built = has_image()
+        add("sandbox image", is_built, "built" if is_built else _NO_IMAGE)
+    add("bubblewrap", not bubblewrap_fault, bubblewrap_fault or "works")
     keys = [f"{provider}_API_KEY" for provider in _KEYS if os.environ.get(f"{provider}_API_KEY")]
-    add(
-        "keys",
-        None if keys else "none of the usual ones is set; the default judge needs OPENAI_API_KEY",
-        ", ".join(keys) + " set, not tried",
-    )
+    add("keys", bool(keys), f"{', '.join(keys)} set, not tried" if keys else _NO_KEY)
     for extra, modules in _EXTRAS.items():
-        present = all(map(find_spec, modules))
-        add(
-            f"extra: {extra}",
-            None if present else f"optional; in the checkout, pip install '.[{extra}]'",
-            "installed",
-        )
+        is_installed = all(map(find_spec, modules))
+        advice = f"optional; in the checkout, pip install '.[{extra}]'"
+        add(f"extra: {extra}", is_installed, "installed" if is_installed else advice)
     console().print(table)
-    if docker and bubblewrap:
+    if docker_fault and bubblewrap_fault:
         console().print(
             "No isolated sandbox works here, so only -a direct and the demo can run safely.", style="red"
         )

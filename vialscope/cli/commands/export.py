@@ -1,38 +1,29 @@
-"""`vialscope export`."""
-
-from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-import typer
+from typer import Option
 
-from vialscope.cli.options import NoAnswers, VerdictsBy
+from vialscope.cli.options import (
+    NoAnswers,
+    RunFolder,
+    VerdictsBy,
+)
+from vialscope.cli.output import announce, format_for, text_output, writable
+from vialscope.errors import InputError
 
-
-class ExportFormat(Enum):
-    JSONL = "jsonl"
-    CSV = "csv"
-    PARQUET = "parquet"
-    ATIF = "atif"
-
-
-_BY_SUFFIX = {
-    "": ExportFormat.JSONL,
-    ".jsonl": ExportFormat.JSONL,
-    ".csv": ExportFormat.CSV,
-    ".parquet": ExportFormat.PARQUET,
-}
+ExportFormat = Literal["jsonl", "csv", "parquet", "atif"]
+_BY_SUFFIX: dict[str, ExportFormat] = {"": "jsonl", ".jsonl": "jsonl", ".csv": "csv", ".parquet": "parquet"}
 
 
 def export(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="The run folder.")],
+    run: RunFolder,
     form: Annotated[
         ExportFormat | None,
-        typer.Option("--format", case_sensitive=False, help="By default what -o's suffix says, or jsonl."),
+        Option("--format", case_sensitive=False, help="Default: by the suffix of -o, or jsonl."),
     ] = None,
     output: Annotated[
         Path | None,
-        typer.Option(
+        Option(
             "-o",
             "--output",
             metavar="PATH",
@@ -42,27 +33,25 @@ def export(
     verdicts: VerdictsBy = None,
     no_answers: NoAnswers = False,
 ) -> None:
-    """Write out every attempt: as a row, or as a whole trajectory in Harbor's ATIF."""
+    """Write out every attempt, as a row or as a whole trajectory. Trajectories are in Harbor's ATIF."""
     from vialscope.analysis.behaviour.observing import with_behaviours
     from vialscope.analysis.exports.atif import write_atif
     from vialscope.analysis.exports.rows import AttemptTable
     from vialscope.analysis.redaction import redact_runs
-    from vialscope.cli.output import announce, format_for, text_output, writable
-    from vialscope.errors import InputError
     from vialscope.store.folder import open_run
     from vialscope.store.results import load_run
 
     form = form or format_for(output, _BY_SUFFIX)
-    if output is None and form in (ExportFormat.PARQUET, ExportFormat.ATIF):
-        raise InputError(f"--format {form.value} needs -o PATH")
-    with open_run(run.expanduser()) as store:
-        if output and form is ExportFormat.ATIF:
-            write_atif(store, output.expanduser(), verdicts, no_answers=no_answers)
+    if output is None and form in ("parquet", "atif"):
+        raise InputError(f"--format {form} needs -o PATH")
+    with open_run(run) as store:
+        if output and form == "atif":
+            write_atif(store, output, verdicts, no_answers=no_answers)
             announce(output)
             return
         loaded = with_behaviours(store, load_run(store, verdicts))
     loaded = redact_runs([loaded])[0] if no_answers else loaded
-    if output and form is ExportFormat.PARQUET:
+    if output and form == "parquet":
         from vialscope.analysis.exports.frames import attempts_frame
 
         attempts_frame(loaded, no_answers=no_answers).to_parquet(writable(output), index=False)
@@ -70,4 +59,4 @@ def export(
         return
     table = AttemptTable(loaded, no_answers=no_answers)
     with text_output(output) as out:
-        (table.write_jsonl if form is ExportFormat.JSONL else table.write_csv)(out)
+        (table.write_jsonl if form == "jsonl" else table.write_csv)(out)

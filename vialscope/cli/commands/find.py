@@ -1,10 +1,16 @@
-from enum import Enum
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+import json
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Option
+from typer import Option
 
-from vialscope.cli.options import VerdictsBy
+from vialscope.cli.options import (
+    Repeated,
+    RunFolder,
+    VerdictsBy,
+)
+from vialscope.cli.process import collector_paused
+from vialscope.errors import InputError
 
 if TYPE_CHECKING:
     from vialscope.analysis.behaviour.search import Hit
@@ -14,34 +20,28 @@ _MOST_STEPS = 4
 _MOST_NAMED = 10
 
 
-class FindFormat(Enum):
-    TABLE = "table"
-    JSONL = "jsonl"
-
-
 def find(
-    run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
+    run: RunFolder,
     text: Annotated[
         str | None,
-        Option(
-            metavar="REGEX", help="In any step of an attempt. Letter case is ignored, unless after (?-i)."
-        ),
+        Option(metavar="REGEX", help="Only with a match in some step. Case is ignored, unless after (?-i)."),
     ] = None,
-    did: Annotated[list[str] | None, Option(metavar="NAME", help=f"{_NAMES}. Repeatable.")] = None,
-    did_not: Annotated[list[str] | None, Option(metavar="NAME", help="The same names. Repeatable.")] = None,
-    arm: Annotated[list[str] | None, Option(metavar="NAME", help="Only this arm. Repeatable.")] = None,
+    did: Annotated[
+        Repeated, Option(metavar="NAME", help=f"Only those that did this: {_NAMES}. Repeatable.")
+    ] = None,
+    did_not: Annotated[Repeated, Option(metavar="NAME", help="Only those that did not. Repeatable.")] = None,
+    arm: Annotated[Repeated, Option(metavar="NAME", help="Only this arm. Repeatable.")] = None,
     right: Annotated[bool, Option("--right", help="Only right attempts.")] = False,
     wrong: Annotated[bool, Option("--wrong", help="Only wrong attempts.")] = False,
     form: Annotated[
-        FindFormat, Option("--format", case_sensitive=False, help="jsonl gives the export's rows.")
-    ] = FindFormat.TABLE,
+        Literal["table", "jsonl"],
+        Option("--format", case_sensitive=False, help="jsonl gives the export's rows."),
+    ] = "table",
     verdicts: VerdictsBy = None,
 ) -> None:
-    """Find attempts by the text of their steps, and by what the agent did. Forks are not searched."""
+    """Find attempts by their text, or by what the agent did. Forks are not searched."""
     from vialscope.analysis.behaviour.observing import with_behaviours
     from vialscope.analysis.behaviour.search import Query, search
-    from vialscope.cli.process import collector_paused
-    from vialscope.errors import InputError
     from vialscope.formatting import counted
     from vialscope.store.folder import open_run
     from vialscope.store.results import read_run
@@ -51,12 +51,10 @@ def find(
         raise InputError("give --right or --wrong, not both")
     query = Query(text, did or (), did_not or (), arm or (), right if right or wrong else None)
     with collector_paused():
-        with open_run(run.expanduser()) as store, store.transaction():
+        with open_run(run) as store, store.transaction():
             loaded = with_behaviours(store, read_run(store, verdicts, with_sent=False))
             found = search(store, loaded, query)
-        if form is FindFormat.JSONL:
-            import json
-
+        if form == "jsonl":
             from vialscope.analysis.exports.rows import AttemptTable
 
             table = AttemptTable(loaded)
@@ -76,8 +74,6 @@ def find(
 
 def _print_table(hits: "list[Hit]") -> None:
     """Line by line, since laying out 10,000 rows with rich takes many seconds."""
-    from functools import cache
-
     from rich.cells import cell_len
 
     from vialscope.formatting import shortened

@@ -1,10 +1,18 @@
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
-from vialscope.cli.options import FurtherBudget, NewJudge, PricesFile, PromptsFolder
+from vialscope.cli.options import (
+    FurtherBudget,
+    NewJudge,
+    PricesFile,
+    PromptsFolder,
+    RunFolder,
+)
+from vialscope.errors import InputError
 
 if TYPE_CHECKING:
     from vialscope.analysis.study import StudyArm
@@ -12,13 +20,13 @@ if TYPE_CHECKING:
 
 
 def grade(
-    run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
+    run: RunFolder,
     judge: NewJudge = None,
     fresh: Annotated[
         bool, Option("--fresh", help="Also ask again where this judge has given a verdict.")
     ] = False,
     from_csv: Annotated[
-        str | None, Option(metavar="FILE", help="Store your own verdicts instead, beside the judge's.")
+        str | None, Option(metavar="FILE", help="Ask no judge, and store your verdicts from this table.")
     ] = None,
     experiment: Annotated[
         Path | None,
@@ -28,9 +36,10 @@ def grade(
     prompts: PromptsFolder = None,
     max_cost: FurtherBudget = None,
 ) -> None:
-    """Grade a stored run, with no call to the models under test. Earlier verdicts are kept."""
-    from vialscope.errors import InputError
+    """Grade a stored run again, or store your own verdicts.
 
+    The models under test are not called, and earlier verdicts are kept.
+    """
     flags = {"judge": judge, "prices": prices, "prompts": prompts, "max_cost": max_cost}
     if from_csv is not None:
         if fresh or experiment or any(value is not None for value in flags.values()):
@@ -46,8 +55,6 @@ def grade(
 
 
 def _import_verdicts(run: Path, source: str) -> None:
-    import shlex
-
     from vialscope.formatting import counted
     from vialscope.harness.revising.user_verdicts import import_user_verdicts
     from vialscope.terminal import printable, say
@@ -72,11 +79,11 @@ def _print_regrading(regrading: "RegradeResult") -> None:
     from vialscope.formatting import counted
     from vialscope.terminal import console, plain, say
 
-    before, after, changed, screen = regrading.before, regrading.after, regrading.changed_verdicts, console()
-    ways = f": {sum(changed):,} to right, {len(changed) - sum(changed):,} to wrong" if changed else ""
+    before, after, changed, out = regrading.before, regrading.after, regrading.changed_verdicts, console()
+    directions = f": {sum(changed):,} to right, {len(changed) - sum(changed):,} to wrong" if changed else ""
     graded = f"{regrading.graded:,} of {counted(regrading.answers, 'distinct answer')}"
-    screen.print(plain(f"Judge {regrading.judge}: {graded} graded now."))
-    screen.print(f"{counted(len(changed), 'verdict')} changed{ways}.\n")
+    out.print(plain(f"Judge {regrading.judge}: {graded} graded now."))
+    out.print(f"{counted(len(changed), 'verdict')} changed{directions}.\n")
     figures = (
         Column(plain(f"{when} ({run.judge})"), justify="right")
         for when, run in (("Before", before), ("Now", after))
@@ -85,11 +92,9 @@ def _print_regrading(regrading: "RegradeResult") -> None:
     earlier, now = arrange([before]), arrange([after])
     for arm in now.arms:
         table.add_row(plain(arm), _accuracy(earlier.arm(arm)), _accuracy(now.arm(arm)))
-    screen.print(table)
+    out.print(table)
     if any(arm.is_uneven for study in (earlier, now) for arm in study.arms.values()):
-        screen.print(
-            "The counts are of attempts. In a percentage every task weighs the same, as in the report."
-        )
+        out.print("The counts are of attempts. In a percentage every task weighs the same, as in the report.")
     if regrading.ungraded:
         say(
             f"\nNo verdict came for {counted(regrading.ungraded, 'answer')}: {regrading.why_ungraded}",

@@ -1,29 +1,33 @@
 from typing import Annotated
 
-import typer
+from typer import Option
+
+from vialscope.cli.options import (
+    Repeated,
+)
+from vialscope.errors import FatalError
 
 
 def build(
     agent: Annotated[
-        list[str] | None,
-        typer.Option(
+        Repeated,
+        Option(
             metavar="NAME",
-            help="Add codex, claude-code or opencode; NAME@VERSION for another version. Repeats.",
+            help="Add codex, claude-code or opencode; NAME@VERSION for another version. Repeatable.",
         ),
     ] = None,
     base: Annotated[
         str | None,
-        typer.Option(
+        Option(
             metavar="IMAGE",
-            help="A Debian 12 image to start from. [default: the last used, or debian:bookworm-slim]",
+            help="A Debian 12 image to start from. Default: the last used, or debian:bookworm-slim.",
         ),
     ] = None,
     network: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The Docker network of the build, such as host.")
+        str | None, Option(metavar="NAME", help="The Docker network of the build, such as host.")
     ] = None,
 ) -> None:
-    """Build the sandbox image, or add agents to it, and print its tag."""
-    from vialscope.errors import FatalError
+    """Build the sandbox image, or add agents to it. Prints its tag."""
     from vialscope.sandbox.backends.docker import engine, images
     from vialscope.sandbox.programs import parse_programs
     from vialscope.terminal import say
@@ -35,6 +39,6 @@ def build(
         images.prefer(api, image)
     except engine.ENGINE_ERRORS as error:
         raise FatalError(f"The Docker engine failed: {engine.explain(error)}") from error
-    held = "".join(f", {name} {version}" for name, version in image.programs.items())
-    say(f"The sandbox image is ready. It holds the protocol's packages, tesseract{held}.")
+    added = "".join(f", {name} {version}" for name, version in image.programs.items())
+    say(f"The sandbox image is ready. It holds the protocol's packages, tesseract{added}.")
     print(image.tag)

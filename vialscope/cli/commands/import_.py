@@ -4,7 +4,12 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from vialscope.cli.options import FurtherBudget, NewJudge, PricesFile, PromptsFolder
+from vialscope.cli.options import (
+    FurtherBudget,
+    NewJudge,
+    PricesFile,
+    PromptsFolder,
+)
 
 
 def import_(
@@ -19,7 +24,7 @@ def import_(
     ],
     arm: Annotated[str, Option(metavar="NAME", help="The arm that the answers make, or add to.")],
     tasks: Annotated[
-        str | None, Option("--tasks", metavar="TASKS", help="The tasks, where the run lacks any.")
+        str | None, Option("--tasks", metavar="TASKS", help="A task file, for tasks that the run lacks.")
     ] = None,
     judge: NewJudge = None,
     experiment: Annotated[
@@ -30,7 +35,7 @@ def import_(
     prompts: PromptsFolder = None,
     max_cost: FurtherBudget = None,
 ) -> None:
-    """Add answers by people or another harness as an arm, and grade them like the others."""
+    """Add answers by people or another harness, and grade them. They become an arm of the run."""
     from vialscope.cli.printing.run_summary import print_run_summary
     from vialscope.formatting import counted
     from vialscope.harness.planning.experiment import settings_from
@@ -38,7 +43,7 @@ def import_(
     from vialscope.terminal import say
 
     flags = {"judge": judge, "prices": prices, "prompts": prompts, "max_cost": max_cost}
-    done = import_answers(run.expanduser(), file, arm, tasks, settings_from(experiment, flags))
+    done = import_answers(run, file, arm, tasks, settings_from(experiment, flags))
     say(f"Added {counted(done.added, 'answer')} to the arm {arm}; {done.unchanged:,} were there already.")
     if done.replaced:
         say(
@@ -46,7 +51,7 @@ def import_(
             "both, import each file under its own rater, rollout or --arm.",
             "yellow",
         )
-    print_run_summary(run.expanduser())
+    print_run_summary(run)
     if done.why_ungraded:
         say(f"\nSome answers have no verdict: {done.why_ungraded}", "yellow")
         say("The answers and verdicts so far are kept, and the same command goes on from here.")

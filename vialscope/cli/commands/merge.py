@@ -1,31 +1,33 @@
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from vialscope.cli.options import (
+    Repeated,
+)
+
 
 def merge(
     runs: Annotated[
-        list[Path], Argument(metavar="RUN...", help="Two or more run folders, which stay as they are.")
+        list[Path], Argument(metavar="RUN", help="Two or more run folders, which stay as they are.")
     ],
     output: Annotated[Path, Option("--output", "-o", metavar="RUN", help="A new folder.")],
     allow_changes: Annotated[
-        list[str] | None,
+        Repeated,
         Option(
-            "--allow-change", metavar="endpoint|sandbox|image", help="Merge though this differs. Repeats."
+            "--allow-change", metavar="endpoint|sandbox|image", help="Merge even if this differs. Repeatable."
         ),
     ] = None,
 ) -> None:
-    """Join runs into a new one, which takes the first one's judge. No model is called."""
-    import shlex
-
+    """Join runs into a new one, with the first one's judge. No model is called."""
     from vialscope.cli.printing.run_summary import print_run_summary
     from vialscope.formatting import counted
     from vialscope.harness.revising.merge.runs import merge_runs
     from vialscope.terminal import say
 
-    output = output.expanduser()
-    done = merge_runs([run.expanduser() for run in runs], output, allow_changes or ())
+    done = merge_runs(runs, output, allow_changes or ())
     run = print_run_summary(output)
     say(f"\nMerged into {output}: {counted(len(run.results), 'attempt')} in {counted(len(run.arms), 'arm')}.")
     if done.shared_calls:

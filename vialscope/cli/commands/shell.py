@@ -1,22 +1,26 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
+
+from vialscope.cli.options import (
+    AttemptId,
+    RunFolder,
+)
 
 
 def shell(
-    run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
-    attempt: Annotated[str, Argument(metavar="ATTEMPT", help="An attempt's id, such as a7.")],
+    run: RunFolder,
+    attempt: AttemptId,
     step: Annotated[
-        int | None, Option(metavar="N", min=0, help="A step of `show`. Default: the last.")
+        int | None, Option(metavar="N", min=0, help="As `show` numbers them. Default: the last.")
     ] = None,
     sandbox: Annotated[
         str | None, Option(metavar="NAME", help="Default: bubblewrap if the run used it, else docker.")
     ] = None,
     image: Annotated[str | None, Option(metavar="TAG", help="A Docker image, instead of ours.")] = None,
 ) -> None:
-    """Open a shell in a fresh sandbox, with an attempt's files as they were at a step."""
+    """Open a shell with an attempt's files as they were at a step. It runs in a fresh sandbox."""
     import asyncio
 
     from vialscope.cli.restoring import restore_then_attach

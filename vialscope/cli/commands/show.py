@@ -1,16 +1,13 @@
-from pathlib import Path
-from typing import Annotated
-
-from typer import Argument
-
-from vialscope.cli.options import VerdictsBy
+from vialscope.cli.options import (
+    AttemptId,
+    RunFolder,
+    VerdictsBy,
+)
 
 
 def show(
-    run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
-    attempt: Annotated[
-        str, Argument(metavar="ATTEMPT", help="An attempt's id, such as a7; export lists them.")
-    ],
+    run: RunFolder,
+    attempt: AttemptId,
     verdicts: VerdictsBy = None,
 ) -> None:
     """Print one attempt, step by step."""

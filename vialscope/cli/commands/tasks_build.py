@@ -1,40 +1,41 @@
-"""`vialscope tasks build`"""
-
 import shlex
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
+
+from vialscope.cli.options import (
+    Repeated,
+)
 
 
 def build(
     annotations: Annotated[
         list[str],
-        typer.Argument(
-            help="Tables of labels, counts or boxes; COCO, Pascal VOC, YOLO or Label Studio; class folders."
+        Argument(
+            metavar="ANNOTATIONS",
+            help="Tables of labels, counts or boxes; COCO, Pascal VOC, YOLO or Label Studio; class folders.",
         ),
     ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="A folder for tasks.jsonl, or a .jsonl file.")
+        Path, Option("--output", "-o", metavar="PATH", help="A folder for tasks.jsonl, or a .jsonl file.")
     ],
     images: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where the images are, if not beside the annotations.")
+        Path | None, Option(metavar="DIR", help="Where the images are, if not beside the annotations.")
     ] = None,
     column: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="FIELD=NAME", help="Take a field from this column; twice for two reviewers. Repeats."
+        Repeated,
+        Option(
+            metavar="FIELD=NAME", help="Take a field from this column; twice for two reviewers. Repeatable."
         ),
     ] = None,
     question: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="FIELD=TEXT", help="Your wording for a field, counting or localization. Repeats."
-        ),
+        Repeated,
+        Option(metavar="FIELD=TEXT", help="Your wording for a field, counting or localization. Repeatable."),
     ] = None,
-    seed: Annotated[int, typer.Option(help="Decides the wrong options and their order.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="Decides the wrong options and their order.")] = 0,
 ) -> None:
-    """Make recognition, counting and localization questions from annotated images."""
+    """Make tasks from annotated images. They ask for a class, a count or a box."""
     from vialscope.authoring.build.building import build_tasks
     from vialscope.terminal import console, plain, say
 

@@ -1,12 +1,14 @@
-"""`vialscope tasks check`"""
-
-import enum
 import tempfile
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
+from typer import Argument, Option
+
+from vialscope.cli.options import (
+    Columns,
+)
+from vialscope.cli.output import text_output
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -18,34 +20,26 @@ _MOST_ROWS = 30
 _MOST_EXAMPLES = 5
 
 
-class CheckFormat(enum.StrEnum):
-    TABLE = "table"
-    JSONL = "jsonl"
-
-
 def check(
-    tasks: Annotated[str, typer.Argument(help="A file, a folder, hf://OWNER/NAME, or vials.")],
-    column: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FIELD=NAME", help="Take a field from this column. Repeats."),
-    ] = None,
-    output_format: Annotated[
-        CheckFormat, typer.Option("--format", help="A summary, or the tasks as read.")
-    ] = CheckFormat.TABLE,
+    tasks: Annotated[str, Argument(metavar="TASKS", help="A file, a folder, hf://OWNER/NAME, or vials.")],
+    columns: Columns = None,
+    form: Annotated[
+        Literal["table", "jsonl"],
+        Option("--format", case_sensitive=False, help="A summary, or the tasks as read."),
+    ] = "table",
 ) -> None:
-    """Read a set of tasks as a run would, list every fault, and sum it up."""
+    """Read tasks as a run would, list every fault, and sum them up."""
     from vialscope.authoring.summary import likely_counts, summarise
     from vialscope.authoring.task_file import task_line
-    from vialscope.cli.output import text_output
     from vialscope.store.blobs import Blobs
     from vialscope.tasks.columns import parse_columns
     from vialscope.tasks.reading import read_tasks
     from vialscope.terminal import say
 
     with tempfile.TemporaryDirectory(prefix="vialscope-") as scratch:
-        read = read_tasks(tasks, Blobs(Path(scratch)), columns=parse_columns(column or []), progress=say)
+        read = read_tasks(tasks, Blobs(Path(scratch)), columns=parse_columns(columns or []), progress=say)
     warnings = read.warnings
-    if output_format is CheckFormat.JSONL:
+    if form == "jsonl":
         with text_output(None) as out:
             out.writelines(f"{task_line(task)}\n" for task in read.tasks)
     else:
@@ -57,20 +51,14 @@ def check(
 
 
 def _print_summary(read: "TaskSet", summary: "TaskSummary") -> None:
-    from rich.table import Table
-
+    from vialscope.cli.printing.tables import facts_table
+    from vialscope.formatting import counted
     from vialscope.terminal import console, plain
 
     out = console()
     read_as = f", read as {read.dataset}" if read.dataset else ""
-    out.print(plain(f"{read.origin}: {summary.tasks:,} task{'s' * (summary.tasks > 1)}{read_as}", "bold"))
-    facts = Table.grid(padding=(0, 2))
-    facts.add_column(style="dim", no_wrap=True)
-    facts.add_column(overflow="fold")
-    for name, fact in _facts(summary).items():
-        if fact:
-            facts.add_row(name, plain(fact))
-    out.print(facts)
+    out.print(plain(f"{read.origin}: {counted(summary.tasks, 'task')}{read_as}", "bold"))
+    out.print(facts_table(_facts(summary), "dim"))
     for title, groups in (("Domain", summary.domains), ("Category", summary.categories)):
         if groups:
             out.print()

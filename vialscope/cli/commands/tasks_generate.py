@@ -1,42 +1,36 @@
-"""`vialscope tasks generate`."""
-
-from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-import typer
+from typer import Option
 
-MOST_TASKS = 100_000
+from vialscope.cli.options import (
+    Repeated,
+)
 
-
-class DifficultyOption(Enum):
-    EASY = "easy"
-    MEDIUM = "medium"
-    HARD = "hard"
-    EXPERT = "expert"
+_MOST_TASKS = 100_000
 
 
 def generate(
     output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="DIR", help="The folder for tasks.jsonl and images/.")
+        Path, Option("-o", "--output", metavar="DIR", help="The folder for tasks.jsonl and images/.")
     ],
-    count: Annotated[int, typer.Option(min=1, max=MOST_TASKS, metavar="N", help="How many tasks.")] = 161,
+    count: Annotated[int, Option(min=1, max=_MOST_TASKS, metavar="N", help="How many tasks.")] = 161,
     seed: Annotated[
-        int, typer.Option(min=0, max=2**64 - 1, metavar="N", help="The same seed gives the same files.")
+        int, Option(min=0, max=2**64 - 1, metavar="N", help="The same seed gives the same files.")
     ] = 0,
     domain: Annotated[
-        list[str] | None,
-        typer.Option(
+        Repeated,
+        Option(
             metavar="NAME",
-            help="Only this domain; repeat for more: phylogenetics, flow-cytometry, blotting, cell-counting, "
-            "plasmid-maps, protein-structure, molecular-structure, other.",
+            help="Only this domain: phylogenetics, flow-cytometry, blotting, cell-counting, "
+            "plasmid-maps, protein-structure, molecular-structure or other. Repeatable.",
         ),
     ] = None,
     difficulty: Annotated[
-        DifficultyOption, typer.Option(case_sensitive=False, help="How hard.")
-    ] = DifficultyOption.MEDIUM,
+        Literal["easy", "medium", "hard", "expert"], Option(case_sensitive=False)
+    ] = "medium",
 ) -> None:
-    """Draw synthetic tasks in the VIALS domains, with answers that are true by construction."""
+    """Draw synthetic tasks in the VIALS domains. Their answers are true by construction."""
     from rich.progress import MofNCompleteColumn, Progress
 
     from vialscope.authoring.generate.domains import DOMAINS, find_domain, require_libraries
@@ -45,14 +39,13 @@ def generate(
     from vialscope.terminal import console, printable, say
 
     domains = [find_domain(name) for name in domain] if domain else list(DOMAINS)
-    folder = output.expanduser()
     require_libraries(domains)
-    require_room(folder)
-    recipes = plan(count, seed, domains, difficulty.value)
+    require_room(output)
+    recipes = plan(count, seed, domains, difficulty)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=console(stderr=True)) as progress:
         bar = progress.add_task("Drawing", total=count)
-        tasks_file = write_tasks(recipes, folder, useful_workers(count), lambda: progress.advance(bar))
+        tasks_file = write_tasks(recipes, output, useful_workers(count), lambda: progress.advance(bar))
     say(", ".join(f"{quota} {each.name}" for each, quota in quotas(count, domains).items() if quota))
     say("These tasks are synthetic and not expert-reviewed. Their scores don't compare with VIALS scores.")
     print(printable(str(tasks_file)))

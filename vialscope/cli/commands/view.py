@@ -1,42 +1,43 @@
 import contextlib
+import gc
+import signal
+import sys
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
+
+from vialscope.cli.options import (
+    ComparedArms,
+    RunFolders,
+    VerdictsBy,
+)
+from vialscope.cli.process import collector_paused
 
 
 def view(
-    runs: Annotated[list[Path], Argument(metavar="RUN...", help="One or more run folders.")],
+    runs: RunFolders,
     port: Annotated[
         int, Option(metavar="N", min=0, max=65535, help="On 127.0.0.1; 0 takes any free one.")
     ] = 8425,
-    compare: Annotated[
-        list[str] | None,
-        Option(metavar="ARM,BASELINE", help="Also compare these two arms. Repeat it for more pairs."),
-    ] = None,
-    verdicts: Annotated[
-        str | None,
-        Option(metavar="JUDGE|user", help="Score by another judge of the run, or by your own verdicts."),
-    ] = None,
+    compare: ComparedArms = None,
+    verdicts: VerdictsBy = None,
 ) -> None:
-    """Browse runs in a web page, from any number down to what the agent saw."""
+    """Browse runs in a web page. Every number leads down to what the agent saw."""
     import asyncio
-    import gc
-    import signal
-    import sys
 
-    from vialscope.cli.process import collector_paused
     from vialscope.terminal import say
     from vialscope.viewer.server import serving
     from vialscope.viewer.state.snapshot import ViewOptions
 
-    folders, options = [run.expanduser() for run in runs], ViewOptions(compare or (), verdicts)
+    options = ViewOptions(compare or (), verdicts)
 
     async def serve() -> None:
         async with contextlib.AsyncExitStack() as stack:
             with collector_paused():
-                address = await stack.enter_async_context(serving(folders, port, options))
+                address = await stack.enter_async_context(serving(runs, port, options))
                 # The cycle collector, walking a whole run's records, must not keep a page waiting.
                 gc.freeze()
                 gc.set_threshold(100_000, 50, 100)
@@ -57,7 +58,6 @@ def view(
 def _browser_at(address: str) -> Iterator[None]:
     """By way of a private file, since other users can read a browser's command line, and so the token."""
     import tempfile
-    import threading
     import webbrowser
 
     with tempfile.TemporaryDirectory(prefix="vialscope-") as folder:

@@ -1,12 +1,13 @@
 """One attempt on a terminal. All that a model or a task wrote passes through `plain`."""
 
 from rich.console import Console
-from rich.table import Column, Table
+from rich.table import Table
 from rich.text import Text
 
 from vialscope.analysis.cost.money import cost_bound, tokens_bound
 from vialscope.analysis.forks import branches_of
-from vialscope.formatting import SIGNS, accepted_range, how_edited, how_imported, why_abandoned
+from vialscope.cli.printing.tables import facts_table
+from vialscope.formatting import SIGNS, accepted_range, counted, how_edited, how_imported, why_abandoned
 from vialscope.records import STAND_IN, Call, Result, ShownImage, Spend, Step, Task
 from vialscope.store.results import load_result
 from vialscope.store.store import Store
@@ -39,9 +40,11 @@ def print_trajectory(store: Store, attempt_id: str, out: Console, verdicts: str 
     for number, step in enumerate(store.steps(attempt.id), 1):
         call = calls.get(step.call_id) if step.call_id else None
         out.print()
-        is_kept = attempt.fork and number <= attempt.fork.step
+        is_before_fork = attempt.fork and number <= attempt.fork.step
         out.print(
-            _heading(number, step, call, None if is_kept else step.at - (attempt.started_at or step.at))
+            _heading(
+                number, step, call, None if is_before_fork else step.at - (attempt.started_at or step.at)
+            )
         )
         for text in _body(step, store):
             out.print(text, soft_wrap=True)  # unwrapped, so that a command can be copied
@@ -107,17 +110,13 @@ def _ending(result: Result, task: Task, failed_calls: list[Call]) -> Table:
         ),
         "Files left": ", ".join(file.path for file in attempt.files),
     }
-    table = Table.grid(Column(style="bold", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
-    for name, value in rows.items():
-        if value:
-            table.add_row(name, plain(value))
-    return table
+    return facts_table(rows, "bold")
 
 
 def _spend(spend: Spend, *, of_calls: bool) -> str:
     tokens = f"{SIGNS[tokens_bound(spend)]}{spend.input_tokens:,} tokens in, {spend.output_tokens:,} out"
     facts = [
-        f"{spend.calls} {'call' if spend.calls == 1 else 'calls'}",
+        counted(spend.calls, "call"),
         tokens if spend.tokens_are_known else "tokens unknown",
         f"{SIGNS[cost_bound(spend)]}${spend.cost_usd:.4f}" if spend.cost_is_known else "cost unknown",
     ]
