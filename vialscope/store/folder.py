@@ -4,7 +4,7 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Literal
@@ -70,6 +70,14 @@ def open_run(folder: Path, mode: Mode = "read") -> Iterator[Store]:
         if mode in ("own", "create"):
             end_killed_attempts(store)
         yield store
+
+
+@contextmanager
+def open_runs(folders: Sequence[Path]) -> Iterator[list[Store]]:
+    """For reading. A folder that is named twice counts once."""
+    distinct = {folder.resolve(): folder for folder in folders}
+    with ExitStack() as stack:
+        yield [stack.enter_context(open_run(folder)) for folder in distinct.values()]
 
 
 def refuse_other_files(folder: Path) -> None:
