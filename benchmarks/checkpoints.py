@@ -48,7 +48,7 @@ async def run_all(sandbox, turns, after_each=None):
 
 
 async def task_files(sandbox):
-    entries = (await sandbox.scan(())).entries
+    entries = (await Snapshots(sandbox, None).scan()).entries
     return {name: entry.content for name, entry in entries.items() if name.startswith("task/")}
 
 

@@ -86,7 +86,7 @@ def sized(work, options):
 def measured_runs(workload, names, options, folder):
     """The runners take turns, so that a drift in the machine's speed falls on them all."""
     in_docker = workload.agent == "loop" and set(names) - {"bubblewrap", "commands", "litellm"}
-    image = images.ensure(connect(), {}, print).tag if in_docker else None
+    image = images.ensure(connect(), (), print).tag if in_docker else None
     brief = write_brief(folder, workload, image) if set(names) - {"vialscope", "bubblewrap"} else None
     tasks = tasks_of(workload)
     for repeat in range(max(options.repeats, options.peer_repeats)):

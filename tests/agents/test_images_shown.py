@@ -14,8 +14,8 @@ from tests.support.cli import vialscope
 from tests.support.image_files import COLOURS, DIM, saved, spot, tiff, tiff_of_pages
 from tests.support.provider.script import Say, ToolUse
 from tests.support.study import MODEL, bash, serving, turns, view
-from vialscope.agents.frames import question_as_shown
-from vialscope.agents.layout import lay_out
+from vialscope.agents.attempt.input_files import write_input_files
+from vialscope.agents.scaled_question import question_as_shown
 from vialscope.records import Question, StoredImage, TaskImage
 from vialscope.store.blobs import Blobs
 from vialscope.store.folder import open_run
@@ -209,7 +209,7 @@ class Folder(dict):
 
 def laid_out(images, blobs):
     files = Folder()
-    layout = asyncio.run(lay_out(files, blobs, Question(text="?", images=images), None))
+    layout = asyncio.run(write_input_files(files, blobs, Question(text="?", images=images), None))
     assert not any(b"secret" in data for data in files.values())
     return files, layout
 

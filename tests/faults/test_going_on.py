@@ -13,7 +13,7 @@ from tests.support.plugins import doing, install
 from tests.support.processes import exit_code, start_vialscope
 from tests.support.provider.script import QuotaExhausted, Say, Status, Tokens, ToolUse
 from tests.support.study import MODEL, bash, serving, turns, view, write_tasks
-from vialscope.agents import journal
+from vialscope.agents.attempt import journal_replay
 from vialscope.errors import FatalError
 from vialscope.harness.debugging.restore import steps_up_to
 from vialscope.store.folder import open_run
@@ -222,7 +222,7 @@ await s.ask([*HI, votes[0], *HI])
 
 
 def test_python_code_that_does_not_repeat_itself_keeps_only_the_replies_that_still_fit(one, monkeypatch):
-    monkeypatch.setattr(journal, "DIVERGED_AFTER_S", 0.05)
+    monkeypatch.setattr(journal_replay, "DIVERGED_AFTER_S", 0.05)
     one.use_python_agent(f"""
 import uuid
 await s.ask(HI)

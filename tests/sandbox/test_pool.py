@@ -7,8 +7,8 @@ import pytest
 from tests.support.idle_sandboxes import CountingBackend, pause
 from tests.support.sandboxes import containers_of, eventually, prepared_backend
 from vialscope.sandbox.backends.docker import engine
+from vialscope.sandbox.errors import SandboxError
 from vialscope.sandbox.pool import SandboxPool
-from vialscope.sandbox.protocol import SandboxError
 
 
 @pytest.mark.parametrize(("size", "capacity"), [(4, 100), (4, 6), (8, 3), (1, 1)])

@@ -8,8 +8,8 @@ import pytest
 
 from tests.support.sandboxes import open_sandbox
 from vialscope.sandbox import snapshots as module
+from vialscope.sandbox.runner.frames import BLOCK
 from vialscope.sandbox.snapshots import Snapshots, SnapshotStore
-from vialscope.sandbox.wire import BLOCK
 from vialscope.store.folder import open_run
 
 EVERY_KIND = r"""

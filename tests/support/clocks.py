@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from vialscope.sandbox.launch import RunnerSettings
+from vialscope.sandbox.client.bootstrap import RunnerSettings
 from vialscope.stopwatch import Stopwatch
 
 SECOND_FILE = "a-second-has-passed"

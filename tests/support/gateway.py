@@ -12,17 +12,15 @@ from PIL import Image
 
 from tests.support.metering import Rig
 from tests.support.provider.server import MODELS
-from vialscope.agents.journal import Journal
+from vialscope.agents.attempt.journal_replay import JournalReplay
+from vialscope.agents.attempt.sandbox_workspace import SandboxWorkspace
+from vialscope.agents.attempt.step_recorder import StepRecorder
+from vialscope.agents.base import Job
 from vialscope.agents.programs.trajectory import TrajectoryBuilder
-from vialscope.agents.protocol import Job
-from vialscope.agents.recorder import Recorder
-from vialscope.agents.workspace import Workspace
 from vialscope.models.gateway.gateway import Gateway
 from vialscope.models.metering.account import Account
 from vialscope.records import Arm, Limits, Question, Task
-from vialscope.sandbox.backends.local import LocalBackend
-from vialscope.sandbox.resources import Resources
-from vialscope.sandbox.sandbox import RunnerSandbox
+from vialscope.sandbox.backends.registry import make_backend
 
 WIRES = ("chat", "responses", "anthropic")
 PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "anthropic": "/v1/messages"}
@@ -54,16 +52,16 @@ def new_job(rig, model, *, max_turns=200, max_cost_usd=None, **settings):
         rig.model(MODELS.get(model, model), **settings),
         rig.pool,
         account,
-        Recorder(store, attempt.id, account.clock),
-        Journal(store, account),
+        StepRecorder(store, attempt.id, account.clock),
+        JournalReplay(store, account),
     )
 
 
 @asynccontextmanager
 async def local_workspace(job):
-    sandbox = await RunnerSandbox.start(LocalBackend(Resources()))
+    sandbox = await make_backend("local").start()
     try:
-        yield Workspace(sandbox, job.recorder)
+        yield SandboxWorkspace(sandbox, job.recorder)
     finally:
         await sandbox.close()
 
@@ -73,7 +71,7 @@ class Door:
     rig: Rig
     job: Job
     gateway: Gateway
-    workspace: Workspace
+    workspace: SandboxWorkspace
     url: str
     openai: openai.AsyncOpenAI
     anthropic: anthropic.AsyncAnthropic

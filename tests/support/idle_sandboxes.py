@@ -3,7 +3,7 @@
 import asyncio
 import random
 
-from vialscope.sandbox.protocol import SandboxError
+from vialscope.sandbox.errors import SandboxError
 
 
 async def pause(turns):

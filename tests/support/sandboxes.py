@@ -10,10 +10,10 @@ import os
 import time
 from contextlib import asynccontextmanager, closing
 
+from vialscope.agents.registry import parse_programs
 from vialscope.sandbox.backends.docker import engine, images
 from vialscope.sandbox.backends.docker.orphans import OWNER_LABEL
 from vialscope.sandbox.backends.registry import make_backend
-from vialscope.sandbox.programs import parse_programs
 
 
 @functools.cache
@@ -26,7 +26,7 @@ def ensure_image(*agents):
 
 async def prepared_backend(name, **settings):
     if name in ("docker", "ray") and "image" not in settings:
-        ensure_image(*(f"{agent}@{version}" for agent, version in settings.get("programs", {}).items()))
+        ensure_image(*(f"{program.name}@{program.version}" for program in settings.get("programs", ())))
     backend = make_backend(name, **settings)
     await backend.prepare(print)
     return backend

@@ -1,1 +1,1 @@
-"""The ways of putting a model to work."""
+"""The ways of putting a model to work. `registry.py` lists them, and says how to add one."""

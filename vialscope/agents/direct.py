@@ -2,41 +2,42 @@
 
 from collections.abc import Sequence
 
-from vialscope.agents.frames import example_as_shown, question_as_shown
-from vialscope.agents.protocol import Job
+from vialscope.agents.base import Job
+from vialscope.agents.prompt_builder import PromptBuilder
+from vialscope.agents.scaled_question import example_as_shown, question_as_shown
 from vialscope.agents.tiles import describe_tiles, tiles_of
-from vialscope.agents.wording import Wording
 from vialscope.models.messages import Conversation, Message
 from vialscope.records import Demonstration, Question, ShownImage, Step, StoredImage
 
 
 async def direct_request(
-    job: Job, wording: Wording, example: Demonstration | None
+    job: Job, builder: PromptBuilder, example: Demonstration | None
 ) -> tuple[Conversation, Question]:
     """Records what is to be sent. Returns it, and the question as the model gets it."""
     first_own = len(example.question.images) if example else 0
     first_tile = first_own + len(job.question.images)
     with job.account.clock.paused():
-        tiles = await tiles_of(job, other_images=first_own) if wording.tiles else []
-        shown = await as_shown(job, example, tiles)
+        tiles = await tiles_of(job, other_images=first_own) if builder.tiles else []
+        shown = await fit_images(job, example, tiles)
     for at, image in enumerate(job.question.images, first_own):
         if (box := image.crop_of) and shown[at].rendered.width >= box[2] - box[0]:
             shown[at] = shown[at].replace(resized_from=None)  # still enlarged, so it has lost no detail
     fitted = [image.rendered for image in shown]
     question = job.question
-    if not wording.asks_in_full_size:
+    if not builder.asks_in_full_size:
         question = question_as_shown(question, fitted[first_own:first_tile])
         example = example and example_as_shown(example, fitted[:first_own])
-    sections = [(shown[first_own:], wording.direct(job.question, question))]
+    text = builder.direct(job.question, question)
     if tiles:
-        told = wording.prompts.render("tiles", images=describe_tiles(tiles, job.question, question))
-        sections = [(shown[first_own:], f"{told}\n\n{sections[0][1]}")]
+        described = describe_tiles(tiles, job.question, question)
+        text = f"{builder.prompts.render('tiles', images=described)}\n\n{text}"
+    sections = [(shown[first_own:], text)]
     if example:
-        sections.insert(0, (shown[:first_own], wording.demonstration(example)))
+        sections.insert(0, (shown[:first_own], builder.demonstration(example)))
 
     job.recorder.expect_repeats()
     conversation = Conversation()
-    if system := wording.system():
+    if system := builder.system():
         job.recorder.add(Step(kind="system", text=system))
         conversation.turns.append(Message("system", (system,)))
     parts: list[str | StoredImage] = []
@@ -47,7 +48,7 @@ async def direct_request(
     return conversation, question
 
 
-async def as_shown(
+async def fit_images(
     job: Job, example: Demonstration | None, tiles: Sequence[ShownImage] = ()
 ) -> list[ShownImage]:
     """The example's images, the question's and the tiles, fitted into one request."""

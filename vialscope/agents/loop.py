@@ -5,16 +5,16 @@ from typing import ClassVar, Self
 
 from pydantic import JsonValue
 
-from vialscope.agents.direct import as_shown
-from vialscope.agents.protocol import Job
+from vialscope.agents.attempt.sandbox_workspace import SandboxWorkspace
+from vialscope.agents.base import Job
+from vialscope.agents.direct import fit_images
 from vialscope.agents.tools import TOOLS, ToolName, use_tool, with_command
-from vialscope.agents.workspace import Workspace
 from vialscope.models.messages import Conversation, Message, Reply
 from vialscope.models.metering.account import LimitReachedError
 from vialscope.models.spec import ModelSpec
 from vialscope.records import Arm, Record, Step, ToolCall
 
-_LAST_TURN = "[Your next turn is your last, so give your answer in it.]"
+_LAST_TURN = "Your next turn is your last, so give your answer in it."
 
 
 class Loop(Record):
@@ -37,35 +37,31 @@ class Loop(Record):
     def setup(self, spec: ModelSpec) -> Mapping[str, JsonValue]:
         return self.model_dump(mode="json")
 
-    async def solve(self, job: Job, workspace: Workspace, prompt: str) -> None:
-        steps = job.recorder.earlier or [job.recorder.add(await self._opening(job, workspace, prompt))]
+    async def solve(self, job: Job, workspace: SandboxWorkspace, prompt: str) -> None:
+        steps = job.recorder.earlier or [job.recorder.add(await self._first_step(job, workspace, prompt))]
         conversation, calls = await _conversation_of(steps, job)
         tools = [TOOLS[name] for name in self.tools]
-        reminder = workspace.reminder(in_reply=self.answers_in_reply) if self.reminds else None
+        reminder = workspace.prompt_builder.reminder(workspace.inputs) if self.reminds else None
         reminded = any(step.kind == "user" and step.text == reminder for step in steps)
-        said = next((step.text for step in reversed(steps) if step.kind == "reply"), "")
         hint = job.hint
+
+        def add(step: Step) -> None:
+            conversation.turns.append(_message(job.recorder.add(step)))
+
         while True:
-            turns_left = job.limits.max_turns - job.recorder.activity.turns
-            if calls is None and not hint:
-                response = said if self.answers_in_reply else workspace.answer or ""
-                is_over = reminded or turns_left <= 0 or _thought_to_its_limit(conversation.turns[-1])
-                if not reminder or is_over or job.has_answer(response):
+            turns_left, last = job.limits.max_turns - job.recorder.activity.turns, conversation.turns[-1]
+            if isinstance(last, Reply) and not last.tool_calls and not hint:
+                if not reminder or reminded or turns_left <= 0 or self._is_final(last, job, workspace):
                     return
-                conversation.turns.append(_message(job.recorder.add(Step(kind="user", text=reminder))))
+                add(Step(kind="user", text=reminder))
                 reminded = True
-            for call in calls or ():
-                result = await use_tool(call, job, workspace, self.tools, self.enlarge_to)
-                result = workspace.with_notice(result)
-                if self.reminds and turns_left == 1 and calls and call is calls[-1]:
-                    result = result.replace(text=f"{result.text}\n{_LAST_TURN}")
-                await workspace.snapshot()
-                conversation.turns.append(_message(job.recorder.add(result)))
+            for call in calls:
+                add(await self._result_of(call, job, workspace, warn=turns_left == 1 and call is calls[-1]))
                 await workspace.check_answer()
             if turns_left <= 0:
                 raise LimitReachedError("turns", f"reached the limit of {job.limits.max_turns} turns")
             if hint:
-                conversation.turns.append(_message(job.recorder.add(Step(kind="user", text=hint))))
+                add(Step(kind="user", text=hint))
                 hint = None
             # Some models have nothing to add once the answer is written.
             finished = reminded or workspace.answer is not None
@@ -73,15 +69,27 @@ class Loop(Record):
             marked = map(with_command, reply.tool_calls) if "bash" in self.tools else reply.tool_calls
             job.recorder.reply(reply.with_tool_calls(marked))
             conversation.turns.append(reply)
-            calls, said = reply.tool_calls or None, reply.text
+            calls = reply.tool_calls
 
-    async def _opening(self, job: Job, workspace: Workspace, prompt: str) -> Step:
+    def _is_final(self, reply: Reply, job: Job, workspace: SandboxWorkspace) -> bool:
+        if reply.truncated and not reply.text.strip():
+            return True  # it thought up to its output limit, and would likely do so again
+        return job.has_answer(reply.text if self.answers_in_reply else workspace.answer or "")
+
+    async def _result_of(self, call: ToolCall, job: Job, workspace: SandboxWorkspace, warn: bool) -> Step:
+        """`warn` says that the model's next turn is its last."""
+        result = await use_tool(call, job, workspace, self.tools, self.enlarge_to)
+        notices = [workspace.take_restart_notice(), _LAST_TURN if warn and self.reminds else ""]
+        await workspace.snapshot()
+        return result.replace(text=result.text + "".join(f"\n[{notice}]" for notice in notices if notice))
+
+    async def _first_step(self, job: Job, workspace: SandboxWorkspace, prompt: str) -> Step:
         """A model that can't open the images is shown them."""
         if "view_image" in self.tools:
             return Step(kind="user", text=prompt)
         with job.account.clock.paused():
-            shown = await as_shown(job, workspace.example)
-        paths = [*workspace.example_images, *workspace.images]
+            shown = await fit_images(job, workspace.example)
+        paths = [*workspace.inputs.examples, *workspace.inputs.images]
         shown = [image.replace(path=path) for image, path in zip(shown, paths, strict=True)]
         listed = ", ".join(
             f"{image.path} (reduced to {image.rendered.width}x{image.rendered.height})"
@@ -93,11 +101,6 @@ class Loop(Record):
         return Step(kind="user", text=text, images=tuple(shown))
 
 
-def _thought_to_its_limit(turn: Message | Reply) -> bool:
-    """Asking again would likely cost as much again, for nothing."""
-    return isinstance(turn, Reply) and turn.truncated and not turn.text.strip()
-
-
 def _message(step: Step) -> Message:
     images = [shown.rendered for shown in step.images]
     if step.kind == "tool_result":
@@ -105,18 +108,18 @@ def _message(step: Step) -> Message:
     return Message("user", (*images, step.text))
 
 
-async def _conversation_of(steps: Sequence[Step], job: Job) -> tuple[Conversation, Sequence[ToolCall] | None]:
-    """With the calls that have no result yet, or None if the model has had its last word."""
+async def _conversation_of(steps: Sequence[Step], job: Job) -> tuple[Conversation, Sequence[ToolCall]]:
+    """With the calls that have no result yet."""
     conversation = Conversation()
-    calls: Sequence[ToolCall] | None = ()
+    calls: Sequence[ToolCall] = ()
     for step in steps:
         if step.kind == "reply":
             # Which images had to go depends on the order in which they came.
             with job.account.clock.paused():
                 await job.model.refit(conversation)
             conversation.turns.append(reply := job.journal.reply_of(step))
-            calls = reply.tool_calls or None
+            calls = reply.tool_calls
         elif step.kind in ("user", "tool_result"):
             conversation.turns.append(_message(step))
-            calls = calls[1:] if calls else ()
+            calls = calls[1:]
     return conversation, calls

@@ -13,11 +13,11 @@ from typing import Any
 
 from pydantic import JsonValue, TypeAdapter
 
-from vialscope.agents.journal import DivergedError
+from vialscope.agents.attempt.journal_replay import DivergedError
+from vialscope.agents.attempt.sandbox_workspace import SandboxWorkspace
+from vialscope.agents.base import Job, SandboxAgent
 from vialscope.agents.programs.trajectory import TrajectoryBuilder
-from vialscope.agents.protocol import Job, SandboxAgent
 from vialscope.agents.tools import MAX_VIEWED_BYTES, command_step
-from vialscope.agents.workspace import Workspace
 from vialscope.errors import AttemptError, FatalError, InputError
 from vialscope.imaging.pages import ImageError
 from vialscope.models.gateway.apis.chat import ChatApi
@@ -31,7 +31,8 @@ from vialscope.models.redaction import redact
 from vialscope.models.spec import ModelSpec
 from vialscope.models.wire.protocol import MISSHAPEN
 from vialscope.records import JournalEntry, OutsideText, Record, Step, ToolCall
-from vialscope.sandbox.protocol import CommandResult, SandboxFileError, SandboxFileMissingError
+from vialscope.sandbox.client.command_result import CommandResult
+from vialscope.sandbox.errors import SandboxFileError, SandboxFileMissingError
 from vialscope.store.blobs import digest_of
 from vialscope.store.images import store_view
 
@@ -54,7 +55,7 @@ class _FileOutcome(Record):
     def entry(self, request: str) -> JournalEntry:
         return JournalEntry(request=request, body=self.model_dump_json())
 
-    def checked(self) -> str:
+    def digest_or_raise(self) -> str:
         if self.error is not None:
             raise (SandboxFileMissingError if self.missing else SandboxFileError)(self.error)
         return self.digest
@@ -78,9 +79,9 @@ class Session:
     After an interruption the class runs again from its start, and is answered from the journal up to there.
     """
 
-    def __init__(self, job: Job, workspace: Workspace, prompt: str, state: AttemptState) -> None:
+    def __init__(self, job: Job, workspace: SandboxWorkspace, prompt: str, state: AttemptState) -> None:
         self.prompt = prompt
-        self.images = list(workspace.images)
+        self.images = list(workspace.inputs.images)
         self._job = job
         self._recorder = job.recorder
         self._workspace = workspace
@@ -93,14 +94,14 @@ class Session:
         """Run a bash command in the sandbox."""
         call = ToolCall(id=f"run_{next(self._numbers)}", name="run", arguments=command, command=command)
         request = _fingerprint("run", command)
-        with self._final():
+        with self._handling_faults():
             recorded = await self._job.journal.recall(request)
             self._recorder.add(_note("The agent ran a command.").replace(tool_calls=(call,)))
             if recorded:
                 result = _RESULT.validate_json(recorded)
             else:
                 result = await self._workspace.run(command, self._job.limits.command_timeout_s)
-                if notice := self._workspace.take_notice():
+                if notice := self._workspace.take_restart_notice():
                     result = replace(result, notes=(*result.notes, notice))
                 step = command_step(result).replace(
                     thread=_CODE_THREAD, tool_call_id=call.id, seconds=result.seconds
@@ -113,31 +114,31 @@ class Session:
 
     async def read(self, path: str) -> bytes:
         request, contents = _fingerprint("read", path), self._recorder.snapshots
-        with self._final(), self._job.account.clock.paused():
+        with self._handling_faults(), self._job.account.clock.paused():
             if recorded := await self._job.journal.recall(request):
-                digest = _FileOutcome.model_validate_json(recorded).checked()
+                digest = _FileOutcome.model_validate_json(recorded).digest_or_raise()
                 try:
                     return await asyncio.to_thread(contents.get, digest)
                 except InputError as error:
                     raise DivergedError(str(error)) from error
-            with self._keeping_errors(request):
+            with self._journaling_errors(request):
                 data = await self._workspace.sandbox.read_file(
                     path, max_bytes=MAX_VIEWED_BYTES, follow_links=True
                 )
             digest = await asyncio.to_thread(contents.put, data)
-            self._recorder.keep(_FileOutcome(digest=digest).entry(request))
+            self._recorder.add_to_journal(_FileOutcome(digest=digest).entry(request))
             return data
 
     async def write(self, path: str, data: str | bytes) -> None:
         data = data.encode() if isinstance(data, str) else data
         request = _fingerprint("write", path, digest_of(data))
         step = _note(f"The agent wrote {len(data):,} bytes to {path}.")
-        with self._final(), self._job.account.clock.paused():
+        with self._handling_faults(), self._job.account.clock.paused():
             if recorded := await self._job.journal.recall(request):
-                _FileOutcome.model_validate_json(recorded).checked()
+                _FileOutcome.model_validate_json(recorded).digest_or_raise()
                 self._recorder.add(step)
                 return
-            with self._keeping_errors(request):
+            with self._journaling_errors(request):
                 await self._workspace.sandbox.write_file(path, data)
             await self._record_change(step, _FileOutcome().entry(request))
 
@@ -147,18 +148,18 @@ class Session:
         await self._workspace.check_answer()
 
     @contextmanager
-    def _keeping_errors(self, request: str) -> Iterator[None]:
+    def _journaling_errors(self, request: str) -> Iterator[None]:
         try:
             yield
         except SandboxFileError as error:
             missing = isinstance(error, SandboxFileMissingError)
-            self._recorder.keep(_FileOutcome(error=str(error), missing=missing).entry(request))
+            self._recorder.add_to_journal(_FileOutcome(error=str(error), missing=missing).entry(request))
             raise
 
     async def image(self, path: str) -> dict[str, Any]:
         """An image file of the sandbox, as a part of a message."""
         data, blobs = await self.read(path), self._job.recorder.blobs
-        with self._final():
+        with self._handling_faults():
             view = await asyncio.to_thread(store_view, data, blobs)
         return {"type": "image_url", "image_url": {"url": data_url(view.image, blobs)}}
 
@@ -171,7 +172,7 @@ class Session:
             request = api.read_request({"messages": messages, "tools": tools})
         except (RefusedError, *MISSHAPEN) as error:
             raise ValueError(f"these messages or tools can't be sent: {error}") from error
-        with self._final():
+        with self._handling_faults():
             thread = await self._trajectory.request(request, "", self._translator.images.show)
             with self._state.turn(""):
                 reply = await self._translator.ask(request, thread, allow_empty=self._trajectory.has_answer)
@@ -183,7 +184,7 @@ class Session:
         return message
 
     @contextmanager
-    def _final(self) -> Iterator[None]:
+    def _handling_faults(self) -> Iterator[None]:
         """A limit or a fault ends the attempt even if the user's code catches it."""
         try:
             self._state.require_going()
@@ -197,7 +198,7 @@ class Session:
             raise _AttemptEnded from error
 
 
-class _Plugin:
+class _PluginAgent:
     resumable = True
 
     def __init__(self, entry: EntryPoint) -> None:
@@ -206,7 +207,7 @@ class _Plugin:
             self._class = entry.load()
         except Exception as error:
             raise InputError(
-                f"the agent {entry.name} ({entry.value}) can't be loaded: {_described(error)}"
+                f"the agent {entry.name} ({entry.value}) can't be loaded: {_describe(error)}"
             ) from error
         if not (
             inspect.isclass(self._class) and inspect.iscoroutinefunction(getattr(self._class, "solve", None))
@@ -218,7 +219,7 @@ class _Plugin:
     def setup(self, spec: ModelSpec) -> Mapping[str, JsonValue]:
         return {"class": self._entry.value, "version": self._entry.dist.version if self._entry.dist else None}
 
-    async def solve(self, job: Job, workspace: Workspace, prompt: str) -> None:
+    async def solve(self, job: Job, workspace: SandboxWorkspace, prompt: str) -> None:
         state = AttemptState(job.limits.max_turns, job.account.clock)
         job.recorder.expect_repeats()
         job.journal.expect_every_request()
@@ -227,7 +228,7 @@ class _Plugin:
         except (Exception, SystemExit, _AttemptEnded, BaseExceptionGroup) as error:
             state.require_going()
             job.recorder.note(redact("".join(traceback.format_exception(error))))
-            raise AttemptError(f"the agent {self._entry.name} raised {_described(error)}") from error
+            raise AttemptError(f"the agent {self._entry.name} raised {_describe(error)}") from error
         state.require_going()
         job.journal.require_all_used()
 
@@ -240,8 +241,8 @@ def plugin_agent(name: str) -> SandboxAgent | None:
     found = {entry.value: entry for entry in entry_points(group=GROUP, name=name)}
     if len(found) > 1:
         raise InputError(f"more than one installed package has an agent {name}: {', '.join(sorted(found))}")
-    return _Plugin(*found.values()) if found else None
+    return _PluginAgent(*found.values()) if found else None
 
 
-def _described(error: BaseException) -> str:
+def _describe(error: BaseException) -> str:
     return redact(f"{type(error).__name__}: {error}")[:1000]

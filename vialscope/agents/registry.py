@@ -1,29 +1,27 @@
-"""Finding an agent by the name that a user gave."""
+"""Every agent, by the name that a user gives.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+To add one that is written in Python: make a class like `Loop` (see `base.SandboxAgent`), and list it in
+`_OUR_AGENTS`. To add a vendor's program: make a `VendorProgram` in `programs/vendors/`, list it in
+`VENDOR_PROGRAMS`, and name its package in `images/download-agents.sh`.
+"""
 
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from vialscope.agents.base import SandboxAgent
 from vialscope.agents.loop import Loop
 from vialscope.agents.plugin import plugin_agent, plugin_names
 from vialscope.agents.programs.agent import ProgramAgent
-from vialscope.agents.programs.claude_code import ClaudeCode
-from vialscope.agents.programs.codex import Codex
-from vialscope.agents.programs.opencode import OpenCode
-from vialscope.agents.programs.program import Program
-from vialscope.agents.protocol import SandboxAgent
+from vialscope.agents.programs.base import VendorProgram
+from vialscope.agents.programs.vendors.claude_code import ClaudeCode
+from vialscope.agents.programs.vendors.codex import Codex
+from vialscope.agents.programs.vendors.opencode import OpenCode
 from vialscope.agents.tools import TOOLS, ToolName
 from vialscope.errors import InputError
 from vialscope.records import DIRECT, LOOP, VOTE, Arm
-from vialscope.sandbox.programs import PINNED_VERSIONS, check_programs
+from vialscope.sandbox.backends.base import EXACT_VERSION, InstalledProgram
 from vialscope.store.images import ENLARGED_SIDE
-
-BUILT_IN = (DIRECT, LOOP, *PINNED_VERSIONS)
-ABLATIONS = ("look", "code", "tiles", VOTE)
-_PROGRAMS: dict[str, Callable[[str], Program]] = {
-    "codex": Codex,
-    "claude-code": ClaudeCode,
-    "opencode": OpenCode,
-}
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class AgentChoice:
     name: str
     in_sandbox: SandboxAgent | None  # None for `direct`, and those that are made of its calls
     image: str | None = None  # where it brings its own
-    programs: dict[str, str] = field(default_factory=dict)  # that the sandbox image must hold, with versions
+    programs: tuple[InstalledProgram, ...] = ()  # that the sandbox image must hold
     base: str | None = None  # the agent that does its work, where that has another name
     tiles: bool = False
 
@@ -53,7 +51,7 @@ class AgentChoice:
 
 
 _LOOP = AgentChoice(LOOP, Loop(enlarge_to=ENLARGED_SIDE, reminds=True))
-_OURS = (
+_OUR_AGENTS = (
     AgentChoice(DIRECT, None),
     _LOOP,
     _LOOP.named("look").with_tools(["view_image"]),
@@ -61,18 +59,22 @@ _OURS = (
     AgentChoice("tiles", None, base=DIRECT, tiles=True),
     AgentChoice(VOTE, None, base=VOTE),
 )
+VENDOR_PROGRAMS: dict[str, type[VendorProgram]] = {
+    program.name: program for program in (Codex, ClaudeCode, OpenCode)
+}
+
+ABLATIONS = ("look", "code", "tiles", VOTE)  # a user's own agent may have one of these names
+BUILT_IN = (*(agent.name for agent in _OUR_AGENTS if agent.name not in ABLATIONS), *VENDOR_PROGRAMS)
 
 
 def choose_agent(wanted: str, custom_names: Sequence[str] = ()) -> AgentChoice:
     """`wanted` is a name, or `NAME@VERSION` for a vendor's program."""
-    name, _, version = wanted.partition("@")
-    if name in PINNED_VERSIONS:
-        version = version or PINNED_VERSIONS[name]
-        check_programs({name: version})
-        return AgentChoice(name, ProgramAgent(_PROGRAMS[name](version)), programs={name: version})
+    if vendor := VENDOR_PROGRAMS.get(wanted.partition("@")[0]):
+        program = _parse_program(wanted)
+        return AgentChoice(program.name, ProgramAgent(vendor(program.version)), programs=(program,))
     if wanted not in BUILT_IN and (plugin := plugin_agent(wanted)):
         return AgentChoice(wanted, plugin)
-    if ours := next((agent for agent in _OURS if agent.name == wanted), None):
+    if ours := next((agent for agent in _OUR_AGENTS if agent.name == wanted), None):
         return ours
     known = ", ".join(dict.fromkeys([*BUILT_IN, *ABLATIONS, *custom_names, *plugin_names()]))
     raise InputError(f"there is no agent {wanted!r}; the agents are {known}. Repeat -a for several")
@@ -81,3 +83,22 @@ def choose_agent(wanted: str, custom_names: Sequence[str] = ()) -> AgentChoice:
 def recorded_agent(arm: Arm) -> AgentChoice:
     """Of an arm that is `loop` or is based on it. A run may be a stranger's, so it chooses no image."""
     return AgentChoice(arm.agent, Loop.recorded(arm), base=arm.base)
+
+
+def parse_programs(agents: Iterable[str]) -> list[InstalledProgram]:
+    """What one sandbox image is to hold, from names such as `codex` and `codex@VERSION`."""
+    programs: dict[str, InstalledProgram] = {}
+    for program in (_parse_program(agent.strip()) for agent in agents):
+        if (first := programs.setdefault(program.name, program)) != program:
+            both = f"{first.version} and {program.version}"
+            raise InputError(f"An image holds one version of {program.name}, not both {both}.")
+    return list(programs.values())
+
+
+def _parse_program(wanted: str) -> InstalledProgram:
+    name, _, version = wanted.partition("@")
+    if not (vendor := VENDOR_PROGRAMS.get(name)):
+        raise InputError(f"An image can't hold {name!r}. The agents to add are {', '.join(VENDOR_PROGRAMS)}.")
+    if version and not re.fullmatch(EXACT_VERSION, version):
+        raise InputError(f"{version!r} is not an exact version of {name}, such as {vendor.pinned_version}.")
+    return InstalledProgram(name, version or vendor.pinned_version, vendor.command)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vialscope.agents.protocol import Job
+from vialscope.agents.base import Job
 from vialscope.errors import AttemptError
 from vialscope.imaging.fit import Bounds, encode_within
 from vialscope.imaging.pages import Size
@@ -16,7 +16,7 @@ from vialscope.store.blobs import Blobs
 from vialscope.store.images import open_stored, shared_work, store_encoded
 
 ZOOM = 2
-_PERCENT = 55  # of a side that is cut in two, so that what lies on the cut is whole in one tile
+_TILE_PERCENT = 55  # of a side that is cut in two, so that what lies on the cut is whole in one tile
 
 
 class TiledImage(NamedTuple):
@@ -36,13 +36,14 @@ async def tiles_of(job: Job, other_images: int) -> list[ShownImage]:
         raise AttemptError(f"a request of {limits.max_images} images has no room for this task's tiles")
     # The whole images stay as `direct` sends them, unless they take most of the request.
     wholes = await job.model.fit([image.rendered for image in images])
-    taken = sum(job.recorder.blobs.size(image.blob) for image in wholes) * 4 // 3 + 4 * len(wholes)
-    weight = max(limits.room - taken, limits.room // 2) // (len(images) * count)
-    bounds = limits.bounds(other_images + len(images) * (1 + count), weight)
+    used_bytes = sum(job.recorder.blobs.size(image.blob) for image in wholes) * 4 // 3 + 4 * len(wholes)
+    total_bytes = limits.max_total_bytes
+    tile_bytes = max(total_bytes - used_bytes, total_bytes // 2) // (len(images) * count)
+    bounds = limits.bounds(other_images + len(images) * (1 + count), tile_bytes)
     tiles = []
     for index, image in enumerate(images):
         for box in _boxes(image.rendered, count):
-            tile = await _recent_tile(image.rendered, box, bounds, job.recorder.blobs)
+            tile = await _cached_tile(image.rendered, box, bounds, job.recorder.blobs)
             size = (box[2] - box[0], box[3] - box[1])
             reduced = size if tile.width < size[0] else None
             tiles.append(ShownImage(rendered=tile, resized_from=reduced, task_image=index, box=box))
@@ -63,7 +64,7 @@ def describe_tiles(tiles: Sequence[ShownImage], full: Question, asked: Question)
 
 def _boxes(image: StoredImage, count: int) -> list[Rectangle]:
     def spans(side: int, is_cut: bool) -> list[tuple[int, int]]:
-        part = math.ceil(side * _PERCENT / 100)
+        part = math.ceil(side * _TILE_PERCENT / 100)
         return [(0, part), (side - part, side)] if is_cut else [(0, side)]
 
     is_wide = image.width >= image.height
@@ -79,4 +80,4 @@ def _tile(image: StoredImage, box: Rectangle, bounds: Bounds, blobs: Blobs) -> S
     return store_encoded(data, size, blobs, lossy=lossy)
 
 
-_recent_tile = shared_work(_tile, remembered=4096)
+_cached_tile = shared_work(_tile, remembered=4096)

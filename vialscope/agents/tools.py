@@ -9,14 +9,15 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, WithJsonSchema
 
-from vialscope.agents.protocol import Job
-from vialscope.agents.workspace import Workspace
+from vialscope.agents.attempt.sandbox_workspace import SandboxWorkspace
+from vialscope.agents.base import Job
 from vialscope.imaging.decode import upright_size
 from vialscope.imaging.fit import Bounds
 from vialscope.imaging.pages import ImageError
 from vialscope.models.messages import Tool
 from vialscope.records import Rectangle, ShownImage, Step, ToolCall
-from vialscope.sandbox.protocol import CommandResult, SandboxFileError
+from vialscope.sandbox.client.command_result import CommandResult
+from vialscope.sandbox.errors import SandboxFileError
 from vialscope.store.blobs import Blobs
 from vialscope.store.images import IMAGE_THREADS, View, store_view
 
@@ -76,7 +77,7 @@ def with_command(call: ToolCall) -> ToolCall:
 
 
 async def use_tool(
-    call: ToolCall, job: Job, workspace: Workspace, tools: Sequence[ToolName], enlarge_to: int
+    call: ToolCall, job: Job, workspace: SandboxWorkspace, tools: Sequence[ToolName], enlarge_to: int
 ) -> Step:
     started = time.monotonic()
     try:
@@ -109,7 +110,7 @@ def command_step(result: CommandResult) -> Step:
     )
 
 
-async def _view(arguments: _ViewArguments, job: Job, workspace: Workspace, enlarge_to: int) -> Step:
+async def _view(arguments: _ViewArguments, job: Job, workspace: SandboxWorkspace, enlarge_to: int) -> Step:
     data = await workspace.sandbox.read_file(arguments.path, max_bytes=MAX_VIEWED_BYTES, follow_links=True)
     index = workspace.task_image(data)
     box = None

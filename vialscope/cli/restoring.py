@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 
 from pydantic import JsonValue
 
-from vialscope.agents.layout import lay_out
+from vialscope.agents.attempt.input_files import write_input_files
 from vialscope.harness.debugging.replay import Replayed, replay
 from vialscope.harness.debugging.restore import invocation_of, restore_files, steps_up_to
 from vialscope.records import Arm, Attempt, Step
+from vialscope.sandbox.backends.base import Backend
 from vialscope.sandbox.backends.registry import make_backend
-from vialscope.sandbox.protocol import Backend, Sandbox
 from vialscope.sandbox.resources import Resources
+from vialscope.sandbox.sandbox import Sandbox
 from vialscope.store.store import Store
 from vialscope.terminal import say
 
@@ -33,7 +34,7 @@ async def restore_then_attach(
     backend = await _prepared_backend(store, attempt, kind, image)
     sandbox = await backend.start()
     try:
-        await lay_out(
+        await write_input_files(
             sandbox, store.blobs, attempt.question_of(store.task_of(attempt)), attempt.demonstration
         )
         differences = await restore_files(sandbox, store, steps, last)

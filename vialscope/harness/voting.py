@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Awaitable, Callable, Iterable
 from statistics import fmean
 
-from vialscope.agents.protocol import Job
+from vialscope.agents.base import Job
 from vialscope.errors import AttemptError
 from vialscope.formatting import counted, shortened
 from vialscope.grader.consensus import majority

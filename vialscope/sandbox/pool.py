@@ -6,7 +6,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Self
 
-from vialscope.sandbox.protocol import Backend, Sandbox, SandboxError
+from vialscope.sandbox.backends.base import Backend
+from vialscope.sandbox.errors import SandboxError
+from vialscope.sandbox.sandbox import Sandbox
 
 
 class SandboxPool:
@@ -18,7 +20,7 @@ class SandboxPool:
         self.size = max(1, min(size, self._capacity))
         self._most_ahead = self.size if most_ahead is None else min(most_ahead, self.size)
         self._expected = expected
-        self._room = asyncio.Semaphore(self.size)
+        self._slots = asyncio.Semaphore(self.size)
         self._starting: set[asyncio.Task[Sandbox]] = set()
         self._warm: deque[Sandbox] = deque()
         self._in_use: set[Sandbox] = set()
@@ -52,7 +54,7 @@ class SandboxPool:
 
     @asynccontextmanager
     async def sandbox(self) -> AsyncIterator[Sandbox]:
-        async with self._room:
+        async with self._slots:
             self._expected = max(0, self._expected - 1)
             sandbox = await self._take()
             try:
@@ -80,31 +82,31 @@ class SandboxPool:
 
     async def _wait_for_a_start(self) -> Sandbox:
         """Take whichever sandbox is ready first: on a cluster, one start may be held up for long."""
-        turn: asyncio.Future[Sandbox] = asyncio.get_running_loop().create_future()
-        self._waiting.append(turn)
+        waiter: asyncio.Future[Sandbox] = asyncio.get_running_loop().create_future()
+        self._waiting.append(waiter)
         self._top_up()
         try:
-            return await turn
+            return await waiter
         except asyncio.CancelledError:
             with suppress(ValueError):
-                self._waiting.remove(turn)
-            if turn.done() and not turn.cancelled() and turn.exception() is None:
-                self._discard(turn.result())
+                self._waiting.remove(waiter)
+            if waiter.done() and not waiter.cancelled() and waiter.exception() is None:
+                self._discard(waiter.result())
             raise
 
-    def _ahead(self) -> int:
+    def _wanted_warm(self) -> int:
         return min(self._expected, self._most_ahead)
 
     def _top_up(self) -> None:
-        wanted = min(len(self._waiting) + self._ahead(), self._capacity - len(self._in_use))
+        wanted = min(len(self._waiting) + self._wanted_warm(), self._capacity - len(self._in_use))
         while self._open and len(self._starting) + len(self._warm) < wanted:
             task = asyncio.create_task(self._backend.start())
             self._starting.add(task)
-            task.add_done_callback(self._started)
+            task.add_done_callback(self._on_started)
 
-    def _started(self, task: asyncio.Task[Sandbox]) -> None:
+    def _on_started(self, task: asyncio.Task[Sandbox]) -> None:
         self._starting.remove(task)
-        self._waiting = deque(turn for turn in self._waiting if not turn.done())
+        self._waiting = deque(waiter for waiter in self._waiting if not waiter.done())
         if task.cancelled():
             return
         if error := task.exception():
@@ -114,14 +116,14 @@ class SandboxPool:
         elif self._waiting:
             self._in_use.add(task.result())
             self._waiting.popleft().set_result(task.result())
-        elif self._open and len(self._warm) < self._ahead():
+        elif self._open and len(self._warm) < self._wanted_warm():
             self._warm.append(task.result())
         else:
             self._discard(task.result())
 
     def _fail_one(self, error: BaseException) -> None:
-        if not (turn := self._waiting.popleft()).done():
-            turn.set_exception(error)
+        if not (waiter := self._waiting.popleft()).done():
+            waiter.set_exception(error)
 
     def _discard(self, sandbox: Sandbox) -> None:
         self._in_use.discard(sandbox)

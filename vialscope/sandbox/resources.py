@@ -4,15 +4,11 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from vialscope.sandbox import cgroups
-
 MB = 1024 * 1024
 TASK_DIR = "/task"
 HOME = "/home/agent"
 USER_ID = 1000
 _DISK_SHARES = {TASK_DIR: 1 / 2, "/tmp": 1 / 4, HOME: 1 / 8, "/dev/shm": 1 / 8}
-_KEPT_FOR_HOST_MB = 1024
-_SANDBOXES_PER_CPU = 4  # each spends most of its time waiting for the model
 
 
 class Resources(BaseModel):
@@ -34,7 +30,7 @@ class Resources(BaseModel):
         return self
 
     def with_room_for_a_program(self) -> "Resources":
-        """A vendor agent lives in the sandbox, and must not eat what its commands are allowed."""
+        """A vendor agent lives in the sandbox, and must not use up what its commands are allowed."""
         return Resources(
             memory_mb=self.memory_mb + 1024,
             cpus=self.cpus,
@@ -45,11 +41,3 @@ class Resources(BaseModel):
     def writable_folders(self) -> dict[str, int]:
         """Each folder that a sandbox can write to, with its size in bytes."""
         return {folder: int(self.disk_mb * MB * share) for folder, share in _DISK_SHARES.items()}
-
-    def sandboxes_in(self, memory_bytes: int) -> int:
-        """Every sandbox counts at its limit, so one attempt's greed can't get another's command killed."""
-        return max(1, (memory_bytes // MB - _KEPT_FOR_HOST_MB) // self.memory_mb)
-
-    def sandboxes_on_this_machine(self) -> int:
-        by_cpu = cgroups.cpu_limit() * _SANDBOXES_PER_CPU / self.cpus
-        return max(1, int(min(self.sandboxes_in(cgroups.free_memory_bytes()), by_cpu)))

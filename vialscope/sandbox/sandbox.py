@@ -1,77 +1,39 @@
-"""The one implementation of `Sandbox`: a runner at the far end of a pipe."""
+"""What can be done in a sandbox, on every back end."""
 
 import asyncio
 import re
 import time
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
-from typing import Self
-
-from pydantic import ValidationError
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 from vialscope.records import encodable
-from vialscope.sandbox import relay, shell, wire
-from vialscope.sandbox.launch import Launcher, Pipe, RunnerSettings
-from vialscope.sandbox.link import Link, RunnerOutcome
-from vialscope.sandbox.protocol import (
-    CommandResult,
-    SandboxError,
-    SandboxFile,
-    SandboxFileError,
-    SandboxFileMissingError,
-    TreeEntry,
-    TreeListing,
-)
-from vialscope.sandbox.results import command_result, refusal
-from vialscope.stopwatch import Stopwatch
+from vialscope.sandbox.client import port_relay, shell
+from vialscope.sandbox.client.command_result import CommandResult, refusal, result_of
+from vialscope.sandbox.client.connection import RunnerConnection, cancel_all
+from vialscope.sandbox.errors import SandboxError, SandboxFileError, SandboxFileMissingError
 
-PATIENCE_S = 60.0  # for what a healthy runner does at once, on a machine that may be swamped
 _MAX_PATH = 4096
 _LISTED_FILE = re.compile(r"(\d{1,19}) (.+)", re.ASCII | re.DOTALL)
 _LISTED_FILE_BYTES = 1100
-_MAX_SCAN_BYTES = 64_000_000
-_SCAN_S = 60  # to hash a full disk
 
 
-class RunnerSandbox:
-    _link: Link
-    task_dir: str
+@dataclass(frozen=True)
+class SandboxFile:
+    path: str  # relative to the task folder
+    size: int
 
-    def __init__(self, patience_s: float) -> None:
-        self._patience_s = patience_s
-        self._relays: set[asyncio.Task[None]] = set()
 
-    @classmethod
-    async def start(cls, launcher: Launcher, patience_s: float = PATIENCE_S) -> Self:
-        sandbox = cls(patience_s)
-        await sandbox._connect(*await launcher.launch())
-        return sandbox
+class Sandbox:
+    """One attempt's sandbox. Relative paths start at the task folder, where commands start too."""
 
-    async def _connect(self, pipe: Pipe, settings: RunnerSettings) -> None:
-        self._link, self.task_dir = Link(pipe), settings.task_dir
-        try:
-            async with self._promptly():
-                await self._link.send(settings.program())
-                await self._link.greeting.finished()
-        except BaseException:
-            await self.close()
-            raise
+    def __init__(self, runner: RunnerConnection) -> None:
+        self.runner = runner
+        self._relays: list[asyncio.Task[None]] = []
 
-    @asynccontextmanager
-    async def _promptly(self, extra_s: float = 0) -> AsyncIterator[Stopwatch]:
-        silence = Stopwatch()
-        try:
-            async with silence.timeout(self._patience_s + extra_s):
-                yield silence
-        except TimeoutError:
-            await self._link.close("The sandbox stopped answering.")
-            self._link.require_alive()
-
-    async def _ask(
-        self, operation: str, allowance: int = 0, extra_s: float = 0, **arguments: object
-    ) -> tuple[RunnerOutcome, bytes]:
-        async with self._promptly(extra_s), self._link.request(operation, allowance, **arguments) as exchange:
-            return await exchange.result()
+    @property
+    def task_dir(self) -> str:
+        """`/task`, except on `local`."""
+        return self.runner.task_dir
 
     async def run(
         self,
@@ -80,13 +42,17 @@ class RunnerSandbox:
         deadline_s: float,
         env: Mapping[str, str] | None = None,
         max_output: int = 16_000,
-        on_tick: Callable[[float], None] | None = None,
+        on_tick: Callable[[float], None] = lambda seconds: None,
     ) -> CommandResult:
+        """Run a bash command. Cancelling the call kills it and leaves the sandbox usable.
+
+        About once a second, `on_tick` gets how much more of its time the command has used.
+        """
         command = encodable(command)  # JSON from a model can hold lone surrogates
         if refused := refusal(command):
             return refused
-        began = time.monotonic()
-        request = self._link.request(
+        began, left_s = time.monotonic(), deadline_s
+        request = self.runner.request(
             "run",
             max_output,
             command=command,
@@ -94,32 +60,26 @@ class RunnerSandbox:
             env=dict(env or {}),
             max_output=max_output,
         )
-        left_s = deadline_s
 
         def tick(seconds: float) -> None:
             nonlocal left_s
-            if left_s > 0:
-                silence.refund(silence.used_s)
+            if left_s > 0:  # past the deadline, ticks no longer keep the runner alive
+                reset_watchdog()
             left_s -= seconds
-            if on_tick:
-                on_tick(seconds)
+            on_tick(seconds)
 
-        async with self._promptly() as silence, request as exchange:
+        async with self.runner.watchdog() as reset_watchdog, request as exchange:
             exchange.on_tick = tick
-            outcome, kept = await exchange.result()
+            outcome, output = await exchange.result()
         if outcome.error is not None:
             raise SandboxError(f"The sandbox could not start a command: {outcome.error}.")
-        return command_result(outcome, kept, time.monotonic() - began, deadline_s)
+        return result_of(outcome, output, time.monotonic() - began, deadline_s)
 
     async def read_file(self, path: str, *, max_bytes: int, follow_links: bool = False) -> bytes:
+        """A regular file of at most `max_bytes`; anything else raises `SandboxFileError`."""
         _check_path(path)
-        outcome, data = await self._ask(
-            "read",
-            max_bytes,
-            _transfer_s(max_bytes),
-            path=path,
-            max_bytes=max_bytes,
-            follow_links=follow_links,
+        outcome, data = await self.runner.call(
+            "read", max_bytes, path=path, max_bytes=max_bytes, follow_links=follow_links
         )
         if outcome.missing:
             raise SandboxFileMissingError(f"{path} does not exist.")
@@ -128,29 +88,14 @@ class RunnerSandbox:
         return data
 
     async def write_file(self, path: str, data: bytes) -> None:
+        """Write a file, making its folders."""
         _check_path(path)
-        async with self._upload("write", path, path=path) as send:
+        async with self.runner.upload("write", path) as send:
             await send(data)
 
-    @asynccontextmanager
-    async def _upload(
-        self, operation: str, shown: str, **arguments: str
-    ) -> AsyncIterator[Callable[[bytes], Awaitable[None]]]:
-        async with self._promptly() as silence, self._link.request(operation, 0, **arguments) as exchange:
-
-            async def send(data: bytes) -> None:
-                for start in range(0, len(data), wire.CHUNK):
-                    await exchange.send(wire.DATA, data[start : start + wire.CHUNK])
-                    silence.refund(silence.used_s)
-
-            yield send
-            await exchange.send(wire.END)
-            outcome = await exchange.finished()
-        if outcome.error is not None:
-            raise SandboxFileError(f"{shown} can't be written: {outcome.error}.")
-
     async def list_files(self, *, limit: int) -> list[SandboxFile]:
-        _, data = await self._ask("list", limit * _LISTED_FILE_BYTES, limit=limit)
+        """Up to `limit` regular files under the task folder, sorted by path."""
+        _, data = await self.runner.call("list", limit * _LISTED_FILE_BYTES, limit=limit)
         files = []
         for entry in data.decode(errors="replace").split("\0")[:-1][:limit]:
             match = _LISTED_FILE.fullmatch(entry)
@@ -159,62 +104,34 @@ class RunnerSandbox:
             files.append(SandboxFile(match[2], int(match[1])))
         return sorted(files, key=lambda file: file.path)
 
-    async def scan(self, skipped: Sequence[str]) -> TreeListing:
-        _, data = await self._ask("scan", _MAX_SCAN_BYTES, _SCAN_S, skipped=list(skipped))
-        try:
-            return TreeListing.model_validate_json(data)
-        except ValidationError:
-            raise SandboxError("The sandbox broke the protocol with a malformed list of files.") from None
-
-    async def read_block(self, name: str, index: int) -> bytes:
-        return await self._on_entry("read_block", name, wire.BLOCK, index=index)
-
-    async def write_blocks(self, name: str, blocks: AsyncIterable[bytes]) -> None:
-        async with self._upload("write_blocks", name, name=name) as send:
-            async for block in blocks:
-                await send(block)
-
-    async def make_entry(self, name: str, entry: TreeEntry) -> None:
-        await self._on_entry("make_entry", name, 0, **entry.model_dump(exclude={"size", "blocks"}))
-
-    async def remove_entry(self, name: str) -> None:
-        await self._on_entry("remove_entry", name, 0)
-
-    async def _on_entry(self, operation: str, name: str, allowance: int, **arguments: object) -> bytes:
-        outcome, data = await self._ask(operation, allowance, _transfer_s(allowance), name=name, **arguments)
-        if outcome.error is not None:
-            raise SandboxFileError(f"{name}: {outcome.error}.")
-        return data
-
     async def move_to(self, task_dir: str) -> None:
-        """An isolated sandbox's task folder always has the same path."""
+        """Before any use, take the task folder's path from an earlier sandbox. Only `local`'s can differ."""
 
-    async def relay(self, connect: relay.Connect) -> int:
-        outcome, _ = await self._ask("listen")
+    async def relay(self, connect: port_relay.Connect) -> int:
+        """Listen on a loopback port in the sandbox, and pipe each connection to one that `connect` makes."""
+        outcome, _ = await self.runner.call("listen")
         if not outcome.port:
             raise SandboxError(f"The sandbox could not open a port: {outcome.error}.")
-        self._relays.add(asyncio.create_task(relay.serve(self._link, outcome.port, connect)))
+        self._relays.append(asyncio.create_task(port_relay.serve(self.runner, outcome.port, connect)))
         return outcome.port
 
     async def interactive(self) -> int:
-        return await shell.attach(self._link)
+        """Join this process's stdin and stdout to a shell in the sandbox, and return its exit code."""
+        return await shell.attach(self.runner)
 
     async def responds(self) -> bool:
         try:
-            await self._ask("ping")
+            await self.runner.call("ping")
         except SandboxError:
             return False
         return True
 
     async def close(self) -> None:
+        """End the sandbox and everything in it."""
         try:
-            await relay.cancel_all(self._relays)
+            await cancel_all(*self._relays)
         finally:
-            await self._link.close()
-
-
-def _transfer_s(size: int) -> float:
-    return size / 1e6  # a remote engine may be a slow line away
+            await self.runner.close()
 
 
 def _check_path(path: str) -> None:

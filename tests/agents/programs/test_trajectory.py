@@ -9,10 +9,10 @@ import pytest
 
 from tests.support.gateway import data_url, open_door, png
 from tests.support.provider.script import Say, ToolUse
-from vialscope.agents.programs.claude_code import ClaudeCode
-from vialscope.agents.programs.codex import Codex
-from vialscope.agents.programs.opencode import OpenCode
-from vialscope.agents.programs.threads import Threads
+from vialscope.agents.programs.thread_tracker import ThreadTracker
+from vialscope.agents.programs.vendors.claude_code import ClaudeCode
+from vialscope.agents.programs.vendors.codex import Codex
+from vialscope.agents.programs.vendors.opencode import OpenCode
 from vialscope.models.gateway.traffic import RequestMessage
 from vialscope.records import ToolCall
 
@@ -30,7 +30,7 @@ def follow(threads, words, caller="", has_tools=True):
 
 
 def test_only_what_is_new_counts_and_a_repeated_message_is_new_again():
-    threads = Threads()
+    threads = ThreadTracker()
     assert follow(threads, "#s task") == ("main", "#s task", False)
     assert follow(threads, "#s task >1 ok") == ("main", ">1 ok", False)
     assert follow(threads, "#s task >1 ok") == ("main", "", False)
@@ -38,7 +38,7 @@ def test_only_what_is_new_counts_and_a_repeated_message_is_new_again():
 
 
 def test_subagents_forks_side_calls_and_compaction_are_told_apart():
-    threads = Threads()
+    threads = ThreadTracker()
     assert follow(threads, "title task", "a", has_tools=False)[0] == "side call 1"
     assert follow(threads, "#s task", "a")[0] == "main"
     assert follow(threads, "#s task >1 ok", "a")[0] == "main"

@@ -6,15 +6,15 @@ import shlex
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from pydantic import JsonValue
 
-from vialscope.agents.programs.logs import Log, read_log
-from vialscope.agents.programs.program import Program, ProgramEnding, ProgramEnvironment
+from vialscope.agents.attempt.sandbox_workspace import SandboxWorkspace
+from vialscope.agents.base import Job
+from vialscope.agents.programs.base import Program, ProgramEnding, ProgramEnvironment
+from vialscope.agents.programs.logs import read_log
 from vialscope.agents.programs.trajectory import TrajectoryBuilder
-from vialscope.agents.protocol import Job
-from vialscope.agents.workspace import Workspace
 from vialscope.errors import AttemptError
 from vialscope.models.gateway.attempt_state import AttemptState
 from vialscope.models.gateway.route import Route
@@ -22,7 +22,8 @@ from vialscope.models.gateway.traffic import MAIN, RequestMessage
 from vialscope.models.spec import ModelSpec
 from vialscope.models.wire.protocol import MISSHAPEN
 from vialscope.records import ToolCall
-from vialscope.sandbox.protocol import CommandResult, SandboxError, SandboxFileError
+from vialscope.sandbox.client.command_result import CommandResult
+from vialscope.sandbox.errors import SandboxError, SandboxFileError
 
 LOG_FOLDER = "agent-logs"
 _NO_DEADLINE_S = 30 * 24 * 3600  # the attempt's clock ends it
@@ -30,25 +31,24 @@ _GRACE_S = 5  # for a program that was told to stop to write its last lines
 _MESSAGE_CHARACTERS = 1000
 
 
+@dataclass(frozen=True)
 class ProgramAgent:
     resumable = False  # its conversation was in its memory
 
-    def __init__(self, program: Program) -> None:
-        self.version = program.version
-        self._program = program
+    program: Program
 
     def setup(self, spec: ModelSpec) -> Mapping[str, JsonValue]:
         route = Route(spec)
-        setting = _setting(self._program, route)
-        route.parameters(setting.wire)  # refuses, before any money is spent, what can't be sent
-        head: dict[str, JsonValue] = {
-            "version": self.version,
-            "wire": setting.wire,
-            "translated": setting.translated,
+        environment = _environment(self.program, route)
+        route.parameters(environment.wire)  # refuses, before any money is spent, what can't be sent
+        return {
+            "version": self.program.version,
+            "wire": environment.wire,
+            "translated": environment.translated,
+            **self.program.record(environment),
         }
-        return head | self._program.record(setting)
 
-    async def solve(self, job: Job, workspace: Workspace, prompt: str) -> None:
+    async def solve(self, job: Job, workspace: SandboxWorkspace, prompt: str) -> None:
         made = await workspace.sandbox.run('mktemp -d && echo "$HOME"', deadline_s=60)
         if made.exit_code != 0:
             raise SandboxError(f"can't make a temporary folder in the sandbox: {made.output.strip()}")
@@ -57,19 +57,21 @@ class ProgramAgent:
         workspace.leave_out_of_snapshots("home", f"tmp/{folder.rpartition('/')[2]}")
         # Such a model's thinking can be used again only after the very text that it followed.
         if not job.model.spec.effective_image_limits.signs_history:
-            job.account.stable_text = self._program.stable_text
-        await _ProgramRun(self._program, job, workspace, folder, home).solve(prompt)
+            job.account.stable_text = self.program.stable_text
+        await _ProgramRun(self.program, job, workspace, folder, home).solve(prompt)
 
 
-def _setting(program: Program, route: Route) -> ProgramEnvironment:
-    wire = program.choose_wire(route.native)
+def _environment(program: Program, route: Route) -> ProgramEnvironment:
+    wire = next((wire for wire in program.wires if wire in route.native), program.wires[-1])
     return ProgramEnvironment(
         route.model, wire, translated=wire not in route.native, output_tokens=route.output_tokens
     )
 
 
 class _ProgramRun:
-    def __init__(self, program: Program, job: Job, workspace: Workspace, folder: str, home: str) -> None:
+    def __init__(
+        self, program: Program, job: Job, workspace: SandboxWorkspace, folder: str, home: str
+    ) -> None:
         self._home = home
         self._program = program
         self._job = job
@@ -80,7 +82,7 @@ class _ProgramRun:
         )
         self._commands: Counter[tuple[str, str]] = Counter()
         self._ending = ProgramEnding()
-        self._last_words = ""
+        self._last_output = ""
 
     async def solve(self, prompt: str) -> None:
         from vialscope.models.gateway.gateway import Gateway  # with aiohttp, which other runs never need
@@ -93,7 +95,9 @@ class _ProgramRun:
             job.pool,
             job.account,
             job.recorder.blobs,
-            TrajectoryBuilder(job, self._workspace, program.read_call, self._read_end, takes_snapshots=True),
+            TrajectoryBuilder(
+                job, self._workspace, program.read_call, self._exit_status, takes_snapshots=True
+            ),
             max_turns=job.limits.max_turns,
             thread_headers=program.thread_headers,
         )
@@ -103,12 +107,12 @@ class _ProgramRun:
         finally:
             with job.account.clock.paused(), suppress(SandboxError):
                 await self._keep_logs()
-        self._judge(gateway.state, result)
+        self._raise_if_failed(gateway.state, result)
 
     async def _run(self, route: Route, state: AttemptState, port: int) -> CommandResult | None:
         launch = self._program.launch(
             replace(
-                _setting(self._program, route),
+                _environment(self._program, route),
                 url=f"http://127.0.0.1:{port}",
                 task_dir=self._sandbox.task_dir,
                 prompt_file=self._prompt_file,
@@ -138,7 +142,9 @@ class _ProgramRun:
         except SandboxFileError as error:
             raise SandboxError(f"can't set up the program in the sandbox: {error}") from error
 
-    async def _read_end(self, thread: str, call: ToolCall, result: RequestMessage) -> tuple[int | None, bool]:
+    async def _exit_status(
+        self, thread: str, call: ToolCall, result: RequestMessage
+    ) -> tuple[int | None, bool]:
         has_code = call.command is not None or self._program.gives_exit_code(call.name)
         code = self._program.exit_code(result.text, result.failed) if has_code else None
         failed = result.failed or self._program.has_failed(call.name, result)
@@ -158,22 +164,19 @@ class _ProgramRun:
         for stream, log in (("stdout", output), ("stderr", errors)):
             if log.text:
                 self._job.recorder.keep_file(f"{LOG_FOLDER}/{stream}.txt", log.text.encode())
-        self._read_ending(output)
-        self._last_words = (errors.text.strip() or output.text.strip())[-_MESSAGE_CHARACTERS:]
-
-    def _read_ending(self, output: Log) -> None:
+        self._last_output = (errors.text.strip() or output.text.strip())[-_MESSAGE_CHARACTERS:]
         # The log was within the model's reach, and another version may write it another way.
         with suppress(*MISSHAPEN):
             self._ending = self._program.read_log(output.events(), output.whole)
         self._job.recorder.self_report = self._ending.report
 
-    def _judge(self, state: AttemptState, result: CommandResult | None) -> None:
+    def _raise_if_failed(self, state: AttemptState, result: CommandResult | None) -> None:
         """Return only if the work ended by the model's own doing."""
         state.raise_if_unfinished()
         assert result is not None
-        name = "the agent's program" if self._program.name == "program" else self._program.name
-        said = (self._ending.failure or self._last_words)[:_MESSAGE_CHARACTERS]
-        details = " ".join(filter(None, [said or "It printed nothing.", *result.notes]))
+        name = self._program.name
+        message = (self._ending.failure or self._last_output)[:_MESSAGE_CHARACTERS]
+        details = " ".join(filter(None, [message or "It printed nothing.", *result.notes]))
         if not state.turns:
             cause = f"its request was refused ({state.last_refusal})" if state.last_refusal else ""
             cause = cause or {126: "it can't be run", 127: "it is missing"}.get(result.exit_code or 0, "")

@@ -3,93 +3,76 @@
 import hashlib
 import re
 import shlex
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Mapping
+from dataclasses import dataclass
 
-from pydantic import Field, JsonValue, field_validator
+from pydantic import JsonValue
 
-from vialscope.agents.programs.agent import ProgramAgent
-from vialscope.agents.programs.program import (
+from vialscope.agents.programs.base import (
     DUMMY_KEY,
+    ImageTool,
     LaunchCommand,
     Program,
     ProgramEnvironment,
+    ShellTool,
     ToolEffect,
-    command_in,
-    paths,
 )
 from vialscope.models.gateway.traffic import ApiName
 from vialscope.models.wire.protocol import as_object
-from vialscope.records import Record, ToolCall
+from vialscope.records import ToolCall
 
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _SHELL_TOOLS = ("bash", "shell")
 
 
-class CommandAgentSpec(Record):
-    command: Annotated[str, Field(pattern=r"\S")]  # for bash, in the task folder
-    wire: ApiName
-    image: Annotated[str, Field(min_length=1)] | None = None  # default: the sandbox's own
-    variables: dict[str, str] = Field(default_factory=dict)
+def variables_as_text(variables: object) -> object:
+    """In TOML people write DEPTH = 3 and DEBUG = true."""
+    if not isinstance(variables, dict):
+        return variables
+    for name in variables:
+        if not _VARIABLE.fullmatch(name):
+            raise ValueError(f"{name!r} can't be the name of a variable")
+    return {
+        name: str(value).lower() if isinstance(value, int | float) else value
+        for name, value in variables.items()
+    }
+
+
+@dataclass
+class CommandProgram(Program):
+    name = "the agent's program"
+
+    command: str  # for bash, in the task folder
+    wires: tuple[ApiName]
+    variables: Mapping[str, str]
     version: str | None = None
+    image: str | None = None
 
-    @field_validator("variables", mode="before")
-    @classmethod
-    def as_text(cls, variables: object) -> object:
-        """In TOML people write DEPTH = 3 and DEBUG = true."""
-        if not isinstance(variables, dict):
-            return variables
-        for name in variables:
-            if not _VARIABLE.fullmatch(name):
-                raise ValueError(f"{name!r} can't be the name of a variable")
-        return {
-            name: str(value).lower() if isinstance(value, int | float) else value
-            for name, value in variables.items()
-        }
-
-
-class CommandAgent(ProgramAgent):
-    def __init__(self, spec: CommandAgentSpec) -> None:
-        super().__init__(_Command(spec))
-
-
-class _Command(Program):
-    name = "program"
-
-    def __init__(self, spec: CommandAgentSpec) -> None:
-        self.version = spec.version
-        self._spec = spec
-
-    def choose_wire(self, native: Sequence[ApiName]) -> ApiName:
-        return self._spec.wire
-
-    def launch(self, setting: ProgramEnvironment) -> LaunchCommand:
-        maker = "ANTHROPIC" if setting.wire == "anthropic" else "OPENAI"
-        url = setting.url if setting.wire == "anthropic" else f"{setting.url}/v1"
+    def launch(self, environment: ProgramEnvironment) -> LaunchCommand:
+        maker = "ANTHROPIC" if environment.wire == "anthropic" else "OPENAI"
+        url = environment.url if environment.wire == "anthropic" else f"{environment.url}/v1"
         ours = {
             f"{maker}_BASE_URL": url,
             f"{maker}_API_KEY": DUMMY_KEY,
-            "VIALSCOPE_MODEL": setting.model,
-            "VIALSCOPE_PROMPT_FILE": setting.prompt_file,
-            "VIALSCOPE_COMMAND_TIMEOUT_MS": str(setting.command_timeout_ms),
+            "VIALSCOPE_MODEL": environment.model,
+            "VIALSCOPE_PROMPT_FILE": environment.prompt_file,
+            "VIALSCOPE_COMMAND_TIMEOUT_MS": str(environment.command_timeout_ms),
         }
         mention = re.compile(rf"\$\{{({'|'.join(ours)})\}}")
         theirs = {
-            name: mention.sub(lambda found: ours[found[1]], text)
-            for name, text in self._spec.variables.items()
+            name: mention.sub(lambda found: ours[found[1]], text) for name, text in self.variables.items()
         }
-        return LaunchCommand(shlex.join(["bash", "-c", self._spec.command]), ours | theirs)
+        return LaunchCommand(shlex.join(["bash", "-c", self.command]), ours | theirs)
 
-    def record(self, setting: ProgramEnvironment) -> dict[str, JsonValue]:
+    def record(self, environment: ProgramEnvironment) -> dict[str, JsonValue]:
         # A hash shows a change on resume, and keeps a token that was typed here out of the arm's record.
         variables: dict[str, JsonValue] = {
-            name: hashlib.sha256(text.encode()).hexdigest()[:12]
-            for name, text in self._spec.variables.items()
+            name: hashlib.sha256(text.encode()).hexdigest()[:12] for name, text in self.variables.items()
         }
-        return {"command": self._spec.command, "image": self._spec.image, "variables": variables}
+        return {"command": self.command, "image": self.image, "variables": variables}
 
     def read_call(self, call: ToolCall) -> ToolEffect:
         arguments = as_object(call.arguments)
         if call.name.lower() in _SHELL_TOOLS:
-            return ToolEffect(command_in(None, arguments.get("command")))
-        return ToolEffect(views=paths(arguments.get("path")))
+            return ToolEffect(command=ShellTool(call.name).command_in(arguments))
+        return ToolEffect(views=ImageTool(call.name).paths_in(arguments))

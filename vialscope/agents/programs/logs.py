@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from vialscope.models.wire.protocol import Json
-from vialscope.sandbox.protocol import Sandbox
+from vialscope.sandbox.sandbox import Sandbox
 
 MAX_LOG_BYTES = 4_000_000
 

@@ -5,17 +5,18 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from vialscope.agents.programs.program import ToolEffect
-from vialscope.agents.programs.threads import Threads, ThreadUpdate
-from vialscope.agents.protocol import Job
-from vialscope.agents.workspace import Workspace
+from vialscope.agents.attempt.sandbox_workspace import SandboxWorkspace
+from vialscope.agents.attempt.step_recorder import reply_steps
+from vialscope.agents.base import Job
+from vialscope.agents.programs.base import ToolEffect
+from vialscope.agents.programs.thread_tracker import ThreadTracker, ThreadUpdate
 from vialscope.errors import AttemptError
 from vialscope.imaging.decode import open_with_pillow
 from vialscope.imaging.pages import ImageError
 from vialscope.models.gateway.traffic import Request, RequestMessage, Show
 from vialscope.models.messages import Reply
 from vialscope.records import ShownImage, Step, ToolCall
-from vialscope.sandbox.protocol import SandboxFileError
+from vialscope.sandbox.errors import SandboxFileError
 
 MAX_STEP_CHARACTERS = 1_000_000
 MAX_TRAJECTORY_CHARACTERS = 100_000_000  # 25M tokens that were never sent before
@@ -23,13 +24,13 @@ _STEP_OVERHEAD = 2000
 _MAX_VIEWED_BYTES = 64_000_000
 
 # A call's exit code, if it has one, and whether it failed, from its thread, itself and its result.
-ReadEnd = Callable[[str, ToolCall, RequestMessage], Awaitable[tuple[int | None, bool]]]
+ReadExitStatus = Callable[[str, ToolCall, RequestMessage], Awaitable[tuple[int | None, bool]]]
 
 
 @dataclass(frozen=True)
-class _Pending:
+class _PendingCall:
     call: ToolCall
-    use: ToolEffect
+    effect: ToolEffect
     since: float
 
 
@@ -37,9 +38,9 @@ class TrajectoryBuilder:
     def __init__(
         self,
         job: Job,
-        workspace: Workspace,
+        workspace: SandboxWorkspace,
         read_call: Callable[[ToolCall], ToolEffect] = lambda call: ToolEffect(),
-        read_end: ReadEnd | None = None,
+        read_exit_status: ReadExitStatus | None = None,
         *,
         takes_snapshots: bool = False,
     ) -> None:
@@ -47,10 +48,10 @@ class TrajectoryBuilder:
         self._recorder = job.recorder
         self._workspace = workspace
         self._read_call = read_call
-        self._read_end = read_end
-        self._room = MAX_TRAJECTORY_CHARACTERS
-        self._threads = Threads()
-        self._pending: dict[tuple[str, str | None], _Pending] = {}  # by thread and call
+        self._read_exit_status = read_exit_status
+        self._characters_left = MAX_TRAJECTORY_CHARACTERS
+        self._threads = ThreadTracker()
+        self._pending: dict[tuple[str, str | None], _PendingCall] = {}  # by thread and call
         self._results: set[int] = set()  # hashes of those on record
         self._broken: dict[str, int] = {}  # the call whose reply a thread last got only a part of
         self._one_request_at_a_time = asyncio.Lock()
@@ -61,31 +62,21 @@ class TrajectoryBuilder:
 
     async def request(self, request: Request, caller: str, show: Show) -> str:
         async with self._one_request_at_a_time:
-            change = self._threads.follow(request.items, caller, bool(request.declarations))
+            update = self._threads.follow(request.items, caller, bool(request.declarations))
             if self._takes_snapshots:
                 await self._workspace.snapshot()
-            await self._record(request.items, change, show)
+            await self._record(request.items, update, show)
             await self._workspace.check_answer()
-        return change.thread.name
+        return update.thread.name
 
     def reply(self, thread: str, reply: Reply) -> None:
         calls = []
         for call in reply.tool_calls:
-            use = self._read_call(call)
-            calls.append(call.replace(command=use.command))
-            self._pending[thread, call.id] = _Pending(calls[-1], use, time.monotonic())
-        self._add(
-            Step(
-                kind="reply",
-                thread=thread,
-                text=reply.text,
-                reasoning=reply.reasoning,
-                tool_calls=tuple(calls),
-                call_id=reply.call_id,
-            )
-        )
-        if reply.truncated:
-            self.note(thread, "The reply was cut at the output limit.")
+            effect = self._read_call(call)
+            calls.append(call.replace(command=effect.command))
+            self._pending[thread, call.id] = _PendingCall(calls[-1], effect, time.monotonic())
+        for step in reply_steps(reply.with_tool_calls(calls), thread):
+            self._add(step)
 
     def broke_off(self, thread: str, call_id: int) -> None:
         self._broken[thread] = call_id
@@ -97,39 +88,39 @@ class TrajectoryBuilder:
         self._add(Step(kind="refusal", text=text))
 
     def _add(self, step: Step) -> None:
-        self._room -= len(step.text) + _STEP_OVERHEAD
-        if self._room < 0:
+        self._characters_left -= len(step.text) + _STEP_OVERHEAD
+        if self._characters_left < 0:
             raise AttemptError("the program sent more new text than a trajectory may hold")
         self._recorder.add(step)
 
-    async def _record(self, items: Sequence[RequestMessage], change: ThreadUpdate, show: Show) -> None:
-        thread = change.thread.name
-        if change.forked_from:
-            self.note(thread, f"This conversation starts from the history of {change.forked_from}.")
-        if change.shortened:
+    async def _record(self, items: Sequence[RequestMessage], update: ThreadUpdate, show: Show) -> None:
+        thread = update.thread.name
+        if update.forked_from:
+            self.note(thread, f"This conversation starts from the history of {update.forked_from}.")
+        if update.shortened:
             self.note(thread, "The program compacted the conversation: earlier turns are no longer sent.")
         last_reply = max(
-            (place for place, item in enumerate(items) if item.speaker == "assistant"), default=-1
+            (index for index, item in enumerate(items) if item.speaker == "assistant"), default=-1
         )
         broken = self._broken.pop(thread, None)
         rewritten = 0
         viewed: tuple[str, ...] = ()
-        for place in change.new:
-            item = items[place]
+        for index in update.new:
+            item = items[index]
             if item.speaker == "assistant":
                 if broken is not None and (item.text or item.calls):
                     self.reply(thread, Reply.of(item.text, tool_calls=item.calls, call_id=broken))
-                elif change.is_first and item.text:
+                elif update.is_first and item.text:
                     self.note(thread, f"The program wrote this reply itself:\n{item.text}")
             elif item.speaker != "tool":
                 # A chat result can't hold an image, so programs send it in the next message.
-                images = await self._traced(await show(item), viewed)
+                images = await self._with_sources(await show(item), viewed)
                 self._add(Step(kind=item.speaker, thread=thread, text=_bounded(item.text), images=images))
-            elif (thread, item.call_id) in self._pending or change.is_first:
+            elif (thread, item.call_id) in self._pending or update.is_first:
                 viewed += await self._record_result(thread, item, show)
             elif hash(item) in self._results:
                 pass  # a program that is trying to compact drops results, and then sends them again
-            elif place < last_reply:
+            elif index < last_reply:
                 rewritten += 1
             else:
                 viewed += await self._record_result(thread, item, show)
@@ -140,31 +131,33 @@ class TrajectoryBuilder:
         """Returns the paths that the call asked to see, if its result has no image."""
         pending = self._pending.pop((thread, item.call_id), None)
         self._results.add(hash(item))
-        use = pending.use if pending else ToolEffect()
+        effect = pending.effect if pending else ToolEffect()
         seconds = pending and time.monotonic() - pending.since
         code, failed = None, item.failed
-        if self._read_end and pending:
-            code, failed = await self._read_end(thread, pending.call, item)
+        if self._read_exit_status and pending:
+            code, failed = await self._read_exit_status(thread, pending.call, item)
         step = Step(
             kind="tool_result",
             thread=thread,
             text=_bounded(item.text),
-            images=await self._traced(await show(item), use.views),
+            images=await self._with_sources(await show(item), effect.views),
             tool_call_id=item.call_id,
             failed=failed,
             exit_code=code,
             seconds=seconds,
         )
         self._add(step)
-        return () if item.images or failed else use.views
+        return () if item.images or failed else effect.views
 
-    async def _traced(
+    async def _with_sources(
         self, shown: Sequence[ShownImage | None], paths: Sequence[str]
     ) -> tuple[ShownImage, ...]:
         known: Sequence[str | None] = paths if len(paths) == len(shown) else [None] * len(shown)
-        return tuple([await self._trace(each, path) for each, path in zip(shown, known, strict=True) if each])
+        return tuple(
+            [await self._with_source(each, path) for each, path in zip(shown, known, strict=True) if each]
+        )
 
-    async def _trace(self, shown: ShownImage, path: str | None) -> ShownImage:
+    async def _with_source(self, shown: ShownImage, path: str | None) -> ShownImage:
         """Say which file an image came from, and whether it was shrunk on the way."""
         data = await asyncio.to_thread(self._recorder.blobs.get, shown.rendered.blob)
         shown = shown.replace(path=path, task_image=self._workspace.task_image(data))

@@ -28,8 +28,8 @@ def build(
     ] = None,
 ) -> None:
     """Build the sandbox image, or add agents to it. Prints its tag."""
+    from vialscope.agents.registry import VENDOR_PROGRAMS, parse_programs
     from vialscope.sandbox.backends.docker import engine, images
-    from vialscope.sandbox.programs import parse_programs
     from vialscope.terminal import say
 
     programs = parse_programs(agent or [])
@@ -39,6 +39,6 @@ def build(
         images.prefer(api, image)
     except engine.ENGINE_ERRORS as error:
         raise FatalError(f"The Docker engine failed: {engine.explain(error)}") from error
-    added = "".join(f", {name} {version}" for name, version in image.programs.items())
+    added = "".join(f", {name} {version}" for name in VENDOR_PROGRAMS if (version := image.version_of(name)))
     say(f"The sandbox image is ready. It holds the protocol's packages, tesseract{added}.")
     print(image.tag)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from vialscope.agents.prompt_builder import PromptBuilder
 from vialscope.agents.registry import recorded_agent
-from vialscope.agents.wording import Wording
 from vialscope.errors import InputError
 from vialscope.harness.debugging.restore import last_word_in, sandbox_settings, steps_up_to
 from vialscope.harness.local_state import recall_model
@@ -60,7 +60,7 @@ def plan_fork(
 
     texts = {name: store.blobs.get(digest).decode() for name, digest in arm.prompts.items()}
     agent = recorded_agent(arm)
-    wording = Wording(
+    wording = PromptBuilder(
         Prompts().with_texts(texts),
         confidence=arm.confidence,
         step_by_step=arm.variant == "cot",

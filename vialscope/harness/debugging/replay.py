@@ -7,7 +7,8 @@ from typing import Literal
 
 from vialscope.agents.tools import command_step
 from vialscope.records import LOOP, Arm, Step, ToolCall
-from vialscope.sandbox.protocol import CommandResult, Sandbox
+from vialscope.sandbox.client.command_result import CommandResult
+from vialscope.sandbox.sandbox import Sandbox
 
 _DIFF_LINES = 12
 

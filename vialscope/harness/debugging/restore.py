@@ -7,8 +7,8 @@ from vialscope.errors import InputError
 from vialscope.harness.local_state import knows_sandbox
 from vialscope.records import Attempt, Invocation, Step
 from vialscope.sandbox.backends.registry import diagnose
-from vialscope.sandbox.protocol import Sandbox
 from vialscope.sandbox.resources import Resources
+from vialscope.sandbox.sandbox import Sandbox
 from vialscope.sandbox.snapshots import Snapshots, SnapshotStore
 from vialscope.store.store import Store
 

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from vialscope.agents.programs.command import CommandAgent, CommandAgentSpec
+from vialscope.agents.programs.agent import ProgramAgent
+from vialscope.agents.programs.command import CommandProgram
+from vialscope.agents.prompt_builder import PromptBuilder
 from vialscope.agents.registry import ABLATIONS, BUILT_IN, AgentChoice, choose_agent
-from vialscope.agents.wording import Wording
 from vialscope.errors import InputError
 from vialscope.harness.planning.experiment import CustomAgent, lineage
 from vialscope.prompts import Prompts
@@ -28,7 +29,9 @@ def agent_named(name: str, custom: Mapping[str, CustomAgent]) -> AgentChoice:
         raise InputError(f"the custom agent {name}: {str(error).partition('. Repeat')[0]}") from error
 
 
-def own_prompts(wording: Wording, agent: AgentChoice, definitions: Sequence[CustomAgent]) -> Wording:
+def own_prompts(
+    wording: PromptBuilder, agent: AgentChoice, definitions: Sequence[CustomAgent]
+) -> PromptBuilder:
     """Each folder goes on top of the experiment's. One that would change nothing is refused."""
     usable = replace(wording, step_by_step=True).templates(
         direct=not agent.in_sandbox, demonstrates=True, hints=True
@@ -54,8 +57,10 @@ def _defined(name: str, definitions: Sequence[CustomAgent], custom_names: Sequen
     if first.base:
         agent = choose_agent(first.base, custom_names).named(name)
     else:
-        spec = CommandAgentSpec(**first.model_dump(include=set(CommandAgentSpec.model_fields)))
-        agent = AgentChoice(name, CommandAgent(spec))
+        assert first.command
+        assert first.wire
+        program = CommandProgram(first.command, (first.wire,), first.variables, first.version, first.image)
+        agent = AgentChoice(name, ProgramAgent(program))
     for definition in definitions:
         if definition.tools:
             if agent.base != LOOP:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
-from vialscope.agents.programs.command import CommandAgentSpec
+from vialscope.agents.programs.command import variables_as_text
 from vialscope.agents.tools import ToolName
 from vialscope.errors import InputError
 from vialscope.harness.planning.variants import VariantSettings
@@ -84,7 +84,7 @@ class CustomAgent(Record):
 
     command: str | None = Field(None, pattern=r"\S")
     wire: ApiName | None = None
-    variables: Annotated[dict[str, str], BeforeValidator(CommandAgentSpec.as_text)] = {}
+    variables: Annotated[dict[str, str], BeforeValidator(variables_as_text)] = {}
     version: str | None = None
 
     @model_validator(mode="after")

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from vialscope.agents.loop import Loop
+from vialscope.agents.prompt_builder import PromptBuilder
 from vialscope.agents.registry import ABLATIONS, AgentChoice
 from vialscope.agents.tiles import tiles_each
-from vialscope.agents.wording import Wording
 from vialscope.errors import InputError
 from vialscope.formatting import counted
 from vialscope.harness.planning.custom_agents import agent_named, own_prompts, refuse_taken_names
@@ -28,7 +28,7 @@ class ArmPlan:
     arm: Arm
     spec: ModelSpec
     agent: AgentChoice
-    wording: Wording
+    wording: PromptBuilder
     presented: Mapping[str, PresentedTask]  # by task id
     rollouts: int
     earlier_image_id: str | None = None  # of the sandboxes that its attempts have had so far
@@ -170,7 +170,7 @@ def _pair_models_with_agents(experiment: Experiment) -> list[tuple[ModelEntry, A
     for label, count in Counter(model.label for model in experiment.models).items():
         if count > 1:
             raise InputError(f"{label} is given twice; to compare its settings, give each entry its own name")
-    versions = {pair for _, agent in pairs for pair in agent.programs.items()}
+    versions = {(program.name, program.version) for _, agent in pairs for program in agent.programs}
     if len(versions) > len(dict(versions)):
         raise InputError("one command can use one version of each agent program; run the other on its own")
     return pairs
@@ -191,7 +191,7 @@ def _plan_arm(
         experiment = experiment.model_copy(update={"rollouts": 1})
     for definition in definitions:
         experiment = experiment.model_copy(update=definition.overrides)
-    wording = Wording(
+    wording = PromptBuilder(
         prompts,
         confidence=experiment.confidence,
         step_by_step=variant == "cot",
@@ -205,7 +205,7 @@ def _plan_arm(
     if agent.tiles:
         _check_room_for_tiles(model, presented)
     for one in {(one.question.kind, len(one.question.images)): one for one in presented.values()}.values():
-        wording.rehearse(one.question, one.demonstration, direct=agent.in_sandbox is None)
+        wording.validate(one.question, one.demonstration, direct=agent.in_sandbox is None)
     demonstrates = any(one.demonstration for one in presented.values())
     templates = wording.templates(
         direct=agent.in_sandbox is None, demonstrates=demonstrates, hints=variant in HINTS

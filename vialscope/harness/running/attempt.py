@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from vialscope.agents.attempt.input_files import ANSWER_FILE
+from vialscope.agents.attempt.journal_replay import JournalReplay
+from vialscope.agents.attempt.sandbox_workspace import SandboxWorkspace
+from vialscope.agents.attempt.step_recorder import StepRecorder
+from vialscope.agents.base import Job, SandboxAgent
 from vialscope.agents.direct import direct_request
-from vialscope.agents.journal import Journal
 from vialscope.agents.loop import Loop
-from vialscope.agents.protocol import Job, SandboxAgent
-from vialscope.agents.recorder import Recorder
-from vialscope.agents.workspace import ANSWER_FILE, Workspace
 from vialscope.analysis.behaviour.observing import observe
 from vialscope.errors import VialscopeError
 from vialscope.grader.extraction import (
@@ -33,7 +34,8 @@ from vialscope.harness.voting import Voting
 from vialscope.models.messages import Conversation, NoResponseError, Reply
 from vialscope.models.metering.account import Account, LimitReachedError, Supervisor
 from vialscope.records import INTERRUPTED, VOTE, Attempt, Behaviour, Fork, Question, Step
-from vialscope.sandbox.protocol import Sandbox, SandboxError
+from vialscope.sandbox.errors import SandboxError
+from vialscope.sandbox.sandbox import Sandbox
 from vialscope.store.store import Store
 
 
@@ -74,8 +76,8 @@ async def run_attempt(
     turns_before = job.recorder.activity.turns
     try:
         if agent and sandbox:
-            workspace = Workspace(sandbox, job.recorder)
-            prompt = await workspace.lay_out(job.question, attempt.demonstration, planned.arm_plan.wording)
+            workspace = SandboxWorkspace(sandbox, job.recorder)
+            prompt = await workspace.prepare(job.question, attempt.demonstration, planned.arm_plan.wording)
             diverged = await make_files_again(
                 workspace, unedited_steps(store, attempt, job), planned.arm_plan.arm
             )
@@ -177,7 +179,7 @@ def _in_reply(job: Job, steps: Sequence[Step], ending: _Ending) -> _Ending:
     return replace(_ending_of(job.journal.reply_of(chosen)), stop=ending.stop)
 
 
-async def _with_tools(job: Job, agent: SandboxAgent, workspace: Workspace, prompt: str) -> _Ending:
+async def _with_tools(job: Job, agent: SandboxAgent, workspace: SandboxWorkspace, prompt: str) -> _Ending:
     if job.recorder.earlier:
         await workspace.check_answer()
     stopped = None
@@ -226,7 +228,7 @@ def _make_job(session: Session, planned: PlannedAttempt, attempt: Attempt, has_r
     limits, question = planned.arm_plan.arm.limits, attempt.question_of(planned.task)
     account = Account(attempt.role, attempt.id, limits.max_cost_usd, question.text)
     earlier, fork = store.steps(attempt.id) if has_record else [], attempt.fork
-    journal = Journal(
+    journal = JournalReplay(
         store, account, {step.call_id for step in earlier[: fork.step]} if fork and fork.model else ()
     )
     if has_record:
@@ -238,7 +240,7 @@ def _make_job(session: Session, planned: PlannedAttempt, attempt: Attempt, has_r
         paid = {call.id for call in store.calls(attempt.id) if call.id in replies}
         for call_id in paid | {step.call_id for step in earlier if step.call_id}:
             account.charge(store.call(call_id).limit_usd, lost=False)
-    recorder = Recorder(store, attempt.id, account.clock, earlier)
+    recorder = StepRecorder(store, attempt.id, account.clock, earlier)
     model, is_answer = pool.model(planned.arm_plan.spec), partial(has_answer, question)
     return Job(question, limits, model, pool, account, recorder, journal, is_answer, _hint(fork, earlier))
 

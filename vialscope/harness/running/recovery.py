@@ -3,16 +3,16 @@
 import time
 from collections.abc import Sequence
 
-from vialscope.agents.journal import DivergedError
+from vialscope.agents.attempt.journal_replay import DivergedError
+from vialscope.agents.attempt.sandbox_workspace import SandboxWorkspace
+from vialscope.agents.base import Job, SandboxAgent
 from vialscope.agents.loop import Loop
-from vialscope.agents.protocol import Job, SandboxAgent
-from vialscope.agents.workspace import Workspace
 from vialscope.errors import FatalError, InputError
 from vialscope.formatting import shortened
 from vialscope.harness.debugging.replay import replay, without_open_calls
 from vialscope.models.errors import ProviderError
 from vialscope.records import Arm, Attempt, Conditions, Resumption, Step
-from vialscope.sandbox.protocol import SandboxError
+from vialscope.sandbox.errors import SandboxError
 from vialscope.sandbox.snapshots import SnapshotStore
 from vialscope.store.store import Store
 
@@ -48,7 +48,7 @@ def after_fault(attempt: Attempt, error: Exception, failures: int, agent: Sandbo
     return attempt.replace(failures=failures + 1, next_try="start_again" if gives_up else "go_on")
 
 
-async def make_files_again(workspace: Workspace, steps: Sequence[Step], arm: Arm) -> tuple[int, ...]:
+async def make_files_again(workspace: SandboxWorkspace, steps: Sequence[Step], arm: Arm) -> tuple[int, ...]:
     """Where there is no snapshot. Returns the steps whose commands now give other output."""
     if not workspace.lacks_earlier_files:
         return ()

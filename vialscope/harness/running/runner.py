@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, stop_after_attempt
 
-from vialscope.agents.journal import DivergedError
+from vialscope.agents.attempt.journal_replay import DivergedError
 from vialscope.errors import FatalError
 from vialscope.harness.planning.estimate import attempt_spends, guess_attempt, guess_verdict
 from vialscope.harness.planning.plan import Plan, PlannedAttempt
@@ -20,7 +20,7 @@ from vialscope.harness.running.session import Session
 from vialscope.harness.voting import Voting
 from vialscope.models.metering.billing import Billing
 from vialscope.records import Arm, Attempt, Call, Task, Verdict
-from vialscope.sandbox.protocol import SandboxError
+from vialscope.sandbox.errors import SandboxError
 
 
 @dataclass(frozen=True)

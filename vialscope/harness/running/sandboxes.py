@@ -11,9 +11,11 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, w
 
 from vialscope.errors import FatalError
 from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
+from vialscope.sandbox.backends.base import Backend, InstalledProgram
 from vialscope.sandbox.backends.registry import check_backend, make_backend
+from vialscope.sandbox.errors import SandboxError
 from vialscope.sandbox.pool import SandboxPool
-from vialscope.sandbox.protocol import Backend, Sandbox, SandboxError
+from vialscope.sandbox.sandbox import Sandbox
 
 _PATIENCE_S = 60  # long enough for an engine to restart
 
@@ -38,16 +40,16 @@ def backends_for(plan: Plan) -> dict[SandboxKind, Backend]:
     if not arms:  # Docker's client is slow to import
         check_backend(experiment.sandbox, experiment.image)
 
-    def programs_for(kind: SandboxKind) -> dict[str, str]:
+    def programs_for(kind: SandboxKind) -> list[InstalledProgram]:
         """New arms share one image. The one that an arm has had need hold only its own programs."""
         served = (one for one in arms if not kind.earlier_image_id or kind_for(one) == kind)
-        return {name: version for one in served for name, version in one.agent.programs.items()}
+        return list(dict.fromkeys(program for one in served for program in one.agent.programs))
 
     return {
         kind: make_backend(
             experiment.sandbox,
             image=kind.image or experiment.image,
-            programs={} if kind.image else programs_for(kind),
+            programs=() if kind.image else programs_for(kind),
             earlier_image_id=kind.earlier_image_id,
             resources=resources.with_room_for_a_program() if kind.runs_a_program else resources,
         )

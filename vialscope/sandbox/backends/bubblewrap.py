@@ -9,17 +9,15 @@ import site
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
 
 from vialscope.errors import FatalError
 from vialscope.sandbox.backends import host_python
-from vialscope.sandbox.launch import PYTHON_ARGUMENTS, Pipe, ProcessPipe, RunnerSettings, command_environment
-from vialscope.sandbox.protocol import Sandbox
+from vialscope.sandbox.backends.base import Backend, Progress, in_daemon_thread
+from vialscope.sandbox.client.bootstrap import PYTHON_ARGUMENTS, RunnerSettings
+from vialscope.sandbox.client.pipes import Pipe, ProcessPipe
 from vialscope.sandbox.resources import HOME, MB, TASK_DIR, USER_ID, Resources
-from vialscope.sandbox.sandbox import RunnerSandbox
-from vialscope.sandbox.threads import interruptibly
 
 # Not all of /usr or /etc: projects live in /usr/src, and secrets in /etc.
 _SYSTEM = [
@@ -35,54 +33,47 @@ _ISOLATION = [
 ]
 
 
-def diagnose() -> str | None:
-    if sys.platform != "linux":
-        return "It runs on Linux only."
-    if not shutil.which("bwrap"):
-        return "bwrap is not on PATH. Install the package bubblewrap."
-    command = [*_command(Resources()), "-I", "-S", "-c", ""]
-    try:
-        probe = subprocess.run(
-            command, env=host_python.loader_environment(), capture_output=True, errors="replace", timeout=60
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return f"bwrap does not run: {error}"
-    if probe.returncode:
-        return (
-            f"bwrap could not start Python: {probe.stderr.strip()}\nIt needs unprivileged user namespaces, "
-            "which most containers and Ubuntu's AppArmor settings deny."
-        )
-    return None
+class BubblewrapBackend(Backend):
+    @staticmethod
+    def diagnose() -> str | None:
+        if sys.platform != "linux":
+            return "It runs on Linux only."
+        if not shutil.which("bwrap"):
+            return "bwrap is not on PATH. Install the package bubblewrap."
+        command = [*_command(Resources()), "-I", "-S", "-c", ""]
+        try:
+            probe = subprocess.run(
+                command,
+                env=host_python.loader_environment(),
+                capture_output=True,
+                errors="replace",
+                timeout=60,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return f"bwrap does not run: {error}"
+        if probe.returncode:
+            return (
+                f"bwrap could not start Python: {probe.stderr.strip()}\n"
+                "It needs unprivileged user namespaces, "
+                "which most containers and Ubuntu's AppArmor settings deny."
+            )
+        return None
 
-
-class BubblewrapBackend:
-    name = "bubblewrap"
-    isolated = True
-
-    def __init__(self, resources: Resources) -> None:
-        self._resources = resources
-
-    async def prepare(self, progress: Callable[[str], None]) -> dict[str, str]:
-        if problem := await asyncio.to_thread(diagnose):
+    async def prepare(self, progress: Progress) -> dict[str, str]:
+        if problem := await asyncio.to_thread(self.diagnose):
             raise FatalError(f"The bubblewrap sandbox can't be used. {problem}")
-        await interruptibly(host_python.cache_bytecode, progress)
-        version = ".".join(map(str, _version()))
+        await in_daemon_thread(host_python.cache_bytecode, progress)
+        version = ".".join(map(str, _bwrap_version()))
         return {"bubblewrap": version, **host_python.inventory(progress, host_python.SYSTEM_PATH)}
 
-    def capacity(self) -> int:
-        return self._resources.sandboxes_on_this_machine()
-
-    async def start(self) -> Sandbox:
-        return await RunnerSandbox.start(self)
-
     async def launch(self) -> tuple[Pipe, RunnerSettings]:
-        resources = self._resources
-        env = command_environment(HOME, resources.cpus) | host_python.user_site_environment()
+        resources = self.resources
+        env = self.command_environment(HOME) | host_python.user_site_environment()
         env["PATH"] = f"{_python_folder()}:{host_python.SYSTEM_PATH}"
         rlimits = {"RLIMIT_DATA": resources.memory_mb * MB, "RLIMIT_FSIZE": resources.disk_mb * MB}
         rlimits["RLIMIT_CORE"] = 0
         # Older kernels count the user's processes outside the sandbox too.
-        if _numbers(platform.release()) >= (5, 14):
+        if _parse_version(platform.release()) >= (5, 14):
             rlimits["RLIMIT_NPROC"] = resources.processes
         pipe = await ProcessPipe.open(
             [*_command(resources), *PYTHON_ARGUMENTS], host_python.loader_environment()
@@ -90,13 +81,13 @@ class BubblewrapBackend:
         return pipe, RunnerSettings(TASK_DIR, env, rlimits)
 
 
-def _numbers(version: str) -> tuple[int, ...]:
+def _parse_version(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", version)[:3]))
 
 
 @functools.cache
-def _version() -> tuple[int, ...]:
-    return _numbers(subprocess.run(["bwrap", "--version"], capture_output=True, text=True).stdout)
+def _bwrap_version() -> tuple[int, ...]:
+    return _parse_version(subprocess.run(["bwrap", "--version"], capture_output=True, text=True).stdout)
 
 
 @functools.cache
@@ -104,7 +95,7 @@ def _command(resources: Resources) -> list[str]:
     """Up to the interpreter. A later mount lies over an earlier one, so that a venv may be under /tmp."""
     command = [shutil.which("bwrap") or "bwrap", *_ISOLATION]
     for folder, size in resources.writable_folders().items():
-        command += [*(["--size", str(size)] if _version() >= (0, 7) else []), "--tmpfs", folder]
+        command += [*(["--size", str(size)] if _bwrap_version() >= (0, 7) else []), "--tmpfs", folder]
     command += ["--ro-bind", str(files("vialscope").joinpath("images", "hosts")), "/etc/hosts"]
     command += [*_system_mounts(), *_python_mounts(), "--remount-ro", "/dev", "--remount-ro", "/"]
     return [*command, "--chdir", TASK_DIR, str(_interpreter())]

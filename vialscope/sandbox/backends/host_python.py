@@ -9,8 +9,9 @@ import re
 import shutil
 import site
 import sys
-from collections.abc import Callable
 from pathlib import Path
+
+from vialscope.sandbox.backends.base import Progress
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 _TESTS = re.compile("/tests/")
@@ -40,8 +41,8 @@ def user_site_environment() -> dict[str, str]:
     return {"PYTHONUSERBASE": site.getuserbase()} if site.ENABLE_USER_SITE else {}
 
 
-def inventory(progress: Callable[[str], None], path: str) -> dict[str, str]:
-    """The versions that a sandbox will see, with a warning for whatever the prompt promises in vain."""
+def inventory(progress: Progress, path: str) -> dict[str, str]:
+    """The versions that a sandbox will see, with a warning for whatever the prompt promises and it lacks."""
     versions = {"python": platform.python_version()}
     missing = [] if shutil.which("tesseract", path=path) else ["tesseract"]
     for package in _PACKAGES:
@@ -56,7 +57,7 @@ def inventory(progress: Callable[[str], None], path: str) -> dict[str, str]:
     return versions
 
 
-def cache_bytecode(progress: Callable[[str], None]) -> None:
+def cache_bytecode(progress: Progress) -> None:
     """Some installers compile nothing, and a sandbox that can't write would then compile at every import."""
     for module in _PACKAGES.values():
         spec = importlib.util.find_spec(module)

@@ -6,24 +6,20 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from vialscope.errors import FatalError
 from vialscope.sandbox.backends import host_python
-from vialscope.sandbox.launch import PYTHON_ARGUMENTS, Pipe, ProcessPipe, RunnerSettings, command_environment
-from vialscope.sandbox.protocol import Sandbox
-from vialscope.sandbox.resources import Resources
-from vialscope.sandbox.sandbox import RunnerSandbox
+from vialscope.sandbox.backends.base import Backend, Progress
+from vialscope.sandbox.client.bootstrap import PYTHON_ARGUMENTS, RunnerSettings
+from vialscope.sandbox.client.connection import RunnerConnection
+from vialscope.sandbox.client.pipes import Pipe, ProcessPipe
+from vialscope.sandbox.sandbox import Sandbox
 
 _PREFIX = "vialscope-sandbox-"
 _TASK_DIR = re.compile(rf"/{_PREFIX}\w+/task$")
 _PATH = f"{Path(sys.executable).parent}:{host_python.SYSTEM_PATH}:/opt/homebrew/bin"
-
-
-def diagnose() -> str | None:
-    return "It needs Linux or macOS. On Windows, run vialscope in WSL." if sys.platform == "win32" else None
 
 
 class _FolderPipe(ProcessPipe):
@@ -31,16 +27,18 @@ class _FolderPipe(ProcessPipe):
     lock: int
 
     async def close(self) -> str:
-        complaint = await super().close()
+        stderr = await super().close()
         # The runner removes it too, but a command here can kill the runner.
         if _is_at(self.lock, self.folder):
             await asyncio.to_thread(shutil.rmtree, self.folder, ignore_errors=True)
         os.close(self.lock)
-        return complaint
+        return stderr
 
 
-class _LocalSandbox(RunnerSandbox):
-    backend: "LocalBackend"
+class _LocalSandbox(Sandbox):
+    def __init__(self, runner: RunnerConnection, backend: "LocalBackend") -> None:
+        super().__init__(runner)
+        self._backend = backend
 
     async def move_to(self, task_dir: str) -> None:
         """The model knows the old path. Sandboxes that want the same one take turns."""
@@ -52,36 +50,31 @@ class _LocalSandbox(RunnerSandbox):
                 await asyncio.sleep(0.1)
         except OSError:
             return
-        started, earlier = await self.backend.launch(folder), self._link
-        try:
-            await self._connect(*started)
-        finally:
-            await earlier.close()
+        earlier = self.runner
+        self.runner = await RunnerConnection.open(*await self._backend.launch(folder))
+        await earlier.close()
 
 
-class LocalBackend:
-    name = "local"
+class LocalBackend(Backend):
     isolated = False
 
-    def __init__(self, resources: Resources) -> None:
-        self._resources = resources
+    @staticmethod
+    def diagnose() -> str | None:
+        if sys.platform == "win32":
+            return "It needs Linux or macOS. On Windows, run vialscope in WSL."
+        return None
 
-    async def prepare(self, progress: Callable[[str], None]) -> dict[str, str]:
-        if problem := diagnose():
+    async def prepare(self, progress: Progress) -> dict[str, str]:
+        if problem := self.diagnose():
             raise FatalError(f"The local sandbox can't be used. {problem}")
         return host_python.inventory(progress, _PATH)
 
-    def capacity(self) -> int:
-        return self._resources.sandboxes_on_this_machine()
-
     async def start(self) -> Sandbox:
-        sandbox = await _LocalSandbox.start(self)
-        sandbox.backend = self
-        return sandbox
+        return _LocalSandbox(await RunnerConnection.open(*await self.launch()), self)
 
     async def launch(self, folder: Path | None = None) -> tuple[Pipe, RunnerSettings]:
         folder = folder or Path(os.path.realpath(tempfile.mkdtemp(prefix=_PREFIX)))  # noqa: ASYNC240
-        lock = _furnish(folder)
+        lock = _lock_and_fill(folder)
         try:
             pipe = await _FolderPipe.open(
                 [sys.executable, *PYTHON_ARGUMENTS], host_python.loader_environment()
@@ -91,12 +84,12 @@ class LocalBackend:
             os.close(lock)
             raise
         pipe.folder, pipe.lock = folder, lock
-        env = command_environment(str(folder / "home"), self._resources.cpus)
+        env = self.command_environment(str(folder / "home"))
         env |= {"PATH": _PATH, "TMPDIR": str(folder / "tmp"), **host_python.user_site_environment()}
         return pipe, RunnerSettings(str(folder / "task"), env, scratch=str(folder))
 
 
-def _furnish(folder: Path) -> int:
+def _lock_and_fill(folder: Path) -> int:
     """Returns a lock that marks the folder as in use."""
     import fcntl  # absent on Windows
 

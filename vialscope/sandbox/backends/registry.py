@@ -1,74 +1,39 @@
 """The back ends by name. Each is imported only when it is asked for."""
 
-from collections.abc import Mapping
+import pkgutil
+from collections.abc import Collection
+from typing import Any
 
 from vialscope.errors import InputError
-from vialscope.sandbox.backends.spec import SandboxSpec
-from vialscope.sandbox.programs import check_programs
-from vialscope.sandbox.protocol import Backend
-from vialscope.sandbox.resources import Resources
+from vialscope.sandbox.backends.base import Backend, InstalledProgram
 
-BACKEND_NAMES = ("docker", "bubblewrap", "ray", "ray:bubblewrap", "local")
-_ON_RAY = {"ray": "docker", "ray:bubblewrap": "bubblewrap"}
+_BACKENDS = {
+    "docker": "vialscope.sandbox.backends.docker.backend:DockerBackend",
+    "bubblewrap": "vialscope.sandbox.backends.bubblewrap:BubblewrapBackend",
+    "ray": "vialscope.sandbox.backends.ray.backend:RayBackend",
+    "ray:bubblewrap": "vialscope.sandbox.backends.ray.backend:RayBackend",
+    "local": "vialscope.sandbox.backends.local:LocalBackend",
+}
 _WITH_IMAGES = ("docker", "ray")
-_DEFAULT_RESOURCES = Resources()
 
 
-def _check_name(name: str) -> None:
-    if name not in BACKEND_NAMES:
-        raise InputError(f"There is no sandbox named {name!r}. Choose from {', '.join(BACKEND_NAMES)}.")
-
-
-def check_backend(
-    name: str, image: str | None = None, programs: Mapping[str, str] = {}, base: str | None = None
-) -> None:
-    _check_name(name)
-    check_programs(programs)
-    if name not in _WITH_IMAGES and (programs or image or base):
-        wanted = " and ".join(programs) or f"the image {image or base}"
+def check_backend(name: str, image: str | None = None, programs: Collection[InstalledProgram] = ()) -> None:
+    if name not in _BACKENDS:
+        raise InputError(f"There is no sandbox named {name!r}. Choose from {', '.join(_BACKENDS)}.")
+    if name not in _WITH_IMAGES and (programs or image):
+        wanted = " and ".join(program.name for program in programs) or f"the image {image}"
         raise InputError(f"The {name} sandbox has no image, so it can't run {wanted}. Use --sandbox docker.")
 
 
-def make_backend(
-    name: str,
-    *,
-    image: str | None = None,
-    programs: Mapping[str, str] = {},
-    base: str | None = None,
-    earlier_image_id: str | None = None,
-    resources: Resources = _DEFAULT_RESOURCES,
-) -> Backend:
-    """`programs` maps each vendor agent that the sandboxes must hold to its version.
-
-    With no `image`, they take the earlier one where the engine still has it, and otherwise our latest.
-    """
-    check_backend(name, image, programs, base)
-    spec = SandboxSpec(_ON_RAY.get(name, name), resources, dict(programs), image, base, earlier_image_id)
-    if name in _ON_RAY:
-        from vialscope.sandbox.backends.ray.backend import RayBackend
-
-        return RayBackend(name, spec)
-    return spec.backend()
+def make_backend(name: str, **settings: Any) -> Backend:
+    """`settings` are the other fields of `Backend`."""
+    check_backend(name, settings.get("image"), settings.get("programs", ()))
+    backend: Backend = pkgutil.resolve_name(_BACKENDS[name])(name, **settings)
+    return backend
 
 
 def diagnose(name: str) -> str | None:
-    """None if the back end works here; otherwise why not, and the fix. Builds nothing."""
-    _check_name(name)
-    if name == "docker":
-        from vialscope.sandbox.backends.docker import engine
-
-        return engine.diagnose()
-    if name == "bubblewrap":
-        from vialscope.sandbox.backends import bubblewrap
-
-        return bubblewrap.diagnose()
-    if name == "local":
-        from vialscope.sandbox.backends import local
-
-        return local.diagnose()
-    from vialscope.sandbox.backends.ray import cluster
-
-    return cluster.diagnose()
+    return make_backend(name).diagnose()
 
 
 def has_image() -> bool:

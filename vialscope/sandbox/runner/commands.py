@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import time
 
-from vialscope.sandbox.runner.loop import EventLoop, PendingRequest
+from vialscope.sandbox.runner.event_loop import EventLoop, PendingRequest
+from vialscope.sandbox.runner.frames import CHUNK, SECONDS, TICK
 from vialscope.sandbox.runner.processes import Processes
 from vialscope.sandbox.runner.timer import CommandTimer
-from vialscope.sandbox.wire import CHUNK, SECONDS, TICK
 
 _LONGEST_ARGUMENT = 100_000  # Linux refuses one of 128 KiB
 _JOIN_ARGUMENTS = b'IFS=; eval "unset IFS; set --; $*"'
@@ -42,10 +42,10 @@ class RunningCommand(PendingRequest):
         self._head, self._tail = bytearray(), bytearray()
         self._head_room, self._tail_room = max_output - max_output // 2, max_output // 2
         self._printed = 0
-        self._timed_out = self._cleared = self._output_ended = False
+        self._timed_out = self._killed_all = self._output_ended = False
         self._memory_kills = processes.memory_kills()
-        self._clear_if_crowded()
-        self._older_sessions = set(processes.living().values())
+        self._kill_all_if_out_of_processes()
+        self._older_sessions = set(processes.descendants().values())
         self._timer = CommandTimer(processes, deadline_s)
         self._output, sink = os.pipe()
         nothing = os.open(os.devnull, os.O_RDONLY)
@@ -61,31 +61,31 @@ class RunningCommand(PendingRequest):
         loop.on_readable(self._output, self._read)
         loop.children[self._pid] = self._ended
         loop.deadlines[self._tick] = time.monotonic() + self._timer.next_tick_s
-        loop.jobs[exchange] = self
+        loop.pending[exchange] = self
 
     def _spawn(self, arguments: list[bytes], env: dict[str, str], stdin: int, stdout: int) -> int:
-        for _ in range(100 if self._processes.alone else 0):
+        for _ in range(100 if self._processes.is_pid_1 else 0):
             try:
                 return self._processes.spawn(arguments, env, stdin, stdout)
             except (BlockingIOError, MemoryError):
-                self._clear()
+                self._kill_all()
                 time.sleep(0.05)
                 self._loop.reap()
         return self._processes.spawn(arguments, env, stdin, stdout)
 
-    def _clear_if_crowded(self) -> None:
+    def _kill_all_if_out_of_processes(self) -> None:
         """Processes that ran into the limit would starve every later command."""
         if self._processes.refused_forks() > RunningCommand.refused_forks and not self._loop.children:
-            self._clear()
+            self._kill_all()
             for _ in range(200):  # the dying still count against the limit, and may yet be refused
-                if not self._processes.living():
+                if not self._processes.descendants():
                     break
                 time.sleep(0.01)
             self._loop.reap()
             RunningCommand.refused_forks = self._processes.refused_forks()
 
-    def _clear(self) -> None:
-        self._cleared = True
+    def _kill_all(self) -> None:
+        self._killed_all = True
         self._processes.kill(set())
 
     def _read(self) -> None:
@@ -99,7 +99,7 @@ class RunningCommand(PendingRequest):
         self._tail += data[room:]
         del self._tail[: max(0, len(self._tail) - self._tail_room)]
 
-    def _others(self) -> set[int]:
+    def _other_sessions(self) -> set[int]:
         return (self._older_sessions | set(self._loop.children)) - {self._pid}
 
     def _tick(self) -> None:
@@ -111,7 +111,7 @@ class RunningCommand(PendingRequest):
             self.drop()
 
     def drop(self) -> None:
-        self._processes.kill(self._others())
+        self._processes.kill(self._other_sessions())
 
     def _ended(self, status: int) -> None:
         self._loop.deadlines.pop(self._tick, None)
@@ -122,16 +122,16 @@ class RunningCommand(PendingRequest):
                     self._read()
             except BlockingIOError:
                 break
-        self._clear_if_crowded()
+        self._kill_all_if_out_of_processes()
         self._loop.finish(
             self._exchange,
             bytes(self._head + self._tail),
             exit_code=exit_code(status),
             printed=self._printed,
             timed_out=self._timed_out,
-            background=not self._timed_out and bool(self._processes.outside(self._others())),
+            background=not self._timed_out and bool(self._processes.outside_sessions(self._other_sessions())),
             out_of_memory=self._processes.memory_kills() > self._memory_kills,
-            out_of_processes=self._cleared,
+            out_of_processes=self._killed_all,
             out_of_disk=_is_full(self._processes.task_dir),
         )
         # The pipe is still read, and what comes is thrown away, so that a background job gets no SIGPIPE.

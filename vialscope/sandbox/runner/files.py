@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import io
 import os
 import stat
 from contextlib import suppress
 
-from vialscope.sandbox.runner.loop import EventLoop, PendingRequest
-from vialscope.sandbox.wire import DATA, END
+from vialscope.sandbox.runner.event_loop import EventLoop, PendingRequest
+from vialscope.sandbox.runner.frames import DATA, END
 
 _KINDS = {stat.S_IFDIR: "a folder", stat.S_IFLNK: "a symbolic link", stat.S_IFIFO: "a named pipe"}
-_MOST_FOLDERS = 10_000
+_MAX_FOLDERS = 10_000
 _LONGEST_PATH = 1024
 
 
@@ -19,11 +20,13 @@ def _require_regular(mode: int) -> None:
         raise OSError(0, f"it is {_KINDS.get(stat.S_IFMT(mode), 'a device or socket')}, not a regular file")
 
 
+def open_to_read(path: str, follow_links: bool = False) -> io.BufferedReader:
+    return open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | (0 if follow_links else os.O_NOFOLLOW)), "rb")
+
+
 def read(path: str, max_bytes: int, follow_links: bool) -> bytes:
     _require_regular(os.stat(path, follow_symlinks=follow_links).st_mode)
-    with open(
-        os.open(path, os.O_RDONLY | os.O_NONBLOCK | (0 if follow_links else os.O_NOFOLLOW)), "rb"
-    ) as file:
+    with open_to_read(path, follow_links) as file:
         found = os.fstat(file.fileno())
         _require_regular(found.st_mode)  # again, as a background job may have swapped it
         if found.st_size > max_bytes:
@@ -46,7 +49,7 @@ def listing(root: str, limit: int) -> bytes:
                         continue
                     if entry.is_file(follow_symlinks=False):
                         found.append(f"{entry.stat(follow_symlinks=False).st_size} {path}\0".encode())
-                    elif entry.is_dir(follow_symlinks=False) and len(folders) < _MOST_FOLDERS:
+                    elif entry.is_dir(follow_symlinks=False) and len(folders) < _MAX_FOLDERS:
                         folders.append(path)
     return b"".join(found)
 
@@ -58,7 +61,7 @@ class Upload(PendingRequest):
         with suppress(FileNotFoundError):
             _require_regular(os.lstat(path).st_mode)
         self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NONBLOCK | os.O_NOFOLLOW, 0o644)
-        loop.jobs[exchange] = self
+        loop.pending[exchange] = self
 
     def receive(self, kind: int, payload: bytes) -> None:
         while kind == DATA and payload:

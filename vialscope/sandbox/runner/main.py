@@ -7,12 +7,12 @@ import json
 import os
 
 from vialscope.sandbox.runner.commands import RunningCommand
+from vialscope.sandbox.runner.event_loop import EventLoop
 from vialscope.sandbox.runner.files import Upload, copy_tree, listing, read
-from vialscope.sandbox.runner.loop import EventLoop
+from vialscope.sandbox.runner.frames import CHUNK, DROP, MAX_REQUEST, REQUEST, Decoder
 from vialscope.sandbox.runner.processes import Processes, protect_runner
 from vialscope.sandbox.runner.streams import Acceptor, Shell, listen
 from vialscope.sandbox.runner.tree import WritableTree
-from vialscope.sandbox.wire import CHUNK, DROP, MAX_REQUEST, REQUEST, Decoder
 
 TYPE_CHECKING = False  # saves importing typing
 if TYPE_CHECKING:
@@ -30,17 +30,17 @@ class Runner:
         self._loop = EventLoop()
         self._decoder = Decoder(MAX_REQUEST)
         self._listeners: dict[int, socket.socket] = {}
-        self._host_is_there = True
+        self._stdin_is_open = True
 
     def serve(self) -> None:
         self._loop.on_readable(0, self._read)
         self._loop.finish(0)
-        while self._host_is_there:
-            self._loop.turn()
+        while self._stdin_is_open:
+            self._loop.run_once()
 
     def _read(self) -> None:
         data = os.read(0, CHUNK)
-        self._host_is_there = bool(data)
+        self._stdin_is_open = bool(data)
         for kind, exchange, payload in self._decoder.feed(data):
             try:
                 self._receive(kind, exchange, payload)
@@ -55,11 +55,11 @@ class Runner:
         if kind == REQUEST:
             request = json.loads(payload)
             getattr(self, f"do_{request.pop('operation')}")(exchange, **request)
-        elif exchange in self._loop.jobs:
+        elif exchange in self._loop.pending:
             if kind == DROP:
-                self._loop.jobs.pop(exchange).drop()
+                self._loop.pending.pop(exchange).drop()
             else:
-                self._loop.jobs[exchange].receive(kind, payload)
+                self._loop.pending[exchange].receive(kind, payload)
 
     def _resolve(self, path: str) -> str:
         return os.path.join(self._processes.task_dir, path)
@@ -91,8 +91,8 @@ class Runner:
     def do_read_block(self, exchange: int, name: str, index: int) -> None:
         self._loop.finish(exchange, self._tree.block(name, index))
 
-    def do_write_blocks(self, exchange: int, name: str) -> None:
-        Upload(self._loop, exchange, self._tree.path(name))
+    def do_write_blocks(self, exchange: int, path: str) -> None:
+        Upload(self._loop, exchange, self._tree.path(path))
 
     def do_make_entry(self, exchange: int, **request: Any) -> None:
         self._tree.make(**request)

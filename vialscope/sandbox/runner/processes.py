@@ -29,7 +29,7 @@ def protect_runner() -> None:
     _prctl(_SET_CHILD_SUBREAPER, 1)
 
 
-def read_or_nothing(path: str) -> bytes:
+def read_or_empty(path: str) -> bytes:
     try:
         with open(path, "rb") as file:
             return file.read()
@@ -37,8 +37,13 @@ def read_or_nothing(path: str) -> bytes:
         return b""
 
 
+def process_stat(pid: int | str) -> list[bytes]:
+    """The fields of /proc/PID/stat from the third, the state, on. Empty once the process is gone."""
+    return read_or_empty(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+
+
 def _counter(name: bytes, *files: str) -> int:
-    words = b" ".join(read_or_nothing(f"/sys/fs/cgroup/{file}") for file in files).split()
+    words = b" ".join(read_or_empty(f"/sys/fs/cgroup/{file}") for file in files).split()
     return int(words[words.index(name) + 1]) if name in words else 0
 
 
@@ -61,7 +66,7 @@ class Processes:
     def __init__(self, task_dir: str, env: dict[str, str], rlimits: dict[str, int], cpus: float) -> None:
         self.task_dir = task_dir
         self.cpus = cpus
-        self.alone = os.getpid() == 1  # then every other process is the agent's
+        self.is_pid_1 = os.getpid() == 1  # then every other process is the agent's
         self._env = {**os.environ, **env}
         self._rlimits = rlimits
         self._leaders: set[int] = set()
@@ -69,10 +74,10 @@ class Processes:
         self.shell = "bash" if any(os.access(f"{folder}/bash", os.X_OK) for folder in folders) else "sh"
 
     def memory_kills(self) -> int:
-        return _counter(b"oom_kill", "memory.events", "memory/memory.oom_control") if self.alone else 0
+        return _counter(b"oom_kill", "memory.events", "memory/memory.oom_control") if self.is_pid_1 else 0
 
     def refused_forks(self) -> int:
-        return _counter(b"max", "pids.events", "pids/pids.events") if self.alone else 0
+        return _counter(b"max", "pids.events", "pids/pids.events") if self.is_pid_1 else 0
 
     def spawn(self, arguments: list[bytes], env: dict[str, str], stdin: int, stdout: int) -> int:
         pid = os.fork()
@@ -108,16 +113,16 @@ class Processes:
             os.chmod(self.task_dir, 0o755)
         os.chdir(self.task_dir)
 
-    def living(self) -> dict[int, int]:
+    def descendants(self) -> dict[int, int]:
         """Each live descendant, with the session of its topmost ancestor below the runner."""
         if not _LINUX:
-            return self._living_groups()
+            return self._live_groups()
         self._leaders.clear()
         if not _has_children():
             return {}
         children: dict[int, list[tuple[int, int]]] = {}
         for name in filter(str.isdigit, os.listdir("/proc")):
-            fields = read_or_nothing(f"/proc/{name}/stat").rpartition(b")")[2].split()
+            fields = process_stat(name)
             if fields and fields[0] != b"Z":
                 children.setdefault(int(fields[1]), []).append((int(name), int(fields[3])))
         # A child that has not reached setsid yet is about to lead its own session.
@@ -127,7 +132,7 @@ class Processes:
             queue += [(child, session) for child, _ in children.pop(pid, [])]
         return dict(queue)
 
-    def _living_groups(self) -> dict[int, int]:
+    def _live_groups(self) -> dict[int, int]:
         """With no /proc, a command's process group stands for its processes; kill(2) takes it negated."""
         for leader in list(self._leaders):
             try:
@@ -136,25 +141,27 @@ class Processes:
                 self._leaders.remove(leader)
         return {-leader: leader for leader in self._leaders}
 
-    def outside(self, sessions: set[int]) -> list[int]:
-        return [pid for pid, session in self.living().items() if session not in sessions]
+    def outside_sessions(self, sessions: set[int]) -> list[int]:
+        return [pid for pid, session in self.descendants().items() if session not in sessions]
 
     def background_jobs(self, running_commands: set[int]) -> list[str]:
         """The command lines of a few of them."""
-        lines = (read_or_nothing(f"/proc/{pid}/cmdline") for pid in self.outside(running_commands)[:10])
+        lines = (
+            read_or_empty(f"/proc/{pid}/cmdline") for pid in self.outside_sessions(running_commands)[:10]
+        )
         return [line[:200].replace(b"\0", b" ").decode(errors="replace").strip() or "?" for line in lines]
 
     def kill(self, spared_sessions: set[int]) -> None:
-        if self.alone and not spared_sessions:
+        if self.is_pid_1 and not spared_sessions:
             _kill(-1)
-        elif not self._kill_one_by_one(spared_sessions) and self.alone:
-            _kill(-1)  # in one stroke, which nothing can outbreed
+        elif not self._kill_one_by_one(spared_sessions) and self.is_pid_1:
+            _kill(-1)  # all at once, which no fork bomb can outrun
 
     def _kill_one_by_one(self, spared_sessions: set[int]) -> bool:
         """False where new ones keep coming. One that is only slow to die can start no more."""
         earlier: set[int] = set()
         for _ in range(30):
-            victims = set(self.outside(spared_sessions))
+            victims = set(self.outside_sessions(spared_sessions))
             if not victims:
                 return True
             for pid in victims:

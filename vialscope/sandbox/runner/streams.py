@@ -10,9 +10,9 @@ import termios
 from contextlib import suppress
 
 from vialscope.sandbox.runner.commands import exit_code
-from vialscope.sandbox.runner.loop import EventLoop, PendingRequest
+from vialscope.sandbox.runner.event_loop import EventLoop, PendingRequest
+from vialscope.sandbox.runner.frames import ACK, CHUNK, COUNT, DATA, END, OPENED, RESIZE, SIZE, WINDOW
 from vialscope.sandbox.runner.processes import Processes
-from vialscope.sandbox.wire import ACK, CHUNK, COUNT, DATA, END, OPENED, RESIZE, SIZE, WINDOW
 
 
 class Stream(PendingRequest):
@@ -27,7 +27,7 @@ class Stream(PendingRequest):
         os.set_blocking(source, False)
         os.set_blocking(sink, False)
         loop.on_readable(source, self._read)
-        loop.jobs[exchange] = self
+        loop.pending[exchange] = self
 
     def receive(self, kind: int, payload: bytes) -> None:
         if kind == ACK:
@@ -121,7 +121,7 @@ class Acceptor(PendingRequest):
     def __init__(self, loop: EventLoop, exchange: int, listener: socket.socket) -> None:
         self._loop, self._exchange, self._listener = loop, exchange, listener
         loop.on_readable(listener.fileno(), self._accept)
-        loop.jobs[exchange] = self
+        loop.pending[exchange] = self
 
     def _accept(self) -> None:
         with suppress(ConnectionError):

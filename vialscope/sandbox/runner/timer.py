@@ -6,7 +6,7 @@ import os
 import time
 from contextlib import suppress
 
-from vialscope.sandbox.runner.processes import Processes, read_or_nothing
+from vialscope.sandbox.runner.processes import Processes, process_stat, read_or_empty
 
 _LONGEST_TICK_S = 1.0
 _SHORTEST_TICK_S = 0.01
@@ -43,12 +43,12 @@ class CommandTimer:
     def _sample(self) -> tuple[float, dict[str, float], bool]:
         """CPU seconds so far, each thread's seconds of waiting for a CPU, and whether any wants one."""
         cpu_s, waits, runnable = sum(os.times()[2:4]), {}, False
-        for pid in self._processes.living():
+        for pid in self._processes.descendants():
             with suppress(OSError, IndexError):
-                fields = read_or_nothing(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+                fields = process_stat(pid)
                 cpu_s += sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
                 runnable |= fields[0] == b"R"
                 for thread in os.listdir(f"/proc/{pid}/task"):
-                    waited_ns = read_or_nothing(f"/proc/{pid}/task/{thread}/schedstat").split()[1]
+                    waited_ns = read_or_empty(f"/proc/{pid}/task/{thread}/schedstat").split()[1]
                     waits[thread] = int(waited_ns) / 1e9
         return cpu_s, waits, runnable

@@ -11,13 +11,14 @@ import stat
 import time
 from contextlib import suppress
 
-from vialscope.sandbox.wire import BLOCK, MOST_TREE_ENTRIES
+from vialscope.sandbox.runner.files import open_to_read
+from vialscope.sandbox.runner.frames import BLOCK, MAX_TREE_ENTRIES
 
 TYPE_CHECKING = False  # saves importing typing
 if TYPE_CHECKING:
     from typing import Any
 
-_MOST_HASHED_BYTES = 2**30  # at one listing
+_MAX_HASHED_BYTES = 2**30  # at one listing
 _CLOCK_STEP_NS = 20_000_000  # a write within it of the last may leave a file's times as they were
 
 
@@ -25,7 +26,7 @@ class WritableTree:
     def __init__(self, roots: dict[str, str]) -> None:
         self._roots = roots
         self._hashes: dict[tuple[int, ...], list[str]] = {}
-        self._room = 0
+        self._hashable_bytes = 0
 
     def path(self, name: str) -> str:
         root, _, rest = name.partition("/")
@@ -34,14 +35,14 @@ class WritableTree:
         return os.path.join(self._roots[root], os.fsdecode(rest.encode("latin-1")))
 
     def entries(self, skipped: list[str]) -> dict[str, dict[str, Any]]:
-        """Shallow ones first, and one more than the most if there are too many."""
-        known, self._hashes, self._room = self._hashes, {}, _MOST_HASHED_BYTES
+        """Shallow ones first, and one more than MAX_TREE_ENTRIES if there are too many."""
+        known, self._hashes, self._hashable_bytes = self._hashes, {}, _MAX_HASHED_BYTES
         entries: dict[str, dict[str, Any]] = {}
         first_names: dict[tuple[int, int], str] = {}
         folders = [(root, path) for root, path in self._roots.items() if root not in skipped]
         for folder, folder_path in folders:
             for name, path, found in _children(folder, folder_path, entries):
-                if len(entries) > MOST_TREE_ENTRIES:
+                if len(entries) > MAX_TREE_ENTRIES:
                     return entries
                 if name in skipped:
                     continue
@@ -77,24 +78,22 @@ class WritableTree:
     def _hash(self, path: str, size: int) -> list[str]:
         from hashlib import sha256
 
-        if size > self._room:
+        if size > self._hashable_bytes:
             raise OSError("too large")
-        self._room -= size
-        with _open(path) as file:
+        self._hashable_bytes -= size
+        with open_to_read(path) as file:
             began_ns, before = time.time_ns(), os.fstat(file.fileno())
             blocks = [sha256(file.read(BLOCK)).hexdigest() for _ in range(0, size, BLOCK)]
             settled = abs(began_ns - before.st_mtime_ns) > _CLOCK_STEP_NS
-            if settled and (before.st_size, before.st_ctime_ns) == (
-                size,
-                os.fstat(file.fileno()).st_ctime_ns,
-            ):
+            unchanged = before.st_size == size and before.st_ctime_ns == os.fstat(file.fileno()).st_ctime_ns
+            if settled and unchanged:
                 # On tmpfs a write through mmap may change only the time of access, and only if that is old.
                 os.utime(file.fileno(), ns=(before.st_mtime_ns, before.st_mtime_ns))
                 self._hashes[_version(os.fstat(file.fileno()))] = blocks
         return blocks
 
     def block(self, name: str, index: int) -> bytes:
-        with _open(self.path(name)) as file:
+        with open_to_read(self.path(name)) as file:
             file.seek(index * BLOCK)
             return file.read(BLOCK) or b""
 
@@ -143,7 +142,3 @@ def _name(path: str) -> str:
 
 def _version(found: os.stat_result) -> tuple[int, ...]:
     return found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_atime_ns
-
-
-def _open(path: str) -> Any:
-    return open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb")

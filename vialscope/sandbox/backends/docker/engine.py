@@ -55,9 +55,8 @@ def connect(timeout_s: int = 120) -> docker.APIClient:
         raise FatalError(f"No Docker engine answers ({reason}). {fix}") from error
 
 
-def diagnose() -> str | None:
+async def is_up(api: docker.APIClient) -> bool:
     try:
-        connect(timeout_s=10).close()
-    except FatalError as error:
-        return str(error)
-    return None
+        return bool(await in_thread(api.ping))
+    except ENGINE_ERRORS:
+        return False

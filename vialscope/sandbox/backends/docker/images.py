@@ -3,15 +3,15 @@
 import functools
 import hashlib
 import io
+import os
 import re
 import tarfile
 import tempfile
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
-from getpass import getuser
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -21,8 +21,8 @@ from docker.errors import NotFound
 from filelock import FileLock, Timeout
 
 from vialscope.errors import FatalError
+from vialscope.sandbox.backends.base import InstalledProgram, Progress
 from vialscope.sandbox.backends.docker.engine import ENGINE_ERRORS, connect, explain
-from vialscope.sandbox.programs import PINNED_VERSIONS
 
 DEFAULT_BASE = "debian:bookworm-slim"
 REPOSITORY = "vialscope-sandbox"
@@ -33,8 +33,6 @@ _TOOLS_FILES = ("Dockerfile", "requirements.txt")
 _AGENTS_FILES = ("agents.Dockerfile", "download-agents.sh")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
-Progress = Callable[[str], object]
-
 
 @dataclass(frozen=True)
 class SandboxImage:
@@ -44,14 +42,11 @@ class SandboxImage:
     layers: tuple[str, ...]
     tagged: datetime
 
-    @property
-    def programs(self) -> dict[str, str]:
-        return {
-            name: self.labels[_PROGRAM + name] for name in PINNED_VERSIONS if _PROGRAM + name in self.labels
-        }
+    def version_of(self, program: str) -> str | None:
+        return self.labels.get(_PROGRAM + program)
 
-    def lacks(self, programs: Mapping[str, str]) -> dict[str, str]:
-        return {name: version for name, version in programs.items() if self.programs.get(name) != version}
+    def lacks(self, programs: Collection[InstalledProgram]) -> dict[str, str]:
+        return {name: version for name, version, _ in programs if self.version_of(name) != version}
 
 
 def inspect(api: APIClient, tag: str) -> SandboxImage | None:
@@ -64,6 +59,20 @@ def inspect(api: APIClient, tag: str) -> SandboxImage | None:
     return SandboxImage(
         found["Id"], tag, labels, tuple(found["RootFS"].get("Layers", ())), datetime.fromisoformat(tagged)
     )
+
+
+def pull(api: APIClient, tag: str, progress: Progress) -> SandboxImage:
+    """A user's image, which is pulled only if the engine lacks it."""
+    reason = "the pull broke off"
+    try:
+        if not inspect(api, tag):
+            progress(f"Pulling {tag}.")
+            api.pull(tag)
+        if image := inspect(api, tag):
+            return image
+    except ENGINE_ERRORS as error:
+        reason = explain(error)
+    raise FatalError(f"The Docker engine has no image {tag}, and can't pull it: {reason}")
 
 
 def _read(name: str) -> bytes:
@@ -102,13 +111,13 @@ def any_is_built() -> bool:
         return False
 
 
-def _find(api: APIClient, programs: Mapping[str, str], base: str | None) -> SandboxImage | None:
+def _find(api: APIClient, programs: Collection[InstalledProgram], base: str | None) -> SandboxImage | None:
     return next((image for image in _usable(api, base) if not image.lacks(programs)), None)
 
 
 def ensure(
     api: APIClient,
-    programs: Mapping[str, str],
+    programs: Collection[InstalledProgram],
     progress: Progress,
     *,
     base: str | None = None,
@@ -117,16 +126,14 @@ def ensure(
     """The latest image that holds `programs`, built first if there is none."""
     if image := _find(api, programs, base):
         return image
-    lock = FileLock(Path(tempfile.gettempdir(), f"vialscope-image-{getuser()}.lock"))
+    lock = FileLock(Path(tempfile.gettempdir(), f"vialscope-image-{os.getuid()}.lock"))
     try:
-        lock.acquire(timeout=0)
+        locked = lock.acquire(timeout=0)
     except Timeout:
         progress("Waiting for another vialscope to finish building the sandbox image.")
-        lock.acquire()
-    try:
+        locked = lock.acquire()
+    with locked:
         return _find(api, programs, base) or _build_missing(api, programs, progress, base, network)
-    finally:
-        lock.release()
 
 
 def prefer(api: APIClient, image: SandboxImage) -> None:
@@ -136,7 +143,11 @@ def prefer(api: APIClient, image: SandboxImage) -> None:
 
 
 def _build_missing(
-    api: APIClient, programs: Mapping[str, str], progress: Progress, base: str | None, network: str | None
+    api: APIClient,
+    programs: Collection[InstalledProgram],
+    progress: Progress,
+    base: str | None,
+    network: str | None,
 ) -> SandboxImage:
     # What worked on this engine last time is the best guess at what works now.
     earlier = next((image.labels for image in _built(api) if base in (None, image.labels[_BASE])), {})
@@ -155,7 +166,7 @@ def _build_missing(
     return image
 
 
-def _context(names: tuple[str, ...]) -> io.BytesIO:
+def _build_context(names: tuple[str, ...]) -> io.BytesIO:
     context = io.BytesIO()
     with tarfile.open(fileobj=context, mode="w") as archive:
         for name in names:
@@ -178,7 +189,7 @@ def _build(
     last_lines: deque[str] = deque(maxlen=15)
     try:
         for event in api.build(
-            fileobj=_context(names),
+            fileobj=_build_context(names),
             custom_context=True,
             dockerfile=names[0],
             buildargs=arguments,
@@ -191,19 +202,21 @@ def _build(
         ):
             last_lines.extend(filter(str.strip, _COLOUR.sub("", event.get("stream", "")).splitlines()))
             if "error" in event:
-                raise FatalError(_failure([*last_lines, event["error"]]))
+                raise _build_error(*last_lines, event["error"])
             if step := re.match(r"(Step \d+/\d+) : (RUN .*)", event.get("stream", "")):
                 progress(f"  {step[1]}: {' '.join(step[2].split())[:90]}")
         image = inspect(api, tag)
     except ENGINE_ERRORS as error:
-        raise FatalError(_failure([*last_lines, explain(error)])) from error
+        raise _build_error(*last_lines, explain(error)) from error
     if image is None:
-        raise FatalError(_failure([*last_lines, "The engine broke off."]))
+        raise _build_error(*last_lines, "The engine broke off.")
     return image
 
 
-def _failure(lines: list[str]) -> str:
-    return "\n  ".join(["The sandbox image could not be built:", *(line[:300] for line in lines)]) + (
-        "\nIf the base can't be pulled, or the build has no network, "
+def _build_error(*lines: str) -> FatalError:
+    log = "".join(f"  {line[:300]}\n" for line in lines)
+    return FatalError(
+        f"The sandbox image could not be built:\n{log}"
+        "If the base can't be pulled, or the build has no network, "
         "see --base and --network of `vialscope image build`."
     )

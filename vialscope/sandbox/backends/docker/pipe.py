@@ -7,10 +7,10 @@ import struct
 import threading
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
-from typing import Any, Self
+from typing import Any
 
-from vialscope.sandbox.launch import MAX_COMPLAINT
-from vialscope.sandbox.wire import CHUNK
+from vialscope.sandbox.client.pipes import MAX_STDERR_BYTES
+from vialscope.sandbox.runner.frames import CHUNK
 
 _HEADER = struct.Struct(">BxxxI")  # the engine's own framing: stream, length
 _STDOUT = 1
@@ -24,11 +24,7 @@ class ContainerPipe:
         remove: Callable[[], Awaitable[None]],
     ) -> None:
         self._reader, self._writer, self._remove = reader, writer, remove
-        self._complaint = b""
-
-    @classmethod
-    async def open(cls, attached: socket.socket, remove: Callable[[], Awaitable[None]]) -> Self:
-        return cls(*await asyncio.open_connection(sock=attached, limit=CHUNK), remove)
+        self._stderr = b""
 
     async def send(self, data: bytes) -> None:
         if self._writer.is_closing():
@@ -42,7 +38,7 @@ class ContainerPipe:
                 stream, length = _HEADER.unpack(await self._reader.readexactly(_HEADER.size))
                 data = await self._reader.readexactly(length)
                 if stream != _STDOUT:
-                    self._complaint = (self._complaint + data)[-MAX_COMPLAINT:]
+                    self._stderr = (self._stderr + data)[-MAX_STDERR_BYTES:]
                 elif data:
                     return data
         return b""
@@ -50,7 +46,7 @@ class ContainerPipe:
     async def close(self) -> str:
         self._writer.transport.abort()
         await self._remove()
-        return self._complaint.decode(errors="replace")
+        return self._stderr.decode(errors="replace")
 
 
 def plain_socket(attached: Any) -> socket.socket:

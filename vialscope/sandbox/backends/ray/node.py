@@ -1,21 +1,16 @@
 """What runs on a node: an ordinary back end, whose pipe an actor holds for the driver."""
 
 import asyncio
-from dataclasses import dataclass
 
-from vialscope.sandbox.backends.spec import SandboxSpec
-from vialscope.sandbox.launch import Pipe, RunnerSettings
-
-
-@dataclass(frozen=True)
-class NodeReport:
-    versions: dict[str, str]
-    messages: list[str]
+from vialscope.sandbox.backends.base import Backend
+from vialscope.sandbox.client.bootstrap import RunnerSettings
+from vialscope.sandbox.client.pipes import Pipe
 
 
-def prepare_node(spec: SandboxSpec) -> NodeReport:
+def prepare_node(backend: Backend) -> tuple[dict[str, str], list[str]]:
+    """Its versions, and its messages of progress."""
     messages: list[str] = []
-    return NodeReport(asyncio.run(spec.backend().prepare(messages.append)), messages)
+    return asyncio.run(backend.prepare(messages.append)), messages
 
 
 class SandboxActor:
@@ -26,9 +21,8 @@ class SandboxActor:
         self._launching = asyncio.Lock()
         self._receiving: asyncio.Task[bytes] | None = None
 
-    async def launch(self, spec: SandboxSpec) -> RunnerSettings:
+    async def launch(self, backend: Backend) -> RunnerSettings:
         async with self._launching:
-            backend = spec.backend()
             await backend.prepare(lambda _: None)  # quick, unless this node has only just joined
             self._pipe, settings = await backend.launch()
             return settings
