@@ -230,3 +230,36 @@ def test_a_fault_that_recurs_does_not_make_a_vote_buy_its_replies_again(study, p
     for expect in (1, 1, 1, 0):
         study.run("-a", "vote", "--max-votes", 3, "--limit", 1, "--judge", "rules", expect=expect)
     assert (replies, study.outcomes()) == ([], [("answered", True)])
+
+
+def test_shards_that_chose_different_numbers_of_votes_merge_and_go_on(study, planted):
+    answer = planted.script
+
+    def script(request):
+        """`loop` costs three direct calls on the even tasks, and five on the odd."""
+        if request.turn and int(re.search(r"Task (\d)", request.text)[1]) % 2 == 0:
+            return Say("Done.", usage=Tokens(2000, 200))
+        return answer(request)
+
+    def run(*flags, rollouts):
+        own = f'[custom_agents.own]\nbase = "vote"\nrollouts = {rollouts}'
+        study.tasks.write_text(f'tasks = "tasks.jsonl"\nagents = ["direct", "loop", "vote", "own"]\n{own}')
+        study.run(*flags)
+
+    planted.script, study.tasks = script, study.tasks.with_name("study.toml")
+    for domain in ("even", "odd"):
+        study.folder = study.root / domain
+        run("--domain", domain, "--limit", 1, rollouts=1)
+    study.folder = study.root / "merged"
+    printed = vialscope("merge", study.root / "even", study.root / "odd", "-o", study.folder).out
+    assert "from 3 to 5 rollouts" in " ".join(printed.split())
+    report = study.report()
+    assert report["attribution"][0]["voting"]["cost_ratio"] == pytest.approx(1)
+    assert len([note for note in report["notes"] if note["kind"] == "uneven_votes"]) == 2
+
+    run("--limit", 2, rollouts=2)
+    with open_run(study.folder) as store:
+        second = {task: store.attempt_at(f"{MODEL}:own", task, 2).ballots for task in ("t1", "t2")}
+    assert [ballot.rollout for ballot in second["t1"]] == [6, 7, 8, 9, 10]
+    assert [ballot.rollout for ballot in second["t2"]] == [4, 5, 6]
+    assert study.total()["input_tokens"] == planted.total().input

@@ -20,7 +20,11 @@ MAX_VOTES = "max_votes"  # in a vote's setup
 
 _VOTES_SO_FAR = """
 SELECT json_array_length(record, '$.ballots') AS votes FROM attempts
-WHERE arm = ? AND votes AND status != 'limit' LIMIT 1
+WHERE arm = ? AND votes AND status != 'limit' ORDER BY rowid LIMIT 1
+"""
+_VOTES_AT_TASK = """
+SELECT max(json_array_length(record, '$.ballots')) FROM attempts
+WHERE arm = ? AND task_id = ? AND NOT abandoned AND status != 'limit'
 """
 _MEAN_BY_TASK = """
 SELECT task_id, total(cost_usd) / count(DISTINCT attempts.id),
@@ -45,7 +49,7 @@ def max_votes(vote: Arm) -> int:
 
 
 def vote_count(vote: Arm, store: Store) -> int | None:
-    """As many as the arm has counted so far, or as cost what `loop` does. None where the run can't say."""
+    """As many as the arm's first vote counted, or as cost what `loop` does. None where the run can't say."""
     if counted := store.query(_VOTES_SO_FAR, vote.name).fetchone():
         return int(counted[0])
     arms = [arm for arm in store.arms().values() if (arm.label, arm.variant) == (vote.label, vote.variant)]
@@ -88,12 +92,10 @@ class Voting:
         arms = store.arms().values()
         votes = (arm for arm in arms if arm.base == VOTE)
         self._direct = {vote.name: arm.name for vote in votes if (arm := direct_arm_of(vote, arms))}
-        self._votes: dict[str, int] = {}
+        self._counts: dict[str, int] = {}  # by arm
 
-    async def hold(self, job: Job, arm: Arm, attempt: Attempt, ask: Ask) -> Attempt:
-        if arm.name not in self._votes:
-            self._votes[arm.name] = vote_count(arm, self._store) or max_votes(arm)
-        rollouts = rollouts_counted(attempt.rollout, self._votes[arm.name])
+    async def vote(self, job: Job, arm: Arm, attempt: Attempt, ask: Ask) -> Attempt:
+        rollouts = rollouts_counted(attempt.rollout, self._count(arm, attempt.task_id))
         reused = {rollout: self._ended_direct(attempt, rollout) for rollout in rollouts}
         cast: list[tuple[int, Attempt, int | None]] = []
         for rollout, earlier in reused.items():
@@ -123,6 +125,13 @@ class Voting:
         if attempt.status == "limit":
             return attempt
         return attempt.replace(status=chosen.status, limit=chosen.limit, detail=chosen.detail)
+
+    def _count(self, arm: Arm, task_id: str) -> int:
+        """Merged shards may differ in it. A task keeps its own, or two of its votes would overlap."""
+        if arm.name not in self._counts:
+            self._counts[arm.name] = vote_count(arm, self._store) or max_votes(arm)
+        (at_task,) = self._store.query(_VOTES_AT_TASK, arm.name, task_id).fetchone()
+        return int(at_task or self._counts[arm.name])
 
     def hand_over(self, attempt: Attempt) -> Ballot | None:
         """Give a direct attempt the reply that a vote has bought for its rollout. Its cost moves on use."""

@@ -143,10 +143,10 @@ def _on_spend(arm: StudyArm) -> Caveats:
 def _on_ablation(arm: StudyArm, study: Study) -> Caveats:
     """An effect is owed to one thing only if its arms differ in nothing else."""
     ours = arm.arm
-    if not is_in_ablation(arm) or ours.base is None:
-        return
     if len(sizes := {len(result.attempt.ballots) for result in arm.scored}) > 1:
         yield "uneven_votes", f"Its votes count from {min(sizes)} to {max(sizes)} rollouts."
+    if not is_in_ablation(arm) or ours.base is None:
+        return
     if (other := ablation_arms(arm, study).get(LOOP if ours.has_tools else DIRECT)) is None:
         return
     theirs = other.arm

@@ -145,7 +145,7 @@ async def _directly(job: Job, planned: PlannedAttempt, attempt: Attempt, voting:
         ending = await _ask(job, conversation, shown)
         return _with_status(attempt, ending, planned), ending.call_id
 
-    return await voting.hold(job, planned.arm_plan.arm, attempt, ask_again)
+    return await voting.vote(job, planned.arm_plan.arm, attempt, ask_again)
 
 
 async def _ask(job: Job, conversation: Conversation, shown: Question) -> _Ending:

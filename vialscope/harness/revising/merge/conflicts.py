@@ -166,8 +166,6 @@ def _conditions(store: Store) -> dict[tuple[str, str], set[str]]:
         found[f"arm {name}", "model that answered"].add(served)
     for attempt in store.attempts():
         arm = arms[attempt.arm]
-        if attempt.ballots and attempt.status != "limit":
-            found[f"arm {arm.name}", "number of votes"].add(str(len(attempt.ballots)))
         for conditions in attempt.all_conditions if attempt.status != "error" else ():
             values = {name: getattr(conditions, part) for name, part in _ALLOWABLE.items()}
             if conditions.sandbox:
