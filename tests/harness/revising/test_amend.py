@@ -267,3 +267,80 @@ def test_an_old_run_gets_todays_images_and_rules_only_when_amended(living):
     assert (living.bought(), living.scores(arm=f"{MODEL}:direct")) == ((1, 0), ALL_RIGHT[:2])
     living.run(*flags, expect=1)
     assert living.bought() == (0, 0)
+
+
+def by_reference(living):
+    return sorted((row["reference"], row["id"], row["correct"]) for row in living.attempts())
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [["gel-1", "t2", "t3"], ["a", "b", "c"], ["t2", "t1", "t3"], ["t2", "t3", "t4"], [None] * 3],
+    ids=["one", "all", "swapped", "shifted", "dropped"],
+)
+def test_a_task_keeps_its_attempts_under_another_id(living, ids):
+    for image in living.tasks.parent.glob("*.png"):  # plain images pass for copies of each other
+        colour = Image.open(image).convert("RGB").getpixel((0, 0))
+        noise = Image.frombytes("RGB", (64, 48), random.Random(image.name).randbytes(64 * 48 * 3))
+        noise.putpixel((0, 0), colour)
+        noise.save(image)
+    flags = ["-k", 2, "--variant", "one-shot", "--variant", "shuffled-image"]
+    living.run(*flags)
+    before, first_rows = by_reference(living), living.rows
+    with open_run(living.folder, "own") as store:
+        record_own_verdict(store, id_of(living, "t1"), False)
+    living.bought()
+
+    living.rows = [row | {"id": name} for row, name in zip(first_rows, ids, strict=True)]
+    assert "task t1 now has the id " in living.run(*flags, expect=2).err
+    assert "Keep every attempt and verdict" in living.run(*flags, "--amend").err
+    living.run(*flags)
+    assert (living.bought(), by_reference(living)) == ((0, 0), before)
+    with open_run(living.folder) as store:
+        run = load_run(store, "user")
+    assert None in ids or {task.id: task.answer for task in run.tasks.values()} == {
+        row["id"]: row["answer"] for row in living.rows
+    }
+    assert [run.tasks[task_id].answer for task_id, _ in run.verdicts["user"]] == ["101"]
+    for attempt in (result.attempt for result in run.results):
+        assert not attempt.images_from or run.tasks[attempt.images_from].images == attempt.other_images
+        shown = attempt.demonstration
+        assert not shown or run.tasks[shown.task_id].answer == shown.answer
+
+    living.rows = first_rows
+    living.run(*flags, "--amend")
+    assert (living.bought(), by_reference(living)) == ((0, 0), before)
+    living.assert_audit_is_the_bill()
+
+
+def test_rows_that_are_renumbered_after_one_is_deleted_or_added_are_not_bought_again(living):
+    living.run()
+    first_rows, before = living.rows, living.attempts()
+    living.bought()
+    living.rows = [first_rows[1] | {"id": "t1"}, first_rows[2] | {"id": "t2", "answer": "0"}]
+    printed = living.run("--amend").err
+    assert all(words in printed for words in ("is no longer in", "Leave 1 attempt out", "Grade 1 answer"))
+    assert (living.bought(), living.scores()) == ((0, 1), [("t1", 1, True), ("t2", 1, False)])
+
+    living.rows = first_rows
+    living.run("--amend")
+    assert (living.bought(), living.attempts()) == ((0, 0), before)
+
+    added = first_rows[0] | {"question": "How red is it?"}
+    living.rows = [row | {"id": f"t{number}"} for number, row in enumerate([added, *first_rows], 1)]
+    vialscope("run", living.save(), "-o", living.folder, "--amend")
+    assert (living.bought(), [task for task, _, _ in living.scores()]) == ((0, 0), ["t2", "t3", "t4"])
+    living.run()
+    assert (living.bought(), living.report()["arms"][0]["right"]) == ((1, 1), 4)
+
+
+def test_a_copy_that_still_has_the_old_ids_is_not_counted_twice_in_a_merge(living):
+    living.run()
+    shutil.copytree(living.folder, living.root / "copy")
+    living.rows[0]["id"] = "gel-1"
+    living.run("--amend")
+    assert "--amend" in living.merge("run", "copy", expect=2).err
+    living.run("--amend", into="copy")
+    living.merge("run", "copy")
+    assert living.scores("merged") == [("gel-1", 1, True), *ALL_RIGHT[1:]]
+    living.assert_audit_is_the_bill("merged")

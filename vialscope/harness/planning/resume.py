@@ -12,7 +12,14 @@ from vialscope.agents.loop import Loop
 from vialscope.errors import InputError
 from vialscope.harness.differences import differences, indented
 from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
-from vialscope.harness.planning.task_changes import describe_change, task_changes, with_outdated_example
+from vialscope.harness.planning.task_changes import (
+    describe_change,
+    describe_renames,
+    image_blobs,
+    renamed_tasks,
+    task_changes,
+    with_outdated_example,
+)
 from vialscope.models.catalog import split_name
 from vialscope.models.connection import base_url_of
 from vialscope.models.spec import ModelSpec
@@ -88,7 +95,7 @@ def _blobs_used(plan: Plan) -> set[str]:
                 *(one.demonstration.question.images if one.demonstration else ()),
             ]
     prompts = {digest for arm_plan in plan.arms for digest in arm_plan.arm.prompts.values()}
-    return prompts | {digest for image in images for digest in (image.original, image.rendered.blob)}
+    return prompts | image_blobs(images)
 
 
 def _with_pinned_models(store: Store, plan: Plan) -> dict[str, Arm]:
@@ -112,8 +119,12 @@ def _arm_changes(old: Arm, new: Arm) -> Iterator[str]:
 
 
 def _task_edits(store: Store, plan: Plan) -> Iterator[str]:
-    for change in task_changes(store, plan.all_tasks, plan.blobs, plan.origin):
-        yield from describe_change(change, plan.origin)
+    changes = task_changes(store, plan.all_tasks, plan.blobs, plan.origin)
+    renamed = renamed_tasks(changes)
+    yield from describe_renames(renamed)
+    for change in changes:
+        if change.stored and change.stored.id not in renamed:
+            yield from describe_change(change, plan.origin)
     # A pilot takes its examples from the whole file, so the run may hold no other record of one.
     held = store.tasks()
     others = {task.id: task for task in plan.all_tasks if task.id not in held}

@@ -1,6 +1,7 @@
 """How the tasks of a file differ from those that a run folder already holds."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from vialscope.records import Arm, Attempt, Task, TaskImage
 from vialscope.store.blobs import Blobs, digest_of
 from vialscope.store.store import Store
 from vialscope.tasks.format_1_matching import is_format_1, with_digests, with_format_1_ids
-from vialscope.tasks.identity import TaskChange, compare_tasks, has_generated_id
+from vialscope.tasks.identity import TaskChange, compare_tasks, fingerprint, has_generated_id
 from vialscope.tasks.reading import TaskSet, read_tasks
 from vialscope.terminal import printable
 
@@ -19,7 +20,7 @@ def read_for_run(
     source: str, experiment: Experiment, store: Store | None, blobs: Blobs, progress: Callable[[str], None]
 ) -> TaskSet:
     """Under the ids that they have in the run. Unchanged images are the stored ones, also in `blobs`."""
-    stored = _held(store) if store else []
+    stored = stored_tasks(store) if store else []
     read = read_tasks(
         source,
         blobs,
@@ -27,18 +28,22 @@ def read_for_run(
         progress=progress,
         stored=() if experiment.amend else stored,
     )
-    origin = printable(read.origin)
-    tasks = [task.replace(origin=origin) for task in read.tasks]
-    if store:
-        by_id = {task.id: task for task in stored}
-        for index, change in enumerate(task_changes(store, tasks, blobs)):
-            if task := change.current:
-                if change.stored and "images" not in change.fields:
-                    task = task.replace(images=by_id[task.id].images, origin=by_id[task.id].origin)
-                    for image in task.images:
-                        blobs.copy_from(store.blobs, image.rendered.blob)
-                tasks[index] = task
-    return replace(read, tasks=tasks, origin=origin)
+    origin, tasks = printable(read.origin), read.tasks
+    for index, task in enumerate(tasks):  # in place, since a second copy of a large set would stay in memory
+        tasks[index] = task.replace(origin=origin)
+    if store and stored:
+        by_id, changes = {task.id: task for task in stored}, task_changes(store, tasks, blobs)
+        # By its id in the file, the stored task that has the same images.
+        alike = {one.stored.id: one.stored.id for one in changes if one.stored and "images" not in one.fields}
+        alike |= {new_id: old_id for old_id, new_id in renamed_tasks(changes).items() if experiment.amend}
+        for index, task in enumerate(one.current for one in changes if one.current):
+            if task.id in alike:
+                old = by_id[alike[task.id]]
+                task = task.replace(images=old.images, origin=old.origin)
+                for image in task.images:
+                    blobs.copy_from(store.blobs, image.rendered.blob)
+            tasks[index] = task
+    return replace(read, origin=origin)
 
 
 def task_changes(store: Store, tasks: Sequence[Task], blobs: Blobs, origin: str = "") -> list[TaskChange]:
@@ -47,7 +52,7 @@ def task_changes(store: Store, tasks: Sequence[Task], blobs: Blobs, origin: str 
     A run may hold several sets. A task is gone only if it came from `origin`, or from the same file as
     one that is still there, which covers a file that was renamed.
     """
-    changes = compare_tasks(with_digests(_held(store), store.blobs, tasks, blobs), tasks)
+    changes = compare_tasks(with_digests(stored_tasks(store), store.blobs, tasks, blobs), tasks)
     # A run of format 1 recorded where its commands took tasks from, but not which tasks.
     sources = {one.settings.get("tasks") for one in store.invocations() if one.command == "run"}
     own: set[str | None] = {origin, *(one.stored.origin for one in changes if one.stored and one.current)}
@@ -61,6 +66,30 @@ def task_changes(store: Store, tasks: Sequence[Task], blobs: Blobs, origin: str 
         for one in changes
         if one.current or (one.stored and one.stored.origin in own and one.stored.id not in excluded)
     ]
+
+
+def renamed_tasks(changes: Sequence[TaskChange]) -> dict[str, str]:
+    """From old id to new, for the tasks that the file has under another. Ids may be swapped or reused."""
+    lost = {one.stored.id: one.stored for one in changes if one.stored and one.change in ("gone", "question")}
+    found = [one.current for one in changes if one.current and one.change in ("new", "question", "returned")]
+    renamed: dict[str, str] = {}
+    # Among duplicates, the answer says which is which.
+    keys: list[Callable[[Task], object]] = [
+        lambda task: (fingerprint(task), task.choices, task.answer),
+        lambda task: (fingerprint(task), task.choices),
+    ]
+    for key in keys if lost else ():
+        taken, candidates = set(renamed.values()), defaultdict(list)
+        for task in (task for task in found if task.id not in taken):
+            candidates[key(task)].append(task.id)
+        for old_id, task in lost.items():
+            if old_id not in renamed and (ids := candidates[key(task)]):
+                renamed[old_id] = ids.pop(0)
+    return renamed
+
+
+def describe_renames(renamed: Mapping[str, str]) -> list[str]:
+    return [f"task {old_id} now has the id {new_id}" for old_id, new_id in renamed.items()]
 
 
 def describe_change(change: TaskChange, origin: str) -> Iterator[str]:
@@ -116,7 +145,8 @@ def _takes_examples_from_the_file(arm: Arm) -> bool:
     return isinstance(settings, dict) and not settings.get("pool")
 
 
-def _held(store: Store) -> list[Task]:
+def stored_tasks(store: Store) -> list[Task]:
+    """With those that an amendment has removed."""
     return [*store.tasks().values(), *store.tasks(excluded=True).values()]
 
 
@@ -129,8 +159,8 @@ def read_pool(
 ) -> tuple[list[Task], str]:
     """A pool of demonstrations, and the digest by which an arm knows it. `recorded` are the run's digests."""
 
-    def digest(held: object) -> str:
-        return digest_of(json.dumps(held).encode())[:12]
+    def digest(contents: object) -> str:
+        return digest_of(json.dumps(contents).encode())[:12]
 
     pool = read_tasks(source, blobs, columns=experiment.columns, progress=progress).tasks
     if recorded:  # a run of format 1 knows it by its files
@@ -138,5 +168,5 @@ def read_pool(
         files = digest([(t.id, t.question, t.answer, [image.original for image in t.images]) for t in old])
         if files in recorded:
             return old, files
-    held = [(t.id, t.question, t.answer, t.choices, [image.identity for image in t.images]) for t in pool]
-    return pool, digest(held)
+    contents = [(t.id, t.question, t.answer, t.choices, [image.identity for image in t.images]) for t in pool]
+    return pool, digest(contents)

@@ -1,0 +1,60 @@
+"""Moving a run's records to the new ids of their tasks, for an amendment."""
+
+from collections.abc import Mapping
+
+from vialscope.records import Task, TaskImage
+from vialscope.store.store import Store
+from vialscope.tasks.identity import fingerprint
+
+# From a task's id and version to its new ones. A version of None is the task as it stands.
+_Moves = dict[tuple[str, str | None], tuple[str, str | None]]
+
+_MOVE_ATTEMPT = "UPDATE attempts SET task_id = ?, abandoned = ?, record = ? WHERE id = ?"
+_MOVE_VERDICT = (
+    "UPDATE verdicts SET task_id = ?, superseded = ?, record = json_set(record, '$.task_id', ?) WHERE id = ?"
+)
+
+
+def move_to_new_ids(store: Store, renamed: Mapping[str, str], tasks: Mapping[str, Task]) -> None:
+    """`renamed` is from old id to new, and `tasks` are under their old ids.
+
+    What was set aside under an earlier question stays, since it may be of another task that had that id.
+    """
+    moves: _Moves = {(old_id, None): (new_id, None) for old_id, new_id in renamed.items()}
+    for version, task in store.task_versions().items():
+        if task.id in renamed and fingerprint(task) == fingerprint(tasks[task.id]):
+            new_id = renamed[task.id]
+            moves[task.id, version] = new_id, store.add_task_version(task.replace(id=new_id))
+    _move_attempts(store, moves, renamed, tasks)
+    for row, task_id, superseded in store.query("SELECT id, task_id, superseded FROM verdicts").fetchall():
+        if move := moves.get((task_id, superseded)):
+            store.query(_MOVE_VERDICT, *move, move[0], row)
+    new_versions = {version: move[1] for (_, version), move in moves.items() if version}
+    for row, superseded in store.query("SELECT id, superseded FROM labels").fetchall():
+        if superseded in new_versions:
+            store.query("UPDATE labels SET superseded = ? WHERE id = ?", new_versions[superseded], row)
+
+
+def _move_attempts(
+    store: Store, moves: _Moves, renamed: Mapping[str, str], tasks: Mapping[str, Task]
+) -> None:
+    def id_of_shown(task_id: str, images: tuple[TaskImage, ...] | None) -> str:
+        """By its images too, since a pool of examples has ids of its own."""
+        return renamed[task_id] if task_id in renamed and tasks[task_id].images == images else task_id
+
+    changed = []
+    for old in (*store.attempts(), *store.attempts(abandoned=True)):
+        place = old.task_id, old.task_version
+        task_id, task_version = moves.get(place, place)
+        new = old.replace(task_id=task_id, task_version=task_version)
+        if example := old.demonstration:
+            example_id = id_of_shown(example.task_id, example.question.images)
+            new = new.replace(demonstration=example.replace(task_id=example_id))
+        if old.images_from:
+            new = new.replace(images_from=id_of_shown(old.images_from, old.other_images))
+        if new != old:
+            changed.append(new)
+            # All leave their places before any takes a new one, since two tasks may swap ids.
+            store.update_attempt(old.replace(abandoned=True))
+    for one in changed:
+        store.query(_MOVE_ATTEMPT, one.task_id, one.abandoned, one.model_dump_json(), one.id)
