@@ -8,8 +8,8 @@ from tests.support.cli import vialscope
 from tests.support.example_runs import ablated_run
 from tests.support.runs import building, loaded, used
 from vialscope.analysis.metrics.attribution import Effects, attributions
-from vialscope.analysis.metrics.comparisons import Effect
 from vialscope.analysis.report.build import build_report
+from vialscope.analysis.statistics import Effect
 from vialscope.analysis.study import Rollouts, Study, StudyArm
 from vialscope.analysis.tables.attribution import sentence
 from vialscope.records import Arm, Task

@@ -75,8 +75,21 @@ def test_what_a_kill_left_is_not_called_an_error(tmp_path):
     found = report(tmp_path)
     assert found["arms"][0]["counts"]["error"] == 4
     assert [note["text"] for note in notes(found, "error")] == [
-        "Left for a resume: 1 not started, 2 interrupted, 1 error: HTTP 500 (1)."
+        "Left for a resume: 1 not started, 2 interrupted, 1 error: HTTP 500."
     ]
+
+
+def test_a_long_error_is_cut_after_a_sentence_or_a_word(tmp_path):
+    quota = "the account is out of credit (HTTP 429: You exceeded your quota; check your plan and billing.)"
+    wordy = "HTTP 400. " + "very " * 40 + "bad"
+    with building(tmp_path) as run:
+        arm, task = run.arm("direct"), run.task("a")
+        for detail in (f"{quota}. Run the same command {'again and ' * 9}again.", wordy, wordy, "It broke."):
+            run.attempt(arm, task, status="error", detail=detail)
+    assert notes(report(tmp_path), "error")[0]["text"] == (
+        f"Left for a resume: 4 errors: HTTP 400.{' very' * 29}… (2 attempts); {quota} (1 attempt); "
+        "It broke (1 attempt)."
+    )
 
 
 def test_every_task_weighs_the_same_however_many_rollouts_are_scored(tmp_path):

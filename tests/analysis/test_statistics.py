@@ -81,7 +81,9 @@ def test_a_steady_gain_across_a_few_large_clusters_is_found():
 
 def test_one_cluster_says_nothing_of_others():
     assert ours.accuracy_interval([1, 0, 1], [7, 7, 7], 9) == (0, 1)
-    assert ours.paired_test([1, 1, 1], [7, 7, 7]) == ours.PairedTest(1, (-1, 1), 1, None)
+    assert ours.paired_test([1, 1, 1], [7, 7, 7]) == ours.Effect(
+        delta=1, ci95=(-1, 1), p_value=1, detectable=None
+    )
 
 
 def test_the_p_value_and_the_interval_agree():

@@ -13,7 +13,7 @@ from vialscope.store.store import Store
 
 @dataclass(frozen=True)
 class Branch:
-    """The forks that went on from one step with one edit, or with none."""
+    """The forks that continued from one step with one edit, or with none."""
 
     fork: Fork
     results: Sequence[Result]

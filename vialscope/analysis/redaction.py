@@ -45,7 +45,7 @@ def redact_runs(runs: Sequence[RunData], keep_columns: Sequence[str] = ()) -> li
 
     def redact_result(result: Result) -> Result:
         attempt = result.attempt.model_copy(update={"task_id": ids[result.attempt.task_id]})
-        if not (attempt.is_unfinished or attempt.is_waiting):  # those states are told by the detail
+        if not (attempt.is_unfinished or attempt.is_waiting):  # the detail marks those states
             attempt = attempt.model_copy(update={"detail": WITHHELD})
         return replace(result, attempt=attempt, judge_failure=result.judge_failure and WITHHELD)
 
@@ -132,8 +132,8 @@ def _aliases(
     named = [(name, task) for task in tasks if (name := name_of(task))]
     # A letter or a small number turns up in one name by chance, but not in most.
     short = [(name, task) for name, task in named if len(task.answer) <= _LONGEST_BY_CHANCE]
-    holding = sum(_tokens(task.answer) in _tokens(name) for name, task in short)
-    if always or 2 * holding > max(len(short), 2) or any(_spells_out(name, task) for name, task in named):
+    matches = sum(_tokens(task.answer) in _tokens(name) for name, task in short)
+    if always or 2 * matches > max(len(short), 2) or any(_spells_out(name, task) for name, task in named):
         return _numbered((name for name, _ in named), noun)
     return {name: name for name, _ in named}
 

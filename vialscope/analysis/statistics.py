@@ -7,6 +7,9 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import Field
+
+from vialscope.records import Record
 
 Interval = tuple[float, float]
 
@@ -92,6 +95,8 @@ def accuracy_interval(rates: Sequence[float], clusters: Sequence[int], attempts:
     rate, spread = estimate.mean, estimate.mean * (1 - estimate.mean)
     if not spread:
         return estimate.allowing_for_unseen((rate, rate), 0.0, 1.0)
+    # Tasks that all score alike (2 of 3 right, say) have no standard error, which would pass for endless
+    # trials and an interval of no width. There can't be more independent trials than attempts.
     trials = spread / max(estimate.standard_error**2, spread / attempts)
     weight = t_critical(_TAIL, estimate.freedom) ** 2 / trials
     centre = (rate + weight / 2) / (1 + weight)
@@ -141,20 +146,21 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-@dataclass(frozen=True)
-class PairedTest:
+class Effect(Record):
+    """A difference in accuracy, or a share of the tasks."""
+
     delta: float
     ci95: Interval
-    p_value: float
-    detectable: float | None  # None where no difference could be detected
+    p_value: float | None  # None for a share, which is not tested against zero
+    detectable: float | None = Field(default=None, exclude=True)  # None where no difference could be detected
 
 
-def paired_test(differences: Sequence[float], clusters: Sequence[int]) -> PairedTest:
+def paired_test(differences: Sequence[float], clusters: Sequence[int]) -> Effect:
     """The clustered paired t-test, made no surer than so few tasks allow. It agrees with its interval."""
     estimate = clustered_mean(differences, clusters)
     delta, error, freedom = estimate.mean, estimate.standard_error, estimate.freedom
     if error is None:
-        return PairedTest(delta, (-1.0, 1.0), 1.0, None)
+        return Effect(delta=delta, ci95=(-1.0, 1.0), p_value=1.0)
     critical = t_critical(_TAIL, freedom)
     interval = estimate.allowing_for_unseen((delta - critical * error, delta + critical * error), -1.0, 1.0)
     by_t = 2 * t_tail(abs(delta) / error, freedom) if error else 0.0
@@ -163,8 +169,9 @@ def paired_test(differences: Sequence[float], clusters: Sequence[int]) -> Paired
     detectable = max(
         (critical + t_critical(1 - _POWER, freedom)) * error, _TAIL ** (-1 / estimate.independent_tasks) - 1
     )
-    return PairedTest(
-        delta, interval, min(1.0, max(by_t, by_unseen)), detectable if detectable <= 1 else None
+    p_value = min(1.0, max(by_t, by_unseen))
+    return Effect(
+        delta=delta, ci95=interval, p_value=p_value, detectable=detectable if detectable <= 1 else None
     )
 
 

@@ -110,13 +110,11 @@ class StudyArm:
         same_prompt = self.arm.variant == other.arm.variant
         return self._has_model_of(other) and same_prompt and self.arm.agent != other.arm.agent == DIRECT
 
-    def is_custom_form_of(self, other: "StudyArm") -> bool:
+    def is_custom_agent_of(self, other: "StudyArm") -> bool:
         """`look` and `code` are set against `loop` in the attribution instead."""
-        is_its_base = self.arm.base == other.arm.agent != self.arm.agent and self.arm.agent not in (
-            "look",
-            "code",
-        )
-        return self._has_model_of(other) and self.arm.variant == other.arm.variant and is_its_base
+        is_custom = self.arm.agent not in (other.arm.agent, "look", "code")
+        same_prompt = self.arm.variant == other.arm.variant
+        return self._has_model_of(other) and same_prompt and is_custom and self.arm.base == other.arm.agent
 
     def is_variant_of(self, other: "StudyArm") -> bool:
         same_agent = self.arm.agent == other.arm.agent
@@ -150,7 +148,7 @@ class Study:
         """Each agent with direct and its base, and each variant with base: in its run, or else in others."""
         pairs = []
         for arm in self.arms.values():
-            for has_baseline in (arm.is_tool_use_of, arm.is_custom_form_of, arm.is_variant_of):
+            for has_baseline in (arm.is_tool_use_of, arm.is_custom_agent_of, arm.is_variant_of):
                 baselines = [other for other in self.arms.values() if has_baseline(other)]
                 own = [other for other in baselines if other.run is arm.run]
                 pairs += [(arm, baseline) for baseline in own or baselines]
@@ -242,25 +240,25 @@ def with_reused_spend(run: RunData) -> list[Result]:
     if not any(result.attempt.ballots for result in run.results):
         return run.results
     by_id = {result.attempt.id: result.spend for result in run.results}
-    # An attempt that was redone since is stood in for by the one that took its place.
-    by_place = {
+    # An attempt that was redone since is charged as the one that replaced it.
+    by_rollout = {
         (arm.label, arm.variant, result.attempt.task_id, result.attempt.rollout): result.spend
         for result in run.results
         if (arm := run.arms[result.attempt.arm]).agent == DIRECT
     }
     unknown = Spend(calls=1, unknown_usage_calls=1)
 
-    def whole(result: Result) -> Result:
+    def with_ballots(result: Result) -> Result:
         arm = run.arms[result.attempt.arm]
         reused = [
             by_id.get(ballot.attempt_id)
-            or by_place.get((arm.label, arm.variant, result.attempt.task_id, ballot.rollout), unknown)
+            or by_rollout.get((arm.label, arm.variant, result.attempt.task_id, ballot.rollout), unknown)
             for ballot in result.attempt.ballots
             if ballot.attempt_id
         ]
         return replace(result, spend=add_up([result.spend, *reused]))
 
-    return [whole(result) if result.attempt.ballots else result for result in run.results]
+    return [with_ballots(result) if result.attempt.ballots else result for result in run.results]
 
 
 def unique_names(names: Iterable[str]) -> list[str]:
@@ -284,8 +282,8 @@ def _task_keys(runs: Mapping[str, RunData]) -> dict[tuple[str, str], int]:
     for name, run in runs.items():
         taken = set()
         for task in run.tasks.values():
-            alike = known[_content(task, with_digests)]
-            same = (key for key, other in alike if key not in taken and _has_options_of(task, other))
+            alike = known[_content_key(task, with_digests)]
+            same = (key for key, other in alike if key not in taken and _has_same_options(task, other))
             if (key := next(same, None)) is None:
                 alike.append((key := next(numbers), task))
             keys[name, task.id] = key
@@ -293,18 +291,17 @@ def _task_keys(runs: Mapping[str, RunData]) -> dict[tuple[str, str], int]:
     return keys
 
 
-def _content(task: Task, with_digests: bool) -> Hashable:
+def _content_key(task: Task, with_digests: bool) -> Hashable:
     images = tuple(image.identity if with_digests else (image.original, image.page) for image in task.images)
     own_id, answers = None if has_generated_id(task) else task.id, frozenset(task.accepted_answers)
     return own_id, task.question, answers, images, task.kind, frozenset(task.choices), task.lower, task.upper
 
 
-def _has_options_of(task: Task, other: Task) -> bool:
+def _has_same_options(task: Task, other: Task) -> bool:
     if task.choices == other.choices:
         return True
-    from vialscope.tasks.format_1_matching import (
-        differ_only_by_our_shuffle,  # slow to import, and seldom needed
-    )
+    # Slow to import, and seldom needed.
+    from vialscope.tasks.format_1_matching import differ_only_by_our_shuffle
 
     return differ_only_by_our_shuffle(task, other)
 

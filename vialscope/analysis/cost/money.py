@@ -1,4 +1,4 @@
-"""Sums of tokens and dollars that remember what they lack."""
+"""Sums of tokens and dollars, and their bounds where some calls' usage or price is unknown."""
 
 from collections.abc import Iterable
 from operator import attrgetter
@@ -24,8 +24,8 @@ def cost_of(spend: Spend) -> float | None:
     return spend.cost_usd if spend.cost_is_known else None
 
 
-def cost_is_nearly_whole(spend: Spend) -> bool:
-    """Whether the cost can be held against others. A sum that lacks many calls would pass for cheap."""
+def cost_is_mostly_known(spend: Spend) -> bool:
+    """Whether the cost can be compared with others. A sum that lacks many calls would pass for cheap."""
     return spend.uncosted_calls <= _MOST_UNCOSTED * spend.calls
 
 

@@ -43,7 +43,7 @@ def _write(store: Store, run: RunData, folder: Path, no_answers: bool) -> None:
     table = AttemptTable(run, no_answers=no_answers)
     agents = {name: _agent(arm) for name, arm in run.arms.items()}
 
-    def keep(image: StoredImage) -> str:
+    def save_image(image: StoredImage) -> str:
         path = f"{_IMAGES}/{image.blob}{_SUFFIXES[image.mime]}"
         if not (folder / path).is_file():
             (folder / path).write_bytes(store.blobs.get(image.blob))
@@ -57,9 +57,9 @@ def _write(store: Store, run: RunData, folder: Path, no_answers: bool) -> None:
         steps = store.steps(attempt.id)
         if no_answers:
             calls, steps = list(map(redact_call, calls)), redact_steps(steps, run.tasks[attempt.task_id])
-        threads = _AtifSteps(attempt.id, calls, keep)
-        threads.follow(steps, otherwise=f"No step was recorded: {attempt.detail}")
-        document = threads.document(f"{run.name}/{attempt.id}", agents[attempt.arm])
+        builder = _TrajectoryBuilder(attempt.id, calls, save_image)
+        builder.add_steps(steps, if_empty=f"No step was recorded: {attempt.detail}")
+        document = builder.document(f"{run.name}/{attempt.id}", agents[attempt.arm])
         document["extra"] = table.row(result)
         (folder / f"{attempt.id}.json").write_bytes(to_json(document, indent=2, inf_nan_mode="strings"))
 
@@ -89,7 +89,7 @@ def _agent(arm: Arm) -> Json:
     }
 
 
-def _present(**fields: Any) -> Json:
+def _without_empty(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value not in (None, [], {})}
 
 
@@ -97,28 +97,30 @@ def _timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat()
 
 
-class _AtifSteps:
+class _TrajectoryBuilder:
     """One attempt's steps as ATIF's, in a list for each thread. Every call is in exactly one step."""
 
-    def __init__(self, attempt_id: str, calls: Sequence[Call], keep: Callable[[StoredImage], str]) -> None:
-        self._attempt_id, self._calls, self._keep = attempt_id, calls, keep
+    def __init__(
+        self, attempt_id: str, calls: Sequence[Call], save_image: Callable[[StoredImage], str]
+    ) -> None:
+        self._attempt_id, self._calls, self._save_image = attempt_id, calls, save_image
         self._unplaced = {call.id: call for call in calls}
         self._steps: dict[str, list[Json]] = {_MAIN: []}
         self._thread_calls: dict[str, list[Call]] = {}
 
-    def follow(self, steps: Sequence[Step], otherwise: str) -> None:
+    def add_steps(self, steps: Sequence[Step], if_empty: str) -> None:
         answered = {step.call_id for step in steps if step.kind == "reply"}
-        silent = [call for call in self._calls if call.id not in answered]
+        unanswered = [call for call in self._calls if call.id not in answered]
         for step in steps:
-            while step.kind == "reply" and silent and silent[0].id < (step.call_id or 0):
-                self._add_silent(silent.pop(0))
+            while step.kind == "reply" and unanswered and unanswered[0].id < (step.call_id or 0):
+                self._add_unanswered(unanswered.pop(0))
             if step.thread not in self._steps:
                 self._open_thread(step)
             self._add_step(step)
-        for call in silent:
-            self._add_silent(call)
+        for call in unanswered:
+            self._add_unanswered(call)
         if not self._steps[_MAIN]:
-            self._append(_MAIN, source="system", message=otherwise)
+            self._append(_MAIN, source="system", message=if_empty)
 
     def document(self, session: str, agent: Json) -> Json:
         def trajectory(thread: str, calls: Sequence[Call]) -> Json:
@@ -132,13 +134,15 @@ class _AtifSteps:
             }
 
         others = [trajectory(name, self._thread_calls.get(name, [])) for name in self._steps if name != _MAIN]
-        return trajectory(_MAIN, self._calls) | _present(notes=_NOTES, subagent_trajectories=others)
+        return trajectory(_MAIN, self._calls) | _without_empty(notes=_NOTES, subagent_trajectories=others)
 
     def _id_of(self, thread: str) -> str:
         return self._attempt_id if thread == _MAIN else f"{self._attempt_id}/{thread}"
 
     def _append(self, thread: str, **fields: Any) -> Json:
-        self._steps[thread].append(added := {"step_id": len(self._steps[thread]) + 1, **_present(**fields)})
+        self._steps[thread].append(
+            added := {"step_id": len(self._steps[thread]) + 1, **_without_empty(**fields)}
+        )
         return added
 
     def _open_thread(self, step: Step) -> None:
@@ -164,27 +168,27 @@ class _AtifSteps:
                 tool_calls=[_tool_call(each) for each in step.tool_calls],
                 **(self._call_metrics(call, step.thread) if call else {}),
             )
-        elif step.kind == "tool_result" and (asker := self._asker(step)):
-            extra = _present(failed=step.failed, exit_code=step.exit_code, seconds=step.seconds)
+        elif step.kind == "tool_result" and (caller := self._step_that_called(step)):
+            extra = _without_empty(failed=step.failed, exit_code=step.exit_code, seconds=step.seconds)
             result = {"source_call_id": step.tool_call_id, "content": common["message"], "extra": extra}
-            asker.setdefault("observation", {"results": []})["results"].append(result)
+            caller.setdefault("observation", {"results": []})["results"].append(result)
         else:
             extra = {} if step.kind in ("system", "user") else {"kind": step.kind}
             self._append(
                 step.thread, **common, source="user" if step.kind == "user" else "system", extra=extra
             )
 
-    def _add_silent(self, call: Call) -> None:
+    def _add_unanswered(self, call: Call) -> None:
         self._append(
             _MAIN,
             timestamp=_timestamp(call.started_at),
             source="agent",
             message="",
-            extra=_present(outcome=call.outcome, error=call.error),
+            extra=_without_empty(outcome=call.outcome, error=call.error),
             **self._call_metrics(call, _MAIN),
         )
 
-    def _asker(self, result: Step) -> Json | None:
+    def _step_that_called(self, result: Step) -> Json | None:
         """The latest, since some providers use the same call id in every turn."""
         for step in reversed(self._steps[result.thread]):
             if any(call["tool_call_id"] == result.tool_call_id for call in step.get("tool_calls", [])):
@@ -197,7 +201,7 @@ class _AtifSteps:
         parts: list[Json] = [
             {
                 "type": "image",
-                "source": {"media_type": shown.rendered.mime, "path": self._keep(shown.rendered)},
+                "source": {"media_type": shown.rendered.mime, "path": self._save_image(shown.rendered)},
             }
             for shown in step.images
         ]
@@ -206,7 +210,7 @@ class _AtifSteps:
     def _call_metrics(self, call: Call, thread: str) -> Json:
         self._thread_calls.setdefault(thread, []).append(call)
         usage = call.usage
-        metrics = usage and _present(
+        metrics = usage and _without_empty(
             prompt_tokens=usage.input_tokens,
             completion_tokens=usage.output_tokens,
             cached_tokens=usage.cached_tokens,
@@ -228,7 +232,7 @@ def _tool_call(call: ToolCall) -> Json:
 
 def _final_metrics(calls: Sequence[Call], steps: int) -> Json:
     total = sum(map(Tally.of, calls), Tally()).breakdown()
-    return _present(
+    return _without_empty(
         total_prompt_tokens=total.input_tokens,
         total_completion_tokens=total.output_tokens,
         total_cached_tokens=total.cached_tokens,

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 import pandas as pd
 
 from vialscope.analysis.behaviour.observing import with_behaviours
-from vialscope.analysis.exports.rows import AttemptRow, AttemptTable, attempt_rows, own_columns
+from vialscope.analysis.exports.rows import AttemptRow, AttemptTable, attempt_row, own_columns
 from vialscope.analysis.metrics.arms import ArmReport, Counts
 from vialscope.analysis.metrics.comparisons import Comparison
 from vialscope.analysis.report.build import build_report
@@ -20,20 +20,20 @@ _INTERVAL: Any = Interval | None
 _DTYPES: dict[Any, str] = {bool: "boolean", int: "Int64", float: "Float64", str: "string"}
 
 
-def frames(store: Store, scored_by: str | None = None) -> dict[str, pd.DataFrame]:
+def frames(store: Store, verdicts_by: str | None = None) -> dict[str, pd.DataFrame]:
     with store.transaction():
-        run = with_behaviours(store, read_run(store, scored_by))
+        run = with_behaviours(store, read_run(store, verdicts_by))
         calls, verdicts = list(store.calls()), list(store.verdicts())
     report = build_report([run])
-    arms = _frame(ArmReport, report.arms, whole=["by_domain", "by_category"])
-    tasks = _frame(Task, run.tasks.values(), whole=["choices", "tags", "other_answers", "evidence"])
+    arms = _frame(ArmReport, report.arms, nested=["by_domain", "by_category"])
+    tasks = _frame(Task, run.tasks.values(), nested=["choices", "tags", "other_answers", "evidence"])
     usage = _frame(Usage, [call.usage for call in calls])
     return {
         "attempts": attempts_frame(run),
-        "calls": _frame(Call, calls, whole=["parameters"]).drop(columns="budget_usd").join(usage),
+        "calls": _frame(Call, calls, nested=["parameters"]).drop(columns="budget_usd").join(usage),
         "tasks": tasks.join(_own_frame(run.tasks.values(), own_columns(run, taken=tasks.columns))),
         "arms": arms.join(_frame(Counts, [arm.counts for arm in report.arms])),
-        "comparisons": _frame(Comparison, report.comparisons, whole=["sent_differently"]),
+        "comparisons": _frame(Comparison, report.comparisons, nested=["sent_differently"]),
         "verdicts": _frame(Verdict, verdicts, without=["count_error"]),
         "labels": _labels_frame(run),
     }
@@ -42,7 +42,8 @@ def frames(store: Store, scored_by: str | None = None) -> dict[str, pd.DataFrame
 def attempts_frame(run: RunData, *, no_answers: bool = False) -> pd.DataFrame:
     table = AttemptTable(run, no_answers=no_answers)
     own = _own_frame((run.tasks[result.attempt.task_id] for result in run.results), table.own_columns)
-    return _frame(AttemptRow, attempt_rows(run))[table.our_columns].join(own)
+    ours = _frame(AttemptRow, (attempt_row(run, result) for result in run.results))
+    return ours[table.our_columns].join(own)
 
 
 def _own_frame(tasks: Iterable[Task], names: Mapping[str, str]) -> pd.DataFrame:
@@ -82,15 +83,15 @@ def steps_frame(store: Store) -> pd.DataFrame:
 
 
 def _frame(
-    shape: type[Record],
+    record_type: type[Record],
     records: Iterable[Record | None],
-    whole: Sequence[str] = (),
+    nested: Sequence[str] = (),
     without: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """A column for each plain field and two for each interval. Of other fields, those in `whole` are kept."""
+    """A column for each plain field and two for each interval. Of the others, those in `nested` are kept."""
     rows = list(records)
     columns = {}
-    for name, field in shape.model_fields.items():
+    for name, field in record_type.model_fields.items():
         values = [getattr(row, name, None) for row in rows]
         if field.exclude:
             continue
@@ -99,7 +100,7 @@ def _frame(
                 columns[f"{name}_{suffix}"] = pd.Series(
                     [each and each[end] for each in values], dtype="Float64"
                 )
-        elif name in whole:
+        elif name in nested:
             columns[name] = pd.Series(values, dtype=object)
         elif name not in without and (dtype := _dtype(field.annotation)):
             columns[name] = pd.Series(values, dtype=dtype)

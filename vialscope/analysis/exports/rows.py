@@ -1,7 +1,7 @@
 """A row for each attempt, as JSONL, CSV and data frames hold it."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, TextIO
 
 from vialscope.analysis.behaviour.evidence import evidence_viewed
@@ -67,14 +67,10 @@ class AttemptRow(Record):
     rater: str | None
 
 
-def attempt_rows(run: RunData) -> Iterator[AttemptRow]:
-    return (attempt_row(run, result) for result in run.results)
-
-
 def attempt_row(run: RunData, result: Result) -> AttemptRow:
     attempt, verdict = result.attempt, result.verdict
     task, arm = run.tasks[attempt.task_id], run.arms[attempt.arm]
-    started, ended, did = attempt.started_at, attempt.ended_at, attempt.behaviour
+    started, ended, behaviour = attempt.started_at, attempt.ended_at, attempt.behaviour
     counts = attempt.activity.model_dump(include={"turns", "commands", "failed_commands", "images_seen"})
     spend = total_of(result.spend).model_dump()
     if attempt.imported:  # it has the tokens and cost that were given, and no row in the ledger
@@ -107,10 +103,10 @@ def attempt_row(run: RunData, result: Result) -> AttemptRow:
         **(dict.fromkeys(counts) if attempt.imported else counts),
         seconds=None if started is None or ended is None else ended - started,
         question=task.question,
-        zooms=len(did.zooms) if did else None,
-        ocr_commands=len(did.ocr_commands) if did else None,
-        tracebacks=len(did.tracebacks) if did else None,
-        answer_changes=len(did.answers[1:]) if did else None,
+        zooms=len(behaviour.zooms) if behaviour else None,
+        ocr_commands=len(behaviour.ocr_commands) if behaviour else None,
+        tracebacks=len(behaviour.tracebacks) if behaviour else None,
+        answer_changes=len(behaviour.answers[1:]) if behaviour else None,
         evidence_viewed=evidence_viewed(task, attempt),
         rater=attempt.imported and attempt.imported.rater,
     )
@@ -126,10 +122,8 @@ class AttemptTable:
         self.own_columns = own_columns(run, taken=[*AttemptRow.model_fields, "verdict", "my_verdict"])
 
     def row(self, result: Result) -> dict[str, Any]:
-        ours, own = (
-            vars(attempt_row(self._run, result)),
-            self._run.tasks[result.attempt.task_id].extra_columns,
-        )
+        ours = vars(attempt_row(self._run, result))
+        own = self._run.tasks[result.attempt.task_id].extra_columns
         return {name: ours[name] for name in self.our_columns} | {
             name: own.get(header) for header, name in self.own_columns.items()
         }

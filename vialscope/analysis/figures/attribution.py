@@ -15,8 +15,8 @@ from vialscope.analysis.figures.style import (
     points_scale,
     row_values,
 )
-from vialscope.analysis.metrics.comparisons import Effect
 from vialscope.analysis.report.schema import Report
+from vialscope.analysis.statistics import Effect
 from vialscope.analysis.tables.attribution import EFFECTS, domain_table, effect_table
 from vialscope.analysis.tables.names import ArmNames
 

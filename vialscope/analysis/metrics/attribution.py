@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from vialscope.analysis.metrics.comparisons import Effect, compare, effect_of
+from vialscope.analysis.metrics.comparisons import compare
+from vialscope.analysis.statistics import Effect, paired_test
 from vialscope.analysis.study import BASE, Rollouts, Study, StudyArm, jointly_scored
 from vialscope.formatting import Bound
 from vialscope.records import DIRECT, LOOP, VOTE, Record
@@ -113,7 +114,7 @@ def _effects(tasks: Mapping[str, Sequence[SharedTask]]) -> Effects:
 
 def _effect(tasks: Sequence[SharedTask], weights: Mapping[str, float]) -> Effect:
     differences = [sum(weight * task[agent].rate for agent, weight in weights.items()) for task in tasks]
-    return effect_of(differences, [task[DIRECT].cluster for task in tasks])
+    return paired_test(differences, [task[DIRECT].cluster for task in tasks])
 
 
 def _voting_effect(effect: Effect, arms: Mapping[str, StudyArm]) -> VotingEffect:

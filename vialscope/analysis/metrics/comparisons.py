@@ -24,12 +24,6 @@ _OUTCOMES: dict[tuple[bool | None, bool | None], str] = {
 }
 
 
-class Effect(Record):
-    delta: float
-    ci95: Interval
-    p_value: float | None  # None for a share, which is not tested against zero
-
-
 class Outcomes(Record):
     """Task ids, by the majority of their rollouts in each arm."""
 
@@ -92,11 +86,6 @@ def outcome_shares(ours: Rollouts, baseline: Rollouts) -> dict[str, float]:
         "broken": max(0, baseline.rate - ours.rate),
         "wrong_both": 1 - max(ours.rate, baseline.rate),
     }
-
-
-def effect_of(differences: Sequence[float], clusters: Sequence[int]) -> Effect:
-    test = paired_test(differences, clusters)
-    return Effect(delta=test.delta, ci95=test.ci95, p_value=test.p_value)
 
 
 def _kind(arm: StudyArm, baseline: StudyArm) -> ComparisonKind:

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from vialscope.analysis.metrics.comparisons import Effect, effect_of
-from vialscope.analysis.statistics import accuracy_interval
+from vialscope.analysis.statistics import Effect, accuracy_interval, paired_test
 from vialscope.analysis.study import Rollouts, Study, StudyArm, jointly_scored
 from vialscope.records import HINTS, Record
 
@@ -44,7 +43,7 @@ def _split(
         if arm is None or baseline is None:
             return None
         differences = [arm.tasks[key].rate - baseline.tasks[key].rate for key in keys]
-        return effect_of(differences, [base.tasks[key].cluster for key in keys])
+        return paired_test(differences, [base.tasks[key].cluster for key in keys])
 
     return ErrorSplit(
         arm=base.name,

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from vialscope.analysis.cost.money import cost_is_nearly_whole
+from vialscope.analysis.cost.money import cost_is_mostly_known
 from vialscope.analysis.metrics.arms import ArmReport
-from vialscope.analysis.metrics.comparisons import Effect, compare
+from vialscope.analysis.metrics.comparisons import compare
+from vialscope.analysis.statistics import Effect
 from vialscope.analysis.study import Study
 from vialscope.records import HINTS, Record
 
@@ -25,7 +26,7 @@ def rival_groups(arms: Sequence[ArmReport], study: Study) -> list[list[ArmReport
     """An arm can't beat one that was asked other tasks, or given part of the answer."""
     by_tasks = defaultdict(list)
     for arm in arms:
-        if arm.variant not in HINTS and cost_is_nearly_whole(study.arms[arm.arm].spend):
+        if arm.variant not in HINTS and cost_is_mostly_known(study.arms[arm.arm].spend):
             by_tasks[frozenset(study.arms[arm.arm].tasks)].append(arm)
     return list(by_tasks.values())
 

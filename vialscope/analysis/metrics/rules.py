@@ -218,9 +218,7 @@ def _grid_order(tasks: Sequence[Rollouts]) -> bool | None:
     y_first = sum(on_grid[True]) > sum(on_grid[False])
     gains = [grid - pixels for grid, pixels in zip(on_grid[y_first], in_pixels, strict=True)]
     # Small objects give a low IoU on any reading, so a small gain counts if it is consistent.
-    is_consistent = (
-        fmean(gains) > 2 * fmean(in_pixels)
-        and paired_test([float(gain > 0) - (gain < 0) for gain in gains], range(len(gains))).p_value < 0.01
-    )
+    p_value = paired_test([float(gain > 0) - (gain < 0) for gain in gains], range(len(gains))).p_value
+    is_consistent = fmean(gains) > 2 * fmean(in_pixels) and p_value is not None and p_value < 0.01
     finds_more = _grid_scores(tasks, y_first).map50 > fmean(task.rate for task in tasks)
     return y_first if finds_more and (fmean(gains) >= _CLEAR_GAIN_IN_IOU or is_consistent) else None

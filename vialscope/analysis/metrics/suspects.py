@@ -1,7 +1,7 @@
-"""References that may be wrong: every arm gives one and the same other answer."""
+"""References that may be wrong: two or more arms, and all that tried, give one and the same other answer."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 
 from vialscope.analysis.study import Rollouts, Study, StudyArm
 from vialscope.grader.scoring import score
@@ -18,32 +18,39 @@ class SuspectReference(Record):
 
 
 def suspects_with_attempts(study: Study) -> Iterator[tuple[SuspectReference, list[tuple[StudyArm, Result]]]]:
-    """It takes two arms, each with that answer in most of its scored rollouts."""
-    by_task: dict[int, list[tuple[StudyArm, Rollouts]]] = defaultdict(list)
+    by_task: dict[int, dict[StudyArm, Rollouts]] = defaultdict(dict)
     for arm in study.arms.values():
         # A vote repeats direct's answers, so it is no second opinion.
         if arm.arm.variant not in CONTROLS and arm.arm.base_agent != VOTE:
             for key, rollouts in arm.scored_tasks.items():
-                by_task[key].append((arm, rollouts))
-    for _, arms in sorted(by_task.items()):
-        tried = [rollouts for _, rollouts in arms]
-        if len(tried) < 2 or any(one.mostly_right is not False for one in tried):
+                by_task[key][arm] = rollouts
+    for _, by_arm in sorted(by_task.items()):
+        if len(by_arm) < 2 or any(rollouts.mostly_right is not False for rollouts in by_arm.values()):
             continue
-        task = tried[0].task
-        for answer in dict.fromkeys(filter(None, map(_wrong_answer, tried[0].scored))):
-            agreeing = [_agreeing(one.task, answer, one.scored) for one in tried]
-            if all(2 * len(some) > len(one.scored) for some, one in zip(agreeing, tried, strict=True)):
-                found = [(arm, one) for (arm, _), some in zip(arms, agreeing, strict=True) for one in some]
+        first_arm, first = next(iter(by_arm.items()))
+        for answer in dict.fromkeys(filter(None, map(_wrong_answer, first.scored))):
+            if agreeing := _majorities_for(answer, by_arm):
                 suspect = SuspectReference(
-                    run=arms[0][0].run_name,
-                    task_id=task.id,
-                    reference=task.reference,
+                    run=first_arm.run_name,
+                    task_id=first.task.id,
+                    reference=first.task.reference,
                     answer=answer,
-                    attempts=len(found),
-                    scored=sum(len(one.scored) for one in tried),
+                    attempts=len(agreeing),
+                    scored=sum(len(rollouts.scored) for rollouts in by_arm.values()),
                 )
-                yield suspect, found
+                yield suspect, agreeing
                 break
+
+
+def _majorities_for(answer: str, by_arm: Mapping[StudyArm, Rollouts]) -> list[tuple[StudyArm, Result]]:
+    """The attempts that gave the answer, if they are most of every arm's scored rollouts; else none."""
+    found = []
+    for arm, rollouts in by_arm.items():
+        agreeing = [result for result in rollouts.scored if _agrees(result, answer, rollouts.task)]
+        if 2 * len(agreeing) <= len(rollouts.scored):
+            return []
+        found += [(arm, result) for result in agreeing]
+    return found
 
 
 def _wrong_answer(result: Result) -> str | None:
@@ -53,12 +60,11 @@ def _wrong_answer(result: Result) -> str | None:
     return verdict.reading or verdict.candidate
 
 
-def _agreeing(task: Task, answer: str, results: Sequence[Result]) -> list[Result]:
-    """Those that the rules would call right if `answer` were the reference."""
+def _agrees(result: Result, answer: str, task: Task) -> bool:
+    """Whether the rules would call it right if `answer` were the reference."""
+    if (own := _wrong_answer(result)) is None:
+        return False
+    if own == answer:
+        return True
     supposed = task.replace(answer=answer, other_answers=(), lower=None, upper=None)
-
-    def agrees(result: Result) -> bool:
-        own = _wrong_answer(result)
-        return own == answer or (own is not None and score(supposed, result.attempt.candidate or "").correct)
-
-    return list(filter(agrees, results))
+    return score(supposed, result.attempt.candidate or "").correct

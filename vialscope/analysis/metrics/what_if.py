@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Literal
 
-from vialscope.analysis.cost.money import add_up, cost_bound, cost_is_nearly_whole
+from vialscope.analysis.cost.money import add_up, cost_bound, cost_is_mostly_known
 from vialscope.analysis.metrics.diagnosis import HIGH_CONFIDENCE
 from vialscope.analysis.study import Rollouts, StudyArm
 from vialscope.formatting import Bound
@@ -73,7 +73,7 @@ def under_caps(arm: StudyArm, caps: Sequence[float]) -> list[CostCap]:
 
 
 def _can_be_capped(arm: StudyArm) -> bool:
-    return arm.arm.has_tools and bool(arm.spend.cost_usd) and cost_is_nearly_whole(arm.spend)
+    return arm.arm.has_tools and bool(arm.spend.cost_usd) and cost_is_mostly_known(arm.spend)
 
 
 def routings(agent: StudyArm, direct: StudyArm) -> list[Routing]:

@@ -12,6 +12,7 @@ from vialscope.grader import scoring
 from vialscope.records import DIRECT, IMPORTED, INTERRUPTED, LOOP, NOT_STARTED, RULES
 
 _SHOWN_CAUSES = 3
+_LONGEST_CAUSE = 160  # characters
 Caveats = Iterator[tuple[str, str]]  # a note's kind and text
 
 
@@ -34,8 +35,7 @@ def _on_scoring(arm: StudyArm, report: ArmReport) -> Caveats:
             "incomplete",
             f"Incomplete: {report.attempts - report.scored:,} of {attempts} unscored{in_progress}. "
             f"Accuracy would be {percent(report.accuracy_all_wrong)} with them all wrong, "
-            f"{percent(report.accuracy_all_right)} "
-            "with them all right.",
+            f"{percent(report.accuracy_all_right)} with them all right.",
         )
     if counts.error:
         yield "error", _error_summary(arm)
@@ -43,7 +43,7 @@ def _on_scoring(arm: StudyArm, report: ArmReport) -> Caveats:
         failures = [result.judge_failure for result in arm.results if result.judge_failure]
         text = f"{counted(counts.ungraded, 'answer')} ungraded"
         if failures:
-            text += f"; the judge failed on {len(failures):,} ({shortened(failures[-1], 160)})"
+            text += f"; the judge failed on {len(failures):,} ({_brief(failures[-1])})"
         yield "ungraded", f"{text}."
     if counts.no_response:
         yield "no_response", f"No response in {counts.no_response:,} of {attempts}; counted as wrong."
@@ -74,14 +74,27 @@ def _on_scoring(arm: StudyArm, report: ArmReport) -> Caveats:
 
 def _error_summary(arm: StudyArm) -> str:
     """All of these have the status `error`, though only some have met one."""
-    causes = Counter(shortened(result.attempt.detail, 160) for result in errors_of(arm))
+    causes = Counter(_brief(result.attempt.detail) for result in errors_of(arm))
     words = {NOT_STARTED: "not started", INTERRUPTED: "interrupted"}
     parts = [f"{causes.pop(detail):,} {word}" for detail, word in words.items() if detail in causes]
     if causes:
-        listed = "; ".join(f"{cause} ({count:,})" for cause, count in causes.most_common(_SHOWN_CAUSES))
+        listed = "; ".join(
+            f"{cause} ({counted(count, 'attempt')})" if len(causes) > 1 else cause
+            for cause, count in causes.most_common(_SHOWN_CAUSES)
+        )
         more = "; and other causes" if len(causes) > _SHOWN_CAUSES else ""
         parts.append(f"{counted(causes.total(), 'error')}: {listed}{more}")
     return f"Left for a resume: {', '.join(parts)}."
+
+
+def _brief(error: str) -> str:
+    """A long one is cut after a sentence or, failing that, after a word."""
+    line = shortened(error, _LONGEST_CAUSE)
+    if not line.endswith("…"):
+        return line.removesuffix(".")
+    sentences, words = line.rpartition(". ")[0], line.rpartition(" ")[0]
+    # A short first sentence, such as "HTTP 400", is seldom the cause.
+    return sentences if len(sentences) > _LONGEST_CAUSE / 2 else f"{words}…" if words else line
 
 
 def _on_rules(arm: StudyArm, report: ArmReport) -> Caveats:

@@ -5,14 +5,7 @@ from collections.abc import Iterator
 from vialscope.analysis.metrics.agreement import Agreement
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables import cells
-from vialscope.analysis.tables.table import (
-    Cell,
-    RowHeading,
-    Selection,
-    Table,
-)
-
-_LONGEST_QUOTE = 400
+from vialscope.analysis.tables.table import Cell, RowHeading, Selection, Table
 
 
 def agreement_table(report: Report) -> Table:
@@ -40,10 +33,8 @@ def disagreement_tables(report: Report) -> Iterator[Table]:
             name = f"{each.task_id} ({each.attempts[0]})"
             same_answer = Selection("same_answer", each.attempts[0], run=agreement.run)
             row = table.add_row(RowHeading(name, item=f"{name}, {judges}"))
-            row.add("reference", "Reference", cells.words(each.reference, None, _LONGEST_QUOTE), "prose")
-            row.add(
-                "candidate", "Candidate", cells.words(each.candidate, same_answer, _LONGEST_QUOTE), "prose"
-            )
+            row.add("reference", "Reference", _quote(each.reference), "prose")
+            row.add("candidate", "Candidate", _quote(each.candidate, same_answer), "prose")
             row.add("judge", agreement.judge, _verdict(each.correct, each.reasoning), "prose")
             row.add("other", agreement.other, _verdict(not each.correct, each.other_reasoning), "prose")
         yield table
@@ -55,4 +46,8 @@ def _judges(report: Report, agreement: Agreement) -> str:
 
 
 def _verdict(correct: bool, reasoning: str | None) -> Cell:
-    return cells.words(f"{'Right' if correct else 'Wrong'}. {reasoning}".rstrip(), None, _LONGEST_QUOTE)
+    return _quote(f"{'Right' if correct else 'Wrong'}. {reasoning}".rstrip())
+
+
+def _quote(text: str | None, selection: Selection | None = None) -> Cell:
+    return cells.words(text, selection, longest=400)

@@ -7,10 +7,7 @@ from vialscope import formatting
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.names import ArmNames
-from vialscope.analysis.tables.table import (
-    Selection,
-    Table,
-)
+from vialscope.analysis.tables.table import Selection, Table
 
 
 def accuracy_table(report: Report, names: ArmNames) -> Table:
@@ -19,7 +16,8 @@ def accuracy_table(report: Report, names: ArmNames) -> Table:
     table = Table("arms", "Accuracy", "Arm")
     for arm in report.arms:
         scored = Selection("scored", arm=arm.arm)
-        by_tokens, by_cost = replace(scored, sort="tokens"), replace(scored, sort="cost")
+        tokens = cells.tokens(arm.tokens_per_attempt, replace(scored, sort="tokens"), arm.tokens_bound)
+        cost = cells.dollars(arm.cost_per_attempt, replace(scored, sort="cost"), arm.cost_bound)
         row = table.add_row(names.of_arm(arm.arm))
         row.add("accuracy", "Accuracy", cells.rate(arm.accuracy, scored), "headline")
         row.add("ci95", "95% CI", cells.rate_interval(arm.ci95, scored))
@@ -29,10 +27,8 @@ def accuracy_table(report: Report, names: ArmNames) -> Table:
             with_k_rollouts = Selection("rollouts", str(arm.rollouts), arm.arm)
             row.add("pass_any", f"pass@{k}", cells.rate(arm.pass_any, with_k_rollouts))
             row.add("pass_all", f"pass^{k}", cells.rate(arm.pass_all, with_k_rollouts))
-        row.add(
-            "tokens_per_attempt", "Tokens", cells.tokens(arm.tokens_per_attempt, by_tokens, arm.tokens_bound)
-        )
-        row.add("cost_per_attempt", "Cost", cells.dollars(arm.cost_per_attempt, by_cost, arm.cost_bound))
+        row.add("tokens_per_attempt", "Tokens", tokens)
+        row.add("cost_per_attempt", "Cost", cost)
     table.caption = (
         f"{_study_size(report, k)} The interval is for other tasks like these. "
         "Tokens and cost are for one attempt."
@@ -80,13 +76,8 @@ def _accuracy_by(column: str, by_arm: Mapping[str, Mapping[str, float | None]], 
     for arm, rates in by_arm.items():
         row = table.add_row(names.of_arm(arm))
         for group in groups:
-            row.add(
-                "accuracy",
-                group,
-                cells.rate(rates.get(group), Selection(column, group, arm)),
-                "shaded",
-                group,
-            )
+            cell = cells.rate(rates.get(group), Selection(column, group, arm))
+            row.add("accuracy", group, cell, "shaded", group)
     return table
 
 

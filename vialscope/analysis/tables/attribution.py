@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from vialscope import formatting
 from vialscope.analysis.metrics.attribution import WEIGHTS, Attribution, Effects
-from vialscope.analysis.metrics.comparisons import Effect
 from vialscope.analysis.report.schema import Report
+from vialscope.analysis.statistics import Effect
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.names import ArmNames
 from vialscope.analysis.tables.table import (

@@ -204,9 +204,8 @@ def _per_attempt_table(audit: Audit) -> Table:
         table.caption = "A vote includes the direct rollouts that it reuses."
     for arm in audit.scored_arms:
         spend = arm.with_reused.spend
-        by_tokens, by_cost = (
-            Selection("scored", "", arm.arm, run=audit.run, sort=by) for by in ("tokens", "cost")
-        )
+        by_cost = Selection("scored", arm=arm.arm, run=audit.run, sort="cost")
+        by_tokens = replace(by_cost, sort="tokens")
         row = table.add_row(_heading(arm))
         for name in ("median", "p95"):
             tokens = getattr(arm.tokens_per_attempt, name, None)
@@ -214,10 +213,12 @@ def _per_attempt_table(audit: Audit) -> Table:
         for name in ("median", "p95"):
             cost = getattr(arm.cost_per_attempt, name, None)
             row.add(f"cost_{name}", f"Cost {name}", cells.dollars(cost, by_cost, cost_bound(spend)))
-        cell = cells.dollars(arm.cost_per_correct, by_cost, cost_bound(spend))
-        row.add(
-            "cost_per_correct", "Cost a right answer", cell if arm.right else Cell("none right"), "headline"
+        cell = (
+            cells.dollars(arm.cost_per_correct, by_cost, cost_bound(spend))
+            if arm.right
+            else Cell("none right")
         )
+        row.add("cost_per_correct", "Cost a right answer", cell, "headline")
     return table
 
 
@@ -226,12 +227,11 @@ def _most_expensive_table(audit: Audit) -> Table:
     for arm in audit.arms:
         for each in arm.dearest:
             attempt = Selection("attempt", each.id, run=audit.run)
+            tokens = cells.tokens(tokens_of(each.spend), attempt, tokens_bound(each.spend))
             row = table.add_row(_heading(arm, each.id))
             row.add("task_id", "Task", cells.words(each.task_id, attempt), "words")
             row.add("turns", "Turns", cells.count(each.turns, attempt))
-            row.add(
-                "tokens", "Tokens", cells.tokens(tokens_of(each.spend), attempt, tokens_bound(each.spend))
-            )
+            row.add("tokens", "Tokens", tokens)
             row.add("cost_usd", "Cost", _cost(each, attempt), "headline")
             row.add("correct", "Verdict", cells.words(_outcome(each), attempt))
     return table

@@ -4,10 +4,7 @@ from vialscope.analysis.behaviour.kinds import BEHAVIOURS
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.names import ArmNames
-from vialscope.analysis.tables.table import (
-    Selection,
-    Table,
-)
+from vialscope.analysis.tables.table import Selection, Table
 from vialscope.records import DIRECT, VOTE
 
 

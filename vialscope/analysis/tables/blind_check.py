@@ -5,11 +5,7 @@ from vialscope.analysis.metrics.blind_check import BlindStratum
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.names import ArmNames
-from vialscope.analysis.tables.table import (
-    RowHeading,
-    Selection,
-    Table,
-)
+from vialscope.analysis.tables.table import RowHeading, Selection, Table
 
 
 def agreement_table(report: Report) -> Table:

@@ -1,15 +1,11 @@
 """Tables of two arms side by side."""
 
 from vialscope import formatting
-from vialscope.analysis.metrics.comparisons import Comparison
+from vialscope.analysis.metrics.comparisons import Comparison, MeanSpend
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.names import ArmNames
-from vialscope.analysis.tables.table import (
-    Cell,
-    Selection,
-    Table,
-)
+from vialscope.analysis.tables.table import Cell, Selection, Table
 
 OUTCOMES = {
     "right_both": "Right both ways",
@@ -56,20 +52,21 @@ def both_sides_table(report: Report, names: ArmNames) -> Table:
         row.add("tasks", "Tasks", cells.count(each.tasks, both))
         row.add("baseline_accuracy", "Baseline accuracy", cells.rate(each.baseline_accuracy, theirs))
         row.add("accuracy", "Accuracy", cells.rate(each.accuracy, ours))
-        spend, base = each.spend, each.baseline_spend
-        row.add(
-            "baseline_tokens_per_attempt",
-            "Baseline tokens",
-            cells.tokens(base.tokens, theirs, base.tokens_bound),
-        )
-        row.add("tokens_per_attempt", "Tokens", cells.tokens(spend.tokens, ours, spend.tokens_bound))
-        row.add(
-            "baseline_cost_per_attempt", "Baseline cost", cells.dollars(base.cost, theirs, base.cost_bound)
-        )
-        row.add("cost_per_attempt", "Cost", cells.dollars(spend.cost, ours, spend.cost_bound))
+        row.add("baseline_tokens_per_attempt", "Baseline tokens", _tokens(each.baseline_spend, theirs))
+        row.add("tokens_per_attempt", "Tokens", _tokens(each.spend, ours))
+        row.add("baseline_cost_per_attempt", "Baseline cost", _cost(each.baseline_spend, theirs))
+        row.add("cost_per_attempt", "Cost", _cost(each.spend, ours))
         text = "nothing" if detectable is None else f"±{detectable * 100:.1f}"
         row.add("detectable_delta", "Could detect", Cell(text, detectable, both))
     return table
+
+
+def _tokens(spend: MeanSpend, selection: Selection) -> Cell:
+    return cells.tokens(spend.tokens, selection, spend.tokens_bound)
+
+
+def _cost(spend: MeanSpend, selection: Selection) -> Cell:
+    return cells.dollars(spend.cost, selection, spend.cost_bound)
 
 
 def outcome_table(report: Report, names: ArmNames) -> Table:
@@ -83,9 +80,7 @@ def outcome_table(report: Report, names: ArmNames) -> Table:
         if each.kind == "tools" and each.outcome_shares:
             row = table.add_row(names.of_comparison(each))
             for key, share in each.outcome_shares:
-                tasks = share * each.tasks
+                tasks, with_outcome = share * each.tasks, paired_attempts(each, "outcome", key)
                 text = f"{tasks:,.1f}".removesuffix(".0") + f" ({formatting.percent(share)})"
-                row.add(
-                    key, OUTCOMES[key], Cell(text, round(tasks, 9), paired_attempts(each, "outcome", key))
-                )
+                row.add(key, OUTCOMES[key], Cell(text, round(tasks, 9), with_outcome))
     return table

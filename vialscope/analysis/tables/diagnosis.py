@@ -8,10 +8,7 @@ from vialscope.analysis.metrics.diagnosis import FailureModes
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.names import ArmNames
-from vialscope.analysis.tables.table import (
-    Selection,
-    Table,
-)
+from vialscope.analysis.tables.table import Selection, Table
 from vialscope.grader.failure_modes.schemes import SCHEMES
 
 
@@ -50,13 +47,8 @@ def failure_mode_tables(report: Report, names: ArmNames) -> Iterator[Table]:
             row.add("labelled", "Labelled", cells.out_of(each.labelled, each.wrong_tasks, labelled))
             for code, name in modes.items():
                 with_code = replace(labelled, value=f"{scheme}/{code}")
-                row.add(
-                    "share",
-                    name,
-                    cells.rate(each.counts.get(code, 0) / each.labelled, with_code),
-                    "shaded",
-                    code,
-                )
+                share = each.counts.get(code, 0) / each.labelled
+                row.add("share", name, cells.rate(share, with_code), "shaded", code)
         yield table
 
 

@@ -5,11 +5,7 @@ from dataclasses import replace
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.names import ArmNames
-from vialscope.analysis.tables.table import (
-    Cell,
-    Table,
-    on_shared_tasks,
-)
+from vialscope.analysis.tables.table import Cell, Table, on_shared_tasks
 
 
 def error_split_table(report: Report, names: ArmNames) -> Table:

@@ -4,12 +4,7 @@ from vialscope import formatting
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.names import ArmNames
-from vialscope.analysis.tables.table import (
-    Remark,
-    Remarks,
-    Selection,
-    Table,
-)
+from vialscope.analysis.tables.table import Remark, Remarks, Selection, Table
 
 _LARGE_LOSS = 0.1  # of accuracy; an interval that allows more doesn't show that an arm is as good
 

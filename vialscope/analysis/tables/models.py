@@ -11,12 +11,7 @@ from vialscope.analysis.study import BASE, marked
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.comparisons import paired_attempts
 from vialscope.analysis.tables.names import ArmNames
-from vialscope.analysis.tables.table import (
-    Cell,
-    RowHeading,
-    Selection,
-    Table,
-)
+from vialscope.analysis.tables.table import Cell, RowHeading, Selection, Table
 from vialscope.records import DIRECT, IMPORTED
 
 

@@ -6,11 +6,7 @@ from vialscope import formatting
 from vialscope.analysis.cost.money import cost_bound, tokens_bound, tokens_of
 from vialscope.analysis.report.schema import Report, RunReport
 from vialscope.analysis.tables.names import ArmNames
-from vialscope.analysis.tables.table import (
-    Remark,
-    Remarks,
-    Selection,
-)
+from vialscope.analysis.tables.table import Remark, Remarks, Selection
 from vialscope.records import RULES
 
 PURPOSES = {

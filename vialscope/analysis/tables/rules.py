@@ -8,12 +8,7 @@ from vialscope.analysis.metrics.rules import ChoiceScores, CountScores
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.names import ArmNames
-from vialscope.analysis.tables.table import (
-    RowHeading,
-    Selection,
-    Table,
-    TableRow,
-)
+from vialscope.analysis.tables.table import RowHeading, Selection, Table, TableRow
 
 Scores = TypeVar("Scores")
 

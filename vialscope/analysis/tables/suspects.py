@@ -2,10 +2,7 @@
 
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables import cells
-from vialscope.analysis.tables.table import (
-    Selection,
-    Table,
-)
+from vialscope.analysis.tables.table import Selection, Table
 
 
 def suspect_table(report: Report, most: int | None = None) -> Table:

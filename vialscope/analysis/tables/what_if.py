@@ -5,11 +5,7 @@ from vialscope.analysis.report.schema import Report
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.comparisons import paired_attempts
 from vialscope.analysis.tables.names import ArmNames
-from vialscope.analysis.tables.table import (
-    RowHeading,
-    Selection,
-    Table,
-)
+from vialscope.analysis.tables.table import RowHeading, Selection, Table
 
 POLICIES = {"disagree": "if rollouts disagree", "low_confidence": "if unsure", "either": "if either"}
 
