@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from tests.analysis.test_coverage import chances
 from tests.support.cli import vialscope
@@ -12,7 +13,7 @@ from vialscope.analysis.report.build import build_report
 from vialscope.analysis.statistics import Effect
 from vialscope.analysis.study import Rollouts, Study, StudyArm
 from vialscope.analysis.tables.attribution import sentence
-from vialscope.records import Arm, Task
+from vialscope.records import Arm, Attempt, Ballot, Result, Spend, Task
 
 BASES = {"direct": None, "loop": None, "look": "loop", "code": "loop", "tiles": "direct"}
 
@@ -150,6 +151,40 @@ def test_the_intervals_cover_the_true_effects(sizes):
     print({name: f"{share:.1%}" for name, share in covered.items()})
     assert min(covered.values()) >= 0.93
     assert covered["gain"] <= 0.985
+
+
+@pytest.mark.parametrize("sizes", [[1] * 60, [5] * 24], ids=["60 tasks", "24 images of 5 tasks"])
+def test_the_interval_covers_the_true_effect_of_voting(sizes):
+    """Two votes of five replies, among which are direct's three rollouts, so the arms share their luck.
+
+    Wrong replies agree with each other, so a vote is right if three of its five are.
+    """
+    random, clusters, trials = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes), 600
+    ease = stats.beta(3, 1.5)
+    truth = ease.expect(lambda chance: stats.binom.sf(2, 5, chance) - chance)
+    task = Task(id="t", question="?", answer="1", images=())
+    ballots = [Ballot(rollout=n, status="answered", candidate="1") for n in range(1, 6)]
+    result = Result(Attempt(id="a1", task_id="t", arm="vote", rollout=1, ballots=ballots), None, Spend())
+
+    def simulated(agent, base, marks):
+        scored = [result] * marks.shape[1]
+        tasks = {
+            n: Rollouts(task, int(clusters[n]), [], scored, int(each)) for n, each in enumerate(marks.sum(1))
+        }
+        return StudyArm(
+            agent, "run", None, Arm(name=agent, model="m", label="m", agent=agent, base=base), tasks
+        )
+
+    covered = 0
+    for _ in range(trials):
+        chance = ease.rvs(len(sizes), random)[clusters]
+        replies = random.random((len(clusters), 10)) < chance[:, None]
+        votes = replies.reshape(-1, 2, 5).sum(2) >= 3
+        arms = {"direct": simulated("direct", None, replies[:, :3]), "vote": simulated("vote", "vote", votes)}
+        low, high = attributions(Study({}, arms, "image"))[0].voting.ci95
+        covered += (low <= truth <= high) / trials
+    print(f"voting, {truth * 100:+.1f} points: {covered:.1%}")
+    assert covered >= 0.93
 
 
 @pytest.mark.parametrize(("tasks", "too_few"), [(4, True), (120, False)])
