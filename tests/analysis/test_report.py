@@ -9,7 +9,9 @@ import pytest
 from tests.support.cli import vialscope
 from tests.support.example_runs import published_run
 from tests.support.runs import MODEL, building, used
+from vialscope import load
 from vialscope.records import INTERRUPTED
+from vialscope.store.folder import open_run
 
 DIRECT, LOOP = f"{MODEL}:direct", f"{MODEL}:loop"
 
@@ -77,6 +79,16 @@ def test_what_a_kill_left_is_not_called_an_error(tmp_path):
     assert [note["text"] for note in notes(found, "error")] == [
         "Left for a resume: 1 not started, 2 interrupted, 1 error: HTTP 500."
     ]
+
+
+def test_attempts_that_wait_in_a_live_run_are_no_errors_however_it_is_read(tmp_path):
+    folder = two_arms(tmp_path / "run", {"a": ("1-", "--")})
+    (prices := tmp_path / "prices.toml").write_text(f'["{MODEL}"]\ninput = 1\noutput = 1')
+    with open_run(folder, "own"):
+        assert load(folder).arms["error"].tolist() == [0, 0]
+        for flags in ((), ("--prices", prices)):
+            assert [arm["counts"]["error"] for arm in report(folder, *flags)["arms"]] == [0, 0]
+    assert load(folder).arms["error"].tolist() == [1, 2]
 
 
 def test_a_long_error_is_cut_after_a_sentence_or_a_word(tmp_path):

@@ -1,6 +1,7 @@
 """A run as pandas frames. Every column has a nullable type, so unknown is <NA> and never 0 or False."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, get_args, get_origin
 
 import pandas as pd
@@ -13,6 +14,7 @@ from vialscope.analysis.report.build import build_report
 from vialscope.analysis.statistics import Interval
 from vialscope.grader.failure_modes.schemes import mode_name
 from vialscope.records import Call, Label, Record, RunData, Step, Task, Usage, Verdict
+from vialscope.store.folder import is_live
 from vialscope.store.results import read_run
 from vialscope.store.store import Store
 
@@ -22,7 +24,7 @@ _DTYPES: dict[Any, str] = {bool: "boolean", int: "Int64", float: "Float64", str:
 
 def frames(store: Store, verdicts_by: str | None = None) -> dict[str, pd.DataFrame]:
     with store.transaction():
-        run = with_behaviours(store, read_run(store, verdicts_by))
+        run = with_behaviours(store, replace(read_run(store, verdicts_by), is_live=is_live(store.folder)))
         calls, verdicts = list(store.calls()), list(store.verdicts())
     report = build_report([run])
     arms = _frame(ArmReport, report.arms, nested=["by_domain", "by_category"])

@@ -1,6 +1,7 @@
 """The runs that a report is on: read from their folders, priced again and narrowed to some tasks."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from vialscope.analysis.study import restricted, unique_names
 from vialscope.errors import InputError
 from vialscope.formatting import counted
 from vialscope.records import RunData
-from vialscope.store.folder import open_runs
+from vialscope.store.folder import is_live, open_runs
 from vialscope.store.results import load_run, read_run
 from vialscope.store.store import Store
 
@@ -47,7 +48,7 @@ def _repriced(
     changed, runs = new_prices(read_prices(prices), stores), []
     for store in stores:
         with store.transaction():
-            run = with_behaviours(store, read_run(store, verdicts))
+            run = with_behaviours(store, replace(read_run(store, verdicts), is_live=is_live(store.folder)))
             runs.append(repriced_run(run, store.calls(), changed))
     text = f"Priced again: {', '.join(changed)}. The run folder keeps its own prices."
     return runs, [Note(kind="repriced", text=text)] if changed else []
