@@ -17,16 +17,16 @@ from vialscope.harness.revising.user_verdicts import record_blind_verdict, recor
 from vialscope.store.folder import open_run
 from vialscope.store.store import Store
 from vialscope.viewer import security
-from vialscope.viewer.pages.attempt import address_within, attempt
-from vialscope.viewer.pages.attempts import attempts
-from vialscope.viewer.pages.blind_check import answer_on, blind_check
-from vialscope.viewer.pages.compare import compare
+from vialscope.viewer.pages.attempt import address_within, attempt_page
+from vialscope.viewer.pages.attempts import attempts_page
+from vialscope.viewer.pages.blind_check import answer_on, blind_check_page
+from vialscope.viewer.pages.compare import compare_page
 from vialscope.viewer.pages.context import PageContent, PageContext
-from vialscope.viewer.pages.find import find
-from vialscope.viewer.pages.grid import grid
-from vialscope.viewer.pages.overview import audit, overview
-from vialscope.viewer.pages.rendering import compile_templates, render
-from vialscope.viewer.pages.task import task
+from vialscope.viewer.pages.find import find_page
+from vialscope.viewer.pages.grid import grid_page
+from vialscope.viewer.pages.overview import audit_page, overview_page
+from vialscope.viewer.pages.task import task_page
+from vialscope.viewer.pages.templating import environment
 from vialscope.viewer.state.runs import Runs
 from vialscope.viewer.state.snapshot import ViewOptions
 from vialscope.viewer.state.stored_files import RunFiles, image_type, thumbnail
@@ -37,15 +37,15 @@ _RUNS = web.AppKey("runs", Runs)
 _DECODING = web.AppKey("decoding", asyncio.Semaphore)
 _WRITING = web.AppKey("writing", asyncio.Lock)
 _PAGES = {
-    "/": overview,
-    "/audit": audit,
-    "/tasks": grid,
-    "/task": task,
-    "/attempts": attempts,
-    "/attempt": attempt,
-    "/compare": compare,
-    "/find": find,
-    "/check": blind_check,
+    "/": overview_page,
+    "/audit": audit_page,
+    "/tasks": grid_page,
+    "/task": task_page,
+    "/attempts": attempts_page,
+    "/attempt": attempt_page,
+    "/compare": compare_page,
+    "/find": find_page,
+    "/check": blind_check_page,
 }
 _ASSETS = Path(__file__).parent / "assets"
 _ASSET_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -57,7 +57,8 @@ async def serving(folders: Sequence[Path], port: int, options: ViewOptions) -> A
     """Gives the viewer's address, with its token, once the runs are read and every page is ready to open."""
     with closing(_listen(port)) as listener, closing(Runs(folders, options)) as runs:
         await runs.load()
-        compile_templates()
+        for template in environment().list_templates(extensions=["html"]):
+            environment().get_template(template)  # compiled now, so that no first visit pays for it
         token = secrets.token_urlsafe(24)
         # An address holds a task's id or an arm's name, which may be long.
         runner = web.AppRunner(
@@ -88,15 +89,15 @@ def _listen(port: int) -> socket.socket:
 
 
 def _application(runs: Runs, token: str) -> web.Application:
-    application = web.Application(middlewares=[security.guard, _explained])
+    application = web.Application(middlewares=[security.guard, _error_pages])
     application[_RUNS], application[_DECODING] = runs, asyncio.Semaphore(2)
     application[_WRITING], application[security.TOKEN] = asyncio.Lock(), token
     application.on_response_prepare.append(security.add_headers)
     application.add_routes(
         [
-            *(web.get(path, _shown(page)) for path, page in _PAGES.items()),
+            *(web.get(path, _page_handler(page)) for path, page in _PAGES.items()),
             *(
-                web.get(f"/assets/{file.name}", _asset(file))
+                web.get(f"/assets/{file.name}", _asset_handler(file))
                 for file in _ASSETS.iterdir()
                 if file.suffix in _ASSET_TYPES
             ),
@@ -121,32 +122,32 @@ def _folder(request: web.Request) -> Path:
 
 
 @web.middleware
-async def _explained(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _error_pages(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
     except web.HTTPNotFound:
         status, message = 404, "there is no such page"
     except (VialscopeError, OSError) as error:
-        unfound = 400 if request.method == "POST" else 404
-        status, message = unfound if isinstance(error, InputError) else 500, str(error)
+        for_bad_input = 400 if request.method == "POST" else 404
+        status, message = for_bad_input if isinstance(error, InputError) else 500, str(error)
     page = PageContent("problem.html", "That didn't work", {"message": message})
-    return web.Response(status=status, text=render(page, _context(request), ""), content_type="text/html")
+    return web.Response(status=status, text=page.render(_context(request)), content_type="text/html")
 
 
-def _shown(make: Callable[[PageContext], Awaitable[PageContent]]) -> Handler:
-    """An open page asks again with its tag, and is sent nothing until something has changed."""
+def _page_handler(make: Callable[[PageContext], Awaitable[PageContent]]) -> Handler:
+    """An open page asks again with its ETag, and is sent nothing until something has changed."""
 
     async def handle(request: web.Request) -> web.Response:
         context = _context(request)
-        tag = f'"{context.runs.tag()}"'
-        if request.headers.get("If-None-Match") == tag:
+        etag = f'"{context.runs.etag()}"'
+        if request.headers.get("If-None-Match") == etag:
             return web.Response(status=304)
-        return web.Response(text=render(await make(context), context, tag), content_type="text/html")
+        return web.Response(text=(await make(context)).render(context, etag), content_type="text/html")
 
     return handle
 
 
-def _asset(file: Path) -> Handler:
+def _asset_handler(file: Path) -> Handler:
     body = file.read_bytes()
 
     async def handle(request: web.Request) -> web.Response:
@@ -180,7 +181,7 @@ async def _figure(request: web.Request) -> web.Response:
 async def _verdict(request: web.Request) -> web.Response:
     context, attempt_id = _context(request), request.query.get("id", "")
     await _save_verdict(request, lambda store, *given: record_own_verdict(store, attempt_id, *given))
-    raise web.HTTPSeeOther(address_within(context, context.run, attempt_id) + "#outcome")
+    raise web.HTTPSeeOther(address_within(context, (context.run, attempt_id)) + "#outcome")
 
 
 async def _blind_verdict(request: web.Request) -> web.Response:

@@ -25,10 +25,14 @@ class ShownView(NamedTuple):
     place: Placement | CropSearch
 
 
+def question_images(attempt: Attempt, task: Task) -> tuple[TaskImage, ...]:
+    return task.images if attempt.other_images is None else attempt.other_images
+
+
 def originals_of(attempt: Attempt, task: Task) -> tuple[TaskImage, ...]:
     """The question's images, followed by the demonstration's."""
     example = attempt.demonstration.question.images if attempt.demonstration else ()
-    return (*(task.images if attempt.other_images is None else attempt.other_images), *example)
+    return (*question_images(attempt, task), *example)
 
 
 def whole_of(image: StoredImage) -> Rectangle:
@@ -37,11 +41,11 @@ def whole_of(image: StoredImage) -> Rectangle:
 
 def shown_views(attempt: Attempt, task: Task, steps: Sequence[Step]) -> Iterator[ShownView]:
     originals = tuple(image.rendered for image in originals_of(attempt, task))
-    own = len(task.images if attempt.other_images is None else attempt.other_images)
+    count = len(question_images(attempt, task))
     whole_files: dict[str | None, str] = {}
     for number, step in enumerate(steps, 1):
         for shown in step.images:
-            index = _known_original(shown, originals, own)
+            index = _known_original(shown, originals, count)
             if index is not None:
                 yield ShownView(number, shown, Placement(index, shown.box or whole_of(originals[index])))
                 continue
@@ -51,8 +55,9 @@ def shown_views(attempt: Attempt, task: Task, steps: Sequence[Step]) -> Iterator
                 whole_files[shown.path] = shown.rendered.blob
 
 
-def _known_original(shown: ShownImage, originals: Sequence[StoredImage], own: int) -> int | None:
-    if shown.task_image is not None and 0 <= shown.task_image < own:
+def _known_original(shown: ShownImage, originals: Sequence[StoredImage], count: int) -> int | None:
+    """The first `count` of the originals are the question's."""
+    if shown.task_image is not None and 0 <= shown.task_image < count:
         return shown.task_image
     return originals.index(shown.rendered) if shown.box is None and shown.rendered in originals else None
 

@@ -9,7 +9,7 @@ from vialscope.viewer.pages.context import PageContent, PageContext
 from vialscope.viewer.urls import address, anchor
 
 
-async def blind_check(context: PageContext) -> PageContent:
+async def blind_check_page(context: PageContext) -> PageContent:
     run = (await context.runs.snapshot.get()).study.runs[context.run]
     order = serving_order(run)
     # From the store, since a large run's snapshot may not have the last verdict yet.

@@ -9,8 +9,8 @@ from vialscope.errors import VialscopeError
 
 T = TypeVar("T")
 
-_LONGEST_WAIT_S = 0.3
-_REST = 2  # times as long as the work took, which leaves most of a core to the run itself
+_MAX_WAIT_S = 0.3
+_IDLE_FACTOR = 2  # times as long as the work took, which leaves most of a core to the run itself
 
 
 class BackgroundCache(Generic[T]):
@@ -19,26 +19,25 @@ class BackgroundCache(Generic[T]):
     Values that share `lock` are made one at a time: each busy thread takes its share of a page's time.
     """
 
-    def __init__(
-        self, make: Callable[[], T], version: Callable[[], Hashable], value: T, lock: asyncio.Lock
-    ) -> None:
-        self.value = value
+    value: T  # from the first `fill` on
+
+    def __init__(self, make: Callable[[], T], version: Callable[[], Hashable], lock: asyncio.Lock) -> None:
         self.refreshes = 0
         self.problem = ""  # why the value could not be refreshed
         self._make, self._version, self._lock = make, version, lock
-        self._made_at: Hashable = None
-        self._took_s = self._rested_at = 0.0
+        self._made_version: Hashable = None
+        self._took_s = self._idle_until = 0.0
         self._task: asyncio.Task[None] | None = None
 
     @property
     def is_stale(self) -> bool:
-        return self._made_at != self._version()
+        return self._made_version != self._version()
 
     async def get(self) -> T:
         """The present value where it comes quickly, and otherwise the last one."""
         task = self.refresh()
-        if task and max(0, self._rested_at - time.monotonic()) + self._took_s < _LONGEST_WAIT_S:
-            await asyncio.wait([task], timeout=_LONGEST_WAIT_S)
+        if task and max(0, self._idle_until - time.monotonic()) + self._took_s < _MAX_WAIT_S:
+            await asyncio.wait([task], timeout=_MAX_WAIT_S)
         return self.value
 
     def refresh(self) -> asyncio.Task[None] | None:
@@ -56,11 +55,11 @@ class BackgroundCache(Generic[T]):
         try:
             self.value = await asyncio.to_thread(self._make)
         finally:
-            self._made_at, self._took_s = version, time.monotonic() - started
+            self._made_version, self._took_s = version, time.monotonic() - started
 
     async def _refresh(self) -> None:
         try:
-            await asyncio.sleep(self._rested_at - time.monotonic())
+            await asyncio.sleep(self._idle_until - time.monotonic())
             async with self._lock:
                 await self.fill()
             self.problem = ""
@@ -70,6 +69,6 @@ class BackgroundCache(Generic[T]):
             self.problem = f"a fault in vialscope: {type(error).__name__}: {error}"
             raise
         finally:
-            self._rested_at = time.monotonic() + _REST * self._took_s
+            self._idle_until = time.monotonic() + _IDLE_FACTOR * self._took_s
             self._task = None
             self.refreshes += 1

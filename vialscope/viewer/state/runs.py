@@ -8,18 +8,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vialscope.analysis.cost.audit import audit_runs
-from vialscope.analysis.study import arrange
+from vialscope.analysis.study import unique_names
 from vialscope.analysis.tables.audit import audit_blocks
 from vialscope.analysis.tables.table import Block
 from vialscope.errors import InputError
-from vialscope.records import RULES, RunData
 from vialscope.store.folder import is_live, open_run
 from vialscope.store.store import Store
 from vialscope.terminal import printable
 from vialscope.viewer.state.background_cache import BackgroundCache
-from vialscope.viewer.state.locator import Locator
-from vialscope.viewer.state.searches import Searches
-from vialscope.viewer.state.snapshot import RunSnapshot, ViewOptions, take_snapshot
+from vialscope.viewer.state.searches import AttemptSearches, CropSearches
+from vialscope.viewer.state.snapshot import ViewOptions, take_snapshot
 
 if TYPE_CHECKING:
     from vialscope.analysis.figures.draw import Drawing
@@ -31,27 +29,21 @@ class Runs:
     def __init__(self, folders: Sequence[Path], options: ViewOptions) -> None:
         self.options = options
         distinct = list(dict.fromkeys(folder.resolve() for folder in folders))
-        empty = [RunData(printable(folder.name), {}, {}, [], RULES, [], {}) for folder in distinct]
-        self.folders = dict(zip(arrange(empty).runs, distinct, strict=True))
+        names = unique_names(printable(folder.name) for folder in distinct)
+        self.folders = dict(zip(names, distinct, strict=True))
         self._live: frozenset[str] = frozenset()
         lock = asyncio.Lock()
-        self.snapshot: BackgroundCache[RunSnapshot] = BackgroundCache(
-            lambda: take_snapshot(self.folders, self._live, options),
-            self._version,
-            take_snapshot({}, (), ViewOptions()),
-            lock,
+        self.snapshot = BackgroundCache(
+            lambda: take_snapshot(self.folders, self._live, options), self._version, lock
         )
-        self.audits: BackgroundCache[dict[str, list[Block]]] = BackgroundCache(
-            self._audit, self._version, {}, lock
-        )
-        self.figures: BackgroundCache[list[Drawing]] = BackgroundCache(
-            self._draw, lambda: self.snapshot.refreshes, [], lock
-        )
-        self.locator = Locator()
-        self.searches = Searches()
+        self.audits = BackgroundCache(self._audit, self._version, lock)
+        self.figures = BackgroundCache(self._draw, lambda: self.snapshot.refreshes, lock)
+        self.figures.value = []  # no page waits for them
+        self.attempt_searches = AttemptSearches()
+        self.crop_searches = CropSearches()
         self._stores: dict[str, tuple[int, Store]] = {}
         self._open = ExitStack()
-        self._this_viewer = secrets.token_hex(4)
+        self._viewer_id = secrets.token_hex(4)
 
     async def load(self) -> None:
         self.live()
@@ -60,7 +52,7 @@ class Runs:
         asyncio.get_running_loop().call_soon(self.figures.refresh)
 
     def close(self) -> None:
-        for work in (self.snapshot, self.audits, self.figures, self.locator):
+        for work in (self.snapshot, self.audits, self.figures, self.crop_searches):
             work.close()
         self._open.close()
 
@@ -83,10 +75,10 @@ class Runs:
         self._live = frozenset(name for name, folder in self.folders.items() if is_live(folder))
         return self._live
 
-    def tag(self) -> str:
+    def etag(self) -> str:
         """It changes whenever any page may have."""
-        work = (self.snapshot.refreshes, self.audits.refreshes, self.figures.refreshes, self.locator.searches)
-        return f"{self._this_viewer}{hash((self._version(), work)):x}"
+        refreshes = self.snapshot.refreshes, self.audits.refreshes, self.figures.refreshes
+        return f"{self._viewer_id}{hash((self._version(), refreshes, len(self.crop_searches.done))):x}"
 
     def _version(self) -> Hashable:
         stores = [self.store(name) for name in self.folders]

@@ -1,23 +1,27 @@
 """The runs at one moment, arranged so that any page can be made from it quickly."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from vialscope.analysis.behaviour.observing import with_behaviours
+from vialscope.analysis.cost.money import add_up
 from vialscope.analysis.report.build import report_on
 from vialscope.analysis.report.schema import Report
 from vialscope.analysis.study import Rollouts, Study, StudyArm, arrange
 from vialscope.analysis.tables.names import ArmNames
 from vialscope.analysis.tables.report import report_blocks
 from vialscope.analysis.tables.table import Block
-from vialscope.records import USER, Result, Task
+from vialscope.records import USER, Result, Spend, Task
 from vialscope.store.folder import open_run
-from vialscope.store.results import charges_by_attempt, load_result, read_run
+from vialscope.store.results import Charge, charges_by_attempt, load_result, read_run
 from vialscope.store.store import Store
-from vialscope.viewer.selection.index import ArmResult, AttemptIndex
+from vialscope.viewer.state.attempt_states import ArmResult, State, state_of
 from vialscope.viewer.urls import anchor
+
+_NO_CHARGE = Charge(Spend(), 0)
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class ViewOptions:
         return None if self.verdicts == USER and not has_any else self.verdicts
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TaskRow:
     """A task, with the attempts of every arm that had it. Runs share a row where the task is the same."""
 
@@ -47,7 +51,7 @@ class TaskRow:
 
     @property
     def attempts(self) -> list[ArmResult]:
-        return [(arm, result) for arm, rollouts in self.by_arm.items() for result in rollouts.results]
+        return [ArmResult(arm, each) for arm, rollouts in self.by_arm.items() for each in rollouts.results]
 
 
 @dataclass(frozen=True)
@@ -56,47 +60,67 @@ class RunSnapshot:
     report: Report
     blocks: list[Block]
     rows: list[TaskRow]
-    places: dict[tuple[str, str], int]  # in `rows`, by run and task id
-    index: AttemptIndex
-
-    @cached_property
-    def attempts(self) -> list[ArmResult]:
-        """Task by task, as the grid has them."""
-        return [found for row in self.rows for found in row.attempts]
+    row_numbers: dict[tuple[str, str], int]  # by run and task id
+    abandoned: list[ArmResult]  # which the study leaves out
+    charges: dict[str, dict[str | None, dict[str, Charge]]]  # by run, attempt id and role
 
     @cached_property
     def names(self) -> ArmNames:
         return ArmNames(self.report)
 
+    @cached_property
+    def states(self) -> Counter[State]:
+        runs = self.study.runs.values()
+        return Counter(state_of(result, run.is_live) for run in runs for result in run.results)
+
+    def attempts_at(self, run: str, task_id: str) -> list[ArmResult]:
+        """In every run that has the same task."""
+        number = self.row_numbers.get((run, task_id))
+        return [] if number is None else self.rows[number].attempts
+
     def arm_name(self, run: str, arm: str) -> str:
         """The study's name for an arm of a run."""
-        names = (
-            each.name for each in self.study.arms.values() if (each.run_name, each.arm.name) == (run, arm)
-        )
-        return next(names, arm)
+        arms = self.study.arms.values()
+        return next((each.name for each in arms if (each.run_name, each.arm.name) == (run, arm)), arm)
+
+    def charge(self, role: str, run: str, attempt_id: str | None) -> Charge:
+        """The role "total" is all of them, and the id None is the calls outside any attempt."""
+        by_role = self.charges.get(run, {}).get(attempt_id, {})
+        if role != "total":
+            return by_role.get(role, _NO_CHARGE)
+        charges = list(by_role.values())
+        if len(charges) == 1:
+            return charges[0]
+        return Charge(add_up(each.spend for each in charges), sum(each.retries for each in charges))
 
 
 def take_snapshot(folders: Mapping[str, Path], live: Collection[str], options: ViewOptions) -> RunSnapshot:
     runs, charges = [], {}
-    set_aside: list[tuple[str, Result]] = []
+    abandoned: list[tuple[str, Result]] = []
     for name, folder in folders.items():
         with open_run(folder) as store, store.transaction():
-            verdicts = options.verdicts_in(store)
-            runs.append(
-                replace(with_behaviours(store, read_run(store, verdicts)), name=name, is_live=name in live)
-            )
+            run = with_behaviours(store, read_run(store, options.verdicts_in(store)))
+            runs.append(replace(run, name=name, is_live=name in live))
             charges[name] = charges_by_attempt(store)
-            set_aside += [(name, load_result(store, each.id)) for each in store.attempts(abandoned=True)]
+            abandoned += [(name, load_result(store, each.id)) for each in store.attempts(abandoned=True)]
     study = arrange(runs)
-    by_key: dict[int, TaskRow] = {}
+    report = report_on(study, also_compare=[study.pair_named(text) for text in options.compare])
+    rows = _task_rows(study)
+    arms = {(arm.run_name, arm.arm.name): arm for arm in study.arms.values()}
+    return RunSnapshot(
+        study,
+        report,
+        report_blocks(report),
+        rows,
+        {(arm.run_name, row.task.id): number for number, row in enumerate(rows) for arm in row.by_arm},
+        [ArmResult(arms[run, result.attempt.arm], result) for run, result in abandoned],
+        charges,
+    )
+
+
+def _task_rows(study: Study) -> list[TaskRow]:
+    rows: dict[int, TaskRow] = {}
     for arm in study.arms.values():
         for key, rollouts in arm.tasks.items():
-            by_key.setdefault(key, TaskRow(arm.run_name, rollouts.task, {})).by_arm[arm] = rollouts
-    rows = [by_key[key] for key in sorted(by_key)]
-    places = {(arm.run_name, row.task.id): place for place, row in enumerate(rows) for arm in row.by_arm}
-    arms = {(arm.run_name, arm.arm.name): arm for arm in study.arms.values()}
-    abandoned = [(arms[run, result.attempt.arm], result) for run, result in set_aside]
-    report = report_on(study, also_compare=[study.pair_named(text) for text in options.compare])
-    return RunSnapshot(
-        study, report, report_blocks(report), rows, places, AttemptIndex(study, abandoned, charges)
-    )
+            rows.setdefault(key, TaskRow(arm.run_name, rollouts.task, {})).by_arm[arm] = rollouts
+    return [rows[key] for key in sorted(rows)]

@@ -5,16 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from vialscope.analysis.behaviour.evidence import evidence_seen
+from vialscope.analysis.locating.views import CropSearch, originals_of, question_images, shown_views
 from vialscope.records import Arm, Attempt, Call, Result, Step, Task
 from vialscope.store.results import load_result
+from vialscope.viewer.state.attempt_states import AttemptKey
 from vialscope.viewer.state.runs import Runs
-from vialscope.viewer.trajectory.overlays import (
-    AnnotatedImage,
-    ViewedRegion,
-    annotated_images,
-    viewed_regions,
-)
-from vialscope.viewer.trajectory.step_text import room_for_each
+from vialscope.viewer.trajectory.overlays import AnnotatedImage, ViewedRegion, viewed_regions
+from vialscope.viewer.trajectory.step_text import max_characters_for
 from vialscope.viewer.trajectory.timeline import TimelineEvent, timeline
 
 
@@ -25,8 +22,9 @@ class EvidenceSeen:
 
 
 @dataclass(frozen=True)
-class LoadedTrajectory:
+class Trajectory:
     run: str
+    side: str  # starts the ids, on a page with two attempts
     result: Result
     task: Task
     arm: Arm
@@ -40,8 +38,12 @@ class LoadedTrajectory:
         return self.result.attempt
 
     @property
-    def room(self) -> int:
-        return room_for_each(len(self.steps))
+    def key(self) -> AttemptKey:
+        return self.run, self.attempt.id
+
+    @property
+    def max_characters(self) -> int:
+        return max_characters_for(len(self.steps))
 
     @property
     def is_searching(self) -> bool:
@@ -53,7 +55,15 @@ class LoadedTrajectory:
 
     @cached_property
     def images(self) -> list[AnnotatedImage]:
-        return annotated_images(self.attempt, self.task, self.views)
+        """The question's, followed by the demonstration's."""
+        count = len(question_images(self.attempt, self.task))
+        images = []
+        for index, image in enumerate(originals_of(self.attempt, self.task)):
+            own_name = f"image {index + 1}" if count > 1 else "the image"
+            name = own_name if index < count else "the demonstration"
+            views = [view for view in self.views if view.image == index]
+            images.append(AnnotatedImage(self.run, image, name, index >= count, views))
+        return images
 
     @cached_property
     def views_by_step(self) -> dict[int, list[ViewedRegion]]:
@@ -81,14 +91,16 @@ class LoadedTrajectory:
         return EvidenceSeen(seen, all(seen) or not unplaced)
 
 
-def load_trajectory(runs: Runs, run: str, attempt_id: str) -> LoadedTrajectory:
+def load_trajectory(runs: Runs, run: str, attempt_id: str, side: str = "") -> Trajectory:
     store = runs.store(run)
     with store.transaction():
         result = load_result(store, attempt_id, runs.options.verdicts_in(store))
         attempt = result.attempt
         task, arm = store.task_of(attempt), store.arms()[attempt.arm]
         steps, calls = store.steps(attempt.id), list(store.calls(attempt.id))
-    views = viewed_regions(store.folder, attempt, task, steps, runs.locator)
-    return LoadedTrajectory(
-        run, result, task, arm, runs.snapshot.value.arm_name(run, arm.name), steps, calls, views
-    )
+    shown = list(shown_views(attempt, task, steps))
+    searches = [view.place for view in shown if isinstance(view.place, CropSearch)]
+    searched = runs.crop_searches.placements(store.folder, searches)
+    views = list(viewed_regions(shown, originals_of(attempt, task), searched, side))
+    arm_name = runs.snapshot.value.arm_name(run, arm.name)
+    return Trajectory(run, side, result, task, arm, arm_name, steps, calls, views)

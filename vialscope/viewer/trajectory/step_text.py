@@ -23,19 +23,21 @@ class TextPart:
     left_out: int = 0  # characters after it
 
 
-def room_for_each(steps: int) -> int:
+def max_characters_for(steps: int) -> int:
     """How many characters of one text a page can hold."""
     return max(500, min(_STEP_CHARACTERS, _PAGE_CHARACTERS // max(1, steps)))
 
 
-def folded(text: str, room: int | None = None, first_lines: int = 12, last_lines: int = 0) -> list[TextPart]:
-    """Its start, its end and its last traceback stay in sight. `room` bounds the characters of each part."""
+def folded(
+    text: str, max_characters: int | None = None, first_lines: int = 12, last_lines: int = 0
+) -> list[TextPart]:
+    """Its start, end and last traceback stay in sight. `max_characters` is of each folded part."""
     text = text.strip("\r\n")
-    in_sight = [(0, len(_first(text, first_lines))), (len(text) - len(_last(text, last_lines)), len(text))]
+    visible = [(0, len(_first(text, first_lines))), (len(text) - len(_last(text, last_lines)), len(text))]
     if traceback := _last_traceback(text):
-        in_sight.append((traceback.end() - len(_last(traceback[0], _TRACEBACK_LINES)), traceback.end()))
+        visible.append((traceback.end() - len(_last(traceback[0], _TRACEBACK_LINES)), traceback.end()))
     spans: list[tuple[int, int]] = []
-    for start, end in sorted(in_sight):
+    for start, end in sorted(visible):
         between = text[spans[-1][1] : start] if spans else None
         if between is not None and len(between) < 400 and between.count("\n") < 5:
             start, end = spans[-1][0], max(spans.pop()[1], end)
@@ -44,7 +46,7 @@ def folded(text: str, room: int | None = None, first_lines: int = 12, last_lines
     for start, end in spans:
         for piece, is_folded in ((text[reached:start].strip("\n"), True), (text[start:end], False)):
             if piece:
-                kept = piece[:room] if is_folded else piece
+                kept = piece[:max_characters] if is_folded else piece
                 parts.append(TextPart(kept, is_folded, len(piece) - len(kept)))
         reached = end
     return parts

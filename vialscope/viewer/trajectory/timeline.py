@@ -1,11 +1,18 @@
-"""An attempt's steps and its ledger rows, as one list with the spend so far."""
+"""An attempt's steps and its ledger rows, as one list with the spend so far, and the outline of that list."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Literal, NamedTuple
 
 from vialscope.analysis.cost.money import add_up
-from vialscope.records import Attempt, Call, Spend, Step
+from vialscope.grader.extraction import extract
+from vialscope.records import Attempt, Call, Spend, Step, Task
+from vialscope.viewer.trajectory.overlays import ViewedRegion
+from vialscope.viewer.trajectory.step_text import exception_in, readable_output
+
+_HARMLESS_OUTCOMES = ("ok", "in_flight", "rate_limited")
 
 
 @dataclass(frozen=True)
@@ -58,3 +65,50 @@ def spend_of(call: Call) -> Spend:
         unknown_usage_calls=int(call.usage_is_unknown),
         unpriced_calls=int(call.is_unpriced),
     )
+
+
+class OutlineEntry(NamedTuple):
+    kind: Literal["failure", "image", "answer"]
+    event: TimelineEvent
+    text: str
+
+
+def outline(
+    task: Task, events: Sequence[TimelineEvent], views: Mapping[int, list[ViewedRegion]], *, confidence: bool
+) -> Iterator[OutlineEntry]:
+    """The events that a reader would jump to. `views` are by step, and answers may state a `confidence`."""
+    answer = None
+    for event in events:
+        if failure := _failure(event):
+            yield OutlineEntry("failure", event, failure)
+        if shown := views.get(event.number or 0):
+            yield OutlineEntry("image", event, ", ".join(map(_view_name, shown)))
+        if event.step and event.step.kind == "answer":
+            found = extract(event.step.text, task.without_answer(), confidence=confidence)
+            if found.candidate != answer:
+                answer = found.candidate
+                yield OutlineEntry("answer", event, "no answer" if answer is None else f"answer {answer}")
+
+
+def _failure(event: TimelineEvent) -> str | None:
+    step, call = event.step, event.call
+    if step is None:
+        outcome = call.outcome if call else "ok"
+        return None if outcome in _HARMLESS_OUTCOMES else f"{outcome.replace('_', ' ')} call"
+    if step.kind == "refusal":
+        return "refused by the gateway"
+    if step.kind != "tool_result":
+        return None
+    # A pipe or a later command can give a script that crashed the exit code 0.
+    output = readable_output(step.text)
+    if exception := exception_in(output):
+        return exception
+    if not step.failed:
+        return None
+    last_line = output.strip().rpartition("\n")[2]
+    return last_line or (f"exit code {step.exit_code}" if step.exit_code else "failed")
+
+
+def _view_name(view: ViewedRegion) -> str:
+    name = PurePosixPath(view.shown.path or "").name
+    return f"view {view.number}" + (f" · {name}" if name else "")

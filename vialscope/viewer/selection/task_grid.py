@@ -1,30 +1,23 @@
 """Which tasks and arms the grid shows. The pages that are opened from it step through the same ones."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Self
-from urllib.parse import parse_qsl
+from functools import cached_property
 
 from vialscope.analysis.metrics.comparisons import Comparison, outcome_shares
 from vialscope.analysis.study import NO_CATEGORY, NO_DOMAIN, Rollouts, StudyArm
 from vialscope.analysis.tables.comparisons import OUTCOMES
-from vialscope.records import USER, Result
+from vialscope.records import Result
 from vialscope.terminal import printable
+from vialscope.viewer.state.attempt_states import is_overruled
 from vialscope.viewer.state.snapshot import RunSnapshot, TaskRow
 from vialscope.viewer.urls import address
 
 Cells = Mapping[StudyArm, Rollouts]  # one task's row, in the arms that are shown
 
-_MARKS_A_PAGE = 2400
-_MOST_TASKS_A_PAGE = 100
-
-
-def is_overruled(arm: StudyArm, result: Result) -> bool:
-    """Whether the user's own verdict differs from the judge's, whichever of them scores the attempt."""
-    answer = result.attempt.task_id, result.attempt.candidate or ""
-    own = arm.run.verdicts.get(USER, {}).get(answer)
-    judges = own and arm.run.judge_verdict(*answer)
-    return bool(own and judges and own.correct != judges.correct)
+# `show` is a key of `FILTERS` or of `OUTCOMES`, and `pair` is the comparison that an outcome is of.
+_QUERY_KEYS = ("q", "domain", "category", "model", "show", "pair", "sort")
+_MARKS_PER_PAGE = 2400
+_MAX_TASKS_PER_PAGE = 100
 
 
 def _results(cells: Cells) -> list[Result]:
@@ -41,7 +34,7 @@ def _share_right(cells: Cells) -> float:
     return sum(each.right for each in cells.values()) / scored if scored else 2
 
 
-SHOWS: dict[str, tuple[str, Callable[[Cells], bool]]] = {
+FILTERS: dict[str, tuple[str, Callable[[Cells], bool]]] = {
     "wrong": ("With a wrong attempt", _any(lambda result: result.correct is False)),
     # An attempt with no score could still go either way.
     "never": ("Never right", lambda cells: all(result.correct is False for result in _results(cells))),
@@ -73,74 +66,72 @@ def pair_key(comparison: Comparison) -> str:
     return printable(f"{comparison.arm},{comparison.baseline}")
 
 
-@dataclass(frozen=True)
-class TaskFilter:
-    """The grid's query. A menu sends a name back as the page spelled it, so names are `printable`."""
-
-    q: str = ""
-    domain: str = ""
-    category: str = ""
-    model: str = ""
-    show: str = ""  # a key of `SHOWS`, or of `OUTCOMES`
-    pair: str = ""  # the comparison that an outcome is of
-    sort: str = ""
-
-    @classmethod
-    def from_query(cls, query: Mapping[str, str]) -> Self:
-        return cls(**{name: printable(query.get(name, "")) for name in cls.__dataclass_fields__})
-
-    @classmethod
-    def unpacked(cls, packed: str) -> Self:
-        return cls.from_query(dict(parse_qsl(packed)))
+class TaskGrid:
+    def __init__(self, snapshot: RunSnapshot, query: Mapping[str, str]) -> None:
+        self.snapshot = snapshot
+        # A menu sends a name back as the page spelled it, so names are compared as `printable`.
+        self.query = {key: printable(query.get(key, "")) for key in _QUERY_KEYS}
 
     @property
     def packed(self) -> str:
-        """As one value, which the address of a task or an attempt carries as `grid`."""
-        return address("", **vars(self)).removeprefix("?")
+        """The query as one value, which the address of a task or an attempt carries as `grid`."""
+        return address("", **self.query).removeprefix("?")
 
     def address(self, page: int = 1) -> str:
-        return address("/tasks", **vars(self), page=page if page > 1 else None)
+        return address("/tasks", **self.query, page=page if page > 1 else None)
 
-    def arms(self, snapshot: RunSnapshot) -> list[StudyArm]:
+    def address_of_row(self, number: int) -> str:
+        return self.address(number // self.page_size + 1)
+
+    @property
+    def page_size(self) -> int:
+        attempts = sum(len(arm.results) for arm in self.snapshot.study.arms.values())
+        marks_per_row = max(1, attempts // max(1, len(self.snapshot.rows)))
+        return max(5, min(_MAX_TASKS_PER_PAGE, _MARKS_PER_PAGE // marks_per_row))
+
+    @cached_property
+    def arms(self) -> list[StudyArm]:
         """Each model's side by side."""
-        groups = {
-            arm: printable(snapshot.names.of_arm(name).group) for name, arm in snapshot.study.arms.items()
-        }
-        order = list(groups.values())
-        shown = (arm for arm, group in groups.items() if self.model in ("", group))
-        return sorted(shown, key=lambda arm: order.index(groups[arm]))
+        by_model: dict[str, list[StudyArm]] = {}
+        for name, arm in self.snapshot.study.arms.items():
+            by_model.setdefault(printable(self.snapshot.names.of_arm(name).group), []).append(arm)
+        return [arm for model, arms in by_model.items() if self.query["model"] in ("", model) for arm in arms]
 
-    def comparisons(self, snapshot: RunSnapshot) -> list[Comparison]:
-        shown = {arm.name for arm in self.arms(snapshot)}
-        return [each for each in snapshot.report.comparisons if {each.arm, each.baseline} <= shown]
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        shown = {arm.name for arm in self.arms}
+        return [each for each in self.snapshot.report.comparisons if {each.arm, each.baseline} <= shown]
 
-    def comparison(self, snapshot: RunSnapshot) -> Comparison | None:
+    @cached_property
+    def comparison(self) -> Comparison | None:
         """The one that an outcome is of: the first, unless another is chosen."""
-        choices = self.comparisons(snapshot) if self.show in OUTCOMES else []
-        return min(choices, key=lambda each: pair_key(each) != self.pair, default=None)
+        choices = self.comparisons if self.query["show"] in OUTCOMES else []
+        return min(choices, key=lambda each: pair_key(each) != self.query["pair"], default=None)
 
-    def rows(self, snapshot: RunSnapshot) -> list[TaskRow]:
-        arms, words = self.arms(snapshot), self.q.casefold().split()
+    @cached_property
+    def rows(self) -> list[TaskRow]:
+        words, sort = self.query["q"].casefold().split(), self.query["sort"]
         kept = [
             (row, cells)
-            for row in snapshot.rows
-            if self.domain in ("", printable(row.task.domain or NO_DOMAIN))
-            and self.category in ("", printable(row.task.category or NO_CATEGORY))
-            and (cells := {arm: row.by_arm[arm] for arm in arms if arm in row.by_arm})
+            for row in self.snapshot.rows
+            if self._is_chosen("domain", row.task.domain or NO_DOMAIN)
+            and self._is_chosen("category", row.task.category or NO_CATEGORY)
+            and (cells := {arm: row.by_arm[arm] for arm in self.arms if arm in row.by_arm})
+            and self._shows(cells)
             and (not words or _mentions(row, cells, words))
         ]
-        if self.show in SHOWS:
-            kept = [(row, cells) for row, cells in kept if SHOWS[self.show][1](cells)]
-        elif self.show in OUTCOMES:
-            comparison = self.comparison(snapshot)
-            kept = [
-                (row, cells)
-                for row, cells in kept
-                if comparison and self.show in outcomes_in(cells, comparison)
-            ]
-        if self.sort in ORDERS:
-            kept.sort(key=lambda each: ORDERS[self.sort][1](each[1]))
+        if sort in ORDERS:
+            kept.sort(key=lambda each: ORDERS[sort][1](each[1]))
         return [row for row, _ in kept]
+
+    def _is_chosen(self, key: str, name: str) -> bool:
+        return not self.query[key] or self.query[key] == printable(name)
+
+    def _shows(self, cells: Cells) -> bool:
+        show = self.query["show"]
+        if show in OUTCOMES:
+            return self.comparison is not None and show in outcomes_in(cells, self.comparison)
+        return show not in FILTERS or FILTERS[show][1](cells)
 
 
 def outcomes_in(cells: Cells, comparison: Comparison) -> dict[str, float]:
@@ -154,11 +145,6 @@ def outcomes_in(cells: Cells, comparison: Comparison) -> dict[str, float]:
 def outcome_name(outcome: str, comparison: Comparison | None) -> str:
     is_of_tools = comparison is not None and comparison.kind == "tools"
     return OUTCOMES[outcome] if is_of_tools else OUTCOMES[outcome].removesuffix(" by tools")
-
-
-def tasks_a_page(snapshot: RunSnapshot) -> int:
-    marks = max(1, len(snapshot.attempts) // max(1, len(snapshot.rows)))
-    return max(5, min(_MOST_TASKS_A_PAGE, _MARKS_A_PAGE // marks))
 
 
 def _mentions(row: TaskRow, cells: Cells, words: Sequence[str]) -> bool:
