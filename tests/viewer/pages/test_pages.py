@@ -10,7 +10,8 @@ from tests.support.crops import iou, textured
 from tests.support.runs import JUDGE, RunBuilder, building, used
 from tests.support.study import MODEL, bash, serving, turns, view, write_tasks
 from tests.support.viewing import eventful_run
-from vialscope.records import STAND_IN, Step, ToolCall
+from vialscope.models.metering.budget import Budget
+from vialscope.records import INTERRUPTED, STAND_IN, Step, ToolCall
 from vialscope.store.folder import open_run
 
 
@@ -171,7 +172,7 @@ async def test_a_live_or_killed_run_claims_only_what_happened(tmp_path, open_sit
 
     with open_run(folder, "own") as store:
         run = RunBuilder(store, JUDGE)
-        going = store.attempt("a2").replace(started_at=run.now(), detail="interrupted")
+        going = store.attempt("a2").replace(started_at=run.now(), detail=INTERRUPTED)
         store.update_attempt(going)
         command = ToolCall(id="c", name="bash", arguments="{}", command="ls")
         run.steps(going, Step(kind="reply", tool_calls=[command]), Step(kind="tool_result", tool_call_id="c"))
@@ -189,7 +190,27 @@ async def test_a_live_or_killed_run_claims_only_what_happened(tmp_path, open_sit
     assert (killed["turns"], killed["commands"]) == (1, 1)
     with open_run(folder, "own"):  # as `grade` would
         assert "running" not in await site.text("/attempts")
-        assert "error, not scored" in await site.text(f"/attempt?id={going.id}")
+        page = await site.text(f"/attempt?id={going.id}")
+        assert "Interrupted, not scored" in page
+        assert "A resume goes on from its last paid turn." in page
+        assert "error" not in page
+
+
+async def test_a_stop_by_the_budget_is_an_interruption_and_a_fault_is_an_error(tmp_path, open_site):
+    spent = Budget(5, used_usd=5, known_usd=5).exhausted()
+    with building(tmp_path / "run") as run:
+        arm, task = run.arm("loop"), run.task("t")
+        for detail in (str(spent), INTERRUPTED, "the sandbox was lost"):
+            run.attempt(arm, task, status="error", detail=detail)
+        run.attempt(arm, task, rollout=2)  # which abandons a2
+    site = await open_site(tmp_path / "run")
+
+    assert await site.attempts("/attempts?state=interrupted") == ["a1"]
+    assert await site.attempts("/attempts?state=error") == ["a3"]
+    assert re.search(
+        "Interrupted, not scored Status the budget of .*A resume", await site.text("/attempt?id=a1")
+    )
+    assert "A resume" not in await site.text("/attempt?id=a2")
 
 
 async def test_two_arms_of_ones_choice_are_compared(four_tasks, open_site):

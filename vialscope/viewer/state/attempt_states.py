@@ -3,10 +3,14 @@
 from typing import Literal, NamedTuple
 
 from vialscope.analysis.study import StudyArm
-from vialscope.records import USER, Attempt, Result
+from vialscope.records import INTERRUPTED, USER, Attempt, Result
 
-State = Literal["right", "wrong", "unanswered", "ungraded", "judge-failed", "running", "waiting", "error"]
+State = Literal[
+    "right", "wrong", "unanswered", "ungraded", "judge-failed", "running", "waiting", "interrupted", "error"
+]
 AttemptKey = tuple[str, str]  # a run's name and an attempt's id
+
+_BUDGET_ADVICE = "run the same command with a higher --max-cost"  # in a `BudgetError` of any release
 
 STATES: dict[State, tuple[str, str]] = {  # a sign and a name
     "right": ("✓", "right"),
@@ -16,6 +20,7 @@ STATES: dict[State, tuple[str, str]] = {  # a sign and a name
     "judge-failed": ("?", "ungraded: the judge failed"),
     "running": ("•", "running"),
     "waiting": ("·", "not started"),
+    "interrupted": ("‖", "interrupted, not scored"),
     "error": ("!", "error, not scored"),
 }
 
@@ -40,12 +45,17 @@ def state_of(result: Result, is_live: bool) -> State:
             return "waiting"
         if is_live and attempt.is_unfinished and (attempt.fork or not attempt.abandoned):
             return "running"
-        return "error"
+        return "interrupted" if _was_interrupted(attempt) else "error"
     if attempt.candidate is None:
         return "unanswered"
     if result.verdict is None:
         return "judge-failed" if result.judge_failure else "ungraded"
     return "right" if result.verdict.correct else "wrong"
+
+
+def _was_interrupted(attempt: Attempt) -> bool:
+    """By a kill, Ctrl+C or the budget. Only its detail tells that from a fault."""
+    return attempt.is_unfinished or attempt.detail == INTERRUPTED or _BUDGET_ADVICE in attempt.detail
 
 
 def seconds_taken(attempt: Attempt) -> float | None:
