@@ -1,4 +1,4 @@
-"""Signals, open files and the cycle collector. Only the command line may tune its process."""
+"""Signals, open files and memory. Only the command line may tune its process."""
 
 import atexit
 import gc
@@ -62,6 +62,15 @@ def allow_many_open_files() -> None:
             with suppress(ValueError, OSError):
                 resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
                 return
+
+
+def release_freed_memory() -> None:
+    """glibc keeps what one thread has freed for that thread, so a report would come on top of its run."""
+    if sys.platform == "linux":
+        import ctypes
+
+        with suppress(AttributeError):  # another C library
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager

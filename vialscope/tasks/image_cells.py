@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,17 +24,17 @@ _THREADS = min(8, os.cpu_count() or 1)
 _BASE64_STARTS = ("iVBOR", "/9j/", "R0lGOD", "UklGR", "Qk", "SUkq", "SUkr", "TU0A")
 _LONGEST_PATH = 4096
 
-Pages = Future[tuple[TaskImage, ...]]
+Pages = tuple[TaskImage, ...]
 
 
 @dataclass(frozen=True)
 class PendingImage:
     name: str  # empty for an embedded image that has none
-    decoded: Pages
+    wait: Callable[[], Pages]
 
     def result(self, position: int) -> list[TaskImage]:
         try:
-            pages = self.decoded.result()
+            pages = self.wait()
         except ImageError as error:
             raise RowError(f"image {quoted(self.name) if self.name else position}: {error}") from error
         name = self.name or f"{pages[0].original[:12]}{pages[0].suffix}"
@@ -45,7 +46,7 @@ class ImageLoader:
         self._blobs = blobs
         self._pool = ThreadPoolExecutor(_THREADS, "images")
         self._free_slots = threading.Semaphore(2 * _THREADS)  # holds the reader back, which bounds memory
-        self._jobs: dict[tuple[object, range | None], Pages] = {}
+        self._jobs: dict[object, Future[Pages] | Pages] = {}
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
@@ -102,13 +103,25 @@ class ImageLoader:
     def _from_bytes(self, data: bytes, name: str = "") -> PendingImage:
         return PendingImage(name, self._start(digest_of(data), lambda: data))
 
-    def _start(self, key: object, read: Callable[[], bytes], pages: range | None = None) -> Pages:
-        if (key, pages) not in self._jobs:
+    def _start(
+        self, source: object, read: Callable[[], bytes], pages: range | None = None
+    ) -> Callable[[], Pages]:
+        if (key := (source, pages)) not in self._jobs:
             self._free_slots.acquire()
-            job = self._pool.submit(lambda: store_pages(read(), self._blobs, "", pages=pages))
-            job.add_done_callback(lambda _: self._free_slots.release())
-            self._jobs[key, pages] = job
-        return self._jobs[key, pages]
+            job = self._jobs[key] = self._pool.submit(
+                lambda: store_pages(read(), self._blobs, "", pages=pages)
+            )
+            job.add_done_callback(partial(self._finish, key))
+        return partial(self._wait, key)
+
+    def _finish(self, key: object, job: Future[Pages]) -> None:
+        self._free_slots.release()
+        if not job.cancelled() and job.exception() is None:
+            self._jobs[key] = job.result()  # with its locks, a Future is as large as the task that it is for
+
+    def _wait(self, key: object) -> Pages:
+        job = self._jobs[key]
+        return job.result() if isinstance(job, Future) else job
 
 
 def _from_base64(encoded: str) -> bytes:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vialscope.analysis.render.terminal import print_summary
 from vialscope.analysis.report.build import build_report
-from vialscope.cli.process import INTERRUPTED
+from vialscope.cli.process import INTERRUPTED, release_freed_memory
 from vialscope.formatting import counted
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.running.orchestrate import run_experiment
@@ -28,6 +28,7 @@ def run_and_report(experiment: Experiment) -> int:
             "yellow",
         )
         return INTERRUPTED
+    release_freed_memory()
     return _explain(print_run_summary(experiment.output), experiment.output, stopped_by)
 
 
