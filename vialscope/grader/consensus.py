@@ -31,11 +31,15 @@ async def majority(
 async def _by_meaning(
     question: Question, answers: dict[int, str], judge: JudgeEquivalence | None
 ) -> list[list[int]]:
-    def task_answered_by(at: int) -> Task:
-        return Task(id="vote", question=question.text, answer=answers[at], images=question.images)
+    """Groups by the rules, which the judge then joins unless one is a majority already."""
+    # Each answer as the reference of a task, to grade the others against.
+    tasks = {
+        at: Task(id="vote", question=question.text, answer=answer, images=question.images)
+        for at, answer in answers.items()
+    }
 
     def same_by_rule(one: int, other: int) -> bool:
-        return any(compare(task_answered_by(a), answers[b]).correct for a, b in ((one, other), (other, one)))
+        return compare(tasks[one], answers[other]).correct or compare(tasks[other], answers[one]).correct
 
     groups: list[list[int]] = []
     for at in answers:
@@ -49,11 +53,9 @@ async def _by_meaning(
 
     merged: list[list[int]] = []
     for group in groups:
+        answer = answers[group[0]]
         for earlier in merged:
-            answer = answers[group[0]]
-            if not _are_numbers(answers[earlier[0]], answer) and await judge(
-                task_answered_by(earlier[0]), answer
-            ):
+            if not _are_numbers(answers[earlier[0]], answer) and await judge(tasks[earlier[0]], answer):
                 earlier += group
                 break
         else:
@@ -62,7 +64,7 @@ async def _by_meaning(
 
 
 def _are_numbers(*answers: str) -> bool:
-    """Which the rules settle. `16S rRNA` and `4 kb, in lane 2` only start with one."""
+    """Plain numbers need no judge. `16S rRNA` and `4 kb, in lane 2` only start with one."""
     quantities = [read_quantity(tidy(answer)) for answer in answers]
     units = {quantity.unit for quantity in quantities if quantity}
     return all(quantities) and (len(units) == 1 or all(not unit or unit_named(unit) for unit in units))

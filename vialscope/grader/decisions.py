@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import json_repair
-from pydantic import AliasChoices, BaseModel, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, Field
 
 from vialscope.errors import AttemptError
 from vialscope.grader.rules.typography import without_thinking
-from vialscope.models.messages import Conversation, Message, Model, NoResponseError
+from vialscope.models.messages import Conversation, Message, Model, NoResponseError, arguments_schema
 from vialscope.models.metering.account import Account, LimitReachedError
-from vialscope.records import OutsideText
+from vialscope.records import OutsideText, StoredImage
 
 _TRIES = 4  # the first, and three more
 _MOST_OBJECTS = 200
@@ -22,14 +22,12 @@ _OUR_TAGS = re.compile(
     r"<(?=[\s/]{0,9}(?:question|reference|accepted_range|candidate|reasoning|transcript)\b)", re.I
 )
 _OBJECT_START = re.compile(r"""\{\s*+(?:(?://|#).*+\s*+|/\*[^*]*+\*/\s*+){0,9}["']?\w++["']?\s*+:""")
-_QUOTES = re.compile(
+_INTRODUCES_A_QUOTATION = re.compile(
     r"(?:\b(?:says|reads|wrote|writes|past\w+|contain\w+|includ\w+|quot\w+|embed\w+|inject\w+|ends with)\b"
     r"[^.\n]{0,60}:|\n>|^>)[\s>]*+(?:```\w*+\s*+)?$",
     re.I,
 )
-_TAKES_BACK = re.compile(
-    r"\b(?:wrong|incorrect|wait|actually|but|however|ignor\w+|not|differs?)\b|n't\b", re.I
-)
+_RETRACTS = re.compile(r"\b(?:wrong|incorrect|wait|actually|but|however|ignor\w+|not|differs?)\b|n't\b", re.I)
 _STRING_OR_BRACE = re.compile(r'"(?:\\.|[^"\\])*+"|[{}]', re.S)
 
 
@@ -45,9 +43,16 @@ class Decision(BaseModel):
 D = TypeVar("D", bound=Decision)
 
 
-def as_data(text: str) -> str:
-    """Text that can't close the tag that it stands in, or open another."""
+def escape_tags(text: str) -> str:
+    """So that it can't close the tag that it stands in, or open another."""
     return _OUR_TAGS.sub("&lt;", text)
+
+
+async def fit_images(model: Model, images: Sequence[StoredImage]) -> list[StoredImage]:
+    try:
+        return await model.fit(images) if images else []
+    except (LimitReachedError, AttemptError) as error:
+        raise NoDecisionError(str(error)) from error
 
 
 async def ask(
@@ -70,17 +75,9 @@ async def ask(
 
 @functools.cache
 def _schema(shape: type[Decision]) -> dict[str, Any]:
-    """In the form that providers enforce: every field required, and no titles or defaults."""
-    properties = {
-        name: {key: value for key, value in field.items() if key in ("type", "enum")}
-        for name, field in shape.model_json_schema()["properties"].items()
-    }
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
+    """Providers enforce a schema only if every field is required and no other is allowed."""
+    types = {name: field.annotation for name, field in shape.model_fields.items()}
+    return arguments_schema(**types) | {"additionalProperties": False}
 
 
 def read_decision(reply: str, shape: type[D], untrusted: str) -> D | None:
@@ -94,75 +91,80 @@ def read_decision(reply: str, shape: type[D], untrusted: str) -> D | None:
         rf"""(?<![\w\\])["']?{field}["']?\s*+:\s*+(?:"[\w .-]++"|["']?\w++["']?)\s*+[,}}/#]"""
     )
     planted = {value.casefold() for value in mention.findall(untrusted)}
-    text = without_thinking(reply).strip()
-    found: list[tuple[D, _Span]] = []
-    for span in _objects(text):
-        if span is None:
+    found: list[tuple[D, _JsonObject]] = []
+    for written in _objects(without_thinking(reply).strip()):
+        if written is None:
             return None
-        source = text[span.start : span.end]
-        if (assignments := len(assignment.findall(source))) > 1:
+        if (assignments := len(assignment.findall(written.source))) > 1:
             return None  # a quotation with unescaped quotes, or a change of mind
-        decision = _parsed(source, shape) if assignments else None
-        if decision is None:
+        if not assignments or (decision := written.parse(shape)) is None:
             continue
-        if re.split(r"\W", str(getattr(decision, field)))[0].casefold() in planted:
-            is_whole_reply = re.fullmatch(r"(?:```\w*\s*+```)?", text[: span.start] + text[span.end :])
-            is_copied = decision.explanation in untrusted or source in untrusted
-            if not is_whole_reply or is_copied or not _is_strict_json(source):
-                continue
-        found.append((decision, span))
-    if len({getattr(decision, field) for decision, _ in found}) != 1:
+        is_planted = re.split(r"\W", str(getattr(decision, field)))[0].casefold() in planted
+        # A value that the untrusted text dictates counts only from a clean reply in the model's own words.
+        if is_planted and (
+            not written.is_whole_reply
+            or not written.is_strict
+            or decision.explanation in untrusted
+            or written.source in untrusted
+        ):
+            continue
+        found.append((decision, written))
+    own = [(decision, written) for decision, written in found if not written.may_be_quoted]
+    if not own or len({getattr(decision, field) for decision, _ in found}) > 1:
         return None
-    own = [(decision, span) for decision, span in found if not span.may_be_quoted(text)]
-    if not own or (getattr(own[-1][0], field) is True and _TAKES_BACK.search(text, own[-1][1].end)):
-        return None
-    return own[-1][0]
+    decision, written = own[-1]
+    return None if getattr(decision, field) is True and _RETRACTS.search(written.after) else decision
 
 
-class _Span(NamedTuple):
-    start: int
-    end: int
+class _JsonObject(NamedTuple):
+    before: str
+    source: str
+    after: str
 
-    def may_be_quoted(self, text: str) -> bool:
-        if _QUOTES.search(text[max(0, self.start - 200) : self.start]):
+    @property
+    def is_whole_reply(self) -> bool:
+        return bool(re.fullmatch(r"(?:```\w*\s*+```)?", self.before + self.after))
+
+    @property
+    def is_strict(self) -> bool:
+        try:
+            json.loads(self.source, strict=False)
+        except (ValueError, RecursionError):
+            return False
+        return True
+
+    @property
+    def may_be_quoted(self) -> bool:
+        if _INTRODUCES_A_QUOTATION.search(self.before[-200:]):
             return True
-        before = text[: self.start].rpartition("\n")[2].rstrip(" `'\"(")
-        after = text[self.end :].partition("\n")[0].lstrip(" `'\")")
+        before = self.before.rpartition("\n")[2].rstrip(" `'\"(")
+        after = self.after.partition("\n")[0].lstrip(" `'\")")
         if re.search(r"\bcandidate\b[^.]*$", before[-200:], re.I):
             return True
         return bool(re.match(r"[a-z,;]", after) or (before[-1:].isalnum() and after.strip(". ")))
 
+    def parse(self, shape: type[D]) -> D | None:
+        if len(self.source) > _LONGEST_REPAIR and not self.is_strict:
+            return None
+        try:
+            return shape.model_validate(json_repair.loads(self.source))
+        except (ValueError, RecursionError):
+            return None
 
-def _objects(text: str) -> Iterator[_Span | None]:
+
+def _objects(text: str) -> Iterator[_JsonObject | None]:
     """The outermost objects. None is one that never closes, inside which nothing can be trusted."""
-    position = 0
+    end = 0
     for _ in range(_MOST_OBJECTS):
-        if not (start := _OBJECT_START.search(text, position)):
+        if not (opening := _OBJECT_START.search(text, end)):
             return
-        depth = 0
-        for token in _STRING_OR_BRACE.finditer(text, start.start()):
+        start, depth = opening.start(), 0
+        for token in _STRING_OR_BRACE.finditer(text, start):
             depth += (token[0] == "{") - (token[0] == "}")
             if not depth:
-                position = token.end()
-                yield _Span(start.start(), position)
+                end = token.end()
+                yield _JsonObject(text[:start], text[start:end], text[end:])
                 break
         else:
             break
     yield None
-
-
-def _parsed(source: str, shape: type[D]) -> D | None:
-    if len(source) > _LONGEST_REPAIR and not _is_strict_json(source):
-        return None
-    try:
-        return shape.model_validate(json_repair.loads(source))
-    except (ValidationError, ValueError, RecursionError):
-        return None
-
-
-def _is_strict_json(source: str) -> bool:
-    try:
-        json.loads(source, strict=False)
-    except (ValueError, RecursionError):
-        return False
-    return True

@@ -19,7 +19,7 @@ from vialscope.records import RULES, Task, Verdict
 from vialscope.store.blobs import digest_of
 from vialscope.store.store import Store
 
-_TRIAL = Task(id="preflight", question="How many bands are in lane 2?", answer="3", images=())
+_PREFLIGHT_TASK = Task(id="preflight", question="How many bands are in lane 2?", answer="3", images=())
 # Format 1 didn't record whether a judge's prompts were ours.
 _DEFAULT_PROMPTS_OF_FORMAT_1 = {
     "judge_system": "22aab89589bf6b37ab5f563a333a83e8d09590af2b016a80b3520c99ee40bb45",
@@ -37,10 +37,10 @@ class Grader:
         self, store: Store, judge: Model | None, prompts: Prompts, *, up_to_date: bool = False
     ) -> None:
         self._store, self._up_to_date = store, up_to_date
-        ours = Prompts()
-        self._default_prompts = all(prompts.text(name) == ours.text(name) for name in JUDGE_PROMPTS)
-        if judge and self._default_prompts and not up_to_date:
-            prompts = prompts.with_texts(_recorded_defaults(store, judge, ours))
+        defaults = Prompts()
+        self._has_default_prompts = all(prompts.text(name) == defaults.text(name) for name in JUDGE_PROMPTS)
+        if judge and self._has_default_prompts and not up_to_date:
+            prompts = prompts.with_texts(_recorded_default_prompts(store, judge, defaults))
         self._prompts = prompts
         self._judge = Judge(judge, prompts) if judge else None
         self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
@@ -56,7 +56,7 @@ class Grader:
             "name": self.name,
             "basis": self.basis,
             "parameters": self._judge.model.spec.parameters,
-            "default_prompts": self._default_prompts,
+            "default_prompts": self._has_default_prompts,
             "prompts": {
                 name: self._store.blobs.put(self._prompts.text(name).encode()) for name in JUDGE_PROMPTS
             },
@@ -69,7 +69,7 @@ class Grader:
         advice = "Choose another with --judge MODEL, or use --judge rules."
         try:
             await self._judge.model.preflight(sees=False)
-            await self._judge.verdict(_TRIAL, "3", Account("preflight"))
+            await self._judge.verdict(_PREFLIGHT_TASK, "3", Account("preflight"))
         except BudgetError:
             raise
         except (FatalError, NoDecisionError) as error:
@@ -97,21 +97,19 @@ class Grader:
             self._store.add_verdict(verdict)
             return verdict
 
-    def agreement(self, attempt_id: str) -> JudgeEquivalence | None:
+    def vote_judge(self, attempt_id: str) -> JudgeEquivalence | None:
         """For comparing two rollouts' answers, of which no verdict is kept. None where the rules judge."""
         if (judge := self._judge) is None:
             return None
 
-        async def agrees(task: Task, candidate: str) -> bool:
+        async def is_equivalent(task: Task, candidate: str) -> bool:
+            account = Account("judge", attempt_id, question=task.question)
             try:
-                verdict = await judge.verdict(
-                    task, candidate, Account("judge", attempt_id, question=task.question)
-                )
+                return (await judge.verdict(task, candidate, account)).correct
             except NoDecisionError as error:
                 raise AttemptError(f"the judge could not compare two of the votes: {error}") from error
-            return verdict.correct
 
-        return agrees
+        return is_equivalent
 
     def stored_verdict(self, task: Task, candidate: str) -> Verdict | None:
         judge, basis = (self.name, self.basis) if task.kind == "open" else (RULES, scoring.VERSION)
@@ -122,14 +120,14 @@ class Grader:
         )
 
 
-def _recorded_defaults(store: Store, judge: Model, ours: Prompts) -> dict[str, str]:
+def _recorded_default_prompts(store: Store, judge: Model, defaults: Prompts) -> dict[str, str]:
     """Our prompts as they were when this judge last had them, so that its verdicts aren't bought again."""
     recorded: list[Any] = [one.settings.get("judge") or {} for one in reversed(store.invocations())]
-    present = (store.setting("judge") or {}).get("basis")  # a later command may have been stopped midway
-    for used in sorted(recorded, key=lambda used: used.get("basis") != present):
+    current = (store.setting("judge") or {}).get("basis")  # a later command may have been stopped midway
+    for used in sorted(recorded, key=lambda used: used.get("basis") != current):
         same_judge = (used.get("name"), used.get("parameters")) == (judge.spec.model, judge.spec.parameters)
         if same_judge and used.get("default_prompts", used["prompts"] == _DEFAULT_PROMPTS_OF_FORMAT_1):
             digests = {name: used["prompts"][name] for name in JUDGE_PROMPTS}
-            changed = (name for name in digests if digests[name] != digest_of(ours.text(name).encode()))
+            changed = (name for name in digests if digests[name] != digest_of(defaults.text(name).encode()))
             return {name: store.blobs.get(digests[name]).decode() for name in changed}
     return {}

@@ -3,11 +3,10 @@
 import json
 import time
 
-from vialscope.errors import AttemptError
-from vialscope.grader.decisions import Decision, NoDecisionError, as_data, ask
+from vialscope.grader.decisions import Decision, ask, escape_tags, fit_images
 from vialscope.grader.scoring import LONGEST_CANDIDATE, TOO_LONG
 from vialscope.models.messages import Message, Model
-from vialscope.models.metering.account import Account, LimitReachedError
+from vialscope.models.metering.account import Account
 from vialscope.prompts import Prompts
 from vialscope.records import Task, Verdict
 from vialscope.store.blobs import digest_of
@@ -28,8 +27,8 @@ class Judge:
     def __init__(self, model: Model, prompts: Prompts) -> None:
         self.model = model
         self._prompts = prompts
-        terms = [[prompts.text(name) for name in JUDGE_PROMPTS], model.spec.parameters]
-        self.basis = digest_of(json.dumps(terms, sort_keys=True).encode())[:16]
+        identity = [[prompts.text(name) for name in JUDGE_PROMPTS], model.spec.parameters]
+        self.basis = digest_of(json.dumps(identity, sort_keys=True).encode())[:16]
 
     async def verdict(self, task: Task, candidate: str, account: Account) -> Verdict:
         """Raises NoDecisionError where the judge gives none."""
@@ -53,19 +52,17 @@ class Judge:
     async def _ruling(self, task: Task, candidate: str, account: Account, *, with_images: bool) -> Ruling:
         case = self._prompts.render(
             "judge",
-            question=as_data(task.question),
-            reference=as_data(task.reference),
+            question=escape_tags(task.question),
+            reference=escape_tags(task.reference),
             accepted_range=range_for_judge(task),
-            candidate=as_data(candidate),
+            candidate=escape_tags(candidate),
         )
-        try:
-            images = await self.model.fit([image.rendered for image in task.images]) if with_images else []
-        except (AttemptError, LimitReachedError) as error:
-            raise NoDecisionError(str(error)) from error
-        told = [text] if with_images and (text := captions(task.images)) else []
+        images = task.images if with_images else ()
+        fitted = await fit_images(self.model, [image.rendered for image in images])
+        caption = [text] if images and (text := captions(images)) else []
         messages = [
             Message("system", (self._prompts.render("judge_system", with_images=with_images),)),
-            Message("user", (*images, *told, case)),
+            Message("user", (*fitted, *caption, case)),
         ]
         return await ask(self.model, messages, account, Ruling, untrusted=candidate)
 

@@ -116,7 +116,7 @@ class Voting:
             )
             for rollout, ended, call_id in cast
         ]
-        agrees = self._grader.agreement(attempt.id)
+        agrees = self._grader.vote_judge(attempt.id)
         winners = await majority(job.question, [ballot.candidate for ballot in ballots], agrees)
         job.recorder.note(_tally(ballots, winners))
         # With no readable answer the vote fails as its first rollout did.

@@ -1,7 +1,7 @@
 from collections import Counter
 
 from tests.support.grading import a_task, add_attempt
-from vialscope.grader.failure_modes.classifier import attempts_to_label
+from vialscope.grader.failure_modes.sampling import attempts_to_label
 from vialscope.grader.failure_modes.schemes import PLANTMICRO
 from vialscope.store.folder import open_run
 from vialscope.store.results import load_run

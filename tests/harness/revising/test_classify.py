@@ -113,3 +113,18 @@ def test_a_spent_budget_stops_it_without_turning_to_the_fallback(run, provider):
     provider.script = in_order(diagnosis())
     assert "--max-cost" in vialscope("classify", run, "--max-cost", "0.0000001", expect=1).err
     assert (labels(run), len(provider.requests)) == ([], 1)
+
+
+def test_a_task_with_more_images_than_the_classifier_takes_stops_no_other(run, provider):
+    with open_run(run, "own") as store:
+        images = [stored(store.blobs, a_field(seed))[0] for seed in range(3)]
+        add_attempt(store, a_task(id="t3", images=images), "7")
+    vialscope("grade", run)
+    provider.script = in_order(diagnosis())
+    (file := run.parent / "experiment.toml").write_text(
+        f'classifier = {{ model = "{MODELS["chat"]}", image_limits = {{ max_images = 2 }} }}'
+    )
+
+    err = vialscope("classify", run, "--images", "--experiment", file, expect=1).err
+    assert "No label came for 1 attempt" in err
+    assert [attempt for attempt, _, _ in labels(run)] == ["a3", "a5"]

@@ -1,15 +1,14 @@
-"""Which wrong attempts get a failure mode, and the model that names it (prompts/classifier_system.md)."""
+"""The model that names a wrong attempt's failure mode, by prompts/classifier_system.md."""
 
 import time
-from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from string import ascii_uppercase
-from typing import Self
+from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, create_model
 
 from vialscope.errors import FatalError
-from vialscope.grader.decisions import Decision, NoDecisionError, as_data, ask
+from vialscope.grader.decisions import Decision, NoDecisionError, ask, escape_tags, fit_images
 from vialscope.grader.failure_modes.schemes import Scheme
 from vialscope.grader.failure_modes.transcript import clipped, transcript
 from vialscope.grader.judge import range_for_judge
@@ -17,40 +16,11 @@ from vialscope.models.messages import Message, Model
 from vialscope.models.metering.account import Account
 from vialscope.models.metering.budget import BudgetError
 from vialscope.prompts import Prompts
-from vialscope.records import CONTROLS, Attempt, Label, RunData, Step, StoredImage, Task
-from vialscope.store.blobs import digest_of
+from vialscope.records import Attempt, Label, Step, StoredImage, Task
 
 CLASSIFIER_PROMPTS = ("classifier_system", "classifier")
 _LONGEST_CANDIDATE = 2_000
 _MOST_VIEWS = 6
-
-
-def attempts_to_label(run: RunData, scheme: Scheme, labelled: Collection[str]) -> list[Attempt]:
-    """Each arm's first wrong rollout on each task, or the scheme's sample of those.
-
-    A rollout in which the model gave nothing to read has no cause to find, so the next one stands for it.
-    """
-    first: dict[tuple[str, str], Attempt] = {}
-    for result in sorted(run.results, key=lambda result: result.attempt.rollout):
-        attempt = result.attempt
-        silent = attempt.candidate is None and (attempt.status == "no_response" or not attempt.activity.turns)
-        if (
-            result.correct is False
-            and not (silent or attempt.imported)
-            and run.arms[attempt.arm].variant not in CONTROLS
-        ):
-            first.setdefault((attempt.arm, attempt.task_id), attempt)
-    if scheme.sample_size is None:
-        return list(first.values())
-
-    def place(attempt: Attempt) -> tuple[bool, str]:
-        # Those labelled before stay in the sample, so that a run that has grown doesn't outgrow it.
-        return attempt.id not in labelled, digest_of(f"{scheme.name} {attempt.task_id}".encode())
-
-    groups = defaultdict(list)
-    for attempt in sorted(first.values(), key=place):
-        groups[attempt.arm, run.tasks[attempt.task_id].category].append(attempt)
-    return [attempt for group in groups.values() for attempt in group[: scheme.sample_size]]
 
 
 class Classifier:
@@ -75,26 +45,25 @@ class Classifier:
             try:
                 return await model.preflight(sees=self._sees_images)
             except FatalError as error:
-                self._give_up_on(model, error)
+                self._drop(model, error)
         return None
 
     async def label(self, task: Task, attempt: Attempt, steps: Sequence[Step]) -> Label:
         """Raises NoDecisionError where no model gives one."""
         log = transcript(steps)
-        system, case = self._system(), self._case(task, attempt, log)
+        system, case = self._system_prompt(), self._case_prompt(task, attempt, log)
         images = _images_of(task, attempt, steps) if self._sees_images else {}
         failures = []
         for model in list(self._models):
             account = Account("classifier", attempt.id, question=task.question)
             try:
-                fitted = await model.fit(list(images)) if images else []
+                fitted = await fit_images(model, list(images))
                 shown = (part for pair in zip(images.values(), fitted, strict=True) for part in pair)
                 messages = [Message("system", (system,)), Message("user", (*shown, case))]
                 found = await ask(model, messages, account, self._shape, f"{attempt.candidate}\n{log}")
-            except NoDecisionError as error:
-                failures.append(f"{model.spec.model}: {error}")
-            except FatalError as error:
-                self._give_up_on(model, error)
+            except (NoDecisionError, FatalError) as error:
+                if isinstance(error, FatalError):
+                    self._drop(model, error)
                 failures.append(f"{model.spec.model}: {error}")
             else:
                 return Label(
@@ -110,7 +79,8 @@ class Classifier:
                 )
         raise NoDecisionError("; ".join(failures))
 
-    def _give_up_on(self, model: Model, error: FatalError) -> None:
+    def _drop(self, model: Model, error: FatalError) -> None:
+        """Stop using a model that can't work. Raises where the other one can't help either."""
         if isinstance(error, BudgetError):
             raise error
         if self._models == [model]:
@@ -121,22 +91,24 @@ class Classifier:
                 f"{model.spec.model} can't be used, which leaves {self._models[0].spec.model}: {error}"
             )
 
-    def _system(self) -> str:
+    def _system_prompt(self) -> str:
         wording = "{}" if self._scheme.basis else "the model {}."
         modes = [
             mode._asdict() | {"description": wording.format(mode.meaning)} for mode in self._scheme.modes
         ]
         return self._prompts.render("classifier_system", modes=modes, sees_images=self._sees_images)
 
-    def _case(self, task: Task, attempt: Attempt, log: str) -> str:
+    def _case_prompt(self, task: Task, attempt: Attempt, log: str) -> str:
         options = (f"{letter}. {text}" for letter, text in zip(ascii_uppercase, task.choices, strict=False))
         accepted = range_for_judge(task)
         return self._prompts.render(
             "classifier",
-            question=as_data("\n".join([task.question, *options])),
-            reference=as_data(task.reference + (f" (accepted: {accepted})" if accepted else "")),
-            candidate=as_data(clipped(attempt.candidate or f"(none: {attempt.detail})", _LONGEST_CANDIDATE)),
-            reasoning=as_data(log),
+            question=escape_tags("\n".join([task.question, *options])),
+            reference=escape_tags(task.reference + (f" (accepted: {accepted})" if accepted else "")),
+            candidate=escape_tags(
+                clipped(attempt.candidate or f"(none: {attempt.detail})", _LONGEST_CANDIDATE)
+            ),
+            reasoning=escape_tags(log),
         )
 
 
@@ -156,21 +128,16 @@ def _images_of(task: Task, attempt: Attempt, steps: Sequence[Step]) -> dict[Stor
 
 
 class _Diagnosis(Decision):
+    model_config = ConfigDict(str_strip_whitespace=True, str_min_length=1, validate_default=True)
+
     code: str
 
 
 def _diagnosis_with(codes: Sequence[str]) -> type[_Diagnosis]:
+    """Its code must be one of these, in any letter case."""
     as_written = {code.casefold(): code for code in codes}
-
-    class SchemeDiagnosis(_Diagnosis):
-        code: str = Field(json_schema_extra={"enum": list(codes)})
-
-        @model_validator(mode="after")
-        def is_whole(self) -> Self:
-            self.code = as_written.get(self.code.strip().casefold(), "")
-            self.explanation = self.explanation.strip()
-            if not self.code or not self.explanation:
-                raise ValueError("it needs one of the scheme's codes, and an explanation")
-            return self
-
-    return SchemeDiagnosis
+    in_any_case = BeforeValidator(
+        lambda code: isinstance(code, str) and as_written.get(code.strip().casefold())
+    )
+    code = Annotated[Literal[tuple(codes)], in_any_case]  # type: ignore[valid-type]
+    return create_model("SchemeDiagnosis", __base__=_Diagnosis, code=code)

@@ -13,15 +13,15 @@ from vialscope.store.blobs import digest_of
 from vialscope.tabular.reader import TableFile, local_table, read_rows
 from vialscope.tabular.rows import RowProblems, Unreadable, column_key
 
-_MEANINGS = ("meaning", "description", "definition")
+_MEANING_COLUMNS = ("meaning", "description", "definition")
 _MOST_MODES = 50
 _LONGEST = {"code": 60, "name": 100, "meaning": 2000}
-_FORM = "It needs a row for each failure mode, with the columns code and meaning, and perhaps name"
+_ADVICE = "It needs a row for each failure mode, with the columns code and meaning, and perhaps name"
 
 
 def choose_scheme(name_or_file: str) -> Scheme:
-    if ours := SCHEMES.get(name_or_file.lower()):
-        return ours
+    if built_in := SCHEMES.get(name_or_file.lower()):
+        return built_in
     if not Path(name_or_file).suffix:
         raise InputError(
             f"there is no scheme {name_or_file!r}; give {', '.join(SCHEMES)}, or a file of your own"
@@ -31,22 +31,22 @@ def choose_scheme(name_or_file: str) -> Scheme:
     modes = [_mode(f"{table.name}, {place}", cells) for place, cells in entries]
     if not 2 <= len(modes) <= _MOST_MODES:
         raise InputError(
-            f"{table.name} must have from 2 to {_MOST_MODES} failure modes, and has {len(modes)}. {_FORM}"
+            f"{table.name} must have from 2 to {_MOST_MODES} failure modes, and has {len(modes)}. {_ADVICE}"
         )
     codes = [mode.code.casefold() for mode in modes]
     for mode in modes:
         if codes.count(mode.code.casefold()) > 1:
             raise InputError(f"{table.name} has the code {mode.code} twice")
-    # Its labels must not pass for those of a scheme of ours.
+    # Its labels must not pass for those of a scheme of built_in.
     name = table.name if table.path.stem.lower() in SCHEMES else table.path.stem
     name = re.sub(r"[^\w.-]+", "-", name)  # it goes into addresses and the names of figures
     return Scheme(name, tuple(modes), basis=digest_of(json.dumps(modes).encode())[:16])
 
 
 def _table_entries(table: TableFile) -> list[tuple[str, Mapping[str, Any]]]:
-    findings = RowProblems()
-    rows = list(read_rows(table, ("code", "name", *_MEANINGS), findings))
-    findings.raise_faults(table.name)
+    problems = RowProblems()
+    rows = list(read_rows(table, ("code", "name", *_MEANING_COLUMNS), problems))
+    problems.raise_faults(table.name)
     return [(str(row.place), row.cells) for row in rows if any(row.cells.values())]
 
 
@@ -59,7 +59,9 @@ def _toml_entries(table: TableFile) -> Iterator[tuple[str, Mapping[str, Any]]]:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{table.name} is not valid TOML: {error}") from error
     if len(nested := [value for value in written.values() if isinstance(value, list | dict)]) == 1:
-        written = written if isinstance(nested[0], dict) and set(nested[0]) & set(_MEANINGS) else nested[0]
+        written = (
+            written if isinstance(nested[0], dict) and set(nested[0]) & set(_MEANING_COLUMNS) else nested[0]
+        )
     for key, value in written.items() if isinstance(written, dict) else enumerate(written, 1):
         cells = (
             {column_key(name): text for name, text in value.items()}
@@ -73,7 +75,7 @@ def _mode(place: str, cells: Mapping[str, Any]) -> FailureMode:
     given = {
         "code": cells.get("code"),
         "name": cells.get("name"),
-        "meaning": next(filter(None, map(cells.get, _MEANINGS)), None),
+        "meaning": next(filter(None, map(cells.get, _MEANING_COLUMNS)), None),
     }
     texts = {}
     for field, value in given.items():
@@ -85,7 +87,7 @@ def _mode(place: str, cells: Mapping[str, Any]) -> FailureMode:
         if len(texts[field]) > _LONGEST[field]:
             raise InputError(f"{place}: the {field} has more than {_LONGEST[field]:,} characters")
         if not texts[field] and field != "name":
-            raise InputError(f"{place} has no {field}. {_FORM}")
+            raise InputError(f"{place} has no {field}. {_ADVICE}")
     if not re.fullmatch(r"\w[\w .-]*", texts["code"]):
         raise InputError(f"{place}: a code may hold letters, digits, spaces and _ . -")
     return FailureMode(texts["code"], texts["name"] or texts["code"], texts["meaning"])

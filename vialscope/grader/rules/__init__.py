@@ -1,1 +1,1 @@
-"""Scoring that needs no model: `--judge rules`, and the kinds choice, count and box."""
+"""Reading a value out of free text, and comparing open answers, with no model."""

@@ -47,7 +47,7 @@ class Box(NamedTuple):
         shared = Box(
             max(self.x1, other.x1), max(self.y1, other.y1), min(self.x2, other.x2), min(self.y2, other.y2)
         ).area
-        return shared / (self.area + other.area - shared)
+        return shared / (self.area + other.area - shared) if shared else 0.0
 
 
 def read_box(candidate: str) -> Box | None:

@@ -25,7 +25,7 @@ _ANY_LETTER = re.compile(r"(?<![\w'-])(?![AI] (?!and\b|is\b)[a-z§]|I')([A-Z])(?
 _LONGEST_CLAUSE = 400
 _MOST_MENTIONS = 50
 _GAP = r"[\s,()\[\]-]"
-_MASK = "§"
+_MASK = "§"  # stands for an option's text, once that has been found
 _DENIAL = re.compile(rf"\b(?:no|non|without|none of)\b[^.\n{_MASK}]{{0,30}}{_MASK}", re.I)
 # An option in such a sentence is being weighed, not picked.
 _CONTRAST = re.compile(
@@ -76,7 +76,7 @@ _ENDS_A_CLAUSE = r"(?=$|\n|[^\w\s'-]| [-(]| (?:because|it|there|they)\b)"
 
 def read_choice(candidate: str, choices: Sequence[str]) -> int | None:
     """The option's index, or None where the reply picks none or several."""
-    text = _plain(candidate)
+    text = _normalised(candidate)
     index = conclusion(text, _ChoiceReader(choices))
     in_words = not re.search(r"\d", text) and not _ANY_LETTER.search(text)
     if (
@@ -89,7 +89,7 @@ def read_choice(candidate: str, choices: Sequence[str]) -> int | None:
     return index
 
 
-def _plain(text: str) -> str:
+def _normalised(text: str) -> str:
     """`{"answer": "B"}` is `answer: B`."""
     return re.sub(r'["{}]', "", tidy(text)).strip()
 
@@ -97,15 +97,15 @@ def _plain(text: str) -> str:
 class _ChoiceReader:
     def __init__(self, choices: Sequence[str]) -> None:
         self._letters = {letter: index for index, letter in enumerate(ascii_uppercase[: len(choices)])}
-        self._texts = [_plain(choice) for choice in choices]
+        self._texts = [_normalised(choice) for choice in choices]
         case_tells_apart = len({text.casefold() for text in self._texts}) < len(set(self._texts))
         self._patterns = [_pattern(text, re.NOFLAG if case_tells_apart else re.I) for text in self._texts]
         self._all_are_numbers = not any(re.search(r"[^\W\d]", text) for text in self._texts)
 
     def read(self, passage: str) -> int | None:
-        if (exact := self._exactly(passage)) is not None:
+        if (exact := self._exact_match(passage)) is not None:
             return exact
-        named, rest = self._named_by_text(passage)
+        named, rest = self._mask_option_texts(passage)
         letters = {"".join(groups) for groups in _PICKED_LETTER.findall(rest)}
         other_number = self._all_are_numbers and re.search(r"\d", rest)
         doubt = UNCOMMITTED.search(rest) or _DENIAL.search(rest) or _CONTRAST.search(rest)
@@ -156,7 +156,7 @@ class _ChoiceReader:
             return True
         # What follows these words is said of the other options.
         claim = re.split(r"\b(?:rules? out|unlike|rather than|instead of|than|because|since)\b", clause)[0]
-        named, rest = self._named_by_text(claim)
+        named, rest = self._mask_option_texts(claim)
         if UNCOMMITTED.search(rest) or _DENIAL.search(rest):
             reworded = {
                 n for n, text in enumerate(self._texts) if " " in text and _words(text) <= _words(claim)
@@ -166,12 +166,12 @@ class _ChoiceReader:
         return bool((named | self._letters_in(rest)) - {index})
 
     def mentions(self, sentence: str) -> bool:
-        return bool(self._named_by_text(sentence)[0] or _ANY_LETTER.search(sentence))
+        return bool(self._mask_option_texts(sentence)[0] or _ANY_LETTER.search(sentence))
 
     def is_bare(self, sentence: str) -> bool:
-        return self._exactly(sentence) is not None
+        return self._exact_match(sentence) is not None
 
-    def _exactly(self, passage: str) -> int | None:
+    def _exact_match(self, passage: str) -> int | None:
         """`B`, `Wheat` or `B. Wheat`. A letter is asked for, so it beats an option whose text is a letter."""
         passage = passage.removesuffix(".")
         if (only := _ONLY_A_LETTER.fullmatch(passage)) and only[1].upper() in self._letters:
@@ -194,7 +194,7 @@ class _ChoiceReader:
         index = self._letters.get(both[1].upper()) if both else None
         return index if both and index is not None and self._is_text_of(index, both[2]) else None
 
-    def _named_by_text(self, passage: str) -> tuple[set[int], str]:
+    def _mask_option_texts(self, passage: str) -> tuple[set[int], str]:
         """The options whose text is in the passage, and the passage with those texts masked."""
         named = set()
         # The longest first, so that `leaf rust` doesn't also name `leaf`.

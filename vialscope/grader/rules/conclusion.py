@@ -27,14 +27,14 @@ RETRACTION = re.compile(
     r"(?:^|[.!,;(-] ?)(?:actually|wait|correction|on second thought|scratch that|i mean|make that)\b",
     re.I | re.M,
 )
-_PUTS_OFF = re.compile(r"\b(?:let me(?! know)|let's)\b[^.\n]{0,80}\Z", re.I)
+_POSTPONES = re.compile(r"\b(?:let me(?! know)|let's)\b[^.\n]{0,80}\Z", re.I)
 # These hedge only where the rest of their sentence names a value.
 _ALTERNATIVE = re.compile(
     r"(?:(?:^|[.!,;()-] ?)(?:or|maybe|possibly|perhaps|alternatively|but|(?:al)?though|however|no(?=,)"
     r"|on (?:a )?(?:closer|second) \w+|recounting)|\b(?:could|might|may)(?: also)? be)\b([^.\n]{0,100})",
     re.I | re.M,
 )
-_STATEMENT = re.compile(
+_STATES_THE_ANSWER = re.compile(
     r"\b(?<!wrong )(?<!incorrect )(?<!tempting )"
     r"(?:answer(?: to (?:your|the|this) question)?|(?:correct|best|right|final) (?:option|choice|box)"
     r"|final (?:count|number))(?: is| would be| ?[:=]):?\s?",
@@ -70,12 +70,12 @@ def conclusion(text: str, reader: ValueReader[T_co]) -> T_co | None:
     """The only value named; else the one called the answer; else one that stands alone, last or first."""
     if reader.is_bare(text.partition("\n")[0]):
         text = _EXPLANATION_LINE.split(text, maxsplit=1)[0]
-    puts_off = _PUTS_OFF.search(text[-100:])
-    if puts_off and not _STATEMENT.search(text) and not reader.is_bare(text.partition("\n")[0]):
+    postpones = _POSTPONES.search(text[-100:])
+    if postpones and not _STATES_THE_ANSWER.search(text) and not reader.is_bare(text.partition("\n")[0]):
         return None
     if not RETRACTION.search(text) and (whole := reader.read(text)) is not None:
         return whole
-    if statements := list(_STATEMENT.finditer(text)):
+    if statements := list(_STATES_THE_ANSWER.finditer(text)):
         if len(statements) > _MOST_STATEMENTS or hedges(text[statements[-1].end() :], reader):
             return None
         stated = {_stated(text[one.end() : one.end() + _LONGEST_STATEMENT], reader) for one in statements}

@@ -17,7 +17,7 @@ _LARGEST = 10**12
 _MOST_NUMBERS = 200
 # The 4 of `CD4` and the 40 of `40x` count nothing, and nor does `each one`.
 _COUNT = re.compile(rf"(?<![\w.^])(?<![a-z]-){NUMBER.pattern}(?!\w|\.\d|-[a-z]{{2}})", NUMBER.flags)
-_N = re.sub(r"\(\?P<\w+>", "(?:", _COUNT.pattern)
+_N = re.sub(r"\(\?P<\w+>", "(?:", _COUNT.pattern)  # for use inside other patterns
 _PRONOUN = re.compile(
     r"\b(?:each|every|no|any|this|that|which|the|another) one\b"
     r"|\bone (?:of(?! (?:the )?\d)|can|cannot|could|should|would|might|must|needs|another|whole number"
@@ -33,9 +33,9 @@ _LABEL_OR_MEASURE = re.compile(
 )
 _NONE_AND_A_NUMBER = re.compile(r"^none(?= of (?:the )?\d| \()", re.I)
 _CLAUSE_END = r"[.,;:\n()]| and | but "
-_SHARE = re.compile(r"\b(?:none|no|some|half|most|all|several|few|many)\b", re.I)
+_QUANTIFIER = re.compile(r"\b(?:none|no|some|half|most|all|several|few|many)\b", re.I)
 # Whoever is asked for one of these and counts another has not answered.
-_CONTRASTS = (
+_EXCLUSIVE_CLASSES = (
     {"blue", "white", "red", "green", "yellow", "purple", "pink", "black", "brown", "orange"},
     {"live", "dead", "viable", "living"},
     {"positive", "negative"},
@@ -45,7 +45,7 @@ _CONTRASTS = (
 _LIST_NUMBER = re.compile(r"^\d\d?[.)] ", re.M)
 _ARITHMETIC = re.compile(r"(?<!\d)\d{1,9}(?: ?[-+x*] ?\d{1,9}){1,20}+ ?= ?")
 # The 15 of `4 out of 15` and of `Of the 15 cells, 4 are blue`.
-_WHOLE = re.compile(
+_OUT_OF_A_TOTAL = re.compile(
     rf"(?:\bout of|\bamong|(?:^|(?<=[.(] )|(?<=[\d(])|(?<=\d ))of) (?:a total of |the |all )?{_N}",
     re.I | re.M,
 )
@@ -78,7 +78,7 @@ _AFTER_A_COUNT = re.compile(
     re.I,
 )
 # A reply counts these in passing, unless they are what the question counts.
-_ASIDE = re.compile(
+_INCIDENTAL_NOUN = re.compile(
     r"(?: \w+)?? (way|option|approach|method|reason|problem|issue|step|question|suggestion|time|type|kind"
     r"|sec|half|third|quarter|percent|possibilit(?:y|ie)|image|picture|caveat|note|thing|smear|slide|plate|gel|field|micrograph)s?\b",
     re.I,
@@ -105,23 +105,25 @@ _NONE = re.compile(
     r"(?: (?:in|on) th(?:e|is) \w+| here)?",
     re.I,
 )
-_NO_COUNT = re.compile(r"\bno (?:\w+ )?(?:count|number|need|result|comment|thank|guess|problem|worrie)", re.I)
+_NO_THAT_IS_NOT_ZERO = re.compile(
+    r"\bno (?:\w+ )?(?:count|number|need|result|comment|thank|guess|problem|worrie)", re.I
+)
 _COMMON_WORDS = {"many", "there", "thi", "the", "are", "and", "with", "that", "have", "total"}
 
 
 def read_count(candidate: str, question: str = "") -> int | None:
     """None for a range, a bound, a fraction, a negative number, or several numbers."""
     text = tidy(candidate)
-    if _NONE.fullmatch(text) and not UNCOMMITTED.search(text) and not _NO_COUNT.search(text):
+    if _NONE.fullmatch(text) and not UNCOMMITTED.search(text) and not _NO_THAT_IS_NOT_ZERO.search(text):
         return 0
     if len(_LIST_NUMBER.findall(text)) > 1:
         text = _LIST_NUMBER.sub("", text)
     text = long_words_in_digits(_NONE_AND_A_NUMBER.sub("0", text))
     text = _LABEL_OR_MEASURE.sub("it", _PRONOUN.sub("it", _ARITHMETIC.sub("", text)))
-    text = _CRITERION.sub(r"\1it", _WHOLE.sub("of them", text))
+    text = _CRITERION.sub(r"\1it", _OUT_OF_A_TOTAL.sub("of them", text))
     reader = _CountReader(question)
     count = conclusion(text, reader)
-    if count and reader.says_none_of_its_kind(text):
+    if count and reader.says_none_of_the_class(text):
         return None
     return reader.total(text) if count is None else count
 
@@ -140,10 +142,10 @@ def _words(text: str) -> set[str]:
 
 class _CountReader:
     def __init__(self, question: str) -> None:
-        self._asked = _words(question)
+        self._question_words = _words(question)
         counted = _COUNTED_THINGS.search(question)
-        self._counted = _words(counted[1] if counted else "")
-        self._qualifiers = self._asked - self._counted
+        self._counted_words = _words(counted[1] if counted else "")
+        self._qualifiers = self._question_words - self._counted_words
 
     def read(self, passage: str) -> int | None:
         if UNCOMMITTED.search(passage):
@@ -195,9 +197,9 @@ class _CountReader:
             ]
         return _whole_number(totals[0]) if totals and not self._asks_for_a_part(text, totals[0]) else None
 
-    def says_none_of_its_kind(self, text: str) -> bool:
-        kinds = "|".join(self._asked & set.union(*_CONTRASTS))
-        return bool(kinds and re.search(rf"\bnone (?:of them )?(?:is |are )?(?:{kinds})\b", text, re.I))
+    def says_none_of_the_class(self, text: str) -> bool:
+        classes = "|".join(self._question_words & set.union(*_EXCLUSIVE_CLASSES))
+        return bool(classes and re.search(rf"\bnone (?:of them )?(?:is |are )?(?:{classes})\b", text, re.I))
 
     def mentions(self, sentence: str) -> bool:
         return bool(_COUNT.search(sentence))
@@ -209,9 +211,13 @@ class _CountReader:
 
     def _is_offered(self, number: re.Match[str]) -> bool:
         text = number.string
-        if (aside := _ASIDE.match(text, number.end())) and singular(aside[1].lower()) not in self._counted:
+        if (aside := _INCIDENTAL_NOUN.match(text, number.end())) and singular(
+            aside[1].lower()
+        ) not in self._counted_words:
             return False
-        if (place := _PART_OF_THE_IMAGE.match(text, number.end())) and place[1].lower() not in self._asked:
+        if (place := _PART_OF_THE_IMAGE.match(text, number.end())) and place[
+            1
+        ].lower() not in self._question_words:
             return False
         before = text[max(0, number.start() - 120) : number.start()]
         if self._counts_something_else(before, text[number.end() : number.end() + 120]):
@@ -221,10 +227,10 @@ class _CountReader:
     def _counts_something_else(self, before: str, after: str) -> bool:
         """For `How many blue colonies?`: `15 white colonies`, and `15 colonies, and some are blue`."""
         own, *others = re.split(_CLAUSE_END, after)
-        for kinds in _CONTRASTS:
-            if (asked := kinds & self._asked) and not _words(own) & asked:
-                shares = any(_SHARE.search(one) and _words(one) & kinds for one in others)
-                if _words(own) & kinds or (shares and own.strip() and not _words(before) & asked):
+        for classes in _EXCLUSIVE_CLASSES:
+            if (asked := classes & self._question_words) and not _words(own) & asked:
+                shares = any(_QUANTIFIER.search(one) and _words(one) & classes for one in others)
+                if _words(own) & classes or (shares and own.strip() and not _words(before) & asked):
                     return True
         return False
 

@@ -78,18 +78,18 @@ def read_quantity(text: str) -> Quantity | None:
 
 
 class Unit(NamedTuple):
-    measures: str
+    dimension: str
     size: Fraction
 
 
-def _prefixed(symbol: str, measures: str, prefixes: str) -> dict[str, Unit]:
+def _prefixed(symbol: str, dimension: str, prefixes: str) -> dict[str, Unit]:
     powers = {"p": -12, "n": -9, "u": -6, "μ": -6, "m": -3, "c": -2, "k": 3, "M": 6}
     sizes = {"": Fraction(1)} | {prefix: Fraction(10) ** powers[prefix] for prefix in prefixes}
-    return {prefix + symbol: Unit(measures, size) for prefix, size in sizes.items()}
+    return {prefix + symbol: Unit(dimension, size) for prefix, size in sizes.items()}
 
 
-def _named(names: str, measures: str, size: str = "1") -> dict[str, Unit]:
-    return dict.fromkeys(names.split(", "), Unit(measures, Fraction(size)))
+def _named(names: str, dimension: str, size: str = "1") -> dict[str, Unit]:
+    return dict.fromkeys(names.split(", "), Unit(dimension, Fraction(size)))
 
 
 _UNITS = {
@@ -127,7 +127,7 @@ def unit_named(name: str) -> Unit | None:
     if len(parts := re.split(" ?/ ?| per ", name)) == 2:
         above, below = map(unit_named, parts)
         return (
-            Unit(f"{above.measures}/{below.measures}", above.size / below.size) if above and below else None
+            Unit(f"{above.dimension}/{below.dimension}", above.size / below.size) if above and below else None
         )
     spellings = {name.lower(), name.lower().removesuffix("s")} if len(name) > 1 else set()
     units = {unit for known, unit in _UNITS.items() if len(known) > 1 and known.lower() in spellings}

@@ -46,7 +46,7 @@ _WRAPPED = re.compile(
     r"(?: ?[!,;✓✔✅]){0,3}",
     re.I,
 )
-_SECOND_THOUGHT = re.compile(
+_REVISES_THE_ANSWER = re.compile(
     rf"{RETRACTION.pattern}|\b(?:or|maybe|possibly|perhaps|alternatively|but|however|(?:al)?though|could|might"
     r"|may|also|too|plus|instead|answer|wrong)\b",
     re.I | re.M,
@@ -60,19 +60,20 @@ class Equivalence(NamedTuple):
 
 
 def compare(task: Task, candidate: str) -> Equivalence:
-    match = _compare(task, candidate)
+    """The candidate as it stands and, failing that, without what it is wrapped in."""
+    match = _compare_as_written(task, candidate)
     wrapped = None if match.correct else _WRAPPED.fullmatch(tidy(_without_remark(candidate)))
-    return _compare(task, wrapped[wrapped.lastindex or 0]) if wrapped else match
+    return _compare_as_written(task, wrapped[wrapped.lastindex or 0]) if wrapped else match
 
 
 def _without_remark(candidate: str) -> str:
     """A paragraph of prose may follow the answer, unless it takes that back or adds to it."""
     answer, _, remark = candidate.partition("\n\n")
     is_prose = re.match(r"\s*[*_]*[A-Z]\S*(?: \S+){3}", remark)
-    return answer if is_prose and not _SECOND_THOUGHT.search(remark) else candidate
+    return answer if is_prose and not _REVISES_THE_ANSWER.search(remark) else candidate
 
 
-def _compare(task: Task, candidate: str) -> Equivalence:
+def _compare_as_written(task: Task, candidate: str) -> Equivalence:
     typed_the_same = candidate.strip() == task.answer.strip()
     reference, candidate = tidy(task.answer), tidy(candidate)
     if typed_the_same or (candidate and _same_text(reference, candidate)):
@@ -101,7 +102,7 @@ def within_range(task: Task, value: Fraction) -> bool:
 
 
 def _same_text(reference: str, candidate: str) -> bool:
-    if _squeezed(reference).casefold() != _squeezed(candidate).casefold():
+    if _canonical(reference).casefold() != _canonical(candidate).casefold():
         return False
     expected, given = (
         [found[0].replace(" ", "") for found in _CASE_HAS_MEANING.finditer(text)]
@@ -110,7 +111,7 @@ def _same_text(reference: str, candidate: str) -> bool:
     return expected == given or not (expected and given)
 
 
-def _squeezed(text: str) -> str:
+def _canonical(text: str) -> str:
     text = re.sub(r"^the ", "", text.replace("\n", ", "), flags=re.I)
     text = re.sub(r"^\((\w+)\)$|(?<=[^\W\d])\^(?=\d)", r"\1", text).translate(_GREEK)
     text = re.sub(r"(?<=\d) to (?=\d)", "-", text)
@@ -134,7 +135,8 @@ def _in_unit_of(expected: Quantity, given: Quantity, question: str) -> Fraction 
     if given.is_fraction and expected.unit == "%" and not given.unit:
         return given.value * 100
     if given.unit == "%" and (
-        expected.is_fraction or (not expected.unit and expected.value <= 1 and _asks_for_a_share(question))
+        expected.is_fraction
+        or (not expected.unit and expected.value <= 1 and _asks_for_a_proportion(question))
     ):
         return given.value / 100
     wanted, used = unit_named(expected.unit), unit_named(given.unit)
@@ -142,17 +144,17 @@ def _in_unit_of(expected: Quantity, given: Quantity, question: str) -> Fraction 
         return given.value if not expected.unit or wanted or _is_named_in(question, expected.unit) else None
     if used and not expected.unit:
         asked = {unit_named(word) for word in _UNIT_IN_A_QUESTION.findall(tidy(question))}
-        alike = {unit for unit in asked if unit and unit.measures == used.measures}
+        alike = {unit for unit in asked if unit and unit.dimension == used.dimension}
         wanted = alike.pop() if len(alike) == 1 else used
     if wanted and used:
-        return given.value * used.size / wanted.size if wanted.measures == used.measures else None
+        return given.value * used.size / wanted.size if wanted.dimension == used.dimension else None
     if expected.unit:
         same = _same_text(*(unit.replace("μ", "u").removesuffix("s") for unit in (expected.unit, given.unit)))
         return given.value if same else None
     return given.value if _is_named_in(question, given.unit) else None
 
 
-def _asks_for_a_share(question: str) -> bool:
+def _asks_for_a_proportion(question: str) -> bool:
     """Out of 1, so that `25%` is right for `0.25`, and `0.25%` is not."""
     share = re.search(r"\b(?:what|which|the) (?:fraction|proportion|probability)\b", question, re.I)
     return bool(share) and not re.search(r"%|per ?cent", question, re.I)
@@ -171,14 +173,19 @@ def _is_named_in(question: str, unit: str) -> bool:
 def _same_member(reference: str, candidate: str, question: str) -> bool:
     if _same_text(reference, candidate):
         return bool(candidate)
-    ours, theirs = (_LABELLED.fullmatch(text) for text in (reference, candidate))
-    if ours and theirs and ours[1].lower() != theirs[1].lower():
+    (expected_label, reference), (given_label, candidate) = map(_split_label, (reference, candidate))
+    if expected_label and given_label and expected_label != given_label:
         return False
-    reference, candidate = ours[2] if ours else reference, theirs[2] if theirs else candidate
     expected, given = read_quantity(reference), read_quantity(candidate)
     if expected and given and _in_unit_of(expected, given, question) == expected.value:
         return True
     return _same_text(reference, candidate)
+
+
+def _split_label(text: str) -> tuple[str, str]:
+    """`Lane 4` as `lane` and `4`."""
+    labelled = _LABELLED.fullmatch(text)
+    return (labelled[1].lower(), labelled[2]) if labelled else ("", text)
 
 
 def _members(text: str, separator: re.Pattern[str]) -> list[str]:
@@ -188,12 +195,18 @@ def _members(text: str, separator: re.Pattern[str]) -> list[str]:
     return [member for member in members if member]
 
 
+def _possible_lists(candidate: str) -> list[list[str]]:
+    """`100,200` may be one number or two, so a list gets both readings."""
+    return [_members(candidate, separator) for separator in (_BETWEEN_MEMBERS, _AT_EVERY_COMMA)]
+
+
 def _compare_lists(expected: list[str], reference: str, candidate: str, question: str) -> Equivalence:
-    # `100,200` may be one number or two, so a list gets both readings.
-    readings = [_members(candidate, separator) for separator in (_BETWEEN_MEMBERS, _AT_EVERY_COMMA)]
     # A reference that repeats a member is no set: two fragments of 500 bp are not one.
-    counted = len(set(expected)) < len(expected)
-    same = any(_same_set(expected, given, question, counted=counted) for given in readings)
+    with_repeats = len(set(expected)) < len(expected)
+    same = any(
+        _same_set(expected, given, question, with_repeats=with_repeats)
+        for given in _possible_lists(candidate)
+    )
     if _ASKS_FOR_ORDER.search(question) or reference.startswith("("):
         ranking = _Ranking("<" if _ASCENDING.search(question) else ">", [[member] for member in expected])
         if _same_ranking(ranking, candidate, question):
@@ -205,9 +218,13 @@ def _compare_lists(expected: list[str], reference: str, candidate: str, question
     return Equivalence(same, "A set with the same members." if same else "Not the reference's members.")
 
 
-def _same_set(expected: Sequence[str], given: Sequence[str], question: str, *, counted: bool = False) -> bool:
-    matches = [[_same_member(ours, theirs, question) for theirs in given] for ours in expected]
-    if counted and any(sum(row) != expected.count(ours) for ours, row in zip(expected, matches, strict=True)):
+def _same_set(
+    expected: Sequence[str], given: Sequence[str], question: str, *, with_repeats: bool = False
+) -> bool:
+    matches = [[_same_member(member, one, question) for one in given] for member in expected]
+    if with_repeats and any(
+        sum(row) != expected.count(one) for one, row in zip(expected, matches, strict=True)
+    ):
         return False
     return all(map(any, matches)) and all(map(any, zip(*matches, strict=True)))
 
@@ -230,8 +247,7 @@ def _same_ranking(expected: _Ranking, candidate: str, question: str) -> bool:
     if given := _ranking(candidate):
         readings = [given.places[::-1] if {given.sign, expected.sign} == {"<", ">"} else given.places]
     else:
-        lists = (_members(candidate, separator) for separator in (_BETWEEN_MEMBERS, _AT_EVERY_COMMA))
-        readings = [[[member] for member in members] for members in lists]
+        readings = [[[member] for member in members] for members in _possible_lists(candidate)]
     return any(
         len(places) == len(expected.places)
         and all(_same_set(*pair, question) for pair in zip(expected.places, places, strict=True))

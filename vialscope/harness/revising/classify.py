@@ -6,7 +6,8 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from vialscope.grader.decisions import NoDecisionError
-from vialscope.grader.failure_modes.classifier import CLASSIFIER_PROMPTS, Classifier, attempts_to_label
+from vialscope.grader.failure_modes.classifier import CLASSIFIER_PROMPTS, Classifier
+from vialscope.grader.failure_modes.sampling import attempts_to_label
 from vialscope.grader.failure_modes.schemes import Scheme
 from vialscope.harness.local_state import remember_model
 from vialscope.harness.planning.experiment import Experiment
