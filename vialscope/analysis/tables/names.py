@@ -38,7 +38,7 @@ class ArmNames:
         return role if is_generated and self._uses[self.group(arm), role] == 1 else arm
 
     def pair(self, arm: str, baseline: str) -> str:
-        return f"{self.full(arm)} vs {self._as_baseline(baseline, arm)}"
+        return f"{self.full(arm)} vs {self.as_baseline(baseline, arm)}"
 
     def incomplete_mark(self, *arms: str) -> str:
         return "" if all(self._arms[arm].complete for arm in arms) else " *"
@@ -49,10 +49,10 @@ class ArmNames:
 
     def of_comparison(self, comparison: Comparison) -> RowHeading:
         arm, baseline = comparison.arm, comparison.baseline
-        suffix = f" vs {self._as_baseline(baseline, arm)}{self.incomplete_mark(arm, baseline)}"
+        suffix = f" vs {self.as_baseline(baseline, arm)}{self.incomplete_mark(arm, baseline)}"
         return RowHeading(self.full(arm) + suffix, self.short(arm) + suffix, self.group(arm), arm, baseline)
 
-    def _as_baseline(self, baseline: str, arm: str) -> str:
+    def as_baseline(self, baseline: str, arm: str) -> str:
         return self.short(baseline) if self.group(arm) == self.group(baseline) else self.full(baseline)
 
 
