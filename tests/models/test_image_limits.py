@@ -9,7 +9,7 @@ import pytest
 from tests.support.metering import BASH
 from tests.support.provider.script import Say, ToolUse
 from vialscope.errors import AttemptError
-from vialscope.models import image_encoder, image_fitting
+from vialscope.models import images as model_images
 from vialscope.models.messages import Conversation, Message, Reply
 from vialscope.models.metering.account import Account
 from vialscope.models.spec import ModelSpec
@@ -167,7 +167,7 @@ async def test_a_turn_that_asks_to_see_too_many_gets_those_that_fit(rig):
         [Message("user", ("Look.",)), Reply.of("Yes."), Message("user", tuple(images))]
     )
     limits = ModelSpec(model="groq/qwen").effective_image_limits
-    await image_fitting.ImageFitter(rig.store.blobs).refit(conversation, limits)
+    await model_images.ImageFitter(rig.store.blobs).refit(conversation, limits)
     assert conversation.refitted == {5: None, 6: None}
 
 
@@ -178,9 +178,9 @@ async def test_an_image_is_scaled_once_and_encoded_once(rig, monkeypatch):
         real = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *a, **k: work.append(name) or real(*a, **k))
 
-    counting(image_fitting, "encode_within")
-    counting(image_encoder, "b64encode")
-    monkeypatch.setattr(image_encoder, "_RECENT_BYTES", 0)
+    counting(model_images, "encode_within")
+    counting(model_images, "b64encode")
+    monkeypatch.setattr(model_images, "_RECENT_BYTES", 0)
     model, image = rig.model("anthropic"), rig.image(3000, 200)
     (fitted,), *_ = await asyncio.gather(*(model.fit([image]) for _ in range(5)))
     await look_at(rig, model, [fitted, rig.image(seed=1), rig.image(seed=2)])

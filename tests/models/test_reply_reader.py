@@ -203,10 +203,10 @@ def test_a_translated_reply_reads_back_as_it_was_written(wire, text, reasoning, 
         ("anthropic", {"type": "error", "error": {"message": "Overloaded"}}),
     ],
 )
-def test_an_error_in_a_stream_may_pass(wire, event):
+def test_an_error_in_a_stream_is_retryable(wire, event):
     with pytest.raises(ProviderError, match="Overloaded") as raised:
         read(wire, f"data: {json.dumps(event)}\n\n".encode())
-    assert raised.value.may_pass
+    assert raised.value.is_retryable
 
 
 def test_anthropics_opening_count_is_not_taken_for_the_last():

@@ -104,7 +104,7 @@ class Loop(Record):
 def _message(step: Step) -> Message:
     images = [shown.rendered for shown in step.images]
     if step.kind == "tool_result":
-        return Message("tool", (step.text, *images), tool_call_id=step.tool_call_id, failed=step.failed)
+        return Message("tool", (step.text, *images), tool_call_id=step.tool_call_id)
     return Message("user", (*images, step.text))
 
 

@@ -24,12 +24,12 @@ from vialscope.models.gateway.apis.chat import ChatApi
 from vialscope.models.gateway.attempt_state import AttemptState
 from vialscope.models.gateway.traffic import RefusedError
 from vialscope.models.gateway.translation import Translator
-from vialscope.models.image_encoder import data_url
+from vialscope.models.images import data_url
 from vialscope.models.messages import NoResponseError
 from vialscope.models.metering.account import LimitReachedError
 from vialscope.models.redaction import redact
 from vialscope.models.spec import ModelSpec
-from vialscope.models.wire.protocol import MISSHAPEN
+from vialscope.models.wire.protocol import SHAPE_ERRORS
 from vialscope.records import JournalEntry, OutsideText, Record, Step, ToolCall
 from vialscope.sandbox.client.command_result import CommandResult
 from vialscope.sandbox.errors import SandboxFileError, SandboxFileMissingError
@@ -170,7 +170,7 @@ class Session:
         api = ChatApi()
         try:
             request = api.read_request({"messages": messages, "tools": tools})
-        except (RefusedError, *MISSHAPEN) as error:
+        except (RefusedError, *SHAPE_ERRORS) as error:
             raise ValueError(f"these messages or tools can't be sent: {error}") from error
         with self._handling_faults():
             thread = await self._trajectory.request(request, "", self._translator.images.show)
@@ -187,7 +187,7 @@ class Session:
     def _handling_faults(self) -> Iterator[None]:
         """A limit or a fault ends the attempt even if the user's code catches it."""
         try:
-            self._state.require_going()
+            self._state.raise_if_stopped()
             yield
         except SandboxFileMissingError as error:
             raise FileNotFoundError(str(error)) from None
@@ -226,10 +226,10 @@ class _PluginAgent:
         try:
             await self._class().solve(Session(job, workspace, prompt, state))
         except (Exception, SystemExit, _AttemptEnded, BaseExceptionGroup) as error:
-            state.require_going()
+            state.raise_if_stopped()
             job.recorder.note(redact("".join(traceback.format_exception(error))))
             raise AttemptError(f"the agent {self._entry.name} raised {_describe(error)}") from error
-        state.require_going()
+        state.raise_if_stopped()
         job.journal.require_all_used()
 
 

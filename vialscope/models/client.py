@@ -1,10 +1,12 @@
 """The `Model` that agents and the grader call."""
 
+import functools
 import hashlib
 import io
+import json
 import re
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,22 +15,22 @@ from pydantic import JsonValue
 
 from vialscope.errors import AttemptError, FatalError
 from vialscope.models.errors import ProviderError
-from vialscope.models.history import fingerprint, pieces_of, turns_to_send
-from vialscope.models.image_fitting import ImageFitter
+from vialscope.models.images import ImageFitter, turns_to_send
 from vialscope.models.messages import Conversation, Message, NoResponseError, Reply, Tool, arguments_schema
 from vialscope.models.metering.account import Account, LimitReachedError
 from vialscope.models.metering.endpoint import MeteredEndpoint
-from vialscope.models.metering.estimates import input_parts
-from vialscope.models.model_info import ModelInfo
+from vialscope.models.metering.estimates import input_parts, pieces_of
+from vialscope.models.metering.request import MeteredRequest
 from vialscope.models.parameters import ParameterPolicy, Parameters
-from vialscope.models.sent_parameters import sent_parameters
 from vialscope.models.spec import ModelSpec
 from vialscope.models.standin.sender import StandInSender
-from vialscope.models.transport.direct import DirectSender, Sender
+from vialscope.models.transport.direct import DirectSender
 from vialscope.models.transport.http import HttpClient
 from vialscope.models.transport.litellm import LitellmSender
+from vialscope.models.transport.sender import Sender
+from vialscope.models.wire.chat import declarations_of
 from vialscope.models.wire.protocol import ModelRequest
-from vialscope.records import STAND_IN, InputParts, StoredImage, ToolCall
+from vialscope.records import STAND_IN, StoredImage, ToolCall
 from vialscope.store.blobs import Blobs
 
 _PREFLIGHT = Message("system", ("This is a connection check.",))
@@ -43,17 +45,16 @@ class MeteredModel:
         self._endpoint = endpoint
         self._blobs = blobs
         self._fitter = fitter
-        self._info = ModelInfo(self.spec)
         self._limits = self.spec.effective_image_limits
-        self._policy = ParameterPolicy(self.spec, self._info)
+        self._policy = ParameterPolicy(self.spec, endpoint.info)
         self._test_images: list[StoredImage] = []  # of the preflight, and so of any later probe
         self._sender: Sender
         if self.spec.model == STAND_IN:
-            self._sender = StandInSender(fitter.encoder)
-        elif self._info.provider.wire:
-            self._sender = DirectSender(endpoint, self._info, http, fitter.encoder)
+            self._sender = StandInSender(endpoint, fitter.encoder)
+        elif endpoint.info.provider.wire:
+            self._sender = DirectSender(endpoint, fitter.encoder, http)
         else:
-            self._sender = LitellmSender(endpoint, self._info, fitter.encoder)
+            self._sender = LitellmSender(endpoint, fitter.encoder)
         endpoint.probe = self._probe
 
     @property
@@ -79,16 +80,12 @@ class MeteredModel:
         with account.clock.paused():
             await self._sender.prepare()
             notes = await self._fitter.refit(conversation, self._limits)
-            exchange = self._exchange(conversation, account, tools, schema, defaults or {})
+            request = self._request(conversation, account, tools, schema, defaults)
             try:
-                reply = await self._endpoint.ask(
-                    account, exchange.send, exchange.key, allow_empty=allow_empty
-                )
+                reply = await request.ask(allow_empty=allow_empty)
             except LimitReachedError as error:
-                has_begun = account.was_answered or any(
-                    isinstance(turn, Reply) for turn in conversation.turns
-                )
-                if error.limit != "context" or has_begun:
+                has_replied = any(isinstance(turn, Reply) for turn in conversation.turns)
+                if error.limit != "context" or account.was_answered or has_replied:
                     raise
                 # The model has done nothing yet, so the fault is in the setup.
                 raise AttemptError(
@@ -101,25 +98,22 @@ class MeteredModel:
             return
         await self._sender.prepare()
         images = self._test_images = await self.fit([self._test_card()]) if sees else []
-        protocols = {self._info.needs_responses(self.spec.parameters, tools) for tools in (False, True)}
-        if not uses_tools or len(protocols) > 1:
+        needs_responses = functools.partial(self._endpoint.info.needs_responses, self.spec.parameters)
+        if not uses_tools or needs_responses(has_tools=True) != needs_responses(has_tools=False):
             await self._check([Message("user", (*images, _SAY_OK))], ())
         if uses_tools:
             turns: list[Message | Reply] = [Message("user", (*images, f"Show test card 1. Then: {_SAY_OK}"))]
             reply = await self._check(turns, [_TEST_TOOL])
             # Only a real call has the signatures that must come back with its result.
             if reply and (calls := reply.tool_calls):
-                results = [
-                    Message("tool", ("Here it is.", *images[: call is calls[0]]), call.id) for call in calls
-                ]
+                results = [Message("tool", ("Here it is.", *images), calls[0].id)]
+                results += [Message("tool", ("Here it is.",), call.id) for call in calls[1:]]
                 await self._check([*turns, reply, *results], [_TEST_TOOL])
 
     async def _check(self, turns: Sequence[Message | Reply], tools: Sequence[Tool]) -> Reply | None:
-        conversation, account = Conversation([_PREFLIGHT, *turns]), Account("preflight")
+        request = self._request(Conversation([_PREFLIGHT, *turns]), Account("preflight"), tools)
         try:
-            return await self._endpoint.with_retries(
-                account, self._exchange(conversation, account, tools).send
-            )
+            return await request.send_with_retries()
         except NoResponseError:
             return None  # it is there, and took the request
         except (AttemptError, LimitReachedError) as error:
@@ -130,19 +124,19 @@ class MeteredModel:
         await self._sender.prepare()
         conversation = Conversation([Message("user", (*self._test_images, _SAY_OK))])
         try:
-            await self._exchange(conversation, Account("preflight"), ()).send()
+            await self._request(conversation, Account("preflight"), ()).send()
         except ProviderError as error:
             return error.fault == "refused"
         return True
 
-    def _exchange(
+    def _request(
         self,
         conversation: Conversation,
         account: Account,
         tools: Sequence[Tool],
         schema: Mapping[str, Any] | None = None,
         defaults: Mapping[str, JsonValue] | None = None,
-    ) -> "_ModelCall":
+    ) -> "_OwnRequest":
         request = ModelRequest(
             turns_to_send(conversation),
             tools,
@@ -152,10 +146,16 @@ class MeteredModel:
             image_detail=self._limits.detail,
             images_in_tool_results=self._limits.in_tool_results,
         )
-        parts = input_parts(pieces_of(request.turns, tools), account.question)
         is_kept = account.role in ("solver", "fork")
-        key = fingerprint(conversation.turns, tools, account.stable_text) if is_kept else None
-        return _ModelCall(self._endpoint, self._sender, self._policy, account, request, parts, key)
+        return _OwnRequest(
+            endpoint=self._endpoint,
+            account=account,
+            input_parts=input_parts(pieces_of(request.turns, tools), account.question),
+            fingerprint=_fingerprint(conversation.turns, tools, account.stable_text) if is_kept else None,
+            sender=self._sender,
+            policy=self._policy,
+            request=request,
+        )
 
     def _test_card(self) -> StoredImage:
         card = Image.linear_gradient("L").resize((64, 64)).convert("RGB")
@@ -171,18 +171,26 @@ def _hint(cause: BaseException | None) -> str:
     return "; it seems unable to see images" if re.search("image|vision|modal", str(cause), re.I) else ""
 
 
-@dataclass
-class _ModelCall:
-    """One request, and all the times that it is sent."""
+def _fingerprint(
+    turns: Iterable[Message | Reply], tools: Sequence[Tool], stable_text: Callable[[str], str]
+) -> str:
+    """The same for the same request after a resume, so that its reply is not bought again."""
+    content = [
+        [turn.text, [(call.name, call.arguments) for call in turn.tool_calls]]
+        if isinstance(turn, Reply)
+        else [turn.role, [stable_text(part) if isinstance(part, str) else [part.blob] for part in turn.parts]]
+        for turn in turns
+    ]
+    return hashlib.sha256(json.dumps([content, declarations_of(tools)]).encode()).hexdigest()
 
-    endpoint: MeteredEndpoint
+
+@dataclass(kw_only=True)
+class _OwnRequest(MeteredRequest):
+    """A request that we write, as against a program's that the gateway passes on."""
+
     sender: Sender
     policy: ParameterPolicy
-    account: Account
     request: ModelRequest
-    parts: InputParts
-    key: str | None  # under which its replies are kept for a resume
-    sent: int = 0
     rejected: Parameters | None = None  # as they were before a default gave way
 
     async def send(self) -> Reply:
@@ -205,9 +213,7 @@ class _ModelCall:
                 return reply
 
     async def _send_once(self) -> Reply:
-        retry, self.sent = self.sent, self.sent + 1
-        parameters = sent_parameters(self.request.parameters)
-        async with self.endpoint.call(self.account, parameters, self.parts, retry, self.key) as call:
+        async with self._call(self.request.parameters) as call:
             reply = await self.sender.send(self.request, call)
             if reply.tool_calls:
                 reply = reply.with_tool_calls(self._with_own_ids(reply.tool_calls))

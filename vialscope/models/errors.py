@@ -1,4 +1,4 @@
-"""What a provider's failure means: whose doing it is, whether it may pass, and whether it cost anything."""
+"""What a provider's failure means: whose doing it is, whether to try again, and whether it cost anything."""
 
 import email.utils
 import json
@@ -8,16 +8,14 @@ import time
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from vialscope.errors import AttemptError, FatalError
-from vialscope.models.messages import NoResponseError
-from vialscope.models.metering.account import LimitReachedError
+from vialscope.errors import AttemptError
 from vialscope.models.providers import PROVIDERS
 from vialscope.records import Outcome, Usage
 
 NOTHING_USED = Usage(input_tokens=0, output_tokens=0)
 
 Fault = Literal[
-    # These may pass, so the request is tried again.
+    # These are temporary, so the request is tried again.
     "rate_limit",
     "unavailable",  # the provider is overloaded, or can't be reached
     "outage",  # a server error or a lost connection, which one request can also bring on itself
@@ -38,7 +36,7 @@ Fault = Literal[
     "suspended",
     "blocked",  # something between us and the provider answered
 ]
-_MAY_PASS = ("rate_limit", "unavailable", "outage", "timeout", "malformed")
+_RETRYABLE = ("rate_limit", "unavailable", "outage", "timeout", "malformed")
 
 _BY_STATUS: dict[int, Fault] = {
     401: "key",
@@ -102,7 +100,7 @@ _BY_WORDS: tuple[tuple[Fault, range | frozenset[int], str], ...] = (
     ("refused", _ANY, r"(in|out)put new_sensitive|minimax_102[67]"),
 )
 # What the kind of an error inside a 200 would have been as a status.
-_KINDS = (
+_STATUS_BY_KIND = (
     (429, re.compile(r"rate_limit|too_many_requests")),
     (529, re.compile(r"overloaded")),
     (401, re.compile(r"authentication")),
@@ -136,8 +134,8 @@ class ProviderError(Exception):
         self.latency_s = 0.0  # set by the metered endpoint
 
     @property
-    def may_pass(self) -> bool:
-        return self.fault in _MAY_PASS
+    def is_retryable(self) -> bool:
+        return self.fault in _RETRYABLE
 
     @property
     def outcome(self) -> Outcome:
@@ -163,36 +161,6 @@ class WordingRefusedError(AttemptError):
         )
 
 
-def consequence(fault: Fault, said: str, model: str, place: str, key_advice: str) -> Exception:
-    """What a fault that can't pass means for the attempt, or for the run."""
-    match fault:
-        case "refused":
-            return NoResponseError(f"refused: {said}")
-        case "context":
-            return LimitReachedError("context", f"outgrew the model's context ({said})")
-        case "unsendable":
-            return AttemptError(f"this request to {model} can't be made ({said})")
-        case "endless":
-            return AttemptError(f"{model} did not stop replying ({said})")
-        case "key":
-            return FatalError(f"the key for {model} was not accepted; {key_advice} ({said})")
-        case "model":
-            return FatalError(f"{model} was not found{place}; check the name and the endpoint ({said})")
-        case "quota":
-            return FatalError(
-                f"the account for {model} is out of credit or quota ({said}). "
-                "Run the same command to go on later"
-            )
-        case "suspended":
-            return FatalError(f"the provider has suspended the account for {model} ({said})")
-        case "blocked":
-            return FatalError(
-                f"the request for {model}{place} was answered by a proxy, a firewall or a web site, "
-                f"and not by a model; check the endpoint and the network ({said})"
-            )
-    return AttemptError(f"{model} rejected the request ({said})")
-
-
 def http_error(status: int, body: str, headers: Mapping[str, str], request_bytes: int = 0) -> ProviderError:
     """For a response that is no reply. `headers` must ignore case, as HTTP clients' do."""
     details = _details_in(body)
@@ -202,38 +170,40 @@ def http_error(status: int, body: str, headers: Mapping[str, str], request_bytes
     if status < 400 or (is_page and fault in ("key", "rejected") and status != 413):
         fault = "blocked"
     elif not is_page:
-        named = (each for each, statuses, words in _BY_WORDS if status in statuses and _says(body, words))
+        named = (each for each, statuses, words in _BY_WORDS if status in statuses and _mentions(body, words))
         fault = next(named, fault)
     # Bedrock says the same of too many bytes as of too many tokens.
-    if fault == "context" and request_bytes > _LARGEST_BEDROCK_BODY and _says(body, "input is too long"):
+    if fault == "context" and request_bytes > _LARGEST_BEDROCK_BODY and _mentions(body, "input is too long"):
         fault = "rejected"
     # After a gateway's timeout or a failure midway, the model may have done the work, and billed it.
-    turned_away = (status < 500 and status not in (424, 499)) or status in (500, 501, 502, 503, 529)
-    worked = fault == "bad_tool_call" or _says(body, "output new_sensitive")
+    is_free = (status < 500 and status not in (424, 499)) or status in (500, 501, 502, 503, 529)
+    model_ran = fault == "bad_tool_call" or _mentions(body, "output new_sensitive")
     text = re.sub("<[^>]{0,500}>", " ", body[:20_000]) if is_page else body
     return ProviderError(
         fault,
         f"HTTP {status}: {_message_in(details, text)}",
-        usage=NOTHING_USED if turned_away and not worked else None,
+        usage=NOTHING_USED if is_free and not model_ran else None,
         retry_after_s=retry_after(headers, body),
         details=details,
     )
 
 
-def error_in_reply(error: object, *, at_once: bool) -> ProviderError:
-    """An error inside a 200. `at_once` is whether it came before any output and any count of tokens."""
+def error_in_reply(error: object, *, before_output: bool) -> ProviderError:
+    """An error inside a 200. `before_output` is whether it came before any output and any count of tokens."""
     details = error if isinstance(error, dict) else {"message": error}
     code = details.get("code")
-    status = next((status for status, kinds in _KINDS if kinds.search(f"{details.get('type')} {code}")), 500)
+    status = next(
+        (status for status, kinds in _STATUS_BY_KIND if kinds.search(f"{details.get('type')} {code}")), 500
+    )
     if re.fullmatch(r"[45]\d\d", str(code)):  # as vLLM and OpenRouter give it
         status = int(str(code))
-    like = http_error(status, json.dumps({"error": details}), {})
+    as_status = http_error(status, json.dumps({"error": details}), {})
     # OpenAI opens a stream before it checks a request. After any other fault the model may have worked.
-    turned_away = at_once and like.fault in ("rate_limit", "unavailable", "quota", "context", "key")
+    is_free = before_output and as_status.fault in ("rate_limit", "unavailable", "quota", "context", "key")
     return ProviderError(
-        like.fault,
-        f"in the reply: {str(like).partition(': ')[2]}",
-        usage=NOTHING_USED if turned_away else None,
+        as_status.fault,
+        f"in the reply: {str(as_status).partition(': ')[2]}",
+        usage=NOTHING_USED if is_free else None,
         details=details,
     )
 
@@ -258,7 +228,7 @@ def retry_after(headers: Mapping[str, str], body: str = "") -> float | None:
     return max(0.0, seconds) if math.isfinite(seconds) else None
 
 
-def _says(body: str, words: str) -> bool:
+def _mentions(body: str, words: str) -> bool:
     # What the model wrote is no word of the provider's.
     return bool(
         re.search(words, re.sub(r'"failed_generation":\s*"(\\.|[^"\\])*"?', "", body[:5000]), re.I | re.S)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Protocol, Self
 
 import orjson
-from pydantic import BeforeValidator, Field, JsonValue, create_model
+from pydantic import BeforeValidator, Field, JsonValue, TypeAdapter, create_model
 
 from vialscope.models.metering.account import Account
 from vialscope.models.providers import WireName
@@ -33,7 +33,7 @@ class Tool:
 def arguments_schema(**types: Any) -> dict[str, Any]:
     """For a tool with these required arguments. Pydantic's titles would cost tokens in every request."""
     fields: dict[str, Any] = {name: (kind, ...) for name, kind in types.items()}
-    schema: dict[str, Any] = create_model("Arguments", **fields).model_json_schema()
+    schema = TypeAdapter(create_model("Arguments", **fields)).json_schema()
     for part in (schema, *schema["properties"].values()):
         del part["title"]
     return {"type": schema["type"]} | schema  # the order of keys is part of a request's fingerprint
@@ -165,7 +165,6 @@ class Message:
     role: str
     parts: tuple[str | StoredImage, ...]
     tool_call_id: str | None = None
-    failed: bool = False
 
     @property
     def text(self) -> str:

@@ -2,15 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from pydantic import JsonValue
 
 from vialscope.models.errors import ProviderError
-from vialscope.models.metering.estimates import OUTPUT_LIMITS
 from vialscope.models.model_info import ModelInfo
-from vialscope.models.spec import ModelSpec
+from vialscope.models.spec import OUTPUT_LIMITS, ModelSpec
 
 Parameters = dict[str, JsonValue]
 
@@ -19,7 +18,7 @@ OUTPUT_TOKENS = 32_768
 
 # How providers speak of a parameter that they won't take, where that is not by its name.
 _OUTPUT_LIMIT_WORDS = r"max_?(completion_?|output_?|new_)?tokens|in the (completion|output)"
-_WORDS = {
+_ERROR_WORDS = {
     "max_tokens": _OUTPUT_LIMIT_WORDS,
     "max_completion_tokens": _OUTPUT_LIMIT_WORDS,
     "response_format": r"response_?(format|schema)|json[_ ](schema|mode)|output_(format|config)|text\.format",
@@ -27,21 +26,14 @@ _WORDS = {
     "store": r"\bstore\b",
     "include": r"\binclude\b|encrypted content is not supported",
 }
-# What litellm may turn a parameter into, with underscores and case dropped.
-_RENAMED = {
-    "max_tokens": r"max\w*tokens|numpredict",
-    "max_completion_tokens": r"max\w*tokens|numpredict",
-    "reasoning_effort": r"reasoning|think|effort",
-    "top_p": r"^(top)?p$",
-    "top_k": r"^(top)?k$",
-    "thinking": r"reasoning|think",
-    "response_format": r"format|schema|mimetype",
-}
-# These steer litellm or name an account, and never appear among a request's settings.
-_NOT_IN_BODY = re.compile(
-    r"(aws|vertex|azure|watsonx)_\w+|api_version|organization|user|metadata|prompt_cache_key|tool_choice"
-    r"|parallel_tool_calls|allowed_openai_params|cache_control_injection_points"
+# For the ledger: what is no parameter of a body, what holds several, and what is too long to keep.
+_CONTENT = frozenset(
+    {"model", "messages", "input", "contents", "prompt", "system", "instructions", "system_instruction"}
+    | {"systemInstruction", "tools", "toolConfig", "metadata", "client_metadata", "user", "prompt_cache_key"}
+    | {"stream", "stream_options"}  # they change how a reply comes, and not what it is
 )
+_GROUPS = ("generationConfig", "inferenceConfig", "additionalModelRequestFields", "extra_body", "options")
+_SCHEMAS = ("schema", "response_schema", "response_json_schema")
 
 
 class ParameterPolicy:
@@ -52,7 +44,7 @@ class ParameterPolicy:
             name: value for name, value in spec.parameters.items() if value is not None
         }
         self._chosen: dict[str, Parameters] = {}
-        self._turned_down: set[str] = set()
+        self._rejected: set[str] = set()
         self._limit_name = "max_tokens"  # which more servers know
 
     def choose(
@@ -66,7 +58,7 @@ class ParameterPolicy:
         if key not in self._chosen:
             basis = self._asked if accepts(self._asked, has_tools) else {}
             chosen: Parameters = {}
-            for name, value in self._ours(defaults, schema, has_tools).items():
+            for name, value in self._defaults_for(defaults, schema, has_tools).items():
                 if accepts({**basis, **chosen, name: value}, has_tools):
                     chosen[name] = value
             self._chosen[key] = chosen | self._asked
@@ -77,7 +69,7 @@ class ParameterPolicy:
         if error.fault not in ("rejected", "context"):
             return None
         for name in parameters:
-            words = _WORDS.get(name, re.escape(name).replace("_", "[_ .]?"))
+            words = _ERROR_WORDS.get(name, re.escape(name).replace("_", "[_ .]?"))
             if name not in self._asked and re.search(words, str(error), re.I):
                 others = {other: value for other, value in parameters.items() if other != name}
                 if name == "max_tokens" and "max_completion_tokens' instead" in str(error):
@@ -87,12 +79,12 @@ class ParameterPolicy:
 
     def remember(self, refused: Parameters, taken: Parameters) -> None:
         """Once a request has gone through without some defaults, those values are not sent again."""
-        self._turned_down |= {_setting(name, refused[name]) for name in refused.keys() - taken.keys()}
+        self._rejected |= {_setting(name, refused[name]) for name in refused.keys() - taken.keys()}
         if "max_completion_tokens" in taken.keys() - refused.keys():
             self._limit_name = "max_completion_tokens"
         self._chosen.clear()
 
-    def _ours(
+    def _defaults_for(
         self, defaults: Mapping[str, JsonValue], schema: Mapping[str, Any] | None, has_tools: bool
     ) -> Parameters:
         ours: Parameters = {"temperature": TEMPERATURE}
@@ -112,17 +104,17 @@ class ParameterPolicy:
             # Or OpenAI keeps the images for 30 days. Reasoning then has to travel with the conversation.
             ours |= {"store": False} | ({"include": ["reasoning.encrypted_content"]} if has_tools else {})
         if has_tools:
-            ours |= self._for_many_turns()
+            ours |= self._caching()
         # A null in the spec means "send none".
         return {
             name: value
             for name, value in ours.items()
             if name not in self._spec.parameters
             and value is not None
-            and _setting(name, value) not in self._turned_down
+            and _setting(name, value) not in self._rejected
         }
 
-    def _for_many_turns(self) -> Parameters:
+    def _caching(self) -> Parameters:
         """Not for a single call: writing to Anthropic's cache costs extra, and nothing would read it."""
         if self._model.provider.caches == "request":
             return {"cache_control": {"type": "ephemeral"}}
@@ -131,29 +123,26 @@ class ParameterPolicy:
         return {}
 
 
-def missing_from(sent: Parameters, asked: Parameters) -> list[str]:
-    """What the user asked for, and litellm has not put in the request under any name."""
-    found = [_squeezed(name) for name in _names(sent)]
-    missing = []
-    for name, value in asked.items():
-        names = re.compile(_RENAMED.get(name, re.escape(_squeezed(name))))
-        is_there = any(map(names.search, found))
-        # An extra_body is merged into the request, and "none" may be said by saying nothing.
-        if not (is_there or _NOT_IN_BODY.fullmatch(name) or name == "extra_body" or value in ("none", None)):
-            missing.append(name)
-    return missing
-
-
 def _setting(name: str, value: JsonValue) -> str:
     return json.dumps([name, value])
 
 
-def _squeezed(name: str) -> str:
-    return name.replace("_", "").lower()
+def sent_parameters(body: Mapping[str, Any]) -> Parameters:
+    """For the ledger: a body less its content, under the provider's own names, with groups opened."""
+    parameters: Parameters = {}
+    for name, value in body.items():
+        if name in _GROUPS and isinstance(value, dict):
+            parameters |= sent_parameters(value)
+        elif name not in _CONTENT and value is not None:
+            parameters[name] = _plain(name, value)
+    return parameters
 
 
-def _names(parameters: Parameters) -> Iterator[str]:
-    for name, value in parameters.items():
-        yield name
-        if isinstance(value, dict):
-            yield from _names(value)
+def _plain(name: str, value: Any) -> JsonValue:
+    if name in _SCHEMAS:
+        return "..."
+    if isinstance(value, dict):
+        return {str(inner): _plain(inner, item) for inner, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain("", item) for item in value]
+    return value if isinstance(value, str | int | float | None) else str(value)

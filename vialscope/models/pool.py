@@ -1,15 +1,18 @@
 """The one place that a run's model calls pass."""
 
 from collections import defaultdict
+from collections.abc import Hashable
 
-from vialscope.models.catalog import ModelName, split_name
+from vialscope.models.catalog import split_name
 from vialscope.models.client import MeteredModel
 from vialscope.models.connection import base_url_of
-from vialscope.models.image_fitting import ImageFitter
+from vialscope.models.images import ImageFitter
 from vialscope.models.messages import Model
 from vialscope.models.metering.budget import Budget
-from vialscope.models.metering.endpoint import EndpointState, MeteredEndpoint
+from vialscope.models.metering.endpoint import MeteredEndpoint
 from vialscope.models.metering.prices import PriceBook
+from vialscope.models.metering.rate_limiter import RateLimiter
+from vialscope.models.metering.retries import Outage
 from vialscope.models.spec import ModelSpec
 from vialscope.models.transport.http import HttpClient
 from vialscope.models.transport.litellm_loader import close_connections
@@ -31,7 +34,8 @@ class ModelPool:
         self.budget = Budget(
             max_cost_usd, used_usd=store.budget_used(), known_usd=total_spend(store).cost_usd
         )
-        self._traffic: defaultdict[tuple[ModelName, str | None], EndpointState] = defaultdict(EndpointState)
+        self._limiters: defaultdict[Hashable, RateLimiter] = defaultdict(RateLimiter)
+        self._outages: defaultdict[Hashable, Outage] = defaultdict(Outage)
         self._endpoints: dict[str, MeteredEndpoint] = {}
         self._models: dict[MeteredEndpoint, MeteredModel] = {}
 
@@ -55,9 +59,12 @@ class ModelPool:
         """For a caller that sends its own requests."""
         key = spec.model_dump_json()
         if key not in self._endpoints:
-            traffic = self._traffic[split_name(spec.model), base_url_of(spec)]
-            traffic.rate_limiter.restrict(spec.concurrency or self._concurrency, spec.requests_per_minute)
-            self._endpoints[key] = MeteredEndpoint(spec, self._store, self.prices, self.budget, traffic)
+            served_at = split_name(spec.model), base_url_of(spec)
+            limiter, outage = self._limiters[served_at], self._outages[served_at]
+            limiter.restrict(spec.concurrency or self._concurrency, spec.requests_per_minute)
+            self._endpoints[key] = MeteredEndpoint(
+                spec, self._store, self.prices, self.budget, limiter, outage
+            )
         return self._endpoints[key]
 
     async def aclose(self) -> None:

@@ -12,6 +12,7 @@ from vialscope.models.providers import ImageDetail, ImageLimits
 from vialscope.models.redaction import holds_secret
 from vialscope.records import Record
 
+OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")  # one parameter's names
 _LIMIT_NAMES = tuple(field.name for field in fields(ImageLimits) if field.type is int)
 # litellm takes these beside a model's parameters, but they would get past the ledger or change the protocol.
 _RESERVED = re.compile(

@@ -20,7 +20,7 @@ from vialscope.models.gateway.attempt_state import AttemptState
 from vialscope.models.gateway.route import Route
 from vialscope.models.gateway.traffic import MAIN, RequestMessage
 from vialscope.models.spec import ModelSpec
-from vialscope.models.wire.protocol import MISSHAPEN
+from vialscope.models.wire.protocol import SHAPE_ERRORS
 from vialscope.records import ToolCall
 from vialscope.sandbox.client.command_result import CommandResult
 from vialscope.sandbox.errors import SandboxError, SandboxFileError
@@ -166,7 +166,7 @@ class _ProgramRun:
                 self._job.recorder.keep_file(f"{LOG_FOLDER}/{stream}.txt", log.text.encode())
         self._last_output = (errors.text.strip() or output.text.strip())[-_MESSAGE_CHARACTERS:]
         # The log was within the model's reach, and another version may write it another way.
-        with suppress(*MISSHAPEN):
+        with suppress(*SHAPE_ERRORS):
             self._ending = self._program.read_log(output.events(), output.whole)
         self._job.recorder.self_report = self._ending.report
 

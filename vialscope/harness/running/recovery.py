@@ -40,7 +40,7 @@ def after_fault(attempt: Attempt, error: Exception, failures: int, agent: Sandbo
     if isinstance(error, DivergedError):
         return attempt.replace(next_try="replay")
     cause = error.__cause__
-    if isinstance(error, FatalError) or (isinstance(cause, ProviderError) and cause.may_pass):
+    if isinstance(error, FatalError) or (isinstance(cause, ProviderError) and cause.is_retryable):
         return attempt
     # The same replies would only lead a program to the same crash.
     tries = _OTHER_TRIES if agent is None or agent.resumable else 1

@@ -41,14 +41,14 @@ class AttemptState:
         self._reason = self._reason or reason
         self.stopped.set()
 
-    def require_going(self) -> None:
+    def raise_if_stopped(self) -> None:
         if self._reason:
             raise self._reason
 
     @contextmanager
     def turn(self, caller: str) -> Iterator[None]:
         """Around a model call. Subagents and side calls take turns too."""
-        self.require_going()
+        self.raise_if_stopped()
         if caller == self.main_caller:
             self._refused = None
         if self.turns + self._in_flight >= self._max_turns:
@@ -82,23 +82,23 @@ class AttemptState:
         )
         self._failures += 1
         if self._failures >= MAX_FAILURES or (
-            failure.in_a_row >= MAX_FAILURES_IN_A_ROW and self._counts(caller, error)
+            failure.in_a_row >= MAX_FAILURES_IN_A_ROW and self._fails_the_attempt(caller, error)
         ):
             self.stop(error)
 
     def raise_if_unfinished(self) -> None:
         """Once the program has ended: a program may give up at a fault and still exit with 0."""
-        self.require_going()
+        self.raise_if_stopped()
         if self._refused:
             raise AttemptError(f"the gateway refused the program's last request ({self._refused})")
         counted = [
             failure.error
             for caller, failure in self._last_failures.items()
-            if self._counts(caller, failure.error)
+            if self._fails_the_attempt(caller, failure.error)
         ]
         if counted:
             raise next((error for error in counted if isinstance(error, AttemptError)), counted[0])
 
-    def _counts(self, caller: str, error: Exception) -> bool:
+    def _fails_the_attempt(self, caller: str, error: Exception) -> bool:
         # A subagent's full context is the model's own affair, and so is a request from the model's shell.
         return caller == self.main_caller or (bool(caller) and isinstance(error, AttemptError))

@@ -12,7 +12,7 @@ from vialscope.store.blobs import Blobs
 from vialscope.store.images import store_view
 
 MAX_IMAGE_BYTES = 2_000_000_000  # so that a sandbox can't fill the host's disk
-_LIGHTEST = 100_000  # nor make files without end
+_MIN_COUNTED_BYTES = 100_000  # nor make files without end
 
 Fit = Callable[[Sequence[StoredImage]], Awaitable[list[StoredImage]]]
 
@@ -21,7 +21,7 @@ class ImageRecorder:
     def __init__(self, blobs: Blobs, fit: Fit | None = None) -> None:
         self._blobs = blobs
         self._fit = fit
-        self._room = MAX_IMAGE_BYTES
+        self._bytes_left = MAX_IMAGE_BYTES
         self._shown: dict[int, list[ShownImage | None]] = {}  # by hash, so that no base64 is held
 
     async def show(self, item: RequestMessage) -> Sequence[ShownImage | None]:
@@ -32,8 +32,8 @@ class ImageRecorder:
         return self._shown.get(hash(images), ())
 
     async def _prepare(self, images: Sequence[InlineImage]) -> list[ShownImage | None]:
-        self._room -= sum(max(_LIGHTEST, len(image.base64) * 3 // 4) for image in images)
-        if self._room < 0:
+        self._bytes_left -= sum(max(_MIN_COUNTED_BYTES, len(image.base64) * 3 // 4) for image in images)
+        if self._bytes_left < 0:
             raise AttemptError("the program sent more new images than a trajectory may hold")
         stored = [await asyncio.to_thread(self._store, image) for image in images]
         readable = [image for image in stored if image]

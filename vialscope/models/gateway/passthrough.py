@@ -7,17 +7,16 @@ from dataclasses import dataclass
 
 from vialscope.errors import AttemptError
 from vialscope.models.errors import ProviderError
-from vialscope.models.gateway.server import ResponseWriter
-from vialscope.models.gateway.traffic import Api
+from vialscope.models.gateway.server import ResponseWriter, encoded
+from vialscope.models.gateway.validation import Inbound
 from vialscope.models.messages import Reply
-from vialscope.models.metering.account import Account
-from vialscope.models.metering.endpoint import MeteredEndpoint, OpenCall
-from vialscope.models.sent_parameters import sent_parameters
-from vialscope.models.transport.http import HttpClient, Post
-from vialscope.models.wire.protocol import Json
+from vialscope.models.metering.endpoint import OpenCall
+from vialscope.models.metering.request import MeteredRequest
+from vialscope.models.spec import OUTPUT_LIMITS
+from vialscope.models.transport.http import HttpClient
+from vialscope.models.wire.protocol import Json, merged
 from vialscope.models.wire.reader import ReplyReader, StreamEvent
 from vialscope.models.wire.registry import WIRES
-from vialscope.records import InputParts
 
 # No header that picks an account, a project or an address.
 _REQUEST_HEADERS = re.compile(
@@ -36,20 +35,7 @@ class BrokenStreamError(AttemptError):
         self.call_id = call_id
 
 
-@dataclass(frozen=True)
-class Outbound:
-    api: Api
-    body: Json
-    data: bytes
-    headers: Mapping[str, str]  # the program's
-    query: str
-    input_parts: InputParts
-    fingerprint: str
-    allow_empty: bool
-    hide_usage: bool  # we asked for it, and the program did not
-
-
-class HeldEvents:
+class EventBuffer:
     """One try's events on their way to the program.
 
     The first wait for some output, so that a request that fails early can be sent again unseen. The last wait
@@ -60,86 +46,96 @@ class HeldEvents:
         self._writer = writer
         self._key = key.encode()
         self._is_stream = is_stream  # as the program asked, whatever the server sends
-        self._hide_usage = hide_usage
-        self._held: list[bytes] = []
-        self._ready = 0  # of those held
+        self._hide_usage = hide_usage  # we asked for it, and the program did not
+        self._events: list[bytes] = []
+        self._ready = 0  # how many of them may go
         self._headers: dict[str, str] = {}
 
     def add(self, event: StreamEvent, reader: ReplyReader) -> None:
         if not (event.only_usage and self._hide_usage):
-            self._held.append(event.raw)
+            self._events.append(event.raw)
         if self._is_stream and reader.has_output and not (reader.has_whole_reply or reader.has_ended):
-            self._ready = len(self._held)
+            self._ready = len(self._events)
 
     async def flush(self, headers: Mapping[str, str]) -> None:
         self._headers = self._headers or {name: headers[name] for name in _REPLY_HEADERS if name in headers}
         if self._ready:
-            data = b"".join(self._held[: self._ready])
-            self._held, self._ready = self._held[self._ready :], 0
+            data = b"".join(self._events[: self._ready])
+            self._events, self._ready = self._events[self._ready :], 0
             is_real = len(self._key) >= _SHORTEST_REAL_KEY
             await self._writer.write(data.replace(self._key, b"[key]") if is_real else data, self._headers)
 
     async def release(self) -> None:
-        self._ready = len(self._held)
+        self._ready = len(self._events)
         await self.flush({})
 
 
-class Passthrough:
-    """One request of a program, and all the times that it is sent."""
+@dataclass(kw_only=True)
+class Passthrough(MeteredRequest):
+    http: HttpClient
+    inbound: Inbound
+    parameters: Json  # the user's, which win over the program's
+    writer: ResponseWriter
+    unsent: EventBuffer | None = None  # the end of the reply; None if that came from the record
 
-    def __init__(
-        self,
-        endpoint: MeteredEndpoint,
-        http: HttpClient,
-        account: Account,
-        outbound: Outbound,
-        writer: ResponseWriter,
-    ) -> None:
-        self.unsent: HeldEvents | None = None  # the end of the reply; None if that came from the record
-        self._endpoint = endpoint
-        self._http = http
-        self._account = account
-        self._outbound = outbound
-        self._writer = writer
-        self._sent = 0
+    def __post_init__(self) -> None:
+        body = self._body = _with_parameters(self.inbound.body, self.parameters)
+        options = body.get("stream_options")
+        asks_for_usage = isinstance(options, dict) and options.get("include_usage") is True
+        self._is_stream = bool(body.get("stream"))
+        self._hides_usage = self.inbound.api.name == "chat" and self._is_stream and not asks_for_usage
+        if self._hides_usage:
+            body["stream_options"] = {"include_usage": True}
+        self._data = self.inbound.data if body == self.inbound.body else encoded(body)
 
-    async def ask(self) -> Reply:
-        return await self._endpoint.ask(
-            self._account,
-            self._send,
-            self._outbound.fingerprint,
-            allow_empty=self._outbound.allow_empty,
-            may_ask_again=lambda: not self._writer.has_begun,
-        )
+    @property
+    def can_ask_again(self) -> bool:
+        return not self.writer.has_begun
 
-    async def _send(self) -> Reply:
-        outbound, endpoint = self._outbound, self._endpoint
-        retry, self._sent = self._sent, self._sent + 1
-        parameters = sent_parameters(outbound.body)
+    async def send(self) -> Reply:
         try:
-            async with endpoint.call(
-                self._account, parameters, outbound.input_parts, retry, outbound.fingerprint
-            ) as call:
+            async with self._call(self._body) as call:
                 return call.settle(await self._post(call))
         except ProviderError as error:
-            if self._writer.has_begun and error.may_pass:
-                message = f"a reply from {endpoint.spec.model} broke off ({error})"
-                raise BrokenStreamError(endpoint.redact(message), call.id) from error
+            if self.writer.has_begun and error.is_retryable:
+                message = f"a reply from {self.endpoint.spec.model} broke off ({error})"
+                raise BrokenStreamError(self.endpoint.redact(message), call.id) from error
             raise
 
     async def _post(self, call: OpenCall) -> Reply:
-        outbound, connection = self._outbound, self._endpoint.connection
-        wire, key, stream = WIRES[outbound.api.name], str(connection.key), bool(outbound.body.get("stream"))
-        own = {name.lower(): value for name, value in outbound.headers.items()}
-        headers = {**connection.headers, **wire.headers(key, {})}
-        headers |= {name: value for name, value in own.items() if _REQUEST_HEADERS.fullmatch(name)}
-        url = f"{connection.base_url}{wire.path('', stream=stream)}{outbound.query}"
-        post = Post(wire, url, headers, deque([outbound.data]), self._endpoint.spec.request_timeout_s)
-        self.unsent = HeldEvents(self._writer, key, is_stream=stream, hide_usage=outbound.hide_usage)
-        reader = await self._http.send(post, call, self.unsent)
+        api, http_request, key = self.inbound.api, self.inbound.http, str(self.endpoint.connection.key)
+        wire = WIRES[api.name]
+        headers = wire.headers(key, {}) | {
+            name.lower(): value
+            for name, value in http_request.headers.items()
+            if _REQUEST_HEADERS.fullmatch(name.lower())
+        }
+        query = "?beta=true" if http_request.query.get("beta") == "true" else ""
+        path = wire.path("", stream=self._is_stream) + query
+        self.unsent = EventBuffer(self.writer, key, is_stream=self._is_stream, hide_usage=self._hides_usage)
+        reader = await self.http.post(
+            self.endpoint, wire, path, headers, deque([self._data]), call, self.unsent
+        )
         reply = reader.reply()
-        if stream != reader.is_stream:
+        if self._is_stream != reader.is_stream:
             self.unsent = None  # the server answered in the other form, so the reply is written again
-        elif stream and not reader.has_last_event:
-            self.unsent.add(StreamEvent(outbound.api.last_event), reader)
+        elif self._is_stream and not reader.has_last_event:
+            self.unsent.add(StreamEvent(api.last_event), reader)
         return reply
+
+
+def _with_parameters(body: Json, parameters: Json) -> Json:
+    if parameters.keys() & OUTPUT_LIMITS:
+        body = {name: value for name, value in body.items() if name not in OUTPUT_LIMITS}
+    both = merged(body, parameters)
+    own, given = body.get("thinking"), parameters.get("thinking")
+    if isinstance(own, dict) and isinstance(given, dict) and own.get("type") == given.get("type"):
+        both["thinking"] = own | given
+    match body, parameters:
+        case {"messages": messages}, {"output_config": {"effort": effort}}:
+            # Claude Code repeats its effort in a system message, which would win over the request's.
+            both["messages"] = [
+                message | {"output_config": {"effort": effort}} if message.get("output_config") else message
+                for message in messages
+            ]
+    return both

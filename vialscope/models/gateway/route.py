@@ -4,10 +4,9 @@ from typing import get_args
 
 from vialscope.errors import InputError
 from vialscope.models.gateway.traffic import ApiName
-from vialscope.models.metering.estimates import OUTPUT_LIMITS
 from vialscope.models.model_info import ModelInfo
-from vialscope.models.spec import ModelSpec
-from vialscope.models.wire.protocol import Json, UnsupportedParameterError, merged, without
+from vialscope.models.spec import OUTPUT_LIMITS, ModelSpec
+from vialscope.models.wire.protocol import Json, UnsupportedParameterError, without
 from vialscope.models.wire.registry import WIRES
 
 
@@ -32,20 +31,3 @@ class Route:
             raise InputError(
                 f"this agent talks to {self._spec.model} in the {api} protocol, where {error.advice(asked)}"
             ) from None
-
-
-def with_parameters(body: Json, parameters: Json) -> Json:
-    if parameters.keys() & OUTPUT_LIMITS:
-        body = {name: value for name, value in body.items() if name not in OUTPUT_LIMITS}
-    both = merged(body, parameters)
-    own, given = body.get("thinking"), parameters.get("thinking")
-    if isinstance(own, dict) and isinstance(given, dict) and own.get("type") == given.get("type"):
-        both["thinking"] = own | given
-    match body, parameters:
-        case {"messages": messages}, {"output_config": {"effort": effort}}:
-            # Claude Code repeats its effort in a system message, which would win over the request's.
-            both["messages"] = [
-                message | {"output_config": {"effort": effort}} if message.get("output_config") else message
-                for message in messages
-            ]
-    return both

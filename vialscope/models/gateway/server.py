@@ -1,10 +1,12 @@
 """HTTP with no listening socket: each connection is a socket pair, whose far end a sandbox's relay holds."""
 
 import asyncio
+import json
 import logging
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
+from typing import Any
 
 from aiohttp import web
 
@@ -41,10 +43,17 @@ class ResponseWriter:
         except ConnectionError as error:
             raise CallerGoneError from error
 
+    async def write_json(self, body: Mapping[str, Any], status: int = 200) -> None:
+        await self.write(encoded(body), {"content-type": "application/json"}, status)
+
     def break_off(self) -> None:
         """So that the program can't take a part of a reply for the whole."""
         if self._request.transport:
             self._request.transport.close()
+
+
+def encoded(body: Mapping[str, Any]) -> bytes:
+    return json.dumps(body, separators=(",", ":")).encode()
 
 
 @asynccontextmanager

@@ -90,7 +90,7 @@ class Translator:
                     turns.append(reply)
             elif item.call_id in unanswered:
                 parts = await self._parts(item) or ("[no output]",)
-                turns.append(Message("tool", parts, unanswered.pop(item.call_id), item.failed))
+                turns.append(Message("tool", parts, unanswered.pop(item.call_id)))
             elif parts := await self._parts(item):
                 waiting.append(Message("user", parts))
         return turns + waiting

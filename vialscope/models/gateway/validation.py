@@ -1,4 +1,8 @@
-"""Reading a request from a sandbox, and refusing it unless all of it is known to be harmless."""
+"""Reading a request from a sandbox, and refusing it unless all of it is known to be harmless.
+
+The sandbox has no network, but a request could make the provider search the web, and the model's own commands
+can reach the gateway.
+"""
 
 import json
 from dataclasses import dataclass
@@ -11,7 +15,7 @@ from vialscope.models.gateway.apis.anthropic import AnthropicApi
 from vialscope.models.gateway.apis.chat import ChatApi
 from vialscope.models.gateway.apis.responses import ResponsesApi
 from vialscope.models.gateway.traffic import Api, RefusedError, Request
-from vialscope.models.wire.protocol import MISSHAPEN, Json
+from vialscope.models.wire.protocol import SHAPE_ERRORS, Json
 
 MAX_REQUEST_BYTES = 200_000_000
 MAX_MESSAGES = 20_000
@@ -22,6 +26,7 @@ _APIS: dict[str, Api] = {api.path: api for api in (ChatApi(), ResponsesApi(), An
 
 @dataclass(frozen=True)
 class Inbound:
+    http: web.BaseRequest
     api: Api
     data: bytes
     body: Json
@@ -45,11 +50,11 @@ async def read_inbound(http: web.BaseRequest, model: str) -> Inbound:
         if not isinstance(body.get("stream"), bool | None):
             raise RefusedError("stream must be true or false")
         request = api.read_request(body)
-    except MISSHAPEN as error:
+    except SHAPE_ERRORS as error:
         raise RefusedError(f"the body is not a request in the {api.name} protocol ({error!r:.200})") from None
     if not 0 < len(request.items) <= MAX_MESSAGES:
         raise RefusedError(f"a request must have from 1 to {MAX_MESSAGES:,} messages")
-    return Inbound(api, data, body, request)
+    return Inbound(http, api, data, body, request)
 
 
 async def _body(http: web.BaseRequest) -> bytes:

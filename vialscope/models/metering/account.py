@@ -42,7 +42,7 @@ class Supervisor(Protocol):
         """With its ledger row, before the agent gets the reply."""
 
 
-async def _nothing_on_record(request: str) -> None:
+async def _recall_nothing(request: str) -> None:
     return None
 
 
@@ -57,7 +57,7 @@ class Account:
     lost_usd: float = 0.0  # the part of `spent_usd` that went on requests that the provider failed
     was_answered: bool = False
     # The reply, as JSON, that was paid for before an interruption, by the fingerprint of its request.
-    recall: Callable[[str], Awaitable[str | None]] = _nothing_on_record
+    recall: Callable[[str], Awaitable[str | None]] = _recall_nothing
     # Gives the part of a request's text that a fingerprint goes by.
     stable_text: Callable[[str], str] = str
     supervisor: Supervisor | None = None

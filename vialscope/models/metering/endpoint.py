@@ -1,38 +1,28 @@
 """The way to one model. Each request is admitted, written in the ledger, and settled."""
 
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from pydantic import JsonValue
 
-from vialscope.errors import AttemptError, FatalError
 from vialscope.models.connection import Connection, connection_of
-from vialscope.models.errors import ProviderError, WordingRefusedError, consequence
-from vialscope.models.messages import NoResponseError, Receipt, Reply
+from vialscope.models.errors import ProviderError
+from vialscope.models.messages import Receipt, Reply
 from vialscope.models.metering.account import Account
 from vialscope.models.metering.billing import Billing
 from vialscope.models.metering.budget import Budget
 from vialscope.models.metering.estimates import Forecast, total_tokens
 from vialscope.models.metering.prices import PriceBook
 from vialscope.models.metering.rate_limiter import RateLimiter
-from vialscope.models.metering.retries import Outage, Probe, Retrier, retry_policy
+from vialscope.models.metering.retries import Outage, Probe
+from vialscope.models.model_info import ModelInfo
 from vialscope.models.redaction import redact
 from vialscope.models.spec import ModelSpec
 from vialscope.records import Call, InputParts, JournalEntry, Outcome
 from vialscope.store.store import Store
-
-_ASKINGS = 4  # a refused or empty reply is asked for three more times
-
-
-@dataclass
-class EndpointState:
-    """What the arms and judges that use one model at one endpoint have in common."""
-
-    rate_limiter: RateLimiter = field(default_factory=RateLimiter)
-    outage: Outage = field(default_factory=Outage)
 
 
 @dataclass
@@ -53,22 +43,26 @@ class OpenCall:
         self.outcome, self.error = reply.outcome, reply.refusal
         return self.reply
 
-    def fail(self, error: ProviderError) -> None:
-        self.outcome, self.error = error.outcome, str(error)
-        usage = self.receipt.usage or error.usage
-        self.receipt = self.receipt.replace(usage=usage, refusal_category=error.refusal_category)
-
 
 class MeteredEndpoint:
     def __init__(
-        self, spec: ModelSpec, store: Store, prices: PriceBook, budget: Budget, traffic: EndpointState
+        self,
+        spec: ModelSpec,
+        store: Store,
+        prices: PriceBook,
+        budget: Budget,
+        limiter: RateLimiter,
+        outage: Outage,
     ) -> None:
+        """The arms and judges that use one model at one address share `limiter` and `outage`."""
         self.spec = spec
+        self.info = ModelInfo(spec)
+        self.outage = outage
         self.probe: Probe | None = None  # given by the model, which can make a request
         self._store = store
-        self.billing = Billing(spec, prices)
+        self._billing = Billing(spec, prices)
         self._budget = budget
-        self._traffic = traffic
+        self._limiter = limiter
         self._forecast = Forecast()
 
     @cached_property
@@ -84,8 +78,8 @@ class MeteredEndpoint:
         account: Account,
         parameters: Mapping[str, JsonValue],
         input_parts: InputParts,
-        retry: int = 0,
-        fingerprint: str | None = None,
+        retry: int,
+        fingerprint: str | None,
     ) -> AsyncIterator[OpenCall]:
         """Send one request inside this block, then `settle` it or raise ProviderError.
 
@@ -95,17 +89,17 @@ class MeteredEndpoint:
         """
         account.require_funds()
         tokens = total_tokens(input_parts)
-        price = self.billing.price(tokens, parameters)
-        counted = self.billing.budget_price(price)
+        price = self._billing.price(tokens, parameters)
+        budget_price = self._billing.budget_price(price)
         async with AsyncExitStack() as admission:
             with account.clock.paused():
                 if account.supervisor:
                     await account.supervisor.before_call()
-                await admission.enter_async_context(self._traffic.rate_limiter.place())
-                held = await self._budget.hold(
-                    lambda: self._forecast.expected_usd(counted, tokens, parameters)
+                await admission.enter_async_context(self._limiter.place())
+                reserved = await self._budget.reserve(
+                    lambda: self._forecast.expected_usd(budget_price, tokens, parameters)
                 )
-                admission.callback(self._budget.release, held)
+                admission.callback(self._budget.release, reserved)
             account.require_funds()
             row = self._store.begin_call(
                 Call(
@@ -116,7 +110,7 @@ class MeteredEndpoint:
                     retry=retry,
                     started_at=time.time(),
                     price=price,
-                    budget_usd=self._forecast.cautious_usd(counted, tokens, parameters),
+                    budget_usd=self._forecast.cautious_usd(budget_price, tokens, parameters),
                     input_parts=input_parts,
                 )
             )
@@ -124,60 +118,16 @@ class MeteredEndpoint:
             try:
                 yield call
             except ProviderError as error:
-                call.fail(error)
+                call.outcome, call.error = error.outcome, str(error)
+                usage = call.receipt.usage or error.usage
+                call.receipt = call.receipt.replace(usage=usage, refusal_category=error.refusal_category)
                 error.latency_s = time.monotonic() - sent_at
                 if error.fault == "rate_limit":
-                    self._slow_down(error.retry_after_s or 0, sent_at)
+                    asked_s = error.retry_after_s or 0
+                    self._limiter.narrow(sent_at, hold_s=asked_s if asked_s <= self.spec.patience_s else 0)
                 raise
             finally:
                 self._close(row, call, account, time.monotonic() - sent_at, fingerprint)
-
-    async def ask(
-        self,
-        account: Account,
-        send: Callable[[], Awaitable[Reply]],
-        fingerprint: str | None,
-        *,
-        allow_empty: bool,
-        may_ask_again: Callable[[], bool] = lambda: True,
-    ) -> Reply:
-        """A reply that says something: from the record if it was paid for before, or else from `send`."""
-        for _ in range(_ASKINGS):
-            try:
-                if recalled := fingerprint and await account.recall(fingerprint):
-                    reply, account.was_answered = Reply.model_validate_json(recalled), True
-                else:
-                    reply = await self.with_retries(account, send)
-            except NoResponseError as refusal:
-                if not may_ask_again():
-                    raise
-                reason = str(refusal)
-                continue
-            if reply.refuses_wording:
-                raise WordingRefusedError(self.spec.model)
-            refused = reply.refusal is not None
-            if not ((refused or (reply.outcome == "empty" and not allow_empty)) and may_ask_again()):
-                return reply
-            said = self.redact(reply.refusal or "no reason given")[:300]
-            reason = f"refused: {said}" if refused else "the reply was empty"
-        raise NoResponseError(f"no response in {_ASKINGS} tries; {reason}")
-
-    async def with_retries(self, account: Account, send: Callable[[], Awaitable[Reply]]) -> Reply:
-        """`send`, again and again while it raises a fault that may pass. None of that is the attempt's time.
-
-        Any other ProviderError, or the last, becomes what it means for the attempt or the run, and is the
-        `__cause__` of that: NoResponseError, LimitReachedError, AttemptError or FatalError.
-        """
-        policy = retry_policy(account.role, self.spec.patience_s)
-        retrier = Retrier(policy, self._traffic.outage, None if account.role == "preflight" else self.probe)
-        try:
-            with account.clock.paused():
-                return await retrier.run(send)
-        except ProviderError as error:
-            raise self._meaning(error, retrier) from error
-
-    def _slow_down(self, asked_s: float, sent_at: float) -> None:
-        self._traffic.rate_limiter.narrow(sent_at, hold_s=asked_s if asked_s <= self.spec.patience_s else 0)
 
     def _close(
         self, row: Call, call: OpenCall, account: Account, latency_s: float, fingerprint: str | None
@@ -191,35 +141,21 @@ class MeteredEndpoint:
             served_model=call.receipt.served_model,
             refusal_category=call.receipt.refusal_category,
         )
-        row = self.billing.bill(row, call.receipt)
+        row = self._billing.bill(row, call.receipt)
         if row.usage and (row.usage.input_tokens or row.usage.output_tokens):
             self._forecast.learn(row.usage, row.budget_usd, is_typical=account.role != "preflight")
         answered = call.reply is not None or call.outcome == "refused"
         if answered:
-            self._traffic.rate_limiter.widen()
-            self._traffic.outage.end()
+            self._limiter.widen()
+            self.outage.end()
         self._budget.charge(row.budget_usd, row.cost_usd)
         account.charge(row.limit_usd, lost=not answered)
-        kept = None
+        entry = None
         try:
             # A reply that the run turns down, such as another model's, must not come back in a resume.
             if account.supervisor:
                 account.supervisor.after_call(row)
             if fingerprint and call.reply and not call.reply.refuses_wording:
-                kept = JournalEntry(request=fingerprint, call_id=row.id, body=call.reply.model_dump_json())
+                entry = JournalEntry(request=fingerprint, call_id=row.id, body=call.reply.model_dump_json())
         finally:
-            self._store.end_call(row, kept)
-
-    def _meaning(self, error: ProviderError, retrier: Retrier) -> Exception:
-        model, said, connection = self.spec.model, self.redact(str(error)), self.connection
-        place = self.redact(f" at {connection.base_url}") if connection.base_url else ""
-        if not error.may_pass:
-            return consequence(error.fault, said, model, place, connection.key_advice)
-        asked = f", and asks for a wait of {error.retry_after_s:.0f} s" if error.retry_after_s else ""
-        if retrier.provider_is_down:
-            return FatalError(
-                f"{model}{place} has stopped answering{asked} ({said}). Run the same command to go on later"
-            )
-        tries = "1 try" if retrier.tries == 1 else f"{retrier.tries} tries"
-        others = ", though it answers other requests" if retrier.answered_probes else ""
-        return AttemptError(f"{model}{place} gave no reply in {tries}{others}{asked} ({said})")
+            self._store.end_call(row, entry)

@@ -1,20 +1,23 @@
 """Guesses made before a provider has counted: a request's tokens by origin, and what it may cost."""
 
+import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
 
+from vialscope.models.messages import Message, Reply, Tool
+from vialscope.models.spec import OUTPUT_LIMITS
+from vialscope.models.wire.chat import declarations_of
 from vialscope.records import InputParts, Price, Usage
 
-_CHARACTERS_A_TOKEN = 4
-_PIXELS_A_TOKEN = 750
-_MOST_IMAGE_TOKENS = 1600  # providers shrink large images before they count them
+_CHARACTERS_PER_TOKEN = 4
+_PIXELS_PER_TOKEN = 750
+_MAX_IMAGE_TOKENS = 1600  # providers shrink large images before they count them
 _CAUTIOUS_OUTPUT_TOKENS = 4096
 _CAUTIOUS_INPUT_FACTOR = 1.5
-_FADING = 0.99  # of the peaks, with each call
-OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_DECAY = 0.99  # of the peaks, with each call
 
 
 class InputPiece(NamedTuple):
@@ -25,11 +28,24 @@ class InputPiece(NamedTuple):
 
 
 def text_tokens(text: str) -> float:
-    return len(text) / _CHARACTERS_A_TOKEN
+    return len(text) / _CHARACTERS_PER_TOKEN
 
 
 def image_tokens(width: int, height: int) -> float:
-    return min(_MOST_IMAGE_TOKENS, 85 + width * height / _PIXELS_A_TOKEN)
+    return min(_MAX_IMAGE_TOKENS, 85 + width * height / _PIXELS_PER_TOKEN)
+
+
+def pieces_of(turns: Iterable[Message | Reply], tools: Sequence[Tool]) -> Iterator[InputPiece]:
+    if tools:
+        yield InputPiece("system", json.dumps(declarations_of(tools)))
+    for turn in turns:
+        if isinstance(turn, Reply):
+            calls = "".join(call.name + call.arguments for call in turn.tool_calls)
+            yield InputPiece("assistant", turn.reasoning + turn.text + calls)
+        else:
+            for part in turn.parts:
+                content = part if isinstance(part, str) else (part.width, part.height)
+                yield InputPiece("system" if turn.role == "system" else "user", content)
 
 
 def input_parts(pieces: Iterable[InputPiece], question: str) -> InputParts:
@@ -68,12 +84,12 @@ class Forecast:
         self._peak_usd = 0.0
 
     def learn(self, usage: Usage, cost_usd: float, *, is_typical: bool) -> None:
-        self._peak_usd = max(cost_usd, self._peak_usd * _FADING)
+        self._peak_usd = max(cost_usd, self._peak_usd * _DECAY)
         if is_typical:
-            self._peak_output = max(usage.output_tokens, (self._peak_output or 0) * _FADING)
+            self._peak_output = max(usage.output_tokens, (self._peak_output or 0) * _DECAY)
 
     def expected_usd(self, price: Price, tokens: int, parameters: Mapping[str, JsonValue]) -> float:
-        """To hold back while the call is in flight."""
+        """To reserve while the call is in flight."""
         output = _CAUTIOUS_OUTPUT_TOKENS if self._peak_output is None else self._peak_output
         return self._usd(price, tokens, output, parameters)
 

@@ -30,17 +30,17 @@ def reply(messages: list[Message], tools: list[Message] | None, rng: Random | No
     prompt = "\n".join(_text(message) for message in messages if message["role"] in ("system", "user"))
     recognised = recognise(prompt)
     if recognised is None:
-        return _say(_UNKNOWN_QUESTION)
+        return _assistant(_UNKNOWN_QUESTION)
     names = {tool["function"]["name"] for tool in tools or ()}
     try:
         if "bash" in names:
             return _next_step(messages, prompt, *recognised, rng, can_view="view_image" in names)
         if names and not _images(messages):
-            return _look_around(prompt)
+            return _view_quarters(prompt)
         conclusion = _glance(messages, prompt, *recognised, rng)
-        return _say(_response(conclusion, prompt, confidence=rng.randint(2, 4)))
+        return _assistant(_response(conclusion, prompt, confidence=rng.randint(2, 4)))
     except _MISREADINGS:
-        return _say(_NOTHING_SEEN)
+        return _assistant(_NOTHING_SEEN)
 
 
 def _glance(
@@ -48,8 +48,8 @@ def _glance(
 ) -> Conclusion:
     """It sees any image as a thumbnail. Several parts of one, each seen so, add up to a finer whole."""
     images, width = _images(messages), round(skill.glance_width * rng.uniform(0.8, 1.2))
-    told = "\n".join([prompt, *(_text(message) for message in messages if message["role"] == "tool")])
-    parts = " ".join(re.findall(r"(?:tiles are the parts|this is the part) (.*)", told))
+    text = "\n".join([prompt, *(_text(message) for message in messages if message["role"] == "tool")])
+    parts = " ".join(re.findall(r"(?:tiles are the parts|this is the part) (.*)", text))
     boxes = [json.loads(box) for box in re.findall(r"\[\d+, \d+, \d+, \d+\]", parts)]
     if not boxes:
         boxes = [[0, 0, *images[-1].size]]
@@ -62,12 +62,14 @@ def _glance(
     return skill.conclude(facts, readings)
 
 
-def _look_around(prompt: str) -> Message:
+def _view_quarters(prompt: str) -> Message:
     image, *size = re.findall(r"The image is (/.*?), (\d+) pixels wide and (\d+) high", prompt)[0]
     columns, rows = (((0, side // 2), (side // 2, side)) for side in map(int, size))
     boxes = [[left, top, right, bottom] for top, bottom in rows for left, right in columns]
     calls = [_call(step, "", "view_image", path=image, box=box) for step, box in enumerate(boxes)]
-    return _say("I will look at each quarter.") | {"tool_calls": [call["tool_calls"][0] for call in calls]}
+    return _assistant("I will look at each quarter.") | {
+        "tool_calls": [call["tool_calls"][0] for call in calls]
+    }
 
 
 def _next_step(
@@ -95,7 +97,7 @@ def _next_step(
         response = _response(conclusion, prompt, confidence=rng.randint(4, 5))
         command = f"cat > {shlex.quote(answer_file)} <<'EOF'\n{response}\nEOF"
         return _call(step, conclusion.reasoning, "bash", command=command)
-    return _say(f"My answer, {conclusion.answer}, is in {answer_file}.")
+    return _assistant(f"My answer, {conclusion.answer}, is in {answer_file}.")
 
 
 def _images(messages: list[Message]) -> list[Image.Image]:
@@ -117,12 +119,12 @@ def _text(message: Message) -> str:
     return "\n".join(part["text"] for part in _parts(message) if "text" in part)
 
 
-def _say(words: str) -> Message:
-    return {"role": "assistant", "content": words}
+def _assistant(text: str) -> Message:
+    return {"role": "assistant", "content": text}
 
 
-def _call(step: int, words: str, tool: str, **arguments: object) -> Message:
+def _call(step: int, text: str, tool: str, **arguments: object) -> Message:
     function = {"name": tool, "arguments": json.dumps(arguments)}
-    return _say(words) | {
+    return _assistant(text) | {
         "tool_calls": [{"id": f"call_{step + 1}", "type": "function", "function": function}]
     }

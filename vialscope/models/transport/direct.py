@@ -1,72 +1,54 @@
 """Sending a request ourselves, to a provider that speaks one of the four protocols and takes a plain key."""
 
 from collections.abc import Mapping
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Any
 
 from vialscope.models.errors import NOTHING_USED, ProviderError
-from vialscope.models.image_encoder import ImageEncoder
 from vialscope.models.messages import Reply
-from vialscope.models.metering.endpoint import MeteredEndpoint, OpenCall
-from vialscope.models.model_info import ModelInfo
-from vialscope.models.sent_parameters import sent_parameters
-from vialscope.models.transport.body import body_chunks
-from vialscope.models.transport.http import HttpClient, Post
+from vialscope.models.metering.endpoint import OpenCall
+from vialscope.models.parameters import sent_parameters
+from vialscope.models.transport.http import HttpClient
+from vialscope.models.transport.sender import Sender
 from vialscope.models.wire.chat import reply_to_failed_call
-from vialscope.models.wire.protocol import ModelRequest, UnsupportedParameterError, Wire, merged
+from vialscope.models.wire.protocol import ModelRequest, UnsupportedParameterError, merged
 from vialscope.models.wire.registry import WIRES
 
 
-class Sender(Protocol):
-    async def prepare(self) -> None:
-        """Raises FatalError if the model can't be used."""
-
-    def accepts(self, parameters: Mapping[str, Any], has_tools: bool) -> bool: ...
-
-    async def send(self, request: ModelRequest, call: OpenCall) -> Reply:
-        """One try, which leaves its parameters as sent and its receipt in `call`. Raises ProviderError."""
-
-
-class DirectSender:
-    def __init__(
-        self, endpoint: MeteredEndpoint, model: ModelInfo, http: HttpClient, encoder: ImageEncoder
-    ) -> None:
-        self._endpoint = endpoint
-        self._model = model
-        self._http = http
-        self._encoder = encoder
+@dataclass
+class DirectSender(Sender):
+    http: HttpClient
 
     async def prepare(self) -> None:
-        self._connection = self._endpoint.connection
+        self._key = str(self.endpoint.connection.key)
 
     def accepts(self, parameters: Mapping[str, Any], has_tools: bool) -> bool:
+        model = self.endpoint.info
         try:
-            self._wire(parameters, has_tools).settings(parameters, self._model)
+            WIRES[model.wire(parameters, has_tools)].settings(parameters, model)
         except UnsupportedParameterError:
             return False
         return True
 
     async def send(self, request: ModelRequest, call: OpenCall) -> Reply:
-        model, parameters = self._model, request.parameters
-        wire, stream = self._wire(parameters, bool(request.tools)), bool(parameters.get("stream"))
+        model, parameters = self.endpoint.info, request.parameters
+        wire = WIRES[model.wire(parameters, bool(request.tools))]
         try:
             body = merged(wire.write_request(request, model), wire.settings(parameters, model))
         except UnsupportedParameterError as error:
             raise ProviderError("unsendable", error.advice(parameters), usage=NOTHING_USED) from None
         call.parameters = sent_parameters(body)
-        headers = {**self._connection.headers, **wire.headers(str(self._connection.key), body)}
+        headers = wire.headers(self._key, body)
         if "organization" in parameters:
             headers["OpenAI-Organization"] = str(parameters["organization"])
         if model.provider.cache_key_header and request.tools:
             headers[model.provider.cache_key_header] = request.conversation_id
-        url = f"{self._connection.base_url}{wire.path(model.name, stream=stream)}"
-        chunks = await body_chunks(body, self._encoder)
-        post = Post(wire, url, headers, chunks, self._endpoint.spec.request_timeout_s)
+        path = wire.path(model.name, stream=bool(parameters.get("stream")))
+        chunks = await self._body_chunks(body)
         try:
-            return (await self._http.send(post, call)).reply(request.tools)
+            reader = await self.http.post(self.endpoint, wire, path, headers, chunks, call)
+            return reader.reply(request.tools)
         except ProviderError as error:
             if error.fault != "bad_tool_call":
                 raise
             return reply_to_failed_call(error, request.tools)
-
-    def _wire(self, parameters: Mapping[str, Any], has_tools: bool) -> Wire:
-        return WIRES[self._model.wire(parameters, has_tools)]

@@ -9,7 +9,6 @@ import ssl
 import urllib.request
 from collections import deque
 from collections.abc import AsyncIterator, Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
@@ -17,7 +16,7 @@ import aiohttp
 import certifi
 
 from vialscope.models.errors import NOTHING_USED, ProviderError, connection_error, http_error
-from vialscope.models.metering.endpoint import OpenCall
+from vialscope.models.metering.endpoint import MeteredEndpoint, OpenCall
 from vialscope.models.wire.protocol import Wire
 from vialscope.models.wire.reader import ReplyReader, StreamEvent
 from vialscope.models.wire.usage import tier
@@ -28,15 +27,6 @@ _LONGEST_ERROR_BYTES = 1_000_000
 _LONGEST_STALL_S = 3600  # of a stream that carries nothing but keep-alive events
 # Routers and proxies drop a connection that is idle while the model thinks. macOS has its own first name.
 _KEEP_ALIVE = {"TCP_KEEPALIVE": 30, "TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 8}
-
-
-@dataclass(frozen=True)
-class Post:
-    wire: Wire
-    url: str
-    headers: Mapping[str, str]
-    body: deque[bytes]  # emptied as it is sent, so that no image is held while the model thinks
-    silence_s: float
 
 
 class EventRelay(Protocol):
@@ -53,35 +43,53 @@ class HttpClient:
         self._route = functools.cache(_route)
         self._closing_urls: set[str] = set()
 
-    async def send(self, post: Post, call: OpenCall, relay: EventRelay | None = None) -> ReplyReader:
-        """One try. Raises ProviderError. However it ends, `call` has what the provider said of its bill."""
-        size, silence, reader = sum(map(len, post.body)), Stopwatch(), None
-        data = b"".join(post.body) if size <= _SLICE_BYTES else _sliced(post.body, silence)
-        headers = {"Content-Type": "application/json", "Content-Length": str(size), **post.headers}
-        if post.url in self._closing_urls:
+    async def post(
+        self,
+        endpoint: MeteredEndpoint,
+        wire: Wire,
+        path: str,
+        headers: Mapping[str, str],
+        body: deque[bytes],
+        call: OpenCall,
+        relay: EventRelay | None = None,
+    ) -> ReplyReader:
+        """One try. Raises ProviderError. However it ends, `call` has what the provider said of its bill.
+
+        `body` is emptied as it is sent, so that no image is held while the model thinks.
+        """
+        url, silence_s = f"{endpoint.connection.base_url}{path}", endpoint.spec.request_timeout_s
+        size, silence, reader = sum(map(len, body)), Stopwatch(), None
+        data = b"".join(body) if size <= _SLICE_BYTES else _sliced(body, silence)
+        headers = {
+            "Content-Type": "application/json",
+            "Content-Length": str(size),
+            **endpoint.connection.headers,
+            **headers,
+        }
+        if url in self._closing_urls:
             headers["Connection"] = "close"
-        options = {"allow_redirects": False, **self._route(post.url)}
+        options = {"allow_redirects": False, **self._route(url)}
         try:
             async with (
-                silence.timeout(post.silence_s),
-                self._open().post(post.url, data=data, headers=headers, **options) as response,
+                silence.timeout(silence_s),
+                self._open().post(url, data=data, headers=headers, **options) as response,
             ):
                 # It drops a connection after a stream without saying so, which would lose the next request.
                 if response.headers.get("Server") == "llama.cpp":
-                    self._closing_urls.add(post.url)
+                    self._closing_urls.add(url)
                 if response.status != 200 or response.content_type == "text/html":
                     raise http_error(response.status, await _error_text(response), response.headers, size)
-                reader = ReplyReader(post.wire)
+                reader = ReplyReader(wire)
                 try:
-                    await _read(response, reader, relay, silence, post.silence_s)
+                    await _read(response, reader, relay, silence, silence_s)
                 finally:
                     call.receipt = reader.receipt
-                    if post.wire.tier_header and (stated := response.headers.get(post.wire.tier_header)):
+                    if wire.tier_header and (stated := response.headers.get(wire.tier_header)):
                         call.receipt = call.receipt.replace(served_tier=tier(stated))
         except (aiohttp.ClientError, TimeoutError) as error:
             # What was paid for is kept, even if its usage never came.
             if reader is None or not reader.has_whole_reply:
-                raise _failure(error, post.silence_s) from error
+                raise _failure(error, silence_s) from error
         return reader
 
     async def aclose(self) -> None:

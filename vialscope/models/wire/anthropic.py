@@ -17,8 +17,8 @@ from vialscope.models.messages import (
     Tool,
     ToolUse,
 )
-from vialscope.models.metering.estimates import OUTPUT_LIMITS
 from vialscope.models.model_info import ModelInfo
+from vialscope.models.spec import OUTPUT_LIMITS
 from vialscope.models.wire.protocol import (
     DEFAULT_SAMPLING,
     Assembler,

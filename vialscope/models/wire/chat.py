@@ -9,10 +9,10 @@ from typing import Any
 from vialscope.models.errors import ProviderError
 from vialscope.models.messages import NOTHING, Content, Message, Reasoning, Reply, Text, Tool, ToolUse
 from vialscope.models.model_info import ModelInfo
-from vialscope.models.providers import Provider
+from vialscope.models.providers import OTHER_PROVIDER, Provider
 from vialscope.models.wire.protocol import (
     FILTERED,
-    MISSHAPEN,
+    SHAPE_ERRORS,
     Assembler,
     ImageData,
     Json,
@@ -191,7 +191,7 @@ def declarations_of(tools: Sequence[Tool]) -> list[Json]:
     return [{"type": "function", "function": tool.declaration()} for tool in tools]
 
 
-def messages_of(request: ModelRequest, provider: Provider) -> list[Json]:
+def messages_of(request: ModelRequest, provider: Provider = OTHER_PROVIDER) -> list[Json]:
     """No provider's chat takes an image in a tool's result. litellm does, for those that it translates to."""
     messages: list[Json] = []
     for turn in request.turns_for(takes_tool_images=provider.wire is None):
@@ -213,7 +213,7 @@ def reply_to_failed_call(error: ProviderError, tools: Sequence[Tool]) -> Reply:
     try:
         call = json.loads(written)
         uses = (ToolUse(call=ToolCall(id="", name=call["name"], arguments=json.dumps(call["arguments"]))),)
-    except MISSHAPEN:
+    except SHAPE_ERRORS:
         return Reply(content=failed_call(written, tools))
     return Reply(content=uses)
 

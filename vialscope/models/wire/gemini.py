@@ -9,8 +9,8 @@ import orjson
 
 from vialscope.models.errors import Fault, ProviderError
 from vialscope.models.messages import NOTHING, Content, Reasoning, Receipt, Reply, Text, Tool, ToolUse
-from vialscope.models.metering.estimates import OUTPUT_LIMITS
 from vialscope.models.model_info import ModelInfo
+from vialscope.models.spec import OUTPUT_LIMITS
 from vialscope.models.wire.protocol import (
     DEFAULT_SAMPLING,
     FILTERED,

@@ -18,7 +18,7 @@ from vialscope.records import StoredImage, ToolCall
 Json = dict[str, Any]
 
 # What reading JSON of the wrong shape can raise.
-MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+SHAPE_ERRORS = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 _TOOL_IMAGES = "The images from the tool results above:"
 FILTERED = "stopped by the provider's filter"
 DEFAULT_SAMPLING: Json = {"temperature": 1, "top_p": None, "top_k": None}
@@ -55,7 +55,7 @@ class ModelRequest:
             for turn in group:
                 if are_results and isinstance(turn, Message):
                     images += turn.images
-                    turns.append(Message("tool", (turn.text,), turn.tool_call_id, turn.failed))
+                    turns.append(Message("tool", (turn.text,), turn.tool_call_id))
                 else:
                     turns.append(turn)
             if images:
@@ -127,7 +127,7 @@ class Wire(ABC):
 
     @abstractmethod
     def read_reply(self, body: Json, tools: Sequence[Tool] = ()) -> Reply:
-        """With no receipt. Raises ProviderError if the provider failed to finish it, or one of MISSHAPEN."""
+        """With no receipt. Raises ProviderError if the provider didn't finish it, or one of SHAPE_ERRORS."""
 
 
 class StreamedText(list[str]):

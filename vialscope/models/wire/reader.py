@@ -11,7 +11,7 @@ import orjson
 
 from vialscope.models.errors import ProviderError, error_in_reply
 from vialscope.models.messages import Receipt, Reply, Tool
-from vialscope.models.wire.protocol import MISSHAPEN, Json, StreamedText, Wire
+from vialscope.models.wire.protocol import SHAPE_ERRORS, Json, StreamedText, Wire
 
 # A stream of 128,000 tokens, each in an event of its own, takes about 45 MB.
 MAX_REPLY_BYTES = 64_000_000
@@ -123,7 +123,7 @@ class ReplyReader:
             self._assembler.add(event)
             self._raise_error_in(event)
             self.content_events += event.get("type") not in ("ping", "keepalive")
-        except MISSHAPEN:
+        except SHAPE_ERRORS:
             if any(map(_PING.fullmatch, lines)):
                 return StreamEvent(raw)
             raise ProviderError("malformed", "an event of the stream can't be read") from None
@@ -141,7 +141,7 @@ class ReplyReader:
                 error = body
             case _:
                 return
-        raise error_in_reply(error, at_once=not self.has_output and self.receipt.usage is None)
+        raise error_in_reply(error, before_output=not self.has_output and self.receipt.usage is None)
 
 
 def check_size(reply_bytes: int) -> None:
@@ -153,7 +153,7 @@ def check_size(reply_bytes: int) -> None:
 def _readable() -> Iterator[None]:
     try:
         yield
-    except MISSHAPEN as error:
+    except SHAPE_ERRORS as error:
         raise ProviderError("malformed", f"the reply can't be read ({error!r:.200})") from None
 
 

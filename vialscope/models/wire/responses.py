@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from vialscope.models.errors import ProviderError
 from vialscope.models.messages import NOTHING, Content, Message, Reasoning, Reply, Text, Tool, ToolUse
-from vialscope.models.metering.estimates import OUTPUT_LIMITS
 from vialscope.models.model_info import ModelInfo
+from vialscope.models.spec import OUTPUT_LIMITS
 from vialscope.models.wire.protocol import (
     FILTERED,
     Assembler,
