@@ -16,14 +16,14 @@ def differences(
         if isinstance(before, dict) and isinstance(after, dict):
             yield from differences(before, after, f"{prefix}{key}.")
         elif before != after:
-            yield f"{prefix}{key}", brief(before), brief(after)
+            yield f"{prefix}{key}", short_value(before), short_value(after)
 
 
-def brief(value: Any) -> str:
+def short_value(value: Any) -> str:
     text = "unset" if value is ... else "none" if value is None else json.dumps(value, ensure_ascii=False)
     return text if len(text) <= 120 else f"{text[:117]}..."
 
 
-def indented(lines: Sequence[str]) -> list[str]:
+def indented_list(lines: Sequence[str]) -> list[str]:
     more = [f"and {len(lines) - _MOST_LISTED:,} more"] if len(lines) > _MOST_LISTED else []
     return [f"  {line}" for line in (*lines[:_MOST_LISTED], *more)]

@@ -49,15 +49,15 @@ def recall_model(store: Store | None, role: Role, spec: ModelSpec) -> ModelSpec:
 def remember_sandbox(invocation: Invocation, images: Iterable[str | None]) -> None:
     with suppress(FatalError, OSError):
         for image in images:
-            Blobs(_folder()).put(_sandbox_note(invocation, image))
+            Blobs(_folder()).put(_sandbox_key(invocation, image))
 
 
 def knows_sandbox(invocation: Invocation, image: str | None) -> bool:
     """Whether it was this machine's user who chose that command's kind of sandbox, with this image."""
-    return Blobs(_folder()).path(digest_of(_sandbox_note(invocation, image))).exists()
+    return Blobs(_folder()).path(digest_of(_sandbox_key(invocation, image))).exists()
 
 
-def _sandbox_note(invocation: Invocation, image: str | None) -> bytes:
+def _sandbox_key(invocation: Invocation, image: str | None) -> bytes:
     return json.dumps([invocation.at, invocation.settings.get("sandbox"), image]).encode()
 
 

@@ -133,7 +133,7 @@ class Voting:
         (at_task,) = self._store.query(_VOTES_AT_TASK, arm.name, task_id).fetchone()
         return int(at_task or self._counts[arm.name])
 
-    def hand_over(self, attempt: Attempt) -> Ballot | None:
+    def transfer_reply(self, attempt: Attempt) -> Ballot | None:
         """Give a direct attempt the reply that a vote has bought for its rollout. Its cost moves on use."""
         for name in (vote for vote, direct in self._direct.items() if direct == attempt.arm):
             for number in itertools.count(1):

@@ -254,7 +254,7 @@ def test_bad_input_or_a_kill_leaves_no_half_run(living, monkeypatch):
         assert "is working on" in living.merge("one", "two", expect=2).err
 
     with monkeypatch.context() as patch:
-        patch.setattr(merge._Writer, "_write_labels", lambda writer: 1 / 0)
+        patch.setattr(merge._MergeWriter, "_write_labels", lambda writer: 1 / 0)
         patch.setattr(merge.shutil, "rmtree", lambda *_, **__: None)  # as after a kill, nothing is cleared
         with pytest.raises(ZeroDivisionError):
             living.merge("one", "two")

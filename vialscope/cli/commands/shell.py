@@ -23,8 +23,8 @@ def shell(
     """Open a shell with an attempt's files as they were at a step. It runs in a fresh sandbox."""
     import asyncio
 
-    from vialscope.cli.restoring import restore_then_attach
+    from vialscope.harness.debugging.shell import open_shell
     from vialscope.store.folder import open_run
 
     with open_run(run) as store:
-        raise typer.Exit(asyncio.run(restore_then_attach(store, attempt, step, sandbox, image)))
+        raise typer.Exit(asyncio.run(open_shell(store, attempt, step, sandbox, image)))

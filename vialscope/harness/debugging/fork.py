@@ -10,7 +10,7 @@ from vialscope.errors import FatalError, InputError
 from vialscope.formatting import counted
 from vialscope.harness.debugging.fork_plan import BranchPlan, ForkPlan, ForkRequest, plan_fork
 from vialscope.harness.planning.experiment import Experiment
-from vialscope.harness.planning.model_setup import choose_judge
+from vialscope.harness.planning.model_choice import choose_judge
 from vialscope.harness.planning.plan import arms_of, solvers_of
 from vialscope.harness.running.attempt import describe_fault
 from vialscope.harness.running.background import with_progress
@@ -116,8 +116,8 @@ async def _run_forks(
 
 def _judge_of_run(store: Store, experiment: Experiment) -> ModelSpec | None:
     """A fork is graded as its parent was, so the experiment file may only say how to reach that judge."""
-    filed = experiment.judge
-    return choose_judge(filed if filed and filed.model == judge_of(store) else None, store)
+    from_file = experiment.judge
+    return choose_judge(from_file if from_file and from_file.model == judge_of(store) else None, store)
 
 
 def _add_fork(store: Store, parent: Attempt, branch: BranchPlan) -> Attempt:

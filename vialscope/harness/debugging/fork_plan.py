@@ -7,8 +7,8 @@ from typing import Any
 from vialscope.agents.prompt_builder import PromptBuilder
 from vialscope.agents.registry import recorded_agent
 from vialscope.errors import InputError
-from vialscope.harness.debugging.restore import last_word_in, sandbox_settings, steps_up_to
-from vialscope.harness.local_state import recall_model
+from vialscope.harness.debugging.history import final_reply_step, invocation_of, steps_up_to
+from vialscope.harness.local_state import knows_sandbox, recall_model
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
 from vialscope.harness.planning.resume import endpoint_id
@@ -17,6 +17,8 @@ from vialscope.models.connection import base_url_of
 from vialscope.models.spec import ModelSpec
 from vialscope.prompts import Prompts
 from vialscope.records import LOOP, Arm, Attempt, Fork, Step
+from vialscope.sandbox.backends.registry import diagnose
+from vialscope.sandbox.resources import Resources
 from vialscope.store.store import Store
 
 _MOST_NAMED = 8
@@ -55,12 +57,12 @@ def plan_fork(
     arm, task = store.arms()[parent.arm], store.task_of(parent)
     _check_parent(parent, arm)
     kept = steps_up_to(store, parent.id, request.step)
-    _check_room(store, arm, kept)
+    _check_limits(store, arm, kept)
     _check_edits(request, store.steps(parent.id))
 
     texts = {name: store.blobs.get(digest).decode() for name, digest in arm.prompts.items()}
     agent = recorded_agent(arm)
-    wording = PromptBuilder(
+    prompt_builder = PromptBuilder(
         Prompts().with_texts(texts),
         confidence=arm.confidence,
         step_by_step=arm.variant == "cot",
@@ -71,7 +73,7 @@ def plan_fork(
     spec = _recorded_spec(store, arm, experiment)
     _check_endpoint(parent, spec, warn)
     image_id = parent.conditions.image_id if parent.conditions and request.image is None else None
-    own = ArmPlan(arm, spec, agent, wording, {task.id: presented}, request.rollouts, image_id)
+    own = ArmPlan(arm, spec, agent, prompt_builder, {task.id: presented}, request.rollouts, image_id)
 
     other, fork = own, Fork(parent=parent.id, step=request.step, say=request.say, result=request.result)
     if request.model is not None:
@@ -86,8 +88,7 @@ def plan_fork(
         edited = kept if fork.result is None else [*kept[:-1], _with_result(kept[-1], fork.result)]
         branches.append(BranchPlan(fork, edited, PlannedAttempt(other, task, parent.rollout)))
 
-    chosen = sandbox_settings(store, parent, request.sandbox, request.image, warn)
-    experiment = experiment.model_copy(update=chosen._asdict())
+    experiment = experiment.model_copy(update=_sandbox_settings(store, parent, request, warn))
     arms = [own] if other is own else [own, other]
     plan = Plan(experiment, "", [task], [task], arms, Prompts(experiment.prompts), store.blobs, [])
     return ForkPlan(parent, branches, plan)
@@ -107,7 +108,7 @@ def _check_parent(parent: Attempt, arm: Arm) -> None:
         )
 
 
-def _check_room(store: Store, arm: Arm, kept: Sequence[Step]) -> None:
+def _check_limits(store: Store, arm: Arm, kept: Sequence[Step]) -> None:
     """A fork has what the attempt had left of its limits."""
     limits, replies = arm.limits, [step for step in kept if step.kind == "reply"]
     spent = sum(store.call(step.call_id).limit_usd for step in replies if step.call_id)
@@ -133,9 +134,9 @@ def _check_edits(request: ForkRequest, steps: Sequence[Step]) -> None:
             f"the nearest are steps {', '.join(map(str, nearest))}" if results else "the attempt has none"
         )
         raise InputError(f"--result replaces a tool result, and step {request.step} is not one; {advice}")
-    if request.say is None and (last_word := last_word_in(steps)) and request.step >= last_word:
+    if request.say is None and (final_step := final_reply_step(steps)) and request.step >= final_step:
         raise InputError(
-            f"the model had its last word in step {last_word}, so nothing would follow; choose an earlier "
+            f"the model had its last word in step {final_step}, so nothing would follow; choose an earlier "
             "step, or give it something to answer with --say"
         )
 
@@ -185,3 +186,35 @@ def _named_model(store: Store, name: str, experiment: Experiment) -> tuple[str, 
             return entry.label, entry.spec
     arm = next((arm for arm in store.arms().values() if arm.label == name), None)
     return name, _recorded_spec(store, arm, experiment) if arm else ModelSpec(model=name)
+
+
+def _sandbox_settings(
+    store: Store, attempt: Attempt, request: ForkRequest, warn: Callable[[str], None]
+) -> dict[str, Any]:
+    """As given, or else the attempt's.
+
+    A run may be a stranger's, so it chooses `local`, a cluster or an image only on the machine that made it.
+    """
+    kind, image, invocation = request.sandbox, request.image, invocation_of(store, attempt)
+    settings = invocation.settings if invocation else {}
+    own_kind = str(settings.get("sandbox") or "docker")
+    named = store.arms()[attempt.arm].setup.get("image") or settings.get("image")
+    own_image = str(named) if named else None
+    is_ours = invocation is not None and knows_sandbox(invocation, own_image)
+    if kind is None and (is_ours or own_kind in ("docker", "bubblewrap")):
+        kind = own_kind
+    elif kind is None:
+        kind = "bubblewrap" if own_kind != "ray" and diagnose("bubblewrap") is None else "docker"
+        warn(
+            f"this machine has no record of making the run, so {kind} takes the place of its {own_kind} "
+            f"sandbox, and paths may differ. If you trust the run, give --sandbox {own_kind}"
+        )
+    if image is None and own_image and kind in ("docker", "ray"):
+        image = own_image if is_ours else None
+        if not is_ours:
+            warn(f"the attempt ran in the image {own_image}. If you trust the run, give it with --image")
+    return {
+        "sandbox": kind,
+        "image": image,
+        "resources": Resources.model_validate(settings.get("resources", {})),
+    }

@@ -8,7 +8,7 @@ from vialscope.agents.programs.command import CommandProgram
 from vialscope.agents.prompt_builder import PromptBuilder
 from vialscope.agents.registry import ABLATIONS, BUILT_IN, AgentChoice, choose_agent
 from vialscope.errors import InputError
-from vialscope.harness.planning.experiment import CustomAgent, lineage
+from vialscope.harness.planning.experiment import CustomAgent, definitions_of
 from vialscope.prompts import Prompts
 from vialscope.records import LOOP
 
@@ -19,21 +19,21 @@ def refuse_taken_names(custom: Mapping[str, CustomAgent], ablate: bool) -> None:
             raise InputError(f"{name} is a built-in agent; give yours another name")
 
 
-def agent_named(name: str, custom: Mapping[str, CustomAgent]) -> AgentChoice:
-    definitions = lineage(name, custom)
+def resolve_agent(name: str, custom: Mapping[str, CustomAgent]) -> AgentChoice:
+    definitions = definitions_of(name, custom)
     if not definitions:
         return choose_agent(name, list(custom))
     try:
-        return _defined(name, definitions, list(custom))
+        return _build_agent(name, definitions, list(custom))
     except InputError as error:
         raise InputError(f"the custom agent {name}: {str(error).partition('. Repeat')[0]}") from error
 
 
-def own_prompts(
-    wording: PromptBuilder, agent: AgentChoice, definitions: Sequence[CustomAgent]
+def with_custom_prompts(
+    prompt_builder: PromptBuilder, agent: AgentChoice, definitions: Sequence[CustomAgent]
 ) -> PromptBuilder:
     """Each folder goes on top of the experiment's. One that would change nothing is refused."""
-    usable = replace(wording, step_by_step=True).templates(
+    usable = replace(prompt_builder, step_by_step=True).templates(
         direct=not agent.in_sandbox, demonstrates=True, hints=True
     )
     for folder in (definition.prompts for definition in definitions if definition.prompts):
@@ -48,11 +48,11 @@ def own_prompts(
                 f"the custom agent {agent.name} uses none of the prompts in {folder}; "
                 f"it uses {', '.join(f'{name}.md' for name in usable)}"
             )
-        wording = replace(wording, prompts=wording.prompts.with_those_of(given))
-    return wording
+        prompt_builder = replace(prompt_builder, prompts=prompt_builder.prompts.with_those_of(given))
+    return prompt_builder
 
 
-def _defined(name: str, definitions: Sequence[CustomAgent], custom_names: Sequence[str]) -> AgentChoice:
+def _build_agent(name: str, definitions: Sequence[CustomAgent], custom_names: Sequence[str]) -> AgentChoice:
     first = definitions[0]
     if first.base:
         agent = choose_agent(first.base, custom_names).named(name)

@@ -8,7 +8,7 @@ from statistics import fmean, stdev
 from typing import NamedTuple
 
 from vialscope.formatting import dollars
-from vialscope.harness.planning.model_setup import choose_judge
+from vialscope.harness.planning.model_choice import choose_judge
 from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt, arms_of, solvers_of
 from vialscope.harness.planning.prices import price_book
 from vialscope.harness.planning.resume import attempts_to_do

@@ -17,37 +17,36 @@ from vialscope.models.spec import ModelSpec
 from vialscope.records import Limits, Record
 from vialscope.sandbox.resources import Resources
 
+DEFAULT_MAX_COST_USD = 25.0
+_LIMITS = Limits()
 
-def listed(value: Any) -> Any:
+
+def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | Mapping) else value
 
 
-def _dollars(value: Any) -> Any:
+def _parse_dollars(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     return None if value.strip().lower() == "none" else value.strip().removeprefix("$")
 
 
-def expanded(path: str | Path) -> str:
+def _expand_user(path: str | Path) -> str:
     """No shell expands the ~ in a file, a keyword or --flag=~/x. Path.expanduser fails on ~old."""
     return os.path.expanduser(path)  # noqa: PTH111
 
 
-UserPath = Annotated[Path, AfterValidator(lambda path: Path(expanded(path)))]
-Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
-Cap = Annotated[Annotated[float, Field(gt=0)] | None, BeforeValidator(_dollars)]
+UserPath = Annotated[Path, AfterValidator(lambda path: Path(_expand_user(path)))]
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Cap = Annotated[Annotated[float, Field(gt=0)] | None, BeforeValidator(_parse_dollars)]
 RolloutCount = Annotated[int, Field(gt=0, le=1000)]
 
 
-DEFAULT_MAX_COST_USD = 25.0
-_LIMITS = Limits()
-
-
-def _named(value: Any) -> Any:
+def _model_from_name(value: Any) -> Any:
     return {"model": value} if isinstance(value, str) else value
 
 
-NamedModel = Annotated[ModelSpec, BeforeValidator(_named)]
+NamedModel = Annotated[ModelSpec, BeforeValidator(_model_from_name)]
 
 
 class ModelEntry(ModelSpec):
@@ -66,13 +65,13 @@ class ModelEntry(ModelSpec):
         return ModelSpec(**{field: getattr(self, field) for field in ModelSpec.model_fields})
 
 
-_OF_A_COMMAND = ("command", "wire", "variables", "version")
-_IN_PLACE_OF_THE_EXPERIMENTS = {"max_turns", "timeout", "command_timeout", "max_attempt_cost", "rollouts"}
+_COMMAND_SETTINGS = ("command", "wire", "variables", "version")
+_OVERRIDABLE = {"max_turns", "timeout", "command_timeout", "max_attempt_cost", "rollouts"}
 
 
 class CustomAgent(Record):
     base: str | None = None
-    tools: Annotated[tuple[ToolName, ...], BeforeValidator(listed)] | None = None
+    tools: Annotated[tuple[ToolName, ...], BeforeValidator(_as_list)] | None = None
     prompts: UserPath | None = None
     image: str | None = Field(None, min_length=1)
 
@@ -93,7 +92,7 @@ class CustomAgent(Record):
             raise ValueError('give it a base, such as base = "loop", or a command')
         if self.base is None and self.wire is None:
             raise ValueError('a command needs its wire: "chat", "responses" or "anthropic"')
-        if self.base and (misplaced := [name for name in _OF_A_COMMAND if getattr(self, name)]):
+        if self.base and (misplaced := [name for name in _COMMAND_SETTINGS if getattr(self, name)]):
             raise ValueError(f"{misplaced[0]} is for a program of your own, and can't go with base")
         if self.tools == ():
             raise ValueError('tools is empty; an agent with no tools has base = "direct"')
@@ -102,13 +101,13 @@ class CustomAgent(Record):
     @property
     def overrides(self) -> dict[str, Any]:
         """Those of the experiment's settings that it has its own value for."""
-        given = self.model_fields_set & _IN_PLACE_OF_THE_EXPERIMENTS
+        given = self.model_fields_set & _OVERRIDABLE
         return self.model_dump(include=given, exclude_none=True) | self.model_dump(
             include=given & {"max_attempt_cost"}  # where None is "no limit"
         )
 
 
-def lineage(name: str, custom: Mapping[str, CustomAgent]) -> list[CustomAgent]:
+def definitions_of(name: str, custom: Mapping[str, CustomAgent]) -> list[CustomAgent]:
     """The definitions that make an agent, its own last. A built-in agent has none."""
     names: list[str] = []
     while name in custom:
@@ -122,7 +121,7 @@ def lineage(name: str, custom: Mapping[str, CustomAgent]) -> list[CustomAgent]:
 class Experiment(Record):
     tasks: str | None = None
     models: Annotated[
-        tuple[Annotated[ModelEntry, BeforeValidator(_named)], ...], BeforeValidator(listed)
+        tuple[Annotated[ModelEntry, BeforeValidator(_model_from_name)], ...], BeforeValidator(_as_list)
     ] = ()
     agents: Names = ("direct", "loop")
     variants: Names = ()
@@ -150,11 +149,11 @@ class Experiment(Record):
     timeout: float = Field(_LIMITS.timeout_s, gt=0)
     command_timeout: float = Field(_LIMITS.command_timeout_s, gt=0)
     retry: Annotated[
-        tuple[Literal["no_answer", "no_response", "limit", "error"], ...], BeforeValidator(listed)
+        tuple[Literal["no_answer", "no_response", "limit", "error"], ...], BeforeValidator(_as_list)
     ] = ()
 
     allow_changes: Annotated[
-        tuple[Literal["endpoint", "sandbox", "image"], ...], BeforeValidator(listed)
+        tuple[Literal["endpoint", "sandbox", "image"], ...], BeforeValidator(_as_list)
     ] = ()
 
     amend: bool = False
@@ -180,7 +179,7 @@ class Experiment(Record):
 
     def has_explicit(self, cap: Literal["max_cost", "max_attempt_cost"]) -> bool:
         used = {name for model in self.models for name in self.agents_of(model)}
-        own = (each for name in used for each in lineage(name, self.custom_agents))
+        own = (each for name in used for each in definitions_of(name, self.custom_agents))
         if cap == "max_attempt_cost" and any(each.max_attempt_cost for each in own):
             return True
         return cap in self.model_fields_set and getattr(self, cap) is not None
@@ -188,7 +187,7 @@ class Experiment(Record):
 
 def make_experiment(source: str, settings: Mapping[str, Any]) -> Experiment:
     """`source` is TASKS or an experiment file; `settings` take precedence over the file's."""
-    source = expanded(source)
+    source = _expand_user(source)
     if Path(source).suffix.lower() == ".toml":
         return load_experiment(Path(source), settings)
     return _validated({"tasks": source, "output": _default_output(source), **settings}, "")
@@ -209,13 +208,13 @@ def load_experiment(path: Path, settings: Mapping[str, Any] | None = None) -> Ex
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
-    _anchor_paths(written, path.parent)
+    _resolve_paths(written, path.parent)
     written = {"output": _default_output(str(path)), **written}
-    filed = _validated(written, f"{path}: ")
-    return _validated(written | _using_entries(filed, settings or {}), "")
+    from_file = _validated(written, f"{path}: ")
+    return _validated(written | _with_file_entries(from_file, settings or {}), "")
 
 
-def _anchor_paths(written: dict[str, Any], folder: Path) -> None:
+def _resolve_paths(written: dict[str, Any], folder: Path) -> None:
     places = [(written, key) for key in ("tasks", "output", "prices", "prompts")]
     if isinstance(custom := written.get("custom_agents"), dict):
         places += [(agent, "prompts") for agent in custom.values()]
@@ -225,22 +224,22 @@ def _anchor_paths(written: dict[str, Any], folder: Path) -> None:
         if table and isinstance(value, str) and not on_hub:
             if any(character < " " for character in value):
                 raise InputError(f"{key}: between double quotes a \\ starts an escape; write the path with /")
-            table[key] = str(folder / expanded(value.replace("\\", "/")))
+            table[key] = str(folder / _expand_user(value.replace("\\", "/")))
 
 
-def _using_entries(filed: Experiment, settings: Mapping[str, Any]) -> dict[str, Any]:
+def _with_file_entries(from_file: Experiment, settings: Mapping[str, Any]) -> dict[str, Any]:
     """A flag that names one of the file's models means that entry, with its endpoint and parameters."""
     merged = dict(settings)
     if "models" in merged:
         merged["models"] = [
             entry
-            for name in listed(merged["models"])
-            for entry in [model for model in filed.models if name in (model.label, model.model)] or [name]
+            for name in _as_list(merged["models"])
+            for entry in [model for model in from_file.models if name in (model.label, model.model)] or [name]
         ]
     if "agents" in merged:
-        entries = _validated({"models": merged.get("models", filed.models)}, "").models
+        entries = _validated({"models": merged.get("models", from_file.models)}, "").models
         merged["models"] = [entry.replace(agents=None) for entry in entries]
-    if filed.judge and merged.get("judge") == filed.judge.model:
+    if from_file.judge and merged.get("judge") == from_file.judge.model:
         del merged["judge"]
     return merged
 
@@ -259,11 +258,11 @@ def _validated(values: Mapping[str, Any], origin: str) -> Experiment:
     except ValidationError as error:
         # The values stay out of the message, since a misplaced one may be a key.
         own = (fault for fault in error.errors() if fault["type"] != "default_factory_not_called")
-        faults = [origin + _describe(fault["loc"], fault["type"], fault["msg"]) for fault in own]
+        faults = [origin + _describe_fault(fault["loc"], fault["type"], fault["msg"]) for fault in own]
         raise InputError("\n".join(dict.fromkeys(faults))) from None
 
 
-def _describe(location: tuple[int | str, ...], kind: str, message: str) -> str:
+def _describe_fault(location: tuple[int | str, ...], kind: str, message: str) -> str:
     names = [f"#{part + 1}" if isinstance(part, int) else part for part in location if "[" not in str(part)]
     setting = " ".join(names) or str(location[-1])
     if kind != "extra_forbidden":

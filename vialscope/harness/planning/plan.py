@@ -10,8 +10,8 @@ from vialscope.agents.registry import ABLATIONS, AgentChoice
 from vialscope.agents.tiles import tiles_each
 from vialscope.errors import InputError
 from vialscope.formatting import counted
-from vialscope.harness.planning.custom_agents import agent_named, own_prompts, refuse_taken_names
-from vialscope.harness.planning.experiment import Experiment, ModelEntry, lineage
+from vialscope.harness.planning.custom_agents import refuse_taken_names, resolve_agent, with_custom_prompts
+from vialscope.harness.planning.experiment import Experiment, ModelEntry, definitions_of
 from vialscope.harness.planning.task_changes import read_for_run, read_pool
 from vialscope.harness.planning.variants import VARIANTS, PresentedTask, VariantSettings, present
 from vialscope.harness.voting import MAX_VOTES
@@ -28,7 +28,7 @@ class ArmPlan:
     arm: Arm
     spec: ModelSpec
     agent: AgentChoice
-    wording: PromptBuilder
+    prompt_builder: PromptBuilder
     presented: Mapping[str, PresentedTask]  # by task id
     rollouts: int
     earlier_image_id: str | None = None  # of the sandboxes that its attempts have had so far
@@ -159,7 +159,7 @@ def _pair_models_with_agents(experiment: Experiment) -> list[tuple[ModelEntry, A
         names = dict.fromkeys([*experiment.agents_of(model), *_added_by_ablation(experiment, model)])
         if not names:
             raise InputError(f"{model.label} has no agents")
-        agents = [agent_named(name, experiment.custom_agents) for name in names]
+        agents = [resolve_agent(name, experiment.custom_agents) for name in names]
         if model.model == STAND_IN and any(one.in_sandbox and one.base != LOOP != one.name for one in agents):
             raise InputError("the stand-in model works with direct and loop only, and agents based on them")
         if experiment.ablate and any(one.name in ABLATIONS and not one.base for one in agents):
@@ -186,12 +186,12 @@ def _plan_arm(
     prompts: Prompts,
     blobs: Blobs,
 ) -> ArmPlan:
-    definitions = lineage(agent.name, experiment.custom_agents)
+    definitions = definitions_of(agent.name, experiment.custom_agents)
     if agent.base == VOTE:
         experiment = experiment.model_copy(update={"rollouts": 1})
     for definition in definitions:
         experiment = experiment.model_copy(update=definition.overrides)
-    wording = PromptBuilder(
+    prompt_builder = PromptBuilder(
         prompts,
         confidence=experiment.confidence,
         step_by_step=variant == "cot",
@@ -200,14 +200,14 @@ def _plan_arm(
         limits=experiment.limits,
         is_loop=isinstance(agent.in_sandbox, Loop),
     )
-    wording = own_prompts(wording, agent, definitions)
-    prompts = wording.prompts
+    prompt_builder = with_custom_prompts(prompt_builder, agent, definitions)
+    prompts = prompt_builder.prompts
     if agent.tiles:
         _check_room_for_tiles(model, presented)
     for one in {(one.question.kind, len(one.question.images)): one for one in presented.values()}.values():
-        wording.validate(one.question, one.demonstration, direct=agent.in_sandbox is None)
+        prompt_builder.validate(one.question, one.demonstration, direct=agent.in_sandbox is None)
     demonstrates = any(one.demonstration for one in presented.values())
-    templates = wording.templates(
+    templates = prompt_builder.templates(
         direct=agent.in_sandbox is None, demonstrates=demonstrates, hints=variant in HINTS
     )
     setup = dict(agent.in_sandbox.setup(model.spec)) if agent.in_sandbox else {}
@@ -236,7 +236,7 @@ def _plan_arm(
         replaced_prompts=tuple(sorted(prompts.replaced.intersection(templates))),
         setup=setup,
     )
-    return ArmPlan(arm, model.spec, agent, wording, presented, experiment.rollouts)
+    return ArmPlan(arm, model.spec, agent, prompt_builder, presented, experiment.rollouts)
 
 
 def _check_room_for_tiles(model: ModelEntry, presented: Mapping[str, PresentedTask]) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from vialscope.agents.loop import Loop
 from vialscope.errors import InputError
-from vialscope.harness.differences import differences, indented
+from vialscope.harness.differences import differences, indented_list
 from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
 from vialscope.harness.planning.task_changes import (
     describe_change,
@@ -28,6 +28,16 @@ from vialscope.store.blobs import digest_of
 from vialscope.store.folder import is_run, open_run
 from vialscope.store.store import Store
 
+# An attempt that never got a reply binds nothing, so a wrong address or a broken image can be fixed.
+_LATEST_CONDITIONS = """
+SELECT json_extract(record, '$.conditions') AS conditions FROM attempts
+WHERE arm = ? AND NOT abandoned AND conditions IS NOT NULL AND (
+    status != 'error' OR EXISTS (SELECT 1 FROM calls WHERE attempt_id = attempts.id AND outcome = 'ok')
+)
+ORDER BY json_extract(record, '$.conditions.invocation') DESC LIMIT 1
+"""
+_DEFAULT_ENDPOINT = "default"
+
 
 def open_if_run(folder: Path) -> AbstractContextManager[Store | None]:
     """For reading. It gives None where a command has yet to make the run."""
@@ -35,13 +45,10 @@ def open_if_run(folder: Path) -> AbstractContextManager[Store | None]:
 
 
 def refuse_changes(store: Store, plan: Plan) -> None:
-    """Attempts made under different conditions must never be pooled under one name."""
     arms = _with_pinned_models(store, plan)
-    changes = [
-        change for arm_plan in plan.arms if arm_plan.arm.name in arms
-        for change in _arm_changes(arms[arm_plan.arm.name], arm_plan.arm)
-    ]  # fmt: skip
-    changes += [*_label_clashes(arms, plan), *_sandbox_changes(store, plan)]
+    planned = (arm_plan.arm for arm_plan in plan.arms)
+    changes = [line for arm in planned if arm.name in arms for line in _arm_changes(arms[arm.name], arm)]
+    changes += [*_label_clashes(arms, plan), *_resource_changes(store, plan)]
     edits = [] if plan.experiment.amend else list(_task_edits(store, plan))
     if changes or edits:
         advice = ["Put these back to go on with this run, or give -o a new folder."]
@@ -50,10 +57,10 @@ def refuse_changes(store: Store, plan: Plan) -> None:
                 "To make the run match the file, paying only for what changed, add --amend --reason TEXT."
             )
         heading = f"{store.folder} was run with other {'settings' if changes else 'tasks'}:"
-        raise InputError("\n".join([heading, *indented([*changes, *edits]), *advice]))
+        raise InputError("\n".join([heading, *indented_list([*changes, *edits]), *advice]))
 
 
-def is_to_do(attempt: Attempt | None, plan: Plan) -> bool:
+def _is_to_do(attempt: Attempt | None, plan: Plan) -> bool:
     return attempt is None or attempt.status == "error" or attempt.status in plan.experiment.retry
 
 
@@ -61,7 +68,7 @@ def attempts_to_do(store: Store | None, plan: Plan) -> Iterator[PlannedAttempt]:
     return (
         planned
         for planned in plan.planned_attempts()
-        if store is None or is_to_do(store.attempt_at(*planned.key), plan)
+        if store is None or _is_to_do(store.attempt_at(*planned.key), plan)
     )
 
 
@@ -82,7 +89,7 @@ def store_plan(store: Store, plan: Plan) -> None:
                 store.add_arm(arm_plan.arm)
         for planned in plan.planned_attempts():
             attempt = store.attempt_at(*planned.key)
-            if attempt is None or (attempt.status != "error" and is_to_do(attempt, plan)):
+            if attempt is None or (attempt.status != "error" and _is_to_do(attempt, plan)):
                 store.add_attempt(*planned.key)
 
 
@@ -126,8 +133,8 @@ def _task_edits(store: Store, plan: Plan) -> Iterator[str]:
         if change.stored and change.stored.id not in renamed:
             yield from describe_change(change, plan.origin)
     # A pilot takes its examples from the whole file, so the run may hold no other record of one.
-    held = store.tasks()
-    others = {task.id: task for task in plan.all_tasks if task.id not in held}
+    stored = store.tasks()
+    others = {task.id: task for task in plan.all_tasks if task.id not in stored}
     examples = (attempt.demonstration for attempt in with_outdated_example(store, others))
     # Those of a format-1 run may only be read differently today.
     for task_id in {one.task_id: None for one in examples if one and one.question.images[0].digest}:
@@ -144,7 +151,7 @@ def _label_clashes(arms: dict[str, Arm], plan: Plan) -> list[str]:
     ]
 
 
-def _sandbox_changes(store: Store, plan: Plan) -> Iterator[str]:
+def _resource_changes(store: Store, plan: Plan) -> Iterator[str]:
     """These bind an arm only once it has an ended attempt, so a sandbox that won't start can be fixed."""
     commands = store.invocations()
     ended = (
@@ -160,21 +167,10 @@ def _sandbox_changes(store: Store, plan: Plan) -> Iterator[str]:
                 yield f"arm {arm_plan.arm.name}: {name} was {before}, and is now {after}"
 
 
-# An attempt that never got a reply binds nothing, so a wrong address or a broken image can be fixed.
-_LATEST = """
-SELECT json_extract(record, '$.conditions') AS conditions FROM attempts
-WHERE arm = ? AND NOT abandoned AND conditions IS NOT NULL AND (
-    status != 'error' OR EXISTS (SELECT 1 FROM calls WHERE attempt_id = attempts.id AND outcome = 'ok')
-)
-ORDER BY json_extract(record, '$.conditions.invocation') DESC LIMIT 1
-"""
-_PROVIDERS_OWN = "default"
-
-
 def endpoint_id(spec: ModelSpec) -> str:
     """A hash, since run folders get shared and an address may be private."""
     url = base_url_of(spec)
-    return digest_of(url.replace("//localhost", "//127.0.0.1").encode())[:12] if url else _PROVIDERS_OWN
+    return digest_of(url.replace("//localhost", "//127.0.0.1").encode())[:12] if url else _DEFAULT_ENDPOINT
 
 
 def conditions_of(plan: Plan, arm_plan: ArmPlan, invocation: int, image_id: str | None) -> Conditions:
@@ -192,11 +188,15 @@ def check_conditions(
     """The changes that the user allowed. Any other is refused. `image_ids` has those known so far, by arm."""
     allowed, refused = [], {}
     for arm_plan in arms:
-        for name, change in _changes(store, plan, arm_plan, image_ids.get(arm_plan.arm.name)):
+        earlier = latest_conditions(store, [arm_plan.arm.name])
+        now = conditions_of(plan, arm_plan, 0, image_ids.get(arm_plan.arm.name))
+        # A run of format 1 resumes with the command that made it, even where that release's image is gone.
+        is_upgrade = (
+            earlier and earlier.endpoint is None and not (arm_plan.agent.image or plan.experiment.image)
+        )
+        for name, change in _condition_changes(store, arm_plan, earlier, now):
             line = f"arm {arm_plan.arm.name}: {change}"
-            if name in plan.experiment.allow_changes or (
-                name == "image" and _is_upgrade(store, plan, arm_plan)
-            ):
+            if name in plan.experiment.allow_changes or (name == "image" and is_upgrade):
                 allowed.append(line)
             else:
                 refused[line] = f"--allow-change {name}"
@@ -211,38 +211,40 @@ def check_conditions(
     return allowed
 
 
-def _is_upgrade(store: Store, plan: Plan, arm_plan: ArmPlan) -> bool:
-    """A run of format 1 resumes with the command that made it, even where that release's image is gone."""
-    before = latest_conditions(store, [arm_plan.arm.name])
-    return bool(before and before.endpoint is None and not (arm_plan.agent.image or plan.experiment.image))
-
-
-def _changes(store: Store, plan: Plan, arm_plan: ArmPlan, image_id: str | None) -> Iterator[tuple[str, str]]:
-    now, own = conditions_of(plan, arm_plan, 0, image_id), latest_conditions(store, [arm_plan.arm.name])
+def _condition_changes(
+    store: Store, arm_plan: ArmPlan, earlier: Conditions | None, now: Conditions
+) -> Iterator[tuple[str, str]]:
     # A new arm is compared with its model's others, so it needs their server.
     siblings = [arm.name for arm in store.arms().values() if arm.label == arm_plan.arm.label]
-    before = own or latest_conditions(store, siblings)
-    if before and before.endpoint not in (None, now.endpoint):
+    of_model = earlier or latest_conditions(store, siblings)
+    if of_model and of_model.endpoint not in (None, now.endpoint):
         address = base_url_of(arm_plan.spec) or "the provider's own"
         yield "endpoint", f"the endpoint is now {address}, and was another (a run keeps no addresses)"
-    if own and own.sandbox != now.sandbox:
-        yield "sandbox", f"the sandbox was {own.sandbox}, and is now {now.sandbox}"
-    elif own and own.image_id and image_id and own.image_id != image_id:
-        yield "image", f"the image was {own.image_id}, and is now {image_id} (--image takes an id)"
+    if earlier and earlier.sandbox != now.sandbox:
+        yield "sandbox", f"the sandbox was {earlier.sandbox}, and is now {now.sandbox}"
+    elif earlier and earlier.image_id and now.image_id and earlier.image_id != now.image_id:
+        yield "image", f"the image was {earlier.image_id}, and is now {now.image_id} (--image takes an id)"
 
 
 def latest_conditions(store: Store, arms: Iterable[str]) -> Conditions | None:
-    found = [Conditions.model_validate_json(text) for arm in arms for (text,) in store.query(_LATEST, arm)]
+    found = [
+        Conditions.model_validate_json(text)
+        for arm in arms
+        for (text,) in store.query(_LATEST_CONDITIONS, arm)
+    ]
     return max(found, key=lambda conditions: conditions.invocation, default=None)
 
 
 def with_recorded_arms(plan: Plan, store: Store, warn: Callable[[str], None]) -> Plan:
-    """A template that the user gives, or gave, is left as planned, so that a change to it is refused."""
+    """A run's arm goes on with the prompts, loop and image that it recorded, though ours have changed.
+
+    A template that the user gives, or gave, is left as planned, so that a change to it is refused.
+    """
     recorded = store.arms()
     arms = [
         _as_recorded(arm_plan, recorded[arm_plan.arm.name], plan, store)
         if arm_plan.arm.name in recorded
-        else _worded_as_direct(arm_plan, recorded, plan, store)
+        else _with_prompts_of_direct(arm_plan, recorded, plan, store)
         for arm_plan in plan.arms
     ]
     older = [
@@ -259,21 +261,15 @@ def with_recorded_arms(plan: Plan, store: Store, warn: Callable[[str], None]) ->
 
 def _as_recorded(arm_plan: ArmPlan, old: Arm, plan: Plan, store: Store) -> ArmPlan:
     new = arm_plan.arm
-    users = {*old.replaced_prompts, *new.replaced_prompts}
-    texts = {name: _text(digest, plan, store) for name, digest in old.prompts.items() if name not in users}
-    prompts = {name: digest for name, digest in new.prompts.items() if name in users}
+    replaced = {*old.replaced_prompts, *new.replaced_prompts}
+    ours = {name: digest for name, digest in old.prompts.items() if name not in replaced}
+    given = {name: digest for name, digest in new.prompts.items() if name in replaced}
     # Giving a copy of one of our prompts, or ceasing to, changes nothing.
-    arm_plan = replace(arm_plan, arm=new.replace(replaced_prompts=old.replaced_prompts))
+    arm_plan = replace(arm_plan, arm=new.replace(prompts=given, replaced_prompts=old.replaced_prompts))
     conditions, experiment = latest_conditions(store, [old.name]), plan.experiment
     if conditions and experiment.sandbox == "docker" and "image" not in experiment.allow_changes:
         arm_plan = replace(arm_plan, earlier_image_id=conditions.image_id)
-    return _with_recorded_loop(_with_texts(arm_plan, texts, prompts, plan), old)
-
-
-def _text(digest: str, plan: Plan, store: Store) -> bytes:
-    """The plan's own copy comes first, so that a damaged one in the run is stored again."""
-    plan.blobs.copy_from(store.blobs, digest)
-    return plan.blobs.get(digest)
+    return _with_recorded_loop(_with_stored_prompts(arm_plan, ours, plan, store), old)
 
 
 def _with_recorded_loop(arm_plan: ArmPlan, old: Arm) -> ArmPlan:
@@ -290,24 +286,25 @@ def _with_recorded_loop(arm_plan: ArmPlan, old: Arm) -> ArmPlan:
     )
 
 
-def _worded_as_direct(arm_plan: ArmPlan, recorded: Mapping[str, Arm], plan: Plan, store: Store) -> ArmPlan:
+def _with_prompts_of_direct(
+    arm_plan: ArmPlan, recorded: Mapping[str, Arm], plan: Plan, store: Store
+) -> ArmPlan:
     """A new arm that is made of direct calls must differ from its `direct` in one thing only."""
     new = arm_plan.arm
     for old in recorded.values():
         if not new.has_tools and (old.label, old.agent, old.variant) == (new.label, DIRECT, new.variant):
             shared = old.prompts.keys() & new.prompts.keys() - {*old.replaced_prompts, *new.replaced_prompts}
-            texts = {name: _text(old.prompts[name], plan, store) for name in shared}
-            return _with_texts(arm_plan, texts, new.prompts, plan)
+            return _with_stored_prompts(arm_plan, {name: old.prompts[name] for name in shared}, plan, store)
     return arm_plan
 
 
-def _with_texts(
-    arm_plan: ArmPlan, texts: Mapping[str, bytes], others: Mapping[str, str], plan: Plan
-) -> ArmPlan:
-    prompts = {**others, **{name: plan.blobs.put(text) for name, text in texts.items()}}
-    templates = arm_plan.wording.prompts.with_texts({name: text.decode() for name, text in texts.items()})
+def _with_stored_prompts(arm_plan: ArmPlan, digests: Mapping[str, str], plan: Plan, store: Store) -> ArmPlan:
+    for digest in digests.values():  # the plan's own copy comes first, so that a damaged one is stored again
+        plan.blobs.copy_from(store.blobs, digest)
+    texts = {name: plan.blobs.get(digest).decode() for name, digest in digests.items()}
+    builder = replace(arm_plan.prompt_builder, prompts=arm_plan.prompt_builder.prompts.with_texts(texts))
     return replace(
         arm_plan,
-        arm=arm_plan.arm.replace(prompts=prompts),
-        wording=replace(arm_plan.wording, prompts=templates),
+        arm=arm_plan.arm.replace(prompts={**arm_plan.arm.prompts, **digests}),
+        prompt_builder=builder,
     )

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from vialscope.harness.differences import brief
+from vialscope.harness.differences import short_value
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.records import Arm, Attempt, Task, TaskImage
 from vialscope.store.blobs import Blobs, digest_of
@@ -95,16 +95,16 @@ def describe_renames(renamed: Mapping[str, str]) -> list[str]:
 def describe_change(change: TaskChange, origin: str) -> Iterator[str]:
     old, new = change.stored, change.current
     if old and not new:
-        yield f"task {old.id} ({brief(old.question)}) is no longer in {origin}"
+        yield f"task {old.id} ({short_value(old.question)}) is no longer in {origin}"
     elif old and new:
         task = f"task {old.id}"
         if has_generated_id(old) and "question" not in change.fields:  # its id is in no file of the user's
-            task += f" ({brief(old.question)})"
+            task += f" ({short_value(old.question)})"
         if change.change == "returned":
             yield f"{task} was removed from the run, and is in {origin} again"
         for name in change.fields:
             if name != "images":
-                before, after = (brief(getattr(one, name)) for one in (old, new))
+                before, after = (short_value(getattr(one, name)) for one in (old, new))
                 yield f"{task}: {name} was {before}, and is now {after}"
             elif is_format_1(old) and _files(old) == _files(new):
                 yield f"{task}: its images are shown differently today than by the release that ran it"

@@ -52,8 +52,6 @@ def present(
 
     Raises InputError where any task can't be given the variant, since it would be `base` under another name.
     """
-    if variant not in VARIANTS:
-        raise InputError(f"there is no variant {variant!r}; the variants are {', '.join(VARIANTS)}")
     if variant in ("base", "cot"):
         return {task.id: PresentedTask(task.without_answer()) for task in tasks}
     if variant == "no-image":
@@ -75,9 +73,9 @@ def present(
 
 
 def _with_hints(variant: str, tasks: Sequence[Task], blobs: Blobs) -> dict[str, PresentedTask]:
-    if lacking := [task for task in tasks if not getattr(task, variant)]:
+    if missing := [task for task in tasks if not getattr(task, variant)]:
         raise InputError(
-            f"the variant {variant} needs the field {variant}, which is empty in {_named(lacking)}. "
+            f"the variant {variant} needs the field {variant}, which is empty in {_named(missing)}. "
             "Fill it in, or run the variant on the other tasks with --task or --domain."
         )
     if variant == "readings":
@@ -120,7 +118,7 @@ class _PartnerFinder:
                 "Give each task a source, or turn the setting off."
             )
 
-    def among(
+    def find(
         self, alike: Callable[[Task], object], tasks: Sequence[Task], rank: Ranking
     ) -> dict[str, tuple[Task, float]]:
         """Each task's partner, with its score, from those for which `alike` gives the same."""
@@ -152,11 +150,11 @@ class _PartnerFinder:
 def _with_demonstrations(
     variant: str, tasks: Sequence[Task], partners: _PartnerFinder, rank: Ranking
 ) -> dict[str, PresentedTask]:
-    found = partners.among(_question_type, tasks, rank)
-    if lacking := [task for task in tasks if task.id not in found]:
+    found = partners.find(_question_type, tasks, rank)
+    if missing := [task for task in tasks if task.id not in found]:
         raise InputError(
-            f"the variant {variant} has no demonstration for {_named(lacking)}. A demonstration is a task "
-            f"of the same category and kind, {_difference(partners)}. Add such tasks, name a set of them as "
+            f"the variant {variant} has no demonstration for {_named(missing)}. A demonstration is a task "
+            f"of the same category and kind, {_eligibility(partners)}. Add such tasks, name a set of them as "
             "pool in experiment.toml's [variant_settings], or leave these out with --task or --domain."
         )
     presented = {}
@@ -183,11 +181,11 @@ def _with_other_images(
     ]
     found: dict[str, tuple[Task, float]] = {}
     for alike in likenesses:
-        found |= partners.among(alike, [task for task in tasks if task.id not in found], rank)
-    if lacking := [task for task in tasks if task.id not in found]:
+        found |= partners.find(alike, [task for task in tasks if task.id not in found], rank)
+    if missing := [task for task in tasks if task.id not in found]:
         raise InputError(
-            f"the variant shuffled-image has no other image for {_named(lacking)}. "
-            f"It needs a task {_difference(partners)}; add one, or drop the variant."
+            f"the variant shuffled-image has no other image for {_named(missing)}. "
+            f"It needs a task {_eligibility(partners)}; add one, or drop the variant."
         )
     donors = {task.id: found[task.id][0] for task in tasks}
     return {
@@ -202,7 +200,7 @@ def _question_type(task: Task) -> tuple[str | None, str]:
     return task.category, task.kind
 
 
-def _difference(partners: _PartnerFinder) -> str:
+def _eligibility(partners: _PartnerFinder) -> str:
     return "with an image that is no copy of the query's" + (
         ", from another source" if partners.other_source_only else ""
     )

@@ -9,7 +9,7 @@ from typing import Literal
 from vialscope.analysis.study import accuracy_of, arrange
 from vialscope.formatting import counted
 from vialscope.grader import scoring
-from vialscope.harness.differences import indented
+from vialscope.harness.differences import indented_list
 from vialscope.harness.planning.plan import Plan
 from vialscope.harness.planning.task_changes import (
     describe_change,
@@ -115,8 +115,8 @@ class _Amender:
             for effect, (noun, words) in _WORDS.items()
             if (count := self._effects[effect])
         ]
-        heading = [f"Changes to {store.folder}:", *indented(self._lines)] if self._lines else []
-        return [*heading, "The amendment will:", *indented(steps or ["Keep every attempt and verdict."])]
+        heading = [f"Changes to {store.folder}:", *indented_list(self._lines)] if self._lines else []
+        return [*heading, "The amendment will:", *indented_list(steps or ["Keep every attempt and verdict."])]
 
     def _task_changes(self) -> list[TaskChange]:
         return task_changes(self._store, self._plan.all_tasks, self._plan.blobs, self._plan.origin)
@@ -162,8 +162,8 @@ class _Amender:
                 self._effects.update({"own": given, "labels": labels})
         for attempt in attempts[old.id]:
             can_be_asked = new is not None and self._can_be_asked(attempt.arm, new)
-            stands = can_be_asked and (attempt.is_waiting or not self._is_invalidated(attempt, change))
-            if attempt.task_version is None and not stands:
+            is_valid = can_be_asked and (attempt.is_waiting or not self._is_invalidated(attempt, change))
+            if attempt.task_version is None and not is_valid:
                 self._set_aside(attempt, version)
                 if not (attempt.abandoned or attempt.is_waiting) and (attempt.imported or not can_be_asked):
                     self._effects["imported" if can_be_asked else "excluded"] += 1
@@ -218,11 +218,11 @@ class _Amender:
         if attempt.superseded_by != "amendment":
             store.update_attempt(restored)
             return
-        holder = store.attempt_at(attempt.arm, attempt.task_id, attempt.rollout)
-        if holder and (attempt.is_waiting or not holder.is_waiting):
+        current = store.attempt_at(attempt.arm, attempt.task_id, attempt.rollout)
+        if current and (attempt.is_waiting or not current.is_waiting):
             return
-        if holder:
-            store.update_attempt(holder.replace(abandoned=True))
+        if current:
+            store.update_attempt(current.replace(abandoned=True))
         store.reinstate_attempt(restored.replace(superseded_by=None))
         self._effects["restored"] += not attempt.is_waiting
 

@@ -27,7 +27,7 @@ from vialscope.tasks.format_1_matching import has_shuffled_choices
 from vialscope.tasks.options import option_text
 
 _COLUMNS = ("task_id", "answer", "rater", "rollout", "input_tokens", "output_tokens", "cost_usd")
-_MAY_HOLD_THE_ANSWERS = ("candidate", "prediction", "response", "model_answer", "output")
+_OTHER_ANSWER_COLUMNS = ("candidate", "prediction", "response", "model_answer", "output")
 _MOST_ROLLOUTS, _MOST_TOKENS = 1000, 10**12
 _LETTER_BEFORE_TEXT = re.compile(r"\(?[A-Za-z][).:]\s*(?=\S)")
 _YEAR = re.compile(r"\b(?:19|20)\d\d\b")
@@ -42,13 +42,13 @@ class AnswerRow:
 
 
 def read_answers(
-    table: TableFile, tasks: Mapping[str, Task], excluded: Collection[str], findings: RowProblems
+    table: TableFile, tasks: Mapping[str, Task], excluded: Collection[str], problems: RowProblems
 ) -> list[AnswerRow]:
     """Every fault is listed, with its place, in one InputError."""
-    rows = list(read_rows(table, _COLUMNS, findings))
+    rows = list(read_rows(table, _COLUMNS, problems))
     headers = {name: header for row in rows for name, header in row.headers.items()}
     if not rows:
-        findings.raise_faults(table.name)
+        problems.raise_faults(table.name)
         raise InputError(f"{table.name} holds no answers")
     if missing := [name for name in _COLUMNS[:2] if name not in headers]:
         raise InputError(
@@ -56,39 +56,39 @@ def read_answers(
             f"{', '.join(headers.values())}. It needs a row for each answer, with task_id and answer, and "
             "rater or rollout where a task has several."
         )
-    reader = _RowReader(rows, tasks, excluded, findings)
+    reader = _RowReader(rows, tasks, excluded, problems)
     answers: list[AnswerRow] = []
     for row in rows:
         try:
             answers += filter(None, [reader.read(row)])
         except RowError as error:
-            findings.fault(row.place, str(error))
-    _refuse_repeats(answers, findings)
-    findings.raise_faults(table.name)
+            problems.fault(row.place, str(error))
+    _refuse_repeats(answers, problems)
+    problems.raise_faults(table.name)
     if not any(answer.candidate for answer in answers):
         raise InputError(
-            "; ".join([f"{table.name} holds no answers to the run's tasks", *findings.warnings()])
+            "; ".join([f"{table.name} holds no answers to the run's tasks", *problems.warnings()])
         )
-    others = [headers[name] for name in _MAY_HOLD_THE_ANSWERS if name in headers]
+    others = [headers[name] for name in _OTHER_ANSWER_COLUMNS if name in headers]
     if others and reader.holds_only_references:
         raise InputError(
             f"the column answer in {table.name} holds the references. If the answers are in {others[0]}, "
             f"delete answer and give {others[0]} its name; if not, delete {others[0]}."
         )
     if unused := [header for name, header in headers.items() if name not in _COLUMNS]:
-        findings.warn(None, f"columns not used: {', '.join(unused)}")
+        problems.warn(None, f"columns not used: {', '.join(unused)}")
     return answers
 
 
 class _RowReader:
     def __init__(
-        self, rows: list[Row], tasks: Mapping[str, Task], excluded: Collection[str], findings: RowProblems
+        self, rows: list[Row], tasks: Mapping[str, Task], excluded: Collection[str], problems: RowProblems
     ) -> None:
-        self._tasks, self._findings = tasks, findings
+        self._tasks, self._problems = tasks, problems
         self._ids = {*tasks, *excluded}
-        self._retyped: dict[str, list[str]] = defaultdict(list)
+        self._by_normalized_id: dict[str, list[str]] = defaultdict(list)
         for task_id in self._ids:
-            self._retyped[_however_typed(task_id)].append(task_id)
+            self._by_normalized_id[_normalized_id(task_id)].append(task_id)
         self._has_raters = not all(is_blank(row.cells.get("rater")) for row in rows)
         semicolons = any(row.delimiter == ";" for row in rows)
         costs = [_without_currency(row.cells.get("cost_usd")) for row in rows]
@@ -102,15 +102,15 @@ class _RowReader:
     def read(self, row: Row) -> AnswerRow | None:
         written, answer = text(row.cells.get("task_id"), "task_id"), self._answer(row)
         if written is None and answer is None:
-            self._findings.warn(row.place, "left out, since it has no task_id and no answer")
+            self._problems.warn(row.place, "left out, since it has no task_id and no answer")
             return None
         if (task := self._task(written)) is None:
-            self._findings.warn(row.place, "left out, since an amendment removed its task from the run")
+            self._problems.warn(row.place, "left out, since an amendment removed its task from the run")
             return None
         candidate = self._candidate(answer, task, row) if answer else None
-        self.holds_only_references &= answer in _as_written(task)
+        self.holds_only_references &= answer in _reference_forms(task)
         if candidate is None:
-            self._findings.warn(
+            self._problems.warn(
                 row.place,
                 "has no answer, and counts as wrong; give no row to a task that was not asked",
             )
@@ -124,7 +124,7 @@ class _RowReader:
     def _task(self, written: str | None) -> Task | None:
         if written is None:
             raise RowError("has no task_id")
-        found = [written] if written in self._ids else self._retyped.get(_however_typed(written), [])
+        found = [written] if written in self._ids else self._by_normalized_id.get(_normalized_id(written), [])
         if len(found) > 1:
             raise RowError(
                 f"task_id {quoted(written)} could be {' or '.join(sorted(found))}; write it exactly"
@@ -143,7 +143,11 @@ class _RowReader:
             answer = with_decimal_point(answer, task.question, self._answer_mark)
         # The cell may hold a whole reply, whose own ANSWER: line then counts.
         candidate = marked_answer(f"ANSWER: {answer}")
-        return _whatever_the_order(candidate, task) if candidate and has_shuffled_choices(task) else candidate
+        return (
+            _independent_of_option_order(candidate, task)
+            if candidate and has_shuffled_choices(task)
+            else candidate
+        )
 
     def _details(self, row: Row) -> ImportedAnswer:
         cells = row.cells
@@ -160,16 +164,16 @@ class _RowReader:
         return ImportedAnswer(rater=rater and tidy_label(rater), cost_usd=cost, **counts)
 
 
-def _whatever_the_order(candidate: str, task: Task) -> str:
+def _independent_of_option_order(candidate: str, task: Task) -> str:
     """Whoever answered saw the options in some order, and nothing says that it was ours."""
-    choices, moved = task.choices, (*task.choices[1:], task.choices[0])
+    choices, rotated = task.choices, (*task.choices[1:], task.choices[0])
     for answer in (candidate, _LETTER_BEFORE_TEXT.sub("", candidate, count=1)):
-        here, there = read_choice(answer, choices), read_choice(answer, moved)
-        if here is not None and there is not None and choices[here] == moved[there]:
+        here, there = read_choice(answer, choices), read_choice(answer, rotated)
+        if here is not None and there is not None and choices[here] == rotated[there]:
             return answer
         if named := [letter for letter, one in zip(ascii_uppercase, choices, strict=False) if one == answer]:
             return named[0]  # an option whose text is a letter
-    if read_choice(candidate, choices) is None and read_choice(candidate, moved) is None:
+    if read_choice(candidate, choices) is None and read_choice(candidate, rotated) is None:
         return candidate
     raise RowError(
         "answers with a letter, but the task file gives these options no order (it lists distractors), so "
@@ -177,26 +181,26 @@ def _whatever_the_order(candidate: str, task: Task) -> str:
     )
 
 
-def _as_written(task: Task) -> list[str]:
+def _reference_forms(task: Task) -> list[str]:
     letters = [ascii_uppercase[task.choices.index(task.answer)]] if task.choices else []
     return [*task.accepted_answers, *letters]
 
 
-def _refuse_repeats(answers: list[AnswerRow], findings: RowProblems) -> None:
+def _refuse_repeats(answers: list[AnswerRow], problems: RowProblems) -> None:
     first: dict[object, Place] = {}
     for answer in answers:
         earlier = first.setdefault((answer.task_id, answer.imported.respondent), answer.place)
         if earlier != answer.place:
             rater = answer.imported.rater
             whose = f" by {quoted(rater)}" if rater else ""
-            findings.fault(
+            problems.fault(
                 answer.place,
                 f"is a second answer{whose} to the task {answer.task_id}, after {earlier}; remove one, or "
                 f"tell them apart in a column named {'rollout' if rater else 'rater or rollout'}",
             )
 
 
-def _however_typed(task_id: str) -> str:
+def _normalized_id(task_id: str) -> str:
     """A spreadsheet makes 7 of 007, and our own CSV puts an apostrophe before a formula."""
     plain = tidy_label(task_id).lstrip("'").casefold()
     return re.sub(r"^0*(\d+)(?:[.,]0+)?$", r"\1", plain)

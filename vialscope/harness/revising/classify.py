@@ -11,7 +11,7 @@ from vialscope.grader.failure_modes.sampling import attempts_to_label
 from vialscope.grader.failure_modes.schemes import Scheme
 from vialscope.harness.local_state import remember_model
 from vialscope.harness.planning.experiment import Experiment
-from vialscope.harness.planning.model_setup import choose_classifiers
+from vialscope.harness.planning.model_choice import choose_classifiers
 from vialscope.harness.running.background import with_progress
 from vialscope.harness.running.progress import Progress
 from vialscope.harness.running.session import open_session, record_invocation

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from vialscope.errors import FatalError, InputError
 from vialscope.grader.grading import Grader
-from vialscope.harness.differences import indented
+from vialscope.harness.differences import indented_list
 from vialscope.harness.local_state import remember_model
 from vialscope.harness.planning.experiment import Experiment
-from vialscope.harness.planning.model_setup import choose_judge
+from vialscope.harness.planning.model_choice import choose_judge
 from vialscope.harness.planning.resume import open_if_run
 from vialscope.harness.planning.task_changes import describe_change, image_blobs, read_for_run, task_changes
 from vialscope.harness.revising.answer_table import AnswerRow, read_answers
@@ -50,7 +50,7 @@ async def import_answers(
     refuse_other_files(folder)
     if tasks_source is None and not is_run(folder):
         raise InputError(f"{folder} is not a run; to start one from these answers, add --tasks TASKS")
-    arm, table, prompts, findings = (
+    arm, table, prompts, problems = (
         arm.strip(),
         local_table(source),
         Prompts(experiment.prompts),
@@ -62,7 +62,7 @@ async def import_answers(
             stored = earlier.tasks() if earlier else {}
             tasks = _tasks_in(tasks_source, experiment, earlier, blobs, progress) if tasks_source else {}
             tasks |= stored
-            rows = read_answers(table, tasks, earlier.tasks(excluded=True) if earlier else (), findings)
+            rows = read_answers(table, tasks, earlier.tasks(excluded=True) if earlier else (), problems)
             if earlier:
                 _refuse_another_arm(earlier, arm, rows)
             has_open = any(tasks[name].kind == "open" for name in (*stored, *(row.task_id for row in rows)))
@@ -70,8 +70,8 @@ async def import_answers(
         with open_run(folder, "create") as store:
             if store.tasks() != stored:
                 raise InputError(f"another command has just changed {folder}; import again")
-            rows = _without_outdated(store, arm, rows, findings)
-            for warning in findings.warnings():
+            rows = _without_outdated(store, arm, rows, problems)
+            for warning in problems.warnings():
                 progress.warn(warning)
             async with open_session(store, experiment, progress, prompts, [judge]) as session:
                 grader = session.use_judge(judge)
@@ -115,7 +115,7 @@ def _tasks_in(
         advice = (
             f"Correct the file, or first make the run match it: vialscope run TASKS -o {store.folder} --amend"
         )
-        raise InputError("\n".join([f"{store.folder} holds other tasks:", *indented(edits), advice]))
+        raise InputError("\n".join([f"{store.folder} holds other tasks:", *indented_list(edits), advice]))
     return {task.id: task for task in read.tasks}
 
 
@@ -124,9 +124,9 @@ def _refuse_another_arm(store: Store, name: str, rows: Sequence[AnswerRow]) -> N
         raise InputError(
             f"{name} is a model or an arm that {store.folder} ran itself; give --arm another name"
         )
-    held = {one.imported.rater is None for one in store.attempts() if one.arm == name and one.imported}
-    if len(held | {row.imported.rater is None for row in rows}) > 1:
-        has, lacks = ("this file", f"the arm {name}") if True in held else (f"the arm {name}", "this file")
+    unnamed = {one.imported.rater is None for one in store.attempts() if one.arm == name and one.imported}
+    if len(unnamed | {row.imported.rater is None for row in rows}) > 1:
+        has, lacks = ("this file", f"the arm {name}") if True in unnamed else (f"the arm {name}", "this file")
         raise InputError(
             f"{has} names its raters and {lacks} does not, so one answer could count twice; "
             "make them alike, or give --arm another name"
@@ -134,7 +134,7 @@ def _refuse_another_arm(store: Store, name: str, rows: Sequence[AnswerRow]) -> N
 
 
 def _without_outdated(
-    store: Store, arm: str, rows: list[AnswerRow], findings: RowProblems
+    store: Store, arm: str, rows: list[AnswerRow], problems: RowProblems
 ) -> list[AnswerRow]:
     """A file that is imported again still holds its answers to questions that have been amended since."""
     outdated = {
@@ -145,7 +145,7 @@ def _without_outdated(
     kept = []
     for row in rows:
         if (row.task_id, row.imported.respondent, row.candidate) in outdated:
-            findings.warn(
+            problems.warn(
                 row.place,
                 "left out, as the answer given before its question was amended. If it was given again to the "
                 "new question, put another number in a column named rollout",

@@ -7,7 +7,7 @@ from vialscope.errors import InputError
 from vialscope.grader.grading import Grader
 from vialscope.harness.local_state import remember_model
 from vialscope.harness.planning.experiment import Experiment
-from vialscope.harness.planning.model_setup import choose_judge
+from vialscope.harness.planning.model_choice import choose_judge
 from vialscope.harness.running.background import with_progress
 from vialscope.harness.running.progress import Progress
 from vialscope.harness.running.session import open_session, record_invocation

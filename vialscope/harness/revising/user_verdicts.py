@@ -27,7 +27,7 @@ _KNOWN = (*_VERDICT, *_ID, *_NOTE, "task_id", "candidate")
 _YES = {"yes", "y", "true", "1", "1.0", "correct", "right", "wahr", "vrai", "verdadero", "vero", "waar"}
 _NO = {"no", "n", "false", "0", "0.0", "incorrect", "wrong", "falsch", "faux", "falso", "onwaar"}
 _DATE_OR_NUMBER = re.compile(r"(?:[-+\d\s.,:/%eE]|\b[^\W\d]{3}\b(?! )|[AP]M){1,30}")
-_SET_ASIDE = "answered a task that has been amended or removed since, so it takes no verdict"
+_TASK_WAS_AMENDED = "answered a task that has been amended or removed since, so it takes no verdict"
 
 Answer = tuple[str, str]  # a task's id and a candidate
 
@@ -44,7 +44,7 @@ class ImportedVerdicts:
 def record_own_verdict(store: Store, attempt_id: str, correct: bool, reasoning: str = "") -> Verdict:
     attempt = store.attempt(attempt_id)
     if attempt.task_version:
-        raise InputError(f"{attempt_id} {_SET_ASIDE}")
+        raise InputError(f"{attempt_id} {_TASK_WAS_AMENDED}")
     if attempt.candidate is None:
         raise InputError(f"{attempt_id} gave no answer, so there is nothing to give a verdict on")
     return _add_once(store, _verdict((attempt.task_id, attempt.candidate), correct, reasoning))
@@ -55,38 +55,38 @@ def record_blind_verdict(store: Store, answer: Answer, correct: bool, reasoning:
 
 
 def _add_once(store: Store, verdict: Verdict) -> Verdict:
-    if not _stands_already(store, verdict):
+    if not _is_recorded(store, verdict):
         store.add_verdict(verdict)
     return verdict
 
 
 def import_user_verdicts(folder: Path, source: str) -> ImportedVerdicts:
     """Stores all of a table's verdicts or, where it has any fault, none."""
-    table, findings = local_table(source), RowProblems()
+    table, problems = local_table(source), RowProblems()
     with open_run(folder, "annotate") as store:
-        rows = list(read_rows(table, _KNOWN, findings))
-        reader = _VerdictTable(store, rows, findings)
+        rows = list(read_rows(table, _KNOWN, problems))
+        reader = _VerdictTable(store, rows, problems)
         for row in rows:
             try:
                 reader.read(row)
             except RowError as error:
-                findings.fault(row.place, str(error))
+                problems.fault(row.place, str(error))
         verdicts = reader.verdicts()
-        findings.raise_faults(table.name)
+        problems.raise_faults(table.name)
         if reader.is_export and not verdicts:
             raise InputError(
                 f"the column correct in {table.name} is as vialscope exported it, so it holds the judge's "
                 "verdicts and none of yours. Add a column named verdict, and fill in the rows that you check."
             )
         if reader.is_export:
-            findings.warn(
+            problems.warn(
                 None,
                 "only the cells of correct that you changed count as yours, and they say nothing of how "
                 "often you agree with the judge. To measure that, fill in a column named verdict.",
             )
         if not verdicts:
             raise InputError(f"{table.name} holds no verdicts; write yes or no in a column named verdict")
-        new = [verdict for verdict in verdicts if not _stands_already(store, verdict)]
+        new = [verdict for verdict in verdicts if not _is_recorded(store, verdict)]
         with store.transaction():
             for verdict in new:
                 store.add_verdict(verdict)
@@ -98,24 +98,24 @@ def import_user_verdicts(folder: Path, source: str) -> ImportedVerdicts:
                     versions={"vialscope": version("vialscope")},
                 )
             )
-    return ImportedVerdicts(reader.column, len(verdicts), len(new), reader.is_export, findings.warnings())
+    return ImportedVerdicts(reader.column, len(verdicts), len(new), reader.is_export, problems.warnings())
 
 
 class _VerdictTable:
-    def __init__(self, store: Store, rows: list[Row], findings: RowProblems) -> None:
-        self._store, self._findings = store, findings
+    def __init__(self, store: Store, rows: list[Row], problems: RowProblems) -> None:
+        self._store, self._problems = store, problems
         self._scores = {result.attempt.id: result.correct for result in load_run(store).results}
         self._attempts = {one.id: one for one in (*store.attempts(), *store.attempts(abandoned=True))}
         self._answers: dict[Answer, set[Answer]] = defaultdict(set)  # by how they look in a cell
         for attempt in self._attempts.values():
             if attempt.candidate is not None and attempt.task_version is None:
                 answer = attempt.task_id, attempt.candidate
-                self._answers[_in_cell(answer[0]), _in_cell(answer[1])].add(answer)
-        self._said: dict[Answer, list[tuple[Place, bool, str]]] = defaultdict(list)
+                self._answers[_as_in_cell(answer[0]), _as_in_cell(answer[1])].add(answer)
+        self._rows_by_answer: dict[Answer, list[tuple[Place, bool, str]]] = defaultdict(list)
         self._earlier_references = {
-            (one.id, _in_cell(one.reference)) for one in store.task_versions().values()
+            (one.id, _as_in_cell(one.reference)) for one in store.task_versions().values()
         }
-        self._earlier_references -= {(one.id, _in_cell(one.reference)) for one in store.tasks().values()}
+        self._earlier_references -= {(one.id, _as_in_cell(one.reference)) for one in store.tasks().values()}
         self.column = ""
         self.is_export = bool(rows) and self._is_export(rows)
 
@@ -154,31 +154,31 @@ class _VerdictTable:
         correct = word.casefold() in _YES
         attempt_id = _cell(row, *_ID)
         answer = self._by_attempt(attempt_id, row) if attempt_id else self._by_candidate(row)
-        if answer and (answer[0], _in_cell(_cell(row, "reference") or "")) in self._earlier_references:
+        if answer and (answer[0], _as_in_cell(_cell(row, "reference") or "")) in self._earlier_references:
             raise RowError(
                 "shows a reference that has been amended since; export the run again, or clear the verdict"
             )
         if answer and self.is_export and self._is_as_exported(row, answer, correct):
             return
         if answer:
-            self._said[answer].append((row.place, correct, _cell(row, *_NOTE) or ""))
+            self._rows_by_answer[answer].append((row.place, correct, _cell(row, *_NOTE) or ""))
         elif correct:
             raise RowError("is marked right, but has no candidate; an attempt with no answer can't be right")
 
     def verdicts(self) -> list[Verdict]:
-        for (task_id, candidate), said in self._said.items():
-            if len({correct for _, correct, _ in said}) > 1:
-                for place, _, _ in said:
-                    self._findings.fault(
+        for (task_id, candidate), rows in self._rows_by_answer.items():
+            if len({correct for _, correct, _ in rows}) > 1:
+                for place, _, _ in rows:
+                    self._problems.fault(
                         place,
                         f"these disagree on {quoted(candidate)} for the task {task_id}; one verdict serves "
                         "every attempt with that answer, so make them agree or leave all but one blank",
                     )
         return [
             _verdict(
-                answer, said[0][1], "\n".join(dict.fromkeys(note for _, _, note in said if note))
+                answer, rows[0][1], "\n".join(dict.fromkeys(note for _, _, note in rows if note))
             ).replace(basis=CORRECTION if self.is_export else "")
-            for answer, said in self._said.items()
+            for answer, rows in self._rows_by_answer.items()
         ]
 
     def _by_attempt(self, attempt_id: str, row: Row) -> Answer | None:
@@ -189,7 +189,7 @@ class _VerdictTable:
             )
         self._check_same_attempt(attempt, row)
         if attempt.task_version:
-            raise RowError(f"{attempt.id} {_SET_ASIDE}; clear it")
+            raise RowError(f"{attempt.id} {_TASK_WAS_AMENDED}; clear it")
         return None if attempt.candidate is None else (attempt.task_id, attempt.candidate)
 
     def _check_same_attempt(self, attempt: Attempt, row: Row) -> None:
@@ -203,7 +203,7 @@ class _VerdictTable:
             if written is None or _same_in_a_spreadsheet(written, stored):
                 continue
             if _may_be_retyped(written, stored):
-                self._findings.warn(
+                self._problems.warn(
                     row.place, f"a spreadsheet seems to have retyped {column}; the id was used"
                 )
                 continue
@@ -218,7 +218,7 @@ class _VerdictTable:
             raise RowError("has a verdict, but neither an id nor a task_id")
         if candidate is None:
             return None
-        alike = self._answers.get((_in_cell(task_id), _in_cell(candidate)), set())
+        alike = self._answers.get((_as_in_cell(task_id), _as_in_cell(candidate)), set())
         if (task_id, candidate) in alike:
             return task_id, candidate
         if len(alike) != 1:
@@ -236,7 +236,7 @@ def _verdict(answer: Answer, correct: bool, reasoning: str) -> Verdict:
     )
 
 
-def _stands_already(store: Store, verdict: Verdict) -> bool:
+def _is_recorded(store: Store, verdict: Verdict) -> bool:
     own = [one for one in store.verdicts_on(verdict.task_id, verdict.candidate) if one.judge == USER]
     if own and (own[-1].basis == CORRECTION != verdict.basis or verdict.basis == BLIND != own[-1].basis):
         return False
@@ -247,20 +247,20 @@ def _cell(row: Row, *names: str) -> str | None:
     return next((text(row.cells[name], row.headers[name]) for name in names if name in row.cells), None)
 
 
-def _in_cell(value: str) -> str:
+def _as_in_cell(value: str) -> str:
     """An export puts an apostrophe before what a spreadsheet would run as a formula."""
     return " ".join(value.lstrip("'").split())
 
 
 def _same_in_a_spreadsheet(written: str, stored: str) -> bool:
-    if _in_cell(written).casefold() == _in_cell(stored).casefold():
+    if _as_in_cell(written).casefold() == _as_in_cell(stored).casefold():
         return True
     one, other = _as_number(written), _as_number(stored)
     return bool(one and other and math.isclose(float(one), float(other), rel_tol=1e-6))
 
 
 def _as_number(value: str) -> str | None:
-    found = re.fullmatch(r"[-+]?\d{1,30}(?:\.\d{1,30})?(?:e[-+]?\d{1,3})?", _in_cell(value), re.I | re.A)
+    found = re.fullmatch(r"[-+]?\d{1,30}(?:\.\d{1,30})?(?:e[-+]?\d{1,3})?", _as_in_cell(value), re.I | re.A)
     return found[0] if found else None
 
 

@@ -1,8 +1,8 @@
 """Spends the run's budget on attempts that it can finish and grade.
 
-Attempts stand in line in the order in which they were planned. One starts, or makes its next call, only if
+Attempts queue in the order in which they were planned. One starts, or makes its next call, only if
 it will likely fit beside all that those ahead of it may still need. So as money runs short, or an arm proves
-expensive, the last in line wait, and the first are finished.
+expensive, the last ones wait, and the first are finished.
 """
 
 import asyncio
@@ -32,8 +32,8 @@ class ArmCosts:
     finished: int = 0
     finished_usd: float = 0
     highest_usd: float = 0
-    under_way: int = 0
-    under_way_usd: float = 0
+    running: int = 0
+    running_usd: float = 0
     first_reply_is_late: bool = False
 
     @property
@@ -53,13 +53,13 @@ class ArmCosts:
         if not self.finished:
             return min(self.limit_usd, _GROWTH * self.highest_usd or self.guess_usd)
         # The first to end are the cheap ones, so what the others have spent counts too.
-        mean = (self.finished_usd + self.under_way_usd) / self.finished
+        mean = (self.finished_usd + self.running_usd) / self.finished
         return min(self.limit_usd, _GROWTH * self.highest_usd, _MARGIN * max(mean, spent_usd))
 
 
 @dataclass(eq=False)
 class Reservation:
-    """One attempt's place in line."""
+    """One attempt's place in the queue."""
 
     costs: ArmCosts
     needs_judge: bool
@@ -87,7 +87,7 @@ class Admission:
         self._verdict_usd = verdict_usd
         self._ungraded = 0
         self._arms: set[ArmCosts] = set()
-        self._line: dict[Reservation, None] = {}
+        self._queue: dict[Reservation, None] = {}
         self._waiting: dict[Reservation, list[asyncio.Future[None]]] = {}
 
     @contextmanager
@@ -95,17 +95,17 @@ class Admission:
         """Around an attempt, which counts as finished unless the block raises."""
         reservation = Reservation(costs, needs_judge, spent_usd)
         self._arms.add(costs)
-        self._line[reservation] = None
-        costs.under_way += 1
-        costs.under_way_usd += spent_usd
+        self._queue[reservation] = None
+        costs.running += 1
+        costs.running_usd += spent_usd
         costs.highest_usd = max(costs.highest_usd, spent_usd)
         try:
             yield reservation
             costs.add_finished(reservation.spent_usd)
         finally:
-            costs.under_way -= 1
-            costs.under_way_usd -= reservation.spent_usd
-            del self._line[reservation]
+            costs.running -= 1
+            costs.running_usd -= reservation.spent_usd
+            del self._queue[reservation]
             self._waiting.pop(reservation, None)
             asyncio.get_running_loop().call_soon(self._admit)  # once its answer has asked for a verdict
 
@@ -120,10 +120,10 @@ class Admission:
     async def before_start(self, reservation: Reservation) -> None:
         """Waits for the attempt's turn. Raises BudgetError where it will never come."""
         if self._waiting or not self._covers_all():
-            turn = asyncio.get_running_loop().create_future()
-            self._waiting.setdefault(reservation, []).append(turn)
+            waiter = asyncio.get_running_loop().create_future()
+            self._waiting.setdefault(reservation, []).append(waiter)
             self._admit()
-            await turn
+            await waiter
 
     async def before_call(self, reservation: Reservation) -> None:
         reservation.is_calling = True
@@ -135,7 +135,7 @@ class Admission:
         costs = reservation.costs
         reservation.spent_usd += amount_usd
         reservation.last_call_usd = amount_usd or reservation.last_call_usd
-        costs.under_way_usd += amount_usd
+        costs.running_usd += amount_usd
         costs.highest_usd = max(costs.highest_usd, reservation.spent_usd)
         if self._waiting:
             asyncio.get_running_loop().call_soon(self._admit)  # by then, an attempt of one call has ended
@@ -145,11 +145,11 @@ class Admission:
         self._admit()
 
     def _covers_all(self) -> bool:
-        """A quick bound, which spares most calls a walk along the line."""
-        most = (self._ungraded + len(self._line)) * self._verdict_usd
-        for arm in (arm for arm in self._arms if arm.under_way):
+        """A quick bound, which spares most calls a pass over the queue."""
+        most = (self._ungraded + len(self._queue)) * self._verdict_usd
+        for arm in (arm for arm in self._arms if arm.running):
             cautious = max(arm.cautious_usd(arm.highest_usd), arm.highest_usd)
-            most += arm.under_way * (arm.limit_usd if arm.awaits_first_reply else cautious)
+            most += arm.running * (arm.limit_usd if arm.awaits_first_reply else cautious)
         return most <= self._budget.left_usd
 
     def _admit(self) -> None:
@@ -157,18 +157,18 @@ class Admission:
             return
         free = left = self._budget.left_usd - self._ungraded * self._verdict_usd
         # These go on whatever the others may need. The second may hold the sandbox that the first waits for.
-        first = {next(iter(self._line)), next((one for one in self._line if one.is_calling), None)}
+        first = {next(iter(self._queue)), next((one for one in self._queue if one.is_calling), None)}
         admitted: Counter[ArmCosts] = Counter()
-        seen, held_up = set(), set()
+        seen, blocked = set(), set()
         stopped: dict[str, BudgetError] = {}
-        for one in self._line:
+        for one in self._queue:
             costs, label = one.costs, one.costs.label
             verdict = self._verdict_usd * one.needs_judge
             leads = one in first or label not in seen
             seen.add(label)
             if leads and one in self._waiting and one.least_usd + verdict > max(0, self._budget.left_usd):
                 stopped.setdefault(label, self._shortfall(one))
-            fits = label not in held_up and one.likely_usd + verdict <= left
+            fits = label not in blocked and one.likely_usd + verdict <= left
             if costs.awaits_first_reply and admitted[costs] and not one.is_calling:
                 fits = fits and (admitted[costs] + 1) * costs.limit_usd <= free
             if label in stopped:
@@ -178,16 +178,16 @@ class Admission:
                 admitted[costs] += 1
                 self._wake(one, None)
             else:
-                held_up.add(label)
+                blocked.add(label)
 
     def _wake(self, reservation: Reservation, error: BudgetError | None) -> None:
-        for turn in self._waiting.pop(reservation, ()):
-            if turn.done():
+        for waiter in self._waiting.pop(reservation, ()):
+            if waiter.done():
                 continue
             if error:
-                turn.set_exception(error)
+                waiter.set_exception(error)
             else:
-                turn.set_result(None)
+                waiter.set_result(None)
 
     def _shortfall(self, reservation: Reservation) -> BudgetError:
         costs = reservation.costs

@@ -23,11 +23,11 @@ from vialscope.grader.extraction import (
 )
 from vialscope.harness.planning.plan import PlannedAttempt
 from vialscope.harness.running.recovery import (
-    after_fault,
     attempt_to_run,
-    make_files_again,
-    note_resumption,
+    rebuild_files,
+    record_resumption,
     unedited_steps,
+    with_next_try,
 )
 from vialscope.harness.running.session import Session
 from vialscope.harness.voting import Voting
@@ -69,7 +69,7 @@ async def run_attempt(
     failures = attempt.failures
     attempt = attempt.replace(detail=INTERRUPTED, ended_at=None, failures=0, files=())
     store.update_attempt(attempt)
-    ballot = voting.hand_over(attempt)
+    ballot = voting.transfer_reply(attempt)
     # A direct attempt that has not started has nothing on record, and there may be thousands a minute.
     job = _make_job(session, planned, attempt, has_record=started or bool(agent or ballot))
     job.account.supervisor = supervisor
@@ -77,27 +77,29 @@ async def run_attempt(
     try:
         if agent and sandbox:
             workspace = SandboxWorkspace(sandbox, job.recorder)
-            prompt = await workspace.prepare(job.question, attempt.demonstration, planned.arm_plan.wording)
-            diverged = await make_files_again(
+            prompt = await workspace.prepare(
+                job.question, attempt.demonstration, planned.arm_plan.prompt_builder
+            )
+            diverged = await rebuild_files(
                 workspace, unedited_steps(store, attempt, job), planned.arm_plan.arm
             )
-            attempt = note_resumption(store, attempt, job, before, workspace.not_restored, diverged)
-            ending = await _with_tools(job, agent, workspace, prompt)
+            attempt = record_resumption(store, attempt, job, before, workspace.not_restored, diverged)
+            ending = await _run_in_sandbox(job, agent, workspace, prompt)
             if isinstance(agent, Loop) and agent.answers_in_reply:
-                ending = _in_reply(job, store.steps(attempt.id), ending)
+                ending = _ending_from_replies(job, store.steps(attempt.id), ending)
             attempt = _with_status(attempt, ending, planned)
         elif ballot and ballot.step is None:
             # Asking again would give this rollout a second chance.
             attempt = attempt.replace(status=ballot.status, detail="it got no reply when a vote asked for it")
         else:
-            attempt = note_resumption(store, attempt, job, before)
-            attempt = await _directly(job, planned, attempt, voting)
+            attempt = record_resumption(store, attempt, job, before)
+            attempt = await _run_direct(job, planned, attempt, voting)
     except Exception as error:
         failures *= job.recorder.activity.turns == turns_before
         attempt = attempt.replace(detail=describe_fault(error))
         # A vote's calls are independent, so starting again would gain nothing.
         if planned.arm_plan.arm.base != VOTE:
-            attempt = after_fault(attempt, error, failures, agent)
+            attempt = with_next_try(attempt, error, failures, agent)
         raise
     finally:
         attempt = attempt.replace(
@@ -135,8 +137,8 @@ def describe_fault(error: Exception) -> str:
     return f"a fault in vialscope: {type(error).__name__}: {error}"
 
 
-async def _directly(job: Job, planned: PlannedAttempt, attempt: Attempt, voting: Voting) -> Attempt:
-    conversation, shown = await direct_request(job, planned.arm_plan.wording, attempt.demonstration)
+async def _run_direct(job: Job, planned: PlannedAttempt, attempt: Attempt, voting: Voting) -> Attempt:
+    conversation, shown = await direct_request(job, planned.arm_plan.prompt_builder, attempt.demonstration)
     if planned.arm_plan.arm.base != VOTE:
         return _with_status(attempt, await _ask(job, conversation, shown), planned)
 
@@ -165,7 +167,7 @@ def _ending_of(reply: Reply) -> _Ending:
     return _Ending(text, why, truncated=reply.truncated, call_id=reply.call_id)
 
 
-def _in_reply(job: Job, steps: Sequence[Step], ending: _Ending) -> _Ending:
+def _ending_from_replies(job: Job, steps: Sequence[Step], ending: _Ending) -> _Ending:
     """The latest reply that answers. One that goes on to call a tool needs the marker."""
     replies = [step for step in reversed(steps) if step.kind == "reply"]
     answering = (
@@ -179,7 +181,7 @@ def _in_reply(job: Job, steps: Sequence[Step], ending: _Ending) -> _Ending:
     return replace(_ending_of(job.journal.reply_of(chosen)), stop=ending.stop)
 
 
-async def _with_tools(job: Job, agent: SandboxAgent, workspace: SandboxWorkspace, prompt: str) -> _Ending:
+async def _run_in_sandbox(job: Job, agent: SandboxAgent, workspace: SandboxWorkspace, prompt: str) -> _Ending:
     if job.recorder.earlier:
         await workspace.check_answer()
     stopped = None

@@ -25,7 +25,7 @@ class ServedModels:
         if call.served_model and call.outcome in _ANSWERED:
             first = self._by_arm.setdefault(arm.name, call.served_model)
             if call.served_model != first:
-                raise _moved(arm, first, call.served_model)
+                raise _served_model_error(arm, first, call.served_model)
 
     def check_preflight(self, arm: Arm, since: float) -> None:
         """Finds a move before an attempt pays for it.
@@ -41,10 +41,10 @@ class ServedModels:
         ).fetchall()
         first, now = self._by_arm.get(arm.name), [served for served, is_new in rows if is_new]
         if first and now and first not in now and (first, False) in rows:
-            raise _moved(arm, first, now[0])
+            raise _served_model_error(arm, first, now[0])
 
 
-def _moved(arm: Arm, first: str, now: str) -> ServedModelError:
+def _served_model_error(arm: Arm, first: str, now: str) -> ServedModelError:
     prefix = arm.model.removesuffix(split_name(arm.model).bare)
     return ServedModelError(
         f"{arm.model} was served by {first} in this run, and is now served by {now}. One arm can't hold "
@@ -54,10 +54,10 @@ def _moved(arm: Arm, first: str, now: str) -> ServedModelError:
     )
 
 
-_SHARE = 0.9
+_REFUSED_SHARE = 0.9
 # A few tasks on one subject may well be refused together. The fewest are for a run that has no more.
 _ENOUGH_TASKS, _FEWEST_TASKS = 10, 5
-_STOPPED_BEFORE = "arms_stopped_for_refusals"
+_STOPPED_ARMS_SETTING = "arms_stopped_for_refusals"
 
 
 class RefusalError(FatalError):
@@ -70,7 +70,7 @@ class RefusalGuard:
     def __init__(self, store: Store, tasks: int) -> None:
         self._store = store
         self._enough_tasks = max(_FEWEST_TASKS, min(_ENOUGH_TASKS, tasks))
-        self._accepted = set(store.setting(_STOPPED_BEFORE) or ())
+        self._accepted = set(store.setting(_STOPPED_ARMS_SETTING) or ())
         self._answered: defaultdict[str, int] = defaultdict(int)
         self._refused: defaultdict[str, dict[str, Attempt]] = defaultdict(dict)
         self._refused_wordings: defaultdict[str, int] = defaultdict(int)
@@ -93,7 +93,7 @@ class RefusalGuard:
                 "wrong, run the same command again"
             )
         with self._store.transaction():
-            self._store.set_setting(_STOPPED_BEFORE, [*self._accepted, *self._stops])
+            self._store.set_setting(_STOPPED_ARMS_SETTING, [*self._accepted, *self._stops])
             while refused:
                 self._store.update_attempt(refused.popitem()[1].replace(status="error"))
         raise self._stops[arm]
@@ -102,7 +102,7 @@ class RefusalGuard:
         """These are never scored, so each resume may stop again. It tries the other attempts first."""
         self._refused_wordings[arm] += 1
         count = self._refused_wordings[arm]
-        if count < max(self._enough_tasks, _SHARE * (count + self._answered[arm])):
+        if count < max(self._enough_tasks, _REFUSED_SHARE * (count + self._answered[arm])):
             return None
         return RefusalError(f"{arm} was refused in {count} attempts. {error}")
 
@@ -114,7 +114,7 @@ class RefusalGuard:
     def _share_of_first_attempts(self, arm: str) -> str | None:
         """In words, if it is too high. A refusal comes sooner than an answer, so the order is of starting."""
         refused = self._refused[arm]
-        if len(refused) < max(self._enough_tasks, _SHARE * (len(refused) + self._answered[arm])):
+        if len(refused) < max(self._enough_tasks, _REFUSED_SHARE * (len(refused) + self._answered[arm])):
             return None
         started = self._store.query(
             "SELECT id, json_extract(record, '$.started_at') AS at FROM attempts "
@@ -126,6 +126,6 @@ class RefusalGuard:
             if attempt := refused.get(attempt_id):
                 count += 1
                 tasks.add(attempt.task_id)
-                if count >= _SHARE * first and len(tasks) >= self._enough_tasks:
+                if count >= _REFUSED_SHARE * first and len(tasks) >= self._enough_tasks:
                     return f"{count} of its first {first}"
         return None

@@ -13,10 +13,9 @@ from pathlib import Path
 from vialscope.errors import FatalError, InputError
 from vialscope.grader.grading import Grader
 from vialscope.harness.local_state import remember_model, remember_sandbox
-from vialscope.harness.planning.default_models import default_judge
 from vialscope.harness.planning.estimate import CostRow, attempt_spends, cost_in_words, cost_rows
 from vialscope.harness.planning.experiment import Experiment
-from vialscope.harness.planning.model_setup import choose_judge
+from vialscope.harness.planning.model_choice import choose_judge, default_judge
 from vialscope.harness.planning.plan import ArmPlan, Plan, arms_of, make_plan, solvers_of
 from vialscope.harness.planning.prices import check_prices
 from vialscope.harness.planning.resume import (

@@ -35,7 +35,7 @@ def attempt_to_run(store: Store, attempt: Attempt, agent: SandboxAgent | None) -
     return successor.replace(conditions=attempt.conditions)
 
 
-def after_fault(attempt: Attempt, error: Exception, failures: int, agent: SandboxAgent | None) -> Attempt:
+def with_next_try(attempt: Attempt, error: Exception, failures: int, agent: SandboxAgent | None) -> Attempt:
     """`failures` are those since its last new turn."""
     if isinstance(error, DivergedError):
         return attempt.replace(next_try="replay")
@@ -48,7 +48,7 @@ def after_fault(attempt: Attempt, error: Exception, failures: int, agent: Sandbo
     return attempt.replace(failures=failures + 1, next_try="start_again" if gives_up else "go_on")
 
 
-async def make_files_again(workspace: SandboxWorkspace, steps: Sequence[Step], arm: Arm) -> tuple[int, ...]:
+async def rebuild_files(workspace: SandboxWorkspace, steps: Sequence[Step], arm: Arm) -> tuple[int, ...]:
     """Where there is no snapshot. Returns the steps whose commands now give other output."""
     if not workspace.lacks_earlier_files:
         return ()
@@ -99,7 +99,7 @@ def unedited_steps(store: Store, attempt: Attempt, job: Job) -> Sequence[Step]:
     return [*store.steps(fork.parent)[: fork.step], *steps[fork.step :]]
 
 
-def note_resumption(
+def record_resumption(
     store: Store,
     attempt: Attempt,
     job: Job,

@@ -17,7 +17,7 @@ from vialscope.sandbox.errors import SandboxError
 from vialscope.sandbox.pool import SandboxPool
 from vialscope.sandbox.sandbox import Sandbox
 
-_PATIENCE_S = 60  # long enough for an engine to restart
+_START_TIMEOUT_S = 60  # long enough for an engine to restart
 
 
 class SandboxKind(NamedTuple):
@@ -70,7 +70,7 @@ class SandboxPools:
                 self._expected[kind_for(planned.arm_plan)] += 1
                 self._wanted[planned.arm_plan.arm.label] = plan.concurrency(planned.arm_plan)
         self._pools: dict[SandboxKind, SandboxPool] = {}
-        self._room = asyncio.Semaphore(0)  # over all pools; shares can add up to more, as none is under one
+        self._slots = asyncio.Semaphore(0)  # over all pools; shares can add up to more, as none is under one
         self._shares: dict[str, asyncio.Semaphore] = {}
         self._share_sizes: Counter[str] = Counter()
 
@@ -88,7 +88,7 @@ class SandboxPools:
         wanted = sum(self._wanted.values())
         capacity = min(self._backends[kind].capacity() for kind in self._expected)
         size = max(1, min(wanted, capacity))
-        self._room = asyncio.Semaphore(size)
+        self._slots = asyncio.Semaphore(size)
         if size < min(wanted, self._expected.total()):
             note(f"There is memory and CPU for {size} sandboxes at a time.")
         # One pool's waiting sandboxes must not take the room that another's attempts need.
@@ -104,11 +104,11 @@ class SandboxPools:
     @asynccontextmanager
     async def sandbox(self, arm_plan: ArmPlan) -> AsyncIterator[Sandbox]:
         pool = self._pools[kind_for(arm_plan)]
-        async with self._shares[arm_plan.arm.label], self._room, AsyncExitStack() as stack:
+        async with self._shares[arm_plan.arm.label], self._slots, AsyncExitStack() as stack:
             starting = AsyncRetrying(
                 retry=retry_if_exception_type(SandboxError),
                 wait=wait_exponential(0.25, max=5),
-                stop=stop_after_delay(_PATIENCE_S),
+                stop=stop_after_delay(_START_TIMEOUT_S),
                 reraise=True,
             )
             try:
@@ -116,15 +116,15 @@ class SandboxPools:
                     with trial:
                         sandbox = await stack.enter_async_context(pool.sandbox())
             except SandboxError as error:
-                raise FatalError(f"no sandbox would start for {_PATIENCE_S} s: {error}") from error
+                raise FatalError(f"no sandbox would start for {_START_TIMEOUT_S} s: {error}") from error
             yield sandbox
 
     def expect_another(self, arm_plan: ArmPlan) -> None:
         self._pools[kind_for(arm_plan)].expect(1)
 
-    def hand_over_share(self, label: str) -> None:
+    def release_share(self, label: str) -> None:
         """A model that has finished leaves its sandboxes to the others."""
         freed = self._share_sizes.pop(label, 0)
-        for heir in itertools.islice(itertools.cycle(list(self._share_sizes)), freed):
-            self._share_sizes[heir] += 1
-            self._shares[heir].release()
+        for other in itertools.islice(itertools.cycle(list(self._share_sizes)), freed):
+            self._share_sizes[other] += 1
+            self._shares[other].release()

@@ -80,7 +80,7 @@ class Scheduler:
         """Votes come last, since they count the direct rollouts and match the agent's cost."""
         if others := [arm_plan for arm_plan in arms if arm_plan.arm.base != VOTE]:
             await self._run_arms(label, others)
-        self._sandboxes.hand_over_share(label)
+        self._sandboxes.release_share(label)
         if votes := [arm_plan for arm_plan in arms if arm_plan.arm.base == VOTE]:
             await self._run_arms(label, votes)
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from vialscope.analysis.behaviour.search import SearchResults
 from vialscope.analysis.forks import branches_of
-from vialscope.harness.debugging.restore import last_word_in
+from vialscope.harness.debugging.history import final_reply_step
 from vialscope.records import LOOP, USER, Label
 from vialscope.store.results import load_result
 from vialscope.viewer.pages.context import PAGE_SIZE, Neighbours, PageContent, PageContext
@@ -74,7 +74,7 @@ async def attempt_page(context: PageContext) -> PageContent:
         "folder": shlex.quote(str(store.folder)),
         "branches": branches,
         "can_fork": arm.base_agent == LOOP and not (attempt.fork or version),
-        "last_word": last_word_in(steps),
+        "last_word": final_reply_step(steps),
         "came_from": await _among_found(context, attempt.id) or _came_from(context, trajectory.key),
     }
     return PageContent("attempt.html", f"{attempt.id} · {task.id}", values, trajectory.is_searching)

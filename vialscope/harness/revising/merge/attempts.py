@@ -6,12 +6,12 @@ Ids start from 1 in every folder, so a copy is known by when its work began.
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from vialscope.errors import InputError
 from vialscope.grader.extraction import for_reordered_choices
-from vialscope.harness.differences import brief, indented
+from vialscope.harness.differences import indented_list, short_value
 from vialscope.harness.revising.imports import rollout_numbers
 from vialscope.records import Attempt, Task
 from vialscope.store.store import Store
@@ -36,8 +36,8 @@ class InputRun:
             name: (task.choices, merged[task_ids[name]].choices) for name, task in store.tasks().items()
         }
         self._orders = {name: (own, other) for name, (own, other) in orders.items() if own != other}
-        held = sorted((*store.attempts(), *store.attempts(abandoned=True)), key=_number)
-        self.attempts = {one.id: self._restated(one) for one in held}
+        stored = sorted((*store.attempts(), *store.attempts(abandoned=True)), key=_number)
+        self.attempts = {one.id: self._for_merged_task(one) for one in stored}
         self.ledger: dict[int, LedgerRow] = {}
         self.replies: dict[str | None, set[Hashable]] = defaultdict(set)  # by attempt
         seen: Counter[Hashable] = Counter()
@@ -57,7 +57,7 @@ class InputRun:
             for_reordered_choices(candidate, *self._orders[task_id]) if task_id in self._orders else candidate
         )
 
-    def _restated(self, attempt: Attempt) -> Attempt:
+    def _for_merged_task(self, attempt: Attempt) -> Attempt:
         task_id = attempt.task_id
         if task_id in self._orders and not attempt.task_version and (attempt.fork or not attempt.is_waiting):
             attempt = attempt.replace(
@@ -68,9 +68,9 @@ class InputRun:
                     for one in attempt.ballots
                 ],
             )
-            if did := attempt.behaviour:
-                answers = [(step, self.candidate(task_id, answer)) for step, answer in did.answers]
-                attempt = attempt.replace(behaviour=did.replace(answers=answers))
+            if behaviour := attempt.behaviour:
+                answers = [(step, self.candidate(task_id, answer)) for step, answer in behaviour.answers]
+                attempt = attempt.replace(behaviour=behaviour.replace(answers=answers))
         return attempt.replace(task_id=self.task_ids[task_id])
 
 
@@ -89,8 +89,8 @@ class AttemptCopy:
     @property
     def progress(self) -> tuple[float, ...]:
         one = self.attempt
-        handed_on = sum(ballot.attempt_id is not None for ballot in one.ballots)
-        return one.status != "error", len(self.step_times), one.abandoned, one.ended_at or 0, handed_on
+        transferred = sum(ballot.attempt_id is not None for ballot in one.ballots)
+        return one.status != "error", len(self.step_times), one.abandoned, one.ended_at or 0, transferred
 
     @property
     def replies(self) -> set[Hashable]:
@@ -99,7 +99,7 @@ class AttemptCopy:
         waiting = {self.run.ledger[entry.call_id].key for entry in journal if entry.call_id}
         return self.run.replies[self.attempt.id] | waiting
 
-    def leads_to(self, later: "AttemptCopy") -> bool:
+    def is_prefix_of(self, later: "AttemptCopy") -> bool:
         if self.attempt.status != "error":
             return self.attempt.ended_at == later.attempt.ended_at
         return self.step_times == later.step_times[: len(self.step_times)]
@@ -108,10 +108,7 @@ class AttemptCopy:
 @dataclass(eq=False)
 class MergedAttempt:
     copies: list[AttemptCopy]  # the one that got furthest is first
-    attempt: Attempt = field(init=False)  # as the merged run has it
-
-    def __post_init__(self) -> None:
-        self.attempt = self.copies[0].attempt
+    attempt: Attempt  # as the merged run has it
 
     def supersede(self) -> None:
         self.attempt = self.attempt.replace(abandoned=True, superseded_by="merge")
@@ -119,22 +116,22 @@ class MergedAttempt:
 
 def merge_attempts(runs: Sequence[InputRun]) -> list[MergedAttempt]:
     """The first run's attempts keep their ids, and the others' follow."""
-    merged = [one for copies in _by_beginning(runs) for one in _histories(copies)]
+    merged = [one for copies in _group_by_start(runs) for one in _histories(copies)]
     _number_respondents(merged)
     by_task: dict[tuple[str, str], list[MergedAttempt]] = defaultdict(list)
     for one in merged:
         if not one.attempt.abandoned:
             by_task[one.attempt.arm, one.attempt.task_id].append(one)
-    conflicts, needless = [], set()
-    for rivals in by_task.values():
-        if rivals[0].attempt.imported:
-            conflicts += _settle_imported(rivals)
-        elif len({copy.run for one in rivals for copy in one.copies}) > 1:
-            needless |= _settle_rollouts(rivals)
+    conflicts, unneeded = [], set()
+    for at_task in by_task.values():
+        if at_task[0].attempt.imported:
+            conflicts += _deduplicate_imported(at_task)
+        elif len({copy.run for one in at_task for copy in one.copies}) > 1:
+            unneeded |= _assign_rollouts(at_task)
     if conflicts:
         advice = "Import the right table into both runs, or each table under its own rater or --arm."
-        raise InputError("\n".join(["these runs can't be merged:", *indented(conflicts), advice]))
-    kept = [one for one in merged if one not in needless]
+        raise InputError("\n".join(["these runs can't be merged:", *indented_list(conflicts), advice]))
+    kept = [one for one in merged if one not in unneeded]
     numbers = itertools.count(max(map(_number, runs[0].attempts.values()), default=0) + 1)
     for one in kept:
         first = next((copy.attempt.id for copy in one.copies if copy.run is runs[0]), None)
@@ -149,27 +146,27 @@ def _number(attempt: Attempt) -> int:
     return int(digits)
 
 
-def _by_beginning(runs: Sequence[InputRun]) -> Iterable[list[AttemptCopy]]:
+def _group_by_start(runs: Sequence[InputRun]) -> Iterable[list[AttemptCopy]]:
     copies = defaultdict(list)
     for run in runs:
         for one in run.attempts.values():
-            began = one.started_at or one.ended_at or (one.rollout, one.abandoned, one.task_version)
+            start = one.started_at or one.ended_at or (one.rollout, one.abandoned, one.task_version)
             respondent = one.imported and one.imported.respondent
-            copies[one.arm, one.task_id, began, respondent].append(AttemptCopy(run, one))
+            copies[one.arm, one.task_id, start, respondent].append(AttemptCopy(run, one))
     return copies.values()
 
 
 def _histories(copies: list[AttemptCopy]) -> list[MergedAttempt]:
     """One, unless an interrupted attempt went on in several folders."""
     if len(copies) == 1:
-        return [MergedAttempt(copies)]
+        return [MergedAttempt(copies, copies[0].attempt)]
     histories: list[MergedAttempt] = []
     for copy in sorted(copies, key=lambda copy: copy.progress, reverse=True):
         elsewhere = (one for one in histories if all(each.run is not copy.run for each in one.copies))
-        if same := next((one for one in elsewhere if copy.leads_to(one.copies[0])), None):
+        if same := next((one for one in elsewhere if copy.is_prefix_of(one.copies[0])), None):
             same.copies.append(copy)
         else:
-            histories.append(MergedAttempt([copy]))
+            histories.append(MergedAttempt([copy], copy.attempt))
     return histories
 
 
@@ -189,16 +186,16 @@ def _number_respondents(merged: Sequence[MergedAttempt]) -> None:
             one.attempt = one.attempt.replace(rollout=numbers[imported.respondent])
 
 
-def _settle_imported(rivals: Sequence[MergedAttempt]) -> list[str]:
+def _deduplicate_imported(at_task: Sequence[MergedAttempt]) -> list[str]:
     """One table that was imported into two runs counts once."""
     first: dict[int, MergedAttempt] = {}
     conflicts = []
-    for one in rivals:
+    for one in at_task:
         kept, attempt = first.setdefault(one.attempt.rollout, one), one.attempt
         if kept.attempt.candidate != attempt.candidate:
             rater = attempt.imported and attempt.imported.rater
             answers = (
-                f"{brief(each.attempt.candidate)} in {each.copies[0].run.store.folder}"
+                f"{short_value(each.attempt.candidate)} in {each.copies[0].run.store.folder}"
                 for each in (kept, one)
             )
             whose = rater or f"rollout {attempt.rollout}"
@@ -210,12 +207,12 @@ def _settle_imported(rivals: Sequence[MergedAttempt]) -> list[str]:
     return conflicts
 
 
-def _settle_rollouts(rivals: Sequence[MergedAttempt]) -> set[MergedAttempt]:
+def _assign_rollouts(at_task: Sequence[MergedAttempt]) -> set[MergedAttempt]:
     """Every finished attempt counts, as a further rollout if need be. Returns the plans that are now met."""
-    planned = sorted({one.attempt.rollout for one in rivals})
+    planned = sorted({one.attempt.rollout for one in at_task})
     finished, unfinished, given = [], [], set[Hashable]()
     # Which attempt stands never depends on its answer.
-    for one in sorted(rivals, key=lambda one: (one.attempt.status == "error", one.attempt.is_waiting)):
+    for one in sorted(at_task, key=lambda one: (one.attempt.status == "error", one.attempt.is_waiting)):
         replies = one.copies[0].replies
         if replies & given:
             one.supersede()  # it shares its first turns with another, so it is no independent rollout
@@ -227,15 +224,15 @@ def _settle_rollouts(rivals: Sequence[MergedAttempt]) -> set[MergedAttempt]:
     taken: dict[int, MergedAttempt] = {}
     for one in [one for one in finished if taken.setdefault(one.attempt.rollout, one) is not one]:
         taken[next(number for number in itertools.count(1) if number not in taken)] = one
-    needless = set()
+    unneeded = set()
     for one in unfinished:
         free = next((number for number in (one.attempt.rollout, *planned) if number not in taken), None)
         if free:
             taken[free] = one
         elif one.attempt.is_waiting:
-            needless.add(one)
+            unneeded.add(one)
         else:
             one.supersede()
     for number, one in taken.items():
         one.attempt = one.attempt.replace(rollout=number)
-    return needless
+    return unneeded

@@ -2,12 +2,13 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
 from vialscope.errors import InputError
-from vialscope.harness.differences import brief, differences, indented
+from vialscope.harness.differences import differences, indented_list, short_value
+from vialscope.harness.planning.task_changes import stored_tasks
 from vialscope.records import Task
 from vialscope.store.store import Store
 from vialscope.tasks.format_1_matching import differ_only_by_our_shuffle, file_fingerprint, with_digests
@@ -26,20 +27,20 @@ class MergedTasks:
 
 def merge_tasks(stores: Sequence[Store]) -> MergedTasks:
     merged = MergedTasks()
-    holders: dict[str, Store] = {}
+    stores_by_task: dict[str, Store] = {}
     for store in stores:
         excluded = store.tasks(excluded=True)
-        own = _with_origins(store, [*store.tasks().values(), *excluded.values()])
-        theirs, ours = _comparable(merged.tasks, holders, own, store)
+        own = _with_origins(store, stored_tasks(store))
+        theirs, ours = _comparable(merged.tasks, stores_by_task, own, store)
         ids = _matched_ids(theirs, ours)
         merged.ids.append(ids)
         for task, comparable in zip(own, ours, strict=True):
             name = ids[task.id]
             if name not in theirs:
-                merged.tasks[name], holders[name] = task, store
+                merged.tasks[name], stores_by_task[name] = task, store
                 merged.excluded |= {name} if task.id in excluded else set()
                 continue
-            first, places = merged.tasks[name], (holders[name].folder, store.folder)
+            first, places = merged.tasks[name], (stores_by_task[name].folder, store.folder)
             if (name in merged.excluded) != (task.id in excluded):
                 lacks, has = places if name in merged.excluded else places[::-1]
                 merged.conflicts.append(f"task {name} was removed from {lacks}, and is still in {has}")
@@ -52,7 +53,9 @@ def merge_tasks(stores: Sequence[Store]) -> MergedTasks:
                 elif part == "choices" and differ_only_by_our_shuffle(first, task):
                     continue
                 elif all(values) or part not in ("readings", "evidence"):
-                    merged.conflicts.append(_both(f"task {name}: {part}", map(brief, values), places))
+                    merged.conflicts.append(
+                        _describe_conflict(f"task {name}: {part}", map(short_value, values), places)
+                    )
             merged.tasks[name] = first.replace(
                 readings=first.readings or task.readings,
                 evidence=first.evidence or task.evidence,
@@ -73,7 +76,9 @@ def refuse_conflicts(stores: Sequence[Store], of_tasks: list[str], allowed: Coll
             others = theirs.get((subject, name), values)
             if name not in allowed and not (values <= others or others <= values):
                 shown = (" and ".join(sorted(each)) for each in (values, others))
-                of_arms[_both(f"{subject}: the {name}", shown, (one.folder, other.folder))] = name
+                of_arms[_describe_conflict(f"{subject}: the {name}", shown, (one.folder, other.folder))] = (
+                    name
+                )
     advice = []
     if of_tasks:
         advice.append(
@@ -89,11 +94,11 @@ def refuse_conflicts(stores: Sequence[Store], of_tasks: list[str], allowed: Coll
         advice.append(f"If that can't affect the answers, add {' '.join(flags)}; the report then notes it.")
     if advice:
         raise InputError(
-            "\n".join(["these runs can't be merged:", *indented([*of_tasks, *of_arms]), *advice])
+            "\n".join(["these runs can't be merged:", *indented_list([*of_tasks, *of_arms]), *advice])
         )
 
 
-def _both(subject: str, values: Iterator[str], places: Sequence[object]) -> str:
+def _describe_conflict(subject: str, values: Iterable[str], places: Sequence[object]) -> str:
     return f"{subject} is " + ", and ".join(
         f"{value} in {at}" for value, at in zip(values, places, strict=True)
     )
@@ -108,17 +113,17 @@ def _with_origins(store: Store, tasks: list[Task]) -> list[Task]:
 
 
 def _comparable(
-    merged: dict[str, Task], holders: dict[str, Store], own: list[Task], store: Store
+    merged: dict[str, Task], stores_by_task: dict[str, Store], own: list[Task], store: Store
 ) -> tuple[dict[str, Task], list[Task]]:
     """A run of format 1 knows its images by their files, and a later one by their pixels."""
     theirs: dict[str, Task] = {}
-    for holder in dict.fromkeys(holders.values()):
-        held = [task for task in merged.values() if holders[task.id] is holder]
+    for other in dict.fromkeys(stores_by_task.values()):
+        tasks = [task for task in merged.values() if stores_by_task[task.id] is other]
         if any(image.digest for task in own for image in task.images):
-            held = with_digests(held, holder.blobs, own, store.blobs)
-        if any(image.digest for task in held for image in task.images):
-            own = with_digests(own, store.blobs, held, holder.blobs)
-        theirs |= {task.id: task for task in held}
+            tasks = with_digests(tasks, other.blobs, own, store.blobs)
+        if any(image.digest for task in tasks for image in task.images):
+            own = with_digests(own, store.blobs, tasks, other.blobs)
+        theirs |= {task.id: task for task in tasks}
     return theirs, own
 
 
@@ -144,7 +149,9 @@ def _arm_conflicts(one: Store, other: Store) -> Iterator[str]:
     for name, arm in one.arms().items():
         if name not in theirs:
             if models.get(arm.label, arm.model) != arm.model:
-                yield _both(f"the model named {arm.label}", iter((arm.model, models[arm.label])), places)
+                yield _describe_conflict(
+                    f"the model named {arm.label}", (arm.model, models[arm.label]), places
+                )
             continue
         settings = (
             each.model_dump(mode="json", exclude={"replaced_prompts"}) for each in (arm, theirs[name])
@@ -154,13 +161,15 @@ def _arm_conflicts(one: Store, other: Store) -> Iterator[str]:
                 prompt = setting.removeprefix("prompts.")
                 yield f"arm {name}: the prompt {prompt}.md differs between {places[0]} and {places[1]}"
             else:
-                yield _both(f"arm {name}: {setting}", iter(values), places)
+                yield _describe_conflict(f"arm {name}: {setting}", values, places)
 
 
 def _conditions(store: Store) -> dict[tuple[str, str], set[str]]:
     """What its ended attempts ran under, by subject and condition."""
     arms = store.arms()
-    resources = {n: brief(one.settings.get("resources")) for n, one in enumerate(store.invocations(), 1)}
+    resources = {
+        n: short_value(one.settings.get("resources")) for n, one in enumerate(store.invocations(), 1)
+    }
     found: dict[tuple[str, str], set[str]] = defaultdict(set)
     for name, served in store.served_models().items():
         found[f"arm {name}", "model that answered"].add(served)

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vialscope.errors import InputError
+from vialscope.harness.planning.task_changes import image_blobs
 from vialscope.harness.revising.merge.attempts import InputRun, MergedAttempt, merge_attempts
 from vialscope.harness.revising.merge.conflicts import MergedTasks, merge_tasks, refuse_conflicts
 from vialscope.harness.running.session import record_invocation
-from vialscope.records import Amendment, Attempt, Conditions, Invocation, Label, Verdict
+from vialscope.records import Amendment, Attempt, Conditions, Label, Verdict
 from vialscope.sandbox.snapshots import FOLDER as SNAPSHOTS
 from vialscope.store.blobs import Blobs
 from vialscope.store.folder import is_live, open_run
@@ -51,7 +52,7 @@ def merge_runs(folders: Sequence[Path], output: Path, allowed: Collection[str] =
         with _new_run(output) as merged:
             _copy_files(stores, merged, tasks)
             with merged.transaction():
-                return _Writer(runs, attempts, merged).write(tasks)
+                return _MergeWriter(runs, attempts, merged).write(tasks)
 
 
 def _refuse_output(output: Path, inputs: Sequence[Path]) -> None:
@@ -92,17 +93,13 @@ def _copy_files(stores: Sequence[Store], merged: Store, tasks: MergedTasks) -> N
             if name != SNAPSHOTS and not target.path(digest).exists():
                 raise fault
     for task in tasks.tasks.values():
-        if not all(
-            merged.blobs.path(one).exists()
-            for image in task.images
-            for one in (image.original, image.rendered.blob)
-        ):
+        if not all(merged.blobs.path(digest).exists() for digest in image_blobs(task.images)):
             raise InputError(
                 f"no run has the images of the task {task.id}; copy each folder whole, with its blobs"
             )
 
 
-class _Writer:
+class _MergeWriter:
     """Copies the runs' rows, under the ids that they have in the merged run."""
 
     def __init__(self, runs: Sequence[InputRun], attempts: Sequence[MergedAttempt], store: Store) -> None:
@@ -142,9 +139,8 @@ class _Writer:
             store.add_task(task)
             store.update_task(task, excluded=task.id in tasks.excluded)
         for run in self._runs:
-            held = store.arms()
             for arm in run.store.arms().values():
-                if arm.name not in held:
+                if arm.name not in store.arms():
                     store.add_arm(arm)
             for version, task in run.store.task_versions().items():
                 store.add_task_version(task.replace(id=run.task_ids[task.id]), version)
@@ -157,14 +153,10 @@ class _Writer:
             store.add_amendment(amendment)
 
     def _write_invocations(self) -> None:
-        places: dict[tuple[float, str], list[tuple[InputRun, int]]] = defaultdict(list)
-        records: dict[tuple[float, str], Invocation] = {}
-        for run in self._runs:
-            for number, one in enumerate(run.store.invocations(), 1):
-                records[one.at, one.command] = one
-                places[one.at, one.command].append((run, number))
-        for key in sorted(records):
-            self._invocations |= dict.fromkeys(places[key], self._store.add_invocation(records[key]))
+        copies = [(run, *row) for run in self._runs for row in enumerate(run.store.invocations(), 1)]
+        records = {(one.at, one.command): one for _, _, one in copies}
+        numbers = {key: self._store.add_invocation(records[key]) for key in sorted(records)}
+        self._invocations = {(run, number): numbers[one.at, one.command] for run, number, one in copies}
 
     def _write_calls(self) -> None:
         """A copy that was made while a call was in flight lacks its end, which another folder may have."""
@@ -191,14 +183,14 @@ class _Writer:
         def call_id(number: int | None) -> dict[str, int | None]:
             return {"call_id": number and self._calls[run.ledger[number].key]}
 
-        store.insert_attempt(self._renumbered(attempt, run))
+        store.insert_attempt(self._with_merged_ids(attempt, run))
         for step in run.store.steps(copy.attempt.id):
             store.add_step(attempt.id, step.model_copy(update=call_id(step.call_id)))
         for entry in run.store.journal(copy.attempt.id):
             store.add_journal_entry(attempt.id, entry.model_copy(update=call_id(entry.call_id)))
 
-    def _renumbered(self, attempt: Attempt, run: InputRun) -> Attempt:
-        """With all that it says of other records."""
+    def _with_merged_ids(self, attempt: Attempt, run: InputRun) -> Attempt:
+        """With the merged ids of the commands, tasks and attempts that it refers to."""
 
         def moved(conditions: Conditions | None) -> Conditions | None:
             return conditions and conditions.replace(invocation=self._invocations[run, conditions.invocation])
@@ -223,7 +215,7 @@ class _Writer:
     def _write_verdicts(self) -> int:
         """In the order in which they were given, so the latest counts. Returns how many are disputed."""
         versions: dict[Verdict, str | None] = {}
-        said = defaultdict(set)
+        outcomes = defaultdict(set)
         for run in self._runs:
             latest = {}
             for version in (*run.store.task_versions(), None):
@@ -232,14 +224,12 @@ class _Writer:
                     verdict = given.replace(task_id=run.task_ids[given.task_id], candidate=candidate)
                     versions[verdict] = versions.get(verdict, version) and version
                     if version is None:
-                        latest[verdict.task_id, verdict.candidate, verdict.judge, verdict.basis] = (
-                            verdict.correct
-                        )
+                        latest[verdict.task_id, candidate, verdict.judge, verdict.basis] = verdict.correct
             for answer, correct in latest.items():
-                said[answer].add(correct)
+                outcomes[answer].add(correct)
         for verdict in sorted(versions, key=lambda verdict: verdict.at):
             self._store.add_verdict(verdict, versions[verdict])
-        return len({answer[:2] for answer, words in said.items() if len(words) > 1})
+        return len({answer[:2] for answer, found in outcomes.items() if len(found) > 1})
 
     def _write_labels(self) -> None:
         versions: dict[Label, str | None] = {}
@@ -259,9 +249,9 @@ class _Writer:
         ]
         for store in reversed(stores):
             for name, text in store.query("SELECT name, value FROM settings").fetchall():
-                held, value = self._store.setting(name), json.loads(text)
-                both = isinstance(held, dict) and isinstance(value, dict)
-                self._store.set_setting(name, held | value if both else value)
+                earlier, value = self._store.setting(name), json.loads(text)
+                both = isinstance(earlier, dict) and isinstance(value, dict)
+                self._store.set_setting(name, earlier | value if both else value)
         if not judged:
             return []
         self._store.set_setting("judge", judge := judged[0].setting("judge"))

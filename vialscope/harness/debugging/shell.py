@@ -1,4 +1,4 @@
-"""What `shell` does, and says as it goes."""
+"""Opening a shell in a fresh sandbox, with an attempt's files as they were at a step."""
 
 import textwrap
 from collections import Counter
@@ -7,13 +7,14 @@ from collections.abc import Mapping, Sequence
 from pydantic import JsonValue
 
 from vialscope.agents.attempt.input_files import write_input_files
+from vialscope.harness.debugging.history import invocation_of, steps_up_to
 from vialscope.harness.debugging.replay import Replayed, replay
-from vialscope.harness.debugging.restore import invocation_of, restore_files, steps_up_to
 from vialscope.records import Arm, Attempt, Step
 from vialscope.sandbox.backends.base import Backend
 from vialscope.sandbox.backends.registry import make_backend
 from vialscope.sandbox.resources import Resources
 from vialscope.sandbox.sandbox import Sandbox
+from vialscope.sandbox.snapshots import Snapshots, SnapshotStore
 from vialscope.store.store import Store
 from vialscope.terminal import say
 
@@ -25,7 +26,7 @@ _WORDS = {
 }
 
 
-async def restore_then_attach(
+async def open_shell(
     store: Store, attempt_id: str, step: int | None, kind: str | None, image: str | None
 ) -> int:
     """Returns the shell's exit code."""
@@ -37,7 +38,7 @@ async def restore_then_attach(
         await write_input_files(
             sandbox, store.blobs, attempt.question_of(store.task_of(attempt)), attempt.demonstration
         )
-        differences = await restore_files(sandbox, store, steps, last)
+        differences = await _restore_files(sandbox, store, steps, last)
         if differences is None:
             summary = await _replay(sandbox, store.arms()[attempt.arm], steps, last)
         else:
@@ -50,13 +51,33 @@ async def restore_then_attach(
         await sandbox.close()
 
 
+async def _restore_files(
+    sandbox: Sandbox, store: Store, steps: Sequence[Step], last: int
+) -> list[str] | None:
+    """As they were once the calls made in steps 1 to `last` had ended, in a sandbox with the task's files.
+
+    Returns what is not as it was, or None where there is no snapshot.
+    """
+    open_calls = set()
+    digest = None
+    for number, step in enumerate(steps, 1):
+        if number <= last:
+            open_calls |= {(step.thread, call.id) for call in step.tool_calls}
+        if number <= last or (step.thread, step.tool_call_id) in open_calls:
+            digest = step.snapshot
+        open_calls.discard((step.thread, str(step.tool_call_id)))
+    snapshots = SnapshotStore(store)
+    snapshot = snapshots.load(digest) if digest else None
+    return await Snapshots(sandbox, snapshots).restore(digest, snapshot) if digest and snapshot else None
+
+
 async def _replay(sandbox: Sandbox, arm: Arm, steps: Sequence[Step], last: int) -> str:
     if last:
         say("The run has no snapshot of this step, so its commands are run again.")
     outcomes: Counter[str] = Counter()
     async for replayed in replay(sandbox, arm, steps, last):
         outcomes[replayed.outcome] += 1
-        _tell(replayed)
+        _print_replayed(replayed)
     return (
         f"Commands replayed: {outcomes.total() - outcomes['skipped']}; with other output: "
         f"{outcomes['differs']}; calls not replayed: {outcomes['skipped']}."
@@ -82,7 +103,7 @@ async def _prepared_backend(
     return backend
 
 
-def _tell(replayed: Replayed) -> None:
+def _print_replayed(replayed: Replayed) -> None:
     words, style = _WORDS[replayed.outcome]
     call = replayed.call
     what = f"{call.name} {call.arguments}" if call.command is None else f"$ {call.command}"

@@ -9,7 +9,7 @@ from tests.support.cli import vialscope
 from tests.support.provider.script import Say, Status
 from tests.support.provider.server import MODELS, ScriptedProvider
 from tests.support.study import MODEL, judge, solver, turns
-from vialscope.harness.planning.default_models import DEFAULTS, default_classifiers, default_judge
+from vialscope.harness.planning.model_choice import DEFAULTS, default_classifiers, default_judge
 from vialscope.models.catalog import facts
 from vialscope.models.spec import ModelSpec
 

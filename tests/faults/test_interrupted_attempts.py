@@ -15,7 +15,7 @@ from tests.support.provider.script import QuotaExhausted, Say, Status, Tokens, T
 from tests.support.study import MODEL, bash, serving, turns, view, write_tasks
 from vialscope.agents.attempt import journal_replay
 from vialscope.errors import FatalError
-from vialscope.harness.debugging.restore import steps_up_to
+from vialscope.harness.debugging.history import steps_up_to
 from vialscope.store.folder import open_run
 from vialscope.store.store import Store
 

@@ -19,7 +19,7 @@ from vialscope.store.folder import open_run
 
 @pytest.fixture
 def old(study):
-    shutil.copytree(Path(__file__).parent / "unfinished-format-1", study.folder)
+    shutil.copytree(Path(__file__).parents[1] / "unfinished-format-1", study.folder)
     return study
 
 
