@@ -80,3 +80,12 @@ def test_fewer_tiles_go_where_a_request_takes_few_images(tmp_path, monkeypatch, 
         said = vialscope("run", file, *flags, expect=0 if sent else 2).err
     assert [len(request.images) for request in provider.requests[1:]] == ([sent] if sent else [])
     assert sent or "no room for the tiles" in " ".join(said.split())
+
+
+def test_a_question_with_no_image_is_asked_with_no_tiles(tmp_path, monkeypatch):
+    tasks = write_task(tmp_path, [(60, 40)])
+    with serving(lambda request: Say("ANSWER: 1"), monkeypatch) as provider:
+        flags = ["-m", MODELS["chat"], "-a", "tiles", "-k", 1, "--judge", "rules", "--variant", "no-image"]
+        vialscope("run", tasks, *flags, "-o", tmp_path / "run")
+    sent = {len(request.images): "tiles" in str(request.texts) for request in provider.requests[1:]}
+    assert sent == {5: True, 0: False}

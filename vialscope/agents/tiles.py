@@ -31,6 +31,8 @@ def tiles_each(images: int, other_images: int, max_images: int) -> int:
 
 async def tiles_of(job: Job, other_images: int) -> list[ShownImage]:
     limits, images = job.model.spec.effective_image_limits, job.question.images
+    if not images:  # the variant no-image
+        return []
     count = tiles_each(len(images), other_images, limits.max_images)
     if not count:
         raise AttemptError(f"a request of {limits.max_images} images has no room for this task's tiles")
