@@ -1,5 +1,6 @@
 """A user's Python class, installed by its entry point."""
 
+import asyncio
 import tomllib
 import uuid
 from pathlib import Path
@@ -87,6 +88,7 @@ except FileNotFoundError:
     [
         ("await s.write('answer.txt', 'ANSWER: 4')\n1 / 0", "mine raised ZeroDivisionError"),
         ("raise SystemExit(3)", "mine raised SystemExit"),
+        ("(own := asyncio.Future()).cancel()\nawait own", "mine raised CancelledError"),
         ("await s.ask(HI, [{'type': 'web_search'}])", "ValueError.*web_search"),
         ("await s.write('a', 'b')\nawait s.image('a')", "OSError"),
     ],
@@ -111,6 +113,41 @@ async def test_catching_a_limit_or_a_fault_does_not_hide_it(rig, plugin, reply, 
     with pytest.raises(error):
         await solve(agent, new_job(rig, "chat", max_turns=1))
     assert len(rig.calls) == 1
+
+
+async def test_catching_the_time_limit_gains_no_time(rig, plugin):
+    agent = plugin(
+        doing("""
+try:
+    await asyncio.sleep(600)
+except BaseException:
+    await s.ask(HI)
+""")
+    )
+    job = new_job(rig, "chat")
+    async with local_workspace(job) as workspace:
+        with pytest.raises(LimitReachedError, match="time limit"):
+            async with job.account.clock.limit(0.05):
+                await agent.solve(job, workspace, "Count.")
+    assert rig.calls == []
+
+
+async def test_a_task_that_is_left_running_spends_nothing_more(rig, plugin):
+    agent = plugin(
+        doing("""
+async def ask_later():
+    await self.go.wait()
+    await s.ask(HI)
+type(self).go = asyncio.Event()
+type(self).left = asyncio.create_task(ask_later())
+""")
+    )
+    job = new_job(rig, "chat")
+    async with local_workspace(job) as workspace:
+        await agent.solve(job, workspace, "Count.")
+        agent._class.go.set()
+        await asyncio.wait([left := agent._class.left])
+    assert (left.cancelled(), rig.calls) == (True, [])
 
 
 @pytest.mark.parametrize(

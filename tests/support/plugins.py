@@ -14,5 +14,5 @@ def install(folder, monkeypatch, entries):
 
 def doing(body):
     lines = "".join(f"        {line}\n" for line in body.strip().splitlines())
-    head = "import json\nHI = [{'role': 'user', 'content': 'Hi'}]\n"
+    head = "import asyncio, json\nHI = [{'role': 'user', 'content': 'Hi'}]\n"
     return f"{head}class Agent:\n    async def solve(self, s):\n{lines}"

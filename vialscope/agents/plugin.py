@@ -32,6 +32,7 @@ from vialscope.models.spec import ModelSpec
 from vialscope.models.wire.protocol import SHAPE_ERRORS
 from vialscope.records import JournalEntry, OutsideText, Record, Step, ToolCall
 from vialscope.sandbox.client.command_result import CommandResult
+from vialscope.sandbox.client.connection import cancel_all
 from vialscope.sandbox.errors import SandboxFileError, SandboxFileMissingError
 from vialscope.store.blobs import digest_of
 from vialscope.store.images import store_view
@@ -89,6 +90,7 @@ class Session:
         self._trajectory = TrajectoryBuilder(job, workspace)
         self._translator = Translator(job.model, job.account, job.recorder.blobs)
         self._numbers = itertools.count(1)
+        self._is_closed = False
 
     async def run(self, command: str) -> CommandOutput:
         """Run a bash command in the sandbox."""
@@ -186,6 +188,8 @@ class Session:
     @contextmanager
     def _handling_faults(self) -> Iterator[None]:
         """A limit or a fault ends the attempt even if the user's code catches it."""
+        if self._is_closed:
+            raise asyncio.CancelledError
         try:
             self._state.raise_if_stopped()
             yield
@@ -223,14 +227,26 @@ class _PluginAgent:
         state = AttemptState(job.limits.max_turns, job.account.clock)
         job.recorder.expect_repeats()
         job.journal.expect_every_request()
+        session = Session(job, workspace, prompt, state)
+        # In a task of its own, the user's code can neither catch the attempt's cancellation nor fake one.
+        running = asyncio.create_task(self._error_of_solving(session))
         try:
-            await self._class().solve(Session(job, workspace, prompt, state))
-        except (Exception, SystemExit, _AttemptEnded, BaseExceptionGroup) as error:
-            state.raise_if_stopped()
+            error = await asyncio.shield(running)
+        finally:
+            session._is_closed = True  # also to any task that the code has left running
+            await cancel_all(running)
+        state.raise_if_stopped()
+        if error:
             job.recorder.note(redact("".join(traceback.format_exception(error))))
             raise AttemptError(f"the agent {self._entry.name} raised {_describe(error)}") from error
-        state.raise_if_stopped()
         job.journal.require_all_used()
+
+    async def _error_of_solving(self, session: Session) -> BaseException | None:
+        try:
+            await self._class().solve(session)
+        except (Exception, SystemExit, asyncio.CancelledError, _AttemptEnded, BaseExceptionGroup) as error:
+            return error
+        return None
 
 
 def plugin_names() -> list[str]:

@@ -23,6 +23,7 @@ from vialscope.models.spec import ModelSpec
 from vialscope.models.wire.protocol import SHAPE_ERRORS
 from vialscope.records import ToolCall
 from vialscope.sandbox.client.command_result import CommandResult
+from vialscope.sandbox.client.connection import cancel_all
 from vialscope.sandbox.errors import SandboxError, SandboxFileError
 
 LOG_FOLDER = "agent-logs"
@@ -132,9 +133,7 @@ class _ProgramRun:
                 await asyncio.wait([running], timeout=_GRACE_S)
             return running.result() if running.done() else None
         finally:
-            running.cancel()
-            stopped.cancel()
-            await asyncio.gather(running, stopped, return_exceptions=True)
+            await cancel_all(running, stopped)
 
     async def _write(self, path: str, text: str) -> None:
         try:

@@ -239,7 +239,7 @@ class RunnerConnection:
         await asyncio.shield(self._begin_closing(reason))
 
 
-async def cancel_all(*tasks: asyncio.Task[None]) -> None:
+async def cancel_all(*tasks: asyncio.Task[object]) -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
