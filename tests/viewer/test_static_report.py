@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.example_runs import example_run
 from tests.support.runs import building, loaded
-from vialscope.analysis.report.build import report_on
-from vialscope.analysis.study import arrange
+from vialscope.analysis.report.build import build_report
+from vialscope.analysis.study import build_study
 from vialscope.viewer.static_report import render_report
 
 pytestmark = pytest.mark.browser
@@ -34,7 +34,7 @@ def test_no_column_is_cut_off_and_no_word_is_broken(tmp_path, page):
             task = run.task(f"more-{number}", domain=f"immunohistochemistry {number}")
             run.attempt(next(iter(run.arms)), task)
     report = tmp_path / "report.html"
-    report.write_text(render_report(report_on(arrange([loaded(folder)])), []), encoding="utf-8")
+    report.write_text(render_report(build_report(build_study([loaded(folder)])), []), encoding="utf-8")
 
     page.set_viewport_size({"width": A4_LESS_MARGINS, "height": 1000})
     page.emulate_media(media="print")

@@ -135,12 +135,12 @@ class Study:
             raise InputError(f"there is no arm {name!r}; the arms are: {', '.join(self.arms)}")
         return self.arms[name]
 
-    def pair_named(self, text: str) -> tuple[str, str]:
+    def pair_named(self, text: str) -> tuple[StudyArm, StudyArm]:
         """From "ARM,BASELINE", where an arm's own name may hold a comma."""
         for at in (at for at, sign in enumerate(text) if sign == ","):
             arm, baseline = text[:at].strip(), text[at + 1 :].strip()
             if arm in self.arms and baseline in self.arms:
-                return arm, baseline
+                return self.arms[arm], self.arms[baseline]
         arms = ", ".join(self.arms)
         raise InputError(f"--compare takes ARM,BASELINE, and {text!r} is not two of the arms: {arms}")
 
@@ -172,12 +172,14 @@ def jointly_scored(arms: Iterable[StudyArm]) -> list[int]:
     return sorted(set.intersection(*(set(arm.scored_tasks) for arm in arms)))
 
 
-def marked(name: str, model: str) -> str:
+def display_name(name: str, model: str) -> str:
     """A name for people to read, which never hides that the model is the stand-in."""
     return f"{name} ({STAND_IN})" if model == STAND_IN and STAND_IN not in name else name
 
 
-def restricted(runs: Sequence[RunData], task_ids: Collection[str], domains: Collection[str]) -> list[RunData]:
+def restrict_to_tasks(
+    runs: Sequence[RunData], task_ids: Collection[str], domains: Collection[str]
+) -> list[RunData]:
     """The runs on some of their tasks. What the other tasks cost stays in each run's total."""
     tasks = [task for run in runs for task in run.tasks.values()]
     chosen = set(map(id, matching_tasks(tasks, task_ids, domains)))
@@ -210,7 +212,7 @@ def grouping_column(runs: Sequence[RunData], name: str) -> str:
     return columns[column_key(name)]
 
 
-def arrange(runs: Sequence[RunData], cluster_by: ClusterBy = "image") -> Study:
+def build_study(runs: Sequence[RunData], cluster_by: ClusterBy = "image") -> Study:
     named = dict(zip(unique_names(run.name for run in runs), runs, strict=True))
     task_keys = _task_keys(named)
     clusters = _clusters(

@@ -11,6 +11,7 @@ from tests.support.runs import building, png
 from tests.support.viewing import HOSTILE, at, scripted_attempt, settle, viewer_in_process
 from vialscope.analysis.behaviour.observing import with_behaviours
 from vialscope.analysis.report.build import build_report
+from vialscope.analysis.study import build_study
 from vialscope.analysis.tables.behaviours import behaviour_table, evidence_table
 from vialscope.analysis.tables.names import ArmNames
 from vialscope.records import Fork
@@ -65,7 +66,7 @@ async def test_a_bad_pattern_is_explained_beside_the_form(run, open_site):
 async def test_the_behaviours_figures_open_their_own_attempts(run, open_site):
     site = await open_site(run)
     with open_run(run) as store:
-        report = build_report([with_behaviours(store, load_run(store))])
+        report = build_report(build_study([with_behaviours(store, load_run(store))]))
     opened = {}
     for table in (behaviour_table(report, ArmNames(report)), evidence_table(report, ArmNames(report))):
         for column, cell in zip(table.columns, table.rows[0].cells, strict=True):

@@ -20,8 +20,8 @@ from tests.support.runs import JUDGE, building, loaded, used
 from vialscope.analysis import statistics
 from vialscope.analysis.cost.audit import audit_runs
 from vialscope.analysis.metrics.blind_check import serving_order
-from vialscope.analysis.report.build import report_on
-from vialscope.analysis.study import arrange
+from vialscope.analysis.report.build import build_report
+from vialscope.analysis.study import build_study
 from vialscope.analysis.tables.audit import audit_blocks
 from vialscope.analysis.tables.report import report_blocks
 from vialscope.analysis.tables.table import Remarks
@@ -180,7 +180,7 @@ def paired_test(o):
 
 
 def adjusted_p(o):
-    every = [each.p_value for each in report_on(o.study).comparisons if each.p_value is not None]
+    every = [each.p_value for each in build_report(o.study).comparisons if each.p_value is not None]
     own = min(range(len(every)), key=lambda index: abs(every[index] - paired_test(o).p_value))
     return statistics.holm(every)[own]
 
@@ -294,7 +294,7 @@ def as_reported(name):
     """The blind check's intervals have a test of their own. Here, that they are of the listed attempts."""
 
     def interval(o):
-        (check,) = report_on(o.study).blind_checks
+        (check,) = build_report(o.study).blind_checks
         if not o.subject.arm:
             assert blind_agreement(o) == pytest.approx(check.agreement)
             return check.ci95
@@ -473,7 +473,7 @@ MEASURES = {
 
 class Follower:
     def __init__(self, site, folders):
-        self.site, self.study = site, arrange([loaded(folder) for folder in folders])
+        self.site, self.study = site, build_study([loaded(folder) for folder in folders])
         self.arms = {(arm.run_name, arm.arm.name): arm for arm in self.study.arms.values()}
         self.results, self.calls, self.audits, self.pages = {}, defaultdict(list), {}, {}
         for folder in folders:
@@ -508,7 +508,7 @@ async def test_every_number_opens_the_attempts_that_make_it(tmp_path, open_site)
     site = await open_site(*folders)
     follower = Follower(site, folders)
     pages = {f"/audit?run={run}": blocks for run, blocks in follower.audits.items()}
-    pages["/"] = report_blocks(report_on(follower.study))
+    pages["/"] = report_blocks(build_report(follower.study))
     faults, used_measures = [], set()
 
     for path, blocks in pages.items():
@@ -563,7 +563,7 @@ async def test_an_effect_opens_the_attempts_that_make_it(tmp_path, open_site):
     site = await open_site(folder := ablated_run(tmp_path / "run", tasks=8))
     follower, on_page = Follower(site, [folder]), links_on(await site.settled("/"))
     tables = [
-        block for block in report_blocks(report_on(follower.study)) if block.key.startswith("attribution")
+        block for block in report_blocks(build_report(follower.study)) if block.key.startswith("attribution")
     ]
     _, overall, by_domain = tables
     names = [column.key for column in by_domain.columns]

@@ -12,6 +12,7 @@ from vialscope.analysis.metrics.arms import ArmReport, Counts
 from vialscope.analysis.metrics.comparisons import Comparison
 from vialscope.analysis.report.build import build_report
 from vialscope.analysis.statistics import Interval
+from vialscope.analysis.study import build_study
 from vialscope.grader.failure_modes.schemes import mode_name
 from vialscope.records import Call, Label, Record, RunData, Step, Task, Usage, Verdict
 from vialscope.store.folder import is_live
@@ -26,7 +27,7 @@ def frames(store: Store, verdicts_by: str | None = None) -> dict[str, pd.DataFra
     with store.transaction():
         run = with_behaviours(store, replace(read_run(store, verdicts_by), is_live=is_live(store.folder)))
         calls, verdicts = list(store.calls()), list(store.verdicts())
-    report = build_report([run])
+    report = build_report(build_study([run]))
     arms = _frame(ArmReport, report.arms, nested=["by_domain", "by_category"])
     tasks = _frame(Task, run.tasks.values(), nested=["choices", "tags", "other_answers", "evidence"])
     usage = _frame(Usage, [call.usage for call in calls])

@@ -63,7 +63,7 @@ def confidence_of(arm: StudyArm) -> Confidence | None:
     )
 
 
-def standing_labels(arm: StudyArm, scheme: str) -> list[tuple[Result, Label]]:
+def current_labels(arm: StudyArm, scheme: str) -> list[tuple[Result, Label]]:
     """A label for each task: the latest one of its first labelled rollout that is still wrong."""
     given = [label for label in arm.run.labels if label.scheme == scheme]
     # Once a user's codes are edited, the labels under the earlier ones no longer count.
@@ -77,7 +77,7 @@ def standing_labels(arm: StudyArm, scheme: str) -> list[tuple[Result, Label]]:
 
 def failure_modes_of(arm: StudyArm) -> list[FailureModes]:
     schemes = dict.fromkeys(label.scheme for label in arm.run.labels)
-    found = {scheme: [label for _, label in standing_labels(arm, scheme)] for scheme in schemes}
+    found = {scheme: [label for _, label in current_labels(arm, scheme)] for scheme in schemes}
     return [_distribution(arm, scheme, labels) for scheme, labels in found.items() if labels]
 
 

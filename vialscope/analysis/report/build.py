@@ -1,4 +1,4 @@
-"""From runs to a report."""
+"""From a study to its report."""
 
 from collections.abc import Sequence
 
@@ -15,26 +15,16 @@ from vialscope.analysis.metrics.what_if import cap_ladder
 from vialscope.analysis.report.caveats import notes_on
 from vialscope.analysis.report.schema import Report, RunReport
 from vialscope.analysis.statistics import holm
-from vialscope.analysis.study import ClusterBy, Study, arrange
+from vialscope.analysis.study import Study
 from vialscope.errors import InputError
 from vialscope.records import USER, RunData
 
 
 def build_report(
-    runs: Sequence[RunData],
-    *,
-    also_compare: Sequence[tuple[str, str]] = (),
-    cluster_by: ClusterBy = "image",
-    seed: int = 0,
+    study: Study, *, also_compare: Sequence[str] = (), seed: int = 0, group_by: Sequence[str] = ()
 ) -> Report:
-    """`also_compare` holds names of an arm and its baseline, beyond the usual pairs."""
-    return report_on(arrange(runs, cluster_by), also_compare=also_compare, seed=seed)
-
-
-def report_on(
-    study: Study, *, also_compare: Sequence[tuple[str, str]] = (), seed: int = 0, group_by: Sequence[str] = ()
-) -> Report:
-    asked_for = [(study.arm(arm), study.arm(baseline)) for arm, baseline in also_compare]
+    """`also_compare` holds pairs beyond the usual ones, as "ARM,BASELINE"."""
+    asked_for = [study.pair_named(text) for text in also_compare]
     # Turned round, a comparison is still one test.
     with_imports = [pair for pair in study.pairs_with_imports() if pair[::-1] not in asked_for]
     pairs = [*study.usual_pairs(), *with_imports, *asked_for]

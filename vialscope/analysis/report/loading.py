@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vialscope.analysis.behaviour.observing import with_behaviours
 from vialscope.analysis.report.schema import Note
-from vialscope.analysis.study import restricted, unique_names
+from vialscope.analysis.study import restrict_to_tasks, unique_names
 from vialscope.errors import InputError
 from vialscope.formatting import counted
 from vialscope.records import RunData
@@ -32,7 +32,7 @@ def load_for_report(
     _refuse_shared_attempts(runs)
     if task_ids or domains:
         before = _count_tasks(runs)
-        runs = restricted(runs, task_ids, domains)
+        runs = restrict_to_tasks(runs, task_ids, domains)
         text = f"Only {_count_tasks(runs):,} of the {before:,} tasks are reported."
         notes.append(Note(kind="task_subset", text=text))
     return runs, notes

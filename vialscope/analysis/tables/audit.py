@@ -9,7 +9,7 @@ from vialscope.analysis.cost.audit import ArmAudit, Audit, AuditedAttempt
 from vialscope.analysis.cost.ledger import UNATTRIBUTED
 from vialscope.analysis.cost.money import Total, cost_bound, ratio, tokens_bound, tokens_of
 from vialscope.analysis.report.caveats import ABOUT_THE_STAND_IN
-from vialscope.analysis.study import marked
+from vialscope.analysis.study import display_name
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.remarks import PURPOSES
 from vialscope.analysis.tables.table import (
@@ -55,11 +55,11 @@ def audit_blocks(audit: Audit) -> list[Block]:
 
 
 def _heading(arm: ArmAudit, item: str = "") -> RowHeading:
-    name = marked(arm.arm, arm.model)
+    name = display_name(arm.arm, arm.model)
     if item:
         return RowHeading(f"{name}, {item}", item, name, arm=arm.arm, item=item)
     label, _, role = arm.arm.rpartition(":")
-    return RowHeading(name, role, marked(label, arm.model) if label else "", arm=arm.arm)
+    return RowHeading(name, role, display_name(label, arm.model) if label else "", arm=arm.arm)
 
 
 def _paid_for(audit: Audit, arm: ArmAudit | None, purpose: str = "scored", sort: str = "cost") -> Selection:

@@ -7,7 +7,7 @@ from vialscope import formatting
 from vialscope.analysis.metrics.arms import ArmReport
 from vialscope.analysis.metrics.comparisons import Comparison
 from vialscope.analysis.report.schema import Report
-from vialscope.analysis.study import BASE, marked
+from vialscope.analysis.study import BASE, display_name
 from vialscope.analysis.tables import cells
 from vialscope.analysis.tables.comparisons import paired_attempts
 from vialscope.analysis.tables.names import ArmNames
@@ -87,7 +87,7 @@ def _model_rows(report: Report) -> list[_ModelRow]:
 
 
 def _model_of(arm: ArmReport) -> str:
-    return marked(arm.label, arm.model) + ("" if arm.variant == BASE else f"+{arm.variant}")
+    return display_name(arm.label, arm.model) + ("" if arm.variant == BASE else f"+{arm.variant}")
 
 
 def _accuracy(arm: ArmReport | None) -> Cell:

@@ -5,7 +5,7 @@ from collections import Counter
 from vialscope.analysis.metrics.arms import ArmReport
 from vialscope.analysis.metrics.comparisons import Comparison
 from vialscope.analysis.report.schema import Report
-from vialscope.analysis.study import BASE, marked
+from vialscope.analysis.study import BASE, display_name
 from vialscope.analysis.tables.table import RowHeading
 from vialscope.records import IMPORTED
 
@@ -19,12 +19,12 @@ class ArmNames:
         self._uses = Counter((self.group(arm.arm), _role(arm)) for arm in report.arms)
 
     def full(self, arm: str) -> str:
-        return marked(arm, self._arms[arm].model)
+        return display_name(arm, self._arms[arm].model)
 
     def group(self, arm: str) -> str:
         """Its model, and its run if there are several."""
         report = self._arms[arm]
-        label = marked(report.label, report.model)
+        label = display_name(report.label, report.model)
         return f"{label}, in {report.run}" if self._several_runs else label
 
     def short(self, arm: str) -> str:

@@ -75,7 +75,7 @@ def _import_verdicts(run: Path, source: str) -> None:
 def _print_regrading(regrading: "RegradeResult") -> None:
     from rich.table import Column, Table
 
-    from vialscope.analysis.study import arrange
+    from vialscope.analysis.study import build_study
     from vialscope.formatting import counted
     from vialscope.terminal import console, plain, say
 
@@ -89,7 +89,7 @@ def _print_regrading(regrading: "RegradeResult") -> None:
         for when, run in (("Before", before), ("Now", after))
     )
     table = Table(Column("Arm", overflow="fold"), *figures, box=None, pad_edge=False, padding=(0, 2))
-    earlier, now = arrange([before]), arrange([after])
+    earlier, now = build_study([before]), build_study([after])
     for arm in now.arms:
         table.add_row(plain(arm), _accuracy(earlier.arm(arm)), _accuracy(now.arm(arm)))
     out.print(table)

@@ -58,17 +58,16 @@ def report(
 ) -> None:
     """Show accuracy, paired comparisons and costs."""
     from vialscope.analysis.redaction import redact_report, redact_runs
-    from vialscope.analysis.report.build import report_on
+    from vialscope.analysis.report.build import build_report
     from vialscope.analysis.report.loading import load_for_report
-    from vialscope.analysis.study import arrange, grouping_column
+    from vialscope.analysis.study import build_study, grouping_column
     from vialscope.cli.printing.report import draw_figures, write_report
 
     form = form or format_for(output, _BY_SUFFIX)
     loaded, notes = load_for_report(runs, verdicts, prices, task_ids or [], domains or [])
     columns = [grouping_column(loaded, name) for name in by or []]
-    study = arrange(redact_runs(loaded, columns) if no_answers else loaded, cluster)
-    pairs = [study.pair_named(text) for text in compare or []]
-    built = report_on(study, also_compare=pairs, seed=seed, group_by=columns)
+    study = build_study(redact_runs(loaded, columns) if no_answers else loaded, cluster)
+    built = build_report(study, also_compare=compare or [], seed=seed, group_by=columns)
     built = built.replace(notes=[*notes, *built.notes])
     built = redact_report(built) if no_answers else built
     drawings = draw_figures(built, figures) if figures or form == "html" else []

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from vialscope.analysis.render.terminal import print_summary
 from vialscope.analysis.report.build import build_report
+from vialscope.analysis.study import build_study
 from vialscope.cli.process import INTERRUPTED, release_freed_memory
 from vialscope.formatting import counted
 from vialscope.harness.planning.experiment import Experiment
@@ -36,7 +37,7 @@ def print_run_summary(folder: Path) -> RunData:
     with open_run(folder) as store:
         run = load_run(store)
     if any(result.correct is not None for result in run.results):
-        print_summary(build_report([run]), console())
+        print_summary(build_report(build_study([run])), console())
     return run
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from vialscope.analysis.study import accuracy_of, arrange
+from vialscope.analysis.study import accuracy_of, build_study
 from vialscope.formatting import counted
 from vialscope.grader import scoring
 from vialscope.harness.differences import indented_list
@@ -99,7 +99,7 @@ class _Amender:
             if not (self._edits or +self._effects):
                 return []
             accuracies = {
-                arm.name: accuracy_of(arm.tasks.values()) for arm in arrange([before]).arms.values()
+                arm.name: accuracy_of(arm.tasks.values()) for arm in build_study([before]).arms.values()
             }
             store.add_amendment(
                 Amendment(

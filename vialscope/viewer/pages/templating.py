@@ -13,7 +13,7 @@ from markupsafe import Markup
 from vialscope import formatting
 from vialscope.analysis.cost.money import cost_bound, cost_of, ratio, tokens_bound, tokens_of
 from vialscope.analysis.render.widths import split_to_fit
-from vialscope.analysis.study import marked
+from vialscope.analysis.study import display_name
 from vialscope.analysis.tables.table import Remarks
 from vialscope.grader.failure_modes.schemes import mode_name
 from vialscope.records import RULES, USER, Attempt, Result, Spend, Task
@@ -43,7 +43,7 @@ def environment() -> jinja2.Environment:
         STATES=STATES,
         state_of=state_of,
         is_overruled=is_overruled,
-        marked=marked,
+        display_name=display_name,
     )
     jinja.filters.update(
         accepted_range=formatting.accepted_range,

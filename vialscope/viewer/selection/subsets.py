@@ -18,7 +18,7 @@ from vialscope.analysis.metrics.arms import errors_of, is_ungraded
 from vialscope.analysis.metrics.behaviours import split_by
 from vialscope.analysis.metrics.blind_check import TaskAnswer, sample_of, strata
 from vialscope.analysis.metrics.comparisons import outcome_shares
-from vialscope.analysis.metrics.diagnosis import standing_labels
+from vialscope.analysis.metrics.diagnosis import current_labels
 from vialscope.analysis.metrics.rules import count_error, iou, is_invalid, is_read
 from vialscope.analysis.metrics.suspects import suspects_with_attempts
 from vialscope.analysis.metrics.what_if import escalations
@@ -204,7 +204,7 @@ def _of_strata(pick: Callable[[RunData, list[TaskAnswer], bool], Iterable[TaskAn
 def _labelled(snapshot: RunSnapshot, selection: Selection) -> Attempts:
     scheme, _, code = selection.value.partition("/")
     for arm in _arms(snapshot, selection):
-        yield from ((arm, each) for each, label in standing_labels(arm, scheme) if code in ("", label.code))
+        yield from ((arm, each) for each, label in current_labels(arm, scheme) if code in ("", label.code))
 
 
 def _by_behaviour(snapshot: RunSnapshot, selection: Selection) -> Attempts:

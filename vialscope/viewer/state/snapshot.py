@@ -8,9 +8,9 @@ from pathlib import Path
 
 from vialscope.analysis.behaviour.observing import with_behaviours
 from vialscope.analysis.cost.money import add_up
-from vialscope.analysis.report.build import report_on
+from vialscope.analysis.report.build import build_report
 from vialscope.analysis.report.schema import Report
-from vialscope.analysis.study import Rollouts, Study, StudyArm, arrange
+from vialscope.analysis.study import Rollouts, Study, StudyArm, build_study
 from vialscope.analysis.tables.names import ArmNames
 from vialscope.analysis.tables.report import report_blocks
 from vialscope.analysis.tables.table import Block
@@ -103,8 +103,8 @@ def take_snapshot(folders: Mapping[str, Path], live: Collection[str], options: V
             runs.append(replace(run, name=name, is_live=name in live))
             charges[name] = charges_by_attempt(store)
             abandoned += [(name, load_result(store, each.id)) for each in store.attempts(abandoned=True)]
-    study = arrange(runs)
-    report = report_on(study, also_compare=[study.pair_named(text) for text in options.compare])
+    study = build_study(runs)
+    report = build_report(study, also_compare=options.compare)
     rows = _task_rows(study)
     arms = {(arm.run_name, arm.arm.name): arm for arm in study.arms.values()}
     return RunSnapshot(

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from tests.support.cli import vialscope
-from tests.support.runs import building, loaded
-from vialscope.analysis.report.build import build_report
+from tests.support.reports import report_of
+from tests.support.runs import building
 
 INVALID = {"right": False, "candidate": "dunno", "verdict": {"valid": False}}
 
@@ -28,7 +28,7 @@ def test_micro_both_macros_and_the_baselines(tmp_path):
         for number, (category, choices, answer, reply) in enumerate(questions):
             task = run.task(f"t{number}", kind="choice", category=category, choices=choices, answer=answer)
             run.attempt(arm, task, **reply)
-    (found,) = build_report([loaded(tmp_path)]).arms
+    (found,) = report_of(tmp_path).arms
 
     def figures(scores):
         return scores.micro, scores.macro_category, scores.macro_class
@@ -55,7 +55,7 @@ def test_count_errors_leave_out_unreadable_replies_and_count_them(tmp_path):
                 task,
                 **(INVALID if error is None else {"right": not error, "verdict": {"count_error": error}}),
             )
-    (found,) = build_report([loaded(tmp_path)]).arms
+    (found,) = report_of(tmp_path).arms
     assert (found.mae, found.rmse, found.accuracy) == pytest.approx((7 / 3, math.sqrt(25 / 3), 1 / 4))
     assert found.rules.count.failures == 1
     assert {name: each.mae for name, each in found.rules.count_by_category.items()} == {
@@ -72,7 +72,7 @@ def test_count_errors_weigh_tasks_alike_and_survive_absurd_replies(tmp_path):
         run.rollouts(even, run.task("b", kind="count"), "0--", verdict={"count_error": -4})
         run.attempt(absurd, "a", False, candidate="9" * 400, verdict={"count_error": 10**400})
         run.attempt(mute, "a", status="no_answer")
-    even, absurd, mute = build_report([loaded(tmp_path)]).arms
+    even, absurd, mute = report_of(tmp_path).arms
     assert (even.mae, absurd.rmse, mute.mae) == (2, pytest.approx(1e150), None)
 
 
@@ -89,7 +89,7 @@ def test_an_unreadable_or_missing_box_has_no_overlap(tmp_path):
         arm = run.arm()
         for number, reply in enumerate(replies):
             run.attempt(arm, run.task(f"t{number}", kind="box", answer="[0, 0, 9, 9]"), **reply)
-    (found,) = build_report([loaded(tmp_path)]).arms
+    (found,) = report_of(tmp_path).arms
     assert (found.mean_iou, found.map50, found.rules.box.failures) == pytest.approx((0.3, 0.4, 2))
     assert "0.300" in vialscope("report", tmp_path).out
 

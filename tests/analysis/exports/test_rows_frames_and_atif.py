@@ -1,3 +1,5 @@
+"""A run's attempts as JSONL, CSV, Parquet, data frames and ATIF."""
+
 import csv
 import io
 import json
@@ -10,6 +12,7 @@ import pytest
 from tests.support.cli import vialscope
 from tests.support.needs import need
 from tests.support.runs import MODEL, building, png, used
+from vialscope import load
 from vialscope.analysis.exports.frames import frames
 from vialscope.records import ShownImage, Step, ToolCall
 from vialscope.store.folder import open_run
@@ -188,3 +191,15 @@ def test_atif_keeps_no_image_of_an_earlier_export_and_removes_none_of_the_users(
     (tmp_path / "images" / "gel.png").touch()
     assert "other files" in vialscope("export", run, "--format", "atif", "-o", tmp_path, expect=2).err
     assert (tmp_path / "images" / "gel.png").exists()
+
+
+def test_steps_and_labels_are_frames(tmp_path):
+    with building(tmp_path) as run:
+        attempt = run.attempt(run.arm("loop"), run.task("t"), False, usages=[used()] * 3, steps=True)
+        run.label(attempt, "FABRICATED_FINDING")
+    run = load(tmp_path)
+    assert list(run.steps.step) == list(range(1, 9))
+    assert run.steps.set_index("step").tool_calls[5][0]["command"] == "ls"
+    assert run.labels[["attempt_id", "task_id", "name"]].to_numpy().tolist() == [
+        ["a1", "t", "Fabricated finding"]
+    ]

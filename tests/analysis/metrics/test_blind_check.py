@@ -15,7 +15,7 @@ from vialscope.analysis.metrics.blind_check import (
     serving_order,
     strata,
 )
-from vialscope.analysis.study import arrange
+from vialscope.analysis.study import build_study
 from vialscope.harness.revising.user_verdicts import record_blind_verdict, record_own_verdict
 from vialscope.records import (
     USER,
@@ -154,7 +154,7 @@ def test_the_corrected_accuracy_is_unbiased_and_covered_where_the_judge_errs_on_
     chance, here_covered, elsewhere_covered, misses = random.Random(0), [], [], []
     for _ in range(60):
         run, here, elsewhere = simulated(chance, {"terse": 0.02, "wordy": 0.25}, 150)
-        for arm in blind_check(arrange([run]), "run").arms:
+        for arm in blind_check(build_study([run]), "run").arms:
             here_covered.append(arm.ci95_judge[0] - 1e-9 <= here[arm.arm] <= arm.ci95_judge[1] + 1e-9)
             elsewhere_covered.append(arm.ci95[0] <= elsewhere[arm.arm] <= arm.ci95[1])
             misses.append(arm.corrected - here[arm.arm])

@@ -3,15 +3,13 @@
 import pytest
 
 from tests.support.cli import vialscope
-from tests.support.runs import PRICE, building, loaded, used
-from vialscope.analysis.report.build import build_report
-from vialscope.records import STAND_IN, Activity
+from tests.support.reports import notes, report, report_of
+from tests.support.runs import PRICE, building, used
+from vialscope.records import INTERRUPTED, STAND_IN, Activity
 
 
 def kinds(folder):
-    return {
-        note.kind: note.text for note in build_report([loaded(folder)]).notes if note.kind != "few_clusters"
-    }
+    return {note.kind: note.text for note in report_of(folder).notes if note.kind != "few_clusters"}
 
 
 @pytest.mark.parametrize(
@@ -57,63 +55,13 @@ def test_translation_and_second_tries_are_noted(tmp_path):
     assert found["redone"].startswith("1 failed attempt ")
 
 
-@pytest.mark.parametrize(
-    ("direct", "agent", "different"),
-    [
-        ({"max_completion_tokens": 9, "temperature": 1.0}, {"max_output_tokens": 9, "temperature": 1}, []),
-        (
-            {"reasoning_effort": "low"},
-            {"reasoning": {"effort": "low", "summary": "auto"}, "stream": True},
-            [],
-        ),
-        ({"reasoning_effort": "high"}, {"output_config": {"effort": "high"}}, []),
-        ({}, {"reasoning": {"effort": "low"}}, ["reasoning effort"]),
-        (
-            {"thinking": {"type": "enabled", "budget_tokens": 1024}},
-            {"thinking": {"type": "enabled", "budget_tokens": 4096}},
-            ["reasoning effort"],
-        ),
-        ({"thinkingConfig": {"thinkingLevel": "low"}}, {}, ["reasoning effort"]),
-        ({"temperature": 0, "max_tokens": 9}, {"maxOutputTokens": 8}, ["temperature", "output limit"]),
-    ],
-)
-def test_settings_are_compared_as_sent_whatever_their_names(tmp_path, direct, agent, different):
-    with building(tmp_path) as run:
-        run.attempt(run.arm("direct"), run.task("t"), sent=direct)
-        attempt = run.attempt(run.arm("codex"), "t", sent=agent)
-        run.call("solver", attempt, used(0, 0), outcome="failed", parameters={"temperature": 7})
-        run.call("judge", attempt, parameters={"temperature": 7})
-    assert build_report([loaded(tmp_path)]).comparisons[0].sent_differently == different
-    assert ("sent_differently" in kinds(tmp_path)) == bool(different)
-
-
-@pytest.mark.parametrize(
-    ("direct", "loop", "ratio", "bound", "shown"),
-    [
-        ([used()], [used(), used(), None], 2, "at_least", "≥2.0×"),
-        ([used(), None], [used(), used()], 2, "at_most", "≤2.0×"),
-        ([used(partial=True)], [used(), used(), None], 2, "uncertain", "~2.0×"),
-        ([None], [used()], None, "at_most", "unknown"),
-    ],
-)
-def test_a_ratio_of_partial_sums_is_qualified(tmp_path, direct, loop, ratio, bound, shown):
-    with building(tmp_path) as run:
-        run.attempt(run.arm("direct"), run.task("t"), usages=direct)
-        run.attempt(run.arm("loop"), "t", usages=loop)
-    (comparison,) = build_report([loaded(tmp_path)]).comparisons
-    assert (comparison.token_ratio, comparison.cost_ratio) == (ratio, ratio)
-    assert (comparison.token_ratio_bound, comparison.cost_ratio_bound) == (bound, bound)
-    row = next(line for line in vialscope("report", tmp_path).out.splitlines() if "vs direct" in line)
-    assert row.split()[-2:] == [shown, shown]
-
-
 def test_unknown_is_null_and_free_is_zero(tmp_path):
     with building(tmp_path) as run:
         run.attempt(run.arm(label="unpriced"), run.task("t"), price=None)
         run.attempt(run.arm(label="silent"), "t", usages=[None])
         run.attempt(run.arm(label="free"), "t", price=PRICE.replace(input=0, output=0))
         run.attempt(run.arm(label="cut"), "t", usages=[used(), None])
-    arms = build_report([loaded(tmp_path)]).arms
+    arms = report_of(tmp_path).arms
     assert [arm.tokens_per_attempt for arm in arms] == [1100, None, 1100, 1100]
     assert [arm.cost_per_attempt for arm in arms] == [None, None, 0, pytest.approx(0.003)]
     rows = [line.split()[-2:] for line in vialscope("report", tmp_path).out.splitlines()[4:8]]
@@ -130,3 +78,41 @@ def test_the_stand_in_is_labelled_under_any_name(tmp_path, command):
     assert named
     assert all("(stand-in)" in line for line in named)
     assert "not a language model" in kinds(tmp_path)["stand_in"]
+
+
+def test_what_a_kill_left_is_not_called_an_error(tmp_path):
+    with building(tmp_path) as run:
+        arm = run.arm("direct")
+        run.task("a")
+        run.planned(arm, "a")
+        for detail in (INTERRUPTED, INTERRUPTED, "HTTP 500"):
+            run.attempt(arm, "a", status="error", detail=detail)
+    found = report(tmp_path)
+    assert found["arms"][0]["counts"]["error"] == 4
+    assert [note["text"] for note in notes(found, "error")] == [
+        "Left for a resume: 1 not started, 2 interrupted, 1 error: HTTP 500."
+    ]
+
+
+def test_a_long_error_is_cut_after_a_sentence_or_a_word(tmp_path):
+    quota = "the account is out of credit (HTTP 429: You exceeded your quota; check your plan and billing.)"
+    wordy = "HTTP 400. " + "very " * 40 + "bad"
+    with building(tmp_path) as run:
+        arm, task = run.arm("direct"), run.task("a")
+        for detail in (f"{quota}. Run the same command {'again and ' * 9}again.", wordy, wordy, "It broke."):
+            run.attempt(arm, task, status="error", detail=detail)
+    assert notes(report(tmp_path), "error")[0]["text"] == (
+        f"Left for a resume: 4 errors: HTTP 400.{' very' * 29}… (2 attempts); {quota} (1 attempt); "
+        "It broke (1 attempt)."
+    )
+
+
+@pytest.mark.parametrize(("basis", "flagged"), [("strict", []), ("lenient", [None, "m:direct"])])
+def test_one_judge_under_other_prompts_is_another_judge(tmp_path, basis, flagged):
+    for agent, its_basis in (("direct", "strict"), ("loop", basis)):
+        with building(tmp_path / agent, basis=its_basis) as run:
+            run.attempt(run.arm(agent, label="m"), run.task("t"))
+    notes = report_of(tmp_path / "direct", tmp_path / "loop").notes
+    found = [note for note in notes if note.kind == "different_judges"]
+    assert [note.baseline for note in found] == flagged
+    assert all("prompts or parameters" in note.text for note in found)

@@ -14,11 +14,11 @@ from rich.console import Console
 
 from tests.support.cli import vialscope
 from tests.support.example_runs import example_run
+from tests.support.reports import report_of
 from tests.support.runs import building, loaded, used
 from vialscope import formatting
 from vialscope.analysis.render.terminal import print_blocks, print_summary
 from vialscope.analysis.render.widths import column_groups
-from vialscope.analysis.report.build import build_report
 from vialscope.analysis.tables.report import report_blocks
 from vialscope.analysis.tables.table import Column, Table
 from vialscope.records import USER
@@ -61,7 +61,7 @@ def tables_of(report):
 
 @pytest.mark.parametrize("width", [50, 80, 120])
 def test_the_terminal_cuts_no_figure_and_overruns_no_line(example, width):
-    for table in tables_of(build_report([loaded(example)])):
+    for table in tables_of(report_of(example)):
         text = printed(print_blocks, [table], width)
         assert max(map(cell_len, text.splitlines())) <= width
         for row in table.rows:
@@ -75,7 +75,7 @@ def test_long_names_that_differ_only_in_the_middle_stay_apart_at_80_columns(tmp_
         for name in names:
             run.attempt(run.arm(model=name), "t")
             run.attempt(run.arm("loop", model=name, name=f"{name}-with-a-name-of-its-own"), "t")
-    text = printed(print_summary, build_report([loaded(tmp_path)]), 80)
+    text = printed(print_summary, report_of(tmp_path), 80)
     accuracy = "".join(text.partition("Difference")[0].split())
     assert all(f"{name}direct100.0%" in accuracy for name in names)
     assert all(f"{name}-with-a-name-of-its-own100.0%" in accuracy for name in names)
@@ -110,7 +110,7 @@ def test_every_figure_is_written_twice_and_embedded_once(example, tmp_path):
     assert page.count("data:image/svg+xml") == len(FIGURES - {"by_domain"})
     with Image.open(tmp_path / "cost.png") as image:
         assert image.width > 1500
-    accuracy = formatting.percent(build_report([loaded(example)]).arms[0].accuracy)
+    accuracy = formatting.percent(report_of(example).arms[0].accuracy)
     assert accuracy in ElementTree.parse(tmp_path / "accuracy.svg").getroot().itertext()
 
 

@@ -1,7 +1,12 @@
+"""Where every token and dollar went."""
+
+import shutil
+
 import pytest
 
 from tests.support.cli import vialscope
 from tests.support.example_runs import example_run
+from tests.support.reports import figures
 from tests.support.runs import JUDGE, MODEL, building, used
 from vialscope.records import InputParts, SelfReport, Spend
 
@@ -157,3 +162,21 @@ def test_a_gap_to_a_partial_count_is_only_a_bound(tmp_path):
     row = next(line for line in printed.splitlines() if ", input tokens" in line)
     assert row.split()[-4:] == ["1,100", "≥1,000", "≤100", "≤+10.0%"]
     assert "≤ at most" in " ".join(printed.split())
+
+
+def test_an_audit_of_several_runs_counts_each_call_once_and_shows_its_rates(study, tmp_path):
+    alone = vialscope("audit", study, "--format", "json").json()
+    with building(shutil.copytree(study, tmp_path / "copy")) as run:
+        run.now = lambda: 1.0
+        run.attempt(run.arm("direct", label="c"), "t0", price=None, usages=[used(7, 0)])
+    both = vialscope("audit", study, tmp_path / "copy", "--format", "json").json()
+    assert both["total"]["input_tokens"] == alone["total"]["input_tokens"] + 7
+    assert (both["shared_calls"], both["runs"]["run"]["calls"]) == (alone["total"]["calls"],) * 2
+    assert {"run/a:loop", "copy/a:loop", "c:direct"} < {arm["arm"] for arm in both["arms"]}
+    assert sum(rate["cost_usd"] or 0 for rate in both["rates"]) == pytest.approx(both["total"]["cost_usd"])
+    rates = figures("rates", "audit", study)
+    assert (rates[MODEL, "input"], rates[MODEL, "output"], rates["openai/other", "input"]) == (
+        "2.0",
+        "10.0",
+        "",
+    )

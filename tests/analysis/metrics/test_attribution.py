@@ -1,15 +1,15 @@
-"""The split of the gain, and the cheapest arm that is as good as the best."""
+"""What the gain from tools is owed to."""
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from tests.analysis.test_coverage import chances
+from tests.analysis.test_interval_coverage import chances
 from tests.support.cli import vialscope
 from tests.support.example_runs import ablated_run
-from tests.support.runs import building, loaded, used
+from tests.support.reports import report_of
+from tests.support.runs import building
 from vialscope.analysis.metrics.attribution import Effects, attributions
-from vialscope.analysis.report.build import build_report
 from vialscope.analysis.statistics import Effect
 from vialscope.analysis.study import Rollouts, Study, StudyArm
 from vialscope.analysis.tables.attribution import sentence
@@ -24,7 +24,7 @@ def folder(tmp_path_factory):
 
 
 def test_the_parts_add_up_to_the_gain_though_arms_lack_different_tasks(folder):
-    report = build_report([loaded(folder)])
+    report = report_of(folder)
     (found,) = report.attribution
     assert found.tasks == {"gain": 38, "looking": 38, "computing": 38, "tiles": 40, "voting": 40}
     assert found.gain.delta != report.comparisons[0].delta
@@ -54,7 +54,7 @@ def test_every_format_has_the_sentence_and_the_tables(folder, form):
 def test_it_is_drawn(folder, tmp_path):
     from vialscope.analysis.figures.draw import draw
 
-    drawn = {each.name: each.files["svg"].decode() for each in draw(build_report([loaded(folder)]))}
+    drawn = {each.name: each.files["svg"].decode() for each in draw(report_of(folder))}
     assert all(word in drawn["attribution"] for word in ("looking", "computing", "tiles", "voting"))
     assert "gels" in drawn["attribution_by_domain"]
     assert all(f">{word}<" in drawn["cost"].replace(" (incomplete)", "") for word in [*BASES, "vote"])
@@ -84,7 +84,7 @@ def test_a_program_that_is_called_code_takes_no_part(tmp_path):
         for arm in (run.arm("direct"), run.arm("loop"), run.arm("look", base="loop"), run.arm("code")):
             run.attempt(arm, "t")
         run.attempt(run.arm("loop", model="openai/other"), "t")
-    ours, other = build_report([loaded(tmp_path / "run")]).attribution
+    ours, other = report_of(tmp_path / "run").attribution
     assert (ours.gain.delta, ours.looking, other.label, other.gain) == (0, None, "openai/other", None)
 
 
@@ -94,31 +94,10 @@ def test_an_arm_that_differs_in_more_than_its_tools_is_noted(tmp_path):
         run.attempt(run.arm("loop", prompts={"tools": "old"}), "t")
         run.attempt(run.arm("look", base="loop", prompts={"tools": "new"}), "t")
         run.attempt(run.arm("code", base="loop", prompts={"tools": "old"}), "t")
-    notes = [
-        note for note in build_report([loaded(tmp_path / "run")]).notes if note.kind == "ablation_differs"
-    ]
+    notes = [note for note in report_of(tmp_path / "run").notes if note.kind == "ablation_differs"]
     assert [(note.arm, "other prompts than loop" in note.text) for note in notes] == [
         ("openai/vlm:look", True)
     ]
-
-
-def test_the_cheapest_good_arm_is_neither_clearly_worse_nor_barely_run_nor_hinted(tmp_path):
-    arms = {"direct": (10, 40), "few": (3, 3), "look": (28, 40), "code": (29, 40), "loop": (30, 40)}
-    with building(tmp_path / "run") as run:
-        tasks = [run.task(f"t{number}") for number in range(40)]
-        hinted = run.arm("direct", variant="readings")
-        for rank, (agent, (right, scored)) in enumerate(arms.items(), 1):
-            arm = run.arm(agent)
-            for number, task in enumerate(tasks):
-                mark = "-" if number >= scored else "01"[number < right]
-                run.rollouts(arm, task, mark, usages=[used(1000 * rank, 0)])
-        for task in tasks:
-            run.attempt(hinted, task, usages=[used(10, 0)])
-    report = build_report([loaded(tmp_path / "run")])
-    (found,) = report.cheapest
-    assert (found.arm, found.best) == ("openai/vlm:look", "openai/vlm:loop")
-    assert (found.difference.delta, found.cost_ratio) == pytest.approx((-0.05, 0.6))
-    assert report.arms[0].on_frontier is None
 
 
 @pytest.mark.parametrize("sizes", [[1] * 60, [5] * 24], ids=["60 tasks", "24 images of 5 tasks"])
@@ -185,16 +164,3 @@ def test_the_interval_covers_the_true_effect_of_voting(sizes):
         covered += (low <= truth <= high) / trials
     print(f"voting, {truth * 100:+.1f} points: {covered:.1%}")
     assert covered >= 0.93
-
-
-@pytest.mark.parametrize(("tasks", "too_few"), [(4, True), (120, False)])
-def test_a_small_run_does_not_recommend_a_cheaper_arm(tmp_path, tasks, too_few):
-    with building(tmp_path / "run") as run:
-        direct, loop = run.arm("direct"), run.arm("loop")
-        for number in range(tasks):
-            task = run.task(f"t{number}")
-            run.attempt(direct, task, number > 2)
-            run.attempt(loop, task, number > 0, usages=[used(9000, 0)])
-    text = " ".join(vialscope("report", tmp_path / "run", "--format", "markdown").out.split())
-    assert "worse than the best, openai/vlm:loop (" in text
-    assert ("Too few tasks to choose" in text) == too_few
