@@ -176,6 +176,17 @@ def test_a_spent_budget_or_an_outage_scores_nothing_and_the_same_command_goes_on
     forked = fork(run, 5, "--max-cost", 50).json()
     assert (scores(forked), forked["unchanged"]["attempts"]) == ([(0, 1)], ["a2"])
     assert [request.turn for request in asked(provider)] == [1, 2]
+    with open_run(run) as store:  # the parent's command was the first
+        assert [one.invocation for one in store.attempt("a2").all_conditions] == [2, 3, 4]
+
+
+def test_a_fork_that_loses_its_sandbox_goes_on_in_another(run, provider, tmp_path):
+    crash = bash(f"mkdir {tmp_path}/once 2>/dev/null && kill -9 $PPID; echo ANSWER: 101 > answer.txt")
+    provider.script = turns(None, crash)
+    forked = fork(run, 5)
+    assert "a2 lost its sandbox" in forked.err
+    assert (scores(forked.json()), forked.json()["unchanged"]["attempts"]) == ([(1, 1)], ["a2"])
+    assert [request.turn for request in asked(provider)] == [1, 2]
 
 
 @pytest.mark.parametrize("killed_at", [1, 2])

@@ -344,3 +344,16 @@ def test_a_copy_that_still_has_the_old_ids_is_not_counted_twice_in_a_merge(livin
     living.merge("run", "copy")
     assert living.scores("merged") == [("gel-1", 1, True), *ALL_RIGHT[1:]]
     living.assert_audit_is_the_bill("merged")
+
+
+def test_a_task_of_the_first_release_keeps_its_attempts_and_imported_answers_under_another_id(living):
+    shutil.copytree(Path(__file__).parents[1] / "unfinished-format-1", living.folder)
+    living.rows.pop()
+    living.run(expect=1)  # its loop arm is unfinished
+    living.import_("task_id,answer\nt1,101\n")
+    before = by_reference(living)
+    living.bought()
+    living.rows[0]["id"] = "gel-1"
+    assert "Keep every attempt" in living.run("--amend", expect=1).err
+    assert (living.bought(), by_reference(living)) == ((0, 0), before)
+    assert living.scores(arm="humans") == [("gel-1", 1, True)]

@@ -136,7 +136,7 @@ class Experiment(Record):
     domains: Names = ()
     columns: dict[str, str] = {}
 
-    judge: NamedModel | None = None  # default: the run's present judge, or one from default_models
+    judge: NamedModel | None = None  # default: the run's present judge, or one from model_choice
     classifier: NamedModel | None = None
     classifier_fallback: NamedModel | None = None
     prices: UserPath | dict[str, Any] | None = None  # a file, or its tables in place

@@ -50,12 +50,8 @@ async def import_answers(
     refuse_other_files(folder)
     if tasks_source is None and not is_run(folder):
         raise InputError(f"{folder} is not a run; to start one from these answers, add --tasks TASKS")
-    arm, table, prompts, problems = (
-        arm.strip(),
-        local_table(source),
-        Prompts(experiment.prompts),
-        RowProblems(),
-    )
+    arm, table = arm.strip(), local_table(source)
+    prompts, problems = Prompts(experiment.prompts), RowProblems()
     with tempfile.TemporaryDirectory(prefix="vialscope-tasks-") as scratch:
         blobs = Blobs(Path(scratch))
         with open_if_run(folder) as earlier:
@@ -76,10 +72,8 @@ async def import_answers(
             async with open_session(store, experiment, progress, prompts, [judge]) as session:
                 grader = session.use_judge(judge)
                 session.refuse_another_basis()
-                answers = [
-                    *distinct_answers(load_run(store)),
-                    *((row.task_id, row.candidate) for row in rows),
-                ]
+                answers = [(row.task_id, row.candidate) for row in rows]
+                answers += distinct_answers(load_run(store))
                 if any(tasks[task_id].kind == "open" for task_id, _ in _ungraded(grader, tasks, answers)):
                     await session.preflight_judge()
                 answered = {row.task_id for row in rows}
