@@ -9,7 +9,7 @@ from PIL import BmpImagePlugin, ExifTags, GifImagePlugin, Image, JpegImagePlugin
 from PIL.ImageFile import ImageFile as PillowFile
 from PIL.PngImagePlugin import PngImageFile
 
-from vialscope.imaging.metadata import PNG_SIGNATURE, png_for_decoding
+from vialscope.imaging.metadata import png_for_decoding
 from vialscope.imaging.pages import (
     Calibration,
     ImageError,
@@ -24,11 +24,18 @@ from vialscope.imaging.pages import (
     split_alpha,
 )
 
-FORMATS = "PNG, JPEG, WebP, GIF, BMP or TIFF"
+_PILLOW_FORMATS = (
+    PngImageFile,
+    JpegImagePlugin.JpegImageFile,
+    WebPImagePlugin.WebPImageFile,
+    GifImagePlugin.GifImageFile,
+    BmpImagePlugin.BmpImageFile,
+)
 _SUFFIXES = {"PNG": ".png", "JPEG": ".jpg", "MPO": ".jpg", "WEBP": ".webp", "GIF": ".gif", "BMP": ".bmp"}
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PNG_BIT_DEPTH_AT = 24
 _INCH = 2
+_MPO_NOTE = "only the main image; the camera's further embedded ones are not shown"
 
 
 def read_image_file(path: Path) -> bytes:
@@ -44,7 +51,7 @@ def open_file(data: bytes) -> ImageFile:
     check_file_size(len(data))
     with decoding():
         if data.startswith(_TIFF_SIGNATURES):
-            from vialscope.imaging.tiff import open_tiff  # tifffile is slow to import
+            from vialscope.imaging.tiff.reader import open_tiff  # tifffile is slow to import
 
             return open_tiff(data)
         return _pages_of(open_with_pillow(data), data)
@@ -57,21 +64,13 @@ def upright_size(data: bytes) -> tuple[int, int]:
 
 def open_with_pillow(data: bytes) -> PillowFile:
     """Not by `Image.open`, whose limit on pixels belongs to the host program, and stops a large mosaic."""
-    with decoding():
-        if data.startswith(PNG_SIGNATURE):
-            image: PillowFile = PngImageFile(io.BytesIO(png_for_decoding(data)))
-        elif data.startswith(b"\xff\xd8\xff"):
-            image = JpegImagePlugin.jpeg_factory(io.BytesIO(data))
-        elif data.startswith(b"RIFF") and data[8:12] == b"WEBP":
-            image = WebPImagePlugin.WebPImageFile(io.BytesIO(data))
-        elif data.startswith((b"GIF87a", b"GIF89a")):
-            image = GifImagePlugin.GifImageFile(io.BytesIO(data))
-        elif data.startswith(b"BM"):
-            image = BmpImagePlugin.BmpImageFile(io.BytesIO(data))
-        else:
-            raise ImageError(f"the file {_why_unknown(data)}")
-    check_size(*image.size)
-    return image
+    for factory, accepts in (Image.OPEN[each.format] for each in _PILLOW_FORMATS):
+        if accepts and accepts(data[:16]):
+            with decoding():
+                image = factory(io.BytesIO(png_for_decoding(data) if factory is PngImageFile else data), "")
+            check_size(*image.size)
+            return image
+    raise ImageError(f"the file {_why_unknown(data)}")
 
 
 def open_rendered(data: bytes) -> Image.Image:
@@ -104,7 +103,7 @@ def _why_unknown(data: bytes) -> str:
         return "is empty"
     if data.startswith(b"version https://git-lfs"):
         return "is a Git LFS pointer, not the image; run `git lfs pull`"
-    return f"is not a {FORMATS} image; export it as one"
+    return "is not a PNG, JPEG, WebP, GIF, BMP or TIFF image; export it as one"
 
 
 def _pages_of(image: PillowFile, data: bytes) -> ImageFile:
@@ -126,12 +125,10 @@ def _pages_of(image: PillowFile, data: bytes) -> ImageFile:
         return ImageFile(suffix, [page(partial(_with_libpng, data))])
     if _is_simple_png(image, data):
         return ImageFile(suffix, [page(partial(_with_libpng, data))], is_plain=True)
-    return ImageFile(
-        suffix,
-        [page(partial(_frame, image, index)) for index in range(count)],
-        ("only the main image; the camera's further embedded ones are not shown",) * (image.format == "MPO"),
-        is_plain=count == 1 and image.mode in ("L", "RGB", "RGBA") and suffix in (".png", ".jpg", ".webp"),
-    )
+    notes = (_MPO_NOTE,) if image.format == "MPO" else ()
+    is_plain = count == 1 and image.mode in ("L", "RGB", "RGBA") and suffix in (".png", ".jpg", ".webp")
+    pages = [page(partial(_frame, image, index)) for index in range(count)]
+    return ImageFile(suffix, pages, notes, is_plain)
 
 
 def _frame(image: PillowFile, index: int) -> Raster:

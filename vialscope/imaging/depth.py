@@ -93,7 +93,7 @@ def stretch_for(pixels: Pixels) -> Stretch:
 
     darkest, brightest = bottom, top
     for strip in _strips(pixels, overlap=2):
-        for run_low, run_high in _runs(strip, least, most):
+        for run_low, run_high in _run_extremes(strip, least, most):
             darkest, brightest = min(darkest, run_low), max(brightest, run_high)
     spread = brightest - darkest
     low, high = max(least, darkest - spread), min(most, brightest + spread)
@@ -107,8 +107,8 @@ def stretch_for(pixels: Pixels) -> Stretch:
     return Stretch(low, high)
 
 
-def grown(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """By one pixel in each direction."""
+def dilated(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """By one pixel in each direction. scipy.ndimage is slower at it, and slow to import."""
     tall = mask.copy()
     tall[1:] |= mask[:-1]
     tall[:-1] |= mask[1:]
@@ -118,12 +118,12 @@ def grown(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return wide
 
 
-def _runs(strip: Pixels, least: float, most: float) -> Iterator[tuple[float, float]]:
+def _run_extremes(strip: Pixels, least: float, most: float) -> Iterator[tuple[float, float]]:
     """The lowest and highest levels that three pixels in a line reach, as signal does and no defect."""
     usable = (least < strip) & (strip < most)
     for drawn in (strip == least, strip == most):
         if np.count_nonzero(drawn) >= _DRAWN_PIXELS:
-            usable &= ~grown(drawn)  # with the smoothed edges of lettering
+            usable &= ~dilated(drawn)  # with the smoothed edges of lettering
     for values, allowed in ((strip, usable), (strip.swapaxes(0, 1), usable.swapaxes(0, 1))):
         if (whole := allowed[:-2] & allowed[1:-1] & allowed[2:]).any():
             first, second, third = values[:-2], values[1:-1], values[2:]

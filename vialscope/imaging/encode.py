@@ -37,13 +37,10 @@ def as_tiff(pages: Sequence[Page]) -> bytes:
         for page, raster in zip(pages, rasters, strict=True):
             samples, resolution = _samples(raster), page.calibration.resolution
             has_palette = raster.colormap is not None and samples.ndim == 2 and samples.dtype == np.uint8
+            colour = "rgb" if raster.values.shape[2] == 3 else "minisblack"
             writer.write(
                 samples,
-                photometric="palette"
-                if has_palette
-                else "rgb"
-                if raster.values.shape[2] == 3
-                else "minisblack",
+                photometric="palette" if has_palette else colour,
                 planarconfig="contig" if samples.ndim == 3 else None,
                 colormap=np.asarray(raster.colormap, np.uint16).T * 257 if has_palette else None,
                 extrasamples=None if raster.alpha is None else ["unassalpha"],

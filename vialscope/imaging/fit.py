@@ -33,17 +33,17 @@ class Bounds:
         growth = max(growth, self.enlarge_to // max(size))
         if growth > 1:
             size = (width * math.ceil(growth), height * math.ceil(growth))
-        if self._holds(size):
+        if self._allows(size):
             return size
         sides = range(1, max(size))
-        fitting = bisect.bisect_left(sides, True, key=lambda side: not self._holds(self._scaled(size, side)))
+        fitting = bisect.bisect_left(sides, True, key=lambda side: not self._allows(self._scaled(size, side)))
         return self._scaled(size, max(1, fitting))
 
     def _scaled(self, size: Size, long_side: int) -> Size:
         width, height = (max(self.min_side, round(side * long_side / max(size))) for side in size)
         return width, height
 
-    def _holds(self, size: Size) -> bool:
+    def _allows(self, size: Size) -> bool:
         patches = math.ceil(size[0] / self.patch) * math.ceil(size[1] / self.patch)
         is_small_enough = patches == 1 or patches * self.patch**2 <= self.max_pixels
         return is_small_enough and max(size) <= self.max_side and min(size) <= self.max_short_side
@@ -58,18 +58,18 @@ def encode_within(pixels: Pixels, bounds: Bounds, *, lossy: bool = False) -> tup
     pixels = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
     size = bounds.size_for((pixels.shape[1], pixels.shape[0]))
     scaled = _resized(pixels, size)
-    # Encoding is the slow part, so a few bands tell first whether the whole would be too heavy.
+    # Encoding is the slow part, so a few bands tell first whether the whole would be too many bytes.
     if len(scaled) > 4 * _SAMPLE_ROWS * _SAMPLE_BANDS and scaled.nbytes > bounds.max_bytes:
         tops = np.linspace(0, len(scaled) - _SAMPLE_ROWS, _SAMPLE_BANDS, dtype=int)
         sample = np.concatenate([scaled[top : top + _SAMPLE_ROWS] for top in tops])
         if (excess := len(encode(sample)) * len(scaled) / len(sample) / bounds.max_bytes) > 1.1:
-            scaled = _resized(pixels, size := _lighter(size, excess))
+            scaled = _resized(pixels, size := _shrunk(size, excess))
     while len(data := encode(scaled)) > bounds.max_bytes and size != (1, 1):
-        scaled = _resized(pixels, size := _lighter(size, len(data) / bounds.max_bytes))
+        scaled = _resized(pixels, size := _shrunk(size, len(data) / bounds.max_bytes))
     return data, size
 
 
-def _lighter(size: Size, excess: float) -> Size:
+def _shrunk(size: Size, excess: float) -> Size:
     width, height = (max(1, int(side * 0.97 / math.sqrt(excess))) for side in size)
     return width, height
 

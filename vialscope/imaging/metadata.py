@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from PIL import PngImagePlugin
 
-PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
 _PNG_PIXELS = {b"IHDR", b"PLTE", b"tRNS", b"pHYs", b"IDAT"}
 _PNG_FRAMES = {b"acTL", b"fcTL", b"fdAT"}
@@ -27,9 +27,9 @@ _WEBP_PIXEL_FLAGS = 0b0001_0010  # alpha and animation; the others announce meta
 
 def without_metadata(data: bytes) -> bytes:
     """Of a PNG, JPEG or WebP that is known to decode."""
-    if data.startswith(PNG_SIGNATURE):
+    if data.startswith(_PNG_SIGNATURE):
         kept = (chunk for name, chunk in _png_chunks(data) if name in _PNG_PIXELS)
-        return b"".join([PNG_SIGNATURE, *kept, _PNG_END])
+        return b"".join([_PNG_SIGNATURE, *kept, _PNG_END])
     if data.startswith(b"RIFF"):
         body = b"".join([b"WEBP", *_webp_pixels(data)])
         return b"RIFF" + struct.pack("<I", len(body)) + body
@@ -42,12 +42,12 @@ def png_for_decoding(png: bytes) -> bytes:
     for name, chunk in _png_chunks(png):
         if name in _PNG_PIXELS or name in _PNG_FRAMES:
             frames.append(chunk)
-        elif name == b"eXIf" or (name in (b"tEXt", b"zTXt", b"iTXt") and _may_orient(chunk[8:-4])):
+        elif name == b"eXIf" or (name in (b"tEXt", b"zTXt", b"iTXt") and _can_hold_orientation(chunk[8:-4])):
             orientation.append(chunk)
-    return b"".join([PNG_SIGNATURE, *frames[:1], *orientation, *frames[1:], _PNG_END])
+    return b"".join([_PNG_SIGNATURE, *frames[:1], *orientation, *frames[1:], _PNG_END])
 
 
-def _may_orient(text: memoryview) -> bool:
+def _can_hold_orientation(text: memoryview) -> bool:
     found, limit = _PNG_ORIENTATION_TEXT.match(text), PngImagePlugin.MAX_TEXT_CHUNK
     if found and found["deflated"]:
         return len(zlib.decompressobj().decompress(text[found.end() :], limit)) < limit
@@ -55,7 +55,7 @@ def _may_orient(text: memoryview) -> bool:
 
 
 def _png_chunks(png: bytes) -> Iterator[tuple[bytes, memoryview]]:
-    at = len(PNG_SIGNATURE)
+    at = len(_PNG_SIGNATURE)
     while at < len(png) and (name := png[at + 4 : at + 8]) != b"IEND":
         end = at + 12 + int.from_bytes(png[at : at + 4], "big")
         if end > len(png) and name == b"IDAT":

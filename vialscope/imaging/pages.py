@@ -138,6 +138,7 @@ def full_scale(pixels: Pixels) -> float:
 
 @contextlib.contextmanager
 def decoding() -> Iterator[None]:
+    """Turns whatever a decoder raises into an ImageError."""
     try:
         yield
     except VialscopeError:
@@ -166,11 +167,15 @@ def check_size(width: int, height: int, pages: int = 1) -> None:
             f"the file is {width:,} × {height:,} pixels, over the limit of {MAX_PAGE_PIXELS // 10**6} "
             "megapixels; crop it or scale it down"
         )
+    check_totals(pages, width * height * pages)
+
+
+def check_totals(pages: int, pixels: int = 0) -> None:
     if pages > MAX_PAGES:
         raise ImageError(
             f"the file has over {MAX_PAGES:,} pages, which is the limit; save the ones that matter"
         )
-    if width * height * pages > MAX_FILE_PIXELS:
+    if pixels > MAX_FILE_PIXELS:
         raise ImageError(
             f"the file has over {MAX_FILE_PIXELS // 10**9} gigapixels in all its pages, which is the limit; "
             "save the ones that matter"

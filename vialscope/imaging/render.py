@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from vialscope.imaging.depth import Stretch, common_stretch, extremes, grown, stretch_for
+from vialscope.imaging.depth import Stretch, common_stretch, dilated, extremes, stretch_for
 from vialscope.imaging.pages import ImageFile, Page, Pixels, Raster, full_scale, grey_if_colourless
 
 _HIGHEST_LABEL = 63
@@ -62,7 +62,7 @@ def shared_stretches(file: ImageFile, chosen: Sequence[int], survey: Survey) -> 
 
 
 def render(raster: Raster, suffix: str, shared: Stretch | None = None) -> Rendering:
-    pixels, notes = _coloured_if_deep(raster), list(raster.notes)
+    pixels, notes = _through_deep_colormap(raster), list(raster.notes)
     if shared is _UNCHANGED:
         stretch = None if pixels.dtype == np.uint8 else stretch_for(pixels)
     else:
@@ -77,7 +77,7 @@ def render(raster: Raster, suffix: str, shared: Stretch | None = None) -> Render
         pixels = grey_if_colourless(pixels)
     pixels = pixels[..., 0] if pixels.shape[2] == 1 else pixels
     if raster.alpha is not None:
-        pixels, note = _flattened(pixels, Stretch(0, full_scale(raster.alpha)).apply(raster.alpha))
+        pixels, note = _on_backdrop(pixels, Stretch(0, full_scale(raster.alpha)).apply(raster.alpha))
         notes.append(note)
     return Rendering(pixels, stretch, tuple(notes))
 
@@ -86,7 +86,7 @@ def _channel_of(page: Page) -> object:
     return (page.plane.series, page.plane.channel) if page.plane else (page.size, None)
 
 
-def _coloured_if_deep(raster: Raster) -> Pixels:
+def _through_deep_colormap(raster: Raster) -> Pixels:
     if raster.colormap is None or len(raster.colormap) == 256:
         return raster.values
     return grey_if_colourless(raster.colormap.take(raster.values[..., 0], axis=0, mode="clip"))
@@ -94,7 +94,7 @@ def _coloured_if_deep(raster: Raster) -> Pixels:
 
 def _stretch_of(raster: Raster, suffix: str) -> Stretch | None:
     if raster.values.dtype != np.uint8:
-        return stretch_for(_coloured_if_deep(raster))
+        return stretch_for(_through_deep_colormap(raster))
     if raster.colormap is not None or raster.alpha is not None or suffix == ".jpg":
         return None
     return _label_stretch(raster.values)
@@ -143,13 +143,13 @@ def _stretch_note(pixels: Pixels, stretch: Stretch) -> str:
     return note
 
 
-def _flattened(pixels: Pixels, alpha: Pixels) -> tuple[Pixels, str]:
+def _on_backdrop(pixels: Pixels, alpha: Pixels) -> tuple[Pixels, str]:
     """On the first backdrop that none of the marks beside a transparent part would vanish in."""
     visible = alpha >= _VISIBLE_ALPHA
     if not visible.any() or (alpha.max() < 128 and visible.all()):
         return pixels, "transparency ignored, since it would hide the whole image"
     image = Image.fromarray(pixels).convert("RGB")
-    outline = visible if visible.all() else visible & grown(~visible)
+    outline = visible if visible.all() else visible & dilated(~visible)
     marks = np.asarray(image)[outline]
 
     def vanishing(level: int) -> int:

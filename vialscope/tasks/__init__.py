@@ -1,1 +1,1 @@
-"""Reading, building and generating tasks."""
+"""From the rows of a table to checked tasks. Start at `reading.read_tasks`."""

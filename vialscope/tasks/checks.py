@@ -27,12 +27,9 @@ def checked_tasks(rows: list[TaskRow], problems: RowProblems, stored: Sequence[T
         task = row.task(*marks)
         for fault in row.faults:
             problems.fault(row.place, fault)
-        if old := stored_rows.take(row.fields, row.images, task):
-            if not task or _as_asked(task) != _as_asked(old):
-                problems.warn(row.place, "is now read differently, but this run goes on with it as stored")
+        if stored_task := stored_rows.take(row, task):
+            task = stored_task
             as_stored.add(row.place)
-            additions = task.model_dump(include={"readings", "evidence"}) if task else {}
-            task = old.replace(extra_columns=row.extra_columns, **additions)
         if task:
             tasks.append((row.place, task))
     _check_letters(rows, problems)
@@ -41,10 +38,6 @@ def checked_tasks(rows: list[TaskRow], problems: RowProblems, stored: Sequence[T
     _warn_of_duplicates(tasks, problems)
     named = with_ids([task for _, task in tasks])
     return _unify_spelling(_unify_spelling(named, "domain", problems), "category", problems)
-
-
-def _as_asked(task: Task) -> tuple[object, ...]:
-    return task.question, task.accepted_answers, sorted(task.choices), len(task.images)
 
 
 def _share_images(rows: list[TaskRow]) -> None:

@@ -1,7 +1,10 @@
-"""Recognising the tasks of a format-1 run, whose ids and readings came from earlier rules."""
+"""Matching today's tasks with those that a run of format 1 stored, so that it resumes and can be compared.
+
+That format knew an image by its file and not its pixels, shuffled options in another way, read some cells
+differently, and kept no copy of the table. None of this can be migrated, since it needs today's task file.
+"""
 
 import hashlib
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -13,67 +16,53 @@ from vialscope.store.blobs import Blobs
 from vialscope.store.images import open_stored, with_digest
 from vialscope.tabular.cells import is_blank, label_key
 from vialscope.tabular.rows import FormattedNumber, Unreadable
-from vialscope.tasks.identity import has_generated_id, with_ids
+from vialscope.tasks.identity import fingerprint_with, has_generated_id, with_ids
 from vialscope.tasks.known_datasets import Fields
 from vialscope.tasks.options import NAMES_LETTERS
+from vialscope.tasks.row import TaskRow
 
 
 def is_format_1(task: Task) -> bool:
     return any(image.digest is None for image in task.images)
 
 
-class StoredRows:
-    """Finds the stored task that was read from a row. Such a run kept no copy of its table."""
-
-    def __init__(self, stored: Iterable[Task]) -> None:
-        self._by_question: dict[tuple[Any, ...], list[Task]] = defaultdict(list)
-        for task in filter(is_format_1, stored):
-            self._by_question[tuple(task.question.split()), _files(task.images)].append(task)
-
-    def take(self, fields: Fields, images: Sequence[TaskImage], read: Task | None) -> Task | None:
-        """`read` is what today's rules make of the row, unless they refuse it. None for an edited row."""
-        if not self._by_question:
-            return None
-        fields = {name: cell.shown if isinstance(cell, Unreadable) else cell for name, cell in fields.items()}
-        alike = self._by_question.get((tuple(str(fields.get("question")).split()), _files(images)), [])
-        for task in alike:
-            given_id = fields.get("id")
-            same_id = has_generated_id(task) if is_blank(given_id) else _same_cell(given_id, task.id)
-            if same_id and _came_from(task, fields, read):
-                alike.remove(task)
-                return task
-        return None
+def file_fingerprint(task: Task) -> str:
+    return fingerprint_with(task, [(image.original, image.page) for image in task.images])
 
 
-def with_digests(stored: Iterable[Task], blobs: Blobs, current: Sequence[Task], read: Blobs) -> list[Task]:
+def with_format_1_ids(tasks: Sequence[Task]) -> list[Task]:
+    unnamed = [task.replace(id="") if has_generated_id(task) else task for task in tasks]
+    return with_ids(unnamed, file_fingerprint)
+
+
+def with_digests(
+    stored: Iterable[Task], stored_blobs: Blobs, current: Sequence[Task], current_blobs: Blobs
+) -> list[Task]:
     """For `compare_tasks`. An image that today's rules would show differently gets none, and so differs."""
     images = [image for task in current for image in task.images]
     by_file = {(image.original, image.page): image for image in images}
     by_digest = {image.identity: image for image in images}
-    kept = {task.id: task.images for task in current}
+    images_by_id = {task.id: task.images for task in current}
 
-    def filled(image: TaskImage) -> TaskImage:
-        now = by_file.get((image.original, image.page))
-        if now is None:
-            known = with_digest(image, blobs)
-            if (now := by_digest.get(known.identity)) is None:
-                return known
-        shown = (open_stored(*one).convert("RGB") for one in ((image.rendered, blobs), (now.rendered, read)))
-        alike = image.rendered == now.rendered or next(shown).tobytes() == next(shown).tobytes()
-        return image.replace(digest=now.digest) if alike else image
+    def filled_in(old: TaskImage) -> TaskImage:
+        new = by_file.get((old.original, old.page))
+        if new is None:
+            decoded = with_digest(old, stored_blobs)
+            if (new := by_digest.get(decoded.identity)) is None:
+                return decoded
+        same = old.rendered == new.rendered or _shown(old, stored_blobs) == _shown(new, current_blobs)
+        return old.replace(digest=new.digest) if same else old
 
     return [
-        task.replace(images=tuple(map(filled, task.images)))
-        if is_format_1(task) and kept.get(task.id) != task.images
+        task.replace(images=tuple(map(filled_in, task.images)))
+        if is_format_1(task) and images_by_id.get(task.id) != task.images
         else task
         for task in stored
     ]
 
 
-def with_format_1_ids(tasks: Sequence[Task]) -> list[Task]:
-    return with_ids(
-        [task.replace(id="") if has_generated_id(task) else task for task in tasks], file_fingerprint
-    )
+def _shown(image: TaskImage, blobs: Blobs) -> bytes:
+    return open_stored(image.rendered, blobs).convert("RGB").tobytes()
 
 
 def has_shuffled_choices(task: Task) -> bool:
@@ -87,39 +76,65 @@ def has_shuffled_choices(task: Task) -> bool:
 
 def differ_only_by_our_shuffle(one: Task, other: Task) -> bool:
     """As between releases. An option such as `Both A and B` means something else in another order."""
-    are_free = all(map(has_shuffled_choices, (one, other))) and not any(
-        map(NAMES_LETTERS.fullmatch, one.choices)
-    )
-    return are_free and sorted(one.choices) == sorted(other.choices)
-
-
-def file_fingerprint(task: Task) -> str:
-    """Format 1 knew an image by its file, and not by its pixels."""
-    files = [(image.original, image.page) for image in task.images]
-    asked = [task.question, task.kind, sorted(task.choices), files]
-    return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
-
-
-def _came_from(task: Task, fields: Fields, read: Task | None) -> bool:
-    if read and (_details(read) != _details(task) or read.kind != task.kind):
+    if any(map(NAMES_LETTERS.fullmatch, one.choices)) or sorted(one.choices) != sorted(other.choices):
         return False
-    answer = fields.get("answer")
+    return has_shuffled_choices(one) and has_shuffled_choices(other)
+
+
+class StoredRows:
+    """Finds the stored task that was read from a row, though today's rules may read it otherwise."""
+
+    def __init__(self, stored: Iterable[Task]) -> None:
+        self._by_question: dict[tuple[Any, ...], list[Task]] = defaultdict(list)
+        for task in filter(is_format_1, stored):
+            self._by_question[_question_key(task.question, task.images)].append(task)
+
+    def take(self, row: TaskRow, new: Task | None) -> Task | None:
+        """`new` is what today's rules make of the row, unless they refuse it. None for an edited row."""
+        if not self._by_question:
+            return None
+        fields = {name: one.shown if isinstance(one, Unreadable) else one for name, one in row.fields.items()}
+        candidates = self._by_question[_question_key(str(fields.get("question")), row.images)]
+        old = next((task for task in candidates if _was_read_from(task, fields, new)), None)
+        if old is None:
+            return None
+        candidates.remove(old)
+        if not new or _as_asked(new) != _as_asked(old):
+            row.warn("is now read differently, but this run goes on with it as stored")
+        additions = new.model_dump(include={"readings", "evidence"}) if new else {}
+        return old.replace(extra_columns=row.extra_columns, **additions)
+
+
+def _question_key(question: str, images: Sequence[TaskImage]) -> tuple[Any, ...]:
+    """With the pages that were asked for, and not those that were found."""
+    files = dict.fromkeys((image.original, image.name.partition("#")[2]) for image in images)
+    return tuple(question.split()), tuple(files)
+
+
+def _was_read_from(old: Task, fields: Fields, new: Task | None) -> bool:
+    same_id = has_generated_id(old) if is_blank(fields.get("id")) else _same_cell(fields["id"], old.id)
+    same_details = not new or _details(new) == _details(old)
+    return same_id and same_details and _same_choices(old, fields, new) and _same_answer(old, fields, new)
+
+
+def _same_choices(old: Task, fields: Fields, new: Task | None) -> bool:
+    if new and new.choices == old.choices:
+        return True
+    if new and fields.get("choices") and sorted(new.choices) == sorted(old.choices):
+        return False  # the user reordered them
     if is_blank(fields.get("distractors")):
-        same_choices = _words(fields.get("choices")) == _words(task.choices)
-    else:
-        same_choices = sorted(_words([answer, fields["distractors"]])) == sorted(_words(task.choices))
-    if read and read.choices == task.choices:
-        same_choices = True
-    elif read and fields.get("choices") and sorted(read.choices) == sorted(task.choices):
+        return _words(fields.get("choices")) == _words(old.choices)
+    return sorted(_words([fields.get("answer"), fields["distractors"]])) == sorted(_words(old.choices))
+
+
+def _same_answer(old: Task, fields: Fields, new: Task | None) -> bool:
+    cell = fields.get("answer")
+    if (new and new.accepted_answers == old.accepted_answers) or _same_cell(cell, old.answer):
+        return True
+    if not old.choices:
         return False
-    if read and read.accepted_answers == task.accepted_answers:
-        return same_choices
-    position = task.choices.index(task.answer) if task.choices else None
-    picks_it = position is not None and (
-        str(answer).strip("(.) ").upper() == ascii_uppercase[position]
-        or str(fields.get("correct_index")) == str(position)
-    )
-    return same_choices and (picks_it or _same_cell(answer, task.answer))
+    index, letter = old.choices.index(old.answer), str(cell).strip("(.) ").upper()
+    return letter == ascii_uppercase[index] or str(fields.get("correct_index")) == str(index)
 
 
 def _same_cell(cell: Any, stored: str) -> bool:
@@ -128,20 +143,13 @@ def _same_cell(cell: Any, stored: str) -> bool:
     return str(cell).split() == stored.split() or str(cell) == f"{stored}.0"
 
 
-def _details(task: Task) -> tuple[Any, ...]:
-    return (
-        task.lower,
-        task.upper,
-        label_key(task.domain or ""),
-        label_key(task.category or ""),
-        task.source,
-        task.tags,
-    )
+def _as_asked(task: Task) -> tuple[object, ...]:
+    return task.question, task.accepted_answers, sorted(task.choices), len(task.images)
 
 
-def _files(images: Sequence[TaskImage]) -> tuple[tuple[str, str], ...]:
-    """With the pages that were asked for, and not those that were found."""
-    return tuple(dict.fromkeys((image.original, image.name.partition("#")[2]) for image in images))
+def _details(task: Task) -> tuple[object, ...]:
+    groups = label_key(task.domain or ""), label_key(task.category or "")
+    return task.kind, task.lower, task.upper, groups, task.source, task.tags
 
 
 def _words(cell: Any) -> tuple[str, ...]:

@@ -15,8 +15,8 @@ from vialscope.tasks.options import NAMES_LETTERS
 Change = Literal["unchanged", "details", "reference", "question", "gone", "returned", "new"]
 
 _GENERATED_ID = re.compile(r"task-[0-9a-f]{12}(?:-\d+)?")
-_LEAST_LIKENESS = 0.6  # of a question and its edited form
-_FIELDS: dict[Change, tuple[str, ...]] = {  # the change that undoes most comes first
+_LEAST_SIMILARITY = 0.6  # of a question and its edited form
+_FIELDS_BY_CHANGE: dict[Change, tuple[str, ...]] = {  # the change that undoes most comes first
     "question": ("question", "images", "kind", "choices"),
     "reference": ("answer", "other_answers", "lower", "upper"),
     "details": ("domain", "category", "source", "tags", "readings", "evidence"),
@@ -35,7 +35,11 @@ class TaskChange:
 
 def fingerprint(task: Task) -> str:
     """Of what a model is asked: not of the answer, the order of the options or how an image was saved."""
-    asked = [task.question, task.kind, sorted(task.choices), _pixels(task)]
+    return fingerprint_with(task, _pixels(task))
+
+
+def fingerprint_with(task: Task, image_keys: Sequence[object]) -> str:
+    asked = [task.question, task.kind, sorted(task.choices), image_keys]
     return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
 
 
@@ -60,32 +64,7 @@ def compare_tasks(stored: Iterable[Task], current: Sequence[Task]) -> list[TaskC
     """
     unmatched = {task.id: task for task in stored}
     taken = {*unmatched, *(task.id for task in current if not has_generated_id(task))}
-    partners = {
-        index: unmatched.pop(task.id)
-        for index, task in enumerate(current)
-        if task.id in unmatched and not has_generated_id(task)
-    }
-    likenesses: list[tuple[Callable[[Task], Hashable], float]] = [
-        (lambda task: (fingerprint(task), task.answer, task.id), 0),
-        (lambda task: (fingerprint(task), task.answer), 0),
-        (fingerprint, 0),
-        (lambda task: task.id, 0),
-        (_pixels, _LEAST_LIKENESS),
-        (lambda task: (task.question, *(image.name for image in task.images)), 0),
-    ]
-    for key, least in likenesses:
-        groups = defaultdict(list)
-        for old in filter(has_generated_id, unmatched.values()):
-            groups[key(old)].append(old)
-        pairs = [
-            (-_likeness(old, task) if least else -1, index, old.id)
-            for index, task in enumerate(current)
-            if groups and index not in partners
-            for old in groups.get(key(task), ())
-        ]
-        for unlikeness, index, old_id in sorted(pairs):
-            if -unlikeness >= least and index not in partners and old_id in unmatched:
-                partners[index] = unmatched.pop(old_id)
+    partners = _take_partners(unmatched, current)
     changes = []
     for index, task in enumerate(current):
         if index in partners:
@@ -96,8 +75,39 @@ def compare_tasks(stored: Iterable[Task], current: Sequence[Task]) -> list[TaskC
     return changes + [TaskChange("gone", task, None) for task in unmatched.values()]
 
 
+def _take_partners(unmatched: dict[str, Task], current: Sequence[Task]) -> dict[int, Task]:
+    """For each index in `current`, the stored task that it is. That one is removed from `unmatched`."""
+    partners = {
+        index: unmatched.pop(task.id)
+        for index, task in enumerate(current)
+        if task.id in unmatched and not has_generated_id(task)
+    }
+    keys: list[Callable[[Task], Hashable]] = [  # the surest first
+        lambda task: (fingerprint(task), task.answer, task.id),
+        lambda task: (fingerprint(task), task.answer),
+        fingerprint,
+        lambda task: task.id,
+        _pixels,  # many questions can share an image, so here their wording must be similar too
+        lambda task: (task.question, *(image.name for image in task.images)),
+    ]
+    for key in keys:
+        groups = defaultdict(list)
+        for old in filter(has_generated_id, unmatched.values()):
+            groups[key(old)].append(old)
+        pairs = [
+            (_similarity(old, task) if key is _pixels else 1, index, old.id)
+            for index, task in enumerate(current)
+            if groups and index not in partners
+            for old in groups.get(key(task), ())
+        ]
+        for similarity, index, old_id in sorted(pairs, key=lambda pair: (-pair[0], *pair[1:])):
+            if similarity >= _LEAST_SIMILARITY and index not in partners and old_id in unmatched:
+                partners[index] = unmatched.pop(old_id)
+    return partners
+
+
 def _in_stored_order(old: Task, new: Task) -> Task:
-    """An earlier release shuffled options in another way, and the stored answers are letters."""
+    """Format 1 shuffled options in another way, and the stored answers are letters."""
     order_is_free = new.choices_are_shuffled and not any(map(NAMES_LETTERS.fullmatch, new.choices))
     return new.replace(choices=old.choices) if order_is_free and fingerprint(old) == fingerprint(new) else new
 
@@ -110,7 +120,7 @@ def difference(old: Task, new: Task) -> TaskChange:
         may_be_added = name in ("readings", "evidence") and not getattr(old, name)
         return not may_be_added and getattr(old, name) != getattr(new, name)
 
-    fields = {name: change for change, names in _FIELDS.items() for name in names if differs(name)}
+    fields = {name: change for change, names in _FIELDS_BY_CHANGE.items() for name in names if differs(name)}
     return TaskChange(next(iter(fields.values()), "unchanged"), old, new.replace(id=old.id), tuple(fields))
 
 
@@ -118,7 +128,7 @@ def _pixels(task: Task) -> tuple[str, ...]:
     return tuple(image.identity for image in task.images)
 
 
-def _likeness(old: Task, new: Task) -> float:
+def _similarity(old: Task, new: Task) -> float:
     return SequenceMatcher(None, old.question, new.question, autojunk=len(old.question) > 1000).ratio()
 
 

@@ -41,7 +41,7 @@ class TaskRow:
         self.images: list[TaskImage] = []
         self.reference: Reference | None = None
         self.faults: list[str] = []
-        self._warn = partial(problems.warn, row.place)
+        self.warn = partial(problems.warn, row.place)
         self._positions: dict[int, int] = {}  # the row's number for an image -> where a model finds it
 
     def start_images(
@@ -51,7 +51,7 @@ class TaskRow:
         for given_number, cell in cells:
             first = next_number if given_number is None else given_number
             try:
-                found = list(loader.load(cell, finder, self._warn))
+                found = list(loader.load(cell, finder, self.warn))
             except RowError as error:
                 self.faults.append(str(error))
                 if self.layout.dataset.shares_images_by_id and len(str(cell)) <= _LONGEST_SHARED_ID:
@@ -81,7 +81,7 @@ class TaskRow:
             for box in values["evidence"]:
                 check_inside(box, self.images, "the evidence")
         with self._noting_faults():
-            reference = read_reference(fields, lettered=self.layout.dataset.lettered, warn=self._warn)
+            reference = read_reference(fields, lettered=self.layout.dataset.lettered, warn=self.warn)
             self.reference, question = reference, values.get("question") or ""
             answer = self._checked_answer(reference, question, answer_mark)
             values["question"], values["answer"] = self._renumbered(question), self._renumbered(answer)
@@ -92,7 +92,7 @@ class TaskRow:
         values |= {"id": values["id"] or "", "kind": reference.kind, "images": self.images}
         task = Task(**values, extra_columns=self.extra_columns)
         for warning in _warnings(task):
-            self._warn(warning)
+            self.warn(warning)
         if reference.needs_shuffling:
             choices = shuffled(task.answer, task.choices, fingerprint(task))
             return task.replace(choices=choices, choices_are_shuffled=True)
@@ -133,7 +133,7 @@ class TaskRow:
         if reference.kind == "open" and type(cell) is str:
             answer = with_decimal_point(answer, question, answer_mark)
             if answer != reference.answer:
-                self._warn("the answer's comma is read as a decimal mark; a list needs a space after it")
+                self.warn("the answer's comma is read as a decimal mark; a list needs a space after it")
         return answer
 
     def _renumbered(self, written: str) -> str:
@@ -144,7 +144,7 @@ class TaskRow:
             if (wanted := int(digits[0])) in self._positions:
                 return str(self._positions[wanted])
             if wanted > len(self.images):
-                self._warn("names an image that it does not have")
+                self.warn("names an image that it does not have")
             elif has_gap:
                 raise RowError(f"names image {wanted}, but that image's cell is empty")
             return digits[0]

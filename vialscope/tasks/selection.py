@@ -1,5 +1,6 @@
 """Picking tasks by id and domain, as `--task` and `--domain` do."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from vialscope.errors import InputError
@@ -14,16 +15,17 @@ def matching_tasks(tasks: Sequence[Task], task_ids: Collection[str], domains: Co
             raise InputError(f"there is no task {', '.join(sorted(unknown))}; the ids begin {examples}")
         chosen = [task for task in chosen if task.id in wanted_ids]
     if domains:
-        present = {_folded(task.domain): task.domain for task in tasks if task.domain}
-        if absent := [domain for domain in domains if _folded(domain) not in present]:
+        present = {_domain_key(task.domain): task.domain for task in tasks if task.domain}
+        if absent := [domain for domain in domains if _domain_key(domain) not in present]:
             known = ", ".join(sorted(present.values())) or "none"
             raise InputError(f"no task has the domain {', '.join(absent)}; the domains are: {known}")
-        wanted_domains = set(map(_folded, domains))
-        chosen = [task for task in chosen if _folded(task.domain or "") in wanted_domains]
+        wanted_domains = set(map(_domain_key, domains))
+        chosen = [task for task in chosen if _domain_key(task.domain or "") in wanted_domains]
     if not chosen:
         raise InputError("no task is left: none of those ids is in those domains")
     return chosen
 
 
-def _folded(domain: str) -> str:
-    return " ".join(domain.casefold().replace("_", " ").replace("-", " ").split())
+def _domain_key(domain: str) -> str:
+    """A hyphen between words counts as a space, but the sign of `Gram-` or `CD4- cells` stays."""
+    return " ".join(re.sub(r"_|(?<=\w)-(?=\w)| - ", " ", domain.casefold()).split())

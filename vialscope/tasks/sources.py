@@ -81,7 +81,7 @@ def _card_configs(readme: Path) -> Any:
     """A downloaded data set says in its README's header which files make up which split."""
     if not readme.is_file():
         return None
-    import yaml
+    import yaml  # huggingface_hub's own reader takes a third of a second to import
 
     header = re.match(r"---\n(.*?)\n---", readme.read_text("utf-8-sig", errors="replace"), re.DOTALL)
     try:

@@ -54,8 +54,8 @@ class Duplicates:
         # Made square for a network, a copy has bars on two sides, or has lost those sides.
         wider = (first.width / first.height) / (second.width / second.height)
         if max(wider, 1 / wider) > _SAME_SHAPE:
-            views += [(_middle(one, 1 / wider), other), (one, _middle(other, wider))]
-        return any(_alike(*view, of_like_scale=of_like_scale) for view in views)
+            views += [(_central_crop(one, 1 / wider), other), (one, _central_crop(other, wider))]
+        return any(_look_alike(*view, of_like_scale=of_like_scale) for view in views)
 
     def _read_thumbnail(self, image: StoredImage) -> Grey:
         grey = open_stored(image, self._blobs).convert("L")
@@ -63,18 +63,18 @@ class Duplicates:
         return _resized(np.asarray(grey, np.float32), (_FINE, _FINE))
 
 
-def _alike(one: Grey, other: Grey, *, of_like_scale: bool) -> bool:
+def _look_alike(one: Grey, other: Grey, *, of_like_scale: bool) -> bool:
     blank = [_details(grey).std() < _BLANK_BELOW for grey in (one, other)]
     if any(blank):
         return all(blank) and abs(float(one.mean() - other.mean())) <= _SAME_SHADE
-    overlay = best_overlay(one, other)
+    overlay = max(_overlays(one, other), key=lambda each: each.correlation)
     if overlay.correlation < _SUSPECT_FROM:
         return False
     # Two plates or gels can correlate through their rim or their ladder alone.
-    return not (of_like_scale and marks_of_their_own(overlay) >= _MARKS_TO_DIFFER)
+    return not (of_like_scale and _unshared_marks(overlay) >= _MARKS_TO_DIFFER)
 
 
-def _middle(grey: Grey, wider: float) -> Grey:
+def _central_crop(grey: Grey, wider: float) -> Grey:
     """The largest central part whose shape is that many times as wide."""
     across, down = (min(_FINE // 2 - 1, round(_FINE * (1 - min(1, kept)) / 2)) for kept in (wider, 1 / wider))
     return _resized(grey[down : _FINE - down, across : _FINE - across], (_FINE, _FINE))
@@ -88,12 +88,8 @@ class Overlay(NamedTuple):
     size: tuple[int, int]
 
 
-def best_overlay(one: Grey, other: Grey) -> Overlay:
-    """The likeliest way that one could have been made from the other."""
-    return max(_overlays(one, other), key=lambda overlay: overlay.correlation)
-
-
 def _overlays(one: Grey, other: Grey) -> Iterator[Overlay]:
+    """Each way that one could have been made from the other."""
     full = (_COARSE, _COARSE)
     details, other_details = (_details(_resized(grey, full)) for grey in (one, other))
     scale = float(np.linalg.norm(details) * np.linalg.norm(other_details)) or 1.0
@@ -109,7 +105,7 @@ def _overlays(one: Grey, other: Grey) -> Iterator[Overlay]:
             yield Overlay(correlation, whole, part, (x, y), size)
 
 
-def marks_of_their_own(overlay: Overlay) -> int:
+def _unshared_marks(overlay: Overlay) -> int:
     """The pixels of strong detail that each has and the other lacks; the smaller of the two counts.
 
     A scale bar adds marks to a copy, and compression takes some away. Only another image does both.

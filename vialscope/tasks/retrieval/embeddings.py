@@ -21,7 +21,7 @@ Progress = Callable[[str], None]
 DEFAULT_MODEL = "facebook/dinov2-small"
 _BATCH = 16
 _BATCHES_BETWEEN_REPORTS = 16
-_TABLE = (
+_CREATE_TABLE = (
     "CREATE TABLE IF NOT EXISTS embeddings (model TEXT, image TEXT, vector BLOB, PRIMARY KEY (model, image))"
 )
 
@@ -33,19 +33,19 @@ def embed(model: str, images: Sequence[str], blobs: Blobs, progress: Progress) -
     path = user_cache_path("vialscope", ensure_exists=True) / "embeddings.db"
     try:
         with closing(sqlite3.connect(path, timeout=60)) as cache:
-            cache.execute(_TABLE)
-            return _through(cache, model, list(dict.fromkeys(images)), blobs, progress)
+            cache.execute(_CREATE_TABLE)
+            return _embed_with_cache(cache, model, list(dict.fromkeys(images)), blobs, progress)
     except sqlite3.DatabaseError as error:
         raise InputError(f"the cache {path} can't be used ({error}); delete it") from error
 
 
-def _through(
+def _embed_with_cache(
     cache: sqlite3.Connection, model: str, images: list[str], blobs: Blobs, progress: Progress
 ) -> dict[str, Vectors]:
-    identity, vectors = _identity(model), {}
+    cache_key, vectors = _versioned_name(model), {}
     for blob in images:
         query = "SELECT vector FROM embeddings WHERE model = ? AND image = ?"
-        if row := cache.execute(query, (identity, blob)).fetchone():
+        if row := cache.execute(query, (cache_key, blob)).fetchone():
             vectors[blob] = np.frombuffer(row[0], np.float32)
     missing = [blob for blob in images if blob not in vectors]
     encoder = None
@@ -56,12 +56,12 @@ def _through(
         batch = missing[start : start + _BATCH]
         vectors.update(zip(batch, encoder.encode(batch, blobs), strict=True))
         with cache:
-            rows = [(identity, blob, vectors[blob].tobytes()) for blob in batch]
+            rows = [(cache_key, blob, vectors[blob].tobytes()) for blob in batch]
             cache.executemany("REPLACE INTO embeddings VALUES (?, ?, ?)", rows)
     return vectors
 
 
-def _identity(model: str) -> str:
+def _versioned_name(model: str) -> str:
     """The model with its revision, since vectors from different weights can't be compared."""
     if Path(model).is_dir():
         changed = max((path.stat().st_mtime_ns for path in Path(model).iterdir()), default=0)

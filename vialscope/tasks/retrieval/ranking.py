@@ -19,14 +19,14 @@ _BEFORE_SORTING = 8
 def by_similarity(
     queries: Sequence[Task], pool: Sequence[Task], vectors: Mapping[str, Vectors]
 ) -> Iterator[Scores]:
-    """Cosine similarity. A task with several images stands at their mean."""
+    """Cosine similarity. A task with several images takes their mean."""
     known = _matrix(pool, vectors)
     for start in range(0, len(queries), _BLOCK):
         yield from _matrix(queries[start : start + _BLOCK], vectors) @ known.T
 
 
 def at_random(queries: Sequence[Task], pool: Sequence[Task], seed: str) -> Iterator[Scores]:
-    """Each pair's score hangs on the seed and its two ids alone, so a new task moves few other choices."""
+    """Each pair's score depends on the seed and its two ids alone, so a new task moves few other choices."""
     keys = np.array([_hash(f"{seed} pool {task.id}") for task in pool], np.uint64)
     for query in queries:
         mixed = keys ^ np.uint64(_hash(f"{seed} query {query.id}"))

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 from xml.etree import ElementTree
 
@@ -33,7 +33,7 @@ class PlaneDescription:
     plane: Plane | None = None
     names: tuple[str | None, ...] = ()
     calibration: Calibration | None = None
-    colormap: Pixels | None = field(default=None, compare=False)
+    colormap: Pixels | None = None
 
 
 def describe(tiff: TiffFile, count: int) -> dict[int, PlaneDescription]:
@@ -41,11 +41,11 @@ def describe(tiff: TiffFile, count: int) -> dict[int, PlaneDescription]:
     first = tiff.pages.first
     try:
         if first.is_ome:
-            return dict(_ome(first.description, count))
+            return dict(_from_ome(first.description, count))
         if tiff.is_imagej:
-            return dict(_imagej(tiff.imagej_metadata or {}, first, count))
+            return dict(_from_imagej(tiff.imagej_metadata or {}, first, count))
         if tiff.is_shaped:
-            return dict(_shaped(tiff))
+            return dict(_from_series_axes(tiff))
     except (ElementTree.ParseError, ValueError, LookupError, TypeError, ArithmeticError):
         pass
     return {}
@@ -58,10 +58,10 @@ def calibration_of(tiff: TiffFile, page: TiffPage) -> Calibration:
     stk = (tiff.stk_metadata if tiff.is_stk else None) or {}
     if stk.get("SpatialCalibration") and (unit := _MICRONS.get(stk.get("CalibrationUnits", ""))):
         return _in_microns(stk.get("XCalibration", 0) * unit, stk.get("YCalibration", 0) * unit)
-    return _from_tags(page)
+    return _tag_calibration(page)
 
 
-def _from_tags(page: TiffPage) -> Calibration:
+def _tag_calibration(page: TiffPage) -> Calibration:
     across, down = (page.tags.valueof(name) for name in ("XResolution", "YResolution"))
     if not all(isinstance(each, tuple) and len(each) == 2 and min(each) > 0 for each in (across, down)):
         return Calibration()
@@ -76,29 +76,29 @@ def _in_microns(width: float, height: float, **others: float) -> Calibration:
     return Calibration((1 / width, 1 / height), imagej={"unit": "micron", **known})
 
 
-def _imagej(fields: Mapping[str, Any], first: TiffPage, count: int) -> Iterator[tuple[int, PlaneDescription]]:
+def _from_imagej(
+    fields: Mapping[str, Any], first: TiffPage, count: int
+) -> Iterator[tuple[int, PlaneDescription]]:
     kept = {name: fields[name] for name in _IMAGEJ_NUMBERS if isinstance(fields.get(name), int | float)}
     for name in _IMAGEJ_UNITS:
         if _UNIT.fullmatch(unit := str(fields.get(name))):
             kept[name] = re.sub("[µμ]", "u", unit).replace("Å", r"\u00C5")  # a TIFF's text is ASCII
-    calibration = replace(_from_tags(first), imagej=kept)
+    calibration = replace(_tag_calibration(first), imagej=kept)
     channels, slices = fields.get("channels", 1), fields.get("slices", 1)
     labels, tables = fields.get("Labels", []), fields.get("LUTs", [])
     labels = [labels] if isinstance(labels, str) else labels
     tables = [tables] if isinstance(tables, np.ndarray) else tables
+    is_coloured = len(tables) == channels and fields.get("mode") != "grayscale"
     for index in range(count):
         channel = index % channels
         alike = set(labels[channel::channels])
-        named = _name(alike.pop()) if channels > 1 and len(alike) == 1 else None
+        named = _channel_name(alike.pop()) if channels > 1 and len(alike) == 1 else None
         plane = Plane(0, index // channels // slices, index // channels % slices, channel)
-        is_coloured = len(tables) == channels and fields.get("mode") != "grayscale"
-        yield (
-            index,
-            PlaneDescription(plane, (named,), calibration, tables[channel].T if is_coloured else None),
-        )
+        colormap = tables[channel].T if is_coloured else None
+        yield index, PlaneDescription(plane, (named,), calibration, colormap)
 
 
-def _shaped(tiff: TiffFile) -> Iterator[tuple[int, PlaneDescription]]:
+def _from_series_axes(tiff: TiffFile) -> Iterator[tuple[int, PlaneDescription]]:
     start = 0
     for number, series in enumerate(tiff.series):
         stacked = len(series.shape) - len(series.keyframe.shape)
@@ -110,11 +110,14 @@ def _shaped(tiff: TiffFile) -> Iterator[tuple[int, PlaneDescription]]:
         start += math.prod(shape)
 
 
-def _ome(xml: str, count: int) -> Iterator[tuple[int, PlaneDescription]]:
+def _from_ome(xml: str, count: int) -> Iterator[tuple[int, PlaneDescription]]:
+    """tifffile's series have no channel names, and can't be paired with the XML's images, since they skip
+    those that lie in other files.
+    """
     root = ElementTree.fromstring(xml)
     for series, pixels in enumerate(root.iterfind("{*}Image/{*}Pixels")):
         channels = pixels.findall("{*}Channel")
-        names = [_name(channel.get("Name") or channel.get("Fluor") or "") for channel in channels]
+        names = [_channel_name(channel.get("Name") or channel.get("Fluor") or "") for channel in channels]
         samples = int(channels[0].get("SamplesPerPixel", 1)) if channels else 1
         axes = pixels.attrib["DimensionOrder"][:1:-1]  # slowest first
         shape = [int(pixels.attrib[f"Size{axis}"]) // (samples if axis == "C" else 1) for axis in axes]
@@ -141,7 +144,7 @@ def _ome_calibration(pixels: ElementTree.Element) -> Calibration | None:
     return found if found.imagej else None
 
 
-def _name(written: str) -> str | None:
+def _channel_name(written: str) -> str | None:
     name = " ".join(written.split())
     is_name = 0 < len(name) <= _LONGEST_NAME and name.isprintable() and not _NAME_OF_A_FILE.search(name)
     return name if is_name else None

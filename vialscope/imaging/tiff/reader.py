@@ -1,4 +1,4 @@
-"""TIFF as microscopes write it: stacks, channels, pyramids, any depth."""
+"""From a TIFF's bytes to its pages: one for each plane, or each channel that is no colour."""
 
 import io
 import itertools
@@ -7,7 +7,7 @@ import math
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 
 import numpy as np
 from PIL import Image
@@ -23,11 +23,13 @@ from vialscope.imaging.pages import (
     Plane,
     Raster,
     check_size,
+    check_totals,
     colormap_of,
     full_scale,
     split_alpha,
 )
-from vialscope.imaging.tiff_description import PlaneDescription, calibration_of, describe
+from vialscope.imaging.tiff.description import PlaneDescription, calibration_of, describe
+from vialscope.imaging.tiff.reduced_copies import without_reduced_copies
 
 # What is wrong with a file reaches the user through our own message.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -36,8 +38,6 @@ _MAX_DECODED_BYTES = 4 * 10**9
 _MOST_WITH_CHILDREN = 20 * MAX_PAGES  # each page may have a pyramid
 _OPAQUE_SHARE = 0.1  # of the pixels that a real alpha channel lets show
 _SLIDE_FORMATS = {"svs", "ndpi", "scn", "bif", "qpi", "philips"}
-_LIKENESS_GRID = (16, 16)
-_COPY_CORRELATION = 0.95
 _INVERTED = np.repeat(np.arange(255, -1, -1, dtype=np.uint8)[:, None], 3, axis=1)
 _JPEG = {COMPRESSION.JPEG, COMPRESSION.OJPEG}
 _COMPRESSIONS = _JPEG | {
@@ -68,91 +68,37 @@ def open_tiff(data: bytes) -> ImageFile:
     stored = [page.aspage() for page in itertools.islice(tiff.pages, 2 * MAX_PAGES + 1)]
     if not stored:
         raise ImageError("the file is damaged or cut short: it has no pages")
-    check_size(1, 1, math.ceil(len(stored) / 2))
+    check_totals(math.ceil(len(stored) / 2))  # each page may have a thumbnail
     _check_complete(tiff, data)
     every = list(itertools.islice(_with_children(stored), _MOST_WITH_CHILDREN + 1))
     if len(every) > _MOST_WITH_CHILDREN:
-        check_size(1, 1, len(every))
-    full = [page for page, reduced in every if not reduced] or stored
+        check_totals(len(every))
+    full = [page for page, is_reduced in every if not is_reduced] or stored
     if stored[0].flags & _SLIDE_FORMATS:  # the rest includes a photograph of the slide's label
         full = [page for page in full if _area(page) == max(map(_area, full))]
     for page in full:
-        _check(page, len(data))
-    check_size(math.ceil(sum(map(_area, full)) / len(full)), 1, len(full))
-    planes = {page: _planes(tiff, page, len(stored)) for page in full}
-    full = _without_copies({page: loaders[0] for page, loaders in planes.items()})
+        _check_page(page, len(data))
+    check_totals(len(full), sum(map(_area, full)))
+    loaders = {page: _plane_loaders(tiff, page, len(stored)) for page in full}
+    full = without_reduced_copies({page: loaders[page][0] for page in full})
 
-    described = describe(tiff, max(len(stored), len(planes[full[0]])))
-    numbers = {page: number for number, page in enumerate(stored)}
+    described = describe(tiff, max(len(stored), len(loaders[full[0]])))
+    # A description counts planes, which can't be told from pages where both are several.
+    numbers = {
+        page: n for n, page in enumerate(stored) if len(stored) == 1 or len(loaders.get(page, ())) == 1
+    }
     pages = []
     for page in full:
-        for offset, load in enumerate(planes[page]):
-            is_numbered = page in numbers and (len(stored) == 1 or len(planes[page]) == 1)
-            said = (
-                described.get(numbers[page] + offset, PlaneDescription())
-                if is_numbered
-                else PlaneDescription()
-            )
-            pages += _split(
-                page, load, replace(said, calibration=said.calibration or calibration_of(tiff, page))
-            )
-    check_size(1, 1, len(pages))
-    check_size(math.ceil(sum(math.prod(page.size) for page in pages) / len(pages)), 1, len(pages))
+        for offset, load in enumerate(loaders[page]):
+            description = described.get(numbers[page] + offset) if page in numbers else None
+            pages += _pages_of_plane(tiff, page, load, description or PlaneDescription())
+    check_totals(len(pages), sum(math.prod(page.size) for page in pages))
     left_out = len(every) - len(full)
     return ImageFile(".tif", pages, (f"reduced copies left out: {left_out}",) if left_out else ())
 
 
 def _area(page: TiffPage) -> int:
     return page.imagewidth * page.imagelength
-
-
-def _without_copies(loaders: dict[TiffPage, Callable[[], Pixels]]) -> list[TiffPage]:
-    """Many writers don't flag a thumbnail or a pyramid level. It has a larger page's shape, and its look."""
-
-    @lru_cache(maxsize=8)
-    def grey(page: TiffPage) -> Pixels:
-        step = max(1, min(page.imagewidth, page.imagelength) // 1024)
-        mean: Pixels = loaders[page]()[::step, ::step, :3].mean(axis=2, dtype=np.float32)
-        return np.nan_to_num(mean)
-
-    @cache
-    def look(page: TiffPage) -> Pixels:
-        return _resized(grey(page), _LIKENESS_GRID, Image.Resampling.BOX)
-
-    @cache
-    def is_even(page: TiffPage) -> bool:
-        return bool(look(page).std() <= grey(page).std() / 4)
-
-    def has_its_texture(small: Pixels, large: Pixels) -> bool:
-        """An even texture has no look, so it is reduced as a writer might have done it."""
-        size, step = (small.shape[1], small.shape[0]), max(1, round(len(large) / len(small)))
-        ways = (Image.Resampling.NEAREST, Image.Resampling.BOX, Image.Resampling.BICUBIC)
-        reduced = [large[::step, ::step], *(_resized(large, size, way) for way in ways)]
-        return any(np.array_equal(small, one) or _correlate(small, one) for one in reduced)
-
-    def is_copy(small: TiffPage, large: TiffPage) -> bool:
-        scale = small.imagewidth / large.imagewidth
-        has_its_shape = scale <= 0.75 and abs(large.imagelength * scale - small.imagelength) <= 1 + (
-            large.imagelength / large.imagewidth
-        )
-        return has_its_shape and (
-            _correlate(look(small), look(large))
-            or (is_even(large) and has_its_texture(grey(small), grey(large)))
-        )
-
-    if len({page.imagewidth for page in loaders}) == 1:
-        return list(loaders)
-    return [page for page in loaders if not any(is_copy(page, other) for other in loaders)]
-
-
-def _resized(grey: Pixels, size: tuple[int, int], way: Image.Resampling) -> Pixels:
-    return np.asarray(Image.fromarray(grey).resize(size, way))
-
-
-def _correlate(one: Pixels, other: Pixels) -> bool:
-    if one.shape != other.shape or not (np.ptp(one) and np.ptp(other)):
-        return False
-    return bool(abs(np.corrcoef(one.ravel(), other.ravel())[0, 1]) >= _COPY_CORRELATION)
 
 
 def _with_children(stored: list[TiffPage]) -> Iterator[tuple[TiffPage, bool]]:
@@ -170,7 +116,7 @@ def _check_complete(tiff: TiffFile, data: bytes) -> None:
         raise ImageError("the file is damaged or cut short: some of its pages are missing")
 
 
-def _check(page: TiffPage, file_size: int) -> None:
+def _check_page(page: TiffPage, file_size: int) -> None:
     check_size(page.imagewidth, page.imagelength, page.imagedepth * math.ceil(page.samplesperpixel / 4))
     if page.compression not in _COMPRESSIONS:
         name = getattr(page.compression, "name", page.compression)
@@ -186,26 +132,23 @@ def _check(page: TiffPage, file_size: int) -> None:
         raise ImageError("the file is damaged or cut short: some of its pixels are missing")
 
 
-def _planes(tiff: TiffFile, page: TiffPage, stored_pages: int) -> list[Callable[[], Pixels]]:
+def _plane_loaders(tiff: TiffFile, page: TiffPage, stored_pages: int) -> list[Callable[[], Pixels]]:
     """Loaders of (height, width, channel) arrays. One stored page can stand for a whole stack."""
 
-    def channels_last(pixels: Pixels) -> Pixels:
-        by_depth = np.moveaxis(pixels.reshape(page.shaped), 0, -1)
-        return by_depth.reshape(page.imagedepth, page.imagelength, page.imagewidth, -1)
+    def plane(pixels: Pixels, depth: int = 0) -> Pixels:
+        channels_last = np.moveaxis(pixels.reshape(page.shaped)[:, depth], 0, -1)
+        return channels_last.reshape(page.imagelength, page.imagewidth, -1)
 
     decode = partial(page.asarray, maxworkers=1)
-    whole = cache(decode) if page.imagedepth > 1 else decode
+    volume = cache(decode) if page.imagedepth > 1 else decode
 
     def at_depth(depth: int) -> Pixels:
-        plane: Pixels = channels_last(whole())[depth]
-        return plane
+        return plane(volume(), depth)
 
     def following(index: int) -> Pixels:
         assert page.dtype is not None
         tiff.filehandle.seek(page.dataoffsets[0] + index * page.nbytes)
-        pixels = tiff.filehandle.read_array(tiff.byteorder + page.dtype.char, page.size)
-        plane: Pixels = channels_last(pixels)[0]
-        return plane
+        return plane(tiff.filehandle.read_array(tiff.byteorder + page.dtype.char, page.size))
 
     # ImageJ and MetaMorph describe the first plane only, and write the others straight after it.
     if stored_pages == 1 and (tiff.is_imagej or tiff.is_stk or tiff.is_shaped):
@@ -218,28 +161,31 @@ def _planes(tiff: TiffFile, page: TiffPage, stored_pages: int) -> list[Callable[
     return [partial(at_depth, depth) for depth in range(page.imagedepth)]
 
 
-def _split(page: TiffPage, load: Callable[[], Pixels], said: PlaneDescription) -> list[Page]:
+def _pages_of_plane(
+    tiff: TiffFile, page: TiffPage, load: Callable[[], Pixels], described: PlaneDescription
+) -> list[Page]:
     """One page, or one for each channel where the channels are not a colour and its transparency."""
-    assert said.calibration
     tag = page.tags.valueof("Orientation", 1)
     make = partial(
         Page,
         (page.imagewidth, page.imagelength),
         orientation=int(tag) if tag in range(1, 9) else 1,
-        calibration=said.calibration,
+        calibration=described.calibration or calibration_of(tiff, page),
     )
     samples = page.samplesperpixel
     extra = samples - _COLOUR_CHANNELS[page.photometric]
-    names = said.names if len(said.names) == samples else (None,) * samples
+    names = described.names if len(described.names) == samples else (None,) * samples
     if extra == 0 or (extra == 1 and not all(names) and _ends_in_alpha(page, load())):
-        name = said.names[0] if len(said.names) == 1 else None
-        return [make(lambda: _raster(page, load(), said.colormap), plane=said.plane, channel_name=name)]
+        name = described.names[0] if len(described.names) == 1 else None
+        return [
+            make(lambda: _raster(page, load(), described.colormap), plane=described.plane, channel_name=name)
+        ]
 
     def channel(index: int) -> Raster:
         values = _whole_bytes(page, load()[..., index : index + 1])
         return Raster(values, notes=(f"channel {index + 1} of {samples}",))
 
-    plane = said.plane or Plane()
+    plane = described.plane or Plane()
     return [
         make(
             partial(channel, index),

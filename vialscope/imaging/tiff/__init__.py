@@ -1,0 +1,1 @@
+"""TIFF as microscopes write it: stacks, channels, pyramids, any depth."""
