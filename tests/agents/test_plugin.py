@@ -12,7 +12,7 @@ from tests.support.plugins import doing, install
 from tests.support.programs import by_turn, run_once
 from tests.support.provider.script import Say, Status
 from tests.support.study import bash, red_of, serving, write_tasks
-from vialscope.agents.plugin import GROUP, plugin_agent, plugin_names
+from vialscope.agents.plugin.agent import GROUP, plugin_agent, plugin_names
 from vialscope.errors import AttemptError, InputError
 from vialscope.models.metering.account import LimitReachedError
 

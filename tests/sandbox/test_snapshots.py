@@ -101,7 +101,7 @@ async def test_what_does_not_come_back_is_named(store, monkeypatch):
         await sh(sandbox, "echo 1 >small; echo 2 >damaged; head -c 2000 /dev/urandom | tee large >>image")
         await sh(sandbox, "sleep 300 & until grep -q ^sleep /proc/$!/cmdline; do sleep 0.01; done")
         digest = await snapshots.take()
-    store._own.path(store.load(digest).changes["task/damaged"].blocks[0]).write_bytes(b"3\n")
+    store._snapshot_blobs.path(store.load(digest).changes["task/damaged"].blocks[0]).write_bytes(b"3\n")
     async with open_sandbox("local") as sandbox:
         assert await restore(sandbox, store, digest) == [
             "These files are gone: damaged, image, large.",

@@ -1,6 +1,6 @@
 """A user's own Python agent, as if it were installed."""
 
-from vialscope.agents.plugin import GROUP
+from vialscope.agents.plugin.agent import GROUP
 
 
 def install(folder, monkeypatch, entries):

@@ -14,26 +14,24 @@ async def direct_request(
     job: Job, builder: PromptBuilder, example: Demonstration | None
 ) -> tuple[Conversation, Question]:
     """Records what is to be sent. Returns it, and the question as the model gets it."""
-    first_own = len(example.question.images) if example else 0
-    first_tile = first_own + len(job.question.images)
+    example_count = len(example.question.images) if example else 0
     with job.account.clock.paused():
-        tiles = await tiles_of(job, other_images=first_own) if builder.tiles else []
+        tiles = await tiles_of(job, other_images=example_count) if builder.tiles else []
         shown = await fit_images(job, example, tiles)
-    for at, image in enumerate(job.question.images, first_own):
-        if (box := image.crop_of) and shown[at].rendered.width >= box[2] - box[0]:
-            shown[at] = shown[at].replace(resized_from=None)  # still enlarged, so it has lost no detail
-    fitted = [image.rendered for image in shown]
+    example_images, images = shown[:example_count], shown[example_count:]  # the tiles come last
     question = job.question
+    for index, image in enumerate(question.images):
+        if (box := image.crop_of) and images[index].rendered.width >= box[2] - box[0]:
+            images[index] = images[index].replace(resized_from=None)  # still enlarged, so no detail is lost
     if not builder.asks_in_full_size:
-        question = question_as_shown(question, fitted[first_own:first_tile])
-        example = example and example_as_shown(example, fitted[:first_own])
+        question = question_as_shown(question, [image.rendered for image in images[: len(question.images)]])
+        example = example and example_as_shown(example, [image.rendered for image in example_images])
     text = builder.direct(job.question, question)
     if tiles:
         described = describe_tiles(tiles, job.question, question)
         text = f"{builder.prompts.render('tiles', images=described)}\n\n{text}"
-    sections = [(shown[first_own:], text)]
-    if example:
-        sections.insert(0, (shown[:first_own], builder.demonstration(example)))
+    sections = [(example_images, builder.demonstration(example))] if example else []
+    sections.append((images, text))
 
     job.recorder.expect_repeats()
     conversation = Conversation()

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from vialscope.agents.base import SandboxAgent
 from vialscope.agents.loop import Loop
-from vialscope.agents.plugin import plugin_agent, plugin_names
+from vialscope.agents.plugin.agent import plugin_agent, plugin_names
 from vialscope.agents.programs.agent import ProgramAgent
 from vialscope.agents.programs.base import VendorProgram
 from vialscope.agents.programs.vendors.claude_code import ClaudeCode

@@ -25,14 +25,16 @@ def question_as_shown(question: Question, fitted: Sequence[StoredImage]) -> Ques
             continue
         if number == 1 and _is_about_boxes(question):
             stated_size = re.compile(rf"\b{full[0]} ?[×x] ?{full[1]}\b( pixels)?")
-            notes.append(f"{name} is shown at {_written(shown)} pixels, and boxes are in those pixels.")
+            notes.append(f"{name} is shown at {_format_size(shown)} pixels, and boxes are in those pixels.")
             if _MEASURES_IN_PIXELS.search(stated_size.sub("", text)):
-                notes.append(f"Other positions and lengths in the question are for {_written(full)} pixels.")
-            text = stated_size.sub(f"{_written(shown)} pixels", text)
-            choices = tuple(_scaled(choice, question.images[0].rendered, fitted[0]) for choice in choices)
+                notes.append(
+                    f"Other positions and lengths in the question are for {_format_size(full)} pixels."
+                )
+            text = stated_size.sub(f"{_format_size(shown)} pixels", text)
+            choices = tuple(_scale_box(choice, question.images[0].rendered, fitted[0]) for choice in choices)
         else:
             notes.append(
-                f"{name} is {_written(full)} pixels, and is shown at {_written(shown)}. "
+                f"{name} is {_format_size(full)} pixels, and is shown at {_format_size(shown)}. "
                 "Any measure in pixels, in the question or your answer, is for the former."
             )
     images = tuple(
@@ -44,7 +46,7 @@ def question_as_shown(question: Question, fitted: Sequence[StoredImage]) -> Ques
 def example_as_shown(example: Demonstration, fitted: Sequence[StoredImage]) -> Demonstration:
     question, answer = example.question, example.answer
     if question.images and _is_about_boxes(question):
-        answer = _scaled(answer, question.images[0].rendered, fitted[0])
+        answer = _scale_box(answer, question.images[0].rendered, fitted[0])
     return example.replace(question=question_as_shown(question, fitted), answer=answer)
 
 
@@ -56,7 +58,7 @@ def _is_about_boxes(question: Question) -> bool:
     return question.kind == "box" or (offers_boxes and bool(_ASKS_FOR_A_BOX.search(question.text)))
 
 
-def _scaled(text: str, full: StoredImage, shown: StoredImage) -> str:
+def _scale_box(text: str, full: StoredImage, shown: StoredImage) -> str:
     box = _BOX.fullmatch(text)
     if box is None or _size(full) == _size(shown):
         return text
@@ -68,5 +70,5 @@ def _size(image: StoredImage) -> tuple[int, int]:
     return image.width, image.height
 
 
-def _written(size: tuple[int, int]) -> str:
+def _format_size(size: tuple[int, int]) -> str:
     return f"{size[0]} × {size[1]}"

@@ -58,8 +58,8 @@ def describe_tiles(tiles: Sequence[ShownImage], full: Question, asked: Question)
     for index, (image, shown) in enumerate(zip(full.images, asked.images, strict=True)):
         size = (shown.rendered.width, shown.rendered.height)
         scales = (size[0] / image.rendered.width, size[1] / image.rendered.height) * 2
-        own = (tile.box for tile in tiles if tile.task_image == index and tile.box)
-        boxes = [[round(edge * scale) for edge, scale in zip(box, scales, strict=True)] for box in own]
+        full_size = (tile.box for tile in tiles if tile.task_image == index and tile.box)
+        boxes = [[round(edge * scale) for edge, scale in zip(box, scales, strict=True)] for box in full_size]
         described.append(TiledImage(size, boxes))
     return described
 

@@ -60,7 +60,7 @@ TOOLS: dict[ToolName, Tool] = {
 }
 
 
-def _clipped(box: tuple[float, float, float, float], width: int, height: int) -> Rectangle:
+def _clip_box(box: tuple[float, float, float, float], width: int, height: int) -> Rectangle:
     """Models often overshoot an edge. A box with nothing inside is left as it is, to be refused."""
     left, top, right, bottom = math.floor(box[0]), math.floor(box[1]), math.ceil(box[2]), math.ceil(box[3])
     inside = max(left, 0), max(top, 0), min(right, width), min(bottom, height)
@@ -154,7 +154,7 @@ async def _view(arguments: _ViewArguments, job: Job, workspace: SandboxWorkspace
 def _store_view(
     data: bytes, arguments: _ViewArguments, blobs: Blobs, bounds: Bounds
 ) -> tuple[View, Rectangle | None]:
-    box = _clipped(arguments.box, *upright_size(data)) if arguments.box else None
+    box = _clip_box(arguments.box, *upright_size(data)) if arguments.box else None
     return store_view(data, blobs, box=box, bounds=bounds), box
 
 

@@ -74,23 +74,26 @@ class SnapshotStore:
     """Contents by their hash, so what is the same in two steps or two attempts is stored once."""
 
     def __init__(self, store: Store) -> None:
-        self._own, self._blobs = Blobs(store.folder / FOLDER), store.blobs
+        self._snapshot_blobs, self._run_blobs = Blobs(store.folder / FOLDER), store.blobs
 
     def has(self, digest: str) -> bool:
-        return self._blobs.path(digest).exists() or self._own.path(digest).exists()
+        return self._folder_of(digest).path(digest).exists()
 
     def get(self, digest: str) -> bytes:
-        return (self._blobs if self._blobs.path(digest).exists() else self._own).get(digest)
+        return self._folder_of(digest).get(digest)
 
     def put(self, data: bytes) -> str:
         digest = digest_of(data)
-        return digest if self._blobs.path(digest).exists() else self._own.put(data)
+        return digest if self._run_blobs.path(digest).exists() else self._snapshot_blobs.put(data)
+
+    def _folder_of(self, digest: str) -> Blobs:
+        return self._run_blobs if self._run_blobs.path(digest).exists() else self._snapshot_blobs
 
     def drop_duplicates(self, digests: Iterable[str]) -> None:
         """An image that the model looked at has become a blob as well."""
         for digest in digests:
-            if self._blobs.path(digest).exists():
-                self._own.path(digest).unlink(missing_ok=True)
+            if self._run_blobs.path(digest).exists():
+                self._snapshot_blobs.path(digest).unlink(missing_ok=True)
 
     def load(self, digest: str) -> FileSnapshot | None:
         """With all its files as `changes`. None if a part of it is gone or damaged."""
@@ -151,14 +154,14 @@ class Snapshots:
                 self._latest, self._entries = snapshot, entries
             return self._digest
 
-    async def _save(self, name: str, entry: TreeEntry, room: int) -> tuple[TreeEntry, int]:
+    async def _save(self, name: str, entry: TreeEntry, bytes_left: int) -> tuple[TreeEntry, int]:
         """The entry as it was read, since a background job may have written on, and the bytes added."""
         missing = {
             index: min(BLOCK, entry.size - index * BLOCK)
             for index, digest in enumerate(entry.blocks)
             if not self._store.has(digest)
         }
-        if not missing or sum(missing.values()) > room:
+        if not missing or sum(missing.values()) > bytes_left:
             return entry, 0
         blocks, added = list(entry.blocks), 0
         for index, size in missing.items():

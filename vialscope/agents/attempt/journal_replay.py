@@ -42,14 +42,14 @@ class JournalReplay:
         self._unrepeated = sum(self._is_own(entry) for entries in self._entries.values() for entry in entries)
         self._used_s = self._account.clock.used_s
 
-    def require_all_used(self) -> None:
+    def raise_if_diverged(self) -> None:
         if self._unrepeated:
             raise DivergedError("its code did not repeat what it had done before the interruption")
 
     async def recall(self, request: str) -> str | None:
         entries = self._entries.get(request)
         if not (entries and self._is_own(entries[0])):
-            await self._wait_for_the_rest()
+            await self._wait_until_all_repeated()
         if not entries:
             return None
         entry = entries.popleft()
@@ -73,7 +73,7 @@ class JournalReplay:
     def _is_own(self, entry: JournalEntry) -> bool:
         return entry.call_id is None or entry.call_id in self._own_calls
 
-    async def _wait_for_the_rest(self) -> None:
+    async def _wait_until_all_repeated(self) -> None:
         """Code that does several things at once may reach a new request before its last old one."""
         while self._unrepeated:
             self._progress.clear()
@@ -82,4 +82,4 @@ class JournalReplay:
                     async with Stopwatch().timeout(DIVERGED_AFTER_S):
                         await self._progress.wait()
             except TimeoutError:
-                self.require_all_used()
+                self.raise_if_diverged()

@@ -91,13 +91,13 @@ class SandboxWorkspace:
         """List what the agent left, and keep the smallest files, within bounds."""
         listed = await self.sandbox.list_files(limit=MAX_LISTED_FILES + len(self.inputs.sizes))
         made = [file for file in listed if self.inputs.sizes.get(file.path) != file.size]
-        room = MAX_KEPT_BYTES
+        bytes_left = MAX_KEPT_BYTES
         for file in sorted(made, key=lambda file: file.size):
             try:
-                data = await self.sandbox.read_file(file.path, max_bytes=min(room, MAX_KEPT_FILE_BYTES))
+                data = await self.sandbox.read_file(file.path, max_bytes=min(bytes_left, MAX_KEPT_FILE_BYTES))
             except SandboxFileError:
                 self._recorder.files.append(LeftFile(path=file.path, size=file.size, blob=None))
             else:
-                room -= len(data)
+                bytes_left -= len(data)
                 self._recorder.keep_file(file.path, data)
         self._snapshots.drop_duplicates()

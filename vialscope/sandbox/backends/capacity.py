@@ -62,10 +62,10 @@ def _groups(proc: Path, controller: str) -> Iterator[Path]:
         paths |= dict.fromkeys(controllers.split(","), Path(path))
     for line in _text(proc / "mountinfo").splitlines():
         _, _, _, root, mount, *_, kind, _, options = line.split(" ")
-        is_first_version = kind == "cgroup" and controller in options.split(",")
-        if own := paths.get("") if kind == "cgroup2" else is_first_version and paths.get(controller):
+        is_version_1 = kind == "cgroup" and controller in options.split(",")
+        if (kind == "cgroup2" or is_version_1) and (ours := paths.get(controller if is_version_1 else "")):
             # A container's mount may start at its own group.
-            inner = own.relative_to(root) if own.is_relative_to(root) else Path()
+            inner = ours.relative_to(root) if ours.is_relative_to(root) else Path()
             yield from (Path(mount, group) for group in (inner, *inner.parents))
 
 

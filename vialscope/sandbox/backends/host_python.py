@@ -32,8 +32,8 @@ _PACKAGES = {
 
 def loader_environment() -> dict[str, str]:
     """Some builds of Python, on clusters above all, find their own library only through this variable."""
-    own = str(Path(sys.base_prefix, "lib"))
-    return {"LD_LIBRARY_PATH": own} if own in os.environ.get("LD_LIBRARY_PATH", "").split(":") else {}
+    library = str(Path(sys.base_prefix, "lib"))
+    return {"LD_LIBRARY_PATH": library} if library in os.environ.get("LD_LIBRARY_PATH", "").split(":") else {}
 
 
 def user_site_environment() -> dict[str, str]:

@@ -71,7 +71,7 @@ class Exchange:
 
     async def _until(self, condition: Callable[[], object]) -> None:
         while self.outcome is None and not condition():
-            self._runner.require_alive()
+            self._runner.raise_if_closed()
             self._changed.clear()
             await self._changed.wait()
 
@@ -164,9 +164,9 @@ class RunnerConnection:
                 yield lambda: silence.refund(silence.used_s)
         except TimeoutError:
             await self.close("The sandbox stopped answering.")
-            self.require_alive()
+            self.raise_if_closed()
 
-    def require_alive(self) -> None:
+    def raise_if_closed(self) -> None:
         if self._failure is not None:
             raise SandboxError(self._failure)
 
@@ -175,7 +175,7 @@ class RunnerConnection:
         while self._outbox.qsize() > frames.WINDOW // frames.CHUNK and self._failure is None:
             self._flushed.clear()
             await self._flushed.wait()
-        self.require_alive()
+        self.raise_if_closed()
         self._outbox.put_nowait(data)
 
     @asynccontextmanager

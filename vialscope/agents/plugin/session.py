@@ -1,21 +1,18 @@
-"""A user's own Python class, found by its entry point. docs/agents.md is its public contract."""
+"""The `session` that a user's class is given: its sandbox and its model."""
 
 import asyncio
-import inspect
 import itertools
 import json
-import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
-from pydantic import JsonValue, TypeAdapter
+from pydantic import TypeAdapter
 
 from vialscope.agents.attempt.journal_replay import DivergedError
 from vialscope.agents.attempt.sandbox_workspace import SandboxWorkspace
-from vialscope.agents.base import Job, SandboxAgent
+from vialscope.agents.base import Job
 from vialscope.agents.programs.trajectory import TrajectoryBuilder
 from vialscope.agents.tools import MAX_VIEWED_BYTES, command_step
 from vialscope.errors import AttemptError, FatalError, InputError
@@ -27,17 +24,13 @@ from vialscope.models.gateway.translation import Translator
 from vialscope.models.images import data_url
 from vialscope.models.messages import NoResponseError
 from vialscope.models.metering.account import LimitReachedError
-from vialscope.models.redaction import redact
-from vialscope.models.spec import ModelSpec
 from vialscope.models.wire.protocol import SHAPE_ERRORS
 from vialscope.records import JournalEntry, OutsideText, Record, Step, ToolCall
 from vialscope.sandbox.client.command_result import CommandResult
-from vialscope.sandbox.client.connection import cancel_all
 from vialscope.sandbox.errors import SandboxFileError, SandboxFileMissingError
 from vialscope.store.blobs import digest_of
 from vialscope.store.images import store_view
 
-GROUP = "vialscope.agents"
 _CODE_THREAD = "agent code"
 _RESULT = TypeAdapter(CommandResult)
 
@@ -70,17 +63,16 @@ def _note(text: str) -> Step:
     return Step(kind="note", thread=_CODE_THREAD, text=text)
 
 
-class _AttemptEnded(BaseException):
+class AttemptEnded(BaseException):
     """Unwinds the user's code at a limit or a fault. Like a cancellation, it gets past `except Exception`."""
 
 
 class Session:
-    """One attempt, and all that a user's class is given.
+    """After an interruption the class runs again from its start, and is answered from the journal."""
 
-    After an interruption the class runs again from its start, and is answered from the journal up to there.
-    """
-
-    def __init__(self, job: Job, workspace: SandboxWorkspace, prompt: str, state: AttemptState) -> None:
+    def __init__(
+        self, job: Job, workspace: SandboxWorkspace, prompt: str, state: AttemptState, closed: asyncio.Event
+    ) -> None:
         self.prompt = prompt
         self.images = list(workspace.inputs.images)
         self._job = job
@@ -90,7 +82,7 @@ class Session:
         self._trajectory = TrajectoryBuilder(job, workspace)
         self._translator = Translator(job.model, job.account, job.recorder.blobs)
         self._numbers = itertools.count(1)
-        self._is_closed = False
+        self._closed = closed
 
     async def run(self, command: str) -> CommandOutput:
         """Run a bash command in the sandbox."""
@@ -188,7 +180,7 @@ class Session:
     @contextmanager
     def _handling_faults(self) -> Iterator[None]:
         """A limit or a fault ends the attempt even if the user's code catches it."""
-        if self._is_closed:
+        if self._closed.is_set():
             raise asyncio.CancelledError
         try:
             self._state.raise_if_stopped()
@@ -199,66 +191,4 @@ class Session:
             raise OSError(str(error)) from None
         except (AttemptError, FatalError, LimitReachedError, NoResponseError) as error:
             self._state.stop(error)
-            raise _AttemptEnded from error
-
-
-class _PluginAgent:
-    resumable = True
-
-    def __init__(self, entry: EntryPoint) -> None:
-        self._entry = entry
-        try:
-            self._class = entry.load()
-        except Exception as error:
-            raise InputError(
-                f"the agent {entry.name} ({entry.value}) can't be loaded: {_describe(error)}"
-            ) from error
-        if not (
-            inspect.isclass(self._class) and inspect.iscoroutinefunction(getattr(self._class, "solve", None))
-        ):
-            raise InputError(
-                f"the agent {entry.name} ({entry.value}) is not a class with `async def solve(self, session)`"
-            )
-
-    def setup(self, spec: ModelSpec) -> Mapping[str, JsonValue]:
-        return {"class": self._entry.value, "version": self._entry.dist.version if self._entry.dist else None}
-
-    async def solve(self, job: Job, workspace: SandboxWorkspace, prompt: str) -> None:
-        state = AttemptState(job.limits.max_turns, job.account.clock)
-        job.recorder.expect_repeats()
-        job.journal.expect_every_request()
-        session = Session(job, workspace, prompt, state)
-        # In a task of its own, the user's code can neither catch the attempt's cancellation nor fake one.
-        running = asyncio.create_task(self._error_of_solving(session))
-        try:
-            error = await asyncio.shield(running)
-        finally:
-            session._is_closed = True  # also to any task that the code has left running
-            await cancel_all(running)
-        state.raise_if_stopped()
-        if error:
-            job.recorder.note(redact("".join(traceback.format_exception(error))))
-            raise AttemptError(f"the agent {self._entry.name} raised {_describe(error)}") from error
-        job.journal.require_all_used()
-
-    async def _error_of_solving(self, session: Session) -> BaseException | None:
-        try:
-            await self._class().solve(session)
-        except (Exception, SystemExit, asyncio.CancelledError, _AttemptEnded, BaseExceptionGroup) as error:
-            return error
-        return None
-
-
-def plugin_names() -> list[str]:
-    return sorted(entry_points(group=GROUP).names)
-
-
-def plugin_agent(name: str) -> SandboxAgent | None:
-    found = {entry.value: entry for entry in entry_points(group=GROUP, name=name)}
-    if len(found) > 1:
-        raise InputError(f"more than one installed package has an agent {name}: {', '.join(sorted(found))}")
-    return _PluginAgent(*found.values()) if found else None
-
-
-def _describe(error: BaseException) -> str:
-    return redact(f"{type(error).__name__}: {error}")[:1000]
+            raise AttemptEnded from error
