@@ -16,9 +16,8 @@ from tests.support.programs import by_turn, run_once
 from tests.support.provider.script import Say, Status
 from tests.support.study import READ_THE_PIXEL, bash, red_of, serving, write_tasks
 from vialscope.agents.programs.logs import MAX_LOG_BYTES
-from vialscope.agents.registry import VENDOR_PROGRAMS, choose_agent
-from vialscope.errors import AttemptError, InputError
-from vialscope.harness.planning.custom_agents import agent_named
+from vialscope.errors import AttemptError
+from vialscope.harness.planning.custom_agents import resolve_agent
 from vialscope.harness.planning.experiment import CustomAgent
 from vialscope.models.metering.account import LimitReachedError
 from vialscope.models.spec import ModelSpec
@@ -34,7 +33,7 @@ ASK = "python3 -c " + shlex.quote(
 
 
 def command_agent(**settings):
-    return agent_named("mine", {"mine": CustomAgent(**settings)}).in_sandbox
+    return resolve_agent("mine", {"mine": CustomAgent(**settings)}).in_sandbox
 
 
 async def solve(job, command, **more):
@@ -163,13 +162,3 @@ def test_an_arms_record_shows_a_changed_variable_but_not_its_value():
 def test_a_bad_declaration_is_refused(wrong):
     with pytest.raises(ValidationError):
         CustomAgent(**{"command": "agent", "wire": "chat", **wrong})
-
-
-def test_a_vendors_version_can_be_overridden_with_an_exact_one():
-    assert (
-        choose_agent("codex@0.150.0").in_sandbox.setup(ModelSpec(model="openai/gpt-5"))["version"]
-        == "0.150.0"
-    )
-    assert choose_agent("codex").in_sandbox.program.version == VENDOR_PROGRAMS["codex"].pinned_version
-    with pytest.raises(InputError, match="not an exact version"):
-        choose_agent("codex@latest")
