@@ -12,7 +12,7 @@ class Disagreement(Record):
     reference: str | None  # the four texts are None with --no-answers
     candidate: str | None
     attempts: list[str]
-    correct: bool  # by the report's judge; the other said the opposite
+    correct: bool  # by the report's judge; the other judged the opposite
     reasoning: str | None
     other_reasoning: str | None
 

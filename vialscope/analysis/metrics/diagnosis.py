@@ -68,11 +68,11 @@ def current_labels(arm: StudyArm, scheme: str) -> list[tuple[Result, Label]]:
     given = [label for label in arm.run.labels if label.scheme == scheme]
     # Once a user's codes are edited, the labels under the earlier ones no longer count.
     latest = {label.attempt_id: label for label in given if label.basis == given[-1].basis}
-    standing = []
+    labelled = []
     for rollouts in arm.tasks.values():
         wrong = [result for result in rollouts.scored if not result.correct and result.attempt.id in latest]
-        standing += [(result, latest[result.attempt.id]) for result in wrong[:1]]
-    return standing
+        labelled += [(result, latest[result.attempt.id]) for result in wrong[:1]]
+    return labelled
 
 
 def failure_modes_of(arm: StudyArm) -> list[FailureModes]:

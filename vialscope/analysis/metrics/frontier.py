@@ -10,7 +10,7 @@ from vialscope.analysis.statistics import Effect
 from vialscope.analysis.study import Study
 from vialscope.records import HINTS, Record
 
-_LEAST_SCORED = 0.9  # of an arm's tasks; with few of them, it could be told from nothing
+_LEAST_SCORED = 0.9  # of an arm's tasks; with few of them, any arm would pass for as good as the best
 
 
 class Cheapest(Record):
