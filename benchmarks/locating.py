@@ -15,8 +15,8 @@ from pathlib import Path
 from PIL import Image
 
 from tests.support.crops import as_a_model_sees, iou, plot_of, random_crop, seeded, textured, tiled
+from vialscope.analysis.locating.finder import locate
 from vialscope.analysis.locating.pyramid import ImagePyramid
-from vialscope.analysis.locating.search import locate
 
 TARGET = 0.9
 SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff"}

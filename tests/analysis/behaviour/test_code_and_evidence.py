@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.support.runs import building, png
-from vialscope.analysis.behaviour.code import Scripts, maker_of, makes_a_crop, runs_ocr
+from vialscope.analysis.behaviour.code import ScriptTracker, code_that_saved, makes_a_crop, runs_ocr
 from vialscope.analysis.behaviour.evidence import evidence_seen
 from vialscope.records import ToolCall
 
@@ -19,8 +19,8 @@ def tool(name, arguments):
 
 
 def ocr_in(*calls, left=""):
-    scripts = Scripts(lambda name: left)
-    return [runs_ocr(scripts.run_by(call)) for call in calls]
+    scripts = ScriptTracker(lambda name: left)
+    return [runs_ocr(scripts.code_run_by(call)) for call in calls]
 
 
 READ = "import pytesseract\nprint(pytesseract.image_to_string('crop.png'))"
@@ -94,9 +94,9 @@ def test_a_crop_is_told_from_a_plot_or_a_whole_image(code, of_full_size, is_crop
 
 def test_a_file_is_traced_to_the_code_that_names_it():
     ran = ["im.crop(b).save(f'lane_{n}.png')", "plt.savefig('profile.png')", "ls lane_2.png"]
-    assert maker_of("/task/lane_2.png", ran) == ran[0]
-    assert maker_of("profile.png", ran) == maker_of(None, ran) == ran[1]
-    assert maker_of("lane_2.png", ran[2:]) is None
+    assert code_that_saved("/task/lane_2.png", ran) == ran[0]
+    assert code_that_saved("profile.png", ran) == code_that_saved(None, ran) == ran[1]
+    assert code_that_saved("lane_2.png", ran[2:]) is None
 
 
 @pytest.mark.parametrize(

@@ -183,7 +183,7 @@ def test_a_pattern_that_would_never_end_is_stopped(tmp_path, monkeypatch):
 @given(st.lists(st.sampled_from(SYNTAX), max_size=6).map("".join), st.text("aAb1 é É<-&[]{},\n.", max_size=6))
 def test_the_quick_test_passes_every_text_that_matches(pattern, text):
     with suppress(InputError):
-        assert search._quick_test(pattern)(text) or not search._compiled(pattern).search(text)
+        assert search._prefilter(pattern)(text) or not search._compiled(pattern).search(text)
 
 
 def test_the_report_compares_within_tasks_and_calls_it_an_association(run):

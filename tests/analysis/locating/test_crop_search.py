@@ -11,8 +11,8 @@ from tests.support.crops import (
     textured,
     through_jpeg,
 )
+from vialscope.analysis.locating.finder import locate
 from vialscope.analysis.locating.pyramid import ImagePyramid
-from vialscope.analysis.locating.search import locate, locate_view
 
 IMAGE = textured(1, (320, 240))
 BOX = (130, 70, 250, 160)
@@ -80,8 +80,8 @@ def test_a_shape_that_looks_the_same_when_moved_or_zoomed_is_not_located(box):
 def test_a_box_on_a_crop_is_placed_through_its_file_unless_that_has_changed():
     crop, part = IMAGE.crop(BOX).resize((480, 360)), (40, 80, 80, 120)
     rewritten, originals = IMAGE.crop((0, 0, 120, 90)).resize((480, 360)), [ImagePyramid(IMAGE)]
-    assert locate_view(crop.crop(part), originals, part, [rewritten, crop]) == (0, (140, 90, 150, 100))
-    assert locate_view(crop.crop(part), originals, part, [rewritten]) is None
+    assert locate(crop.crop(part), originals, part, [rewritten, crop]) == (0, (140, 90, 150, 100))
+    assert locate(crop.crop(part), originals, part, [rewritten]) is None
 
 
 def test_crops_of_real_images(shared_data):

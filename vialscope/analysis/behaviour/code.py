@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from vialscope.records import ToolCall
 
-_LONGEST = 100_000  # characters of one call that are looked at
+_MAX_CHARACTERS = 100_000  # characters of one call that are looked at
 _ESCAPE = re.compile(r'\\(u[0-9a-fA-F]{4}|["\\/nt])')
 _ESCAPED = {"n": "\n", "t": "\t"}
 _SCRIPT = r"(?<![\w.-])([\w.-]{1,100}\.(?:py|sh))\b"
@@ -50,25 +50,27 @@ def _character(code: str) -> str:
     return chr(int(code[1:], 16)) if len(code) > 1 else _ESCAPED.get(code, code)
 
 
-class Scripts:
+class ScriptTracker:
     """Follows an attempt's calls in order. `left_file` gives the text of a script that no call shows."""
 
     def __init__(self, left_file: Callable[[str], str]) -> None:
         self._texts: dict[str, str] = {}  # by file name
         self._left_file = left_file
 
-    def run_by(self, call: ToolCall) -> str:
+    def code_run_by(self, call: ToolCall) -> str:
         """The code that the call runs. What it only writes to a file is not part of it."""
         if call.command is None or "*** Begin Patch" in call.arguments:
-            arguments = unescaped(call.arguments[:_LONGEST])
+            arguments = unescaped(call.arguments[:_MAX_CHARACTERS])
             is_whole = '"content"' in arguments or "*** Add File" in arguments
             for name in _WRITTEN_SCRIPT.findall(arguments):
                 self._write(name, arguments, replaces=is_whole)
             if call.command is None and "tools.exec_command(" in arguments:
                 return self._with_scripts(arguments)  # a script of Codex that computes its commands
-        return self._with_scripts(self._less_files(call.command[:_LONGEST])) if call.command else ""
+        if not call.command:
+            return ""
+        return self._with_scripts(self._without_written_files(call.command[:_MAX_CHARACTERS]))
 
-    def _less_files(self, command: str) -> str:
+    def _without_written_files(self, command: str) -> str:
         kept, lines = [], iter(command.split("\n"))
         for line in lines:
             kept.append(line)
@@ -84,7 +86,7 @@ class Scripts:
         return "\n".join(kept)
 
     def _write(self, name: str, text: str, *, replaces: bool) -> None:
-        self._texts[name] = text if replaces else f"{self._texts.get(name, '')[-_LONGEST:]}\n{text}"
+        self._texts[name] = text if replaces else f"{self._texts.get(name, '')[-_MAX_CHARACTERS:]}\n{text}"
 
     def _with_scripts(self, code: str) -> str:
         names = dict.fromkeys(_RUN_SCRIPT.findall(code))
@@ -95,9 +97,9 @@ def runs_ocr(code: str) -> bool:
     return _OCR.search(code) is not None
 
 
-def maker_of(path: str | None, run_so_far: Sequence[str]) -> str | None:
+def code_that_saved(path: str | None, earlier_code: Sequence[str]) -> str | None:
     """The latest code that saves an image, and of those the latest that names the file, if one does."""
-    saving = [code for code in reversed(run_so_far) if _SAVES_IMAGE.search(code)]
+    saving = [code for code in reversed(earlier_code) if _SAVES_IMAGE.search(code)]
     file = PurePosixPath(path or "")
     # A loop numbers its files.
     for name in filter(None, (file.name, file.stem.rstrip("0123456789_-"))):
@@ -112,11 +114,11 @@ def makes_a_crop(code: str, *, of_full_size: bool) -> bool:
     if of_full_size and not _RESIZE.search(code):
         return False
     if "savefig(" in code and not re.search(r"\.save\(|\bim(?:write|save)\(", code):
-        return "imshow(" in code and bool(_AXIS_LIMITS.search(code) or _cuts(code))
-    return _cuts(code)
+        return "imshow(" in code and bool(_AXIS_LIMITS.search(code) or _crops_or_slices(code))
+    return _crops_or_slices(code)
 
 
-def _cuts(code: str) -> bool:
+def _crops_or_slices(code: str) -> bool:
     if _CROP.search(code):
         return True
     code = _SIMPLE_INDEX.sub("", code)

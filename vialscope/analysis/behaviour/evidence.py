@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from vialscope.records import Attempt, Rectangle, Task
 
-_LARGEST_ZOOM = 0.5  # of the image's area
-_TIGHT = 1.25  # times the area of the evidence, for evidence that is itself larger than that
-_ENOUGH = 0.8  # of a box
+_MAX_ZOOM_AREA = 0.5  # of the image's area
+_MAX_MARGIN = 1.25  # times the area of the evidence, for evidence that is itself larger than that
+_MIN_COVERED = 0.8  # of a box
 
 
 def evidence_seen(task: Task, regions: Sequence[Rectangle]) -> list[bool]:
@@ -15,9 +15,9 @@ def evidence_seen(task: Task, regions: Sequence[Rectangle]) -> list[bool]:
     image = task.images[0].rendered
     seen = []
     for box in task.evidence:
-        largest = max(_LARGEST_ZOOM * image.width * image.height, _TIGHT * area_of(box))
+        largest = max(_MAX_ZOOM_AREA * image.width * image.height, _MAX_MARGIN * area_of(box))
         zooms = [region for region in regions if area_of(region) <= largest]
-        seen.append(_covered(box, zooms) >= _ENOUGH * area_of(box))
+        seen.append(_covered_area(box, zooms) >= _MIN_COVERED * area_of(box))
     return seen
 
 
@@ -40,7 +40,7 @@ def area_of(box: Rectangle) -> int:
     return (box[2] - box[0]) * (box[3] - box[1])
 
 
-def _covered(box: Rectangle, regions: Sequence[Rectangle]) -> int:
+def _covered_area(box: Rectangle, regions: Sequence[Rectangle]) -> int:
     clipped = ((max(a, box[0]), max(b, box[1]), min(c, box[2]), min(d, box[3])) for a, b, c, d in regions)
     parts = sorted((part for part in clipped if part[0] < part[2] and part[1] < part[3]), key=lambda p: p[1])
     area = 0

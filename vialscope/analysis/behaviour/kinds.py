@@ -42,11 +42,11 @@ def _was_right(run: RunData, task: Task, candidate: str) -> bool | None:
 
 
 BEHAVIOURS = {
-    "zoom": BehaviourKind("zoomed", lambda run, result, did: did.zooms),
-    "ocr": BehaviourKind("ran OCR", lambda run, result, did: did.ocr_commands),
-    "traceback": BehaviourKind("met a traceback", lambda run, result, did: did.tracebacks),
+    "zoom": BehaviourKind("zoomed", lambda run, result, behaviour: behaviour.zooms),
+    "ocr": BehaviourKind("ran OCR", lambda run, result, behaviour: behaviour.ocr_commands),
+    "traceback": BehaviourKind("met a traceback", lambda run, result, behaviour: behaviour.tracebacks),
     "changed-answer": BehaviourKind(
-        "changed its answer", lambda run, result, did: [step for step, _ in did.answers[1:]]
+        "changed its answer", lambda run, result, behaviour: [step for step, _ in behaviour.answers[1:]]
     ),
     "right-to-wrong": BehaviourKind("went from right to wrong", _right_to_wrong),
 }

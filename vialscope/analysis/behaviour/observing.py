@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import PurePosixPath
 from typing import Literal
 
-from vialscope.analysis.behaviour.code import Scripts, maker_of, makes_a_crop, runs_ocr
+from vialscope.analysis.behaviour.code import ScriptTracker, code_that_saved, makes_a_crop, runs_ocr
 from vialscope.analysis.behaviour.evidence import area_of
 from vialscope.analysis.locating.views import (
     CropSearch,
@@ -25,7 +25,7 @@ from vialscope.records import Arm, Attempt, Behaviour, Result, RunData, Step, St
 from vialscope.store.blobs import Blobs
 from vialscope.store.store import Store
 
-_LONGEST_SCRIPT = 100_000
+_MAX_SCRIPT_BYTES = 100_000
 _NEARLY_WHOLE = 0.9  # of an image's area
 # Python prints no heading for a script that it can't compile. Some programs escape a command's output.
 _SYNTAX_ERROR = re.compile(
@@ -55,12 +55,12 @@ def observe(
     found: Mapping[CropSearch, Placement | None] | None = None,
 ) -> Behaviour:
     """`found` has the places of the images that the agent made. Without it they are judged by its code."""
-    scripts = Scripts(partial(_left_file, attempt, blobs))
+    scripts = ScriptTracker(partial(_left_file, attempt, blobs))
     ran = [
         (number, code)
         for number, step in enumerate(steps, 1)
         for call in step.tool_calls
-        if (code := scripts.run_by(call))
+        if (code := scripts.code_run_by(call))
     ]
     originals = [image.rendered for image in originals_of(attempt, task)]
     zooms, regions, unplaced = [], [], 0
@@ -71,11 +71,12 @@ def observe(
             is_zoom = area_of(place.box) < _NEARLY_WHOLE * area_of(whole_of(originals[place.image]))
             regions += [place.box] if is_zoom and place.image == 0 else []
         else:
-            maker = maker_of(view.shown.path, [code for number, code in ran if number < view.step])
-            is_zoom = _seems_a_zoom(view, maker, originals)
+            earlier_code = [code for number, code in ran if number < view.step]
+            saving_code = code_that_saved(view.shown.path, earlier_code)
+            is_zoom = _seems_a_zoom(view, saving_code, originals)
             unplaced += is_zoom or found is None
             if found is None and search != "needed":
-                search = "needed" if maker is None and view.shown.box is None else "possible"
+                search = "needed" if saving_code is None and view.shown.box is None else "possible"
         zooms += [view.step] if is_zoom else []
     return Behaviour(
         zooms=tuple(zooms) if arm.has_tools else (),
@@ -88,13 +89,13 @@ def observe(
     )
 
 
-def _seems_a_zoom(view: ShownView, maker: str | None, originals: Sequence[StoredImage]) -> bool:
+def _seems_a_zoom(view: ShownView, saving_code: str | None, originals: Sequence[StoredImage]) -> bool:
     shown = view.shown
     sizes = {(image.width, image.height) for image in originals}
     if shown.box and (shown.box[:2] != (0, 0) or shown.box[2:] not in sizes):
         return True
     of_full_size = (shown.resized_from or (shown.rendered.width, shown.rendered.height)) in sizes
-    return not of_full_size if maker is None else makes_a_crop(maker, of_full_size=of_full_size)
+    return not of_full_size if saving_code is None else makes_a_crop(saving_code, of_full_size=of_full_size)
 
 
 def _has_traceback(step: Step) -> bool:
@@ -106,7 +107,7 @@ def _has_traceback(step: Step) -> bool:
 
 def _left_file(attempt: Attempt, blobs: Blobs, name: str) -> str:
     for file in attempt.files:
-        if file.blob and file.size <= _LONGEST_SCRIPT and PurePosixPath(file.path).name == name:
+        if file.blob and file.size <= _MAX_SCRIPT_BYTES and PurePosixPath(file.path).name == name:
             with suppress(InputError):
                 return blobs.get(file.blob).decode(errors="replace")
     return ""

@@ -16,8 +16,8 @@ from vialscope.errors import InputError
 from vialscope.records import Result, RunData
 from vialscope.store.store import Store
 
-_LONGEST_PATTERN = 1000
-_MOST_REPEATS = 100_000  # the pattern is unrolled in memory
+_MAX_PATTERN_LENGTH = 1000
+_MAX_REPEATS = 100_000  # the pattern is unrolled in memory
 _STEP_LIMIT_S = 2.0
 # A whole search may take this much CPU time, and a microsecond for each byte: a hundred times the usual.
 _GRACE_S = 5.0
@@ -110,12 +110,12 @@ def _check(run: RunData, query: Query) -> None:
 
 def _compiled(text: str) -> regex.Pattern[str]:
     repeats = 1
-    for count in _REPEAT.findall(text[:_LONGEST_PATTERN]):
+    for count in _REPEAT.findall(text[:_MAX_PATTERN_LENGTH]):
         repeats *= max(1, int(count))
-    if len(text) > _LONGEST_PATTERN or repeats > _MOST_REPEATS:
+    if len(text) > _MAX_PATTERN_LENGTH or repeats > _MAX_REPEATS:
         raise InputError(
-            f"a pattern may have {_LONGEST_PATTERN:,} characters, and counts in braces that multiply to "
-            f"{_MOST_REPEATS:,}"
+            f"a pattern may have {_MAX_PATTERN_LENGTH:,} characters, and counts in braces that multiply to "
+            f"{_MAX_REPEATS:,}"
         )
     try:
         return regex.compile(text, regex.IGNORECASE | regex.MULTILINE)
@@ -126,7 +126,7 @@ def _compiled(text: str) -> regex.Pattern[str]:
         ) from None
 
 
-def _quick_test(pattern: str) -> Callable[[str | bytes], bool]:
+def _prefilter(pattern: str) -> Callable[[str | bytes], bool]:
     """False only for a text that can't match. Pydantic's engine is Rust's, which is linear, and many times
     as fast at alternatives, but gives no position and has no look-around.
     """
@@ -139,7 +139,7 @@ def _quick_test(pattern: str) -> Callable[[str | bytes], bool]:
 class _TextScanner:
     def __init__(self, store: Store, pattern: regex.Pattern[str]) -> None:
         self._store, self._pattern = store, pattern
-        self._may_match = _quick_test(pattern.pattern)
+        self._may_match = _prefilter(pattern.pattern)
         self._is_plain = _PLAIN.fullmatch(pattern.pattern) is not None
         self._deadline = time.thread_time() + _GRACE_S
 

@@ -6,30 +6,30 @@ from typing import Any
 import cv2
 import numpy as np
 
-from vialscope.analysis.locating.guesses import SMALLEST_SIDE, Guess
-from vialscope.analysis.locating.pyramid import Area, ImagePyramid, Pixels, Size, evened, size_within
+from vialscope.analysis.locating.guesses import MIN_CROP_SIDE, Guess
+from vialscope.analysis.locating.pyramid import Area, ImagePyramid, Pixels, Size, compress_tones, size_within
 
 _MARGIN = 0.2
-_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-4)
+_CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-4)
 _NO_MASK: Any = None  # OpenCV's type stubs don't know that it may be left out
 _FINEST_SIDE = 192
 _TONES = 12
 _TILES = 6
 
 
-def fitted(crop: ImagePyramid, original: ImagePyramid, area: Area, side: int) -> Guess | None:
+def fit(crop: ImagePyramid, original: ImagePyramid, area: Area, side: int) -> Guess | None:
     """Aligns the two at about `side` squared pixels. None where they won't align."""
     width, height = size = _working_size(crop, area, side)
     target = crop.cut(crop.whole, size)
     pad_x, pad_y = math.ceil(width * _MARGIN), math.ceil(height * _MARGIN)
     around = area.part(-pad_x / width, -pad_y / height, 1 + pad_x / width, 1 + pad_y / height)
     source = original.cut(around, (width + 2 * pad_x, height + 2 * pad_y))
-    source = _toned(source, source[pad_y:-pad_y, pad_x:-pad_x], target)
+    source = _match_histogram(source, source[pad_y:-pad_y, pad_x:-pad_x], target)
     middle = float(np.median(target))
-    source, target = evened(source, middle), evened(target, middle)
+    source, target = compress_tones(source, middle), compress_tones(target, middle)
     warp: Pixels = np.array([[1, 0, pad_x], [0, 1, pad_y]], np.float32)
     try:
-        score, warp = cv2.findTransformECC(target, source, warp, cv2.MOTION_AFFINE, _UNTIL, _NO_MASK, 3)
+        score, warp = cv2.findTransformECC(target, source, warp, cv2.MOTION_AFFINE, _CRITERIA, _NO_MASK, 3)
     except cv2.error:
         return None
     # Any shear is dropped, since a crop has none.
@@ -38,7 +38,7 @@ def fitted(crop: ImagePyramid, original: ImagePyramid, area: Area, side: int) ->
     moved = area.part(x - half_x, y - half_y, x + half_x, y + half_y)
     if (
         not (0.3 < half_x < 0.8 and 0.3 < half_y < 0.8)
-        or moved.width * moved.height < (0.9 * SMALLEST_SIDE) ** 2
+        or moved.width * moved.height < (0.9 * MIN_CROP_SIDE) ** 2
     ):
         return None
     return Guess(score - float(abs(warp[0, 1]) + abs(warp[1, 0])) / 4, moved)
@@ -52,7 +52,8 @@ def mismatch(crop: ImagePyramid, original: ImagePyramid, area: Area) -> tuple[fl
     size = _working_size(crop, area, _FINEST_SIDE)
     target = crop.cut(crop.whole, size)
     source, middle = original.cut(area, size), float(np.median(target))
-    ours, theirs = (_detail(evened(each, middle)) for each in (target, _toned(source, source, target)))
+    source = _match_histogram(source, source, target)
+    ours, theirs = (_fine_detail(compress_tones(each, middle)) for each in (target, source))
     theirs *= math.sqrt(np.sum(ours**2) / (np.sum(theirs**2) + 1e-6))
     tiles = min(_TILES, size[0]), min(_TILES, size[1])
     differing, present = (
@@ -68,7 +69,7 @@ def _working_size(crop: ImagePyramid, area: Area, side: int) -> Size:
     return size_within(shared, min(side, math.sqrt(shared.width * shared.height)))
 
 
-def _toned(pixels: Pixels, source: Pixels, target: Pixels) -> Pixels:
+def _match_histogram(pixels: Pixels, source: Pixels, target: Pixels) -> Pixels:
     """`pixels` under the rising tone curve that gives `source` the histogram of `target`."""
     tones, wanted = np.sort(source, axis=None), np.sort(target, axis=None)
     # Knots by rank and by value: a dark field has most of its pixels in few of its tones.
@@ -78,5 +79,5 @@ def _toned(pixels: Pixels, source: Pixels, target: Pixels) -> Pixels:
     return np.asarray(np.interp(pixels, tones[knots], wanted[knots]), np.float32)
 
 
-def _detail(pixels: Pixels) -> Pixels:
+def _fine_detail(pixels: Pixels) -> Pixels:
     return np.asarray(cv2.GaussianBlur(pixels, (0, 0), 1.0) - cv2.GaussianBlur(pixels, (0, 0), 2.5))

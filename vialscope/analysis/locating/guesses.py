@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import cv2
 
-from vialscope.analysis.locating.pyramid import Area, ImagePyramid, Pixels, evened, size_within
+from vialscope.analysis.locating.pyramid import Area, ImagePyramid, Pixels, compress_tones, size_within
 
-SMALLEST_SIDE = 22  # of a crop in the original, as the root of its area
+MIN_CROP_SIDE = 22  # of a crop in the original, as the root of its area
 
 _THUMBNAIL_SIDE = 20
 _SCALE_STEP = 1.09
@@ -24,7 +24,7 @@ class Guess(NamedTuple):
 
 class SearchRange(NamedTuple):
     stretches: Sequence[float]  # how much wider the part is in the original than the crop's shape says
-    most_pixels: float  # of the reduced original, which sets the smallest part that is looked for
+    max_pixels: float  # of the reduced original, which sets the smallest part that is looked for
 
 
 def _stretches(first: int, last: int) -> list[float]:
@@ -35,13 +35,13 @@ def _stretches(first: int, last: int) -> list[float]:
 SWEEPS = (SearchRange([1], 1e6), SearchRange(_stretches(1, 5), 2.5e5), SearchRange(_stretches(6, 10), 1e5))
 
 
-def at_usual_zooms(crop: ImagePyramid, original: ImagePyramid, most_pixels: float = 8e6) -> list[Guess]:
+def at_usual_zooms(crop: ImagePyramid, original: ImagePyramid, max_pixels: float = 8e6) -> list[Guess]:
     """Few scales, so they can be tried on small parts of large images. The whole image is one more."""
     guesses = [Guess(1, original.whole)]
     for zoom in _USUAL_ZOOMS:
         part = Area(0, 0, crop.width / zoom, crop.height / zoom)
         side = math.sqrt(part.width * part.height)
-        if side >= SMALLEST_SIDE and _pixels(original, side) <= most_pixels:
+        if side >= MIN_CROP_SIDE and _pixels(original, side) <= max_pixels:
             guesses += of_size(crop, original, part, 3)
     return guesses
 
@@ -52,12 +52,12 @@ def of_size(crop: ImagePyramid, original: ImagePyramid, part: Area, count: int) 
     return list(_peaks(original, original.reduced(side / _THUMBNAIL_SIDE), thumbnail, count))
 
 
-def swept(crop: ImagePyramid, original: ImagePyramid, sweep: SearchRange) -> list[Guess]:
+def by_sweep(crop: ImagePyramid, original: ImagePyramid, sweep: SearchRange) -> list[Guess]:
     shapes = [Area(0, 0, crop.width * stretch, crop.height) for stretch in sweep.stretches]
     thumbnails = [_thumbnail(crop, shape) for shape in shapes]
     guesses: list[Guess] = []
     side = math.sqrt(original.width * original.height)
-    while side >= SMALLEST_SIDE and _pixels(original, side) <= sweep.most_pixels:
+    while side >= MIN_CROP_SIDE and _pixels(original, side) <= sweep.max_pixels:
         reduced = original.reduced(side / _THUMBNAIL_SIDE)
         for thumbnail in thumbnails:
             guesses += _peaks(original, reduced, thumbnail, 3)
@@ -80,14 +80,14 @@ def _distinct(guesses: Iterable[Guess], count: int) -> list[Guess]:
     for guess in sorted(guesses, reverse=True):
         if len(kept) == count:
             break
-        if all(guess.area.overlap(other.area) < 0.7 for other in kept):
+        if all(guess.area.iou(other.area) < 0.7 for other in kept):
             kept.append(guess)
     return kept
 
 
 def _thumbnail(crop: ImagePyramid, shape: Area) -> Pixels:
     small = crop.cut(crop.whole, size_within(shape, _THUMBNAIL_SIDE))
-    return evened(small, float(small.min()))
+    return compress_tones(small, float(small.min()))
 
 
 def _pixels(original: ImagePyramid, side: float) -> float:

@@ -24,8 +24,7 @@ class Area(NamedTuple):
     width: float
     height: float
 
-    def overlap(self, other: "Area") -> float:
-        """Intersection over union."""
+    def iou(self, other: "Area") -> float:
         wide = min(self.x + self.width, other.x + other.width) - max(self.x, other.x)
         tall = min(self.y + self.height, other.y + other.height) - max(self.y, other.y)
         shared = max(0, wide) * max(0, tall)
@@ -54,7 +53,7 @@ class ImagePyramid:
         size = max(1, round(self.width / factor)), max(1, round(self.height / factor))
         level = self._levels[self._level_for(factor)]
         small = cv2.resize(level.astype(np.float32, copy=False), size, interpolation=cv2.INTER_AREA)
-        small = evened(small, self._black)
+        small = compress_tones(small, self._black)
         noise = np.random.default_rng(0).random(small.shape, np.float32)
         return np.asarray(small - small.mean() + (noise - 0.5) * _FAINT_NOISE, np.float32)
 
@@ -92,7 +91,7 @@ class ImagePyramid:
         return min(len(self._levels) - 1, int(math.log2(max(1, factor))))
 
 
-def evened(pixels: Pixels, middle: float) -> Pixels:
+def compress_tones(pixels: Pixels, middle: float) -> Pixels:
     """Tones far from the middle are drawn in, so that a few bright spots don't outweigh all else."""
     offset = pixels - np.float32(middle)
     return np.asarray(offset / np.sqrt(np.abs(offset) + 2), np.float32)
