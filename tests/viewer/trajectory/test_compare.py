@@ -131,6 +131,7 @@ async def test_an_attempt_shows_which_evidence_it_saw_and_the_readings(folder, o
         behaviour = Behaviour(regions=[SECOND], unplaced_images=1)
         run.store.update_attempt(run.store.attempt("a5").replace(behaviour=behaviour))
         run.store.update_attempt(run.store.attempt("a6").replace(behaviour=Behaviour(regions=[FIRST])))
+        run.store.update_attempt(run.store.attempt("a4").replace(other_images=()))  # as no-image has it
     site = await open_site(folder)
 
     page, text = await site.html("/attempt?id=a3"), await site.text("/attempt?id=a3")
@@ -140,6 +141,7 @@ async def test_an_attempt_shows_which_evidence_it_saw_and_the_readings(folder, o
     assert "(not given) Two are <dividing>." in text
     assert "Evidence enlarged at least 1 of 2" in await site.text("/attempt?id=a5")
     assert "Evidence enlarged" not in await site.text("/attempt?id=a1")
+    assert "Evidence enlarged" not in await site.text("/attempt?id=a4")
     task = await site.text("/task?id=t")
     assert "Readings Two are <dividing>." in task
     assert "saw 50.0% of the evidence enlarged" in task

@@ -80,7 +80,8 @@ class Trajectory:
     @cached_property
     def evidence(self) -> EvidenceSeen | None:
         """As the export has it. An attempt that has not ended has nothing on record, so its views serve."""
-        if not (self.task.evidence and self.arm.has_tools and self.steps) or self.attempt.other_images:
+        has_task_images = self.attempt.other_images is None
+        if not (self.task.evidence and self.arm.has_tools and self.steps and has_task_images):
             return None
         if behaviour := self.attempt.behaviour:
             regions, unplaced = list(behaviour.regions), bool(behaviour.unplaced_images)
