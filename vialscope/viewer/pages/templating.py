@@ -51,6 +51,7 @@ def environment() -> jinja2.Environment:
         base64=lambda data: base64.b64encode(data).decode(),
         breakable=_breakable,
         cost=_cost,
+        cost_in_prose=lambda spend: _cost(spend) if spend.cost_is_known else f"cost {_cost(spend)}",
         counted=formatting.counted,
         dollars=formatting.dollars,
         duration=_duration,
