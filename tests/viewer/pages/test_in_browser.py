@@ -173,8 +173,8 @@ def test_a_live_run_updates_and_keeps_scroll_zoom_folds_and_typing(tmp_path, pag
             expect(page.locator("#live")).to_be_visible()
             run.attempt(arm, run.task("t2"), False)
             expect(page.locator("#grid .mark")).to_have_text(["✓", "•", "✕"])
-        # With no orchestrator, an attempt that never ended is not running.
-        expect(page.locator("#grid .mark")).to_have_text(["✓", "!", "✕"])
+        # With no orchestrator, an attempt that never ended was interrupted.
+        expect(page.locator("#grid .mark")).to_have_text(["✓", "‖", "✕"])
         expect(page.locator("#live")).to_have_count(0)
     assert process.returncode == 0
     expect(page.locator("#notice")).to_contain_text("no longer updates")
