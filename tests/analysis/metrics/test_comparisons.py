@@ -111,3 +111,14 @@ def test_a_ratio_of_partial_sums_is_qualified(tmp_path, direct, loop, ratio, bou
     assert (comparison.token_ratio_bound, comparison.cost_ratio_bound) == (bound, bound)
     row = next(line for line in vialscope("report", tmp_path).out.splitlines() if "vs direct" in line)
     assert row.split()[-2:] == [shown, shown]
+
+
+def test_a_comparison_that_is_also_asked_for_turned_round_is_one_test(tmp_path):
+    with building(tmp_path) as run:
+        direct, loop = run.arm("direct"), run.arm("loop")
+        for number in range(20):
+            run.rollouts(direct, run.task(f"t{number}"), "01"[number % 2])
+            run.rollouts(loop, f"t{number}", "1")
+    usual, turned = report(tmp_path, "--compare", f"{direct},{loop}")["comparisons"]
+    assert turned["delta"] == -usual["delta"]
+    assert usual["p_adjusted"] == turned["p_adjusted"] == pytest.approx(usual["p_value"])

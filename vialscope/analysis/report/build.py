@@ -25,7 +25,6 @@ def build_report(
 ) -> Report:
     """`also_compare` holds pairs beyond the usual ones, as "ARM,BASELINE"."""
     asked_for = [study.pair_named(text) for text in also_compare]
-    # Turned round, a comparison is still one test.
     with_imports = [pair for pair in study.pairs_with_imports() if pair[::-1] not in asked_for]
     pairs = [*study.usual_pairs(), *with_imports, *asked_for]
     for arm, baseline in pairs:
@@ -55,8 +54,12 @@ def build_report(
 
 
 def _with_adjusted_p(comparisons: Sequence[Comparison]) -> list[Comparison]:
-    adjusted = iter(holm([each.p_value for each in comparisons if each.p_value is not None]))
-    return [each if each.p_value is None else each.replace(p_adjusted=next(adjusted)) for each in comparisons]
+    # Two arms are one test, whichever of them is the baseline.
+    tests = {
+        frozenset((one.arm, one.baseline)): one.p_value for one in comparisons if one.p_value is not None
+    }
+    adjusted = dict(zip(tests, holm(list(tests.values())), strict=True))
+    return [one.replace(p_adjusted=adjusted.get(frozenset((one.arm, one.baseline)))) for one in comparisons]
 
 
 def _run_report(name: str, run: RunData) -> RunReport:
