@@ -57,12 +57,13 @@ def work_with_tools(task, folder, seed=0):
     return calls
 
 
-def test_the_demo_has_a_dozen_tasks_and_uses_them_again(demo):
-    folder = demo[0]["path"].parents[1]
-    written = demo[0]["path"].stat().st_mtime_ns
+def test_the_demo_has_a_dozen_tasks_and_the_same_each_time(demo, tmp_path):
+    def files(folder):
+        return {path.name: path.read_bytes() for path in folder.rglob("*.*")}
+
     assert len({task["id"] for task in demo}) == 12
-    assert write_demo_tasks(folder) == folder / "tasks.jsonl"
-    assert demo[0]["path"].stat().st_mtime_ns == written
+    assert write_demo_tasks(tmp_path) == tmp_path / "tasks.jsonl"
+    assert files(tmp_path) == files(demo[0]["path"].parents[1])
 
 
 def test_the_demo_leaves_other_tasks_alone(tmp_path):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from vialscope.authoring.build.annotations import UNNAMED, Annotations, LabelledImage
-from vialscope.authoring.build.columns import ROLES, AnnotationColumns, ChosenColumns, sort_columns
+from vialscope.authoring.build.columns import ROLES, AnnotationColumns, ChosenColumns, classify_columns
 from vialscope.authoring.build.label_studio import is_label_studio, read_label_studio
 from vialscope.authoring.build.table_boxes import TableBoxes
 from vialscope.authoring.build.wording import RECOGNITION
@@ -29,14 +29,14 @@ def read_annotation_table(
 ) -> set[str]:
     """`named` are the fields that the user asked for by name. Returns the table's columns."""
     known = {*RECOGNITION, *(name for names in (*ROLES.values(), *chosen.values()) for name in names)}
-    rows = list(read_rows(table, known, into.findings))
+    rows = list(read_rows(table, known, into.problems))
     headers = {name: header for row in rows for name, header in row.headers.items()}
     if not rows:
-        into.findings.raise_faults(table.name)
+        into.problems.raise_faults(table.name)
         raise InputError(f"{table.name} has no rows")
     if is_label_studio(rows):
         return {*headers, *read_label_studio(rows, table.path, into)}
-    columns = sort_columns(list(headers), chosen)
+    columns = classify_columns(list(headers), chosen)
     if "image" not in columns.roles:
         listed = ", ".join(headers.values())
         raise InputError(
@@ -45,10 +45,8 @@ def read_annotation_table(
     reader = _AnnotationTable(table, rows, headers, columns, into)
     reader.choose_fields(named)
     for row in rows:
-        try:
+        with into.faults_at(row.place):
             reader.add(row)
-        except RowError as error:
-            into.findings.fault(row.place, str(error))
     reader.finish()
     return set(headers)
 
@@ -71,7 +69,7 @@ class _AnnotationTable:
         self.geometry = self.boxes.form
         if self.boxes.is_unlabelled_xy and not self.boxes.is_label_studio:
             centres = "for centres, add --column cx=x --column cy=y"
-            self.into.findings.warn(None, f"x and y are taken as a box's top left corner; {centres}")
+            self.into.problems.warn(None, f"x and y are taken as a box's top left corner; {centres}")
         # Columns that never agree hold the reviewers' names, not their readings.
         agree = any(len(self._readings(row, self.columns.reviewers)) == 1 for row in self.rows)
         self.reviewers = self.columns.reviewers if agree else []
@@ -87,14 +85,14 @@ class _AnnotationTable:
         self.asked = {name: others[name] for name in others if name in RECOGNITION or name in named}
         if not self.asked and not has_objects and not self.columns.counts:
             self.asked = {name: columns for name, columns in others.items() if self._holds_labels(columns[0])}
-        idle = [column for name in others.keys() - self.asked.keys() for column in others[name]]
+        unused = [column for name in others.keys() - self.asked.keys() for column in others[name]]
         if has_objects and "label" not in self.roles:
-            self.into.findings.warn(None, "all objects are one class; --column label=NAME tells them apart")
-        idle = [column for column in idle if column not in ("original_width", "original_height")]
-        idle += [] if self.reviewers else self.columns.reviewers
-        if idle:
-            listed = ", ".join(header for name, header in self.headers.items() if name in idle)
-            self.into.findings.warn(None, f"columns not asked about: {listed} (--column FIELD=NAME adds one)")
+            self.into.problems.warn(None, "all objects are one class; --column label=NAME tells them apart")
+        unused = [column for column in unused if column not in ("original_width", "original_height")]
+        unused += [] if self.reviewers else self.columns.reviewers
+        if unused:
+            listed = ", ".join(header for name, header in self.headers.items() if name in unused)
+            self.into.problems.warn(None, f"columns not asked about: {listed} (--column FIELD=NAME adds one)")
 
     def _holds_labels(self, column: str) -> bool:
         cells = [label_key(str(cell)) for row in self.rows if not is_blank(cell := row.cells.get(column))]
@@ -151,10 +149,10 @@ class _AnnotationTable:
             image.source = source
 
     def finish(self) -> None:
-        self.into.end_set(self.boxed)
+        self.into.end_box_set(self.boxed)
         if self.geometry:  # without the disputed box, no count of that image is known
             for image in self.disputed:
-                image.in_doubt |= image.searched_for
+                image.unreliable |= image.searched_for
 
     def _text(self, row: Row, role: str) -> str | None:
         columns = self.roles.get(role, [])
@@ -182,5 +180,5 @@ class _AnnotationTable:
     def _unanimous(self, row: Row, columns: list[str], known: list[str]) -> str | None:
         if len({label_key(value) for value in known}) < 2 and len(known) in (0, len(columns)):
             return known[0] if known else None
-        said = ", ".join(f"{self.headers[c]} is {quoted(row.cells.get(c) or '')}" for c in columns)
-        raise _DisagreementError(f"the reviewers disagree ({said})")
+        listed = ", ".join(f"{self.headers[c]} is {quoted(row.cells.get(c) or '')}" for c in columns)
+        raise _DisagreementError(f"the reviewers disagree ({listed})")

@@ -5,7 +5,8 @@ import difflib
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -39,13 +40,13 @@ class LabelledImage:
     boxes: dict[str, list[Rectangle]] = field(default_factory=lambda: defaultdict(list))
     counts: dict[str, dict[int, Place]] = field(default_factory=lambda: defaultdict(dict))
     searched_for: set[str] = field(default_factory=set)  # labels for which no box means none is there
-    in_doubt: set[str] = field(default_factory=set)  # labels whose boxes or count can't be trusted
+    unreliable: set[str] = field(default_factory=set)  # labels whose boxes or count can't be trusted
 
 
 @dataclass
 class Annotations:
     image_folder: Path | None
-    findings: RowProblems = field(default_factory=RowProblems)
+    problems: RowProblems = field(default_factory=RowProblems)
     left_out: RowProblems = field(default_factory=RowProblems)  # as its warnings
     images: dict[Path, LabelledImage] = field(default_factory=dict)
     _spellings: dict[tuple[str, str], Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
@@ -66,7 +67,16 @@ class Annotations:
             self.images[path] = LabelledImage(path, name, size, named_by.name)
         return self.images[path]
 
+    @contextmanager
+    def faults_at(self, place: Place) -> Iterator[None]:
+        """Record a RowError and go on, so that the user sees all the faults at once."""
+        try:
+            yield
+        except RowError as error:
+            self.problems.fault(place, str(error))
+
     def key(self, group: str, written: str) -> str:
+        """One for all spellings of a value, which are counted. `group` is a field, or "" for objects."""
         self._spellings[group, label_key(written)][tidy_label(written)] += 1
         return label_key(written)
 
@@ -83,7 +93,7 @@ class Annotations:
                 for other in difflib.get_close_matches(key, ordered[index + 1 :], cutoff=_ALIKE):
                     if re.findall(r"[\d+-]", key) == re.findall(r"[\d+-]", other):  # stage 1, stage 2
                         pair = " and ".join(quoted(self.spelling(group, one)) for one in (key, other))
-                        self.findings.warn(None, f"{pair} are taken as different; if one is a typo, fix it")
+                        self.problems.warn(None, f"{pair} are taken as different; if one is a typo, fix it")
 
     def add_box(self, image: LabelledImage, label: str, corners: Iterable[float], place: Place) -> None:
         key = self.key("", label)
@@ -95,7 +105,7 @@ class Annotations:
             )
         left, top, right, bottom = corners
         if max(right, bottom) > 1 and min(round(right) - round(left), round(bottom) - round(top)) == 0:
-            self.doubt(image, key, place, f"has a box of {label} with no area")
+            self.mark_unreliable(image, key, place, f"has a box of {label} with no area")
             return
         x1, y1, x2, y2 = pixel_box(left, top, right, bottom)
         width, height = image.size
@@ -105,7 +115,7 @@ class Annotations:
                 f"the box {[x1, y1, x2, y2]} is not inside {image.name} ({width} × {height} pixels)"
             )
         if box in image.boxes[key]:
-            self.doubt(image, key, place, f"has the same box of {label} twice")
+            self.mark_unreliable(image, key, place, f"has the same box of {label} twice")
         image.boxes[key].append(box)
 
     def add_outline(self, image: LabelledImage, label: str, points: Sequence[Point], place: Place) -> None:
@@ -136,11 +146,11 @@ class Annotations:
         turned = [pivot + (complex(x, y) - pivot) * turn for x in (x1, x2) for y in (y1, y2)]
         return self.add_outline(image, label, [(point.real, point.imag) for point in turned], place)
 
-    def doubt(self, image: LabelledImage, label: str, place: Place, why: str) -> None:
-        image.in_doubt.add(label)
+    def mark_unreliable(self, image: LabelledImage, label: str, place: Place, why: str) -> None:
+        image.unreliable.add(label)
         self.left_out.warn(place, f"{image.name} {why}, so that class is not counted or located in it")
 
-    def end_set(self, images: Iterable[LabelledImage]) -> None:
+    def end_box_set(self, images: Iterable[LabelledImage]) -> None:
         """One set of boxes is taken as complete, in its own images, for every class that it names."""
         for image in images:
             image.searched_for |= self._labels_in_set
@@ -155,7 +165,7 @@ class Annotations:
                 finder = self._finders.setdefault(folder, LocalImages(folder))
                 tried = [written] + [written + suffix for suffix in IMAGE_SUFFIXES if not has_suffix]
                 found = [
-                    name for one in tried if (name := finder.find(one, partial(self.findings.warn, place)))
+                    name for one in tried if (name := finder.find(one, partial(self.problems.warn, place)))
                 ]
                 if len(found) > 1:
                     raise RowError(f"image {quoted(written)} could be {' or '.join(found)}; add its suffix")

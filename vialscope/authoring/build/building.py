@@ -16,9 +16,11 @@ from vialscope.authoring.build.questions import BuiltTask, QuestionBuilder
 from vialscope.authoring.build.yolo import label_files, read_yolo
 from vialscope.errors import InputError
 from vialscope.tabular.reader import local_table
-from vialscope.tabular.rows import Place, RowError, column_key, load_json
+from vialscope.tabular.rows import Place, column_key, load_json
 from vialscope.tasks.image_files import IMAGE_SUFFIXES
 from vialscope.tasks.splits import tables_among
+
+_SPLIT_FOLDERS = {"train", "val", "valid", "test", "images"}
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def build_tasks(
     if unknown := wording.keys() - fields - {"counting", "localization"}:
         raise InputError(f"--question {min(unknown)}=...: no image has a value for that field")
     built = QuestionBuilder(annotations, seed, wording, named).build()
-    left_out, warnings = annotations.left_out.warnings(most=None), annotations.findings.warnings()
+    left_out, warnings = annotations.left_out.warnings(most=None), annotations.problems.warnings()
     if not built:
         reasons = [*left_out, *warnings] or ["there are no labels, counts or boxes"]
         raise InputError("\n  ".join(["no question could be built:", *reasons]))
@@ -73,7 +75,7 @@ def _read(sources: list[str], images: Path | None, chosen: ChosenColumns, named:
     present: set[str] = set()
     has_yolo = False
     for source in dict.fromkeys(sources):
-        path = Path(source).expanduser()
+        path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser fails on ~old)
         if path.is_dir():
             files = _files_under(path)
             if found := [file for file in files if file.suffix.lower() == ".xml"]:
@@ -98,10 +100,10 @@ def _read(sources: list[str], images: Path | None, chosen: ChosenColumns, named:
     for name, columns in chosen.items():
         if missing := [column for column in columns if column not in present]:
             raise InputError(f"--column {name}={missing[0]}: no table has that column")
-    annotations.findings.several_files = annotations.left_out.several_files = (
+    annotations.problems.several_files = annotations.left_out.several_files = (
         len(sources) > 1 or bool(voc) or has_yolo
     )
-    annotations.findings.raise_faults(Path(sources[0]).name if len(sources) == 1 else "the input")
+    annotations.problems.raise_faults(Path(sources[0]).name if len(sources) == 1 else "the input")
     annotations.warn_of_lookalikes()
     return annotations
 
@@ -125,26 +127,17 @@ def _read_class_folders(folder: Path, into: Annotations) -> None:
     files = [path.relative_to(folder) for path in _files_under(folder)]
     if tables := tables_among([file.as_posix() for file in files]):
         raise InputError(f"name the file that holds the annotations, such as {folder / tables[0]}")
-    sorted_in = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES and len(file.parts) > 1]
-    if not sorted_in:
+    images = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES and len(file.parts) > 1]
+    if not images:
         raise InputError(
             f"{folder} holds no Pascal VOC files, YOLO labels or folder of images for each class"
         )
-    if splits := {file.parent.name.lower() for file in sorted_in} & {
-        "train",
-        "val",
-        "valid",
-        "test",
-        "images",
-    }:
+    if splits := {file.parent.name.lower() for file in images} & _SPLIT_FOLDERS:
         raise InputError(f"{folder} has images in a folder named {min(splits)}, which is no class; move them")
-    for number, file in enumerate(sorted_in, 1):
+    for number, file in enumerate(images, 1):
         place = Place(folder.name, "image", number)
-        try:
+        with into.faults_at(place):
             image = into.image([file.as_posix()], folder / "classes", place)
-        except RowError as error:
-            into.findings.fault(place, str(error))
-        else:
             image.values["label"][into.key("label", file.parent.name.replace("_", " "))] = place
 
 

@@ -63,7 +63,7 @@ def parse_chosen(pairs: Iterable[str]) -> ChosenColumns:
     return chosen
 
 
-def sort_columns(present: list[str], chosen: ChosenColumns) -> AnnotationColumns:
+def classify_columns(present: list[str], chosen: ChosenColumns) -> AnnotationColumns:
     if {"x0", "y0", "x1", "y1"} <= set(present) and "x2" not in present:
         chosen = {"x1": ["x0"], "y1": ["y0"], "x2": ["x1"], "y2": ["y1"]} | chosen
     given = {name: columns for name, columns in chosen.items() if columns and set(columns) <= set(present)}

@@ -37,16 +37,14 @@ def read_voc(files: list[Path], into: Annotations) -> None:
             check_declared_size(image, *(number(root.findtext(f"size/{s}"), s) for s in ("width", "height")))
         except (ElementTree.ParseError, LookupError, ValueError) as error:
             unreadable = not isinstance(error, RowError)
-            into.findings.fault(place, f"is not valid XML ({error})" if unreadable else str(error))
+            into.problems.fault(place, f"is not valid XML ({error})" if unreadable else str(error))
             continue
         for position, item in enumerate(root.findall("object"), 1):
             place = Place(file.name, "object", position)
-            try:
+            with into.faults_at(place):
                 label = text(item.findtext("name"), "name") or UNNAMED
                 into.add_rotated_box(image, label, *_voc_box(item), place)
-            except RowError as error:
-                into.findings.fault(place, str(error))
-    into.end_set(images.values())
+    into.end_box_set(images.values())
 
 
 def _voc_box(item: ElementTree.Element) -> tuple[list[float], float | None]:
@@ -78,7 +76,7 @@ def read_coco(document: dict[str, Any], file: Path, into: Annotations) -> None:
     ids: dict[Path, str] = {}
     for position, record in enumerate(sections["images"], 1):
         place, key = Place(file.name, "image", position), str(record.get("id"))
-        try:
+        with into.faults_at(place):
             if key in images:
                 raise RowError(f"id {key} is also that of an earlier image")
             images[key] = None
@@ -93,15 +91,11 @@ def read_coco(document: dict[str, Any], file: Path, into: Annotations) -> None:
             check_declared_size(image, *(number(record.get(side), side) for side in ("width", "height")))
             image.source = text(record.get("source"), "source") or image.source
             images[key] = image
-        except RowError as error:
-            into.findings.fault(place, str(error))
     for position, record in enumerate(sections["annotations"], 1):
         place = Place(file.name, "annotation", position)
-        try:
+        with into.faults_at(place):
             _add_coco_box(record, images, labels, place, into)
-        except RowError as error:
-            into.findings.fault(place, str(error))
-    into.end_set(filter(None, images.values()))
+    into.end_box_set(filter(None, images.values()))
 
 
 def _add_coco_box(
@@ -121,7 +115,7 @@ def _add_coco_box(
     if (image := images[key]) is None:  # its fault is already listed
         return
     if text(record.get("iscrowd"), "iscrowd") in ("1", "true"):
-        into.doubt(image, into.key("", label), place, f"has a crowd of {label} in one box")
+        into.mark_unreliable(image, into.key("", label), place, f"has a crowd of {label} in one box")
         return
     corners, rotation = (x, y, x + width, y + height), _coco_rotation(record)
     if str(record.get("bbox_mode", 1)) != "1" or not (rotation or _fits_its_outline(corners, record)):

@@ -57,24 +57,24 @@ def box_layouts(box: Rectangle, size: tuple[int, int], rng: random.Random) -> La
     return layouts
 
 
-def deal_layouts(questions: Sequence[Layouts], rng: random.Random) -> dict[int, list[Rectangle]]:
+def assign_layouts(questions: Sequence[Layouts], rng: random.Random) -> dict[int, list[Rectangle]]:
     """One layout for each question, by its index, such that the right box takes every rank about as often.
 
     Objects tend to be photographed in the middle. A question that only adds to a surplus gets none.
     """
     central: Counter[int] = Counter()
     between: Counter[int] = Counter()
-    dealt: dict[int, Ranks] = {}
+    assigned: dict[int, Ranks] = {}
     shuffled = rng.sample(range(len(questions)), len(questions))
     for index in sorted(shuffled, key=lambda index: len(questions[index])):
         if possible := rng.sample(sorted(questions[index]), len(questions[index])):
-            dealt[index] = min(possible, key=lambda ranks: (central[ranks[0]], between[ranks[1]]))
-            central[dealt[index][0]] += 1
-            between[dealt[index][1]] += 1
-    while dealt and (fullest := central.most_common(1)[0])[1] > math.ceil(_MOST_SHARE * len(dealt)):
-        del dealt[next(index for index, ranks in dealt.items() if ranks[0] == fullest[0])]
+            assigned[index] = min(possible, key=lambda ranks: (central[ranks[0]], between[ranks[1]]))
+            central[assigned[index][0]] += 1
+            between[assigned[index][1]] += 1
+    while assigned and (fullest := central.most_common(1)[0])[1] > math.ceil(_MOST_SHARE * len(assigned)):
+        del assigned[next(index for index, ranks in assigned.items() if ranks[0] == fullest[0])]
         central[fullest[0]] -= 1
-    return {index: questions[index][ranks] for index, ranks in dealt.items()}
+    return {index: questions[index][ranks] for index, ranks in assigned.items()}
 
 
 def _ranks(box: Rectangle, wrong: list[Rectangle], size: tuple[int, int]) -> Ranks:

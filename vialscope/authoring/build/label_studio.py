@@ -42,19 +42,18 @@ def read_label_studio(rows: list[Row], file: Path, into: Annotations) -> set[str
                 into.left_out.warn(row.place, "was skipped, or has no annotation")
                 continue
             image = into.image(_image_names(row), file, row.place)
-            if (earlier := tasks.setdefault(image.path, str(row.cells.get("id")))) != str(
-                row.cells.get("id")
-            ):
+            task_id = str(row.cells.get("id"))
+            if (earlier := tasks.setdefault(image.path, task_id)) != task_id:
                 raise RowError(f"its image and that of task {earlier} are both the file {image.name}")
             readings[image.path] += [(row.place, regions) for regions in annotations]
         except (AttributeError, KeyError, TypeError):
-            into.findings.fault(row.place, "is not a task as Label Studio exports it")
+            into.problems.fault(row.place, "is not a task as Label Studio exports it")
         except RowError as error:
-            into.findings.fault(row.place, str(error))
+            into.problems.fault(row.place, str(error))
     agreed = []
     for path, ((place, regions), *others) in readings.items():
         image = into.images[path]
-        if any(sorted(map(str, theirs)) != sorted(map(str, regions)) for _, theirs in others):
+        if any(sorted(map(str, other)) != sorted(map(str, regions)) for _, other in others):
             into.left_out.warn(place, f"{image.name} has annotations that differ; mark one as ground truth")
             continue
         agreed.append(image)
@@ -63,8 +62,8 @@ def read_label_studio(rows: list[Row], file: Path, into: Annotations) -> set[str
                 _add_region(region, image, place, into)
             except (IndexError, TypeError, ValueError) as error:
                 why = str(error) if isinstance(error, RowError) else "has a region that can't be read"
-                into.findings.fault(place, why)
-    into.end_set(agreed)
+                into.problems.fault(place, why)
+    into.end_box_set(agreed)
     return {name for image in agreed for name in image.values}
 
 
@@ -134,4 +133,6 @@ def _add_region(region: Region, image: LabelledImage, place: Place, into: Annota
             left, top, right, bottom = around(x, y, width, height)
             into.add_outline(image, label, [(left, top), (right, bottom)], place)
         else:
-            into.doubt(image, into.key("", label), place, f"has {label} as a point or a mask, with no box")
+            into.mark_unreliable(
+                image, into.key("", label), place, f"has {label} as a point or a mask, with no box"
+            )

@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 
 from vialscope.authoring.build import wording
 from vialscope.authoring.build.annotations import Annotations, LabelledImage
-from vialscope.authoring.build.distractors import OPTIONS, box_layouts, deal_layouts, near_counts
+from vialscope.authoring.build.distractors import OPTIONS, assign_layouts, box_layouts, near_counts
 from vialscope.records import Kind
 from vialscope.tasks.boxes import box_text, read_box
 
@@ -44,7 +44,7 @@ class QuestionBuilder:
         fields = sorted({name for image in images for name in image.values})
         built = [task for name in fields for task in self._recognition(name, images)]
         for image in images:
-            for label in sorted((image.searched_for | image.counts.keys()) - image.in_doubt):
+            for label in sorted((image.searched_for | image.counts.keys()) - image.unreliable):
                 built += self._about_objects(image, label)
         for label in sorted({task.label or "" for task in built if task.kind == "box"}):
             built += self._box_choices(label, [t for t in built if t.kind == "box" and t.label == label])
@@ -54,6 +54,9 @@ class QuestionBuilder:
 
     def _rng(self, *about: str) -> random.Random:
         return random.Random("\0".join([str(self.seed), *about]))
+
+    def _question(self, field: str, default: str, label: str) -> str:
+        return self.questions.get(field, default).replace("{label}", label)
 
     def _recognition(self, field: str, images: list[LabelledImage]) -> Iterator[BuiltTask]:
         written = {key for image in images for key in image.values.get(field, ())}
@@ -69,9 +72,7 @@ class QuestionBuilder:
             )
             return
         other = wording.UNNAMED_FIELD if field == "label" else wording.OTHER_FIELD
-        question = (self.questions.get(field) or wording.RECOGNITION.get(field, other)).replace(
-            "{label}", name
-        )
+        question = self._question(field, wording.RECOGNITION.get(field, other), name)
         for image in images:
             own = {part: place for key, place in image.values.get(field, {}).items() for part in parts[key]}
             if len(own) > 1:
@@ -96,7 +97,7 @@ class QuestionBuilder:
                 )
             return
         (count,) = counts
-        question = self.questions.get("counting", wording.COUNTING).replace("{label}", label)
+        question = self._question("counting", wording.COUNTING, label)
         direct = BuiltTask(image, "counting", "counting (direct)", question, str(count), "count", label=label)
         wrong = tuple(map(str, near_counts(count, self._rng(image.name, key, "counting"))))
         yield direct
@@ -108,7 +109,7 @@ class QuestionBuilder:
 
     def _localization(self, image: LabelledImage, key: str, label: str) -> BuiltTask:
         (box,) = image.boxes[key]
-        asked = self.questions.get("localization", wording.LOCALIZATION).replace("{label}", label)
+        asked = self._question("localization", wording.LOCALIZATION, label)
         question = f"{asked} {wording.BOX_CONVENTION.format(*image.size)}"
         return BuiltTask(
             image, "localization", "localization (direct)", question, box_text(box), "box", label=label
@@ -119,17 +120,17 @@ class QuestionBuilder:
             box_layouts(read_box(task.answer), task.image.size, self._rng(task.image.name, label, "boxes"))
             for task in direct
         ]
-        dealt = deal_layouts(layouts, self._rng(label, "layouts"))
+        assigned = assign_layouts(layouts, self._rng(label, "layouts"))
         for index, task in enumerate(direct):
-            if index in dealt:
-                wrong = tuple(map(box_text, dealt[index]))
+            if index in assigned:
+                wrong = tuple(map(box_text, assigned[index]))
                 yield replace(task, category="localization (choice)", kind="choice", choices=wrong)
             else:
                 why = "its place gives it away" if layouts[index] else "no room for three other boxes"
                 self._skipped[f"from localization (choice) of {label}: {why}"] += 1
 
     def _place_right_options(self, built: list[BuiltTask]) -> list[BuiltTask]:
-        """Deals the positions out in turn, so they are even in each category, and for each answer in it."""
+        """Positions are given out in turn, so they are even in each category, and for each answer in it."""
         groups = defaultdict(list)
         for task in built:
             if task.kind == "choice":
@@ -161,13 +162,8 @@ def _with_ids(built: list[BuiltTask]) -> list[BuiltTask]:
         return re.sub(r"[^\w.]+", "-", " ".join(words)).strip("-.")
 
     def distinct(task: BuiltTask) -> str:
-        about = [
-            task.image.name,
-            task.image.path.parent.name,
-            task.image.default_source,
-            task.label,
-            task.category,
-        ]
+        image = task.image
+        about = [image.name, image.path.parent.name, image.default_source, task.label, task.category]
         return f"{readable(task)}-{hashlib.sha256(ascii(about).encode()).hexdigest()[:6]}"
 
     uses = Counter(map(readable, built))

@@ -1,4 +1,4 @@
-"""The questions' text. How to reply is the agents' prompts' business."""
+"""The questions' text. The agents' prompts say how to reply."""
 
 _MODALITY = "Which imaging modality produced this image?"
 _DOMAIN = "Which biological domain does the subject of this image belong to?"

@@ -44,16 +44,14 @@ def read_yolo(folder: Path, files: list[Path], into: Annotations, names_file: Pa
                 raise RowError(f"{image.name} already has boxes from another file")
             images[image.path] = image
         except RowError as error:
-            into.findings.fault(Place(name, "line", 0), str(error))
+            into.problems.fault(Place(name, "line", 0), str(error))
             continue
         for number, line in enumerate(_text(file).splitlines(), 1):
             place = Place(name, "line", number)
-            try:
+            with into.faults_at(place):
                 if line.strip():
                     _add_line(line, image, names, has_keypoints, place, into)
-            except RowError as error:
-                into.findings.fault(place, str(error))
-    into.end_set(images.values())
+    into.end_box_set(images.values())
     labelled = {image.path.name for image in images.values()}
     if others := sum(file.suffix.lower() in IMAGE_SUFFIXES and file.name not in labelled for file in files):
         why = "it may not have been annotated; an empty file says that it has no objects"
@@ -114,11 +112,8 @@ def _classes(file: Path) -> tuple[dict[str, str], bool]:
     try:
         if file.suffix in (".yaml", ".yml"):  # as text, or the classes `no` and `010` would change
             settings = yaml.load(_text(file), yaml.BaseLoader)
-        listed = (
-            settings["names"].items()
-            if isinstance(settings["names"], dict)
-            else enumerate(settings["names"].copy())
-        )
+        names = settings["names"]
+        listed = names.items() if isinstance(names, dict) else enumerate(names.copy())  # a text has no copy()
         return {str(index): name.strip() for index, name in listed if name.strip()}, "kpt_shape" in settings
     except (yaml.YAMLError, AttributeError, KeyError, TypeError):
         raise InputError(

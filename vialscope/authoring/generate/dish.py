@@ -7,11 +7,11 @@ from PIL.Image import Image
 from vialscope.authoring.generate.texture import (
     Colour,
     Pixels,
-    develop,
     distance_from,
-    mottle,
     paint,
+    smooth_noise,
     soft_step,
+    to_photograph,
 )
 
 BENCH = (24, 24, 27)
@@ -23,8 +23,10 @@ def photograph_dish(rng: Generator, floor: Pixels, surround: Colour = BENCH) -> 
     side = floor.shape[-1]
     shape = (side, side)
     beyond = distance_from(shape, side / 2, side / 2) - FLOOR_SHARE * side
-    floor *= 1 + 0.025 * mottle(rng, shape, side / 2) - 0.12 * soft_step(beyond + 0.012 * side, 0.024 * side)
+    floor *= (
+        1 + 0.025 * smooth_noise(rng, shape, side / 2) - 0.12 * soft_step(beyond + 0.012 * side, 0.024 * side)
+    )
     paint(floor, surround, soft_step(beyond, 1.5))
     wall = soft_step(0.004 * side - np.abs(beyond - 0.012 * side), 2)
-    paint(floor, (135, 138, 142), wall * np.clip(0.6 + 0.2 * mottle(rng, shape, side / 5), 0.2, 1))
-    return develop(rng, floor, 2.0)
+    paint(floor, (135, 138, 142), wall * np.clip(0.6 + 0.2 * smooth_noise(rng, shape, side / 5), 0.2, 1))
+    return to_photograph(rng, floor, 2.0)

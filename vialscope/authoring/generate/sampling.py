@@ -33,3 +33,7 @@ def new_seed(rng: Generator) -> int:
 
 def within_percent(value: float, percent: float) -> tuple[float, float]:
     return round(value * (100 - percent) / 100, 6), round(value * (100 + percent) / 100, 6)
+
+
+def within_points(percentage: float, points: float) -> tuple[float, float]:
+    return round(percentage - points, 1), round(percentage + points, 1)

@@ -11,7 +11,7 @@ Pixels = NDArray[np.floating[Any]]
 Colour = tuple[float, float, float]
 
 
-def mottle(rng: Generator, shape: tuple[int, ...], size: float) -> Pixels:
+def smooth_noise(rng: Generator, shape: tuple[int, ...], size: float) -> Pixels:
     """Smooth noise with a spread near 1, in patches about `size` pixels across."""
     coarse = rng.standard_normal((int(shape[0] / size) + 2, int(shape[1] / size) + 2), dtype=np.float32)
     return np.asarray(Image.fromarray(coarse).resize((shape[1], shape[0]), Image.Resampling.BICUBIC))
@@ -37,7 +37,7 @@ def paint(planes: Pixels, colour: Colour, opacity: Pixels) -> None:
         plane += (float(level) - plane) * opacity
 
 
-def develop(rng: Generator, levels: Pixels, grain: float) -> Image.Image:
+def to_photograph(rng: Generator, levels: Pixels, grain: float) -> Image.Image:
     """Add sensor noise to grey levels, or to three planes of them, and round to 8 bits."""
     noisy = levels + grain * rng.standard_normal(levels.shape[-2:], dtype=np.float32)
     rounded = np.clip(noisy + 0.5, 0, 255).astype(np.uint8)

@@ -35,15 +35,15 @@ class FinishedTask:
     image: bytes
 
 
-def image_path(recipe: Recipe) -> str:
+def _image_path(recipe: Recipe) -> str:
     return f"{IMAGES_FOLDER}/{recipe.id}.{'jpg' if recipe.kind.photograph else 'png'}"
 
 
-def task_line(recipe: Recipe, problem: Problem[Any]) -> str:
+def _task_line(recipe: Recipe, problem: Problem[Any]) -> str:
     lower_and_upper = dict(zip(("lower", "upper"), map(float, problem.bounds or ()), strict=False))
     task: dict[str, Any] = {
         "id": recipe.id,
-        "images": [image_path(recipe)],
+        "images": [_image_path(recipe)],
         "question": problem.question,
         "answer": problem.answer,
         **lower_and_upper,
@@ -72,7 +72,7 @@ def encode(image: Image.Image, photograph: bool) -> bytes:
 def make_task(recipe: Recipe) -> FinishedTask:
     problem = recipe.sample()
     image = encode(recipe.kind.draw(problem.state), recipe.kind.photograph)
-    return FinishedTask(task_line(recipe, problem), image_path(recipe), image)
+    return FinishedTask(_task_line(recipe, problem), _image_path(recipe), image)
 
 
 def useful_workers(count: int) -> int:
@@ -114,7 +114,7 @@ def _make_all(recipes: Sequence[Recipe], workers: int) -> Generator[FinishedTask
         return
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _follow_parent)
     try:
-        with _ctrl_c_held():
+        with _ctrl_c_blocked():
             tasks = pool.map(make_task, recipes)
         yield from tasks
     except BrokenProcessPool as error:
@@ -124,8 +124,8 @@ def _make_all(recipes: Sequence[Recipe], workers: int) -> Generator[FinishedTask
 
 
 @contextmanager
-def _ctrl_c_held() -> Iterator[None]:
-    """Workers inherit the hold, which covers them until they have started and can ignore the signal."""
+def _ctrl_c_blocked() -> Iterator[None]:
+    """Workers inherit the block, which covers them until they have started and can ignore the signal."""
     if sys.platform == "win32":
         yield
         return

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 from vialscope.authoring.generate.blots.lanes import FLAWS, PITCH, Band, Lane, expose, lane_middle, smiling
 from vialscope.authoring.generate.canvas import font
 from vialscope.authoring.generate.kind import Difficulty
-from vialscope.authoring.generate.texture import Pixels, develop
+from vialscope.authoring.generate.texture import Pixels, to_photograph
 from vialscope.records import Rectangle
 
 LEFT, TOP = 92, 52
@@ -63,7 +63,7 @@ class Strips:
 
 
 def _chemiluminescence(rng: Generator, signal: Pixels) -> Image.Image:
-    return develop(rng, 242 * (1 - signal), 2.0)
+    return to_photograph(rng, 242 * (1 - signal), 2.0)
 
 
 def _fluorescence(rng: Generator, signal: Pixels, lane_count: int) -> Image.Image:
@@ -72,7 +72,7 @@ def _fluorescence(rng: Generator, signal: Pixels, lane_count: int) -> Image.Imag
         middle = round(lane_middle(index))
         levels[18:33, middle - 31 : middle + 31] += 22  # the well's rim catches the light
         levels[20:30, middle - 29 : middle + 29] *= 0.25
-    return develop(rng, levels, 2.5)
+    return to_photograph(rng, levels, 2.5)
 
 
 def draw_gel(gel: Gel) -> Image.Image:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from vialscope.authoring.generate.kind import Difficulty
-from vialscope.authoring.generate.texture import Pixels, distance_from, mottle
+from vialscope.authoring.generate.texture import Pixels, distance_from, smooth_noise
 
 PITCH = 84
 _HALF_WIDTH = 31
@@ -63,17 +63,17 @@ def expose(
     """Signal from 0 to about 1. `thickness` is the standard deviation of the fullest band, in pixels."""
     width = len(lanes) * PITCH + 16
     signal = flaws.blotches * (
-        2 + mottle(rng, (height, width), 150) + 0.35 * mottle(rng, (height, width), 28)
+        2 + smooth_noise(rng, (height, width), 150) + 0.35 * smooth_noise(rng, (height, width), 28)
     )
     rows = np.arange(height, dtype=np.float32)[:, None]
     for index, lane in enumerate(lanes):
         middle = round(lane_middle(index))
         across = np.arange(-PITCH // 2, PITCH // 2, dtype=np.float32) / _HALF_WIDTH
-        profile = np.exp(-(across**10)) * (1 + 0.12 * across**2 + 0.05 * mottle(rng, (1, PITCH), 14)[0])
+        profile = np.exp(-(across**10)) * (1 + 0.12 * across**2 + 0.05 * smooth_noise(rng, (1, PITCH), 14)[0])
         profile *= 1.9 * _HALF_WIDTH / profile.sum()
         # Bands of one lane share the shape that its well gave them.
         warp = rng.uniform(-1.2, 1.2) * across - rng.uniform(0.5, 2.5) * (across**2 - 0.3)
-        warp += 0.35 * mottle(rng, (1, PITCH), 16)[0]
+        warp += 0.35 * smooth_noise(rng, (1, PITCH), 16)[0]
         trace = np.zeros((height, PITCH), np.float32)
         for band in lane.bands:
             below = rows - smiling(row_of(band.size), middle + across * _HALF_WIDTH, width, flaws) - warp
@@ -83,7 +83,7 @@ def expose(
             trace += peak * np.exp(-0.5 * np.minimum((below / spread) ** 2, 60))
             trailing = np.exp(-np.abs(below) / np.where(below > 0, 9 * thickness, 3 * thickness))
             trace += 1.6 * flaws.smear * band.amount * trailing
-        haze = flaws.smear * rng.uniform(0.2, 0.8) * (1 + 0.3 * mottle(rng, (height, 1), 90))
+        haze = flaws.smear * rng.uniform(0.2, 0.8) * (1 + 0.3 * smooth_noise(rng, (height, 1), 90))
         signal[:, middle - PITCH // 2 : middle + PITCH // 2] += (trace + haze) * profile
     for _ in range(math.ceil(flaws.specks * height / 600)):
         top, left = rng.integers(0, (height - 9, width - 9))

@@ -15,6 +15,7 @@ from vialscope.authoring.generate.texture import Pixels
 # Centre distances, in summed radii. A touching pair keeps a clear waist; all others keep a clear gap.
 _TOUCHING = 0.96
 _APART = 1.3
+FRAME_LINES = ("top", "left", "bottom", "right")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,11 @@ class Blob:
     y: float
     radius: float
     strength: float = 1.0
+
+
+def pick_counted_lines(rng: Generator) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The two lines of a counting frame whose cells count, and the two whose cells don't."""
+    return pick(rng, [(FRAME_LINES[:2], FRAME_LINES[2:]), (FRAME_LINES[2:], FRAME_LINES[:2])])
 
 
 def scatter(

@@ -13,7 +13,7 @@ from skimage.segmentation import find_boundaries
 from vialscope.authoring.generate.cells.blobs import Blob, relief
 from vialscope.authoring.generate.kind import Difficulty, Problem
 from vialscope.authoring.generate.sampling import between, new_seed
-from vialscope.authoring.generate.texture import Pixels, develop, mottle, soft_step
+from vialscope.authoring.generate.texture import Pixels, smooth_noise, soft_step, to_photograph
 
 _SIDE = 640
 _CELL_WIDTH = 28
@@ -49,7 +49,9 @@ def _territories(rng: Generator) -> tuple[NDArray[np.intp], Pixels]:
     distance, (rows, columns) = distance_transform_edt(empty, return_indices=True)
     # Warping bends the straight borders, and stretches cells as a crawling sheet does.
     warped = tuple(
-        np.clip(axis + 6 * mottle(rng, shape, 55) + 1.2 * mottle(rng, shape, 11), 0, _SIDE - 1).astype(int)
+        np.clip(
+            axis + 6 * smooth_noise(rng, shape, 55) + 1.2 * smooth_noise(rng, shape, 11), 0, _SIDE - 1
+        ).astype(int)
         for axis in np.ogrid[:_SIDE, :_SIDE]
     )
     return (rows * _SIDE + columns)[warped], distance[warped].astype(np.float32)
@@ -61,9 +63,8 @@ def draw_monolayer(layer: Monolayer) -> Image.Image:
     shape = cell_of.shape
     areas = np.bincount(cell_of.ravel(), minlength=cell_of.size)
     cells = np.flatnonzero(areas)
-    cells = cells[
-        np.argsort(mottle(rng, shape, _ISLAND_WIDTH[layer.difficulty]).ravel()[cells], kind="stable")
-    ]
+    islands = smooth_noise(rng, shape, _ISLAND_WIDTH[layer.difficulty])
+    cells = cells[np.argsort(islands.ravel()[cells], kind="stable")]
     grown = cells[: np.abs(np.cumsum(areas[cells]) / cell_of.size - layer.percent_covered / 100).argmin() + 1]
     tone = np.zeros(cell_of.size, np.float32)
     tone[grown] = rng.uniform(0.6, 1.4, len(grown))
@@ -76,12 +77,12 @@ def draw_monolayer(layer: Monolayer) -> Image.Image:
         - 20 * soft_step(10 - from_centre, 7)
         + 17 * nuclei
         - 36 * soft_step(1.9 - from_centre, 1.5)
-        + (7 - 4 * nuclei) * mottle(rng, shape, 2.2)
-        + gaussian(borders.astype(np.float32), 0.9) * (44 + 15 * mottle(rng, shape, 14))
+        + (7 - 4 * nuclei) * smooth_noise(rng, shape, 2.2)
+        + gaussian(borders.astype(np.float32), 0.9) * (44 + 15 * smooth_noise(rng, shape, 14))
     )
-    halo = gaussian(covered, 2.5) * (1 - covered) * (115 + 35 * mottle(rng, shape, 22))
+    halo = gaussian(covered, 2.5) * (1 - covered) * (115 + 35 * smooth_noise(rng, shape, 22))
     floaters = [Blob(*rng.uniform((0, 0, 4), (_SIDE, _SIDE, 7))) for _ in range(between(rng, 3, 12))]
     round_cells = relief(rng, _SIDE, floaters, irregular=0.05, edge=0.9)
     contrast = 0.75 if layer.difficulty == "hard" else 1.0
-    levels = 132 + 4 * mottle(rng, shape, 330) + contrast * (covered * inside + halo)
-    return develop(rng, levels + 330 * round_cells * (1.08 - round_cells), 1.8)
+    levels = 132 + 4 * smooth_noise(rng, shape, 330) + contrast * (covered * inside + halo)
+    return to_photograph(rng, levels + 330 * round_cells * (1.08 - round_cells), 1.8)

@@ -9,17 +9,16 @@ from PIL import Image, ImageDraw
 from skimage.filters import gaussian
 
 from vialscope.authoring.generate.canvas import font
-from vialscope.authoring.generate.cells.blobs import Blob, relief, scatter
+from vialscope.authoring.generate.cells.blobs import FRAME_LINES, Blob, pick_counted_lines, relief, scatter
 from vialscope.authoring.generate.kind import Difficulty, Problem
 from vialscope.authoring.generate.sampling import between, new_seed, pick, pick_several
-from vialscope.authoring.generate.texture import Colour, Pixels, develop, filled, mottle
+from vialscope.authoring.generate.texture import Colour, Pixels, filled, smooth_noise, to_photograph
 
 FIELD_SIDE = 800
 FRAME = (110, 690)
 PANEL_SIDE = 520
 PANEL_GAP = 6
 BLUE, GREEN, MAGENTA = (70, 120, 255), (30, 255, 60), (255, 50, 235)
-_LINES = ("top", "left", "bottom", "right")
 _TOUCHING = {"easy": 0.0, "medium": 0.15, "hard": 0.3}
 _DEBRIS = {"easy": 4, "medium": 14, "hard": 30}
 
@@ -44,9 +43,9 @@ class ReporterField:
 
 def sample_frame_count(rng: Generator, difficulty: Difficulty) -> Problem[FramedField]:
     inside = between(rng, *{"easy": (8, 24), "medium": (22, 48), "hard": (45, 80)}[difficulty])
-    nuclei = {line: between(rng, 1, 2 if difficulty == "easy" else 4) for line in _LINES}
+    nuclei = {line: between(rng, 1, 2 if difficulty == "easy" else 4) for line in FRAME_LINES}
     nuclei |= {"inside": inside, "outside": inside // 2}
-    counted, ignored = pick(rng, [(_LINES[:2], _LINES[2:]), (_LINES[2:], _LINES[:2])])
+    counted, ignored = pick_counted_lines(rng)
     question = (
         "Nuclei are stained with DAPI. How many belong to the yellow counting frame? "
         f"Count those inside it and those that cross its {' or '.join(counted)} line, "
@@ -71,7 +70,7 @@ def _lies(place: str, blob: Blob) -> bool:
 
 
 def stained_nuclei(rng: Generator, side: int, nuclei: list[Blob]) -> Pixels:
-    chromatin = 1 + 0.07 * mottle(rng, (side, side), 3) + 0.05 * mottle(rng, (side, side), 8)
+    chromatin = 1 + 0.07 * smooth_noise(rng, (side, side), 3) + 0.05 * smooth_noise(rng, (side, side), 8)
     return np.asarray(0.85 * relief(rng, side, nuclei, irregular=0.13, edge=0.3) * chromatin)
 
 
@@ -80,7 +79,7 @@ def _channel(rng: Generator, signal: Pixels, cells: list[Blob], difficulty: Diff
     side = len(signal)
     specks = scatter(rng, _DEBRIS[difficulty], side, (1.6, 3.4), lambda _: True, avoid=cells)
     sharp = signal + relief(rng, side, specks, irregular=0.3, edge=0.6)
-    haze = (0.08 if difficulty == "hard" else 0.04) * (1 + 0.35 * mottle(rng, signal.shape, side / 3))
+    haze = (0.08 if difficulty == "hard" else 0.04) * (1 + 0.35 * smooth_noise(rng, signal.shape, side / 3))
     return np.asarray(gaussian(sharp, 0.8) + haze, np.float32)
 
 
@@ -95,7 +94,7 @@ def draw_framed_field(field: FramedField) -> Image.Image:
         touching = _TOUCHING[field.difficulty]
         nuclei += scatter(rng, count, FIELD_SIDE, (12, 16), partial(_lies, place), touching, nuclei)
     dapi = _channel(rng, stained_nuclei(rng, FIELD_SIDE, nuclei), nuclei, field.difficulty)
-    image = develop(rng, tinted(dapi, BLUE), 3.5)
+    image = to_photograph(rng, tinted(dapi, BLUE), 3.5)
     pen = ImageDraw.Draw(image)
     near, far = FRAME
     pen.rectangle((near, near, far, far), outline=(255, 225, 40), width=2)
@@ -140,7 +139,7 @@ def draw_reporter_field(field: ReporterField) -> Image.Image:
         lit = [replace(cell, strength=rng.uniform(dimmest, 0.9)) for cell in positives + remnants]
         # The same seed in both channels gives a double-positive cell one outline.
         bodies = relief(default_rng(field.seed), side, lit, irregular=0.2, edge=0.55)
-        signals.append(bodies * (1 + 0.08 * mottle(rng, bodies.shape, 4)))
+        signals.append(bodies * (1 + 0.08 * smooth_noise(rng, bodies.shape, 4)))
     planes = [
         tinted(_channel(rng, signal, cells + remnants, field.difficulty), colour)
         for signal, colour in zip(signals, (BLUE, GREEN, MAGENTA), strict=True)
@@ -156,7 +155,7 @@ def _montage(rng: Generator, panels: dict[str, Pixels]) -> Image.Image:
     step = PANEL_SIDE + PANEL_GAP
     page = Image.new("RGB", (columns * step - PANEL_GAP, rows * step - PANEL_GAP), "white")
     for index, (name, planes) in enumerate(panels.items()):
-        panel = develop(rng, planes, 3.0)
+        panel = to_photograph(rng, planes, 3.0)
         ImageDraw.Draw(panel).text((10, 6), name, "white", font(20, bold=True))
         page.paste(panel, (index % columns * step, index // columns * step))
     return page

@@ -12,7 +12,7 @@ from vialscope.authoring.generate.cells.blobs import Blob, relief, scatter
 from vialscope.authoring.generate.cells.fluorescence import BLUE, GREEN, stained_nuclei, tinted
 from vialscope.authoring.generate.kind import Difficulty, Problem
 from vialscope.authoring.generate.sampling import between, new_seed, pick_several
-from vialscope.authoring.generate.texture import develop, mottle
+from vialscope.authoring.generate.texture import smooth_noise, to_photograph
 
 SIDE = 2000
 _RADII = (34, 44)
@@ -52,10 +52,10 @@ def sample_positive_nuclei(rng: Generator, difficulty: Difficulty) -> Problem[Fo
         + "; ".join(f"{counts.count(count)} have {count}" for count in sorted(set(counts)))
         + f". The edge of the image cuts {len(cut)} more nuclei."
     )
-    borderline = sorted(whole, key=lambda nucleus: (abs(foci[nucleus] - least + 0.5), nucleus.y))[
-        :_MOST_SHOWN
-    ]
-    evidence = tuple(box_around(each.x, each.y, 1.3 * each.radius, 1.3 * each.radius) for each in borderline)
+    borderline = sorted(whole, key=lambda nucleus: (abs(foci[nucleus] - least + 0.5), nucleus.y))
+    evidence = tuple(
+        box_around(each.x, each.y, 1.3 * each.radius, 1.3 * each.radius) for each in borderline[:_MOST_SHOWN]
+    )
     return Problem(FociField(foci, new_seed(rng)), question, str(positives), None, readings, evidence)
 
 
@@ -80,6 +80,6 @@ def draw_field(field: FociField) -> Image:
     dapi = stained_nuclei(rng, SIDE, nuclei)
     spots = [focus for nucleus, count in field.foci.items() for focus in _foci_in(rng, nucleus, count)]
     spots += scatter(rng, 70, SIDE, _FOCUS_RADII, lambda _: True, avoid=nuclei)
-    haze = 0.05 * (1 + 0.4 * mottle(rng, dapi.shape, SIDE / 3))
+    haze = 0.05 * (1 + 0.4 * smooth_noise(rng, dapi.shape, SIDE / 3))
     green = 0.8 * relief(rng, SIDE, spots, irregular=0, edge=1) + 0.08 * dapi + haze
-    return develop(rng, tinted(0.6 * dapi + haze, BLUE) + tinted(green, GREEN), 3.5)
+    return to_photograph(rng, tinted(0.6 * dapi + haze, BLUE) + tinted(green, GREEN), 3.5)

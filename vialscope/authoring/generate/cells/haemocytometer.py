@@ -7,15 +7,21 @@ from numpy.random import Generator, default_rng
 from PIL.Image import Image
 
 from vialscope.authoring.generate.canvas import box_around
-from vialscope.authoring.generate.cells.blobs import Blob, fibres, relief, scatter
+from vialscope.authoring.generate.cells.blobs import (
+    FRAME_LINES,
+    Blob,
+    fibres,
+    pick_counted_lines,
+    relief,
+    scatter,
+)
 from vialscope.authoring.generate.kind import Difficulty, Problem
 from vialscope.authoring.generate.sampling import between, new_seed, pick, pick_several, within_percent
-from vialscope.authoring.generate.texture import Pixels, develop, filled, mottle, paint, soft_step
+from vialscope.authoring.generate.texture import Pixels, filled, paint, smooth_noise, soft_step, to_photograph
 
 SQUARE, MARGIN = 660, 40  # a large square is 1 mm across
 SIDE = 3 * SQUARE + 2 * MARGIN
 _RADII = (6.5, 8.5)
-_LINES = ("top", "left", "bottom", "right")
 _CORNERS = {"top left": (0, 0), "top right": (2, 0), "bottom left": (0, 2), "bottom right": (2, 2)}
 _TOLERANCE = 1  # per cent
 
@@ -39,12 +45,12 @@ def sample_concentration(rng: Generator, difficulty: Difficulty) -> Problem[Cham
         (column, row): SquareCounts(
             int(rng.poisson(typical)),
             int(rng.poisson(typical * dead_share)),
-            {line: between(rng, 1, 5) for line in _LINES if (column, row) in _CORNERS.values()},
+            {line: between(rng, 1, 5) for line in FRAME_LINES if (column, row) in _CORNERS.values()},
         )
         for column in range(3)
         for row in range(3)
     }
-    counted, ignored = pick(rng, [(_LINES[:2], _LINES[2:]), (_LINES[2:], _LINES[:2])])
+    counted, ignored = pick_counted_lines(rng)
     dilution = pick(rng, (2, 4, 5, 10))
     corners = {name: squares[place] for name, place in _CORNERS.items()}
     total = sum(each.live + sum(each.live_on_lines[line] for line in counted) for each in corners.values())
@@ -115,5 +121,5 @@ def draw_chamber(chamber: Chamber) -> Image:
     paint(planes, (96, 104, 134), soft_step(living - 0.1, 0.2))  # the dark rim of a refractile cell
     paint(planes, (236, 238, 236), soft_step(living - 0.58, 0.45))
     paint(planes, (44, 66, 158), 0.85 * relief(rng, SIDE, dead, irregular=0.1, edge=0.4))
-    planes *= 0.95 + 0.04 * mottle(rng, (SIDE, SIDE), SIDE / 2)
-    return develop(rng, planes, 2.5)
+    planes *= 0.95 + 0.04 * smooth_noise(rng, (SIDE, SIDE), SIDE / 2)
+    return to_photograph(rng, planes, 2.5)

@@ -12,7 +12,7 @@ from vialscope.authoring.generate.cells.blobs import Blob, fibres, relief, scatt
 from vialscope.authoring.generate.dish import BENCH, FLOOR_SHARE, photograph_dish
 from vialscope.authoring.generate.kind import Difficulty, Problem
 from vialscope.authoring.generate.sampling import between, new_seed, pick, within_percent
-from vialscope.authoring.generate.texture import filled, mottle, paint, soft_step
+from vialscope.authoring.generate.texture import filled, paint, smooth_noise, soft_step
 
 HEADING_HEIGHT = 50
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -124,8 +124,8 @@ def draw_plaque_wells(series: DilutionSeries) -> Image.Image:
         plaques = _spread(rng, count, side, (8, 11.5), _TOUCHING[series.difficulty], [])
         pinholes = _spread(rng, between(rng, 2, 8), side, (1.3, 2.2), 0, plaques if count <= 60 else [])
         floor = filled((side, side), stain)
-        cell_grain = mottle(rng, (side, side), 2)
-        floor *= 1 + 0.05 * cell_grain + 0.04 * mottle(rng, (side, side), 40)
+        cell_grain = smooth_noise(rng, (side, side), 2)
+        floor *= 1 + 0.05 * cell_grain + 0.04 * smooth_noise(rng, (side, side), 40)
         cleared = relief(rng, side, plaques + pinholes, irregular=0.1, edge=0.6)
         paint(floor, (232, 222, 240), np.clip(cleared * (1.15 + 0.13 * cell_grain), 0, 1))
         return photograph_dish(rng, floor, _LIGHT_BOX)

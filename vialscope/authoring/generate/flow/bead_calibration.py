@@ -6,7 +6,7 @@ from numpy.random import Generator
 from vialscope.authoring.generate.flow.drawing import HISTOGRAM_LEFT, HISTOGRAM_ROW, HISTOGRAM_WIDTH
 from vialscope.authoring.generate.flow.events import Histograms, Values, fluorescence
 from vialscope.authoring.generate.kind import Difficulty, Problem
-from vialscope.authoring.generate.sampling import log_uniform, pick
+from vialscope.authoring.generate.sampling import log_uniform, pick, within_points
 
 _EVENTS = 60_000
 _TOLERANCE = 1  # percentage point
@@ -47,5 +47,5 @@ def sample_share_above(rng: Generator, difficulty: Difficulty) -> Problem[Histog
     rows = [list(samples).index(name) for name in ("Beads", f"{donor}, isotype", f"{donor}, stained")]
     evidence = tuple((left, 20 + row * HISTOGRAM_ROW, right, 22 + (row + 1) * HISTOGRAM_ROW) for row in rows)
     histograms = Histograms(f"{pick(rng, ('CD20', 'CD38', 'HLA-DR', 'CD64'))} PE", samples)
-    bounds = round(percent - _TOLERANCE, 1), round(percent + _TOLERANCE, 1)
+    bounds = within_points(percent, _TOLERANCE)
     return Problem(histograms, question, f"{percent:g}", bounds, readings, evidence)

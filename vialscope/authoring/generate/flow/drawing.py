@@ -150,16 +150,15 @@ def plot_layout(figure: Figure, layout: PlotGrid) -> None:
         _draw_plot(axes, plot, layout.contours)
 
 
-def draw_layout(layout: PlotGrid) -> Image:
+def draw_plot_grid(layout: PlotGrid) -> Image:
     with blank_figure(*layout_size(layout)) as figure:
         plot_layout(figure, layout)
         return to_image(figure)
 
 
 def histograms_size(histograms: Histograms) -> tuple[int, int]:
-    return HISTOGRAM_LEFT + HISTOGRAM_WIDTH + 60, HISTOGRAM_ROW * len(
-        histograms.samples
-    ) + HISTOGRAM_BOTTOM + 20
+    rows = len(histograms.samples)
+    return HISTOGRAM_LEFT + HISTOGRAM_WIDTH + 60, HISTOGRAM_ROW * rows + HISTOGRAM_BOTTOM + 20
 
 
 def plot_histograms(figure: Figure, histograms: Histograms) -> None:

@@ -57,7 +57,7 @@ def fluorescence(rng: Generator, levels: Values, spread: float = 0.42, noise: fl
     return np.minimum(stain + rng.normal(0.3 * noise, noise, len(levels)), TOP_OF_SCALE - 1)
 
 
-def box(name: str, x: Point, y: Point, label_at: Point | None) -> Gate:
+def rectangle_gate(name: str, x: Point, y: Point, label_at: Point | None) -> Gate:
     return Gate(name, ((x[0], y[0]), (x[1], y[0]), (x[1], y[1]), (x[0], y[1])), label_at)
 
 
@@ -65,8 +65,8 @@ def quadrants(names: tuple[str, ...] = ("Q1", "Q2", "Q3", "Q4")) -> tuple[Gate, 
     """Clockwise from the top left, as FlowJo numbers them."""
     low, high = (-_OFF_SCALE, THRESHOLD), (THRESHOLD, _OFF_SCALE)
     return (
-        box(names[0], low, high, (0.02, 0.98)),
-        box(names[1], high, high, (0.98, 0.98)),
-        box(names[2], high, low, (0.98, 0.02)),
-        box(names[3], low, low, (0.02, 0.02)),
+        rectangle_gate(names[0], low, high, (0.02, 0.98)),
+        rectangle_gate(names[1], high, high, (0.98, 0.98)),
+        rectangle_gate(names[2], high, low, (0.98, 0.02)),
+        rectangle_gate(names[3], low, low, (0.02, 0.02)),
     )

@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from vialscope.authoring.generate.flow.events import THRESHOLD, Plot, PlotGrid, fluorescence, quadrants
 from vialscope.authoring.generate.kind import Difficulty, Problem
-from vialscope.authoring.generate.sampling import between, pick_several
+from vialscope.authoring.generate.sampling import between, pick_several, within_points
 
 _EVENTS = 6000
 _MARKERS = ("CD25", "CD69", "PD-1", "CD38", "ICOS", "OX40")
@@ -61,5 +61,5 @@ def sample_fmo_correction(rng: Generator, difficulty: Difficulty) -> Problem[Plo
         f"percentage of its plot. {asked} Answer with one number, to within {_TOLERANCE}."
     )
     answer = round(value, 1)
-    bounds = round(answer - _TOLERANCE, 1), round(answer + _TOLERANCE, 1)
+    bounds = within_points(answer, _TOLERANCE)
     return Problem(PlotGrid(tuple(plots), min(3, len(plots)), contours=True), question, str(answer), bounds)

@@ -12,9 +12,9 @@ from vialscope.authoring.generate.flow.events import (
     Plot,
     PlotGrid,
     Values,
-    box,
     fluorescence,
     quadrants,
+    rectangle_gate,
 )
 from vialscope.authoring.generate.kind import Difficulty, Problem
 from vialscope.authoring.generate.sampling import between, pick, within_percent
@@ -28,7 +28,7 @@ _LYMPHOCYTES = Gate(
     (0.98, 0.03),
 )
 _SINGLETS = Gate("Singlets", ((46e3, 32e3), (140e3, 108e3), (130e3, 130e3), (42e3, 50e3)), (0.2, 0.66))
-_LIVE = box("Live", (45e3, 140e3), _NEGATIVE, (0.68, 0.25))
+_LIVE = rectangle_gate("Live", (45e3, 140e3), _NEGATIVE, (0.68, 0.25))
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,8 @@ class GatingStep:
 
 def _steps(difficulty: Difficulty, memory_parent: str) -> list[GatingStep]:
     def either(x_name: str, y_name: str) -> tuple[Gate, ...]:
-        return box(x_name, _POSITIVE, _NEGATIVE, (0.98, 0.02)), box(
-            y_name, _NEGATIVE, _POSITIVE, (0.02, 0.99)
-        )
+        x_gate = rectangle_gate(x_name, _POSITIVE, _NEGATIVE, (0.98, 0.02))
+        return x_gate, rectangle_gate(y_name, _NEGATIVE, _POSITIVE, (0.02, 0.99))
 
     steps = [GatingStep(_ALL, "FSC-A", "SSC-A", (_LYMPHOCYTES,))]
     if difficulty == "hard":
@@ -53,11 +52,8 @@ def _steps(difficulty: Difficulty, memory_parent: str) -> list[GatingStep]:
     steps.append(GatingStep(steps[-1].gates[0].name, "CD3 FITC", "CD19 PE", either("T cells", "B cells")))
     steps.append(GatingStep("T cells", "CD4 BV421", "CD8 APC", either("CD4 T cells", "CD8 T cells")))
     if difficulty == "hard":
-        steps.append(
-            GatingStep(
-                memory_parent, "CD45RA BV605", "CCR7 PE-Cy7", quadrants(("TCM", "Naive", "TEMRA", "TEM"))
-            )
-        )
+        subsets = quadrants(("TCM", "Naive", "TEMRA", "TEM"))
+        steps.append(GatingStep(memory_parent, "CD45RA BV605", "CCR7 PE-Cy7", subsets))
     return steps
 
 

@@ -24,9 +24,8 @@ def sample_divisions(rng: Generator, difficulty: Difficulty) -> Problem[Histogra
     for name, mode in commonest.items():
         weights = rng.uniform(0.5, 0.68, len(generations)) * np.exp(-(((generations - mode) / 3.2) ** 2))
         # On hard, the first generations may be too rare to count peaks from, so the control must be used.
-        weights = np.maximum(weights, 0 if difficulty == "hard" else 0.12) * (
-            generations <= mode + between(rng, 1, 3)
-        )
+        weights = np.maximum(weights, 0 if difficulty == "hard" else 0.12)
+        weights *= generations <= mode + between(rng, 1, 3)
         weights[mode] = 1
         divisions = rng.choice(generations, _EVENTS, p=weights / weights.sum())
         samples[name] = fluorescence(rng, undivided / 2.0**divisions, spread, noise=25)

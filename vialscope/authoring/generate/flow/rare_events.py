@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from vialscope.authoring.generate.flow.drawing import BIEXPONENTIAL, BINS, plot_box
-from vialscope.authoring.generate.flow.events import Plot, PlotGrid, Values, box, fluorescence
+from vialscope.authoring.generate.flow.events import Plot, PlotGrid, Values, fluorescence, rectangle_gate
 from vialscope.authoring.generate.kind import Difficulty, Problem
 from vialscope.authoring.generate.sampling import between, pick, within_percent
 
@@ -31,7 +31,7 @@ def _plot(rng: Generator, title: str, total: int, in_gate: int, spread: float) -
     y = np.where(y > 0.8 * y_edges[0], y % (0.5 * y_edges[0]), y)
     bins = _lone_bins(rng, in_gate, (rng.uniform(112, 122), rng.uniform(120, 132)), spread)
     rare_x, rare_y = BIEXPONENTIAL.value_at((bins.T + 0.5) / BINS)
-    gate = box("", (x_edges[0], x_edges[1]), (y_edges[0], y_edges[1]), None)
+    gate = rectangle_gate("", (x_edges[0], x_edges[1]), (y_edges[0], y_edges[1]), None)
     return Plot(title, "CD8 BV421", "Tetramer PE", np.append(x, rare_x), np.append(y, rare_y), (gate,))
 
 

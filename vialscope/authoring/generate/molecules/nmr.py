@@ -12,7 +12,7 @@ from vialscope.authoring.generate.canvas import blank_figure, pixel_axes, to_ima
 from vialscope.authoring.generate.kind import Difficulty, Problem
 from vialscope.authoring.generate.molecules.drawing import draw_structure
 from vialscope.authoring.generate.molecules.structure import Structure, lay_out
-from vialscope.authoring.generate.sampling import new_seed, pick, pick_several
+from vialscope.authoring.generate.sampling import new_seed, pick, pick_several, within_points
 
 MEGAHERTZ = 400
 WIDTH, HEIGHT, LEFT, BASELINE = 3800, 1300, 60, 1140
@@ -81,7 +81,7 @@ def sample_isomer_ratio(rng: Generator, difficulty: Difficulty) -> Problem[Spect
         (round(_x(each.ppm)) - 140, 40, round(_x(each.ppm)) + 140, HEIGHT - 40) for each in clear
     )
     smiles = f"{pick(rng, ('C', 'CC', 'CC(C)'))}OC(=O)/C=C/c1ccc(O{pick(rng, ('C', 'CC'))})cc1"
-    bounds = round(percent - _TOLERANCE, 1), round(percent + _TOLERANCE, 1)
+    bounds = within_points(percent, _TOLERANCE)
     return Problem(
         Spectrum(tuple(signals), smiles, new_seed(rng)), question, f"{percent:g}", bounds, readings, evidence
     )

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 from vialscope.authoring.generate.canvas import font, quarters
 from vialscope.authoring.generate.kind import Difficulty, Problem
 from vialscope.authoring.generate.sampling import between, new_seed
-from vialscope.authoring.generate.texture import develop, distance_from, mottle, soft_step
+from vialscope.authoring.generate.texture import distance_from, smooth_noise, soft_step, to_photograph
 
 ROWS, COLUMNS, PITCH, MARGIN = "ABCDEFGHIJKLMNOP", 24, 76, 90
 _ABSORPTION = np.array([0.01, 0.09, 1], np.float32)  # of red, green and blue by the yellow product
@@ -52,17 +52,16 @@ def sample_positives(rng: Generator, difficulty: Difficulty) -> Problem[ElisaPla
 def draw_plate(plate: ElisaPlate) -> Image.Image:
     rng = default_rng(plate.seed)
     from_middle = distance_from((PITCH, PITCH), PITCH / 2 - 0.5, PITCH / 2 - 0.5)
-    liquid = soft_step(0.39 * PITCH - from_middle, 1.5) * (
-        1 + 0.25 * (from_middle / (0.39 * PITCH)) ** 6
-    )  # meniscus
+    meniscus = 1 + 0.25 * (from_middle / (0.39 * PITCH)) ** 6
+    liquid = soft_step(0.39 * PITCH - from_middle, 1.5) * meniscus
     wall = 0.13 * np.exp(-(((from_middle - 0.42 * PITCH) / 1.8) ** 2)) + 0.04 * (from_middle > 0.42 * PITCH)
     dye = np.pad(np.kron(plate.absorbance.astype(np.float32), liquid), MARGIN)
     plastic = np.pad(np.tile(wall, plate.absorbance.shape), MARGIN, constant_values=0.06).astype(np.float32)
-    light = np.clip(212 + 11 * mottle(rng, dye.shape, between(rng, 500, 800)), 170, 238)
-    tint = np.exp(0.06 * _ABSORPTION[:, None, None] * (mottle(rng, dye.shape, between(rng, 400, 600)) - 1.5))
-    page = develop(
-        rng, light * tint * np.exp(-np.log(np.float32(10)) * (dye * _ABSORPTION[:, None, None] + plastic)), 2
-    )
+    light = np.clip(212 + 11 * smooth_noise(rng, dye.shape, between(rng, 500, 800)), 170, 238)
+    yellowness = smooth_noise(rng, dye.shape, between(rng, 400, 600)) - 1.5
+    tint = np.exp(0.06 * _ABSORPTION[:, None, None] * yellowness)
+    transmitted = np.exp(-np.log(np.float32(10)) * (dye * _ABSORPTION[:, None, None] + plastic))
+    page = to_photograph(rng, light * tint * transmitted, 2)
     pen = ImageDraw.Draw(page)
     for row, name in enumerate(ROWS):
         pen.text((MARGIN / 2, MARGIN + (row + 0.5) * PITCH), name, (70, 70, 74), font(30), "mm")

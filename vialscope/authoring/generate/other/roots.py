@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter
 from vialscope.authoring.generate.canvas import font
 from vialscope.authoring.generate.kind import Difficulty, Problem
 from vialscope.authoring.generate.sampling import between, new_seed, pick, pick_several, within_percent
-from vialscope.authoring.generate.texture import develop, filled, mottle, paint
+from vialscope.authoring.generate.texture import filled, paint, smooth_noise, to_photograph
 
 WIDTH, HEIGHT, SOWN_AT, PITCH = 2200, 1500, 190, 100
 RULER_LEFT, RULER_TOP, RULER_MM = 100, 1420, 50
@@ -35,9 +35,9 @@ def seed_x(index: int) -> float:
 
 def _root(rng: Generator, x: float, length: int, waving: float) -> Path:
     along = np.arange(length)
-    phase = rng.uniform(0, math.tau) + np.cumsum(
-        1 + 0.2 * mottle(rng, (1, length + 1), 120)[0, 1:]
-    ) / rng.uniform(13, 19)
+    first_phase = rng.uniform(0, math.tau)
+    pace = 1 + 0.2 * smooth_noise(rng, (1, length + 1), 120)[0, 1:]
+    phase = first_phase + np.cumsum(pace) / rng.uniform(13, 19)
     heading = waving * rng.uniform(0.8, 1.15) * np.sin(phase) * np.minimum(along / 60, 1)
     path = np.append(0, np.cumsum(1j * np.exp(1j * heading)))
     # Straightened, so that it keeps to its own strip of the plate.
@@ -82,11 +82,10 @@ def draw_seedlings(seedlings: Seedlings) -> Image.Image:
     traced = np.zeros((HEIGHT, WIDTH), np.float32)
     np.add.at(traced, (points.imag.round().astype(int), points.real.round().astype(int)), 1)
     planes = filled((HEIGHT, WIDTH), (44, 50, 54))
-    planes += 7 * mottle(rng, traced.shape, 420) + 1.5 * mottle(
-        rng, traced.shape, 30
-    )  # glare and condensation
+    glare, condensation = smooth_noise(rng, traced.shape, 420), smooth_noise(rng, traced.shape, 30)
+    planes += 7 * glare + 1.5 * condensation
     paint(planes, (214, 212, 196), np.minimum(1.5 * gaussian_filter(traced, 1.4), 0.9))
-    page = develop(rng, planes, 2.5)
+    page = to_photograph(rng, planes, 2.5)
     pen = ImageDraw.Draw(page)
     for root in seedlings.roots:
         x, y = root[0].real, root[0].imag
@@ -105,11 +104,8 @@ def draw_seedlings(seedlings: Seedlings) -> Image.Image:
     pen.rectangle((0, RULER_TOP, WIDTH, HEIGHT), (236, 236, 230))
     for millimetre in range(RULER_MM + 1):
         x = round(RULER_LEFT + millimetre * seedlings.pixels_per_mm)
-        pen.line(
-            (x, RULER_TOP, x, RULER_TOP + 16 + 9 * (millimetre % 5 == 0) + 9 * (millimetre % 10 == 0)),
-            "black",
-            2,
-        )
+        tick = 16 + 9 * (millimetre % 5 == 0) + 9 * (millimetre % 10 == 0)
+        pen.line((x, RULER_TOP, x, RULER_TOP + tick), "black", 2)
         if millimetre % 10 == 0:
             pen.text((x, RULER_TOP + 42), str(millimetre), "black", font(24), "mt")
     return page

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 from vialscope.authoring.generate.canvas import font
 from vialscope.authoring.generate.kind import Difficulty, Problem
 from vialscope.authoring.generate.sampling import between, new_seed, pick, pick_several
-from vialscope.authoring.generate.texture import develop, filled, mottle, paint
+from vialscope.authoring.generate.texture import filled, paint, smooth_noise, to_photograph
 
 PITCH = 150
 _WIDTH, _HEIGHT, _MARGIN = 132, 500, 24
@@ -65,13 +65,13 @@ def _membrane(rng: Generator, strengths: tuple[float, ...]) -> Image.Image:
     shape = (_WINDOW_HEIGHT, _WINDOW_WIDTH)
     rows = np.arange(_WINDOW_HEIGHT, dtype=np.float32)[:, None]
     # Gold that has not cleared tints the membrane, most of all near the sample.
-    gold = rng.uniform(0.02, 0.1) * (0.3 + rows / _WINDOW_HEIGHT) * (1 + 0.25 * mottle(rng, shape, 30))
+    gold = rng.uniform(0.02, 0.1) * (0.3 + rows / _WINDOW_HEIGHT) * (1 + 0.25 * smooth_noise(rng, shape, 30))
     for row, strength in zip(_line_rows(len(strengths)), strengths, strict=True):
-        gold += strength * np.exp(-(((rows - row) / 4.2) ** 4)) * (1 + 0.07 * mottle(rng, shape, 7))
+        gold += strength * np.exp(-(((rows - row) / 4.2) ** 4)) * (1 + 0.07 * smooth_noise(rng, shape, 7))
     planes = filled(shape, (246, 243, 240))
     paint(planes, (150, 28, 74), gold)
     planes *= 1 - 0.25 * np.exp(-rows / 5) - 0.2 * np.exp(-np.arange(_WINDOW_WIDTH) / 3)  # the rim's shadow
-    return develop(rng, planes, 1.0)
+    return to_photograph(rng, planes, 1.0)
 
 
 def draw_cassettes(cassettes: Cassettes) -> Image.Image:
@@ -96,4 +96,4 @@ def draw_cassettes(cassettes: Cassettes) -> Image.Image:
         pen.text((left - 14, y + 420), "S", (50, 50, 56), font(20, bold=True), "rm")
         pen.text((x + _WIDTH / 2, y + 55), str(index + 1), (24, 36, 110), font(38), "mm")
     planes = np.asarray(page, np.float32).transpose(2, 0, 1)
-    return develop(rng, planes * (0.98 + 0.015 * mottle(rng, planes.shape[1:], 400)), 1.8)
+    return to_photograph(rng, planes * (0.98 + 0.015 * smooth_noise(rng, planes.shape[1:], 400)), 1.8)

@@ -11,7 +11,7 @@ from vialscope.authoring.generate.canvas import font
 from vialscope.authoring.generate.dish import FLOOR_SHARE, photograph_dish
 from vialscope.authoring.generate.kind import Difficulty, Problem
 from vialscope.authoring.generate.sampling import between, new_seed, pick, pick_several
-from vialscope.authoring.generate.texture import Pixels, distance_from, filled, mottle, paint, soft_step
+from vialscope.authoring.generate.texture import Pixels, distance_from, filled, paint, smooth_noise, soft_step
 
 SIDE = 860
 _DISH_MM = 90
@@ -111,7 +111,7 @@ def _swab_marks(rng: Generator) -> Pixels:
     marks = np.zeros((SIDE, SIDE), np.float32)
     for angle in rng.uniform(0, 1) + np.arange(3) * math.pi / 3:
         across = (rows * math.sin(angle) + columns * math.cos(angle) + SIDE).astype(np.int32)
-        marks += mottle(rng, (1, 3 * SIDE), 4)[0][across]
+        marks += smooth_noise(rng, (1, 3 * SIDE), 4)[0][across]
     return marks
 
 
@@ -126,11 +126,13 @@ def draw_plate(plate: DiffusionPlate) -> Image.Image:
         millimetres = distance_from(shape, x, y) / _PIXELS_PER_MM
         np.minimum(to_zone, millimetres - diameter / 2, out=to_zone)
         np.minimum(to_disc, millimetres - _DISC_MM / 2, out=to_disc)
-    growth = soft_step(to_zone + 0.07 * mottle(rng, shape, 5), _EDGE_MM[plate.difficulty])
+    growth = soft_step(to_zone + 0.07 * smooth_noise(rng, shape, 5), _EDGE_MM[plate.difficulty])
     density = 0.55 if plate.difficulty == "hard" else 0.8
     floor = filled(shape, pick(rng, [(104, 84, 44), (92, 82, 50)]))
     paint(
-        floor, (200, 186, 142), growth * (density + 0.02 * _swab_marks(rng) + 0.025 * mottle(rng, shape, 2))
+        floor,
+        (200, 186, 142),
+        growth * (density + 0.02 * _swab_marks(rng) + 0.025 * smooth_noise(rng, shape, 2)),
     )
     floor *= 1 - 0.3 * soft_step(0.25 - np.roll(to_disc, 2, (0, 1)), 0.6)  # the discs' shadows
     paint(floor, (243, 241, 233), soft_step(-to_disc, 0.15))

@@ -31,29 +31,12 @@ def _boxes(tree: Tree, tips: list[str]) -> tuple[Rectangle, ...]:
     return tuple(rows_box(tree, start, min(start + _ROWS_A_BOX - 1, max(rows))) for start in starts)
 
 
-def _distances_from(tip: str, root: Clade) -> dict[str, float]:
-    def down(node: Clade, distance: float) -> Iterator[tuple[str, float]]:
-        if not node.children:
-            yield node.name, distance + node.length
-        for child in node.children:
-            yield from down(child, distance + node.length)
-
-    distances: dict[str, float] = {}
-    climbed = 0.0
-    for node, parent in pairwise(reversed(root.lineage(tip))):
-        climbed += node.length
-        distances.update(
-            pair for other in parent.children if other is not node for pair in down(other, climbed)
-        )
-    return distances
-
-
 def sample_cluster_size(rng: Generator, difficulty: Difficulty) -> Problem[Tree]:
     least = between(rng, 40, 110)
     while True:
         tree = _large_tree(rng)
         for index_case in pick_several(rng, tree.root.tips, 60):
-            distances = _distances_from(index_case, tree.root)
+            distances = tree.root.distances_from(index_case)
             nearest = sorted(distances, key=distances.__getitem__)
             for count, (last, next_) in enumerate(pairwise(nearest[least - 1 : least + 30]), least):
                 threshold = float(f"{(distances[last] + distances[next_]) / 2:.3g}")

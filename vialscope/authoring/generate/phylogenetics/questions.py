@@ -102,7 +102,7 @@ def _patristic_distance(rng: Generator, difficulty: Difficulty) -> Problem[Tree]
     while True:
         tree = _tree(rng, difficulty, circular=False, with_support=difficulty == "hard")
         first, second = pick_several(rng, tree.root.tips, 2)
-        distance = tree.root.distance(first, second)
+        distance = tree.root.distances_from(first)[second]
         if distance * tree.pixels_per_unit >= 250:
             break
     percent = _DISTANCE_TOLERANCE[difficulty]
@@ -119,7 +119,7 @@ def _nearest_tip(rng: Generator, difficulty: Difficulty) -> Problem[Tree]:
         tree = _tree(rng, difficulty, circular=False)
         tips = tree.root.tips
         for tip in pick_several(rng, tips, 5):
-            distances = {other: tree.root.distance(tip, other) for other in tips if other != tip}
+            distances = tree.root.distances_from(tip)
             nearest, runner_up = sorted(distances, key=distances.__getitem__)[:2]
             lead = distances[runner_up] - distances[nearest]
             is_clear = lead * tree.pixels_per_unit >= 25 and lead >= 0.12 * distances[nearest]

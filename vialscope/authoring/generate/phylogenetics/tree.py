@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from numpy.random import Generator
 
@@ -39,12 +40,22 @@ class Clade:
         below = [child for child in self.children if tip in child.tips]
         return [self, *below[0].lineage(tip)] if below else [self]
 
-    def common_ancestor(self, *tips: str) -> "Clade":
-        return [node for node in self.lineage(tips[0]) if all(tip in node.tips for tip in tips)][-1]
+    def distances_from(self, tip: str) -> dict[str, float]:
+        """The patristic distance to each other tip."""
+        distances: dict[str, float] = {}
+        climbed = 0.0
+        for node, parent in pairwise(reversed(self.lineage(tip))):
+            climbed += node.length
+            for sister in parent.children:
+                if sister is not node:
+                    distances.update(sister._tips_below(climbed))
+        return distances
 
-    def distance(self, first: str, second: str) -> float:
-        ancestor = self.common_ancestor(first, second)
-        return sum(node.length for tip in (first, second) for node in ancestor.lineage(tip)[1:])
+    def _tips_below(self, distance_so_far: float) -> Iterator[tuple[str, float]]:
+        if not self.children:
+            yield self.name, distance_so_far + self.length
+        for child in self.children:
+            yield from child._tips_below(distance_so_far + self.length)
 
     @cached_property
     def height(self) -> float:

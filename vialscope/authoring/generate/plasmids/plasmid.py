@@ -127,7 +127,7 @@ def sample_vector(rng: Generator, extra_cassettes: int) -> Vector:
     return Vector(name, length, tuple(features), next(each for each in features if each.name == gene))
 
 
-def realise(rng: Generator, vector: Vector, wanted: list[Site]) -> Plasmid:
+def with_sequence(rng: Generator, vector: Vector, wanted: list[Site]) -> Plasmid:
     """Make a sequence that has these sites and no others for their enzymes, and map it."""
     enzymes = {site.enzyme: getattr(Restriction, site.enzyme) for site in wanted}
     bases = np.frombuffer(b"ACGT", np.uint8)

@@ -11,8 +11,8 @@ from vialscope.authoring.generate.plasmids.plasmid import (
     Plasmid,
     Site,
     Vector,
-    realise,
     sample_vector,
+    with_sequence,
 )
 from vialscope.authoring.generate.sampling import between, pick, pick_several
 
@@ -42,7 +42,7 @@ def sample_plasmid(rng: Generator, difficulty: Difficulty) -> Plasmid:
             for _ in range(pick(rng, (1, 1, 2) if difficulty == "easy" else (1, 1, 2, 3))):
                 sites.append(_site_elsewhere(rng, vector, sites, enzyme, in_insert=rng.random() < 0.15))
         if is_legible(vector, place_labels(vector, sites)):
-            return realise(rng, vector, sites)
+            return with_sequence(rng, vector, sites)
 
 
 def _flank_positions(rng: Generator, vector: Vector, count: int) -> list[list[int]]:

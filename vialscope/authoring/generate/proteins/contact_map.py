@@ -42,9 +42,8 @@ def _helix(rng: Generator, column: int, row: int, direction: int) -> Points:
     residues = np.arange(between(rng, 21, 29))
     turn = rng.uniform(0, math.tau) + direction * math.radians(100) * residues
     height = direction * 1.5 * (residues - residues.mean()) + rng.uniform(-3, 3)
-    centre = _HELIX_SPACING * np.array([column + row % 2 / 2, row * math.sqrt(3) / 2]) + rng.uniform(
-        -0.4, 0.4, 2
-    )
+    centre = _HELIX_SPACING * np.array([column + row % 2 / 2, row * math.sqrt(3) / 2])
+    centre += rng.uniform(-0.4, 0.4, 2)
     axis = centre + height[:, None] * rng.uniform(-0.04, 0.04, 2)
     return np.column_stack([axis + 2.3 * np.column_stack([np.cos(turn), np.sin(turn)]), height])
 
@@ -62,13 +61,9 @@ def _chain(rng: Generator, bundle: tuple[tuple[int, int], ...]) -> Points:
 
 
 def _range_name(band: int) -> str:
-    return (
-        f"{LIMITS[band - 1]}–{LIMITS[band]} Å"
-        if 0 < band < len(LIMITS)
-        else f"over {LIMITS[-1]} Å"
-        if band
-        else f"under {LIMITS[0]} Å"
-    )
+    if band == 0:
+        return f"under {LIMITS[0]} Å"
+    return f"over {LIMITS[-1]} Å" if band == len(LIMITS) else f"{LIMITS[band - 1]}–{LIMITS[band]} Å"
 
 
 def sample_interface(rng: Generator, difficulty: Difficulty) -> Problem[Complex]:

@@ -53,14 +53,8 @@ def sample_outside_favoured(rng: Generator, difficulty: Difficulty) -> Problem[R
     )
     count = counts["allowed", False] + counts["disallowed", False]
     evidence = quarters((LEFT, TOP, LEFT + PLOT_SIDE, TOP + PLOT_SIDE))
-    return Problem(
-        RamachandranPlot(counts, new_seed(rng)),
-        question,
-        str(count),
-        (count - 2, count + 2),
-        readings,
-        evidence,
-    )
+    plot = RamachandranPlot(counts, new_seed(rng))
+    return Problem(plot, question, str(count), (count - 2, count + 2), readings, evidence)
 
 
 def _density(angles: Angles) -> Angles:
