@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from string import ascii_uppercase
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, create_model
 
@@ -139,5 +139,5 @@ def _diagnosis_with(codes: Sequence[str]) -> type[_Diagnosis]:
     in_any_case = BeforeValidator(
         lambda code: isinstance(code, str) and as_written.get(code.strip().casefold())
     )
-    code = Annotated[Literal[tuple(codes)], in_any_case]  # type: ignore[valid-type]
+    code: Any = Annotated[Literal[tuple(codes)], in_any_case]
     return create_model("SchemeDiagnosis", __base__=_Diagnosis, code=code)
