@@ -210,6 +210,18 @@ def test_a_crop_has_the_whole_image_s_stretch(blobs, seen):
     assert (image.width, image.height, image.mime, size) == (20, 4, "image/png", (256, 8))
 
 
+@pytest.mark.parametrize("has_room", [True, False])
+def test_later_crops_of_a_file_are_as_its_first(blobs, seen, monkeypatch, tmp_path, has_room):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path if has_room else tmp_path / "missing"))
+    pixels = np.random.default_rng(int(has_room)).integers(0, 256, (40, 60, 3), np.uint8)
+    for left in (0, 7, 30):
+        crop = seen(saved(pixels, "PNG"), box=(left, 5, left + 20, 40))
+        np.testing.assert_array_equal(crop, pixels[5:, left : left + 20])
+    first, second = (store_view(tiff(DIM + has_room), blobs, box=(10, 2, 30, 6)) for _ in range(2))
+    assert first == second
+    assert "stretched" in second.notes[0]
+
+
 @pytest.mark.parametrize("box", [(0, 0, 257, 8), (-1, 0, 5, 5), (5, 0, 5, 5), (9, 5, 3, 7), (300, 0, 400, 5)])
 def test_a_box_outside_the_image_gives_the_size(blobs, box):
     with pytest.raises(ImageError, match="256 × 8"):

@@ -72,7 +72,9 @@ class ImageFitter:
 
         changed = {index: kept.get(index) for index in before if kept.get(index) != before[index]}
         conversation.refitted.update(changed)
-        conversation.encodings = [await self.encoder.encoding(image) for image in kept.values()]
+        conversation.encodings = [
+            await self.encoder.encoding(image, keep=index < opening) for index, image in kept.items()
+        ]
         notes = [_note(index, originals[index], image) for index, image in changed.items()]
         if limits.signs_history and any(index < seen for index in changed):
             conversation.unsigned_before = len(conversation.turns)
@@ -144,24 +146,26 @@ class ImageEncoder:
         self._recent: deque[_Encoding] = deque()
         self._recent_bytes = 0
 
-    async def encoding(self, image: StoredImage) -> _Encoding:
+    async def encoding(self, image: StoredImage, *, keep: bool = False) -> _Encoding:
+        """With `keep`, for a while longer: the task's next rollout opens with the same images."""
         if encoding := self._in_use.get(image.blob):
             return encoding
         async with self._locks.setdefault(image.blob, asyncio.Lock()):
-            return self._in_use.get(image.blob) or await self._encode(image)
+            return self._in_use.get(image.blob) or await self._encode(image, keep)
 
     def forget(self) -> None:
         self._recent.clear()
         self._recent_bytes = 0
 
-    async def _encode(self, image: StoredImage) -> _Encoding:
+    async def _encode(self, image: StoredImage, keep: bool) -> _Encoding:
         if image.width * image.height < _WORTH_A_THREAD:
             encoding = _Encoding(_base64(image, self._blobs))
         else:
             encoding = _Encoding(await asyncio.to_thread(_base64, image, self._blobs))
         self._in_use[image.blob] = encoding
-        self._recent.append(encoding)
-        self._recent_bytes += len(encoding.base64)
+        if keep:
+            self._recent.append(encoding)
+            self._recent_bytes += len(encoding.base64)
         while self._recent_bytes > _RECENT_BYTES:
             self._recent_bytes -= len(self._recent.popleft().base64)
         return encoding

@@ -4,12 +4,15 @@ import asyncio
 import contextlib
 import functools
 import os
+import tempfile
 import threading
+import weakref
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from typing import IO, TypeVar
 
+import numpy as np
 from PIL import Image
 
 from vialscope.imaging.decode import open_file, open_rendered
@@ -18,7 +21,7 @@ from vialscope.imaging.fit import Bounds, encode_within
 from vialscope.imaging.pages import ImageError, ImageFile, Page, Size, decoding
 from vialscope.imaging.render import Rendering, Survey, render, shared_stretches
 from vialscope.records import DisplayRange, Rectangle, StoredImage, TaskImage
-from vialscope.store.blobs import Blobs
+from vialscope.store.blobs import Blobs, digest_of
 
 # For work on pixels during a run. They are few, since each holds a whole decoded image.
 IMAGE_THREADS = ThreadPoolExecutor(min(4, os.cpu_count() or 1), "images")
@@ -100,7 +103,8 @@ def store_view(
         )
     bounds = bounds or Bounds()
     with _working_on(file.pages[0]):
-        rendering = (_recent_first_page if box and width * height <= _LARGE_PIXELS else _first_page)(data)
+        is_worth_keeping = box and width * height <= _LARGE_PIXELS
+        rendering = _decoded_page(digest_of(data)).rendering(data) if is_worth_keeping else _first_page(data)
         is_whole = (right - left, bottom - top) == size and _is_kept(file, rendering)
         if is_whole and bounds.size_for(size) == size and len(data) <= bounds.max_bytes:
             image, lossy = _stored(blobs.put(data), file, rendering, blobs), False
@@ -161,8 +165,31 @@ def _first_page(data: bytes) -> Rendering:
     return render(file.pages[0].decode(), file.suffix)
 
 
-# An agent crops one file many times, and by default eight agents work at once.
-_recent_first_page = functools.lru_cache(maxsize=8)(_first_page)
+class _DecodedPage:
+    """A file's first page, for an agent that crops it many times.
+
+    Its pixels wait in a temporary file, which the system can keep in memory or not as it has room.
+    """
+
+    def __init__(self) -> None:
+        self._saved: tuple[IO[bytes], tuple[int, ...], Rendering] | None = None
+
+    def rendering(self, data: bytes) -> Rendering:
+        if self._saved:
+            file, shape, rendering = self._saved
+            return replace(rendering, pixels=np.asarray(np.memmap(file, np.uint8, "r", shape=shape)))
+        rendering = _first_page(data)
+        with contextlib.suppress(OSError):  # with no room for it, the page is decoded each time
+            file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            weakref.finalize(self, file.close)
+            np.ascontiguousarray(rendering.pixels).tofile(file)
+            self._saved = file, rendering.pixels.shape, replace(rendering, pixels=np.empty(0))
+        return rendering
+
+
+@functools.lru_cache(maxsize=8)  # by default eight agents work at once
+def _decoded_page(digest: str) -> _DecodedPage:
+    return _DecodedPage()
 
 
 @contextlib.contextmanager
