@@ -14,6 +14,7 @@ INTERRUPTED = 130
 _GRACE_S = 2.0  # presses within this time of the first are taken as part of it
 _SHOW_CURSOR = b"\x1b[?25h\n"
 _OPEN_FILES = (65_536, 10_240)  # macOS may turn the first down, though it states no hard limit
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from malloc.h
 
 
 @contextmanager
@@ -64,13 +65,24 @@ def allow_many_open_files() -> None:
                 return
 
 
+def tune_allocator() -> None:
+    """Before any thread starts. Left alone, glibc keeps a few decoded images' worth for every thread."""
+    _call_glibc("mallopt", _M_ARENA_MAX, 1)
+    _call_glibc("mallopt", _M_MMAP_THRESHOLD, 8_000_000)  # a larger block goes back as soon as it is freed
+    _call_glibc("mallopt", _M_TRIM_THRESHOLD, 16_000_000)  # with less, the heap shrinks too often
+
+
 def release_freed_memory() -> None:
-    """glibc keeps what one thread has freed for that thread, so a report would come on top of its run."""
+    """glibc keeps what a run has freed, so its report would come on top of that."""
+    _call_glibc("malloc_trim", 0)
+
+
+def _call_glibc(function: str, *arguments: int) -> None:
     if sys.platform == "linux":
         import ctypes
 
         with suppress(AttributeError):  # another C library
-            ctypes.CDLL(None).malloc_trim(0)
+            getattr(ctypes.CDLL(None), function)(*arguments)
 
 
 @contextmanager

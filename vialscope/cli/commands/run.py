@@ -4,15 +4,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from vialscope.cli.options import (
-    Columns,
-    Domains,
-    PricesFile,
-    PromptsFolder,
-    Repeated,
-    TaskIds,
-)
-from vialscope.cli.process import collector_slowed
+from vialscope.cli.options import Columns, Domains, PricesFile, PromptsFolder, Repeated, TaskIds
+from vialscope.cli.process import collector_slowed, tune_allocator
 
 
 @collector_slowed()
@@ -128,6 +121,7 @@ def run(
     from vialscope.harness.planning.experiment import make_experiment
     from vialscope.tasks.columns import parse_columns
 
+    tune_allocator()
     settings = {name: value for name, value in flags.items() if value not in (None, [])}
     if columns:
         settings["columns"] = parse_columns(columns)
