@@ -3,7 +3,6 @@
 import contextlib
 import re
 from collections.abc import Iterable, Iterator
-from functools import partial
 from typing import Any
 
 from vialscope.records import Task, TaskImage
@@ -41,8 +40,11 @@ class TaskRow:
         self.images: list[TaskImage] = []
         self.reference: Reference | None = None
         self.faults: list[str] = []
-        self.warn = partial(problems.warn, row.place)
+        self._problems = problems
         self._positions: dict[int, int] = {}  # the row's number for an image -> where a model finds it
+
+    def warn(self, message: str) -> None:
+        self._problems.warn(self.place, message)
 
     def start_images(
         self, cells: Iterable[tuple[int | None, Any]], loader: ImageLoader, finder: ImageFinder
@@ -112,6 +114,7 @@ class TaskRow:
                 self.images += pending.result(image_number)
         if not self.pending_images and not self.faults:
             self.faults.append("has no image")
+        self.pending_images = []  # all rows are in memory at once, so the next task can use the room
         with self._noting_faults():
             names = items(self.fields.get("image_names"), "image_filenames")
             if len(names) == len(self.images):
