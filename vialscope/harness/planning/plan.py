@@ -13,7 +13,12 @@ from vialscope.formatting import counted
 from vialscope.harness.planning.custom_agents import refuse_taken_names, resolve_agent, with_custom_prompts
 from vialscope.harness.planning.experiment import Experiment, ModelEntry, definitions_of
 from vialscope.harness.planning.task_changes import read_for_run, read_pool
-from vialscope.harness.planning.variants import VARIANTS, PresentedTask, VariantSettings, present
+from vialscope.harness.planning.variants import (
+    PresentedTask,
+    VariantSettings,
+    check_variant,
+    present,
+)
 from vialscope.harness.voting import MAX_VOTES
 from vialscope.models.spec import ModelSpec
 from vialscope.prompts import Prompts
@@ -113,8 +118,8 @@ def make_plan(
         raise InputError('the experiment names no tasks; add a line such as tasks = "tasks.jsonl"')
     pairs = _pair_models_with_agents(experiment)
     variants = list(dict.fromkeys(["base", *experiment.variants]))
-    if unknown := set(variants) - set(VARIANTS):
-        raise InputError(f"there is no variant {unknown.pop()!r}; the variants are {', '.join(VARIANTS)}")
+    for variant in variants:  # before the tasks are read, which may take minutes
+        check_variant(variant)
     prompts = Prompts(experiment.prompts)
 
     task_set = read_for_run(experiment.tasks, experiment, store, blobs, progress)

@@ -39,6 +39,11 @@ class PresentedTask:
     images_from: str | None = None
 
 
+def check_variant(variant: str) -> None:
+    if variant not in VARIANTS:
+        raise InputError(f"there is no variant {variant!r}; the variants are {', '.join(VARIANTS)}")
+
+
 def present(
     variant: str,
     tasks: Sequence[Task],
@@ -52,6 +57,7 @@ def present(
 
     Raises InputError where any task can't be given the variant, since it would be `base` under another name.
     """
+    check_variant(variant)
     if variant in ("base", "cot"):
         return {task.id: PresentedTask(task.without_answer()) for task in tasks}
     if variant == "no-image":
