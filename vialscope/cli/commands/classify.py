@@ -5,13 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from vialscope.cli.options import (
-    FurtherBudget,
-    PricesFile,
-    PromptsFolder,
-    RunFolder,
-    VerdictsBy,
-)
+from vialscope.cli.options import FurtherBudget, PricesFile, PromptsFolder, RunFolder, VerdictsBy
 
 if TYPE_CHECKING:
     from vialscope.grader.failure_modes.schemes import Scheme

@@ -3,11 +3,7 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from vialscope.cli.options import (
-    NoAnswers,
-    RunFolder,
-    VerdictsBy,
-)
+from vialscope.cli.options import NoAnswers, RunFolder, VerdictsBy
 from vialscope.cli.output import announce, format_for, text_output, writable
 from vialscope.errors import InputError
 

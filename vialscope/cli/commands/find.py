@@ -4,11 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
-from vialscope.cli.options import (
-    Repeated,
-    RunFolder,
-    VerdictsBy,
-)
+from vialscope.cli.options import Repeated, RunFolder, VerdictsBy
 from vialscope.cli.process import collector_paused
 from vialscope.errors import InputError
 

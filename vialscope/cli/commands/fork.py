@@ -6,12 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from typer import Option
 
-from vialscope.cli.options import (
-    AttemptId,
-    FurtherBudget,
-    PricesFile,
-    RunFolder,
-)
+from vialscope.cli.options import AttemptId, FurtherBudget, PricesFile, RunFolder
 from vialscope.cli.process import INTERRUPTED
 
 if TYPE_CHECKING:

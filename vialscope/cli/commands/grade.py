@@ -5,13 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from vialscope.cli.options import (
-    FurtherBudget,
-    NewJudge,
-    PricesFile,
-    PromptsFolder,
-    RunFolder,
-)
+from vialscope.cli.options import FurtherBudget, NewJudge, PricesFile, PromptsFolder, RunFolder
 from vialscope.errors import InputError
 
 if TYPE_CHECKING:

@@ -2,9 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from vialscope.cli.options import (
-    Repeated,
-)
+from vialscope.cli.options import Repeated
 from vialscope.errors import FatalError
 
 

@@ -4,12 +4,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from vialscope.cli.options import (
-    FurtherBudget,
-    NewJudge,
-    PricesFile,
-    PromptsFolder,
-)
+from vialscope.cli.options import FurtherBudget, NewJudge, PricesFile, PromptsFolder
 
 
 def import_(

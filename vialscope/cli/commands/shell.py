@@ -3,10 +3,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from vialscope.cli.options import (
-    AttemptId,
-    RunFolder,
-)
+from vialscope.cli.options import AttemptId, RunFolder
 
 
 def shell(

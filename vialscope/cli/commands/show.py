@@ -1,8 +1,4 @@
-from vialscope.cli.options import (
-    AttemptId,
-    RunFolder,
-    VerdictsBy,
-)
+from vialscope.cli.options import AttemptId, RunFolder, VerdictsBy
 
 
 def show(

@@ -4,9 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from vialscope.cli.options import (
-    Repeated,
-)
+from vialscope.cli.options import Repeated
 
 
 def build(

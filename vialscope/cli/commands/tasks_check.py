@@ -5,9 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from vialscope.cli.options import (
-    Columns,
-)
+from vialscope.cli.options import Columns
 from vialscope.cli.output import text_output
 
 if TYPE_CHECKING:

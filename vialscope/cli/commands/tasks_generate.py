@@ -3,9 +3,7 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from vialscope.cli.options import (
-    Repeated,
-)
+from vialscope.cli.options import Repeated
 
 _MOST_TASKS = 100_000
 

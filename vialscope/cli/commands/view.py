@@ -9,11 +9,7 @@ from typing import Annotated
 
 from typer import Option
 
-from vialscope.cli.options import (
-    ComparedArms,
-    RunFolders,
-    VerdictsBy,
-)
+from vialscope.cli.options import ComparedArms, RunFolders, VerdictsBy
 from vialscope.cli.process import collector_paused
 
 

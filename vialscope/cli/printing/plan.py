@@ -6,12 +6,7 @@ from rich.box import SIMPLE_HEAD
 from rich.table import Column, Table
 
 from vialscope.formatting import counted, dollars
-from vialscope.harness.planning.estimate import (
-    PREFLIGHT,
-    CostRow,
-    Projection,
-    total_cost,
-)
+from vialscope.harness.planning.estimate import PREFLIGHT, CostRow, Projection, total_cost
 from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.running.orchestrate import dry_run
 from vialscope.terminal import console, plain
