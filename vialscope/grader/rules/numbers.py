@@ -118,6 +118,11 @@ _UNITS = {
     **_named("CFU", "colony-forming units"),
     **_named("°, deg, degree", "angle"),
 }
+_UNITS_IN_ANY_CASE = {
+    name.lower(): {unit for other, unit in _UNITS.items() if other.lower() == name.lower()}
+    for name in _UNITS
+    if len(name) > 1
+}
 
 
 def unit_named(name: str) -> Unit | None:
@@ -130,5 +135,5 @@ def unit_named(name: str) -> Unit | None:
             Unit(f"{above.dimension}/{below.dimension}", above.size / below.size) if above and below else None
         )
     spellings = {name.lower(), name.lower().removesuffix("s")} if len(name) > 1 else set()
-    units = {unit for known, unit in _UNITS.items() if len(known) > 1 and known.lower() in spellings}
+    units = {unit for spelling in spellings for unit in _UNITS_IN_ANY_CASE.get(spelling, ())}
     return units.pop() if len(units) == 1 else None
