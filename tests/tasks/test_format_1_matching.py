@@ -18,6 +18,7 @@ ROWS = [
     ({"options": ", ".join(DICTIONARY), "answer": "B"}, {"choices": DICTIONARY, "answer": DICTIONARY[1]}),
     ({"options": "A. x|B. y", "answer": "B"}, {"choices": ("A. x", "B. y"), "answer": "B. y"}),
     ({"distractors": "None of these|5"}, {"choices": ("None of these", "4", "5")}),
+    ({"distractors": "None of these|5|5"}, {"choices": ("None of these", "4", "5")}),
 ]
 
 
@@ -50,9 +51,16 @@ def test_the_same_row_gives_the_stored_task_and_an_edited_one_does_not(stored_as
     assert changes(stored_as(fields), edited)[0][0] in ("reference", "question")
 
 
-def test_a_fault_in_an_edited_row_stands(stored_as, changes):
+@pytest.mark.parametrize("edit", [{"answer": "1-Mar"}, {"lower": 1, "upper": 3}, {"domain": "genes"}])
+def test_a_fault_in_an_edited_row_stands(stored_as, changes, edit):
     with pytest.raises(InputError, match="is a date"):
-        changes(stored_as({"answer": "2-Sep"}), {"answer": "1-Mar"})
+        changes(stored_as({"answer": "2-Sep"}), {"answer": "2-Sep"} | edit)
+
+
+def test_a_row_is_recognised_though_a_column_of_the_user_s_is_now_a_field(stored_as, changes):
+    stored = stored_as({"choices": ("Rye", "Oat"), "answer": "Oat"})
+    row = {"options": "Rye|Oat", "answer": "oat", "evidence": "seen by eye"}
+    assert changes(stored, row) == [("unchanged", True)]
 
 
 def test_an_image_that_would_now_be_shown_differently_has_changed(stored_as, read, blobs):

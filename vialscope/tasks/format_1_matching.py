@@ -16,6 +16,7 @@ from vialscope.store.blobs import Blobs
 from vialscope.store.images import open_stored, with_digest
 from vialscope.tabular.cells import is_blank, label_key
 from vialscope.tabular.rows import FormattedNumber, Unreadable
+from vialscope.tasks.answers import Reference
 from vialscope.tasks.identity import fingerprint_with, has_generated_id, with_ids
 from vialscope.tasks.known_datasets import Fields
 from vialscope.tasks.options import NAMES_LETTERS
@@ -95,7 +96,7 @@ class StoredRows:
             return None
         fields = {name: one.shown if isinstance(one, Unreadable) else one for name, one in row.fields.items()}
         candidates = self._by_question[_question_key(str(fields.get("question")), row.images)]
-        old = next((task for task in candidates if _was_read_from(task, fields, new)), None)
+        old = next((task for task in candidates if _was_read_from(task, row, fields)), None)
         if old is None:
             return None
         candidates.remove(old)
@@ -111,25 +112,28 @@ def _question_key(question: str, images: Sequence[TaskImage]) -> tuple[Any, ...]
     return tuple(question.split()), tuple(files)
 
 
-def _was_read_from(old: Task, fields: Fields, new: Task | None) -> bool:
-    same_id = has_generated_id(old) if is_blank(fields.get("id")) else _same_cell(fields["id"], old.id)
-    same_details = not new or _details(new) == _details(old)
-    return same_id and same_details and _same_choices(old, fields, new) and _same_answer(old, fields, new)
+def _was_read_from(old: Task, row: TaskRow, fields: Fields) -> bool:
+    """Each part is the same if today's rules read the same, or else if its cell has the stored words."""
+    return (
+        (has_generated_id(old) if is_blank(fields.get("id")) else _same_cell(fields["id"], old.id))
+        and _details(old.model_copy(update=row.values)) == _details(old)
+        and _same_choices(old, fields, row.reference)
+        and _same_answer(old, fields, row.reference)
+    )
 
 
-def _same_choices(old: Task, fields: Fields, new: Task | None) -> bool:
-    if new and new.choices == old.choices:
-        return True
-    if new and fields.get("choices") and sorted(new.choices) == sorted(old.choices):
-        return False  # the user reordered them
+def _same_choices(old: Task, fields: Fields, reference: Reference | None) -> bool:
+    if reference and sorted(reference.choices) == sorted(old.choices):
+        return reference.needs_shuffling or reference.choices == old.choices
     if is_blank(fields.get("distractors")):
         return _words(fields.get("choices")) == _words(old.choices)
     return sorted(_words([fields.get("answer"), fields["distractors"]])) == sorted(_words(old.choices))
 
 
-def _same_answer(old: Task, fields: Fields, new: Task | None) -> bool:
+def _same_answer(old: Task, fields: Fields, reference: Reference | None) -> bool:
     cell = fields.get("answer")
-    if (new and new.accepted_answers == old.accepted_answers) or _same_cell(cell, old.answer):
+    accepted = reference and (reference.answer, *reference.other_answers)
+    if accepted == old.accepted_answers or _same_cell(cell, old.answer):
         return True
     if not old.choices:
         return False

@@ -39,6 +39,7 @@ class TaskRow:
         self.image_owner_id: str | None = None  # of the row that may hold its image
         self.images: list[TaskImage] = []
         self.reference: Reference | None = None
+        self.values: dict[str, Any] = {}  # the fields of its Task that could be read
         self.faults: list[str] = []
         self._problems = problems
         self._positions: dict[int, int] = {}  # the row's number for an image -> where a model finds it
@@ -64,9 +65,8 @@ class TaskRow:
 
     def task(self, bound_mark: str | None, answer_mark: str | None) -> Task | None:
         """None where the row has faults. Each part is read on its own, so that all are listed at once."""
-        fields = self.fields
+        fields, values = self.fields, self.values
         self._finish_images()
-        values: dict[str, Any] = {}
         for name in ("id", "question", "domain", "category", "source", "readings"):
             with self._noting_faults():
                 values[name] = text(fields.get(name), name)
