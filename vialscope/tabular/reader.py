@@ -1,5 +1,7 @@
 """Open a table by its suffix. The heavier readers are imported only for their own files."""
 
+import os
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,14 +24,16 @@ class TableFile:
     sheet: str | None = None
 
 
+def user_path(written: str) -> Path:
+    """With `~` expanded. `Path.expanduser` fails on a name such as Excel's `~$book.xlsx`."""
+    return Path(os.path.expanduser(written))  # noqa: PTH111
+
+
 def local_table(source: str) -> TableFile:
     """A file's path, or a workbook's path with `#SHEET` after it."""
-    path, sheet = Path(source).expanduser(), None
-    if not path.exists():
-        for suffix in _WORKBOOK:
-            if (at := source.lower().find(f"{suffix}#")) >= 0:
-                end = at + len(suffix)
-                path, sheet = Path(source[:end]).expanduser(), source[end + 1 :]
+    path, sheet = user_path(source), None
+    if not path.exists() and (named := re.fullmatch(r"(.*?\.xls[xm])#(.*)", source, re.I)):
+        path, sheet = user_path(named[1]), named[2]
     if not path.exists():
         raise InputError(f"{source} does not exist")
     if not path.is_file():

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vialscope.errors import InputError
-from vialscope.tabular.reader import TableFile, local_table
+from vialscope.tabular.reader import TableFile, local_table, user_path
 from vialscope.tasks.image_files import HubImages, ImageFinder, LocalImages
 from vialscope.tasks.splits import choose_split, tables_among
 
@@ -29,8 +29,8 @@ def open_source(source: str, progress: Callable[[str], None]) -> TaskSource:
         raise InputError(f"{source} is a web address; download it, or name a hub data set as hf://OWNER/NAME")
     if not source.strip():
         raise InputError("no tasks were named; give a file, a folder, hf://OWNER/NAME or vials")
-    if Path(source).expanduser().is_dir():
-        return _open_folder(Path(source).expanduser())
+    if user_path(source).is_dir():
+        return _open_folder(user_path(source))
     table = local_table(source)
     return TaskSource(table.name, [(table, LocalImages(table.path.parent))])
 

@@ -15,7 +15,7 @@ from vialscope.authoring.build.detection_formats import is_coco, read_coco, read
 from vialscope.authoring.build.questions import BuiltTask, QuestionBuilder
 from vialscope.authoring.build.yolo import label_files, read_yolo
 from vialscope.errors import InputError
-from vialscope.tabular.reader import local_table
+from vialscope.tabular.reader import local_table, user_path
 from vialscope.tabular.rows import Place, column_key, load_json
 from vialscope.tasks.image_files import IMAGE_SUFFIXES
 from vialscope.tasks.splits import tables_among
@@ -75,7 +75,7 @@ def _read(sources: list[str], images: Path | None, chosen: ChosenColumns, named:
     present: set[str] = set()
     has_yolo = False
     for source in dict.fromkeys(sources):
-        path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser fails on ~old)
+        path = user_path(source)
         if path.is_dir():
             files = _files_under(path)
             if found := [file for file in files if file.suffix.lower() == ".xml"]:
