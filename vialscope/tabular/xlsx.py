@@ -153,10 +153,7 @@ def _number(value: float, number_format: str) -> Number | Unreadable:
         return Unreadable(f"is stored as {stored}, but its format shows something else; {RETYPE}", stored)
     thousands = len(masked[end:]) - len(masked[end:].lstrip(","))  # each such comma divides by 1,000
     exact = Decimal(stored).scaleb(2 * ("%" in pattern) - 3 * thousands)
-    whole, _, decimals = f"{abs(exact).normalize():f}".partition(".")
-    if zeros := re.fullmatch(r"[#,]*(0*)(?:\.(0*)#*)?[,\s%]*", pattern):
-        whole, decimals = whole.zfill(len(zeros[1])), decimals.ljust(len(zeros[2] or ""), "0")
-    digits = f"{'-' * (exact < 0)}{whole}{'.' * bool(decimals)}{decimals}"
+    digits = _padded_digits(exact, pattern)
     before, after = _literal_text(section[:start]), _literal_text(section[end + thousands :])
     only_signs = not re.search(r"General|[0#?]", _LITERAL.sub("", number_format), re.I)  # as in "+";;"-"
     if not re.search(r"\S" if only_signs else r"[\w$€£°<>~%]", before + after):  # not a negative's brackets
@@ -166,6 +163,14 @@ def _number(value: float, number_format: str) -> Number | Unreadable:
     shown = FormattedNumber(f"{before}{digits if placeholders else ''}{after}".strip())
     shown.digits = digits
     return shown
+
+
+def _padded_digits(value: Decimal, pattern: str) -> str:
+    """With the zeros that a pattern such as `000` or `0.00` adds."""
+    whole, _, decimals = f"{abs(value).normalize():f}".partition(".")
+    if zeros := re.fullmatch(r"[#,]*(0*)(?:\.(0*)#*)?[,\s%]*", pattern):
+        whole, decimals = whole.zfill(len(zeros[1])), decimals.ljust(len(zeros[2] or ""), "0")
+    return f"{'-' * (value < 0)}{whole}{'.' * bool(decimals)}{decimals}"
 
 
 def _literal_text(part_of_format: str) -> str:

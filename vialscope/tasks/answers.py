@@ -115,8 +115,14 @@ def _distinct(options: list[str], warn: Warn) -> tuple[str, ...]:
     return distinct
 
 
-def _comparable(written: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", written).casefold().split())
+def _choice_with_text(answer: str, choices: tuple[str, ...]) -> str | None:
+    """Letter case and spacing may differ, where that leaves only one."""
+
+    def key(written: str) -> list[str]:
+        return unicodedata.normalize("NFC", written).casefold().split()
+
+    alike = [answer] if answer in choices else [choice for choice in choices if key(choice) == key(answer)]
+    return alike[0] if len(alike) == 1 else None
 
 
 def _choice(
@@ -131,13 +137,12 @@ def _choice(
             f"the choice {quoted(naming)} names letters, which a blank or repeated choice would shift; "
             "close the gap"
         )
-    labelled = re.fullmatch(r"[(\[]?([A-Za-z])(?:[.):\]]| [-–]) ?(.+)", answer or "", re.S)
+    labelled = re.fullmatch(r"[(\[]?([A-Za-z])(?:[.):\]]| [-–]) ?(.+)", answer or "", re.S)  # B. leaf
     if labelled and answer not in choices and options.get(labelled[1].upper()) == labelled[2].strip():
         answer = labelled[2].strip()
     letter = re.fullmatch(r"\(?([A-Za-z])[.)]?", answer or "")
     by_letter = options.get(letter[1].upper()) if letter else None
-    alike = [choice for choice in choices if answer and _comparable(choice) == _comparable(answer)]
-    by_text = answer if answer in choices else alike[0] if len(alike) == 1 else None
+    by_text = _choice_with_text(answer or "", choices)
 
     if (index := whole_number(index_cell, "correct_index")) is not None:
         right = options.get(ascii_uppercase[index : index + 1])
