@@ -120,7 +120,7 @@ def _few_clusters(members: Sequence[int], cluster_by: str) -> str | None:
         return f"One cluster: {tasks} on one {cluster_by} can't speak for others, so ci95 spans the scale."
     grouping = f"{tasks} in {count:,} groups by {cluster_by}" if count < len(members) else f"only {tasks}"
     uneven = f", so uneven that they count as {effective:.0f}" if effective < 0.8 * count else ""
-    return f"Few clusters: {grouping}{uneven}. The intervals are wide and rough."
+    return f"Few independent tasks: {grouping}{uneven}. The intervals are wide and rough."
 
 
 def _on_comparison(study: Study, comparison: Comparison) -> Caveats:

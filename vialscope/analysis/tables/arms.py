@@ -30,7 +30,7 @@ def accuracy_table(report: Report, names: ArmNames) -> Table:
         row.add("tokens_per_attempt", "Tokens", tokens)
         row.add("cost_per_attempt", "Cost", cost)
     table.caption = (
-        f"{_study_size(report, k)} The interval is for other tasks like these. "
+        f"{_study_size(report, k)} The interval predicts accuracy on similar tasks. "
         "Tokens and cost are for one attempt."
     )
     if any(arm.pass_subset for arm in report.arms):

@@ -44,7 +44,7 @@ def effect_table(report: Report, names: ArmNames) -> Table:
 def _explanations(report: Report, names: ArmNames) -> Iterator[str]:
     yield "Against direct."
     if any(each.looking for each in report.ablations):
-        yield "Looking and computing add up to both tools: each is averaged with and without the other."
+        yield "Looking plus computing is the whole gain from tools."
     for each in report.ablations:
         if voting := each.voting:
             model = f" for {names.group(each.arms[DIRECT])}" if len(report.ablations) > 1 else ""

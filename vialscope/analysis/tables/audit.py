@@ -218,7 +218,7 @@ def _per_attempt_table(audit: Audit) -> Table:
             if arm.right
             else Cell("none right")
         )
-        row.add("cost_per_correct", "Cost a right answer", cell, "headline")
+        row.add("cost_per_correct", "Cost per right answer", cell, "headline")
     return table
 
 

@@ -27,7 +27,7 @@ class _ModelRow:
 
 def model_table(report: Report, names: ArmNames) -> Table:
     caption = (
-        "Accuracy when asked directly and with each agent. After each agent, its difference from direct, and "
+        "Accuracy when asked directly and with each agent. After each agent come its points over direct, and "
         "its tokens and cost as multiples of direct's, on the tasks that both have scored."
     )
     table = Table("models", "By model", "Model", caption)
@@ -54,8 +54,8 @@ def model_table(report: Report, names: ArmNames) -> Table:
             row.add("cost_ratio", "Cost", cost, item=agent)
     if imported:
         table.caption += (
-            f" The baseline in every row is {' and '.join(arm.arm for arm in imported)}: the accuracy of "
-            "imported answers, on the tasks that they cover, with its 95% interval."
+            f" Every row repeats {' and '.join(arm.arm for arm in imported)}: the accuracy of imported "
+            "answers, on the tasks that they cover, with its 95% interval."
         )
     table.caption += cells.bounds_key(table) + ("" if report.is_complete else " * Incomplete.")
     return table
