@@ -1,4 +1,4 @@
-"""Every relative link in the manual leads to a file, and to a heading where it names one."""
+"""The manual's links lead to files and headings that exist, and so do the paths that it names."""
 
 import re
 from pathlib import Path
@@ -29,3 +29,12 @@ def resolves(link, page):
 def test_links_resolve(page):
     links = re.findall(r"\]\((?!https?://)([^)]+)\)", prose(page))
     assert [link for link in links if not resolves(link, page)] == []
+
+
+def test_the_architecture_page_names_only_files_that_exist():
+    named = re.findall(r"`([\w/]+(?:\.py|\.md|/))`", prose(ROOT / "docs" / "architecture.md"))
+    patterns = [name.replace("DOMAIN", "*").rstrip("/") for name in named]
+    ours = [ROOT / "vialscope", ROOT / "tests"]
+    paths = [*ours, *ours[0].rglob("*")]
+    assert patterns
+    assert [pattern for pattern in patterns if not any(path.match(pattern) for path in paths)] == []
