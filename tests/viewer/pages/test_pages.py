@@ -200,13 +200,15 @@ async def test_a_stop_by_the_budget_is_an_interruption_and_a_fault_is_an_error(t
     spent = Budget(5, used_usd=5, known_usd=5).exhausted()
     with building(tmp_path / "run") as run:
         arm, task = run.arm("loop"), run.task("t")
-        for detail in (str(spent), INTERRUPTED, "the sandbox was lost"):
+        for detail in (str(spent), INTERRUPTED, "the sandbox can't start"):
             run.attempt(arm, task, status="error", detail=detail)
         run.attempt(arm, task, rollout=2)  # which abandons a2
     site = await open_site(tmp_path / "run")
 
     assert await site.attempts("/attempts?state=interrupted") == ["a1"]
     assert await site.attempts("/attempts?state=error") == ["a3"]
+    for path in ("/attempts", "/task?id=t"):
+        assert "the sandbox can't start" in await site.text(path)
     assert re.search(
         "Interrupted, not scored Status the budget of .*A resume", await site.text("/attempt?id=a1")
     )
