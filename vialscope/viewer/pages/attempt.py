@@ -15,6 +15,7 @@ from vialscope.viewer.selection.counterparts import counterparts
 from vialscope.viewer.selection.listing import in_state, list_title, listed
 from vialscope.viewer.selection.task_grid import TaskGrid
 from vialscope.viewer.state.attempt_states import AttemptKey
+from vialscope.viewer.state.snapshot import RunSnapshot
 from vialscope.viewer.state.stored_files import RunFiles, preview
 from vialscope.viewer.trajectory.loading import load_trajectory
 from vialscope.viewer.trajectory.overlays import answer_boxes
@@ -97,12 +98,15 @@ async def _among_found(context: PageContext, attempt_id: str) -> CameFrom | None
     return None
 
 
+def _listed_keys(snapshot: RunSnapshot, listing: Listing) -> list[AttemptKey]:
+    return [(row.arm.run_name, row.result.attempt.id) for row in in_state(listed(snapshot, listing), listing)]
+
+
 def _came_from(context: PageContext, key: AttemptKey) -> CameFrom:
     snapshot = context.runs.snapshot.value
     if "subset" in context.query:
         listing = Listing.from_query(context.query)
-        rows = in_state(listed(snapshot, listing), listing)
-        order = [(row.arm.run_name, row.result.attempt.id) for row in rows]
+        order = snapshot.cached(_listed_keys, listing)
         page = order.index(key) // PAGE_SIZE if key in order else 0
         title, address = list_title(listing), listing.address(page=page + 1 if page else None)
     else:

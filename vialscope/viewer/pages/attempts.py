@@ -11,6 +11,7 @@ from vialscope.records import Spend
 from vialscope.viewer.pages.context import PAGE_SIZE, PageContent, PageContext, Pagination
 from vialscope.viewer.selection.listing import DETAIL_COLUMNS, ListedAttempt, in_state, list_title, listed
 from vialscope.viewer.selection.subsets import charged_role
+from vialscope.viewer.state.snapshot import RunSnapshot
 from vialscope.viewer.urls import Listing
 
 
@@ -30,6 +31,19 @@ class ArmTotals:
 async def attempts_page(context: PageContext) -> PageContent:
     snapshot = await context.runs.snapshot.get()
     listing = Listing.from_query(context.query)
+    rows, summary = snapshot.cached(_rows_and_summary, listing)
+    values = summary | {
+        "listing": listing,
+        "snapshot": snapshot,
+        "detail": DETAIL_COLUMNS.get(listing.subset),
+        "pagination": Pagination(rows, context.number("page"), PAGE_SIZE),
+    }
+    return PageContent("attempts.html", list_title(listing), values, context.runs.snapshot.is_stale)
+
+
+def _rows_and_summary(
+    snapshot: RunSnapshot, listing: Listing
+) -> tuple[list[ListedAttempt], dict[str, object]]:
     in_any_state = listed(snapshot, listing)
     rows = in_state(in_any_state, listing)
     by_arm = defaultdict(list)
@@ -37,11 +51,7 @@ async def attempts_page(context: PageContext) -> PageContent:
         by_arm[row.arm].append(row)
     runs = [listing.run] if listing.run else snapshot.study.runs
     is_whole_ledger = listing.subset in ("spend", "retried") and not (listing.arm or listing.state)
-    values = {
-        "listing": listing,
-        "snapshot": snapshot,
-        "detail": DETAIL_COLUMNS.get(listing.subset),
-        "pagination": Pagination(rows, context.number("page"), PAGE_SIZE),
+    return rows, {
         "tasks": len({row.row_number for row in rows}),
         "states": Counter(row.state for row in in_any_state),
         "totals": [_totals(arm, by_arm[arm]) for arm in sorted(by_arm, key=lambda arm: arm.name)],
@@ -50,7 +60,6 @@ async def attempts_page(context: PageContext) -> PageContent:
             snapshot.charge(charged_role(listing), run, None) for run in runs if is_whole_ledger
         ],
     }
-    return PageContent("attempts.html", list_title(listing), values, context.runs.snapshot.is_stale)
 
 
 def _totals(arm: StudyArm, rows: Sequence[ListedAttempt]) -> ArmTotals:

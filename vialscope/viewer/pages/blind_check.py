@@ -6,12 +6,13 @@ from vialscope.analysis.metrics.blind_check import TaskAnswer, serving_order
 from vialscope.errors import InputError
 from vialscope.store.results import blind_verdicts
 from vialscope.viewer.pages.context import PageContent, PageContext
+from vialscope.viewer.state.snapshot import RunSnapshot
 from vialscope.viewer.urls import address, anchor
 
 
 async def blind_check_page(context: PageContext) -> PageContent:
-    run = (await context.runs.snapshot.get()).study.runs[context.run]
-    order = serving_order(run)
+    snapshot = await context.runs.snapshot.get()
+    run, order = snapshot.study.runs[context.run], snapshot.cached(_serving_order, context.run)
     # From the store, since a large run's snapshot may not have the last verdict yet.
     given = blind_verdicts(context.runs.store(context.run))
     served = set(order)
@@ -34,6 +35,10 @@ async def blind_check_page(context: PageContext) -> PageContent:
         "answers": len(order),
     }
     return PageContent("blind_check.html", "Check the judge", values)
+
+
+def _serving_order(snapshot: RunSnapshot, run: str) -> list[TaskAnswer]:
+    return serving_order(snapshot.study.runs[run])
 
 
 def answer_on(context: PageContext) -> TaskAnswer:

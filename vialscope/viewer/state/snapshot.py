@@ -1,10 +1,11 @@
 """The runs at one moment, arranged so that any page can be made from it quickly."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from vialscope.analysis.behaviour.observing import with_behaviours
 from vialscope.analysis.cost.money import add_up
@@ -21,6 +22,10 @@ from vialscope.store.store import Store
 from vialscope.viewer.state.attempt_states import ArmResult, State, state_of
 from vialscope.viewer.urls import anchor
 
+K = TypeVar("K", bound=Hashable)
+T = TypeVar("T")
+
+_MAX_CACHED = 8
 _NO_CHARGE = Charge(Spend(), 0)
 
 
@@ -63,6 +68,15 @@ class RunSnapshot:
     row_numbers: dict[tuple[str, str], int]  # by run and task id
     abandoned: list[ArmResult]  # which the study leaves out
     charges: dict[str, dict[str | None, dict[str, Charge]]]  # by run, attempt id and role
+    _cache: dict[Hashable, Any] = field(default_factory=dict)
+
+    def cached(self, make: "Callable[[RunSnapshot, K], T]", key: K) -> T:
+        """For work on every attempt. A live run's page asks each second, many times for one snapshot."""
+        if (make, key) not in self._cache:
+            if len(self._cache) >= _MAX_CACHED:
+                del self._cache[next(iter(self._cache))]
+            self._cache[make, key] = make(self, key)
+        return cast(T, self._cache[make, key])
 
     @cached_property
     def names(self) -> ArmNames:
