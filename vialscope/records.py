@@ -569,6 +569,10 @@ class TaskEdit(Record):
     fields: tuple[str, ...] = ()
     version: str | None = None  # of the task as it was
 
+    @property
+    def is_rename(self) -> bool:
+        return self.fields == ("id",)
+
 
 class Amendment(Record):
     """One `run --amend` that changed the run."""

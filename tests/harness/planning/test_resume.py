@@ -143,9 +143,7 @@ def test_a_judge_does_not_lose_its_parameters_unasked(study, provider):
 
 def test_a_command_says_when_the_report_covers_more_than_it_named(study, provider):
     assert "other commands" not in study.run("-a", "direct", "--task", "t1").err
-    assert (
-        "also holds and reports 1 attempt of other commands" in study.run("-a", "direct", "--task", "t2").err
-    )
+    assert "will include 1 earlier attempt" in study.run("-a", "direct", "--task", "t2").err
 
 
 def test_another_pool_of_demonstrations_is_refused(study, provider):

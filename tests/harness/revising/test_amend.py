@@ -39,7 +39,7 @@ def test_a_corrected_reference_is_graded_again_and_the_report_says_so(living):
     before = living.files()
     said = living.run("--amend", "--dry-run")
     assert 'answer was "120", and is now "102"' in said.err
-    assert "Grade 1 answer again" in said.err
+    assert "Grade 1 distinct answer again" in said.err
     assert "judge: " in said.out
     assert (living.bought(), living.files()) == ((0, 0), before)
 
@@ -319,7 +319,9 @@ def test_rows_that_are_renumbered_after_one_is_deleted_or_added_are_not_bought_a
     living.bought()
     living.rows = [first_rows[1] | {"id": "t1"}, first_rows[2] | {"id": "t2", "answer": "0"}]
     printed = living.run("--amend").err
-    assert all(words in printed for words in ("is no longer in", "Leave 1 attempt out", "Grade 1 answer"))
+    assert all(
+        words in printed for words in ("is no longer in", "Leave 1 attempt out", "Grade 1 distinct answer")
+    )
     assert (living.bought(), living.scores()) == ((0, 1), [("t1", 1, True), ("t2", 1, False)])
 
     living.rows = first_rows

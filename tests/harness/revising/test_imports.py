@@ -174,3 +174,10 @@ def test_people_are_a_baseline_beside_each_model_and_make_no_calls(living):
         "report", living.folder, "--format", "html"
     ).out.replace("<wbr>", "")
     assert sum(row["calls"] for row in living.attempts()) == living.audit()["spend"]["scored"]["calls"]
+
+
+def test_the_rows_that_cannot_be_read_are_named(living):
+    living.rows[1]["kind"] = "count"
+    living.run()
+    said = living.import_("task_id,answer\nt1,101\nt2,a few\n").err
+    assert "line 3: can't be read as a count" in said

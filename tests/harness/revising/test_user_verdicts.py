@@ -145,3 +145,15 @@ def test_one_verdict_is_recorded_beside_a_live_run(run):
         with pytest.raises(InputError, match="no answer"):
             record_own_verdict(store, "a5", True, "")
     assert own(run) == [("3-4", True, "A fair range.")]
+
+
+@pytest.mark.parametrize(("header", "private"), [("Notes", "patient 4711"), ("note", "=patient  4711")])
+def test_a_tasks_own_notes_are_not_the_reason_for_a_verdict(tmp_path, header, private):
+    with open_run(tmp_path / "run", "create") as store:
+        for candidate in ("4", "5"):
+            add_attempt(store, a_task("4", extra_columns={header: private}), candidate)
+    first, *rows = vialscope("export", tmp_path / "run", "--format", "csv").out.splitlines()
+    lines = [f"{first},verdict,comment", f"{rows[0]},yes,", f"{rows[1]},no,Off by one."]
+    (tmp_path / "mine.csv").write_text("\n".join(lines))
+    vialscope("grade", tmp_path / "run", "--from-csv", tmp_path / "mine.csv")
+    assert own(tmp_path / "run") == [("4", True, ""), ("5", False, "Off by one.")]

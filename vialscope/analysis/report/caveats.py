@@ -22,7 +22,8 @@ _EDITS = {
     "reference": ("reference", "changed"),
     "question": ("question", "changed"),
     "example": ("worked example", "changed"),
-    "details": ("task", "with other details"),
+    "details": ("task", "with changed details"),
+    "renamed": ("task", "renamed"),
     "gone": ("task", "removed"),
     "returned": ("task", "put back"),
 }
@@ -78,7 +79,7 @@ def _on_study(study: Study, runs: Sequence[RunReport]) -> Caveats:
 
 
 def _amendment_in_words(amendment: Amendment) -> str:
-    edits = Counter(_EDITS[edit.change] for edit in amendment.edits)
+    edits = Counter(_EDITS["renamed" if edit.is_rename else edit.change] for edit in amendment.edits)
     if amendment.reversed_verdicts:
         edits["verdict", "reversed by newer rules"] = amendment.reversed_verdicts
     what = ", ".join(f"{counted(count, noun)} {how}" for (noun, how), count in edits.items())

@@ -37,7 +37,7 @@ def print_plan(experiment: Experiment) -> None:
     out.print(_on_budget(experiment.max_cost, total_cost(rows, spent)))
     if any(row.to_do and row.cost and not row.measured and row.name != PREFLIGHT for row in rows):
         out.print(
-            "A guess is rough. It stands for what this run has not tried yet."
+            "A guess is rough. It is used for the arms that have not run yet."
             if planned.has_pilot
             else "A guess is rough. After a pilot with --limit 10 -k 1, this goes by the pilot's real spend."
         )

@@ -32,7 +32,7 @@ _Effect = Literal[
     "regraded", "redone", "left", "excluded", "imported", "restored", "own", "labels", "reversed"
 ]
 _WORDS: dict[_Effect, tuple[str, str]] = {
-    "regraded": ("answer", "Grade {} again, with no call to the models under test."),
+    "regraded": ("distinct answer", "Grade {} again, with no call to the models under test."),
     "redone": ("attempt", "Redo {}."),
     "left": ("attempt", "Leave {} for the commands that planned them to redo, at a further cost."),
     "excluded": ("attempt", "Leave {} out of every figure; the audit keeps their spend."),

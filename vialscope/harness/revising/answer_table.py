@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import Any
@@ -10,7 +10,10 @@ from typing import Any
 from vialscope.errors import InputError
 from vialscope.grader.extraction import marked_answer
 from vialscope.grader.rules.choice import read_choice
+from vialscope.grader.scoring import score
+from vialscope.harness.revising.task_ids import former_ids
 from vialscope.records import ImportedAnswer, Task
+from vialscope.store.store import Store
 from vialscope.tabular.cells import (
     decimal_mark,
     is_blank,
@@ -42,9 +45,9 @@ class AnswerRow:
 
 
 def read_answers(
-    table: TableFile, tasks: Mapping[str, Task], excluded: Collection[str], problems: RowProblems
+    table: TableFile, tasks: Mapping[str, Task], store: Store | None, problems: RowProblems
 ) -> list[AnswerRow]:
-    """Every fault is listed, with its place, in one InputError."""
+    """`store` is the run, if there is one yet. Every fault is listed, with its place, in one InputError."""
     rows = list(read_rows(table, _COLUMNS, problems))
     headers = {name: header for row in rows for name, header in row.headers.items()}
     if not rows:
@@ -56,7 +59,7 @@ def read_answers(
             f"{', '.join(headers.values())}. It needs a row for each answer, with task_id and answer, and "
             "rater or rollout where a task has several."
         )
-    reader = _RowReader(rows, tasks, excluded, problems)
+    reader = _RowReader(rows, tasks, store, problems)
     answers: list[AnswerRow] = []
     for row in rows:
         try:
@@ -82,10 +85,13 @@ def read_answers(
 
 class _RowReader:
     def __init__(
-        self, rows: list[Row], tasks: Mapping[str, Task], excluded: Collection[str], problems: RowProblems
+        self, rows: list[Row], tasks: Mapping[str, Task], store: Store | None, problems: RowProblems
     ) -> None:
         self._tasks, self._problems = tasks, problems
-        self._ids = {*tasks, *excluded}
+        self._former_ids = former_ids(store) if store else {}
+        self._ids = {*tasks, *(store.tasks(excluded=True) if store else ())}
+        retired = {_normalized_id(old) for old in self._former_ids if old not in tasks}
+        self._uses_old_ids = any(_normalized_id(str(row.cells.get("task_id"))) in retired for row in rows)
         self._by_normalized_id: dict[str, list[str]] = defaultdict(list)
         for task_id in self._ids:
             self._by_normalized_id[_normalized_id(task_id)].append(task_id)
@@ -104,7 +110,7 @@ class _RowReader:
         if written is None and answer is None:
             self._problems.warn(row.place, "left out, since it has no task_id and no answer")
             return None
-        if (task := self._task(written)) is None:
+        if (task := self._tasks.get(self._present_id(self._known_id(written), row))) is None:
             self._problems.warn(row.place, "left out, since an amendment removed its task from the run")
             return None
         candidate = self._candidate(answer, task, row) if answer else None
@@ -114,6 +120,8 @@ class _RowReader:
                 row.place,
                 "has no answer, and counts as wrong; give no row to a task that was not asked",
             )
+        elif task.kind != "open" and not score(task, candidate).valid:
+            self._problems.warn(row.place, f"can't be read as a {task.kind}, and counts as wrong")
         return AnswerRow(row.place, task.id, candidate, self._details(row))
 
     @staticmethod
@@ -121,7 +129,7 @@ class _RowReader:
         cell = row.cells.get("answer")
         return option_text(cell) if isinstance(cell, list) else text(cell, "answer")
 
-    def _task(self, written: str | None) -> Task | None:
+    def _known_id(self, written: str | None) -> str:
         if written is None:
             raise RowError("has no task_id")
         found = [written] if written in self._ids else self._by_normalized_id.get(_normalized_id(written), [])
@@ -134,7 +142,18 @@ class _RowReader:
                 f"there is no task {quoted(written)}; the ids begin {', '.join(list(self._tasks)[:3])}. "
                 "For tasks that the run lacks, give their file with --tasks"
             )
-        return self._tasks.get(found[0])
+        return found[0]
+
+    def _present_id(self, task_id: str, row: Row) -> str:
+        if task_id not in self._tasks or task_id not in self._former_ids:
+            return self._former_ids.get(task_id, task_id)
+        if self._uses_old_ids:
+            raise RowError(
+                "has an id that an amendment gave to another task, and other rows have ids from before it; "
+                "write today's ids in every row"
+            )
+        self._problems.warn(row.place, "has an id that was once another task's, and is read as today's task")
+        return task_id
 
     def _candidate(self, answer: str, task: Task, row: Row) -> str | None:
         if row.delimiter and answer not in task.accepted_answers:

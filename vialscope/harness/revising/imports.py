@@ -58,7 +58,7 @@ async def import_answers(
             stored = earlier.tasks() if earlier else {}
             tasks = _tasks_in(tasks_source, experiment, earlier, blobs, progress) if tasks_source else {}
             tasks |= stored
-            rows = read_answers(table, tasks, earlier.tasks(excluded=True) if earlier else (), problems)
+            rows = read_answers(table, tasks, earlier, problems)
             if earlier:
                 _refuse_another_arm(earlier, arm, rows)
             has_open = any(tasks[name].kind == "open" for name in (*stored, *(row.task_id for row in rows)))

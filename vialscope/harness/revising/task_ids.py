@@ -1,4 +1,4 @@
-"""Moving a run's records to the new ids of their tasks, for an amendment."""
+"""Tasks that an amendment gives new ids: moving their records, and knowing them by their old ids."""
 
 from collections.abc import Mapping
 
@@ -13,6 +13,17 @@ _MOVE_ATTEMPT = "UPDATE attempts SET task_id = ?, abandoned = ?, record = ? WHER
 _MOVE_VERDICT = (
     "UPDATE verdicts SET task_id = ?, superseded = ?, record = json_set(record, '$.task_id', ?) WHERE id = ?"
 )
+
+
+def former_ids(store: Store) -> dict[str, str]:
+    """From each id that a task once had to its present one. Another task may have taken the old id since."""
+    versions, former = store.task_versions(), dict[str, str]()
+    for amendment in store.amendments():
+        renamed = {
+            versions[one.version].id: one.task_id for one in amendment.edits if one.version and one.is_rename
+        }
+        former = {old: renamed.get(new, new) for old, new in former.items()} | renamed
+    return {old: new for old, new in former.items() if old != new}
 
 
 def move_to_new_ids(store: Store, renamed: Mapping[str, str], tasks: Mapping[str, Task]) -> None:

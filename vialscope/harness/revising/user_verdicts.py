@@ -9,13 +9,14 @@ from importlib.metadata import version
 from pathlib import Path
 
 from vialscope.errors import InputError
+from vialscope.harness.revising.task_ids import former_ids
 from vialscope.records import USER, Attempt, Invocation, Verdict
 from vialscope.store.folder import open_run
 from vialscope.store.results import BLIND, CORRECTION, load_run
 from vialscope.store.store import Store
 from vialscope.tabular.cells import text
 from vialscope.tabular.reader import local_table, read_rows
-from vialscope.tabular.rows import Place, Row, RowError, RowProblems, quoted
+from vialscope.tabular.rows import Place, Row, RowError, RowProblems, column_key, quoted
 
 # In order of preference, so that a column added to an export beats the judge's `correct` beside it.
 _VERDICT = ("my_verdict", "verdict", "correct")
@@ -104,6 +105,7 @@ def import_user_verdicts(folder: Path, source: str) -> ImportedVerdicts:
 class _VerdictTable:
     def __init__(self, store: Store, rows: list[Row], problems: RowProblems) -> None:
         self._store, self._problems = store, problems
+        self._tasks, self._former_ids = store.tasks(), former_ids(store)
         self._scores = {result.attempt.id: result.correct for result in load_run(store).results}
         self._attempts = {one.id: one for one in (*store.attempts(), *store.attempts(abandoned=True))}
         self._answers: dict[Answer, set[Answer]] = defaultdict(set)  # by how they look in a cell
@@ -115,7 +117,7 @@ class _VerdictTable:
         self._earlier_references = {
             (one.id, _as_in_cell(one.reference)) for one in store.task_versions().values()
         }
-        self._earlier_references -= {(one.id, _as_in_cell(one.reference)) for one in store.tasks().values()}
+        self._earlier_references -= {(one.id, _as_in_cell(one.reference)) for one in self._tasks.values()}
         self.column = ""
         self.is_export = bool(rows) and self._is_export(rows)
 
@@ -161,9 +163,22 @@ class _VerdictTable:
         if answer and self.is_export and self._is_as_exported(row, answer, correct):
             return
         if answer:
-            self._rows_by_answer[answer].append((row.place, correct, _cell(row, *_NOTE) or ""))
+            self._rows_by_answer[answer].append((row.place, correct, self._note(row, answer[0])))
         elif correct:
             raise RowError("is marked right, but has no candidate; an attempt with no answer can't be right")
+
+    def _note(self, row: Row, task_id: str) -> str:
+        """An export has the task's own columns too, whose notes are private and not about the verdict."""
+        own = {
+            column_key(header): _as_in_cell(cell)
+            for header, cell in self._tasks[task_id].extra_columns.items()
+        }
+        notes = ((name, _cell(row, name)) for name in _NOTE)
+        return next((note for name, note in notes if note and _as_in_cell(note) != own.get(name)), "")
+
+    def _task_id(self, row: Row) -> str | None:
+        written = _cell(row, "task_id")
+        return written if written in self._tasks else self._former_ids.get(written or "", written)
 
     def verdicts(self) -> list[Verdict]:
         for (task_id, candidate), rows in self._rows_by_answer.items():
@@ -199,7 +214,7 @@ class _VerdictTable:
             ("arm", attempt.arm),
             ("candidate", attempt.candidate or ""),
         ):
-            written = _cell(row, column)
+            written = self._task_id(row) if column == "task_id" else _cell(row, column)
             if written is None or _same_in_a_spreadsheet(written, stored):
                 continue
             if _may_be_retyped(written, stored):
@@ -213,7 +228,7 @@ class _VerdictTable:
             )
 
     def _by_candidate(self, row: Row) -> Answer | None:
-        task_id, candidate = _cell(row, "task_id"), _cell(row, "candidate")
+        task_id, candidate = self._task_id(row), _cell(row, "candidate")
         if task_id is None:
             raise RowError("has a verdict, but neither an id nor a task_id")
         if candidate is None:

@@ -72,7 +72,7 @@ class Scheduler:
         self._progress.begin(tallies)
         if tallies and (others := self._progress.planned + other_arms.planned - self._plan.attempts):
             self._progress.note(
-                f"{self._store.folder} also holds and reports {counted(others, 'attempt')} of other commands."
+                f"The report will include {counted(others, 'earlier attempt')} in {self._store.folder}."
             )
         return ungraded
 
