@@ -44,7 +44,7 @@ def test_what_no_request_will_get_past_stops_the_run_and_scores_nothing(study, m
         (GEMINI, Status(429, "You exceeded your current quota: GenerateRequestsPerMinutePerProjectPerModel")),
     ],
 )
-def test_what_may_pass_is_tried_again(study, model, fault):
+def test_a_temporary_fault_is_tried_again(study, model, fault):
     assert study(model, in_order(fault, RIGHT)).rows[0]["correct"] is True
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.models.test_routes import LOOK, converse
+from tests.models.wire.test_round_trips import LOOK, converse
 from tests.support.metering import BASH, ask
 from tests.support.provider.script import (
     ContextTooLong,

@@ -127,7 +127,7 @@ async def test_no_response_is_asked_for_three_more_times(rig, route, say, outcom
     rig.assert_ledger_matches()
 
 
-async def test_outages_do_not_use_up_the_askings(rig):
+async def test_outages_do_not_use_up_the_asks(rig):
     blocked = Status(400, "Your prompt was flagged as violating our usage policy.", code="invalid_prompt")
     outage = Status(500, retry_after=0)
     rig.provider.script = in_order(Say(), outage, blocked, outage, Say(), outage, FOUR)
