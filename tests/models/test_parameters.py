@@ -43,6 +43,12 @@ async def test_reasoning_effort_reaches_every_route(rig, route):
     assert "low" in str(rig.calls[0].parameters).lower()
 
 
+async def test_a_tool_choice_that_claude_lacks_is_named(rig):
+    model = rig.model("anthropic", parameters={"tool_choice": "any", "parallel_tool_calls": False})
+    with pytest.raises(FatalError, match="it takes no tool_choice = 'any'"):
+        await model.preflight()
+
+
 async def test_a_default_that_litellm_refuses_is_left_out(rig):
     await ask(rig.model("anthropic"), defaults={"max_output_tokens": 500, "seed": 3, "logit_bias": {"1": 1}})
     assert rig.calls[0].parameters == {"temperature": 1.0, "max_tokens": 500}

@@ -146,12 +146,14 @@ class MeteredModel:
             image_detail=self._limits.detail,
             images_in_tool_results=self._limits.in_tool_results,
         )
-        is_kept = account.role in ("solver", "fork")
+        is_resumable = account.role in ("solver", "fork")
         return _OwnRequest(
             endpoint=self._endpoint,
             account=account,
             input_parts=input_parts(pieces_of(request.turns, tools), account.question),
-            fingerprint=_fingerprint(conversation.turns, tools, account.stable_text) if is_kept else None,
+            fingerprint=_fingerprint(conversation.turns, tools, account.stable_text)
+            if is_resumable
+            else None,
             sender=self._sender,
             policy=self._policy,
             request=request,

@@ -16,8 +16,8 @@ _SHORTEST_KEY = 8  # anything shorter is a placeholder, and would match ordinary
 
 def redact(text: str, *keys: str | None) -> str:
     """The text less these keys, the keys in the environment, and whatever looks like a key."""
-    held = (os.environ[name].strip() for name in os.environ if _SECRET_NAME.search(name))
-    for key in (*keys, *held):
+    in_environment = (os.environ[name].strip() for name in os.environ if _SECRET_NAME.search(name))
+    for key in (*keys, *in_environment):
         if key and len(key) >= _SHORTEST_KEY:
             text = text.replace(key, "[key]")
     return _KEY.sub("[key]", text)

@@ -128,9 +128,9 @@ def _with_parameters(body: Json, parameters: Json) -> Json:
     if parameters.keys() & OUTPUT_LIMITS:
         body = {name: value for name, value in body.items() if name not in OUTPUT_LIMITS}
     both = merged(body, parameters)
-    own, given = body.get("thinking"), parameters.get("thinking")
-    if isinstance(own, dict) and isinstance(given, dict) and own.get("type") == given.get("type"):
-        both["thinking"] = own | given
+    programs, users = body.get("thinking"), parameters.get("thinking")
+    if isinstance(programs, dict) and isinstance(users, dict) and programs.get("type") == users.get("type"):
+        both["thinking"] = programs | users
     match body, parameters:
         case {"messages": messages}, {"output_config": {"effort": effort}}:
             # Claude Code repeats its effort in a system message, which would win over the request's.

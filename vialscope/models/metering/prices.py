@@ -70,8 +70,8 @@ class PriceBook:
         base_model: str | None = None,
     ) -> Price | None:
         """The rates for a request of this length. None is unknown."""
-        if own := self.given(model) or self.given(base_model or model):
-            return own
+        if override := self.given(model) or self.given(base_model or model):
+            return override
         if model == STAND_IN:
             return FREE
         if base_model:

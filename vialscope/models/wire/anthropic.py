@@ -109,15 +109,17 @@ class AnthropicWire(Wire):
         return DEFAULT_SAMPLING if model.facts.get("supports_sampling_params") is False else {}
 
     def _translate(self, parameters: Json, model: ModelInfo) -> Iterator[Json]:
-        choice = {"type": "auto"}
+        choice: Any = {"type": "auto"}
         for name, value in without(parameters, ["parallel_tool_calls"]).items():
             yield (setting := _setting(name, value, model.facts))
             choice = setting.get("tool_choice", choice)
         if parameters.get("parallel_tool_calls") is False:
+            if not isinstance(choice, dict):
+                raise UnsupportedParameterError("tool_choice")
             yield {"tool_choice": choice | {"disable_parallel_tool_use": True}}
 
     def write_request(self, request: ModelRequest, model: ModelInfo) -> Json:
-        system, turns = split_system(request.turns_for())
+        system, turns = split_system(request.arranged_turns())
         messages: list[Json] = []
         for turn in turns:
             role, blocks = (

@@ -194,7 +194,7 @@ def declarations_of(tools: Sequence[Tool]) -> list[Json]:
 def messages_of(request: ModelRequest, provider: Provider = OTHER_PROVIDER) -> list[Json]:
     """No provider's chat takes an image in a tool's result. litellm does, for those that it translates to."""
     messages: list[Json] = []
-    for turn in request.turns_for(takes_tool_images=provider.wire is None):
+    for turn in request.arranged_turns(takes_tool_images=provider.wire is None):
         if isinstance(turn, Reply):
             messages += _written_reply(turn, provider)
             continue

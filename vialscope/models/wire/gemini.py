@@ -120,7 +120,7 @@ class GeminiWire(Wire):
                     yield {"generationConfig": _generation_setting(name, value, model)}
 
     def write_request(self, request: ModelRequest, model: ModelInfo) -> Json:
-        system, turns = split_system(request.turns_for(takes_tool_images=not _is_before_3(model)))
+        system, turns = split_system(request.arranged_turns(takes_tool_images=not _is_before_3(model)))
         contents: list[Json] = []
         calls: dict[str | None, Json] = {}
         for turn in turns:

@@ -45,7 +45,7 @@ class ModelRequest:
     image_detail: str | None = None
     images_in_tool_results: bool = True
 
-    def turns_for(self, *, takes_tool_images: bool = True) -> list[Message | Reply]:
+    def arranged_turns(self, *, takes_tool_images: bool = True) -> list[Message | Reply]:
         """Where a tool's result can't hold images, they follow the results, in a user's message."""
         if takes_tool_images and self.images_in_tool_results:
             return list(self.turns)
@@ -135,6 +135,7 @@ class StreamedText(list[str]):
 
 
 def add_piece(holder: Json, key: str, piece: str) -> None:
+    """Adding to "" raises TypeError for what is no string, which marks the event as malformed."""
     if not isinstance(holder.get(key), StreamedText):
         holder[key] = StreamedText(["" + (holder.get(key) or "")])
     holder[key].append("" + piece)

@@ -90,7 +90,7 @@ class ResponsesWire(Wire):
 
     def write_request(self, request: ModelRequest, model: ModelInfo) -> Json:
         items: list[Json] = []
-        for turn in request.turns_for():
+        for turn in request.arranged_turns():
             if isinstance(turn, Reply):
                 items += _written_reply(turn)
             elif turn.role == "tool":
@@ -149,17 +149,18 @@ def _written_reply(reply: Reply) -> list[Json]:
     items: list[Json] = []
     follows_reasoning = False
     for part, fields in reply.content_for("responses"):
-        own = fields if follows_reasoning else without(fields, ["id"])
+        returned = fields if follows_reasoning else without(fields, ["id"])
         if isinstance(part, Reasoning):
             follows_reasoning = bool(fields.get("encrypted_content") or fields.get("content"))
             items += [{"type": "reasoning", "summary": [], **fields}] if follows_reasoning else []
         elif isinstance(part, ToolUse):
             name, arguments = sendable(part.call)
             items.append(
-                {"type": "function_call", "call_id": part.call.id, "name": name, "arguments": arguments} | own
+                {"type": "function_call", "call_id": part.call.id, "name": name, "arguments": arguments}
+                | returned
             )
         else:
-            items.append(_assistant_message(part.text) | own)
+            items.append(_assistant_message(part.text) | returned)
     # Reasoning must be followed by what it led to.
     while items and items[-1]["type"] == "reasoning":
         items.pop()
