@@ -12,7 +12,7 @@ _QUANTITY = re.compile(  # a number or a range, with a unit; not 1,2-dichloroeth
     r"(?: ?(?!and\b|or\b)(?:[%°]|[^\W\d])[^,]*)?"
 )
 _DECIMAL_COMMA = re.compile(  # 0,4 and 1,5 kb are neither lists nor thousands
-    r"(?<![\d,.])(?:0,\d+(?![\d,])|\d+,\d\d? ?(?:[%°]|(?:[kMcmµμun]?(?:bp?|Da|[mMglL])|column_key|h|min)\b))"
+    r"(?<![\d,.])(?:0,\d+(?![\d,])|\d+,\d\d? ?(?:[%°]|(?:[kMcmµμun]?(?:bp?|Da|[mMglL])|fold|h|min)\b))"
 )
 _ASKS_FOR_A_LIST = re.compile(
     r"\b(?:which|what) (?:two |of the )?\w+s\b(?<! is)(?<!ss)(?<!was)|\blist\b", re.I

@@ -37,7 +37,7 @@ def choose_scheme(name_or_file: str) -> Scheme:
     for mode in modes:
         if codes.count(mode.code.casefold()) > 1:
             raise InputError(f"{table.name} has the code {mode.code} twice")
-    # Its labels must not pass for those of a scheme of built_in.
+    # Its labels must not pass for those of a built-in scheme.
     name = table.name if table.path.stem.lower() in SCHEMES else table.path.stem
     name = re.sub(r"[^\w.-]+", "-", name)  # it goes into addresses and the names of figures
     return Scheme(name, tuple(modes), basis=digest_of(json.dumps(modes).encode())[:16])
