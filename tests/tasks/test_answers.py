@@ -54,3 +54,19 @@ def test_what_only_looks_like_a_spreadsheet_s_doing_is_kept(read):
     rows = [{"answer": "Oct-4"}, {"answer": "#3"}, {"answer": "2-Sep", "question": "Which date is written?"}]
     tasks = read("t.csv", table(*rows, {"answer": '["2-Sep"]'})).tasks
     assert [task.answer for task in tasks] == ["Oct-4", "#3", "2-Sep", "2-Sep"]
+
+
+@pytest.mark.parametrize(
+    ("change", "kind"),
+    [
+        *(
+            ({"kind": one, "choices": "4|5"}, "choice")
+            for one in ("Multiple choice", "MCQ", "multipleChoice")
+        ),
+        *(({"kind": one}, "open") for one in ("Free text", "open-ended", "Short answer")),
+        ({"kind": "Counting"}, "count"),
+        ({"kind": "Bounding box", "answer": "1, 2, 9, 9"}, "box"),
+    ],
+)
+def test_a_kind_in_its_usual_spellings(read, change, kind):
+    assert read("t.csv", table(change)).tasks[0].kind == kind

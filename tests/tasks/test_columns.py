@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.task_files import jsonl
 from vialscope.errors import InputError
 from vialscope.tasks.columns import parse_columns
 
@@ -18,3 +19,42 @@ def test_columns_are_mapped(read, refusal):
 def test_bad_column_flags(pairs):
     with pytest.raises(InputError, match="--column"):
         parse_columns(pairs)
+
+
+@pytest.mark.parametrize("header", ["Answer choices", "answerOptions"])
+def test_other_names_for_the_options(read, header):
+    (task,) = read("t.jsonl", jsonl({header: "A) left  B) right", "answer": "B"})).tasks
+    assert (task.choices, task.answer) == (("left", "right"), "right")
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "answer"),
+    [
+        ("Possible answers", "A) left  B) right", "B"),
+        ("Possible answers", "Left, Right, Both sides", "right"),
+        ("Possible answers", "left, right", "b"),
+        ("Pick one", "(a) left (b) right", "b"),
+        ("Pick one", ["left", "right"], "B"),
+    ],
+)
+def test_options_in_an_unread_column_are_refused_with_the_flag(read, refusal, header, cell, answer):
+    row = {header: cell, "answer": answer}
+    assert f"add --column 'choices={header}'" in refusal("t.jsonl", jsonl(row))
+    assert read("t.jsonl", choices=header).tasks[0].answer.lower() == "right"
+    assert read("t.jsonl", choices="").tasks[0].answer == answer
+    assert f"'choices={header}'" in refusal("t.jsonl", jsonl(row | {"kind": "choice"}))
+    assert read("t.jsonl", jsonl(row | {"kind": "open"})).tasks[0].answer == answer
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"notes": "patient 17, ask again", "answer": "B"},
+        {"settings": "{'gain': 2}", "answer": "B"},
+        {"bbox": [1, 2, 9, 9], "answer": "B"},
+        {"synonyms": "EcoRI | Eco RI", "answer": "EcoRI"},
+        {"answer_notes": "faint, but there", "answer": "yes"},
+    ],
+)
+def test_other_lists_are_no_options(read, row):
+    assert read("t.jsonl", jsonl(row)).tasks[0].kind == "open"

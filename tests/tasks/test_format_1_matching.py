@@ -63,6 +63,22 @@ def test_a_row_is_recognised_though_a_column_of_the_user_s_is_now_a_field(stored
     assert changes(stored, row) == [("unchanged", True)]
 
 
+@pytest.mark.parametrize("header", ["Possible answers", "Answer choices"])
+@pytest.mark.parametrize("run_format", [1, 2])
+def test_a_run_that_left_the_options_unread_goes_on_without_them(
+    stored_as, read, folder, blobs, header, run_format
+):
+    row = {header: "A) left  B) right", "answer": "B"}
+    (stored,) = read("t.csv", table(row), choices="").tasks
+    if run_format == 1:
+        stored = stored_as({"answer": "B"})
+    for _ in range(2):
+        found = read_tasks(str(folder / "t.csv"), blobs, stored=[stored])
+        assert compare_tasks([stored], found.tasks)[0].change == "unchanged"
+        assert any("goes on with it as stored" in warning for warning in found.warnings)
+        (stored,) = found.tasks
+
+
 def test_an_image_that_would_now_be_shown_differently_has_changed(stored_as, read, blobs):
     old = stored_as({})
     current, other = read("t.jsonl", jsonl({}, {"image": "b.png"})).tasks

@@ -20,6 +20,16 @@ from vialscope.tasks.options import (
     without_own_letters,
 )
 
+_KIND_SPELLINGS: dict[Kind, str] = {
+    "open": "open_ended open_question free_text free_form freeform free_response short_answer text",
+    "choice": "choices multiple_choice multiplechoice multi_choice multichoice single_choice mcq mc",
+    "count": "counts counting",
+    "box": "bounding_box boundingbox bbox",
+}
+KINDS: dict[str, Kind] = {
+    key: kind for kind in get_args(Kind) for key in (kind, *_KIND_SPELLINGS.get(kind, "").split())
+}
+
 
 @dataclass(frozen=True)
 class Reference:
@@ -91,8 +101,7 @@ def _kind(cell: Any, *, has_options: bool) -> Kind:
     written = text(cell, "kind")
     if written is None:
         return "choice" if has_options else "open"
-    kinds: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
-    if (kind := kinds.get(column_key(written))) is None:
+    if (kind := KINDS.get(column_key(written))) is None:
         raise RowError(
             f"kind {quoted(written)} is not open, choice, count or box; "
             "if that column means something else, leave it out with --column kind="

@@ -16,6 +16,8 @@ _LONGEST_EXTRA = 10_000  # characters; a longer cell is an embedded file
 
 IMAGE_COLUMNS: tuple[str, ...] = ("images", "image", "file_names", "file_name", "image_paths", "image_path")
 IMAGE_COLUMNS += ("image_files", "image_file", "filenames", "filename", "image_name", "image_filename")
+# Not `possible_answers`, in which some sets list the accepted answers.
+OTHER_CHOICE_COLUMNS = ("answer_choices", "answer_options", "multiple_choice_options", "mcq_options")
 
 # Each field with the columns that it is looked for in, in order of preference.
 FIELDS: dict[str, tuple[str, ...]] = {
@@ -24,7 +26,7 @@ FIELDS: dict[str, tuple[str, ...]] = {
     "question": ("question",),
     "answer": ("answer", "answers", "accepted_answers"),
     "kind": ("kind",),
-    "choices": ("choices", "options"),
+    "choices": ("choices", "options", *OTHER_CHOICE_COLUMNS),
     "correct_index": ("correct_index",),
     "distractors": ("distractors",),
     "lower": ("lower", "lower_bound", "answer_lower_bound"),
@@ -76,6 +78,9 @@ class ColumnLayout:
         self.columns = {name: column for name, column in {**found, **chosen}.items() if column}
         self.image_columns = [] if "images" in chosen else _further_image_columns(free)
         self.option_columns = {} if "choices" in {*found, *chosen} else _option_columns(free)
+        self.lacks_options = not self.option_columns and {"choices", "distractors"}.isdisjoint(
+            {*found, *chosen}
+        )
         used = {*self.columns.values(), *self.image_columns, *self.option_columns.values()}
         self.unused = [column for column in present if column not in used]
 

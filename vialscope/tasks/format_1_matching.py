@@ -2,6 +2,8 @@
 
 That format knew an image by its file and not its pixels, shuffled options in another way, read some cells
 differently, and kept no copy of the table. None of this can be migrated, since it needs today's task file.
+
+`StoredRows` also serves a run of any format that began before a column was recognised as the options.
 """
 
 import hashlib
@@ -87,8 +89,9 @@ class StoredRows:
 
     def __init__(self, stored: Iterable[Task]) -> None:
         self._by_question: dict[tuple[Any, ...], list[Task]] = defaultdict(list)
-        for task in filter(is_format_1, stored):
-            self._by_question[_question_key(task.question, task.images)].append(task)
+        for task in stored:
+            if is_format_1(task) or (task.extra_columns and not task.choices):
+                self._by_question[_question_key(task.question, task.images)].append(task)
 
     def take(self, row: TaskRow, new: Task | None) -> Task | None:
         """`new` is what today's rules make of the row, unless they refuse it. None for an edited row."""
@@ -103,7 +106,8 @@ class StoredRows:
         if not new or _as_asked(new) != _as_asked(old):
             row.warn("is now read differently, but this run goes on with it as stored")
         additions = new.model_dump(include={"readings", "evidence"}) if new else {}
-        return old.replace(extra_columns=row.extra_columns, **additions)
+        unread = {header: cell for header, cell in old.extra_columns.items() if header == row.options_header}
+        return old.replace(extra_columns=unread | row.extra_columns, **additions)
 
 
 def _question_key(question: str, images: Sequence[TaskImage]) -> tuple[Any, ...]:
@@ -114,10 +118,18 @@ def _question_key(question: str, images: Sequence[TaskImage]) -> tuple[Any, ...]
 
 def _was_read_from(old: Task, row: TaskRow, fields: Fields) -> bool:
     """Each part is the same if today's rules read the same, or else if its cell has the stored words."""
+    # A run of any format goes on without the options, if it never read their column.
+    left_unread = (
+        bool(row.options_header)
+        and not old.choices
+        and (is_format_1(old) or row.options_header in old.extra_columns)
+    )
+    values = row.values | {"kind": old.kind} if left_unread else row.values
     return (
-        (has_generated_id(old) if is_blank(fields.get("id")) else _same_cell(fields["id"], old.id))
-        and _details(old.model_copy(update=row.values)) == _details(old)
-        and _same_choices(old, fields, row.reference)
+        (is_format_1(old) or left_unread)
+        and (has_generated_id(old) if is_blank(fields.get("id")) else _same_cell(fields["id"], old.id))
+        and _details(old.model_copy(update=values)) == _details(old)
+        and (left_unread or _same_choices(old, fields, row.reference))
         and _same_answer(old, fields, row.reference)
     )
 

@@ -1,5 +1,6 @@
 """A question's options, from a cell or from columns, and their order."""
 
+import contextlib
 import hashlib
 import re
 from collections.abc import Iterable
@@ -9,7 +10,7 @@ from typing import Any
 
 from vialscope.records import encodable
 from vialscope.tabular.cells import items, parse_literal, text
-from vialscope.tabular.rows import RowError, quoted
+from vialscope.tabular.rows import RowError, column_key, quoted
 
 _LABEL_STYLES = (
     r"[(（]({})[)）] ?",
@@ -19,6 +20,7 @@ _LABEL_STYLES = (
     r"({})(?:: | [-–] |[．、：] ?| ?= ?(?=[^\W\d]{{2}})|:(?=[^\W\d]{{2}}))",  # not A:T, or A = 2
     r"(?i:option|choice) ({})(?:[.:)]| -) ",
 )
+_OPTIONS_HEADER = re.compile(r"(?:^|_)(?:option|opt|choice|alternative|candidate|possible|answer)s?(?:_|$)")
 _BINOMIAL = re.compile(r"[A-Z]\. [a-z]+(?:a|us|um|is|ns|i|ae|er|es)")  # B. cereus
 _SMALL_NUMBERS = r"\d\d?(?:,\d\d?){2,}"  # 1,2,3 is no one number
 NAMES_LETTERS = re.compile(
@@ -56,6 +58,23 @@ def read_options(cell: Any, answer: str | None) -> dict[str, str]:
     # A closing `None of the above` often has no letter of its own.
     leading = dict(takewhile(lambda option: not _ABOUT_THE_OTHERS.fullmatch(option[1]), options.items()))
     return options | _without_labels(leading) if len(leading) > 1 else options
+
+
+def looks_like_options(header: str, written: str, answer: str) -> bool:
+    """Whether a cell lists options, one of which the answer names. A note with commas is no such list."""
+    letter = re.fullmatch(r"\(?([A-Za-z])[.)]?", answer)
+    is_list = letter and (
+        any(re.match(style.format("[Aa]"), written) for style in _LABEL_STYLES)
+        or re.search(r"(?:\||^[\[{]).*[^\W\d]", written)
+    )
+    is_named = _OPTIONS_HEADER.search(column_key(header))
+    if not is_list and not is_named:
+        return False
+    with contextlib.suppress(RowError):
+        options = read_options(written, answer)
+        is_a_text = answer.casefold() in map(str.casefold, options.values())
+        return len(options) > 1 and (is_a_text or bool(letter and letter[1].upper() in options))
+    return bool(letter and is_named)  # a list that can't be split
 
 
 def read_distractors(cell: Any) -> list[str]:

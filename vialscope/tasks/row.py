@@ -2,21 +2,22 @@
 
 import contextlib
 import re
+import shlex
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from vialscope.records import Task, TaskImage
-from vialscope.tabular.cells import items, number, refuse_spreadsheet_damage, text
-from vialscope.tabular.rows import Row, RowError, RowProblems
-from vialscope.tasks.answers import Reference, accepted_answers, read_reference, refuse_unclear_list
+from vialscope.tabular.cells import is_blank, items, number, refuse_spreadsheet_damage, text
+from vialscope.tabular.rows import Row, RowError, RowProblems, column_key
+from vialscope.tasks.answers import KINDS, Reference, accepted_answers, read_reference, refuse_unclear_list
 from vialscope.tasks.boxes import check_inside, read_box, read_evidence
-from vialscope.tasks.columns import ColumnLayout
+from vialscope.tasks.columns import OTHER_CHOICE_COLUMNS, ColumnLayout
 from vialscope.tasks.decimal_commas import with_decimal_point
 from vialscope.tasks.identity import fingerprint
 from vialscope.tasks.image_cells import ImageLoader, PendingImage
 from vialscope.tasks.image_files import ImageFinder
 from vialscope.tasks.known_datasets import OWN_FORMAT, Fields
-from vialscope.tasks.options import shuffled
+from vialscope.tasks.options import looks_like_options, shuffled
 
 _MANY_IMAGES = 100  # the most that Anthropic takes in one request
 _LONGEST_SHARED_ID = 64  # VLMEvalKit's rule: an image cell this short is another row's index
@@ -40,6 +41,10 @@ class TaskRow:
         self.images: list[TaskImage] = []
         self.reference: Reference | None = None
         self.values: dict[str, Any] = {}  # the fields of its Task that could be read
+        # The header of a column of options that a stored run may have left unread.
+        choices = layout.columns.get("choices", "")
+        has_other_name = choices in OTHER_CHOICE_COLUMNS and not is_blank(row.cells.get(choices))
+        self.options_header = row.headers[choices] if has_other_name else None
         self.faults: list[str] = []
         self._problems = problems
         self._positions: dict[int, int] = {}  # the row's number for an image -> where a model finds it
@@ -89,6 +94,7 @@ class TaskRow:
             values["question"], values["answer"] = self._renumbered(question), self._renumbered(answer)
             values["other_answers"] = tuple(map(self._renumbered, reference.other_answers))
             values["choices"] = tuple(map(self._renumbered, reference.choices))
+        self._check_for_unread_options()
         if self.faults:
             return None
         values |= {"id": values["id"] or "", "kind": reference.kind, "images": self.images}
@@ -119,6 +125,25 @@ class TaskRow:
             names = items(self.fields.get("image_names"), "image_filenames")
             if len(names) == len(self.images):
                 self.images = [one.replace(name=str(n)) for one, n in zip(self.images, names, strict=True)]
+
+    def _check_for_unread_options(self) -> None:
+        """Or the question would be asked without them, and an answer such as `C` could never be given."""
+        kind = KINDS.get(column_key(str(self.fields.get("kind"))))
+        if (
+            self.layout.dataset is not OWN_FORMAT
+            or not self.layout.lacks_options
+            or kind not in (None, "choice")
+        ):
+            return
+        answer = str(self.fields.get("answer")).strip()
+        for header, written in self.extra_columns.items():
+            if looks_like_options(header, written, answer):
+                self.options_header = header
+                self.faults.append(
+                    f"the column {header!r} seems to hold the options, but is not read; add "
+                    f"--column {shlex.quote(f'choices={header}')}, or --column choices= to ask without them"
+                )
+                return
 
     def _checked_answer(self, reference: Reference, question: str, answer_mark: str | None) -> str:
         answer, cell = reference.answer, self.fields.get("answer")
