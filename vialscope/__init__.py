@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from vialscope.environment import expand_home
 from vialscope.errors import VialscopeError
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def load(path: str | os.PathLike[str], verdicts: str | None = None) -> Run:
     from vialscope.analysis.exports.frames import frames
     from vialscope.store.folder import open_run
 
-    with open_run(Path(os.path.expanduser(path))) as store:  # noqa: PTH111
+    with open_run(Path(expand_home(path))) as store:
         return Run(store.folder.absolute(), **frames(store, verdicts))
 
 

@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from vialscope.cli.process import INTERRUPTED, allow_many_open_files, interrupting_once
+from vialscope.environment import expand_home
 from vialscope.errors import InputError, VialscopeError
 
 COMMANDS = [
@@ -59,10 +60,9 @@ def _add(group: typer.Typer, module: str, name: str) -> None:
 
 
 def _expanded(value: object) -> object:
-    """No shell expands the ~ in --flag=~/x. Path.expanduser would fail on a folder called ~old."""
     if isinstance(value, list):
         return list(map(_expanded, value))
-    return Path(os.path.expanduser(value)) if isinstance(value, Path) else value  # noqa: PTH111
+    return Path(expand_home(value)) if isinstance(value, Path) else value
 
 
 def _print_version(asked: bool) -> None:

@@ -1,11 +1,11 @@
 """Open a table by its suffix. The heavier readers are imported only for their own files."""
 
-import os
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from vialscope.environment import expand_home
 from vialscope.errors import InputError
 from vialscope.tabular.csv import read_delimited
 from vialscope.tabular.json import read_json
@@ -25,8 +25,7 @@ class TableFile:
 
 
 def user_path(written: str) -> Path:
-    """With `~` expanded. `Path.expanduser` fails on a name such as Excel's `~$book.xlsx`."""
-    return Path(os.path.expanduser(written))  # noqa: PTH111
+    return Path(expand_home(written))
 
 
 def local_table(source: str) -> TableFile:

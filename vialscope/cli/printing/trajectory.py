@@ -7,7 +7,15 @@ from rich.text import Text
 from vialscope.analysis.cost.money import cost_bound, tokens_bound
 from vialscope.analysis.forks import branches_of
 from vialscope.cli.printing.tables import facts_table
-from vialscope.formatting import SIGNS, accepted_range, counted, how_edited, how_imported, why_abandoned
+from vialscope.formatting import (
+    SIGNS,
+    accepted_range,
+    counted,
+    dollars,
+    how_edited,
+    how_imported,
+    why_abandoned,
+)
 from vialscope.records import STAND_IN, Call, Result, ShownImage, Spend, Step, Task
 from vialscope.store.results import load_result
 from vialscope.store.store import Store
@@ -68,7 +76,7 @@ def _heading(number: int, step: Step, call: Call | None, elapsed: float | None) 
         facts.append(
             f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out" if usage else "usage unknown"
         )
-        facts.append("cost unknown" if call.cost_usd is None else f"${call.cost_usd:.4f}")
+        facts.append("cost unknown" if call.cost_usd is None else dollars(call.cost_usd))
     return Text.assemble((f"{number}. {title}", style), plain(f"  {' · '.join(facts)}", "dim"))
 
 
@@ -118,7 +126,7 @@ def _spend(spend: Spend, *, of_calls: bool) -> str:
     facts = [
         counted(spend.calls, "call"),
         tokens if spend.tokens_are_known else "tokens unknown",
-        f"{SIGNS[cost_bound(spend)]}${spend.cost_usd:.4f}" if spend.cost_is_known else "cost unknown",
+        dollars(spend.cost_usd, cost_bound(spend)) if spend.cost_is_known else "cost unknown",
     ]
     if not of_calls:
         return "; ".join(facts[1:])

@@ -1,6 +1,5 @@
 """An experiment's settings, from flags, Python keywords or experiment.toml. All three use the same names."""
 
-import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, mo
 
 from vialscope.agents.programs.command import variables_as_text
 from vialscope.agents.tools import ToolName
+from vialscope.environment import expand_home
 from vialscope.errors import InputError
 from vialscope.harness.planning.variants import VariantSettings
 from vialscope.models.gateway.traffic import ApiName
@@ -31,12 +31,7 @@ def _parse_dollars(value: Any) -> Any:
     return None if value.strip().lower() == "none" else value.strip().removeprefix("$")
 
 
-def _expand_user(path: str | Path) -> str:
-    """No shell expands the ~ in a file, a keyword or --flag=~/x. Path.expanduser fails on ~old."""
-    return os.path.expanduser(path)  # noqa: PTH111
-
-
-UserPath = Annotated[Path, AfterValidator(lambda path: Path(_expand_user(path)))]
+UserPath = Annotated[Path, AfterValidator(lambda path: Path(expand_home(path)))]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Cap = Annotated[Annotated[float, Field(gt=0)] | None, BeforeValidator(_parse_dollars)]
 RolloutCount = Annotated[int, Field(gt=0, le=1000)]
@@ -187,7 +182,7 @@ class Experiment(Record):
 
 def make_experiment(source: str, settings: Mapping[str, Any]) -> Experiment:
     """`source` is TASKS or an experiment file; `settings` take precedence over the file's."""
-    source = _expand_user(source)
+    source = expand_home(source)
     if Path(source).suffix.lower() == ".toml":
         return load_experiment(Path(source), settings)
     return _validated({"tasks": source, "output": _default_output(source), **settings}, "")
@@ -224,7 +219,7 @@ def _resolve_paths(written: dict[str, Any], folder: Path) -> None:
         if table and isinstance(value, str) and not on_hub:
             if any(character < " " for character in value):
                 raise InputError(f"{key}: between double quotes a \\ starts an escape; write the path with /")
-            table[key] = str(folder / _expand_user(value.replace("\\", "/")))
+            table[key] = str(folder / expand_home(value.replace("\\", "/")))
 
 
 def _with_file_entries(from_file: Experiment, settings: Mapping[str, Any]) -> dict[str, Any]:

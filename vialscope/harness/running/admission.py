@@ -12,7 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from vialscope.models.metering.budget import Budget, BudgetError, dollars
+from vialscope.formatting import dollars
+from vialscope.models.metering.budget import Budget, BudgetError
 
 # Until an attempt of an arm has ended, one may yet cost this many times what the furthest has so far.
 _GROWTH = 25

@@ -17,7 +17,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from vialscope.models.metering.budget import dollars
+from vialscope.formatting import dollars
 from vialscope.models.pool import ModelPool
 from vialscope.terminal import console, plain
 

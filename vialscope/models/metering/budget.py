@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 
 from vialscope.errors import FatalError
+from vialscope.formatting import dollars
 
 
 class BudgetError(FatalError):
@@ -60,7 +61,3 @@ class Budget:
         if self.left_usd <= 0:
             raise self.exhausted()
         return not self._reservations or self._reserved_usd + amount <= self.left_usd
-
-
-def dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}"
