@@ -92,7 +92,7 @@ def shortened(text: str, most: int) -> str:
     return line if len(line) <= most and len(text) <= most * 4 else line[: most - 1] + "…"
 
 
-def how_edited(fork: Fork) -> str:
+def describe_fork(fork: Fork) -> str:
     edits = [
         None if fork.result is None else f"with the result “{shortened(fork.result, 200)}”",
         fork.say and f"told “{shortened(fork.say, 200)}”",
@@ -101,11 +101,10 @@ def how_edited(fork: Fork) -> str:
     return ", ".join(filter(None, edits)) or "unchanged"
 
 
-def why_abandoned(attempt: Attempt) -> str:
+def describe_abandoned(attempt: Attempt) -> str:
     if fork := attempt.fork:
-        return (
-            f"A fork of {fork.parent} from step {fork.step}, {how_edited(fork)}. It is in no arm's figures."
-        )
+        edits = describe_fork(fork)
+        return f"A fork of {fork.parent} from step {fork.step}, {edits}. It is in no arm's figures."
     cause = {
         None: "was abandoned",
         "amendment": "was set aside by an amendment, and is shown with its task as it was then",
@@ -114,7 +113,7 @@ def why_abandoned(attempt: Attempt) -> str:
     return f"This attempt {cause}. Only its spend counts."
 
 
-def how_imported(answer: ImportedAnswer) -> str:
+def describe_imported(answer: ImportedAnswer) -> str:
     return f"This answer{f' by {answer.rater}' if answer.rater else ''} was imported, so it has no steps."
 
 

@@ -30,7 +30,7 @@ class Prompts:
         changed._texts, changed._templates = self._texts | dict(texts), self._templates | _compiled(texts)
         return changed
 
-    def with_those_of(self, other: "Prompts") -> "Prompts":
+    def with_replacements_of(self, other: "Prompts") -> "Prompts":
         """A copy with another folder's replacements on top."""
         changed = self.with_texts({name: other.text(name) for name in other.replaced})
         changed.replaced = self.replaced | other.replaced

@@ -34,7 +34,7 @@ def _encodable_if_text(value: Any) -> Any:
     return encodable(value) if isinstance(value, str) and not value.isascii() else value
 
 
-OutsideText = Annotated[str, BeforeValidator(_encodable_if_text)]
+UntrustedText = Annotated[str, BeforeValidator(_encodable_if_text)]
 
 
 _FIELD_SETS: dict[frozenset[str], set[str]] = {}
@@ -71,7 +71,7 @@ class DisplayRange(Record):
 
 
 class TaskImage(Record):
-    name: OutsideText  # the user's name for it; never shown to a model, since it can hold the answer
+    name: UntrustedText  # the user's name for it; never shown to a model, since it can hold the answer
     original: str  # blob of the file as given
     suffix: str  # of the original's true format, such as ".tif"
     rendered: StoredImage  # what a model sees, at full resolution
@@ -79,7 +79,7 @@ class TaskImage(Record):
     notes: tuple[str, ...] = ()  # how the image was made from the original
     # A run of format 1 has none of these three.
     digest: str | None = None  # of the pixels at full depth, whatever file they were saved in
-    plane: OutsideText | None = None  # what a model is told of the page, such as "channel DAPI, z slice 2"
+    plane: UntrustedText | None = None  # what a model is told of the page, such as "channel DAPI, z slice 2"
     display_range: DisplayRange | None = None  # None where the values were not stretched
     crop_of: Rectangle | None = None  # the part of the question's first image that this one enlarges
 
@@ -91,32 +91,32 @@ class TaskImage(Record):
 class Question(Record):
     """All that an agent is told of a task. It has no reference answer, so none can leak."""
 
-    text: OutsideText
+    text: UntrustedText
     images: tuple[TaskImage, ...]
     kind: Kind = "open"
-    choices: tuple[OutsideText, ...] = ()
-    readings: OutsideText | None = None  # only in the variant of that name
+    choices: tuple[UntrustedText, ...] = ()
+    readings: UntrustedText | None = None  # only in the variant of that name
 
 
 class Task(Record):
-    id: OutsideText
-    question: OutsideText
-    answer: OutsideText  # for `choice` the right option's text; for `box`, "[x1, y1, x2, y2]"
+    id: UntrustedText
+    question: UntrustedText
+    answer: UntrustedText  # for `choice` the right option's text; for `box`, "[x1, y1, x2, y2]"
     images: tuple[TaskImage, ...]
     kind: Kind = "open"
-    choices: tuple[OutsideText, ...] = ()
+    choices: tuple[UntrustedText, ...] = ()
     choices_are_shuffled: bool = False  # by us, since the file gave them no order
     lower: float | None = None
     upper: float | None = None
-    domain: OutsideText | None = None
-    category: OutsideText | None = None
-    source: OutsideText | None = None
-    tags: tuple[OutsideText, ...] = ()
-    other_answers: tuple[OutsideText, ...] = ()  # of an open question: each is as right as `answer`
-    readings: OutsideText | None = None  # what must be read off the image, without the conclusion
+    domain: UntrustedText | None = None
+    category: UntrustedText | None = None
+    source: UntrustedText | None = None
+    tags: tuple[UntrustedText, ...] = ()
+    other_answers: tuple[UntrustedText, ...] = ()  # of an open question: each is as right as `answer`
+    readings: UntrustedText | None = None  # what must be read off the image, without the conclusion
     evidence: tuple[Rectangle, ...] = ()  # the parts of the first image that decide the answer
-    extra_columns: dict[OutsideText, OutsideText] = {}  # the user's own, by their headers
-    origin: OutsideText | None = None  # the file or data set from which a run took it
+    extra_columns: dict[UntrustedText, UntrustedText] = {}  # the user's own, by their headers
+    origin: UntrustedText | None = None  # the file or data set from which a run took it
 
     @property
     def accepted_answers(self) -> tuple[str, ...]:
@@ -136,9 +136,9 @@ class Task(Record):
 class Demonstration(Record):
     """Another task, shown with its answer before the question."""
 
-    task_id: OutsideText
+    task_id: UntrustedText
     question: Question
-    answer: OutsideText
+    answer: UntrustedText
     similarity: float | None = None
 
 
@@ -237,14 +237,14 @@ class Call(Record):
     started_at: float
     latency_s: float | None = None
     outcome: Outcome = "in_flight"
-    error: OutsideText | None = None
+    error: UntrustedText | None = None
     usage: Usage | None = None  # None is unknown
     price: Price | None = None  # None is unpriced
     cost_usd: float | None = None
     budget_usd: float = 0  # what it counts against a budget: its cost, or a cautious estimate
     input_parts: InputParts | None = None
-    served_model: OutsideText | None = None  # as the reply names it, which shows where an alias points
-    refusal_category: OutsideText | None = None
+    served_model: UntrustedText | None = None  # as the reply names it, which shows where an alias points
+    refusal_category: UntrustedText | None = None
     billed: bool = True  # False for a refusal that the provider counts and does not charge for
 
     @property
@@ -289,10 +289,10 @@ class Spend(Record):
 
 
 class ToolCall(Record):
-    id: OutsideText
-    name: OutsideText
-    arguments: OutsideText  # as the model wrote them, which may not be JSON
-    command: OutsideText | None = None  # the shell command, where this call is one and can be replayed
+    id: UntrustedText
+    name: UntrustedText
+    arguments: UntrustedText  # as the model wrote them, which may not be JSON
+    command: UntrustedText | None = None  # the shell command, where this call is one and can be replayed
 
 
 class ShownImage(Record):
@@ -300,7 +300,7 @@ class ShownImage(Record):
 
     rendered: StoredImage
     resized_from: tuple[int, int] | None = None
-    path: OutsideText | None = None  # in the sandbox
+    path: UntrustedText | None = None  # in the sandbox
     task_image: int | None = None  # index of the question's image that this is known to show
     box: Rectangle | None = None  # the part of the file that was asked for
 
@@ -315,16 +315,16 @@ class Step(Record):
     kind: Literal["system", "user", "reply", "tool_result", "answer", "note", "refusal"]
     at: float = 0  # given by the recorder
     thread: str = "main"  # a subagent or a side call has its own
-    text: OutsideText = ""
+    text: UntrustedText = ""
     images: tuple[ShownImage, ...] = ()
     clock_s: float = 0  # how much of its time limit the attempt had used by then; given by the recorder
     snapshot: str | None = None  # of the sandbox's files after this step, where one was taken
     # Of a reply:
-    reasoning: OutsideText = ""
+    reasoning: UntrustedText = ""
     tool_calls: tuple[ToolCall, ...] = ()
     call_id: int | None = None  # its ledger row
     # Of a tool result:
-    tool_call_id: OutsideText | None = None
+    tool_call_id: UntrustedText | None = None
     failed: bool = False
     exit_code: int | None = None
     seconds: float | None = None
@@ -352,7 +352,7 @@ class Resumption(Record):
 
     after_step: int
     at: float
-    not_restored: tuple[OutsideText, ...] = ()  # in the words that the model was told
+    not_restored: tuple[UntrustedText, ...] = ()  # in the words that the model was told
     diverged_steps: tuple[int, ...] = ()  # whose commands gave other output when they were run again
     earlier_conditions: Conditions | None = None  # of the steps before it
 
@@ -375,15 +375,15 @@ class Behaviour(Record):
     zooms: tuple[int, ...] = ()
     ocr_commands: tuple[int, ...] = ()
     tracebacks: tuple[int, ...] = ()
-    answers: tuple[tuple[int, OutsideText], ...] = ()  # each new candidate, unless the first one stayed
+    answers: tuple[tuple[int, UntrustedText], ...] = ()  # each new candidate, unless the first one stayed
     regions: tuple[Rectangle, ...] = ()  # the parts of the first image that it was shown by themselves
     unplaced_images: int = 0  # that may show such a part
     # Of images that it made: they have not been searched for, and without that some can only be guessed at.
     search: Literal["done", "possible", "needed"] = "done"
 
 
-class LeftFile(Record):
-    path: OutsideText
+class OutputFile(Record):
+    path: UntrustedText
     size: int
     blob: str | None  # None where it was past the bounds on what is kept
 
@@ -399,7 +399,7 @@ class SelfReport(Record):
 class ImportedAnswer(Record):
     """What a table of answers said of one. Its spend was made elsewhere, so the ledger has none of it."""
 
-    rater: OutsideText | None = None
+    rater: UntrustedText | None = None
     rollout: int | None = None  # as the table numbered it
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -429,8 +429,8 @@ class Fork(Record):
 
     parent: str
     step: int  # the last that it kept
-    say: OutsideText | None = None
-    result: OutsideText | None = None
+    say: UntrustedText | None = None
+    result: UntrustedText | None = None
     model: str | None = None  # the label of another model, which goes on in the arm's place
     parameters: dict[str, JsonValue] = {}  # of that model
 
@@ -447,7 +447,7 @@ class Ballot(Record):
 
     rollout: int  # its number among direct's
     status: Status
-    candidate: OutsideText | None
+    candidate: UntrustedText | None
     attempt_id: str | None = None  # the direct attempt that is billed for it; None where the vote is
     step: int | None = None  # its reply, where the vote made the call
 
@@ -460,9 +460,9 @@ class Attempt(Record):
     arm: str
     rollout: int  # from 1
     status: Status = "error"
-    detail: OutsideText = NOT_STARTED  # why, for any status but `answered`
+    detail: UntrustedText = NOT_STARTED  # why, for any status but `answered`
     limit: LimitName | None = None
-    candidate: OutsideText | None = None
+    candidate: UntrustedText | None = None
     confidence: int | None = None
     started_at: float | None = None
     ended_at: float | None = None
@@ -479,14 +479,14 @@ class Attempt(Record):
     next_try: Literal["go_on", "replay", "start_again"] = "go_on"
     activity: Activity = Activity()
     behaviour: Behaviour | None = None  # None until it ends, and in a run of format 1
-    files: tuple[LeftFile, ...] = ()
+    files: tuple[OutputFile, ...] = ()
     self_report: SelfReport | None = None
     demonstration: Demonstration | None = None
     images_from: str | None = None  # the task whose images were shown instead of its own
     other_images: tuple[TaskImage, ...] | None = None  # what a variant showed in place of the task's images
     ballots: tuple[Ballot, ...] = ()
     given_readings: bool = False
-    shown_choices: tuple[OutsideText, ...] = ()  # their order, where a merge has given its task another
+    shown_choices: tuple[UntrustedText, ...] = ()  # their order, where a merge has given its task another
 
     @property
     def role(self) -> Role:
@@ -523,15 +523,15 @@ class Verdict(Record):
     """One judge's word on a candidate for a task. It serves every attempt with that candidate."""
 
     task_id: str
-    candidate: OutsideText
+    candidate: UntrustedText
     judge: str  # a model, RULES or USER
     basis: str = ""  # hash of the prompts and parameters, or the version of the rules
     correct: bool
-    reasoning: OutsideText = ""
+    reasoning: UntrustedText = ""
     at: float
     used_images: bool = False
     valid: bool = True  # False where a choice, count or box could not be read
-    reading: OutsideText | None = None  # the option, count or box that the rules read
+    reading: UntrustedText | None = None  # the option, count or box that the rules read
     count_error: int | None = None  # read minus true
     iou: float | None = None
 
@@ -542,10 +542,10 @@ class Label(Record):
     attempt_id: str
     scheme: str
     code: str
-    reason: OutsideText
+    reason: UntrustedText
     classifier: str
     at: float
-    name: OutsideText | None = None  # of the code, in a user's own scheme
+    name: UntrustedText | None = None  # of the code, in a user's own scheme
     basis: str = ""  # hash of a user's own scheme
     used_images: bool = False
 
@@ -578,7 +578,7 @@ class Amendment(Record):
     """One `run --amend` that changed the run."""
 
     at: float
-    reason: OutsideText | None = None
+    reason: UntrustedText | None = None
     edits: tuple[TaskEdit, ...] = ()
     reversed_verdicts: int = 0  # by today's rules, of those that an earlier release's rules gave
     accuracy_before: dict[str, float] = {}  # by arm, where it had a scored attempt

@@ -49,7 +49,7 @@ class Stopwatch:
             self._pauses -= 1
 
     @contextmanager
-    def following(self) -> Iterator[Callable[[float], None]]:
+    def external_clock(self) -> Iterator[Callable[[float], None]]:
         """Inside, time counts only as another clock reports it, and never faster than it passes here."""
         self._count_own_time()
         self._sources += 1

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.cli import vialscope
 from tests.support.runs import building, png, used
-from vialscope.records import Demonstration, LeftFile, ShownImage, Step, ToolCall
+from vialscope.records import Demonstration, OutputFile, ShownImage, Step, ToolCall
 
 REFERENCE, CANDIDATE, COUNT, GUESS = "Zygomatic", "Quokkine", "73519", "86243"
 DRAWN = png("the agent drew its answer here")
@@ -37,7 +37,7 @@ def run(tmp_path_factory):
         drawn = ShownImage(rendered=run.stored_image(DRAWN), path=BOTH)
         for arm in (run.arm("direct"), run.arm("loop")):
             shown = Demonstration(task_id=task, question=run.tasks[task].without_answer(), answer=REFERENCE)
-            left = LeftFile(path=BOTH, size=1, blob=None)
+            left = OutputFile(path=BOTH, size=1, blob=None)
             wrong = run.attempt(
                 arm,
                 task,

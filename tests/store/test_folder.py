@@ -12,7 +12,6 @@ from vialscope.errors import InputError
 from vialscope.store import migrations
 from vialscope.store.blobs import Blobs
 from vialscope.store.folder import is_live, open_run
-from vialscope.store.migrations import Migration
 
 # Written by the first release. It is never made again: later formats get a folder of their own.
 FORMAT_1 = Path(__file__).parent / "format-1"
@@ -47,7 +46,7 @@ def everything_in(run):
 
 
 def with_a_second_format(monkeypatch, script):
-    monkeypatch.setattr(migrations, "MIGRATIONS", (*migrations.MIGRATIONS, Migration("trial", script)))
+    monkeypatch.setattr(migrations, "MIGRATIONS", (*migrations.MIGRATIONS, script))
 
 
 def test_a_run_of_format_1_opens_whole(run):

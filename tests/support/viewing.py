@@ -13,7 +13,7 @@ from PIL import Image, ImageOps
 
 from tests.support.crops import plot_of, seeded, textured
 from tests.support.runs import building, used
-from vialscope.records import Activity, Demonstration, LeftFile, SelfReport, ShownImage, Step, ToolCall
+from vialscope.records import Activity, Demonstration, OutputFile, SelfReport, ShownImage, Step, ToolCall
 from vialscope.viewer.server import serving
 from vialscope.viewer.state.snapshot import ViewOptions
 
@@ -138,7 +138,7 @@ def _investigation(run, arm, image):
             started_at=started,
             ended_at=run.now(),
             activity=Activity(turns=7),
-            files=[_left(run, "crop.png", encoded(crop)), LeftFile(path="huge.npy", size=9**9, blob=None)],
+            files=[_left(run, "crop.png", encoded(crop)), OutputFile(path="huge.npy", size=9**9, blob=None)],
             self_report=SelfReport(input_tokens=7000),
             demonstration=Demonstration(task_id="example", question=example, answer="17", similarity=0.8125),
         )
@@ -166,7 +166,7 @@ def _hostile_attempt(run, arm):
 
 
 def _left(run, path, data):
-    return LeftFile(path=path, size=len(data), blob=run.store.blobs.put(data))
+    return OutputFile(path=path, size=len(data), blob=run.store.blobs.put(data))
 
 
 def scripted_attempt(run, arm, task, right, *turns, **fields):

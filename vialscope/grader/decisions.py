@@ -13,7 +13,7 @@ from vialscope.errors import AttemptError
 from vialscope.grader.rules.typography import without_thinking
 from vialscope.models.messages import Conversation, Message, Model, NoResponseError, arguments_schema
 from vialscope.models.metering.account import Account, LimitReachedError
-from vialscope.records import OutsideText, StoredImage
+from vialscope.records import StoredImage, UntrustedText
 
 _TRIES = 4  # the first, and three more
 _MOST_OBJECTS = 200
@@ -37,7 +37,9 @@ class NoDecisionError(Exception):
 
 class Decision(BaseModel):
     # Claude refuses to fill in a field called `reasoning`, but a user's own prompt may ask for one.
-    explanation: OutsideText = Field("", validation_alias=AliasChoices("explanation", "reasoning", "reason"))
+    explanation: UntrustedText = Field(
+        "", validation_alias=AliasChoices("explanation", "reasoning", "reason")
+    )
 
 
 D = TypeVar("D", bound=Decision)

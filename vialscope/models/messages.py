@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, JsonValue, TypeAdapter, create_mode
 from vialscope.models.metering.account import Account
 from vialscope.models.providers import WireName
 from vialscope.models.spec import ModelSpec
-from vialscope.records import Outcome, OutsideText, Record, StoredImage, ToolCall, Usage, encodable
+from vialscope.records import Outcome, Record, StoredImage, ToolCall, UntrustedText, Usage, encodable
 
 NOTHING = "(nothing)"  # in place of an empty message, which providers reject
 
@@ -49,13 +49,13 @@ ProviderFields = Annotated[dict[str, JsonValue], BeforeValidator(_storable)]
 
 class Text(Record):
     kind: Literal["text"] = "text"
-    text: OutsideText
+    text: UntrustedText
     provider_fields: ProviderFields = {}
 
 
 class Reasoning(Record):
     kind: Literal["reasoning"] = "reasoning"
-    text: OutsideText = ""  # empty where the provider hides it
+    text: UntrustedText = ""  # empty where the provider hides it
     provider_fields: ProviderFields = {}
 
 
@@ -72,12 +72,12 @@ class Receipt(Record):
     """What a provider says of a call that bears on its bill. None is not stated."""
 
     usage: Usage | None = None
-    served_model: OutsideText | None = None
-    served_tier: OutsideText | None = None  # in lower case, such as "default", "flex" or "priority"
-    speed: OutsideText | None = None  # Anthropic's "fast" or "standard"
-    region: OutsideText | None = None  # Anthropic's `inference_geo`
+    served_model: UntrustedText | None = None
+    served_tier: UntrustedText | None = None  # in lower case, such as "default", "flex" or "priority"
+    speed: UntrustedText | None = None  # Anthropic's "fast" or "standard"
+    region: UntrustedText | None = None  # Anthropic's `inference_geo`
     stated_cost_usd: float | None = Field(None, ge=0)
-    refusal_category: OutsideText | None = None
+    refusal_category: UntrustedText | None = None
 
 
 class Reply(Record):
@@ -87,7 +87,7 @@ class Reply(Record):
     protocol: WireName | None = None  # whose `provider_fields` these are
     receipt: Receipt = Receipt()
     truncated: bool = False  # it reached the output limit
-    refusal: OutsideText | None = None  # the provider's words, if it refused
+    refusal: UntrustedText | None = None  # the provider's words, if it refused
     call_id: int = 0  # its ledger row
     notes: tuple[str, ...] = ()  # earlier images that this request was the first to shrink or leave out
 

@@ -1,14 +1,6 @@
-"""The run folder's format: one named migration for each version. Released ones never change."""
+"""The run folder's format: one migration for each version. Released ones never change."""
 
 import sqlite3
-from collections.abc import Sequence
-from typing import NamedTuple
-
-
-class Migration(NamedTuple):
-    name: str
-    script: str
-
 
 # `record` is the whole row as JSON (see records.py); the other columns repeat parts of it for queries.
 _FIRST_FORMAT = """
@@ -82,10 +74,7 @@ UPDATE attempts SET record = replace(record, '"picture":{', '"rendered":{');
 UPDATE steps SET record = replace(record, '"picture":{', '"rendered":{');
 """
 
-MIGRATIONS: Sequence[Migration] = (
-    Migration("first format", _FIRST_FORMAT),
-    Migration("second format", _SECOND_FORMAT),
-)
+MIGRATIONS = (_FIRST_FORMAT, _SECOND_FORMAT)
 
 
 def format_of(database: sqlite3.Connection) -> int:
@@ -101,7 +90,7 @@ def migrate(database: sqlite3.Connection) -> None:
     for version in range(format_of(database), newest_format()):
         try:
             database.executescript(
-                f"BEGIN IMMEDIATE; {MIGRATIONS[version].script}; PRAGMA user_version = {version + 1}; COMMIT"
+                f"BEGIN IMMEDIATE; {MIGRATIONS[version]}; PRAGMA user_version = {version + 1}; COMMIT"
             )
         finally:
             database.rollback()

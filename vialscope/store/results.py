@@ -2,17 +2,16 @@
 
 import json
 import os
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from vialscope.errors import InputError
-from vialscope.records import RULES, USER, Attempt, Result, RunData, Spend, Task, Verdict
+from vialscope.records import USER, Attempt, Result, RunData, Spend, Task, Verdict
 from vialscope.store.folder import is_live
 from vialscope.store.store import Store
 from vialscope.store.unfinished import judge_failure, with_activity
+from vialscope.store.verdict_selection import VerdictSelector
 
 _SUMS = (
     "count(*), coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0), total(cost_usd), "
@@ -55,10 +54,10 @@ def read_run(store: Store, verdicts: str | None = None, *, with_sent: bool = Tru
     `sent` takes nearly half of the time, and only a report needs it.
     """
     tasks = store.tasks()
-    scoring = _Scoring(store, list(store.verdicts()), verdicts)
+    selector = VerdictSelector(store, list(store.verdicts()), verdicts)
     spends = _spends(store, "attempt_id", "role = 'solver' GROUP BY attempt_id")
     results = [
-        _result(store, scoring, attempt, tasks[attempt.task_id], spends.get(attempt.id, _NOTHING))
+        _result(store, selector, attempt, tasks[attempt.task_id], spends.get(attempt.id, _NOTHING))
         for attempt in store.attempts()
     ]
     abandoned = "role = 'solver' AND attempt_id IN (SELECT id FROM attempts WHERE abandoned) GROUP BY 1"
@@ -70,11 +69,11 @@ def read_run(store: Store, verdicts: str | None = None, *, with_sent: bool = Tru
         tasks=tasks,
         arms=store.arms(),
         results=results,
-        judge=scoring.judge,
+        judge=selector.judge,
         user_first=verdicts == USER,
         labels=store.labels(),
         overhead=overhead,
-        verdicts=scoring.by_judge,
+        verdicts=selector.by_judge,
         blind_verdicts=blind_verdicts(store),
         sent=_parameters_sent(store) if with_sent else {},
         redone=dict(store.query(_REDONE)),
@@ -87,18 +86,18 @@ def load_result(store: Store, attempt_id: str, verdicts: str | None = None) -> R
     """One attempt, abandoned or not, scored as `load_run` would."""
     attempt = store.attempt(attempt_id)
     if verdicts and attempt.task_version is None:
-        scoring = _Scoring(store, list(store.verdicts()), verdicts)
+        selector = VerdictSelector(store, list(store.verdicts()), verdicts)
     else:
         known = store.verdicts_on(attempt.task_id, attempt.candidate or "", attempt.task_version)
-        scoring = _Scoring(store, known, None)
+        selector = VerdictSelector(store, known, None)
     spend = _spends(store, "''", "role = ? AND attempt_id = ?", attempt.role, attempt_id)[""]
-    return _result(store, scoring, attempt, store.task_of(attempt), spend)
+    return _result(store, selector, attempt, store.task_of(attempt), spend)
 
 
-def _result(store: Store, scoring: "_Scoring", attempt: Attempt, task: Task, spend: Spend) -> Result:
-    verdict = scoring.verdict(attempt, task)
+def _result(store: Store, selector: VerdictSelector, attempt: Attempt, task: Task, spend: Spend) -> Result:
+    verdict = selector.verdict(attempt, task)
     is_ungraded = verdict is None and attempt.candidate is not None
-    failure = judge_failure(store, attempt, scoring.judge) if is_ungraded else None
+    failure = judge_failure(store, attempt, selector.judge) if is_ungraded else None
     spend = attempt.imported.spend if attempt.imported else spend
     return Result(with_activity(store, attempt), verdict, spend, failure)
 
@@ -145,59 +144,3 @@ def _parameters_sent(store: Store) -> dict[str, list[dict[str, JsonValue]]]:
     for arm, parameters in rows:
         sent.setdefault(arm, []).append(json.loads(parameters))
     return sent
-
-
-class _Scoring:
-    """Picks the verdict that scores an attempt."""
-
-    def __init__(self, store: Store, verdicts: Sequence[Verdict], asked_for: str | None) -> None:
-        chosen = store.setting("judge") or {"name": RULES, "basis": None}
-        self._user_first = asked_for == USER
-        self.judge: str = chosen["name"] if asked_for in (None, USER) else asked_for
-        self.by_judge: dict[str, dict[tuple[str, str], Verdict]] = {}
-        # A verdict given under other prompts is not this judge's, though the model is the same.
-        bases = {verdict.judge: verdict.basis for verdict in verdicts} | {chosen["name"]: chosen["basis"]}
-        for verdict in verdicts:
-            if verdict.judge in (RULES, USER) or verdict.basis == bases[verdict.judge]:
-                self.by_judge.setdefault(verdict.judge, {})[verdict.task_id, verdict.candidate] = verdict
-        self._overruled: dict[str, list[Verdict]] = {}  # by task: the rules' verdicts that the user reversed
-        for answer, own in self.by_judge.get(USER, {}).items() if self._user_first else ():
-            by_rule = self.by_judge.get(RULES, {}).get(answer)
-            if by_rule and by_rule.valid and by_rule.correct != own.correct:
-                self._overruled.setdefault(own.task_id, []).append(by_rule)
-        judges = {*self.by_judge, chosen["name"]}
-        if asked_for is not None and asked_for not in judges:
-            raise InputError(
-                f"{store.folder} has no verdicts by {asked_for!r}; it has: {', '.join(sorted(judges))}"
-            )
-
-    def verdict(self, attempt: Attempt, task: Task) -> Verdict | None:
-        if attempt.candidate is None:
-            return None
-        answer = (task.id, attempt.candidate)
-        verdict = self.by_judge.get(self.judge if task.kind == "open" else RULES, {}).get(answer)
-        own = self.by_judge.get(USER, {}).get(answer) if self._user_first else None
-        if own and verdict:
-            word = own.model_dump(include={"judge", "basis", "correct", "reasoning", "at"})
-            verdict = verdict.replace(**word, valid=verdict.valid or own.correct)
-        return self._measured_again(verdict, task) if verdict and self._user_first else own or verdict
-
-    def _measured_again(self, verdict: Verdict, task: Task) -> Verdict:
-        """A user who reverses the rules on a count or a box disputes the reference that it was measured from.
-
-        A count that they call right takes the reference's place. Where there is none, the error is unknown.
-        """
-        overruled = self._overruled.get(task.id, [])
-        if task.kind == "box" and overruled:
-            return verdict.replace(iou=None)
-        if task.kind != "count" or not verdict.valid:
-            return verdict
-        # Errors are from the stored reference, so their difference is the distance between two counts.
-        accepted = [one.count_error for one in overruled if not one.correct and one.count_error is not None]
-        if verdict.correct and (accepted or verdict.count_error is None):
-            return verdict.replace(count_error=0)
-        if accepted and verdict.count_error is not None:
-            return verdict.replace(count_error=min((verdict.count_error - one for one in accepted), key=abs))
-        return (
-            verdict.replace(count_error=None) if any(one.count_error == 0 for one in overruled) else verdict
-        )

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from vialscope.agents.attempt.input_files import ANSWER_FILE, InputFiles, write_input_files
 from vialscope.agents.attempt.step_recorder import StepRecorder
 from vialscope.agents.prompt_builder import PromptBuilder
-from vialscope.records import Demonstration, LeftFile, Question, Step
+from vialscope.records import Demonstration, OutputFile, Question, Step
 from vialscope.sandbox.client.command_result import CommandResult
 from vialscope.sandbox.errors import SandboxFileError, SandboxFileMissingError
 from vialscope.sandbox.sandbox import Sandbox
@@ -56,7 +56,7 @@ class SandboxWorkspace:
 
     async def run(self, command: str, limit_s: float, env: Mapping[str, str] | None = None) -> CommandResult:
         """The attempt's time passes as the command's does, so not while the sandbox is starved."""
-        with self._recorder.clock.following() as tick:
+        with self._recorder.clock.external_clock() as tick:
             return await self.sandbox.run(command, deadline_s=limit_s, env=env, on_tick=tick)
 
     async def snapshot(self) -> None:
@@ -96,7 +96,7 @@ class SandboxWorkspace:
             try:
                 data = await self.sandbox.read_file(file.path, max_bytes=min(bytes_left, MAX_KEPT_FILE_BYTES))
             except SandboxFileError:
-                self._recorder.files.append(LeftFile(path=file.path, size=file.size, blob=None))
+                self._recorder.files.append(OutputFile(path=file.path, size=file.size, blob=None))
             else:
                 bytes_left -= len(data)
                 self._recorder.keep_file(file.path, data)

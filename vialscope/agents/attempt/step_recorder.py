@@ -7,7 +7,7 @@ from contextlib import nullcontext
 
 from vialscope.models.gateway.traffic import MAIN
 from vialscope.models.messages import Reply
-from vialscope.records import Activity, JournalEntry, LeftFile, SelfReport, Step
+from vialscope.records import Activity, JournalEntry, OutputFile, SelfReport, Step
 from vialscope.sandbox.snapshots import SnapshotStore
 from vialscope.stopwatch import Stopwatch
 from vialscope.store.store import Store
@@ -23,7 +23,7 @@ class StepRecorder:
         self.clock = clock
         self.earlier = earlier
         self.snapshot = earlier[-1].snapshot if earlier else None  # the latest, which each step names
-        self.files: list[LeftFile] = []
+        self.files: list[OutputFile] = []
         self.self_report: SelfReport | None = None
         self._store = store
         self._attempt_id = attempt_id
@@ -64,7 +64,7 @@ class StepRecorder:
             self.add(step)
 
     def keep_file(self, path: str, data: bytes) -> None:
-        self.files.append(LeftFile(path=path, size=len(data), blob=self.blobs.put(data)))
+        self.files.append(OutputFile(path=path, size=len(data), blob=self.blobs.put(data)))
 
 
 def reply_steps(reply: Reply, thread: str = MAIN) -> list[Step]:

@@ -25,7 +25,7 @@ from vialscope.models.images import data_url
 from vialscope.models.messages import NoResponseError
 from vialscope.models.metering.account import LimitReachedError
 from vialscope.models.wire.protocol import SHAPE_ERRORS
-from vialscope.records import JournalEntry, OutsideText, Record, Step, ToolCall
+from vialscope.records import JournalEntry, Record, Step, ToolCall, UntrustedText
 from vialscope.sandbox.client.command_result import CommandResult
 from vialscope.sandbox.errors import SandboxFileError, SandboxFileMissingError
 from vialscope.store.blobs import digest_of
@@ -43,7 +43,7 @@ class CommandOutput:
 
 class _FileOutcome(Record):
     digest: str = ""  # of what was read
-    error: OutsideText | None = None
+    error: UntrustedText | None = None
     missing: bool = False
 
     def entry(self, request: str) -> JournalEntry:

@@ -11,10 +11,10 @@ from vialscope.formatting import (
     SIGNS,
     accepted_range,
     counted,
+    describe_abandoned,
+    describe_fork,
+    describe_imported,
     dollars,
-    how_edited,
-    how_imported,
-    why_abandoned,
 )
 from vialscope.records import STAND_IN, Call, Result, ShownImage, Spend, Step, Task
 from vialscope.store.results import load_result
@@ -40,9 +40,9 @@ def print_trajectory(store: Store, attempt_id: str, out: Console, verdicts: str 
         plain(f"{attempt.id}: {attempt.arm}{stand_in}, task {task.id}, rollout {attempt.rollout}", "bold")
     )
     if attempt.abandoned:
-        out.print(plain(why_abandoned(attempt), "yellow"))
+        out.print(plain(describe_abandoned(attempt), "yellow"))
     if attempt.imported:
-        out.print(plain(how_imported(attempt.imported)))
+        out.print(plain(describe_imported(attempt.imported)))
 
     calls = {call.id: call for call in store.calls(attempt.id)}
     for number, step in enumerate(store.steps(attempt.id), 1):
@@ -60,7 +60,7 @@ def print_trajectory(store: Store, attempt_id: str, out: Console, verdicts: str 
     out.print(_ending(result, task, [call for call in calls.values() if call.outcome != "ok"]))
     for branch in branches_of(store, attempt.id, verdicts):
         ids = " ".join(each.attempt.id for each in branch.results)
-        forked = f"Forks from step {branch.fork.step}, {how_edited(branch.fork)}"
+        forked = f"Forks from step {branch.fork.step}, {describe_fork(branch.fork)}"
         out.print(plain(f"{forked}: {branch.right} of {branch.scored} right ({ids})"), soft_wrap=True)
 
 

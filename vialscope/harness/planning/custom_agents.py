@@ -48,7 +48,7 @@ def with_custom_prompts(
                 f"the custom agent {agent.name} uses none of the prompts in {folder}; "
                 f"it uses {', '.join(f'{name}.md' for name in usable)}"
             )
-        prompt_builder = replace(prompt_builder, prompts=prompt_builder.prompts.with_those_of(given))
+        prompt_builder = replace(prompt_builder, prompts=prompt_builder.prompts.with_replacements_of(given))
     return prompt_builder
 
 

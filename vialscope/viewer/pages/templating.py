@@ -56,8 +56,8 @@ def environment() -> jinja2.Environment:
         dollars=formatting.dollars,
         duration=_duration,
         failure_mode=mode_name,
-        how_edited=formatting.how_edited,
-        how_imported=formatting.how_imported,
+        describe_fork=formatting.describe_fork,
+        describe_imported=formatting.describe_imported,
         judge=lambda name: {USER: "you", RULES: "the offline rules"}.get(name, name),
         moment=lambda at: f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M}",
         p_value=formatting.p_value,
@@ -71,7 +71,7 @@ def environment() -> jinja2.Environment:
         tokens=_tokens,
         turns=_turns,
         whole=formatting.whole,
-        why_abandoned=formatting.why_abandoned,
+        describe_abandoned=formatting.describe_abandoned,
     )
     return jinja
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vialscope.errors import InputError
 from vialscope.imaging.decode import open_with_pillow
-from vialscope.records import LeftFile
+from vialscope.records import OutputFile
 from vialscope.store.blobs import Blobs
 
 _IMAGE_TYPES = {
@@ -38,7 +38,7 @@ class RunFiles(Blobs):
 
 @dataclass(frozen=True)
 class FilePreview:
-    file: LeftFile
+    file: OutputFile
     is_image: bool = False
     text: str = ""
     is_cut: bool = False
@@ -71,7 +71,7 @@ def _is_image(path: Path) -> bool:
     return image_type(path.read_bytes()) is not None
 
 
-def preview(files: RunFiles, file: LeftFile) -> FilePreview:
+def preview(files: RunFiles, file: OutputFile) -> FilePreview:
     if file.blob is None:
         return FilePreview(file, problem="past the bounds on what a run keeps")
     try:
