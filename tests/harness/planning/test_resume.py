@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import Counter
 
 import pytest
 from PIL import Image
@@ -162,3 +163,20 @@ def test_another_pool_of_demonstrations_is_refused(study, provider):
     run(shutil.copytree(pool.parent, study.root / "moved") / pool.name)
     with pytest.raises(api.VialscopeError, match=r"variant_settings\.pool was"):
         run(write_tasks(study.root / "other", answer="7"))
+
+
+def test_a_task_keeps_its_demonstration_and_its_other_image_when_the_file_grows(study, provider):
+    write_tasks(study.tasks.parent, count=4)
+    study.with_unlike_images()
+    lines = study.tasks.read_text().splitlines(keepends=True)
+    flags = ["-a", "direct", "--variant", "one-shot", "--variant", "shuffled-image"]
+    study.tasks.write_text("".join(lines[2:]))
+    study.run(*flags)
+    study.tasks.write_text("".join(lines))
+
+    study.run(*flags, "-a", "tiles", "-k", 2)
+
+    with open_run(study.folder) as store:
+        varied = [one for one in store.attempts() if "+" in one.arm and one.task_id in ("t3", "t4")]
+    shown = Counter((one.task_id, one.images_from or one.demonstration.task_id) for one in varied)
+    assert shown == {("t3", "t4"): 8, ("t4", "t3"): 8}

@@ -17,6 +17,7 @@ from vialscope.harness.planning.variants import (
     PresentedTask,
     VariantSettings,
     check_variant,
+    partners_so_far,
     present,
 )
 from vialscope.harness.voting import MAX_VOTES
@@ -134,10 +135,14 @@ def make_plan(
         pool, pool_digest = read_pool(
             settings.pool, experiment, {one.pool for one in recorded}, blobs, progress
         )
-    presented = {variant: present(variant, tasks, pool, blobs, settings, progress) for variant in variants}
-
     # The pool's path is this machine's business; each attempt records the example that it got.
     settings = settings.replace(pool=pool_digest)
+    presented = {}
+    for variant in variants:
+        earlier = partners_so_far(store, variant, settings) if store else None
+        presented[variant] = present(
+            variant, tasks, pool, blobs, settings, progress, earlier_partners=earlier
+        )
     arms = [
         _plan_arm(experiment, model, agent, variant, presented[variant], settings, prompts, blobs)
         for model, agent in pairs

@@ -13,6 +13,7 @@ from vialscope.errors import InputError
 from vialscope.records import CONTROLS, HINTS, Demonstration, Question, Record, Task
 from vialscope.store.blobs import Blobs
 from vialscope.store.images import IMAGE_THREADS, store_crops
+from vialscope.store.store import Store
 from vialscope.tasks.retrieval.embeddings import DEFAULT_MODEL, Progress, Vectors, embed
 from vialscope.tasks.retrieval.ranking import Scores, at_random, best_first, by_similarity, in_order
 
@@ -20,6 +21,12 @@ VARIANTS = ("base", "cot", "one-shot", "random-shot", "retrieval", *CONTROLS, *H
 _MOST_CROPS = 16
 _IDS_SHOWN = 10
 _SECONDS_BETWEEN_LINES = 10
+_PARTNERS = """
+SELECT task_id, coalesce(
+    json_extract(record, '$.demonstration.task_id'), json_extract(record, '$.images_from')
+) AS partner
+FROM attempts WHERE arm = ? AND NOT abandoned AND partner IS NOT NULL
+"""
 
 Ranking = Callable[[Sequence[Task], Sequence[Task]], Iterator[Scores]]
 Embedder = Callable[[str, Sequence[str], Blobs, Progress], Mapping[str, Vectors]]
@@ -44,6 +51,16 @@ def check_variant(variant: str) -> None:
         raise InputError(f"there is no variant {variant!r}; the variants are {', '.join(VARIANTS)}")
 
 
+def partners_so_far(store: Store, variant: str, settings: VariantSettings) -> dict[str, str]:
+    """By task id, the task that the run has shown as its demonstration or in place of its images."""
+    return {
+        task_id: partner_id
+        for arm in store.arms().values()
+        if (arm.variant, arm.setup.get("variant_settings")) == (variant, settings.model_dump(mode="json"))
+        for task_id, partner_id in store.query(_PARTNERS, arm.name)
+    }
+
+
 def present(
     variant: str,
     tasks: Sequence[Task],
@@ -52,6 +69,7 @@ def present(
     settings: VariantSettings,
     progress: Progress,
     embedder: Embedder = embed,
+    earlier_partners: Mapping[str, str] | None = None,
 ) -> dict[str, PresentedTask]:
     """By task id. `blobs` holds the images of both `tasks` and `pool`.
 
@@ -64,7 +82,7 @@ def present(
         return {task.id: PresentedTask(task.without_answer().replace(images=())) for task in tasks}
     if variant in HINTS:
         return _with_hints(variant, tasks, blobs)
-    partners = _PartnerFinder(tasks, pool, blobs, settings, progress)
+    partners = _PartnerFinder(tasks, pool, blobs, settings, progress, earlier_partners or {})
     rank: Ranking = partial(at_random, seed=f"{settings.seed} {variant}")
     if variant == "shuffled-image":
         return _with_other_images(tasks, partners, rank)
@@ -101,7 +119,10 @@ def _with_hints(variant: str, tasks: Sequence[Task], blobs: Blobs) -> dict[str, 
 
 
 class _PartnerFinder:
-    """Finds for each task the best-ranked one of the pool that gives nothing of it away."""
+    """Finds for each task the best-ranked one of the pool that gives nothing of it away.
+
+    A task keeps its `earlier` partner, so that its rollouts and arms stay alike when the task file grows.
+    """
 
     def __init__(
         self,
@@ -110,10 +131,13 @@ class _PartnerFinder:
         blobs: Blobs,
         settings: VariantSettings,
         progress: Progress,
+        earlier: Mapping[str, str],
     ) -> None:
         from vialscope.tasks.retrieval.duplicates import Duplicates  # OpenCV is slow to import
 
         self._pool, self._progress = pool, progress
+        in_pool = {task.id for task in pool}
+        self.earlier = {task_id: partner for task_id, partner in earlier.items() if partner in in_pool}
         self._duplicates = Duplicates(blobs)
         self.other_source_only = bool(settings.exclude_same_source)
         self._prefers_other_source = settings.exclude_same_source is not False
@@ -137,11 +161,14 @@ class _PartnerFinder:
         for queries, pool in filter(all, groups.values()):
             sources = np.array([task.source for task in pool], dtype=object)
             everyone = np.ones(len(pool), bool)
+            positions: dict[str | None, int] = {task.id: index for index, task in enumerate(pool)}
             for query, scores in zip(queries, rank(queries, pool), strict=True):
                 # An example from the same specimen or paper can give the answer away.
                 others = sources != query.source if query.source and self._prefers_other_source else everyone
                 last_resort = best_first(scores, ~others) if not self.other_source_only else ()
-                for index in itertools.chain(best_first(scores, others), last_resort):
+                at = positions.get(self.earlier.get(query.id))
+                kept = [at] if at is not None and (others[at] or not self.other_source_only) else []
+                for index in itertools.chain(kept, best_first(scores, others), last_resort):
                     if not self._duplicates.share_an_image(query, pool[index]):
                         found[query.id] = (pool[index], float(scores[index]))
                         break
@@ -185,7 +212,7 @@ def _with_other_images(
         lambda task: len(task.images),
         lambda task: None,
     ]
-    found: dict[str, tuple[Task, float]] = {}
+    found = partners.find(likenesses[-1], [task for task in tasks if task.id in partners.earlier], rank)
     for alike in likenesses:
         found |= partners.find(alike, [task for task in tasks if task.id not in found], rank)
     if missing := [task for task in tasks if task.id not in found]:
