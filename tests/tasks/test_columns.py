@@ -58,3 +58,11 @@ def test_options_in_an_unread_column_are_refused_with_the_flag(read, refusal, he
 )
 def test_other_lists_are_no_options(read, row):
     assert read("t.jsonl", jsonl(row)).tasks[0].kind == "open"
+
+
+@pytest.mark.parametrize("headers", [("Answer A", "Answer B"), ("opa", "opb"), ("ans_1", "ans_2")])
+def test_options_in_several_unread_columns_are_refused(read, refusal, headers):
+    row = dict(zip(headers, ("left", "right"), strict=True))
+    assert "name the options' columns A, B" in refusal("t.jsonl", jsonl(row | {"answer": "B"}))
+    assert read("t.jsonl", choices="").tasks[0].answer == "B"
+    assert read("t.jsonl", jsonl(row | {"answer": "left"})).tasks[0].kind == "open"

@@ -60,6 +60,12 @@ def read_options(cell: Any, answer: str | None) -> dict[str, str]:
     return options | _without_labels(leading) if len(leading) > 1 else options
 
 
+def looks_like_one_option(header: str, answer: str) -> bool:
+    """A column such as `Answer B` or `opt_2`, beside an answer that is a letter."""
+    is_second = re.fullmatch(r"(?:answer|ans|alternative|opt?)_?[b2]", column_key(header))
+    return bool(is_second and re.fullmatch(r"[A-Za-z]", answer))
+
+
 def looks_like_options(header: str, written: str, answer: str) -> bool:
     """Whether a cell lists options, one of which the answer names. A note with commas is no such list."""
     letter = re.fullmatch(r"\(?([A-Za-z])[.)]?", answer)

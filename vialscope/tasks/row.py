@@ -17,7 +17,7 @@ from vialscope.tasks.identity import fingerprint
 from vialscope.tasks.image_cells import ImageLoader, PendingImage
 from vialscope.tasks.image_files import ImageFinder
 from vialscope.tasks.known_datasets import OWN_FORMAT, Fields
-from vialscope.tasks.options import looks_like_options, shuffled
+from vialscope.tasks.options import looks_like_one_option, looks_like_options, shuffled
 
 _MANY_IMAGES = 100  # the most that Anthropic takes in one request
 _LONGEST_SHARED_ID = 64  # VLMEvalKit's rule: an image cell this short is another row's index
@@ -138,12 +138,17 @@ class TaskRow:
         answer = str(self.fields.get("answer")).strip()
         for header, written in self.extra_columns.items():
             if looks_like_options(header, written, answer):
-                self.options_header = header
-                self.faults.append(
-                    f"the column {header!r} seems to hold the options, but is not read; add "
-                    f"--column {shlex.quote(f'choices={header}')}, or --column choices= to ask without them"
-                )
-                return
+                what, fix = "the options", f"add --column {shlex.quote(f'choices={header}')}"
+            elif looks_like_one_option(header, answer):
+                what, fix = "an option", "name the options' columns A, B, C and so on"
+            else:
+                continue
+            self.options_header = header
+            self.faults.append(
+                f"the column {header!r} seems to hold {what}, but is not read; {fix}, or give "
+                "--column choices= to ask without them"
+            )
+            return
 
     def _checked_answer(self, reference: Reference, question: str, answer_mark: str | None) -> str:
         answer, cell = reference.answer, self.fields.get("answer")
