@@ -221,3 +221,17 @@ async def test_two_arms_of_ones_choice_are_compared(four_tasks, open_site):
     assert "direct vs loop" in await site.text("/")
     grid = await site.text("/tasks?show=rescued&pair=openai/vlm:direct,openai/vlm:loop")
     assert "1 of 4 tasks Rescued: openai/vlm:direct against openai/vlm:loop" in grid
+
+
+async def test_shuffled_images_link_only_to_a_task_of_the_run_that_has_them(tmp_path, open_site):
+    with building(tmp_path / "run") as run:
+        arm, task = run.arm(variant="shuffled-image"), run.task("t")
+        other = run.tasks[run.task("other")]
+        run.attempt(arm, task, images_from="other", other_images=other.images)
+        run.attempt(arm, task, images_from="other", other_images=run.tasks[task].images)  # a pool's
+        run.attempt(arm, task, images_from="not run", other_images=other.images)
+        run.attempt(arm, "other")
+    site = await open_site(tmp_path / "run")
+
+    pages = [await site.html(f"/attempt?id=a{number}") for number in (1, 2, 3)]
+    assert ["images of the task <a" in page for page in pages] == [True, False, False]

@@ -50,6 +50,9 @@ async def attempt_page(context: PageContext) -> PageContent:
     runs.snapshot.refresh()
     others = [] if version else counterparts(runs.snapshot.value.attempts_at(run, task.id), trajectory.key)
     parent = (run, attempt.fork.parent) if attempt.fork else None
+    # The task that lent its images may not have been run, or may be of a pool with ids of its own.
+    at_other = runs.snapshot.value.attempts_at(run, attempt.images_from or "")
+    other_tasks = (each.arm.run.task_of(each.result.attempt) for each in at_other)
     events, steps = trajectory.events, trajectory.steps
     values = {
         "run": run,
@@ -60,6 +63,7 @@ async def attempt_page(context: PageContext) -> PageContent:
         "trajectory": trajectory,
         "counterpart": min(others, key=lambda each: each.key != parent, default=None),
         "successor": successor,
+        "links_other_task": any(other.images == attempt.other_images for other in other_tasks),
         "outline": list(outline(task, events, trajectory.views_by_step, confidence=arm.confidence)),
         "unclipped": context.number("whole"),
         "here": address_within(context, trajectory.key),
