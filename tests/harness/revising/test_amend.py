@@ -359,3 +359,18 @@ def test_a_task_of_the_first_release_keeps_its_attempts_and_imported_answers_und
     assert "Keep every attempt" in living.run("--amend", expect=1).err
     assert (living.bought(), by_reference(living)) == ((0, 0), before)
     assert living.scores(arm="humans") == [("gel-1", 1, True)]
+
+
+def test_a_merged_run_with_two_votes_at_a_task_can_be_finished_after_an_amendment(study, provider):
+    flags = ["-a", "vote", "--max-votes", 3, "--judge", "rules"]
+    for name in ("one", "two"):
+        study.folder = study.root / name
+        study.run(*flags)
+    study.folder = study.root / "merged"
+    vialscope("merge", study.root / "one", study.root / "two", "-o", study.folder)
+    study.tasks.write_text(study.tasks.read_text().replace("What is", "Which is", 1))
+
+    study.run(*flags, "--amend")
+
+    votes = sorted((row["task_id"], row["rollout"], row["correct"]) for row in study.attempts())
+    assert votes == [("t1", 1, True), ("t2", 1, True), ("t2", 2, True)]

@@ -22,7 +22,7 @@ from vialscope.harness.planning.task_changes import (
     with_outdated_example,
 )
 from vialscope.harness.revising.task_ids import move_to_new_ids
-from vialscope.records import HINTS, IMPORTED, RULES, USER, Amendment, Attempt, Task, TaskEdit
+from vialscope.records import HINTS, IMPORTED, RULES, USER, VOTE, Amendment, Attempt, Task, TaskEdit
 from vialscope.store.results import read_run
 from vialscope.store.store import Store
 from vialscope.tasks.format_1_matching import with_digests
@@ -253,6 +253,8 @@ class _Amender:
                     self._plan_attempt(arm, name, rollout)
 
     def _plan_attempt(self, arm: str, task_id: str, rollout: int) -> None:
+        if self._arms[arm].agent == VOTE and rollout > 1:
+            return  # a merge made it, and no command could run it
         self._store.add_attempt(arm, task_id, rollout)
         self._effects["redone" if (arm, task_id, rollout) in self._planned else "left"] += 1
 
