@@ -42,3 +42,29 @@ def test_verdicts_find_a_renamed_task(living):
     )
     vialscope("grade", living.folder, "--from-csv", table)
     assert load(living.folder, verdicts="user").arms.right.tolist() == [1]
+
+
+def test_the_id_of_a_deleted_row_that_another_took_is_not_guessed_at(living):
+    living.run()
+    del living.rows[0]
+    rename(living, "t1", "t2")
+    refusal = living.import_("task_id,answer\nt1,101\nt3,103\n", expect=2).err
+    assert "write today's ids" in " ".join(refusal.split())
+
+
+def test_a_verdict_does_not_go_to_the_task_that_took_its_id(living):
+    living.run()
+    living.import_("task_id,answer\nt1,7\nt2,7\nt3,7\n")
+    rename(living, "t2", "t3", "t4")
+    (table := living.root / "mine.csv").write_text("task_id,candidate,verdict\nt1,7,no\nt3,7,yes\n")
+    refusal = vialscope("grade", living.folder, "--from-csv", table, expect=2).err
+    assert "write today's ids" in " ".join(refusal.split())
+
+
+def test_an_export_from_before_a_renumbering_is_read_by_its_attempts(living):
+    living.run()
+    rows = [f"{row['id']},{row['task_id']},no\n" for row in living.attempts()]
+    rename(living, "t2", "t3", "t4")
+    (table := living.root / "mine.csv").write_text("".join(["id,task_id,verdict\n", *rows]))
+    vialscope("grade", living.folder, "--from-csv", table)
+    assert load(living.folder, verdicts="user").arms.right.tolist() == [0]

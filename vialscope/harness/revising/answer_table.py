@@ -11,7 +11,7 @@ from vialscope.errors import InputError
 from vialscope.grader.extraction import marked_answer
 from vialscope.grader.rules.choice import read_choice
 from vialscope.grader.scoring import score
-from vialscope.harness.revising.task_ids import former_ids
+from vialscope.harness.revising.task_ids import FormerIds, normalized_id
 from vialscope.records import ImportedAnswer, Task
 from vialscope.store.store import Store
 from vialscope.tabular.cells import (
@@ -88,13 +88,11 @@ class _RowReader:
         self, rows: list[Row], tasks: Mapping[str, Task], store: Store | None, problems: RowProblems
     ) -> None:
         self._tasks, self._problems = tasks, problems
-        self._former_ids = former_ids(store) if store else {}
+        self._former_ids = FormerIds(store, tasks, rows, problems)
         self._ids = {*tasks, *(store.tasks(excluded=True) if store else ())}
-        retired = {_normalized_id(old) for old in self._former_ids if old not in tasks}
-        self._uses_old_ids = any(_normalized_id(str(row.cells.get("task_id"))) in retired for row in rows)
         self._by_normalized_id: dict[str, list[str]] = defaultdict(list)
         for task_id in self._ids:
-            self._by_normalized_id[_normalized_id(task_id)].append(task_id)
+            self._by_normalized_id[normalized_id(task_id)].append(task_id)
         self._has_raters = not all(is_blank(row.cells.get("rater")) for row in rows)
         semicolons = any(row.delimiter == ";" for row in rows)
         costs = [_without_currency(row.cells.get("cost_usd")) for row in rows]
@@ -110,7 +108,7 @@ class _RowReader:
         if written is None and answer is None:
             self._problems.warn(row.place, "left out, since it has no task_id and no answer")
             return None
-        if (task := self._tasks.get(self._present_id(self._known_id(written), row))) is None:
+        if (task := self._tasks.get(self._former_ids.present_id(self._known_id(written), row))) is None:
             self._problems.warn(row.place, "left out, since an amendment removed its task from the run")
             return None
         candidate = self._candidate(answer, task, row) if answer else None
@@ -132,7 +130,7 @@ class _RowReader:
     def _known_id(self, written: str | None) -> str:
         if written is None:
             raise RowError("has no task_id")
-        found = [written] if written in self._ids else self._by_normalized_id.get(_normalized_id(written), [])
+        found = [written] if written in self._ids else self._by_normalized_id.get(normalized_id(written), [])
         if len(found) > 1:
             raise RowError(
                 f"task_id {quoted(written)} could be {' or '.join(sorted(found))}; write it exactly"
@@ -143,17 +141,6 @@ class _RowReader:
                 "For tasks that the run lacks, give their file with --tasks"
             )
         return found[0]
-
-    def _present_id(self, task_id: str, row: Row) -> str:
-        if task_id not in self._tasks or task_id not in self._former_ids:
-            return self._former_ids.get(task_id, task_id)
-        if self._uses_old_ids:
-            raise RowError(
-                "has an id that an amendment gave to another task, and other rows have ids from before it; "
-                "write today's ids in every row"
-            )
-        self._problems.warn(row.place, "has an id that was once another task's, and is read as today's task")
-        return task_id
 
     def _candidate(self, answer: str, task: Task, row: Row) -> str | None:
         if row.delimiter and answer not in task.accepted_answers:
@@ -217,12 +204,6 @@ def _refuse_repeats(answers: list[AnswerRow], problems: RowProblems) -> None:
                 f"is a second answer{whose} to the task {answer.task_id}, after {earlier}; remove one, or "
                 f"tell them apart in a column named {'rollout' if rater else 'rater or rollout'}",
             )
-
-
-def _normalized_id(task_id: str) -> str:
-    """A spreadsheet makes 7 of 007, and our own CSV puts an apostrophe before a formula."""
-    plain = tidy_label(task_id).lstrip("'").casefold()
-    return re.sub(r"^0*(\d+)(?:[.,]0+)?$", r"\1", plain)
 
 
 def _without_currency(cell: Any) -> Any:

@@ -1,9 +1,12 @@
 """Tasks that an amendment gives new ids: moving their records, and knowing them by their old ids."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 
 from vialscope.records import Task, TaskImage
 from vialscope.store.store import Store
+from vialscope.tabular.cells import tidy_label
+from vialscope.tabular.rows import Row, RowError, RowProblems
 from vialscope.tasks.identity import fingerprint
 
 # From a task's id and version to its new ones. A version of None is the task as it stands.
@@ -15,7 +18,44 @@ _MOVE_VERDICT = (
 )
 
 
-def former_ids(store: Store) -> dict[str, str]:
+class FormerIds:
+    """Which task a table means by an id, where the table may be older than an amendment."""
+
+    def __init__(
+        self, store: Store | None, tasks: Collection[str], rows: Iterable[Row], problems: RowProblems
+    ) -> None:
+        self._tasks, self._problems = tasks, problems
+        self._present = _present_ids(store) if store else {}
+        edits = (edit for amendment in (store.amendments() if store else ()) for edit in amendment.edits)
+        removed = {edit.task_id for edit in edits if edit.change == "gone"}
+        self._once_anothers = self._present.keys() | removed.intersection(self._present.values())
+        retired = {normalized_id(old) for old in self._present if old not in tasks}
+        self._has_old_ids = any(normalized_id(str(row.cells.get("task_id"))) in retired for row in rows)
+
+    def once_named(self, old_id: str, task_id: str) -> bool:
+        return self._present.get(old_id) == task_id
+
+    def present_id(self, task_id: str, row: Row) -> str:
+        if task_id not in self._tasks:
+            return self._present.get(task_id, task_id)
+        if task_id not in self._once_anothers:
+            return task_id
+        if self._has_old_ids:
+            raise RowError(
+                "has an id that an amendment gave to another task, and other rows have ids from before it; "
+                "write today's ids in every row"
+            )
+        self._problems.warn(row.place, "has an id that was once another task's, and is read as today's task")
+        return task_id
+
+
+def normalized_id(task_id: str) -> str:
+    """A spreadsheet makes 7 of 007, and our own CSV puts an apostrophe before a formula."""
+    plain = tidy_label(task_id).lstrip("'").casefold()
+    return re.sub(r"^0*(\d+)(?:[.,]0+)?$", r"\1", plain)
+
+
+def _present_ids(store: Store) -> dict[str, str]:
     """From each id that a task once had to its present one. Another task may have taken the old id since."""
     versions, former = store.task_versions(), dict[str, str]()
     for amendment in store.amendments():

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from vialscope.errors import InputError
-from vialscope.harness.revising.task_ids import former_ids
+from vialscope.harness.revising.task_ids import FormerIds
 from vialscope.records import USER, Attempt, Invocation, Verdict
 from vialscope.store.folder import open_run
 from vialscope.store.results import BLIND, CORRECTION, load_run
@@ -105,7 +105,8 @@ def import_user_verdicts(folder: Path, source: str) -> ImportedVerdicts:
 class _VerdictTable:
     def __init__(self, store: Store, rows: list[Row], problems: RowProblems) -> None:
         self._store, self._problems = store, problems
-        self._tasks, self._former_ids = store.tasks(), former_ids(store)
+        self._tasks = store.tasks()
+        self._former_ids = FormerIds(store, self._tasks, rows, problems)
         self._scores = {result.attempt.id: result.correct for result in load_run(store).results}
         self._attempts = {one.id: one for one in (*store.attempts(), *store.attempts(abandoned=True))}
         self._answers: dict[Answer, set[Answer]] = defaultdict(set)  # by how they look in a cell
@@ -176,10 +177,6 @@ class _VerdictTable:
         notes = ((name, _cell(row, name)) for name in _NOTE)
         return next((note for name, note in notes if note and _as_in_cell(note) != own.get(name)), "")
 
-    def _task_id(self, row: Row) -> str | None:
-        written = _cell(row, "task_id")
-        return written if written in self._tasks else self._former_ids.get(written or "", written)
-
     def verdicts(self) -> list[Verdict]:
         for (task_id, candidate), rows in self._rows_by_answer.items():
             if len({correct for _, correct, _ in rows}) > 1:
@@ -214,8 +211,10 @@ class _VerdictTable:
             ("arm", attempt.arm),
             ("candidate", attempt.candidate or ""),
         ):
-            written = self._task_id(row) if column == "task_id" else _cell(row, column)
+            written = _cell(row, column)
             if written is None or _same_in_a_spreadsheet(written, stored):
+                continue
+            if column == "task_id" and self._former_ids.once_named(written, stored):
                 continue
             if _may_be_retyped(written, stored):
                 self._problems.warn(
@@ -228,11 +227,12 @@ class _VerdictTable:
             )
 
     def _by_candidate(self, row: Row) -> Answer | None:
-        task_id, candidate = self._task_id(row), _cell(row, "candidate")
+        task_id, candidate = _cell(row, "task_id"), _cell(row, "candidate")
         if task_id is None:
             raise RowError("has a verdict, but neither an id nor a task_id")
         if candidate is None:
             return None
+        task_id = self._former_ids.present_id(task_id, row)
         alike = self._answers.get((_as_in_cell(task_id), _as_in_cell(candidate)), set())
         if (task_id, candidate) in alike:
             return task_id, candidate
