@@ -27,6 +27,11 @@ def test_other_names_for_the_options(read, header):
     assert (task.choices, task.answer) == (("left", "right"), "right")
 
 
+def test_lettered_columns_come_before_another_name_for_the_options(read):
+    row = {"answer_choices": "A, B", "A": "left", "B": "right", "answer": "B"}
+    assert read("t.jsonl", jsonl(row)).tasks[0].choices == ("left", "right")
+
+
 @pytest.mark.parametrize(
     ("header", "cell", "answer"),
     [
@@ -54,6 +59,13 @@ def test_options_in_an_unread_column_are_refused_with_the_flag(read, refusal, he
         {"bbox": [1, 2, 9, 9], "answer": "B"},
         {"synonyms": "EcoRI | Eco RI", "answer": "EcoRI"},
         {"answer_notes": "faint, but there", "answer": "yes"},
+        {"answer_explanation": "Lane B has 3 bands, lane A has 2", "answer": "B"},
+        {"answer_source": "Smith, 2020", "answer": "A"},
+        {"acceptable_answers": ["3", "three"], "answer": "3"},
+        {"alternative_answers": "yes, present", "answer": "yes"},
+        {"rater_answers": [3, 4, 3], "answer": "3"},
+        {"caption": "(A) Western blot of p53. (B) Quantification.", "answer": "B"},
+        {"authors": ["Li", "Wu"], "answer": "A"},
     ],
 )
 def test_other_lists_are_no_options(read, row):

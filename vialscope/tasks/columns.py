@@ -75,6 +75,8 @@ class ColumnLayout:
         for name, column in self.dataset.columns.items():
             if column in free and found.get(name) != name:
                 found[name] = column
+        if found.get("choices") in OTHER_CHOICE_COLUMNS and ("distractors" in found or _option_columns(free)):
+            del found["choices"]
         self.columns = {name: column for name, column in {**found, **chosen}.items() if column}
         self.image_columns = [] if "images" in chosen else _further_image_columns(free)
         self.option_columns = {} if "choices" in {*found, *chosen} else _option_columns(free)

@@ -20,7 +20,14 @@ _LABEL_STYLES = (
     r"({})(?:: | [-–] |[．、：] ?| ?= ?(?=[^\W\d]{{2}})|:(?=[^\W\d]{{2}}))",  # not A:T, or A = 2
     r"(?i:option|choice) ({})(?:[.:)]| -) ",
 )
-_OPTIONS_HEADER = re.compile(r"(?:^|_)(?:option|opt|choice|alternative|candidate|possible|answer)s?(?:_|$)")
+_OPTIONS_HEADER = re.compile(
+    r"(?:^|_)(?:(?:option|opt|choice|candidate|possible)s?|alternatives)(?:_|$)"
+    r"|^(?:all_)?answers$|^answers?_list$"
+)
+# A caption letters its panels as options are lettered, and the answer is often one of those panels.
+_DESCRIPTIVE_HEADER = re.compile(
+    r"(?:^|_)(?:caption|legend|description|explanation|rationale|reason|note|comment|keyword|author)s?(?:_|$)"
+)
 _BINOMIAL = re.compile(r"[A-Z]\. [a-z]+(?:a|us|um|is|ns|i|ae|er|es)")  # B. cereus
 _SMALL_NUMBERS = r"\d\d?(?:,\d\d?){2,}"  # 1,2,3 is no one number
 NAMES_LETTERS = re.compile(
@@ -74,7 +81,7 @@ def looks_like_options(header: str, written: str, answer: str) -> bool:
         or re.search(r"(?:\||^[\[{]).*[^\W\d]", written)
     )
     is_named = _OPTIONS_HEADER.search(column_key(header))
-    if not is_list and not is_named:
+    if not (is_list or is_named) or _DESCRIPTIVE_HEADER.search(column_key(header)):
         return False
     with contextlib.suppress(RowError):
         options = read_options(written, answer)
