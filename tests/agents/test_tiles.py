@@ -89,3 +89,19 @@ def test_a_question_with_no_image_is_asked_with_no_tiles(tmp_path, monkeypatch):
         vialscope("run", tasks, *flags, "-o", tmp_path / "run")
     sent = {len(request.images): "tiles" in str(request.texts) for request in provider.requests[1:]}
     assert sent == {5: True, 0: False}
+
+
+def test_the_prompt_names_the_right_images_beside_an_example_or_a_close_up(tmp_path, monkeypatch):
+    tasks = write_task(tmp_path, [(60, 40)], evidence=[[0, 0, 30, 30]])
+    Image.effect_noise((60, 40), 80).save(tmp_path / "noise.png")
+    task = json.loads(tasks.read_text())
+    tasks.write_text(f"{json.dumps(task)}\n{json.dumps(task | {'images': ['noise.png']})}")
+    with serving(lambda request: Say("ANSWER: 1"), monkeypatch) as provider:
+        flags = ["-m", MODELS["chat"], "-a", "tiles", "-k", 1, "--judge", "rules", "--limit", 1]
+        vialscope(
+            "run", tasks, *flags, "--variant", "one-shot", "--variant", "evidence", "-o", tmp_path / "run"
+        )
+    texts = {len(request.images): request.text for request in provider.requests}
+    assert "about the first image above" in texts[5]
+    assert "about the first image after the example" in texts[1 + 5]
+    assert "The last image before the tiles is a close-up" in texts[2 * 5]

@@ -29,7 +29,7 @@ async def direct_request(
     text = builder.direct(job.question, question)
     if tiles:
         described = describe_tiles(tiles, job.question, question)
-        text = f"{builder.prompts.render('tiles', images=described)}\n\n{text}"
+        text = f"{builder.prompts.render('tiles', images=described, example=bool(example))}\n\n{text}"
     sections = [(example_images, builder.demonstration(example))] if example else []
     sections.append((images, text))
 

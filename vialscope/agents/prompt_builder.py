@@ -102,8 +102,9 @@ class PromptBuilder:
     def _hint(self, question: Question) -> str:
         """It doesn't say where the crops lie, which would answer a question that asks for a box."""
         crops = sum(image.crop_of is not None for image in question.images)
-        is_hinted = question.readings or crops
-        return self.prompts.render("hint", readings=question.readings, crops=crops) if is_hinted else ""
+        if not (question.readings or crops):
+            return ""
+        return self.prompts.render("hint", readings=question.readings, crops=crops, tiles=self.tiles)
 
     def _question_variables(self, question: Question, shown: Question | None = None) -> dict[str, str]:
         size, shown_size = _first_size(question), _first_size(shown or question)
