@@ -374,3 +374,12 @@ def test_a_merged_run_with_two_votes_at_a_task_can_be_finished_after_an_amendmen
 
     votes = sorted((row["task_id"], row["rollout"], row["correct"]) for row in study.attempts())
     assert votes == [("t1", 1, True), ("t2", 1, True), ("t2", 2, True)]
+
+
+def test_a_copy_with_renamed_tasks_is_not_reported_beside_its_original(study, provider):
+    study.run("-a", "direct")
+    copy = shutil.copytree(study.folder, study.root / "copy")
+    study.tasks.write_text(study.tasks.read_text().replace('"id": "t', '"id": "new'))
+    study.run("-a", "direct", "--amend")
+
+    assert "run and copy share 2 attempts" in vialscope("report", study.folder, copy, expect=2).err

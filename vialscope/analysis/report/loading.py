@@ -59,10 +59,13 @@ def _count_tasks(runs: Sequence[RunData]) -> int:
 
 
 def _refuse_shared_attempts(runs: Sequence[RunData]) -> None:
-    """They would pass for further arms, which multiplies the comparisons and the spend."""
+    """They would pass for further arms, which multiplies the comparisons and the spend.
+
+    A task is known by its question, since an amendment can change its id in one copy.
+    """
     started = {
         name: {
-            (one.arm, one.task_id, one.started_at, one.candidate)
+            (one.arm, run.tasks[one.task_id].question, one.started_at, one.candidate)
             for each in run.results
             if (one := each.attempt).started_at
         }
