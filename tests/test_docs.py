@@ -35,6 +35,6 @@ def test_the_architecture_page_names_only_files_that_exist():
     named = re.findall(r"`([\w/]+(?:\.py|\.md|/))`", prose(ROOT / "docs" / "architecture.md"))
     patterns = [name.replace("DOMAIN", "*").rstrip("/") for name in named]
     ours = [ROOT / "vialscope", ROOT / "tests"]
-    paths = [*ours, *ours[0].rglob("*")]
+    paths = [*ours, *(path for folder in ours for path in folder.rglob("*"))]
     assert patterns
     assert [pattern for pattern in patterns if not any(path.match(pattern) for path in paths)] == []

@@ -378,7 +378,7 @@ class Behaviour(Record):
     answers: tuple[tuple[int, UntrustedText], ...] = ()  # each new candidate, unless the first one stayed
     regions: tuple[Rectangle, ...] = ()  # the parts of the first image that it was shown by themselves
     unplaced_images: int = 0  # that may show such a part
-    # Of images that it made: they have not been searched for, and without that some can only be guessed at.
+    # Whether the crops that it made have been located. While that is `needed`, `zooms` is a guess.
     search: Literal["done", "possible", "needed"] = "done"
 
 
@@ -448,7 +448,7 @@ class Ballot(Record):
     rollout: int  # its number among direct's
     status: Status
     candidate: UntrustedText | None
-    attempt_id: str | None = None  # the direct attempt that is billed for it; None where the vote is
+    attempt_id: str | None = None  # the direct attempt that paid for it; None if the vote paid
     step: int | None = None  # its reply, where the vote made the call
 
 
@@ -475,7 +475,7 @@ class Attempt(Record):
     imported: ImportedAnswer | None = None
     resumptions: tuple[Resumption, ...] = ()
     failures: int = 0  # how many times in a row it has failed without a new turn, interruptions aside
-    # Of an `error`. With `replay` a new attempt takes its place, and its replies to any request that recurs.
+    # How a resume treats an `error`. `replay` starts a new attempt, which reuses this one's paid replies.
     next_try: Literal["go_on", "replay", "start_again"] = "go_on"
     activity: Activity = Activity()
     behaviour: Behaviour | None = None  # None until it ends, and in a run of format 1
@@ -496,6 +496,13 @@ class Attempt(Record):
     @property
     def is_waiting(self) -> bool:
         return self.status == "error" and self.started_at is None and self.detail == NOT_STARTED
+
+    @property
+    def seconds(self) -> float | None:
+        """Unknown for one that was interrupted, since the wait for a resume may have been days."""
+        if self.started_at is None or self.ended_at is None or self.resumptions:
+            return None
+        return self.ended_at - self.started_at
 
     @property
     def all_conditions(self) -> list[Conditions]:
@@ -536,7 +543,7 @@ class Verdict(Record):
     iou: float | None = None
 
 
-class Label(Record):
+class FailureLabel(Record):
     """A model's account of why an attempt went wrong."""
 
     attempt_id: str
@@ -612,7 +619,7 @@ class RunData:
     arms: dict[str, Arm]
     results: list[Result]  # one for each planned attempt; none is abandoned
     judge: str  # whose verdicts score the open questions
-    labels: list[Label]
+    labels: list[FailureLabel]
     overhead: dict[str, Spend]  # "judge", "classifier", "preflight" and "abandoned", where there is any
     verdicts: dict[str, dict[tuple[str, str], Verdict]] = field(default_factory=dict)  # by judge
     sent: dict[str, list[dict[str, JsonValue]]] = field(default_factory=dict)  # distinct sets, by arm

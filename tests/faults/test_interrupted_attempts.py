@@ -179,6 +179,7 @@ def test_a_budget_stop_loses_no_turn(one, monkeypatch):
         one.run("--max-cost", 20)
     assert [request.turn for request in answered(provider)] == [0, 1, 2, 3, 4]
     assert one.attempt.candidate == "101"
+    assert vialscope("export", one.folder).lines()[0]["seconds"] is None  # or it would hold the wait
 
 
 def test_refusals_before_an_interruption_count_towards_the_four(one, monkeypatch):

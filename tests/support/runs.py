@@ -21,8 +21,8 @@ from vialscope.records import (
     Activity,
     Arm,
     Call,
+    FailureLabel,
     InputParts,
-    Label,
     Price,
     ShownImage,
     Step,
@@ -118,7 +118,7 @@ class RunBuilder:
         self, attempt, code, *, scheme="vials", classifier="openai/classifier", reason="It miscounted."
     ):
         self.store.add_label(
-            Label(
+            FailureLabel(
                 attempt_id=attempt.id,
                 scheme=scheme,
                 code=code,

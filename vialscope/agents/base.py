@@ -28,7 +28,7 @@ class Job:
     recorder: StepRecorder
     journal: JournalReplay
     has_answer: Callable[[str], bool] = bool  # whether an answer can be read from a response
-    hint: str | None = None  # what a fork has yet to tell the model, before its next turn
+    fork_message: str | None = None  # what a fork has yet to tell the model, before its next turn
 
 
 class SandboxAgent(Protocol):

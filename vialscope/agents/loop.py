@@ -1,7 +1,7 @@
 """The `loop` agent: a model, two tools, and nothing else. It is the lean baseline for the other agents."""
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar, Self
+from typing import ClassVar, Self, final
 
 from pydantic import JsonValue
 
@@ -17,8 +17,9 @@ from vialscope.records import Arm, Record, Step, ToolCall
 _LAST_TURN = "Your next turn is your last, so give your answer in it."
 
 
+@final
 class Loop(Record):
-    """Its fields are what its arm records. One that an arm lacks was not in use."""
+    """The arm records these fields. A new one must default to off, so that older arms go on unchanged."""
 
     resumable: ClassVar[bool] = True
 
@@ -43,14 +44,14 @@ class Loop(Record):
         tools = [TOOLS[name] for name in self.tools]
         reminder = workspace.prompt_builder.reminder(workspace.inputs) if self.reminds else None
         reminded = any(step.kind == "user" and step.text == reminder for step in steps)
-        hint = job.hint
+        fork_message = job.fork_message
 
         def add(step: Step) -> None:
             conversation.turns.append(_message(job.recorder.add(step)))
 
         while True:
             turns_left, last = job.limits.max_turns - job.recorder.activity.turns, conversation.turns[-1]
-            if isinstance(last, Reply) and not last.tool_calls and not hint:
+            if isinstance(last, Reply) and not last.tool_calls and not fork_message:
                 if not reminder or reminded or turns_left <= 0 or self._is_final(last, job, workspace):
                     return
                 add(Step(kind="user", text=reminder))
@@ -60,9 +61,9 @@ class Loop(Record):
                 await workspace.check_answer()
             if turns_left <= 0:
                 raise LimitReachedError("turns", f"reached the limit of {job.limits.max_turns} turns")
-            if hint:
-                add(Step(kind="user", text=hint))
-                hint = None
+            if fork_message:
+                add(Step(kind="user", text=fork_message))
+                fork_message = None
             # Some models have nothing to add once the answer is written.
             finished = reminded or workspace.answer is not None
             reply = await job.model.complete(conversation, job.account, tools=tools, allow_empty=finished)

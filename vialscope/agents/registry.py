@@ -1,8 +1,11 @@
 """Every agent, by the name that a user gives.
 
-To add one that is written in Python: make a class like `Loop` (see `base.SandboxAgent`), and list it in
-`_OUR_AGENTS`. To add a vendor's program: make a `VendorProgram` in `programs/vendors/`, list it in
-`VENDOR_PROGRAMS`, and name its package in `images/download-agents.sh`.
+To add a variation of `loop`, give `Loop` a field, and list it in `_OUR_AGENTS` as `look` is. Don't subclass
+`Loop`: a resume or a fork builds it again from the fields that the arm recorded. Any other agent in Python is
+a `base.SandboxAgent`, listed there too.
+
+To add a vendor's program, make a `VendorProgram` in `programs/vendors/`, list it in `VENDOR_PROGRAMS`, and
+name its package in `images/download-agents.sh`. The gateway drops headers that `passthrough.py` doesn't list.
 """
 
 import re
@@ -25,7 +28,7 @@ from vialscope.store.images import ENLARGED_SIDE
 
 
 @dataclass(frozen=True)
-class AgentChoice:
+class AgentSpec:
     name: str
     in_sandbox: SandboxAgent | None  # None for `direct`, and those that are made of its calls
     image: str | None = None  # where it brings its own
@@ -42,47 +45,47 @@ class AgentChoice:
         """What its prompt may promise. Every program can run commands and look at images."""
         return self.in_sandbox.tools if isinstance(self.in_sandbox, Loop) else tuple(TOOLS)
 
-    def named(self, name: str) -> "AgentChoice":
+    def named(self, name: str) -> "AgentSpec":
         return replace(self, name=name, base=self.base_agent)
 
-    def with_tools(self, tools: Sequence[ToolName]) -> "AgentChoice":
+    def with_tools(self, tools: Sequence[ToolName]) -> "AgentSpec":
         assert isinstance(self.in_sandbox, Loop)
         return replace(self, in_sandbox=self.in_sandbox.replace(tools=sorted(set(tools))))
 
 
-_LOOP = AgentChoice(LOOP, Loop(enlarge_to=ENLARGED_SIDE, reminds=True))
+_LOOP = AgentSpec(LOOP, Loop(enlarge_to=ENLARGED_SIDE, reminds=True))
 _OUR_AGENTS = (
-    AgentChoice(DIRECT, None),
+    AgentSpec(DIRECT, None),
     _LOOP,
     _LOOP.named("look").with_tools(["view_image"]),
     _LOOP.named("code").with_tools(["bash"]),
-    AgentChoice("tiles", None, base=DIRECT, tiles=True),
-    AgentChoice(VOTE, None, base=VOTE),
+    AgentSpec("tiles", None, base=DIRECT, tiles=True),
+    AgentSpec(VOTE, None, base=VOTE),
 )
 VENDOR_PROGRAMS: dict[str, type[VendorProgram]] = {
     program.name: program for program in (Codex, ClaudeCode, OpenCode)
 }
 
 ABLATIONS = ("look", "code", "tiles", VOTE)  # a user's own agent may have one of these names
-BUILT_IN = (*(agent.name for agent in _OUR_AGENTS if agent.name not in ABLATIONS), *VENDOR_PROGRAMS)
+RESERVED_NAMES = (*(agent.name for agent in _OUR_AGENTS if agent.name not in ABLATIONS), *VENDOR_PROGRAMS)
 
 
-def choose_agent(wanted: str, custom_names: Sequence[str] = ()) -> AgentChoice:
+def choose_agent(wanted: str, custom_names: Sequence[str] = ()) -> AgentSpec:
     """`wanted` is a name, or `NAME@VERSION` for a vendor's program."""
     if vendor := VENDOR_PROGRAMS.get(wanted.partition("@")[0]):
         program = _parse_program(wanted)
-        return AgentChoice(program.name, ProgramAgent(vendor(program.version)), programs=(program,))
-    if wanted not in BUILT_IN and (plugin := plugin_agent(wanted)):
-        return AgentChoice(wanted, plugin)
+        return AgentSpec(program.name, ProgramAgent(vendor(program.version)), programs=(program,))
+    if wanted not in RESERVED_NAMES and (plugin := plugin_agent(wanted)):
+        return AgentSpec(wanted, plugin)
     if ours := next((agent for agent in _OUR_AGENTS if agent.name == wanted), None):
         return ours
-    known = ", ".join(dict.fromkeys([*BUILT_IN, *ABLATIONS, *custom_names, *plugin_names()]))
+    known = ", ".join(dict.fromkeys([*RESERVED_NAMES, *ABLATIONS, *custom_names, *plugin_names()]))
     raise InputError(f"there is no agent {wanted!r}; the agents are {known}. Repeat -a for several")
 
 
-def recorded_agent(arm: Arm) -> AgentChoice:
-    """Of an arm that is `loop` or is based on it. A run may be a stranger's, so it chooses no image."""
-    return AgentChoice(arm.agent, Loop.recorded(arm), base=arm.base)
+def recorded_agent(arm: Arm) -> AgentSpec:
+    """For an arm based on `loop`. Its Docker image is not taken from the run, which may be a stranger's."""
+    return AgentSpec(arm.agent, Loop.recorded(arm), base=arm.base)
 
 
 def parse_programs(agents: Iterable[str]) -> list[InstalledProgram]:

@@ -27,7 +27,7 @@ _GROUPING_FIELDS = ("domain", "category", "source", "kind")
 
 
 @dataclass(frozen=True, slots=True)
-class Rollouts:
+class TaskResults:
     """One arm's attempts on one task."""
 
     task: Task
@@ -74,10 +74,10 @@ class StudyArm:
     run_name: str
     run: RunData
     arm: Arm
-    tasks: dict[int, Rollouts]  # two runs' tasks share a key only where they are the same task
+    tasks: dict[int, TaskResults]  # two runs' tasks share a key only where they are the same task
 
     @cached_property
-    def scored_tasks(self) -> dict[int, Rollouts]:
+    def scored_tasks(self) -> dict[int, TaskResults]:
         return {key: rollouts for key, rollouts in self.tasks.items() if rollouts.scored}
 
     @cached_property
@@ -102,7 +102,7 @@ class StudyArm:
     def sent(self) -> dict[str, list[str]]:
         return settings_sent(self.run.sent.get(self.arm.name, []))
 
-    def paired_with(self, other: "StudyArm") -> list[tuple[Rollouts, Rollouts]]:
+    def paired_with(self, other: "StudyArm") -> list[tuple[TaskResults, TaskResults]]:
         theirs = other.scored_tasks
         return [(ours, theirs[key]) for key, ours in self.scored_tasks.items() if key in theirs]
 
@@ -162,7 +162,7 @@ class Study:
         return [(arm, baseline) for arm, baseline in pairs if arm.tasks.keys() & baseline.tasks.keys()]
 
 
-def accuracy_of(tasks: Iterable[Rollouts]) -> float | None:
+def accuracy_of(tasks: Iterable[TaskResults]) -> float | None:
     """Every task weighs the same, however many of its rollouts were scored."""
     return mean(rollouts.rate for rollouts in tasks if rollouts.scored)
 
@@ -231,7 +231,7 @@ def build_study(runs: Sequence[RunData], cluster_by: ClusterBy = "image") -> Stu
                 key = task_keys[run_name, task_id]
                 scored = [result for result in results if result.correct is not None]
                 right = sum(bool(result.correct) for result in scored)
-                tasks[key] = Rollouts(run.tasks[task_id], clusters[key], results, scored, right)
+                tasks[key] = TaskResults(run.tasks[task_id], clusters[key], results, scored, right)
             name = next(names)
             arms[name] = StudyArm(name, run_name, run, arm, dict(sorted(tasks.items())))
     return Study(named, arms, cluster_by)

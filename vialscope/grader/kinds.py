@@ -3,6 +3,9 @@
 To add one, write its class here and list it in ANSWER_KINDS. Then name it in `records.Kind`, and say how it
 is asked for in agents/prompts/reply_form.md. Its reference answer is any text, unless tasks/answers.py
 checks it. An `open` answer has no class: it goes to the judge, or to rules/open_answers.py.
+
+A kind whose answer is a position must follow a scaled image as `box` does: see agents/scaled_question.py and
+`extraction.in_original_frame`.
 """
 
 import json

@@ -24,9 +24,9 @@ from vialscope.models.metering.request import MeteredRequest
 from vialscope.models.parameters import ParameterPolicy, Parameters
 from vialscope.models.spec import ModelSpec
 from vialscope.models.standin.sender import StandInSender
-from vialscope.models.transport.direct import DirectSender
 from vialscope.models.transport.http import HttpClient
 from vialscope.models.transport.litellm import LitellmSender
+from vialscope.models.transport.native import NativeSender
 from vialscope.models.transport.sender import Sender
 from vialscope.models.wire.chat import declarations_of
 from vialscope.models.wire.protocol import ModelRequest
@@ -52,7 +52,7 @@ class MeteredModel:
         if self.spec.model == STAND_IN:
             self._sender = StandInSender(endpoint, fitter.encoder)
         elif endpoint.info.provider.wire:
-            self._sender = DirectSender(endpoint, fitter.encoder, http)
+            self._sender = NativeSender(endpoint, fitter.encoder, http)
         else:
             self._sender = LitellmSender(endpoint, fitter.encoder)
         endpoint.probe = self._probe

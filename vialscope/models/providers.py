@@ -2,6 +2,8 @@
 
 What holds for a family of models wherever it is served is in image_limits.py and wire/. An error is known by
 its words, in errors.py, since routers and proxies pass on those of others.
+
+A quirk that no field describes gets a new field, which wire/ or parameters.py then reads.
 """
 
 from collections.abc import Mapping
@@ -90,7 +92,7 @@ class Provider:
     # How it bills:
     is_local: bool = False  # unless it is given another address
     states_cost: bool = False  # in each reply
-    uplift_by_host: Mapping[str, str] = field(default_factory=dict)  # the column of litellm's table
+    uplift_by_host: Mapping[str, str] = field(default_factory=dict)  # a surcharge's key in litellm's prices
     location_variables: tuple[str, ...] = ()  # any location but "global" has an uplift
 
     # Its models for a user who names none:

@@ -15,10 +15,10 @@ from vialscope.records import (
     Arm,
     Attempt,
     Call,
+    FailureLabel,
     Fork,
     Invocation,
     JournalEntry,
-    Label,
     Record,
     Role,
     Step,
@@ -272,12 +272,12 @@ class Store:
         where = "task_id = ? AND candidate = ? AND superseded IS ?"
         return list(self._select(Verdict, "verdicts", where, task_id, candidate, task_version))
 
-    def add_label(self, label: Label, superseded: str | None = None) -> None:
+    def add_label(self, label: FailureLabel, superseded: str | None = None) -> None:
         columns = label.model_dump(include={"attempt_id", "scheme", "code"})
         self._insert("labels", label, superseded=superseded, **columns)
 
-    def labels(self, task_version: str | None = None) -> list[Label]:
-        return list(self._select(Label, "labels", "superseded IS ?", task_version))
+    def labels(self, task_version: str | None = None) -> list[FailureLabel]:
+        return list(self._select(FailureLabel, "labels", "superseded IS ?", task_version))
 
     def _checkpoint_if_due(self) -> None:
         self._inserts = 0

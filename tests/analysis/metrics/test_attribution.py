@@ -11,7 +11,7 @@ from tests.support.reports import report_of
 from tests.support.runs import building
 from vialscope.analysis.metrics.attribution import Effects, attributions
 from vialscope.analysis.statistics import Effect
-from vialscope.analysis.study import Rollouts, Study, StudyArm
+from vialscope.analysis.study import Study, StudyArm, TaskResults
 from vialscope.analysis.tables.attribution import sentence
 from vialscope.records import Arm, Attempt, Ballot, Result, Spend, Task
 
@@ -120,7 +120,7 @@ def test_the_intervals_cover_the_true_effects(sizes):
         for name, arm in arms.items():
             right = random.binomial(3, 1 - failing.get(name, wrong)).tolist()
             tasks = {
-                n: Rollouts(task, int(clusters[n]), [], [None] * 3, each) for n, each in enumerate(right)
+                n: TaskResults(task, int(clusters[n]), [], [None] * 3, each) for n, each in enumerate(right)
             }
             simulated[name] = StudyArm(name, "run", None, arm, tasks)
         (found,) = attributions(Study({}, simulated, "image"))
@@ -148,7 +148,8 @@ def test_the_interval_covers_the_true_effect_of_voting(sizes):
     def simulated(agent, base, marks):
         scored = [result] * marks.shape[1]
         tasks = {
-            n: Rollouts(task, int(clusters[n]), [], scored, int(each)) for n, each in enumerate(marks.sum(1))
+            n: TaskResults(task, int(clusters[n]), [], scored, int(each))
+            for n, each in enumerate(marks.sum(1))
         }
         return StudyArm(
             agent, "run", None, Arm(name=agent, model="m", label="m", agent=agent, base=base), tasks

@@ -14,7 +14,7 @@ from tests.support.cli import vialscope
 from tests.support.provider.script import Say
 from tests.support.study import MODEL, serving, turns
 from vialscope.harness.revising.user_verdicts import record_blind_verdict, record_own_verdict
-from vialscope.records import Label
+from vialscope.records import FailureLabel
 from vialscope.store.folder import open_run
 from vialscope.store.results import load_run
 from vialscope.store.store import Store
@@ -62,7 +62,9 @@ def test_verdicts_and_labels_go_with_their_reference_and_return_with_it(living):
     with open_run(living.folder, "own") as store:
         record_own_verdict(store, second, True)
         record_blind_verdict(store, ("t1", "101"), False)
-        store.add_label(Label(attempt_id=first, scheme="vials", code="X", reason="", classifier="m", at=1))
+        store.add_label(
+            FailureLabel(attempt_id=first, scheme="vials", code="X", reason="", classifier="m", at=1)
+        )
 
     def standing():
         with open_run(living.folder) as store:

@@ -12,7 +12,7 @@ from tests.support.provider.script import Say, Status
 from tests.support.study import MODEL, bash, serving, turns
 from vialscope.harness.revising.merge import runs as merge
 from vialscope.harness.revising.user_verdicts import record_blind_verdict, record_own_verdict
-from vialscope.records import Label
+from vialscope.records import FailureLabel
 from vialscope.store.folder import open_run
 from vialscope.tasks import row
 
@@ -133,7 +133,9 @@ def test_every_kind_of_record_comes_along(living):
         last = next(one for one in store.attempts() if one.task_id == "t3")
         record_own_verdict(store, last.id, False)
         record_blind_verdict(store, ("t2", "102"), True)
-        store.add_label(Label(attempt_id=last.id, scheme="vials", code="X", reason="", classifier="m", at=1))
+        store.add_label(
+            FailureLabel(attempt_id=last.id, scheme="vials", code="X", reason="", classifier="m", at=1)
+        )
     third = living.rows.pop()
     living.run("--amend", "--reason", "Too easy.", into="two")
     living.merge("one", "two")

@@ -11,7 +11,7 @@ from pydantic_core import from_json, to_json
 
 from vialscope.analysis.cost.ledger import Tally
 from vialscope.analysis.exports.rows import AttemptTable
-from vialscope.analysis.redaction import redact_call, redact_runs, redact_steps
+from vialscope.analysis.hide_answers import redact_call, redact_runs, redact_steps
 from vialscope.errors import InputError
 from vialscope.records import Arm, Call, RunData, Step, StoredImage, ToolCall
 from vialscope.store.results import read_run

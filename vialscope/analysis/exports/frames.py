@@ -14,7 +14,7 @@ from vialscope.analysis.report.build import build_report
 from vialscope.analysis.statistics import Interval
 from vialscope.analysis.study import build_study
 from vialscope.grader.failure_modes.schemes import mode_name
-from vialscope.records import Call, Label, Record, RunData, Step, Task, Usage, Verdict
+from vialscope.records import Call, FailureLabel, Record, RunData, Step, Task, Usage, Verdict
 from vialscope.store.folder import is_live
 from vialscope.store.results import read_run
 from vialscope.store.store import Store
@@ -63,7 +63,7 @@ def _labels_frame(run: RunData) -> pd.DataFrame:
         "arm": [attempts[label.attempt_id].arm for label in labels],
         "name": list(map(mode_name, labels)),
     }
-    return _frame(Label, labels, without=["name"]).join(pd.DataFrame(texts, dtype="string"))
+    return _frame(FailureLabel, labels, without=["name"]).join(pd.DataFrame(texts, dtype="string"))
 
 
 def steps_frame(store: Store) -> pd.DataFrame:

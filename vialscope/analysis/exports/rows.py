@@ -70,7 +70,7 @@ class AttemptRow(Record):
 def attempt_row(run: RunData, result: Result) -> AttemptRow:
     attempt, verdict = result.attempt, result.verdict
     task, arm = run.tasks[attempt.task_id], run.arms[attempt.arm]
-    started, ended, behaviour = attempt.started_at, attempt.ended_at, attempt.behaviour
+    behaviour = attempt.behaviour
     counts = attempt.activity.model_dump(include={"turns", "commands", "failed_commands", "images_seen"})
     spend = total_of(result.spend).model_dump()
     if attempt.imported:  # it has the tokens and cost that were given, and no row in the ledger
@@ -101,7 +101,7 @@ def attempt_row(run: RunData, result: Result) -> AttemptRow:
         absolute_error=count_error(result),
         iou=verdict.iou if verdict else None,
         **(dict.fromkeys(counts) if attempt.imported else counts),
-        seconds=None if started is None or ended is None else ended - started,
+        seconds=attempt.seconds,
         question=task.question,
         zooms=len(behaviour.zooms) if behaviour else None,
         ocr_commands=len(behaviour.ocr_commands) if behaviour else None,

@@ -18,7 +18,7 @@ from vialscope.analysis.metrics.diagnosis import Confidence, FailureModes, confi
 from vialscope.analysis.metrics.rules import RuleScores, grouped, is_invalid, rule_scores
 from vialscope.analysis.metrics.what_if import CostCap, under_caps
 from vialscope.analysis.statistics import Interval, mean
-from vialscope.analysis.study import Rollouts, StudyArm, accuracy_of
+from vialscope.analysis.study import StudyArm, TaskResults, accuracy_of
 from vialscope.formatting import Bound
 from vialscope.records import Record, Result
 
@@ -172,7 +172,9 @@ def _pass_rate(counts: Sequence[tuple[int, int]], k: int) -> PassRate:
     )
 
 
-def _accuracy_by(tasks: Sequence[Rollouts], group_of: Callable[[Rollouts], str]) -> dict[str, float | None]:
+def _accuracy_by(
+    tasks: Sequence[TaskResults], group_of: Callable[[TaskResults], str]
+) -> dict[str, float | None]:
     groups = grouped(tasks, group_of)
     return {group: accuracy_of(groups[group]) for group in sorted(groups, key=str.casefold)}
 

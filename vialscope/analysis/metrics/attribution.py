@@ -5,7 +5,7 @@ from statistics import fmean
 
 from vialscope.analysis.metrics.comparisons import compare
 from vialscope.analysis.statistics import Effect, paired_test
-from vialscope.analysis.study import BASE, Rollouts, Study, StudyArm, jointly_scored
+from vialscope.analysis.study import BASE, Study, StudyArm, TaskResults, jointly_scored
 from vialscope.formatting import Bound
 from vialscope.records import DIRECT, LOOP, VOTE, Record
 
@@ -20,7 +20,7 @@ WEIGHTS: dict[str, dict[str, float]] = {
 # A user's own program may have one of these names, and has no base.
 _BASES = {DIRECT: None, LOOP: None, "look": LOOP, "code": LOOP, "tiles": DIRECT, VOTE: VOTE}
 
-SharedTask = dict[str, Rollouts]  # one task, by agent
+SharedTask = dict[str, TaskResults]  # one task, by agent
 
 
 class VotingEffect(Effect):

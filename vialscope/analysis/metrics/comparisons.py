@@ -10,7 +10,7 @@ from vialscope.analysis.cost.money import add_up, cost_bound, ratio, ratio_bound
 from vialscope.analysis.metrics.settings_sent import differences
 from vialscope.analysis.metrics.what_if import Routing, routings
 from vialscope.analysis.statistics import Interval, paired_test
-from vialscope.analysis.study import Rollouts, StudyArm, accuracy_of
+from vialscope.analysis.study import StudyArm, TaskResults, accuracy_of
 from vialscope.formatting import Bound
 from vialscope.records import Record
 
@@ -78,7 +78,7 @@ class Comparison(Record):
     routing: list[Routing] = []
 
 
-def outcome_shares(ours: Rollouts, baseline: Rollouts) -> dict[str, float]:
+def outcome_shares(ours: TaskResults, baseline: TaskResults) -> dict[str, float]:
     """A task that goes from 1 of 2 right to 2 of 2 is half rescued, and half right both ways."""
     return {
         "right_both": min(ours.rate, baseline.rate),
@@ -132,7 +132,7 @@ def compare(arm: StudyArm, baseline: StudyArm) -> Comparison:
     )
 
 
-def _mean_spend(tasks: Sequence[Rollouts]) -> MeanSpend:
+def _mean_spend(tasks: Sequence[TaskResults]) -> MeanSpend:
     spend = add_up(result.spend for task in tasks for result in task.scored)
     return MeanSpend(
         tokens=fmean(task.mean_tokens for task in tasks) if spend.tokens_are_known else None,

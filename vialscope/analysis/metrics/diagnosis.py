@@ -7,7 +7,7 @@ from pydantic import Field
 
 from vialscope.analysis.statistics import mean
 from vialscope.analysis.study import StudyArm
-from vialscope.records import Label, Record, Result
+from vialscope.records import FailureLabel, Record, Result
 
 LOW_CONFIDENCE = (1, 2, 3)
 HIGH_CONFIDENCE = (4, 5)
@@ -63,7 +63,7 @@ def confidence_of(arm: StudyArm) -> Confidence | None:
     )
 
 
-def current_labels(arm: StudyArm, scheme: str) -> list[tuple[Result, Label]]:
+def current_labels(arm: StudyArm, scheme: str) -> list[tuple[Result, FailureLabel]]:
     """A label for each task: the latest one of its first labelled rollout that is still wrong."""
     given = [label for label in arm.run.labels if label.scheme == scheme]
     # Once a user's codes are edited, the labels under the earlier ones no longer count.
@@ -81,7 +81,7 @@ def failure_modes_of(arm: StudyArm) -> list[FailureModes]:
     return [_distribution(arm, scheme, labels) for scheme, labels in found.items() if labels]
 
 
-def _distribution(arm: StudyArm, scheme: str, labels: Sequence[Label]) -> FailureModes:
+def _distribution(arm: StudyArm, scheme: str, labels: Sequence[FailureLabel]) -> FailureModes:
     return FailureModes(
         scheme=scheme,
         classifiers=sorted({label.classifier for label in labels}),

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from vialscope.analysis.statistics import Effect, accuracy_interval, paired_test
-from vialscope.analysis.study import Rollouts, Study, StudyArm, jointly_scored
+from vialscope.analysis.study import Study, StudyArm, TaskResults, jointly_scored
 from vialscope.records import HINTS, Record
 
 
@@ -58,7 +58,7 @@ def _split(
     )
 
 
-def _error_rate(tasks: Sequence[Rollouts]) -> Effect:
+def _error_rate(tasks: Sequence[TaskResults]) -> Effect:
     rates = [1 - task.rate for task in tasks]
     attempts = sum(len(task.scored) for task in tasks)
     interval = accuracy_interval(rates, [task.cluster for task in tasks], attempts)

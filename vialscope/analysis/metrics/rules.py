@@ -8,7 +8,7 @@ from fractions import Fraction
 from statistics import fmean
 
 from vialscope.analysis.statistics import paired_test
-from vialscope.analysis.study import Rollouts
+from vialscope.analysis.study import TaskResults
 from vialscope.grader.rules.box import CORRECT_FROM_IOU, Box, read_grid_box
 from vialscope.grader.rules.open_answers import within_range
 from vialscope.records import Record, Result
@@ -66,7 +66,7 @@ class RuleScores(Record):
     box_by_category: dict[str, BoxScores]
 
 
-def rule_scores(tasks: Iterable[Rollouts]) -> RuleScores:
+def rule_scores(tasks: Iterable[TaskResults]) -> RuleScores:
     """`tasks` each have a scored rollout."""
     of_kind = grouped(tasks, lambda rollouts: rollouts.task.kind)
     choices, counts, boxes = of_kind["choice"], of_kind["count"], of_kind["box"]
@@ -82,7 +82,7 @@ def rule_scores(tasks: Iterable[Rollouts]) -> RuleScores:
     )
 
 
-def grouped(tasks: Iterable[Rollouts], key: Callable[[Rollouts], str]) -> dict[str, list[Rollouts]]:
+def grouped(tasks: Iterable[TaskResults], key: Callable[[TaskResults], str]) -> dict[str, list[TaskResults]]:
     groups = defaultdict(list)
     for rollouts in tasks:
         groups[key(rollouts)].append(rollouts)
@@ -97,7 +97,7 @@ def is_read(result: Result) -> bool:
     return result.verdict is not None and result.verdict.valid
 
 
-def _failures(tasks: Sequence[Rollouts]) -> int:
+def _failures(tasks: Sequence[TaskResults]) -> int:
     return sum(not is_read(result) for rollouts in tasks for result in rollouts.scored)
 
 
@@ -111,12 +111,12 @@ def iou(result: Result) -> float | None:
     return None if result.verdict is None or not result.verdict.valid else result.verdict.iou
 
 
-def _by_category(tasks: Iterable[Rollouts]) -> dict[str, list[Rollouts]]:
+def _by_category(tasks: Iterable[TaskResults]) -> dict[str, list[TaskResults]]:
     return dict(sorted(grouped(tasks, lambda rollouts: rollouts.category).items()))
 
 
-def _choice(tasks: Sequence[Rollouts], score: Callable[[Rollouts], float]) -> ChoiceScores:
-    def over_classes(group: list[Rollouts]) -> float:
+def _choice(tasks: Sequence[TaskResults], score: Callable[[TaskResults], float]) -> ChoiceScores:
+    def over_classes(group: list[TaskResults]) -> float:
         classes = grouped(group, lambda rollouts: rollouts.task.answer)
         return fmean(fmean(map(score, members)) for members in classes.values())
 
@@ -131,15 +131,15 @@ def _choice(tasks: Sequence[Rollouts], score: Callable[[Rollouts], float]) -> Ch
     )
 
 
-def _most_frequent_answers(tasks: Sequence[Rollouts]) -> dict[str, str]:
-    def commonest(group: list[Rollouts]) -> str:
+def _most_frequent_answers(tasks: Sequence[TaskResults]) -> dict[str, str]:
+    def commonest(group: list[TaskResults]) -> str:
         answers = Counter(rollouts.task.answer for rollouts in group)
         return max(sorted(answers), key=answers.__getitem__)
 
     return {name: commonest(group) for name, group in _by_category(tasks).items()}
 
 
-def _choice_baselines(tasks: Sequence[Rollouts]) -> ChoiceBaselines:
+def _choice_baselines(tasks: Sequence[TaskResults]) -> ChoiceBaselines:
     guesses = _most_frequent_answers(tasks)
     return ChoiceBaselines(
         chance=_choice(tasks, lambda rollouts: 1 / len(rollouts.task.choices)),
@@ -147,12 +147,12 @@ def _choice_baselines(tasks: Sequence[Rollouts]) -> ChoiceBaselines:
     )
 
 
-def _count(tasks: Sequence[Rollouts]) -> CountScores:
+def _count(tasks: Sequence[TaskResults]) -> CountScores:
     errors = [[count_error(result) for result in rollouts.scored] for rollouts in tasks]
     return _count_scores(errors, fmean(rollouts.rate for rollouts in tasks), _failures(tasks))
 
 
-def _most_frequent_count(tasks: Sequence[Rollouts]) -> CountScores:
+def _most_frequent_count(tasks: Sequence[TaskResults]) -> CountScores:
     guesses = {category: Fraction(answer) for category, answer in _most_frequent_answers(tasks).items()}
     errors, right = [], []
     for rollouts in tasks:
@@ -174,7 +174,7 @@ def _count_scores(errors: Sequence[Sequence[float | None]], accuracy: float, fai
     )
 
 
-def _box(tasks: Sequence[Rollouts], y_first: bool | None) -> BoxScores:
+def _box(tasks: Sequence[TaskResults], y_first: bool | None) -> BoxScores:
     # A box that was read has no IoU only where the user has disputed the task's reference.
     measured = [task for task in tasks if all(iou(one) is not None for one in filter(is_read, task.scored))]
     return BoxScores(
@@ -186,18 +186,18 @@ def _box(tasks: Sequence[Rollouts], y_first: bool | None) -> BoxScores:
     )
 
 
-def _mean_iou(task: Rollouts) -> float:
+def _mean_iou(task: TaskResults) -> float:
     return fmean(iou(result) or 0 for result in task.scored)
 
 
-def _grid_ious(task: Rollouts, y_first: bool) -> list[float]:
+def _grid_ious(task: TaskResults, y_first: bool) -> list[float]:
     reference, image = Box(*json.loads(task.task.answer)), task.task.images[0].rendered
     candidates = (result.attempt.candidate or "" for result in task.scored)
     boxes = (read_grid_box(text, image.width, image.height, y_first=y_first) for text in candidates)
     return [box.iou(reference) if box else 0.0 for box in boxes]
 
 
-def _grid_scores(tasks: Sequence[Rollouts], y_first: bool) -> GridScores:
+def _grid_scores(tasks: Sequence[TaskResults], y_first: bool) -> GridScores:
     overlaps = [_grid_ious(task, y_first) for task in tasks]
     return GridScores(
         y_first=y_first,
@@ -206,7 +206,7 @@ def _grid_scores(tasks: Sequence[Rollouts], y_first: bool) -> GridScores:
     )
 
 
-def _grid_order(tasks: Sequence[Rollouts]) -> bool | None:
+def _grid_order(tasks: Sequence[TaskResults]) -> bool | None:
     """Whether y comes first, if the boxes are on the 0-1000 grid; else None.
 
     One reading serves the whole arm: the best reading of each box would reward bad boxes.

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from vialscope.analysis.study import Rollouts, Study, StudyArm
+from vialscope.analysis.study import Study, StudyArm, TaskResults
 from vialscope.grader.scoring import score
 from vialscope.records import CONTROLS, VOTE, Record, Result, Task
 
@@ -18,7 +18,7 @@ class SuspectReference(Record):
 
 
 def suspects_with_attempts(study: Study) -> Iterator[tuple[SuspectReference, list[tuple[StudyArm, Result]]]]:
-    by_task: dict[int, dict[StudyArm, Rollouts]] = defaultdict(dict)
+    by_task: dict[int, dict[StudyArm, TaskResults]] = defaultdict(dict)
     for arm in study.arms.values():
         # A vote repeats direct's answers, so it is no second opinion.
         if arm.arm.variant not in CONTROLS and arm.arm.base_agent != VOTE:
@@ -42,7 +42,7 @@ def suspects_with_attempts(study: Study) -> Iterator[tuple[SuspectReference, lis
                 break
 
 
-def _majorities_for(answer: str, by_arm: Mapping[StudyArm, Rollouts]) -> list[tuple[StudyArm, Result]]:
+def _majorities_for(answer: str, by_arm: Mapping[StudyArm, TaskResults]) -> list[tuple[StudyArm, Result]]:
     """The attempts that gave the answer, if they are most of every arm's scored rollouts; else none."""
     found = []
     for arm, rollouts in by_arm.items():

@@ -7,7 +7,7 @@ from typing import Literal
 
 from vialscope.analysis.cost.money import add_up, cost_bound, cost_is_mostly_known
 from vialscope.analysis.metrics.diagnosis import HIGH_CONFIDENCE
-from vialscope.analysis.study import Rollouts, StudyArm
+from vialscope.analysis.study import StudyArm, TaskResults
 from vialscope.formatting import Bound
 from vialscope.records import Record, Result
 
@@ -87,7 +87,7 @@ def routings(agent: StudyArm, direct: StudyArm) -> list[Routing]:
     return [_route(policy, pairs) for policy in policies]
 
 
-def escalations(policy: str, direct: Rollouts) -> list[tuple[Sequence[Result], bool]]:
+def escalations(policy: str, direct: TaskResults) -> list[tuple[Sequence[Result], bool]]:
     """The direct rollouts of each case that the policy could meet on a task, and whether they call the agent.
 
     It reads candidates and confidence only, never a verdict's `correct`.
@@ -99,7 +99,7 @@ def escalations(policy: str, direct: Rollouts) -> list[tuple[Sequence[Result], b
     return [(direct.scored, disagree or (policy == "either" and any(map(_is_unsure, direct.scored))))]
 
 
-def _route(policy: Policy, pairs: Sequence[tuple[Rollouts, Rollouts]]) -> Routing:
+def _route(policy: Policy, pairs: Sequence[tuple[TaskResults, TaskResults]]) -> Routing:
     accuracy = cost = escalated = 0.0
     paid_for = []
     for agent, direct in pairs:

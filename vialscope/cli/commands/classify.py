@@ -9,7 +9,7 @@ from vialscope.cli.options import FurtherBudget, PricesFile, PromptsFolder, RunF
 
 if TYPE_CHECKING:
     from vialscope.grader.failure_modes.schemes import Scheme
-    from vialscope.records import Label
+    from vialscope.records import FailureLabel
 
 
 def classify(
@@ -65,7 +65,7 @@ def classify(
         raise typer.Exit(1)
 
 
-def _print_labels(scheme: "Scheme", by_arm: "dict[str, list[Label]]") -> None:
+def _print_labels(scheme: "Scheme", by_arm: "dict[str, list[FailureLabel]]") -> None:
     from rich.table import Column, Table
 
     from vialscope.formatting import percent

@@ -33,7 +33,7 @@ def export(
     from vialscope.analysis.behaviour.observing import with_behaviours
     from vialscope.analysis.exports.atif import write_atif
     from vialscope.analysis.exports.rows import AttemptTable
-    from vialscope.analysis.redaction import redact_runs
+    from vialscope.analysis.hide_answers import redact_runs
     from vialscope.store.folder import open_run
     from vialscope.store.results import load_run
 

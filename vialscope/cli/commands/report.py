@@ -57,7 +57,7 @@ def report(
     seed: Annotated[int, Option(min=0, metavar="N", help="For the re-run interval's bootstrap.")] = 0,
 ) -> None:
     """Show accuracy, paired comparisons and costs."""
-    from vialscope.analysis.redaction import redact_report, redact_runs
+    from vialscope.analysis.hide_answers import redact_report, redact_runs
     from vialscope.analysis.report.build import build_report
     from vialscope.analysis.report.loading import load_for_report
     from vialscope.analysis.study import build_study, grouping_column

@@ -16,7 +16,7 @@ from vialscope.models.messages import Message, Model
 from vialscope.models.metering.account import Account
 from vialscope.models.metering.budget import BudgetError
 from vialscope.prompts import Prompts
-from vialscope.records import Attempt, Label, Step, StoredImage, Task
+from vialscope.records import Attempt, FailureLabel, Step, StoredImage, Task
 
 CLASSIFIER_PROMPTS = ("classifier_system", "classifier")
 _LONGEST_CANDIDATE = 2_000
@@ -48,7 +48,7 @@ class Classifier:
                 self._drop(model, error)
         return None
 
-    async def label(self, task: Task, attempt: Attempt, steps: Sequence[Step]) -> Label:
+    async def label(self, task: Task, attempt: Attempt, steps: Sequence[Step]) -> FailureLabel:
         """Raises NoDecisionError where no model gives one."""
         log = transcript(steps)
         system, case = self._system_prompt(), self._case_prompt(task, attempt, log)
@@ -66,7 +66,7 @@ class Classifier:
                     self._drop(model, error)
                 failures.append(f"{model.spec.model}: {error}")
             else:
-                return Label(
+                return FailureLabel(
                     attempt_id=attempt.id,
                     scheme=self._scheme.name,
                     code=found.code,

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from vialscope.records import Label
+from vialscope.records import FailureLabel
 
 
 class FailureMode(NamedTuple):
@@ -77,7 +77,7 @@ PLANTMICRO = Scheme(
 SCHEMES = {scheme.name: scheme for scheme in (VIALS, PLANTMICRO)}
 
 
-def mode_name(label: Label) -> str:
+def mode_name(label: FailureLabel) -> str:
     return label.name or (
         SCHEMES[label.scheme].name_of(label.code) if label.scheme in SCHEMES else label.code
     )

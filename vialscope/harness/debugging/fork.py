@@ -13,9 +13,9 @@ from vialscope.harness.planning.experiment import Experiment
 from vialscope.harness.planning.model_choice import choose_judge
 from vialscope.harness.planning.plan import arms_of, solvers_of
 from vialscope.harness.running.attempt import describe_fault
+from vialscope.harness.running.attempt_runner import AttemptRunner
 from vialscope.harness.running.background import with_progress
 from vialscope.harness.running.progress import Progress
-from vialscope.harness.running.runner import AttemptRunner
 from vialscope.harness.running.sandboxes import SandboxPools
 from vialscope.harness.running.session import open_session, record_invocation
 from vialscope.models.spec import ModelSpec

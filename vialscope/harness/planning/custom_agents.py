@@ -6,7 +6,7 @@ from dataclasses import replace
 from vialscope.agents.programs.agent import ProgramAgent
 from vialscope.agents.programs.command import CommandProgram
 from vialscope.agents.prompt_builder import PromptBuilder
-from vialscope.agents.registry import ABLATIONS, BUILT_IN, AgentChoice, choose_agent
+from vialscope.agents.registry import ABLATIONS, RESERVED_NAMES, AgentSpec, choose_agent
 from vialscope.errors import InputError
 from vialscope.harness.planning.experiment import CustomAgent, definitions_of
 from vialscope.prompts import Prompts
@@ -15,11 +15,11 @@ from vialscope.records import LOOP
 
 def refuse_taken_names(custom: Mapping[str, CustomAgent], ablate: bool) -> None:
     for name, agent in custom.items():
-        if name in BUILT_IN or (name in ABLATIONS and (agent.base or ablate)):
+        if name in RESERVED_NAMES or (name in ABLATIONS and (agent.base or ablate)):
             raise InputError(f"{name} is a built-in agent; give yours another name")
 
 
-def resolve_agent(name: str, custom: Mapping[str, CustomAgent]) -> AgentChoice:
+def resolve_agent(name: str, custom: Mapping[str, CustomAgent]) -> AgentSpec:
     definitions = definitions_of(name, custom)
     if not definitions:
         return choose_agent(name, list(custom))
@@ -30,7 +30,7 @@ def resolve_agent(name: str, custom: Mapping[str, CustomAgent]) -> AgentChoice:
 
 
 def with_custom_prompts(
-    prompt_builder: PromptBuilder, agent: AgentChoice, definitions: Sequence[CustomAgent]
+    prompt_builder: PromptBuilder, agent: AgentSpec, definitions: Sequence[CustomAgent]
 ) -> PromptBuilder:
     """Each folder goes on top of the experiment's. One that would change nothing is refused."""
     usable = replace(prompt_builder, step_by_step=True).templates(
@@ -52,7 +52,7 @@ def with_custom_prompts(
     return prompt_builder
 
 
-def _build_agent(name: str, definitions: Sequence[CustomAgent], custom_names: Sequence[str]) -> AgentChoice:
+def _build_agent(name: str, definitions: Sequence[CustomAgent], custom_names: Sequence[str]) -> AgentSpec:
     first = definitions[0]
     if first.base:
         agent = choose_agent(first.base, custom_names).named(name)
@@ -60,7 +60,7 @@ def _build_agent(name: str, definitions: Sequence[CustomAgent], custom_names: Se
         assert first.command
         assert first.wire
         program = CommandProgram(first.command, (first.wire,), first.variables, first.version, first.image)
-        agent = AgentChoice(name, ProgramAgent(program))
+        agent = AgentSpec(name, ProgramAgent(program))
     for definition in definitions:
         if definition.tools:
             if agent.base != LOOP:

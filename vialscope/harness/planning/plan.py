@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from vialscope.agents.loop import Loop
 from vialscope.agents.prompt_builder import PromptBuilder
-from vialscope.agents.registry import ABLATIONS, AgentChoice
+from vialscope.agents.registry import ABLATIONS, AgentSpec
 from vialscope.agents.tiles import tiles_each
 from vialscope.errors import InputError
 from vialscope.formatting import counted
@@ -33,7 +33,7 @@ from vialscope.tasks.selection import matching_tasks
 class ArmPlan:
     arm: Arm
     spec: ModelSpec
-    agent: AgentChoice
+    agent: AgentSpec
     prompt_builder: PromptBuilder
     presented: Mapping[str, PresentedTask]  # by task id
     rollouts: int
@@ -160,7 +160,7 @@ def _added_by_ablation(experiment: Experiment, model: ModelEntry) -> list[str]:
     return [name for name in (DIRECT, LOOP, *ABLATIONS) if experiment.ablate and name not in named]
 
 
-def _pair_models_with_agents(experiment: Experiment) -> list[tuple[ModelEntry, AgentChoice]]:
+def _pair_models_with_agents(experiment: Experiment) -> list[tuple[ModelEntry, AgentSpec]]:
     if not (experiment.models or experiment.amend):
         raise InputError("no model was given; add -m MODEL, with a litellm name such as gpt-5.6-sol")
     refuse_taken_names(experiment.custom_agents, experiment.ablate)
@@ -189,7 +189,7 @@ def _pair_models_with_agents(experiment: Experiment) -> list[tuple[ModelEntry, A
 def _plan_arm(
     experiment: Experiment,
     model: ModelEntry,
-    agent: AgentChoice,
+    agent: AgentSpec,
     variant: str,
     presented: Mapping[str, PresentedTask],
     variant_settings: VariantSettings,

@@ -17,7 +17,7 @@ from vialscope.harness.running.progress import Progress
 from vialscope.harness.running.session import open_session, record_invocation
 from vialscope.models.spec import ModelSpec
 from vialscope.prompts import Prompts
-from vialscope.records import Attempt, Label
+from vialscope.records import Attempt, FailureLabel
 from vialscope.store.folder import open_run
 from vialscope.store.results import load_run
 from vialscope.store.store import Store
@@ -25,7 +25,7 @@ from vialscope.store.store import Store
 
 @dataclass(frozen=True)
 class Classification:
-    labels: dict[str, list[Label]]  # by arm
+    labels: dict[str, list[FailureLabel]]  # by arm
     added: int
     unlabelled: int
     why_unlabelled: str | None

@@ -19,7 +19,7 @@ from vialscope.harness.revising.answer_table import AnswerRow, read_answers
 from vialscope.harness.revising.regrade import distinct_answers
 from vialscope.harness.running.background import with_progress
 from vialscope.harness.running.progress import Progress
-from vialscope.harness.running.session import Session, open_session, record_invocation
+from vialscope.harness.running.session import RunSession, open_session, record_invocation
 from vialscope.prompts import Prompts
 from vialscope.records import IMPORTED, USER, Arm, ImportedAnswer, Respondent, Task
 from vialscope.store.blobs import Blobs
@@ -201,7 +201,7 @@ def _ungraded(
     )
 
 
-async def _grade_all(session: Session) -> FatalError | None:
+async def _grade_all(session: RunSession) -> FatalError | None:
     """All of the run's answers that this judge has not seen, so that one judge scores every arm."""
     run, grader, present = load_run(session.store), session.grader, judge_of(session.store)
     answers = distinct_answers(run)

@@ -29,7 +29,7 @@ from vialscope.harness.running.recovery import (
     unedited_steps,
     with_next_try,
 )
-from vialscope.harness.running.session import Session
+from vialscope.harness.running.session import RunSession
 from vialscope.harness.voting import Voting
 from vialscope.models.messages import Conversation, NoResponseError, Reply
 from vialscope.models.metering.account import Account, LimitReachedError, Supervisor
@@ -45,12 +45,12 @@ class _Ending:
     why_no_answer: str = ""
     stop: LimitReachedError | NoResponseError | None = None
     truncated: bool = False
-    shown: Question | None = None  # as direct put it, for the images that the model was shown
+    shown: Question | None = None  # the question as `direct` restated it for scaled images
     call_id: int | None = None
 
 
 async def run_attempt(
-    session: Session,
+    session: RunSession,
     planned: PlannedAttempt,
     attempt: Attempt,
     sandbox: Sandbox | None,
@@ -224,7 +224,7 @@ def _with_status(attempt: Attempt, ending: _Ending, planned: PlannedAttempt) -> 
     return attempt.replace(status="no_answer", detail=ending.why_no_answer)
 
 
-def _make_job(session: Session, planned: PlannedAttempt, attempt: Attempt, has_record: bool) -> Job:
+def _make_job(session: RunSession, planned: PlannedAttempt, attempt: Attempt, has_record: bool) -> Job:
     """What the agent is handed, with the time and spend of the attempt's earlier steps counted."""
     store, pool = session.store, session.pool
     limits, question = planned.arm_plan.arm.limits, attempt.question_of(planned.task)
@@ -244,10 +244,12 @@ def _make_job(session: Session, planned: PlannedAttempt, attempt: Attempt, has_r
             account.charge(store.call(call_id).limit_usd, lost=False)
     recorder = StepRecorder(store, attempt.id, account.clock, earlier)
     model, is_answer = pool.model(planned.arm_plan.spec), partial(has_answer, question)
-    return Job(question, limits, model, pool, account, recorder, journal, is_answer, _hint(fork, earlier))
+    return Job(
+        question, limits, model, pool, account, recorder, journal, is_answer, _fork_message(fork, earlier)
+    )
 
 
-def _hint(fork: Fork | None, earlier: Sequence[Step]) -> str | None:
+def _fork_message(fork: Fork | None, earlier: Sequence[Step]) -> str | None:
     if fork is None or any((step.kind, step.text) == ("user", fork.say) for step in earlier[fork.step :]):
         return None
     return fork.say

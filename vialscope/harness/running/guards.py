@@ -1,4 +1,4 @@
-"""Stopping an arm whose figures would mislead: another model now answers for it, or nearly all is refused."""
+"""Stopping a model whose figures would mislead: another now answers for it, or it refuses nearly all."""
 
 from collections import defaultdict
 
@@ -55,12 +55,12 @@ def _served_model_error(arm: Arm, first: str, now: str) -> ServedModelError:
 
 
 _REFUSED_SHARE = 0.9
-# A few tasks on one subject may well be refused together. The fewest are for a run that has no more.
+# A few tasks on one subject may well be refused together. A run of 5 to 9 tasks needs all of them refused.
 _ENOUGH_TASKS, _FEWEST_TASKS = 10, 5
 _STOPPED_ARMS_SETTING = "arms_stopped_for_refusals"
 
 
-class RefusalError(FatalError):
+class TooManyRefusalsError(FatalError):
     """Nearly every attempt of an arm was refused."""
 
 
@@ -74,10 +74,10 @@ class RefusalGuard:
         self._answered: defaultdict[str, int] = defaultdict(int)
         self._refused: defaultdict[str, dict[str, Attempt]] = defaultdict(dict)
         self._refused_wordings: defaultdict[str, int] = defaultdict(int)
-        self._stops: dict[str, RefusalError] = {}
+        self._stops: dict[str, TooManyRefusalsError] = {}
 
     def check(self, attempt: Attempt) -> None:
-        """For each attempt that ends. Raises RefusalError, and leaves the arm's refused attempts unscored."""
+        """For each attempt that ends. Where it raises, it leaves the refused attempts of the arm unscored."""
         arm = attempt.arm
         if arm in self._accepted or not self._was_refused(attempt):
             self._answered[arm] += 1
@@ -87,7 +87,7 @@ class RefusalGuard:
         if arm not in self._stops:
             if not (share := self._share_of_first_attempts(arm)):
                 return
-            self._stops[arm] = RefusalError(
+            self._stops[arm] = TooManyRefusalsError(
                 f"{arm} was refused in {share} attempts ({attempt.detail}). They are left unscored. "
                 "If the prompt is the cause, reword it with --prompts. To go on, and score refusals as "
                 "wrong, run the same command again"
@@ -98,13 +98,13 @@ class RefusalGuard:
                 self._store.update_attempt(refused.popitem()[1].replace(status="error"))
         raise self._stops[arm]
 
-    def check_wording(self, arm: str, error: WordingRefusedError) -> RefusalError | None:
+    def check_wording(self, arm: str, error: WordingRefusedError) -> TooManyRefusalsError | None:
         """These are never scored, so each resume may stop again. It tries the other attempts first."""
         self._refused_wordings[arm] += 1
         count = self._refused_wordings[arm]
         if count < max(self._enough_tasks, _REFUSED_SHARE * (count + self._answered[arm])):
             return None
-        return RefusalError(f"{arm} was refused in {count} attempts. {error}")
+        return TooManyRefusalsError(f"{arm} was refused in {count} attempts. {error}")
 
     def _was_refused(self, attempt: Attempt) -> bool:
         return attempt.status == "no_response" and any(

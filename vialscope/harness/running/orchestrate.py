@@ -32,7 +32,7 @@ from vialscope.harness.running.guards import ServedModels
 from vialscope.harness.running.progress import Progress, displayed
 from vialscope.harness.running.sandboxes import SandboxPools, backends_for
 from vialscope.harness.running.schedule import Scheduler
-from vialscope.harness.running.session import Session, open_session, task_group
+from vialscope.harness.running.session import RunSession, open_session, task_group
 from vialscope.models.catalog import retirement
 from vialscope.models.metering.budget import BudgetError
 from vialscope.records import STAND_IN, Invocation
@@ -128,7 +128,7 @@ def _warn_if_not_isolated(plan: Plan, progress: Progress) -> None:
 
 
 async def _preflight(
-    session: Session, plan: Plan, stack: AsyncExitStack
+    session: RunSession, plan: Plan, stack: AsyncExitStack
 ) -> tuple[list[ArmPlan], SandboxPools]:
     """Tries only what this command will use, so a finished run needs no key. Returns the arms with work."""
     store, progress = session.store, session.progress
@@ -163,7 +163,7 @@ def _has_work_for(grader: Grader, store: Store) -> bool:
     return any(one.status != "error" and run.tasks[one.task_id].kind == "open" for one in unscored)
 
 
-async def _check_judge(session: Session, plan: Plan, is_needed: bool) -> None:
+async def _check_judge(session: RunSession, plan: Plan, is_needed: bool) -> None:
     """One that has been retired since the run began is replaced."""
     session.refuse_another_basis()
     if not is_needed:
@@ -193,7 +193,7 @@ def _opening_line(plan: Plan, to_do: int, judge: str) -> str:
 
 
 def _record_command(
-    session: Session, plan: Plan, arms: list[ArmPlan], sandbox_versions: dict[str, str]
+    session: RunSession, plan: Plan, arms: list[ArmPlan], sandbox_versions: dict[str, str]
 ) -> int:
     """Returns its number. Addresses and this machine's paths stay out, since run folders get shared."""
     store, grader, experiment = session.store, session.grader, plan.experiment

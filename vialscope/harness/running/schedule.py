@@ -8,12 +8,12 @@ from vialscope.errors import FatalError, InputError
 from vialscope.formatting import counted
 from vialscope.harness.planning.plan import ArmPlan, Plan, PlannedAttempt
 from vialscope.harness.running.attempt import describe_fault
+from vialscope.harness.running.attempt_runner import AttemptRunner
 from vialscope.harness.running.crop_search import CropLocator
-from vialscope.harness.running.guards import RefusalError, RefusalGuard, ServedModelError
+from vialscope.harness.running.guards import RefusalGuard, ServedModelError, TooManyRefusalsError
 from vialscope.harness.running.progress import ArmProgress
-from vialscope.harness.running.runner import AttemptRunner
 from vialscope.harness.running.sandboxes import SandboxPools
-from vialscope.harness.running.session import Session, task_group
+from vialscope.harness.running.session import RunSession, task_group
 from vialscope.models.errors import WordingRefusedError
 from vialscope.models.metering.budget import BudgetError
 from vialscope.records import VOTE, Attempt, Task
@@ -25,7 +25,7 @@ _STAGGER_S = 0.002
 
 
 class Scheduler:
-    def __init__(self, session: Session, plan: Plan, sandboxes: SandboxPools, invocation: int) -> None:
+    def __init__(self, session: RunSession, plan: Plan, sandboxes: SandboxPools, invocation: int) -> None:
         self._store, self._progress, self._grader = session.store, session.progress, session.grader
         self._plan, self._sandboxes = plan, sandboxes
         self._runner = AttemptRunner(session, plan, sandboxes, invocation)
@@ -111,7 +111,7 @@ class Scheduler:
             try:
                 ended = await self._runner.run(planned, attempt)
                 self._refusals.check(ended)
-            except (BudgetError, ServedModelError, RefusalError) as error:
+            except (BudgetError, ServedModelError, TooManyRefusalsError) as error:
                 self._stops.setdefault(planned.arm_plan.arm.label, error)
                 return
             except (FatalError, InputError):

@@ -24,7 +24,7 @@ from vialscope.store.store import Store
 T = TypeVar("T")
 
 
-class Session:
+class RunSession:
     def __init__(
         self, store: Store, experiment: Experiment, progress: Progress, pool: ModelPool, prompts: Prompts
     ) -> None:
@@ -95,7 +95,7 @@ async def open_session(
     models: Iterable[ModelSpec | None] = (),
     *,
     default_budget_is_extra: bool = True,
-) -> AsyncIterator[Session]:
+) -> AsyncIterator[RunSession]:
     """For the command that holds the run's lock. It warns of those `models` that have no price.
 
     A budget that the user gives is for the whole run. The default one may come on top of what it has spent.
@@ -108,7 +108,7 @@ async def open_session(
     store.set_setting("prices", prices.overrides)
     store.close_dangling_calls()
     async with aclosing(ModelPool(store, prices, budget, concurrency=experiment.concurrency)) as pool:
-        yield Session(store, experiment, progress, pool, prompts)
+        yield RunSession(store, experiment, progress, pool, prompts)
 
 
 def record_invocation(store: Store, command: str, settings: dict[str, JsonValue]) -> int:

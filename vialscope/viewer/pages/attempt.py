@@ -7,7 +7,7 @@ from functools import partial
 from vialscope.analysis.behaviour.search import SearchResults
 from vialscope.analysis.forks import branches_of
 from vialscope.harness.debugging.history import final_reply_step
-from vialscope.records import LOOP, USER, Label
+from vialscope.records import LOOP, USER, FailureLabel
 from vialscope.store.results import load_result
 from vialscope.viewer.pages.context import PAGE_SIZE, Neighbours, PageContent, PageContext
 from vialscope.viewer.pages.find import SearchForm
@@ -44,7 +44,9 @@ async def attempt_page(context: PageContext) -> PageContent:
         # A user's verdict is set against the judge's, so with USER that is loaded as well.
         judged = load_result(store, attempt.id) if runs.options.verdicts == USER else result
         verdicts = [] if attempt.candidate is None else store.verdicts_on(task.id, attempt.candidate, version)
-        labels = [Label.model_validate_json(row[0]) for row in store.query(_LABELS, attempt.id, version)]
+        labels = [
+            FailureLabel.model_validate_json(row[0]) for row in store.query(_LABELS, attempt.id, version)
+        ]
         successor = store.attempt_at(attempt.arm, task.id, attempt.rollout) if was_replaced else None
         branches = branches_of(store, attempt.id, None if version else runs.options.verdicts_in(store))
     runs.snapshot.refresh()

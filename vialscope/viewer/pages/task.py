@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pydantic import TypeAdapter
 
 from vialscope.analysis.behaviour.evidence import evidence_viewed
-from vialscope.analysis.study import Rollouts, StudyArm
+from vialscope.analysis.study import StudyArm, TaskResults
 from vialscope.errors import InputError
-from vialscope.records import DIRECT, IMPORTED, Label, Result, ShownImage, Step
+from vialscope.records import DIRECT, IMPORTED, FailureLabel, Result, ShownImage, Step
 from vialscope.store.store import Store
 from vialscope.viewer.pages.context import Neighbours, PageContent, PageContext
 from vialscope.viewer.selection.counterparts import right_and_wrong_pair
 from vialscope.viewer.selection.task_grid import TaskGrid, outcome_name, outcomes_in
-from vialscope.viewer.state.snapshot import RunSnapshot, TaskRow
+from vialscope.viewer.state.snapshot import GridRow, RunSnapshot
 from vialscope.viewer.trajectory.overlays import answer_boxes
 from vialscope.viewer.urls import task_address
 
@@ -37,7 +37,7 @@ class AttemptCard:
     result: Result
     last_text: str
     images: list[ShownImage]
-    labels: list[Label]
+    labels: list[FailureLabel]
     evidence_viewed: float | None
 
 
@@ -45,7 +45,7 @@ class AttemptCard:
 class ArmColumn:
     arm: StudyArm
     name: str
-    rollouts: Rollouts
+    rollouts: TaskResults
     outcomes: list[str]  # against each of its baselines
     cards: list[AttemptCard]
     abandoned: list[Result]
@@ -86,7 +86,7 @@ async def task_page(context: PageContext) -> PageContent:
     return PageContent("task.html", task_id, values, context.runs.snapshot.is_stale)
 
 
-def _outcomes(snapshot: RunSnapshot, row: TaskRow, arm: StudyArm) -> list[str]:
+def _outcomes(snapshot: RunSnapshot, row: GridRow, arm: StudyArm) -> list[str]:
     outcomes = []
     for comparison in snapshot.report.comparisons:
         is_of_model = (
@@ -104,7 +104,7 @@ def _outcomes(snapshot: RunSnapshot, row: TaskRow, arm: StudyArm) -> list[str]:
     return outcomes
 
 
-def _steps_shown(store: Store, row: TaskRow, run: str) -> dict[str, tuple[Step | None, list[Step]]]:
+def _steps_shown(store: Store, row: GridRow, run: str) -> dict[str, tuple[Step | None, list[Step]]]:
     ids = [result.attempt.id for arm, result in row.attempts if arm.run_name == run]
     with store.reading("steps"):
         (found,) = store.query(_STEPS_SHOWN, json.dumps(ids)).fetchone()

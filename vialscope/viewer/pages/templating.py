@@ -19,7 +19,7 @@ from vialscope.grader.failure_modes.schemes import mode_name
 from vialscope.records import RULES, USER, Attempt, Result, Spend, Task
 from vialscope.terminal import printable
 from vialscope.viewer import urls
-from vialscope.viewer.state.attempt_states import STATES, is_overruled, seconds_taken, state_of
+from vialscope.viewer.state.attempt_states import STATES, is_overruled, state_of
 from vialscope.viewer.trajectory import step_text
 from vialscope.viewer.trajectory.timeline import spend_of
 
@@ -63,7 +63,6 @@ def environment() -> jinja2.Environment:
         p_value=formatting.p_value,
         percent=formatting.percent,
         reference=_reference,
-        seconds_taken=seconds_taken,
         shell_quoted=shlex.quote,
         shortened=formatting.shortened,
         spend=spend_of,

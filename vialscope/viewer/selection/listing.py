@@ -12,7 +12,7 @@ from vialscope.analysis.study import StudyArm
 from vialscope.records import Result, Spend, Verdict
 from vialscope.store.results import Charge
 from vialscope.viewer.selection.subsets import charged_role, selected, title_of
-from vialscope.viewer.state.attempt_states import STATES, State, answer_key, seconds_taken, state_of
+from vialscope.viewer.state.attempt_states import STATES, State, answer_key, state_of
 from vialscope.viewer.state.snapshot import RunSnapshot
 from vialscope.viewer.urls import Listing
 
@@ -37,7 +37,7 @@ _SORT_KEYS: dict[str, Callable[[ListedAttempt], float]] = {
     "turns": lambda each: -each.result.attempt.activity.turns,
     "tokens": lambda each: -(each.spend.input_tokens + each.spend.output_tokens),
     "cost": lambda each: -each.spend.cost_usd,
-    "time": lambda each: -(seconds_taken(each.result.attempt) or 0),
+    "time": lambda each: -(each.result.attempt.seconds or 0),
 }
 
 

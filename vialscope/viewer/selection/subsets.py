@@ -22,7 +22,7 @@ from vialscope.analysis.metrics.diagnosis import current_labels
 from vialscope.analysis.metrics.rules import count_error, iou, is_invalid, is_read
 from vialscope.analysis.metrics.suspects import suspects_with_attempts
 from vialscope.analysis.metrics.what_if import escalations
-from vialscope.analysis.study import NO_DOMAIN, Rollouts, StudyArm, jointly_scored
+from vialscope.analysis.study import NO_DOMAIN, StudyArm, TaskResults, jointly_scored
 from vialscope.analysis.tables.comparisons import OUTCOMES
 from vialscope.analysis.tables.table import Selection, on_shared_tasks
 from vialscope.analysis.tables.what_if import POLICIES
@@ -85,7 +85,7 @@ def _all(snapshot: RunSnapshot, selection: Selection) -> Attempts:
     return ((arm, result) for arm in _arms(snapshot, selection) for result in arm.results)
 
 
-def _attempts(keeps: Callable[[Rollouts, Result, str], object]) -> Selector:
+def _attempts(keeps: Callable[[TaskResults, Result, str], object]) -> Selector:
     return lambda snapshot, selection: (
         (arm, result)
         for arm in _arms(snapshot, selection)
@@ -95,11 +95,13 @@ def _attempts(keeps: Callable[[Rollouts, Result, str], object]) -> Selector:
     )
 
 
-def _scored(keeps: Callable[[Rollouts, Result, str], object]) -> Selector:
+def _scored(keeps: Callable[[TaskResults, Result, str], object]) -> Selector:
     return _attempts(lambda task, result, value: result.correct is not None and keeps(task, result, value))
 
 
-def _paired(pick: Callable[[Rollouts, Rollouts, str], tuple[Sequence[Result], Sequence[Result]]]) -> Selector:
+def _paired(
+    pick: Callable[[TaskResults, TaskResults, str], tuple[Sequence[Result], Sequence[Result]]],
+) -> Selector:
     """`pick` gives the arm's attempts and the baseline's, for a task that both have scored."""
 
     def select(snapshot: RunSnapshot, selection: Selection) -> Attempts:
@@ -216,14 +218,14 @@ def _by_behaviour(snapshot: RunSnapshot, selection: Selection) -> Attempts:
             yield from ((arm, result) for result in (parts | {"both": did + did_not})[part])
 
 
-def _has_evidence(task: Rollouts, result: Result, part: str) -> bool:
+def _has_evidence(task: TaskResults, result: Result, part: str) -> bool:
     is_known = evidence_viewed(task.task, result.attempt) is not None
     parts = {"all": True, "known": is_known, "unknown": not is_known}
     parts |= {"right": is_known and bool(result.correct), "wrong": is_known and not result.correct}
     return parts[part] and evidence_range(task.task, result.attempt) is not None
 
 
-def _is_of_kind(task: Rollouts, value: str) -> bool:
+def _is_of_kind(task: TaskResults, value: str) -> bool:
     kind, _, category = value.partition("/")
     return task.task.kind == kind and category in ("", task.category)
 
@@ -237,13 +239,13 @@ def _has_confidence(result: Result, levels: str) -> bool:
     return not levels if stated is None else str(stated) in levels
 
 
-def _direct_replies(policy: str, direct: Rollouts, *, escalating: bool) -> list[Result]:
+def _direct_replies(policy: str, direct: TaskResults, *, escalating: bool) -> list[Result]:
     return [
         result for results, calls in escalations(policy, direct) if calls == escalating for result in results
     ]
 
 
-def _agent_if_called(agent: Rollouts, direct: Rollouts, policy: str) -> list[Result]:
+def _agent_if_called(agent: TaskResults, direct: TaskResults, policy: str) -> list[Result]:
     return agent.scored if _direct_replies(policy, direct, escalating=True) else []
 
 

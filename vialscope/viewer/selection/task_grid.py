@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 from vialscope.analysis.metrics.comparisons import Comparison, outcome_shares
-from vialscope.analysis.study import NO_CATEGORY, NO_DOMAIN, Rollouts, StudyArm
+from vialscope.analysis.study import NO_CATEGORY, NO_DOMAIN, StudyArm, TaskResults
 from vialscope.analysis.tables.comparisons import OUTCOMES
 from vialscope.records import Result
 from vialscope.terminal import printable
 from vialscope.viewer.state.attempt_states import is_overruled
-from vialscope.viewer.state.snapshot import RunSnapshot, TaskRow
+from vialscope.viewer.state.snapshot import GridRow, RunSnapshot
 from vialscope.viewer.urls import address
 
-Cells = Mapping[StudyArm, Rollouts]  # one task's row, in the arms that are shown
+Cells = Mapping[StudyArm, TaskResults]  # one task's row, in the arms that are shown
 
 # `show` is a key of `FILTERS` or of `OUTCOMES`, and `pair` is the comparison that an outcome is of.
 _QUERY_KEYS = ("q", "domain", "category", "model", "show", "pair", "sort")
@@ -109,7 +109,7 @@ class TaskGrid:
         return min(choices, key=lambda each: pair_key(each) != self.query["pair"], default=None)
 
     @cached_property
-    def rows(self) -> list[TaskRow]:
+    def rows(self) -> list[GridRow]:
         words, sort = self.query["q"].casefold().split(), self.query["sort"]
         kept = [
             (row, cells)
@@ -147,7 +147,7 @@ def outcome_name(outcome: str, comparison: Comparison | None) -> str:
     return OUTCOMES[outcome] if is_of_tools else OUTCOMES[outcome].removesuffix(" by tools")
 
 
-def _mentions(row: TaskRow, cells: Cells, words: Sequence[str]) -> bool:
+def _mentions(row: GridRow, cells: Cells, words: Sequence[str]) -> bool:
     task = row.task
     about = [task.id, task.question, task.domain, task.category, task.source, *task.tags, *task.choices]
     answers = (result.attempt.candidate for result in _results(cells))

@@ -58,12 +58,6 @@ def _was_interrupted(attempt: Attempt) -> bool:
     return attempt.is_unfinished or attempt.detail == INTERRUPTED or _BUDGET_ADVICE in attempt.detail
 
 
-def seconds_taken(attempt: Attempt) -> float | None:
-    if attempt.started_at is None or attempt.ended_at is None:
-        return None
-    return attempt.ended_at - attempt.started_at
-
-
 def answer_key(result: Result) -> tuple[str, str]:
     """What a verdict is stored under."""
     return result.attempt.task_id, result.attempt.candidate or ""

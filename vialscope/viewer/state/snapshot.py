@@ -11,7 +11,7 @@ from vialscope.analysis.behaviour.observing import with_behaviours
 from vialscope.analysis.cost.money import add_up
 from vialscope.analysis.report.build import build_report
 from vialscope.analysis.report.schema import Report
-from vialscope.analysis.study import Rollouts, Study, StudyArm, build_study
+from vialscope.analysis.study import Study, StudyArm, TaskResults, build_study
 from vialscope.analysis.tables.names import ArmNames
 from vialscope.analysis.tables.report import report_blocks
 from vialscope.analysis.tables.table import Block
@@ -43,12 +43,12 @@ class ViewOptions:
 
 
 @dataclass(frozen=True, eq=False)
-class TaskRow:
+class GridRow:
     """A task, with the attempts of every arm that had it. Runs share a row where the task is the same."""
 
     run: str  # the first that has it
     task: Task
-    by_arm: dict[StudyArm, Rollouts]
+    by_arm: dict[StudyArm, TaskResults]
 
     @property
     def anchor(self) -> str:
@@ -64,7 +64,7 @@ class RunSnapshot:
     study: Study
     report: Report
     blocks: list[Block]
-    rows: list[TaskRow]
+    rows: list[GridRow]
     row_numbers: dict[tuple[str, str], int]  # by run and task id
     abandoned: list[ArmResult]  # which the study leaves out
     charges: dict[str, dict[str | None, dict[str, Charge]]]  # by run, attempt id and role
@@ -132,9 +132,9 @@ def take_snapshot(folders: Mapping[str, Path], live: Collection[str], options: V
     )
 
 
-def _task_rows(study: Study) -> list[TaskRow]:
-    rows: dict[int, TaskRow] = {}
+def _task_rows(study: Study) -> list[GridRow]:
+    rows: dict[int, GridRow] = {}
     for arm in study.arms.values():
         for key, rollouts in arm.tasks.items():
-            rows.setdefault(key, TaskRow(arm.run_name, rollouts.task, {})).by_arm[arm] = rollouts
+            rows.setdefault(key, GridRow(arm.run_name, rollouts.task, {})).by_arm[arm] = rollouts
     return [rows[key] for key in sorted(rows)]

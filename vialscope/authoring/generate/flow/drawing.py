@@ -12,7 +12,7 @@ from PIL.Image import Image
 from scipy.ndimage import gaussian_filter
 
 from vialscope.authoring.generate.canvas import blank_figure, to_image
-from vialscope.authoring.generate.flow.events import TOP_OF_SCALE, Histograms, Plot, PlotGrid, Values
+from vialscope.authoring.generate.flow.events import TOP_OF_SCALE, DotPlot, Histograms, PlotGrid, Values
 from vialscope.records import Rectangle
 
 PLOT_SIDE = 330
@@ -107,7 +107,7 @@ def _draw_events(axes: Axes, x: Values, y: Values, contours: bool) -> None:
     axes.imshow(dots, origin="lower", extent=(0, 1, 0, 1), interpolation="nearest", aspect="auto")
 
 
-def _draw_plot(axes: Axes, plot: Plot, contours: bool) -> None:
+def _draw_plot(axes: Axes, plot: DotPlot, contours: bool) -> None:
     x_scale, y_scale = _scale_of(plot.x_label), _scale_of(plot.y_label)
     _draw_events(axes, x_scale.place(plot.x), y_scale.place(plot.y), contours)
     _draw_scale(axes, x_scale, plot.x_label, vertical=False)

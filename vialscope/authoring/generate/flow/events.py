@@ -26,7 +26,7 @@ class Gate:
 
 
 @dataclass(frozen=True, eq=False)
-class Plot:
+class DotPlot:
     title: str
     x_label: str
     y_label: str
@@ -40,7 +40,7 @@ class Plot:
 
 @dataclass(frozen=True)
 class PlotGrid:
-    plots: tuple[Plot, ...]
+    plots: tuple[DotPlot, ...]
     columns: int
     contours: bool
 

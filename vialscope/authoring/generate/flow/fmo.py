@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from vialscope.authoring.generate.flow.events import THRESHOLD, Plot, PlotGrid, fluorescence, quadrants
+from vialscope.authoring.generate.flow.events import THRESHOLD, DotPlot, PlotGrid, fluorescence, quadrants
 from vialscope.authoring.generate.kind import Difficulty, Problem
 from vialscope.authoring.generate.sampling import between, pick_several, within_points
 
@@ -15,7 +15,7 @@ _TOLERANCE = 0.5  # covers the rounding of all eight percentages that a hard que
 
 def _tubes(
     rng: Generator, condition: str, labels: list[str], positive: np.ndarray, background: float
-) -> list[Plot]:
+) -> list[DotPlot]:
     """One sample stained three ways: without the x antibody, without the y antibody, and in full."""
     brightness = rng.uniform(5e3, 1.4e4, (2, 1))
     backgrounds = background * rng.uniform(0.85, 1.15, (2, 1))
@@ -28,11 +28,11 @@ def _tubes(
         tail = in_tail * rng.exponential(THRESHOLD / 1.9, (2, _EVENTS))
         x, y = (fluorescence(rng, levels, noise=150) for levels in stained * brightness + tail)
         tube = "Full stain" if left_out is None else f"{labels[left_out].split()[0]} FMO"
-        plots.append(Plot(f"{condition}{tube}", labels[0], labels[1], x, y, quadrants()))
+        plots.append(DotPlot(f"{condition}{tube}", labels[0], labels[1], x, y, quadrants()))
     return plots
 
 
-def _corrected(tubes: list[Plot], axis: int) -> float:
+def _corrected(tubes: list[DotPlot], axis: int) -> float:
     full, control = (np.mean((plot.x, plot.y)[axis] > THRESHOLD) for plot in (tubes[2], tubes[axis]))
     return 100 * float(full - control)
 

@@ -8,8 +8,8 @@ from numpy.random import Generator
 from vialscope.authoring.generate.flow.events import (
     THRESHOLD,
     TOP_OF_SCALE,
+    DotPlot,
     Gate,
-    Plot,
     PlotGrid,
     Values,
     fluorescence,
@@ -99,7 +99,7 @@ def sample_yield(rng: Generator, difficulty: Difficulty) -> Problem[PlotGrid]:
     for step in steps:
         parent = members[step.parent]
         x, y = channels[step.x][parent], channels[step.y][parent]
-        plots.append(Plot(step.parent, step.x, step.y, x, y, step.gates))
+        plots.append(DotPlot(step.parent, step.x, step.y, x, y, step.gates))
         members |= {gate.name: parent[gate.holds(x, y)] for gate in step.gates}
     target = pick(rng, steps[-1].gates).name
     total = between(rng, 4, 90) * 100_000

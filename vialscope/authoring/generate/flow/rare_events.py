@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from vialscope.authoring.generate.flow.drawing import BIEXPONENTIAL, BINS, plot_box
-from vialscope.authoring.generate.flow.events import Plot, PlotGrid, Values, fluorescence, rectangle_gate
+from vialscope.authoring.generate.flow.events import DotPlot, PlotGrid, Values, fluorescence, rectangle_gate
 from vialscope.authoring.generate.kind import Difficulty, Problem
 from vialscope.authoring.generate.sampling import between, pick, within_percent
 
@@ -24,7 +24,7 @@ def _lone_bins(rng: Generator, count: int, middle: tuple[float, float], spread: 
     return np.array(sorted(kept), float)
 
 
-def _plot(rng: Generator, title: str, total: int, in_gate: int, spread: float) -> Plot:
+def _plot(rng: Generator, title: str, total: int, in_gate: int, spread: float) -> DotPlot:
     x_edges, y_edges = (BIEXPONENTIAL.value_at(np.array(ends) / BINS) for ends in GATE_BINS)
     x = fluorescence(rng, np.full(total - in_gate, rng.uniform(9e3, 18e3)), 0.5)
     y = fluorescence(rng, np.full(total - in_gate, 90.0), 0.8, 130)
@@ -32,7 +32,7 @@ def _plot(rng: Generator, title: str, total: int, in_gate: int, spread: float) -
     bins = _lone_bins(rng, in_gate, (rng.uniform(112, 122), rng.uniform(120, 132)), spread)
     rare_x, rare_y = BIEXPONENTIAL.value_at((bins.T + 0.5) / BINS)
     gate = rectangle_gate("", (x_edges[0], x_edges[1]), (y_edges[0], y_edges[1]), None)
-    return Plot(title, "CD8 BV421", "Tetramer PE", np.append(x, rare_x), np.append(y, rare_y), (gate,))
+    return DotPlot(title, "CD8 BV421", "Tetramer PE", np.append(x, rare_x), np.append(y, rare_y), (gate,))
 
 
 def sample_specific_frequency(rng: Generator, difficulty: Difficulty) -> Problem[PlotGrid]:

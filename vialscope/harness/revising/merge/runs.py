@@ -13,7 +13,7 @@ from vialscope.harness.planning.task_changes import image_blobs
 from vialscope.harness.revising.merge.attempts import InputRun, MergedAttempt, merge_attempts
 from vialscope.harness.revising.merge.conflicts import MergedTasks, merge_tasks, refuse_conflicts
 from vialscope.harness.running.session import record_invocation
-from vialscope.records import Amendment, Attempt, Conditions, Label, Verdict
+from vialscope.records import Amendment, Attempt, Conditions, FailureLabel, Verdict
 from vialscope.sandbox.snapshots import FOLDER as SNAPSHOTS
 from vialscope.store.blobs import Blobs
 from vialscope.store.folder import is_live, open_run
@@ -232,7 +232,7 @@ class _MergeWriter:
         return len({answer[:2] for answer, found in outcomes.items() if len(found) > 1})
 
     def _write_labels(self) -> None:
-        versions: dict[Label, str | None] = {}
+        versions: dict[FailureLabel, str | None] = {}
         for run in self._runs:
             for version in (*run.store.task_versions(), None):
                 for given in run.store.labels(version):

@@ -16,7 +16,7 @@ from vialscope.models.wire.registry import WIRES
 
 
 @dataclass
-class DirectSender(Sender):
+class NativeSender(Sender):
     http: HttpClient
 
     async def prepare(self) -> None:

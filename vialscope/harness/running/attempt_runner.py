@@ -16,7 +16,7 @@ from vialscope.harness.running.attempt import run_attempt
 from vialscope.harness.running.guards import ServedModels
 from vialscope.harness.running.recovery import SANDBOX_TRIES
 from vialscope.harness.running.sandboxes import SandboxPools
-from vialscope.harness.running.session import Session
+from vialscope.harness.running.session import RunSession
 from vialscope.harness.voting import Voting
 from vialscope.models.metering.billing import Billing
 from vialscope.records import Arm, Attempt, Call, Task, Verdict
@@ -41,7 +41,7 @@ class _CallSupervisor:
 
 
 class AttemptRunner:
-    def __init__(self, session: Session, plan: Plan, sandboxes: SandboxPools, invocation: int) -> None:
+    def __init__(self, session: RunSession, plan: Plan, sandboxes: SandboxPools, invocation: int) -> None:
         # By model. One that is stopped starts no more attempts, and its calls in flight are left to end.
         self.stops: dict[str | None, FatalError] = {}
         self._session, self._sandboxes = session, sandboxes
