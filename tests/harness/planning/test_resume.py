@@ -1,6 +1,7 @@
 """The same command goes on; more of anything extends; a changed condition is refused."""
 
 import json
+import re
 import shutil
 from collections import Counter
 
@@ -180,3 +181,18 @@ def test_a_task_keeps_its_demonstration_and_its_other_image_when_the_file_grows(
         varied = [one for one in store.attempts() if "+" in one.arm and one.task_id in ("t3", "t4")]
     shown = Counter((one.task_id, one.images_from or one.demonstration.task_id) for one in varied)
     assert shown == {("t3", "t4"): 8, ("t4", "t3"): 8}
+
+
+def test_a_task_keeps_its_partners_in_the_command_that_renames_it(study, provider):
+    write_tasks(study.tasks.parent, count=5)
+    study.with_unlike_images()
+    flags = ["-a", "direct", "--variant", "random-shot", "--variant", "shuffled-image"]
+    study.run(*flags, "-k", 1)
+    study.tasks.write_text(re.sub(r'"t(\d)"', lambda old: f'"t{int(old[1]) + 1}"', study.tasks.read_text()))
+
+    study.run(*flags, "-k", 2, "--amend")
+
+    with open_run(study.folder) as store:
+        varied = [one for one in store.attempts() if "+" in one.arm]
+    shown = Counter((one.arm, one.task_id, one.images_from or one.demonstration.task_id) for one in varied)
+    assert list(shown.values()) == [2] * 10

@@ -12,7 +12,7 @@ from vialscope.errors import InputError
 from vialscope.formatting import counted
 from vialscope.harness.planning.custom_agents import refuse_taken_names, resolve_agent, with_custom_prompts
 from vialscope.harness.planning.experiment import Experiment, ModelEntry, definitions_of
-from vialscope.harness.planning.task_changes import read_for_run, read_pool
+from vialscope.harness.planning.task_changes import read_for_run, read_pool, renamed_tasks, task_changes
 from vialscope.harness.planning.variants import (
     PresentedTask,
     VariantSettings,
@@ -137,9 +137,12 @@ def make_plan(
         )
     # The pool's path is this machine's business; each attempt records the example that it got.
     settings = settings.replace(pool=pool_digest)
+    renamed = {}
+    if store and experiment.amend and len(variants) > 1:
+        renamed = renamed_tasks(task_changes(store, task_set.tasks, blobs, task_set.origin))
     presented = {}
     for variant in variants:
-        earlier = partners_so_far(store, variant, settings) if store else None
+        earlier = partners_so_far(store, variant, settings, renamed) if store else None
         presented[variant] = present(
             variant, tasks, pool, blobs, settings, progress, earlier_partners=earlier
         )

@@ -51,10 +51,17 @@ def check_variant(variant: str) -> None:
         raise InputError(f"there is no variant {variant!r}; the variants are {', '.join(VARIANTS)}")
 
 
-def partners_so_far(store: Store, variant: str, settings: VariantSettings) -> dict[str, str]:
-    """By task id, the task that the run has shown as its demonstration or in place of its images."""
+def partners_so_far(
+    store: Store, variant: str, settings: VariantSettings, renamed: Mapping[str, str]
+) -> dict[str, str]:
+    """By task id, the task that the run has shown as its demonstration or in place of its images.
+
+    `renamed` is from old id to new, for an amendment that the store has yet to undergo.
+    """
+    # A task is gone where another takes its id.
+    new_ids = dict.fromkeys(renamed.values(), "") | dict(renamed)
     return {
-        task_id: partner_id
+        new_ids.get(task_id, task_id): partner_id if settings.pool else new_ids.get(partner_id, partner_id)
         for arm in store.arms().values()
         if (arm.variant, arm.setup.get("variant_settings")) == (variant, settings.model_dump(mode="json"))
         for task_id, partner_id in store.query(_PARTNERS, arm.name)
