@@ -363,8 +363,8 @@ def test_a_task_of_the_first_release_keeps_its_attempts_and_imported_answers_und
     assert living.scores(arm="humans") == [("gel-1", 1, True)]
 
 
-def test_a_merged_run_with_two_votes_at_a_task_can_be_finished_after_an_amendment(study, provider):
-    flags = ["-a", "vote", "--max-votes", 3, "--judge", "rules"]
+def test_a_merged_run_with_further_rollouts_can_be_finished_after_an_amendment(study, provider):
+    flags = ["-a", "direct", "-a", "vote", "--max-votes", 3, "--judge", "rules"]
     for name in ("one", "two"):
         study.folder = study.root / name
         study.run(*flags)
@@ -372,9 +372,11 @@ def test_a_merged_run_with_two_votes_at_a_task_can_be_finished_after_an_amendmen
     vialscope("merge", study.root / "one", study.root / "two", "-o", study.folder)
     study.tasks.write_text(study.tasks.read_text().replace("What is", "Which is", 1))
 
-    study.run(*flags, "--amend")
+    assert "It needs -k 2" in study.run(*flags, "--amend", expect=1).err
+    study.run(*flags, "-k", 2)
 
-    votes = sorted((row["task_id"], row["rollout"], row["correct"]) for row in study.attempts())
+    rows = (row for row in study.attempts() if row["agent"] == "vote")
+    votes = sorted((row["task_id"], row["rollout"], row["correct"]) for row in rows)
     assert votes == [("t1", 1, True), ("t2", 1, True), ("t2", 2, True)]
 
 

@@ -30,7 +30,7 @@ def run_and_report(experiment: Experiment) -> int:
         )
         return INTERRUPTED
     release_freed_memory()
-    return _explain(print_run_summary(experiment.output), experiment.output, stopped_by)
+    return _explain(print_run_summary(experiment.output), experiment, stopped_by)
 
 
 def print_run_summary(folder: Path) -> RunData:
@@ -41,7 +41,8 @@ def print_run_summary(folder: Path) -> RunData:
     return run
 
 
-def _explain(run: RunData, folder: Path, stopped_by: Exception | None) -> int:
+def _explain(run: RunData, experiment: Experiment, stopped_by: Exception | None) -> int:
+    folder = experiment.output
     unscored = [result.attempt for result in run.results if result.correct is None]
     if not unscored:
         say(
@@ -60,4 +61,9 @@ def _explain(run: RunData, folder: Path, stopped_by: Exception | None) -> int:
     if stopped_by:
         say(f"The run stopped: {stopped_by}", "red")
     say("None of them counts against the model. The command that planned them goes on from here.")
+    # After a merge there may be more rollouts than any command asked for.
+    set_by_flag = (one for one in unscored if run.arms[one.arm].agent not in experiment.custom_agents)
+    last = max((one.rollout for one in set_by_flag if one.status == "error"), default=0)
+    if last > experiment.rollouts:
+        say(f"It needs -k {last} to reach them all.")
     return 1
