@@ -8,7 +8,7 @@ from vialscope.analysis.metrics.arms import ArmReport
 from vialscope.analysis.metrics.comparisons import compare
 from vialscope.analysis.statistics import Effect
 from vialscope.analysis.study import Study
-from vialscope.records import HINTS, Record
+from vialscope.records import CONTROLS, HINTS, Record
 
 _LEAST_SCORED = 0.9  # of an arm's tasks; with few of them, any arm would pass for as good as the best
 
@@ -48,10 +48,12 @@ def frontier(rivals: Sequence[ArmReport]) -> dict[str, bool]:
 
 
 def cheapest_as_good(rivals: Sequence[ArmReport], study: Study) -> Cheapest | None:
+    """A control is no way to answer questions about images, however cheap."""
     ranked = [
         (arm.cost_per_attempt, round(arm.accuracy, 12), study.arms[arm.arm])
         for arm in rivals
-        if arm.cost_per_attempt is not None
+        if arm.variant not in CONTROLS
+        and arm.cost_per_attempt is not None
         and arm.accuracy is not None
         and len(study.arms[arm.arm].scored_tasks) >= _LEAST_SCORED * arm.tasks
     ]
